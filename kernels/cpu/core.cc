@@ -1,0 +1,34 @@
+#include <algorithm>
+
+#include "kernels/cpu/families.h"
+#include "kernels/tensor/summary.h"
+
+namespace partita {
+namespace {
+
+// A message has to fit in a gRPC trailer anyway.
+constexpr int64_t kMostElementsShown = 1000;
+
+absl::Status Assert(const int64_t& elements_shown, KernelContext& context) {
+  if (context.input(0).scalar<bool>()) return absl::OkStatus();
+  std::string message = "assertion failed:";
+  for (int i = 1; i < context.num_inputs(); ++i) {
+    const Tensor& data = context.input(i);
+    const bool is_text = data.dtype() == DType::kString && data.rank() == 0;
+    absl::StrAppend(&message, " ",
+                    is_text ? data.scalar<std::string>() : Summarize(data, elements_shown));
+  }
+  return InvalidArgument(message);
+}
+
+absl::StatusOr<Kernel> MakeAssert(const OpContext& op) {
+  const int64_t summarize = op.attrs().Int("summarize");
+  return MakeKernel(Assert,
+                    summarize < 0 ? kMostElementsShown : std::min(summarize, kMostElementsShown));
+}
+
+}  // namespace
+
+void AddCoreKernels(KernelRegistry& kernels) { kernels.Add("Assert", MakeAssert); }
+
+}  // namespace partita

@@ -1,0 +1,94 @@
+#include "kernels/ops/bound_op.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace partita {
+namespace {
+
+bool AllEmpty(const OpContext::OutputShapes& shapes) {
+  const auto is_empty = [](const std::optional<Shape>& shape) {
+    return shape && shape->num_elements() == 0;
+  };
+  return std::ranges::all_of(shapes, is_empty);
+}
+
+uint64_t FindDonors(const OpContext& op) {
+  if (!op.operation().def->Is(kInPlace) || !op.output_shapes()[0] || !IsPlain(op.output_dtype(0)))
+    return 0;
+  uint64_t donors = 0;
+  for (int i = 0; i < std::min(op.num_inputs(), 64); ++i) {
+    if (op.dtype(i) == op.output_dtype(0) && op.shape(i) == op.output_shape(0))
+      donors |= uint64_t{1} << i;
+  }
+  return donors;
+}
+
+}  // namespace
+
+bool BoundOp::NeedsKernel(const OpDef& def) {
+  return !def.Is(kIdentity) && !def.Is(kReshapesInput) && !def.Is(kPlaceholder) &&
+         !def.Is(kConstant) && !def.Is(kNoOp) && !def.RunsFunctions() && def.resource_form.empty();
+}
+
+absl::StatusOr<BoundOp> BoundOp::Bind(const Operation& operation, const KernelFactory* factory,
+                                      std::span<const Tensor* const> inputs) {
+  OpContext op(operation, inputs);
+  RETURN_IF_ERROR(operation.def->shape_rule(op));
+
+  BoundOp bound;
+  bound.operation_ = &operation;
+  bound.output_shapes_ = op.output_shapes();
+  bound.donors_ = FindDonors(op);
+  for (int i = 0; i < op.num_inputs(); ++i) {
+    const bool is_host = operation.inputs[i].arg->is_host;
+    bound.inputs_.push_back(is_host ? *inputs[i] : Tensor::Described(op.dtype(i), op.shape(i)));
+  }
+  const bool is_idle = !operation.def->Is(kStateful) && AllEmpty(bound.output_shapes_);
+  if (NeedsKernel(*operation.def) && !is_idle) {
+    ASSIGN_OR_RETURN(bound.kernel_, (*factory)(op));
+  }
+  return bound;
+}
+
+bool BoundOp::Fits(std::span<const Tensor* const> inputs) const {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Tensor& known = inputs_[i];
+    if (known.has_data() ? !Identical(known, *inputs[i]) : known.shape() != inputs[i]->shape())
+      return false;
+  }
+  return true;
+}
+
+absl::Status BoundOp::PrepareOutput(KernelContext& context, int output, const Shape& shape) const {
+  for (uint64_t donors = output == 0 ? donors_ : 0; donors != 0; donors &= donors - 1) {
+    const int donor = std::countr_zero(donors);
+    if (context.IsExpiring(donor) && context.input(donor).IsUnique()) {
+      context.output(0) = context.input(donor);
+      return absl::OkStatus();
+    }
+  }
+  absl::StatusOr<Tensor> fresh = context.Allocate(context.output_dtype(output), shape);
+  if (!fresh.ok()) return std::move(fresh).status();
+  context.output(output) = *std::move(fresh);
+  return absl::OkStatus();
+}
+
+absl::Status BoundOp::Run(const KernelEnv& env, std::span<const Tensor* const> inputs,
+                          uint64_t expiring, Tensor* outputs) const {
+  KernelContext context(env, *operation_, inputs, expiring, outputs);
+  const bool reshapes = operation_->def->Is(kReshapesInput);
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    const std::optional<Shape>& shape = output_shapes_[i];
+    if (!shape) continue;
+    if (reshapes) {
+      outputs[i] = context.TakeInput(i);
+      outputs[i].Reshape(*shape);
+    } else if (absl::Status status = PrepareOutput(context, i, *shape); !status.ok()) {
+      return status;
+    }
+  }
+  return kernel_ ? kernel_(context) : absl::OkStatus();
+}
+
+}  // namespace partita

@@ -1,0 +1,80 @@
+// Constants, placeholders, identities, assertions, and the ops that run functions.
+
+#include "kernels/ops/families.h"
+#include "kernels/ops/op_context.h"
+
+namespace partita {
+namespace {
+
+absl::Status UnfedPlaceholder(OpContext& op) {
+  return InvalidArgument("this placeholder must be fed a tensor of dtype ", op.output_dtype(0),
+                         " and shape ", op.attrs().ShapeAttr("shape"));
+}
+
+absl::Status EnsureShape(OpContext& op) {
+  const PartialShape& wanted = op.attrs().ShapeAttr("shape");
+  if (!wanted.Accepts(op.shape(0))) {
+    return InvalidArgument("the tensor has shape ", op.shape(0), ", which does not fit ", wanted);
+  }
+  return ShapeOfFirstInput(op);
+}
+
+absl::Status AssertShape(OpContext& op) {
+  return op.shape(0).num_elements() == 1 ? absl::OkStatus() : op.RequireRank(0, 0);
+}
+
+void AddFunctionOps(OpRegistry& ops) {
+  for (const char* name : {"PartitionedCall", "StatefulPartitionedCall"}) {
+    ops.Add(name, "args: Tin -> output: Tout",
+            "Tin: list(type); Tout: list(type); f: func; config: string = ''; config_proto: string "
+            "= ''; "
+            "executor_type: string = ''",
+            DependsOnData, kCall);
+  }
+  for (const char* name : {"If", "StatelessIf"}) {
+    ops.Add(name, "cond: Tcond, input: Tin -> output: Tout",
+            "Tcond: type; Tin: list(type); Tout: list(type); then_branch: func; else_branch: func; "
+            "output_shapes: list(shape) = []",
+            DependsOnData, kIf);
+  }
+  for (const char* name : {"Case", "StatelessCase"}) {
+    ops.Add(name, "branch_index: int32, input: Tin -> output: Tout",
+            "Tin: list(type); Tout: list(type); branches: list(func) >= 1; output_shapes: "
+            "list(shape) = []",
+            DependsOnData, kCase);
+  }
+  for (const char* name : {"While", "StatelessWhile"}) {
+    ops.Add(name, "input: T -> output: T",
+            "T: list(type); cond: func; body: func; output_shapes: list(shape) = []; "
+            "parallel_iterations: int = 10",
+            DependsOnData, kWhile);
+  }
+}
+
+}  // namespace
+
+void AddCoreOps(OpRegistry& ops) {
+  ops.Add("NoOp", "->", "", DependsOnData, kNoOp);
+  ops.Add("Const", "-> output: dtype", "value: tensor; dtype: type", DependsOnData, kConstant);
+  ops.Add("Placeholder", "-> output: dtype", "dtype: type; shape: shape = ?", UnfedPlaceholder,
+          kPlaceholder);
+  ops.Add("PlaceholderV2", "-> output: dtype", "dtype: type; shape: shape", UnfedPlaceholder,
+          kPlaceholder);
+  ops.Add("PlaceholderWithDefault", "input: dtype -> output: dtype", "dtype: type; shape: shape",
+          DependsOnData, kIdentity);
+  for (const char* name :
+       {"Identity", "StopGradient", "Snapshot", "GuaranteeConst", "DebugGradientIdentity"}) {
+    ops.Add(name, "input: T -> output: T", "T: type", DependsOnData, kIdentity);
+  }
+  ops.Add("DeepCopy", "x: T -> y: T", "T: type", DependsOnData, kIdentity);
+  ops.Add("IdentityN", "input: T -> output: T", "T: list(type) >= 1", DependsOnData, kIdentity);
+  ops.Add("PreventGradient", "input: T -> output: T", "T: type; message: string = ''",
+          DependsOnData, kIdentity);
+  ops.Add("EnsureShape", "input: T -> output: T", "shape: shape; T: type", EnsureShape,
+          kReshapesInput);
+  ops.Add("Assert", "condition: bool, data: T ->", "T: list(type) >= 1; summarize: int = 3",
+          AssertShape, kHasEffect);
+  AddFunctionOps(ops);
+}
+
+}  // namespace partita

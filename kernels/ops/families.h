@@ -1,0 +1,16 @@
+// Each family's rows are in the file of its name.
+
+#ifndef PARTITA_KERNELS_OPS_FAMILIES_H_
+#define PARTITA_KERNELS_OPS_FAMILIES_H_
+
+#include "kernels/ops/op_registry.h"
+
+namespace partita {
+
+void AddAllOps(OpRegistry& ops);
+
+void AddCoreOps(OpRegistry& ops);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_FAMILIES_H_

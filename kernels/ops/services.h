@@ -1,0 +1,84 @@
+// The interfaces through which kernels reach the server.
+
+#ifndef PARTITA_KERNELS_OPS_SERVICES_H_
+#define PARTITA_KERNELS_OPS_SERVICES_H_
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kernels/tensor/tensor.h"
+
+namespace partita {
+
+// A call's view of the resources. What it changes takes effect if the call
+// succeeds. One thread at a time.
+class ResourceAccess {
+ public:
+  virtual ~ResourceAccess() = default;
+
+  // A handle to a new resource that lives as long as the handle's copies.
+  virtual ResourceHandle NewAnonymous(std::string_view name) = 0;
+
+  virtual absl::StatusOr<bool> Exists(const ResourceHandle& handle) = 0;
+  virtual absl::Status Destroy(const ResourceHandle& handle) = 0;
+
+  // The variable's dtype and shape, without its elements.
+  virtual absl::StatusOr<Tensor> DescribeVariable(const ResourceHandle& handle) = 0;
+  virtual absl::StatusOr<Tensor> ReadVariable(const ResourceHandle& handle) = 0;
+  // Creates the variable if need be. Its shape may change, its dtype not.
+  virtual absl::Status AssignVariable(const ResourceHandle& handle, Tensor value) = 0;
+  // ReadVariable for a kernel that goes on to assign or to fail. The result is
+  // unique, and so may be updated in place, if this call alone has seen it.
+  virtual absl::StatusOr<Tensor> TakeVariable(const ResourceHandle& handle) = 0;
+
+  // These cost only their rows, which are indices along the first axis and must
+  // be in range. `values` holds one row for each, in the variable's dtype.
+  virtual absl::Status ReadRows(const ResourceHandle& handle, std::span<const int64_t> rows,
+                                Tensor& values) = 0;
+  virtual absl::Status WriteRows(const ResourceHandle& handle, std::span<const int64_t> rows,
+                                 const Tensor& values) = 0;
+};
+
+class ReadableFile {
+ public:
+  virtual ~ReadableFile() = default;
+
+  virtual uint64_t size() const = 0;
+  // Fills all of `out`, or fails. Thread-safe.
+  virtual absl::Status ReadAt(uint64_t offset, std::span<char> out) const = 0;
+};
+
+// Files that a call may use. Thread-safe.
+class FileAccess {
+ public:
+  virtual ~FileAccess() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const = 0;
+};
+
+// How far a stateful random op has got. Thread-safe, and never rolled back.
+class RandomStream {
+ public:
+  RandomStream();
+
+  // The seeds of an op that gives none.
+  uint64_t seed() const { return seed_; }
+  uint64_t seed2() const { return seed2_; }
+
+  // Takes the next `count` blocks of 128 bits, and returns the first's number.
+  uint64_t Reserve(uint64_t count) { return next_.fetch_add(count, std::memory_order_relaxed); }
+
+ private:
+  uint64_t seed_;
+  uint64_t seed2_;
+  std::atomic<uint64_t> next_ = 0;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_SERVICES_H_

@@ -1,0 +1,9 @@
+#include "kernels/tensor/dispatch.h"
+
+namespace partita {
+
+absl::Status UnsupportedDType(DType dtype) {
+  return InvalidArgument("dtype ", dtype, " is not supported here");
+}
+
+}  // namespace partita

@@ -1,0 +1,92 @@
+#ifndef PARTITA_KERNELS_TENSOR_DTYPE_H_
+#define PARTITA_KERNELS_TENSOR_DTYPE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace partita {
+
+// Element types. The numbers are those of TensorFlow's DataType.
+enum class DType : uint8_t {
+  kInvalid = 0,
+  kFloat32 = 1,
+  kFloat64 = 2,
+  kInt32 = 3,
+  kUInt8 = 4,
+  kInt16 = 5,
+  kInt8 = 6,
+  kString = 7,
+  kComplex64 = 8,
+  kInt64 = 9,
+  kBool = 10,
+  kBFloat16 = 14,
+  kUInt16 = 17,
+  kComplex128 = 18,
+  kFloat16 = 19,
+  kResource = 20,
+  kVariant = 21,
+  kUInt32 = 22,
+  kUInt64 = 23,
+};
+
+inline constexpr int kDTypeLimit = 24;
+
+// NumPy's spelling, such as "float32".
+std::string_view DTypeName(DType dtype);
+std::optional<DType> DTypeFromName(std::string_view name);
+std::optional<DType> DTypeFromNumber(int number);
+
+// Bytes that one element takes in a tensor.
+size_t DTypeSize(DType dtype);
+
+template <typename Sink>
+void AbslStringify(Sink& sink, DType dtype) {
+  sink.Append(DTypeName(dtype));
+}
+
+class DTypeSet {
+ public:
+  constexpr DTypeSet() = default;
+  constexpr DTypeSet(std::initializer_list<DType> dtypes) {
+    for (const DType dtype : dtypes) bits_ |= Bit(dtype);
+  }
+
+  constexpr bool contains(DType dtype) const { return (bits_ & Bit(dtype)) != 0; }
+  constexpr DTypeSet operator|(DTypeSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
+
+  // The names, separated by commas.
+  std::string ToString() const;
+
+ private:
+  static constexpr uint32_t Bit(DType dtype) { return 1U << static_cast<int>(dtype); }
+
+  uint32_t bits_ = 0;
+};
+
+inline constexpr DTypeSet kHalfTypes = {DType::kFloat16, DType::kBFloat16};
+inline constexpr DTypeSet kFloatTypes = kHalfTypes | DTypeSet{DType::kFloat32, DType::kFloat64};
+inline constexpr DTypeSet kComplexTypes = {DType::kComplex64, DType::kComplex128};
+inline constexpr DTypeSet kIndexTypes = {DType::kInt32, DType::kInt64};
+inline constexpr DTypeSet kSignedTypes = kIndexTypes | DTypeSet{DType::kInt8, DType::kInt16};
+inline constexpr DTypeSet kUnsignedTypes = {DType::kUInt8, DType::kUInt16, DType::kUInt32,
+                                            DType::kUInt64};
+inline constexpr DTypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
+inline constexpr DTypeSet kRealTypes = kFloatTypes | kIntegerTypes;
+inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
+// Types whose elements may be copied as bytes.
+inline constexpr DTypeSet kPlainTypes = kNumberTypes | DTypeSet{DType::kBool};
+inline constexpr DTypeSet kAllTypes =
+    kPlainTypes | DTypeSet{DType::kString, DType::kResource, DType::kVariant};
+
+constexpr bool IsPlain(DType dtype) { return kPlainTypes.contains(dtype); }
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_TENSOR_DTYPE_H_

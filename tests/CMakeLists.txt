@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+partita_layer(test_support tests/support PUBLIC partita_cpu GTest::gtest)
+
+# One program for each folder of unit/.
+function(partita_unit_test name)
+  file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE ${PARTITA_WARNINGS} -O0)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} partita_test_support GTest::gtest_main)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+partita_unit_test(kernels)

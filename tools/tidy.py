@@ -1,0 +1,69 @@
+"""Runs clang-tidy on C++ files, and remembers which contents have passed."""
+
+import argparse
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
+SETTINGS = [".clang-tidy", "environment.yml", "cmake/Toolchain.cmake"]
+
+
+@functools.cache
+def direct_includes(path: Path) -> list[Path]:
+    """The project's files that `path` includes. A generated header stands for its .proto."""
+    names = [name.replace(".pb.h", ".proto") for name in INCLUDE.findall(path.read_text())]
+    candidates = [Path(folder, name) for name in names for folder in (".", "proto")]
+    return [candidate for candidate in candidates if candidate.is_file()]
+
+
+def fingerprint(source: Path) -> str:
+    reached, pending = {source}, [source]
+    while pending:
+        new = set(direct_includes(pending.pop())) - reached
+        reached |= new
+        pending.extend(new)
+    digest = hashlib.sha256()
+    for path in sorted(reached | set(map(Path, SETTINGS))):
+        digest.update(f"{path}\0".encode() + path.read_bytes())
+    return digest.hexdigest()
+
+
+def passes(source: Path, build: Path, cache: Path) -> bool:
+    stamp = cache / fingerprint(source)
+    if stamp.exists():
+        return True
+    command = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
+    # The compile commands are GCC's. The compiler reports its own warnings.
+    command += ["--extra-arg=-w", "--removed-arg=-fvect-cost-model=dynamic"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--cache", type=Path, required=True)
+    parser.add_argument("files", type=Path, nargs="+", help="headers are checked through sources")
+    options = parser.parse_args()
+    options.cache.mkdir(parents=True, exist_ok=True)
+    sources = [path for path in options.files if path.suffix == ".cc"]
+    jobs = int(os.environ.get("PARTITA_JOBS", len(os.sched_getaffinity(0))))
+    check = functools.partial(passes, build=options.build, cache=options.cache)
+    with ThreadPoolExecutor(jobs) as pool:
+        clean = sum(pool.map(check, sources))
+    print(f"clang-tidy: {clean} of {len(sources)} files are clean")
+    return 0 if clean == len(sources) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
