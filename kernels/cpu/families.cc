@@ -8,6 +8,10 @@ namespace {
 KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddCoreKernels(kernels);
+  AddConvKernels(kernels);
+  AddMatMulKernels(kernels);
+  AddPoolKernels(kernels);
+  AddSvdKernels(kernels);
   return kernels;
 }
 

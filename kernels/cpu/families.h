@@ -10,6 +10,10 @@ namespace partita {
 const KernelRegistry& CpuKernels();
 
 void AddCoreKernels(KernelRegistry& kernels);
+void AddConvKernels(KernelRegistry& kernels);
+void AddMatMulKernels(KernelRegistry& kernels);
+void AddPoolKernels(KernelRegistry& kernels);
+void AddSvdKernels(KernelRegistry& kernels);
 
 }  // namespace partita
 

@@ -2,6 +2,12 @@
 
 namespace partita {
 
-void AddAllOps(OpRegistry& ops) { AddCoreOps(ops); }
+void AddAllOps(OpRegistry& ops) {
+  AddCoreOps(ops);
+  AddConvOps(ops);
+  AddMatMulOps(ops);
+  AddPoolOps(ops);
+  AddSvdOps(ops);
+}
 
 }  // namespace partita

@@ -10,6 +10,10 @@ namespace partita {
 void AddAllOps(OpRegistry& ops);
 
 void AddCoreOps(OpRegistry& ops);
+void AddConvOps(OpRegistry& ops);
+void AddMatMulOps(OpRegistry& ops);
+void AddPoolOps(OpRegistry& ops);
+void AddSvdOps(OpRegistry& ops);
 
 }  // namespace partita
 

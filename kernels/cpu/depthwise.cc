@@ -1,0 +1,146 @@
+#include "kernels/cpu/depthwise.h"
+
+#include <algorithm>
+
+// Highway includes this file again for each instruction set, so the order matters.
+// clang-format off
+#include "kernels/cpu/simd_targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/depthwise.cc"
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace partita::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+constexpr int64_t kLanes = hn::MaxLanes(Floats());
+
+// Neighbouring output pixels whose windows have the same taps inside the image.
+// Steps are in elements.
+struct Tile {
+  int64_t channels;
+  int64_t tap_rows;
+  int64_t tap_columns;
+  int64_t input_row_step;
+  int64_t input_tap_step;
+  int64_t input_pixel_step;
+  int64_t filter_row_step;
+};
+
+template <bool kWhole>
+HWY_INLINE hn::Vec<Floats> LoadLanes(const float* from, int64_t lanes) {
+  return kWhole ? hn::LoadU(Floats(), from) : hn::LoadN(Floats(), from, lanes);
+}
+
+// One vector of channels. Each weight is loaded once for all the pixels.
+template <int kPixels, bool kWhole>
+HWY_INLINE void ConvolveLanes(const Tile& tile, int64_t lanes, const float* input,
+                              const float* filter, float* output) {
+  const Floats d;
+  hn::Vec<Floats> sums[kPixels];
+#pragma GCC unroll 8
+  for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel] = hn::Zero(d);
+  for (int64_t y = 0; y < tile.tap_rows; ++y) {
+    const float* values = input + y * tile.input_row_step;
+    const float* weights = filter + y * tile.filter_row_step;
+    for (int64_t x = 0; x < tile.tap_columns; ++x) {
+      const auto weight = LoadLanes<kWhole>(weights + x * tile.channels, lanes);
+#pragma GCC unroll 8
+      for (int pixel = 0; pixel < kPixels; ++pixel) {
+        const float* value = values + x * tile.input_tap_step + pixel * tile.input_pixel_step;
+        sums[pixel] = hn::MulAdd(LoadLanes<kWhole>(value, lanes), weight, sums[pixel]);
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int pixel = 0; pixel < kPixels; ++pixel) {
+    if constexpr (kWhole) {
+      hn::StoreU(sums[pixel], d, output + pixel * tile.channels);
+    } else {
+      hn::StoreN(sums[pixel], d, output + pixel * tile.channels, lanes);
+    }
+  }
+}
+
+template <int kPixels>
+HWY_NOINLINE void ConvolveTile(Tile tile, const float* input, const float* filter, float* output) {
+  int64_t c = 0;
+  for (; c + kLanes <= tile.channels; c += kLanes) {
+    ConvolveLanes<kPixels, true>(tile, kLanes, input + c, filter + c, output + c);
+  }
+  if (c < tile.channels) {
+    ConvolveLanes<kPixels, false>(tile, tile.channels - c, input + c, filter + c, output + c);
+  }
+}
+
+// `input` and `filter` start at the first row of taps that is inside the image.
+void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const float* filter,
+                 float* output) {
+  constexpr int kTilePixels = 4;
+  const int64_t interior_end = width.OutputsInside(width.taps - 1).end;
+  for (int64_t x = 0; x < width.output;) {
+    const IndexRange taps = width.TapsInside(x);
+    tile.tap_columns = taps.size();
+    const int64_t first_tap = taps.size() > 0 ? taps.begin : 0;
+    const int64_t first_pixel = taps.size() > 0 ? width.InputAt(x, first_tap) : 0;
+    const float* values = input + first_pixel * tile.channels;
+    float* sums = output + x * tile.channels;
+    if (taps.size() == width.taps && x + kTilePixels <= interior_end) {
+      ConvolveTile<kTilePixels>(tile, values, filter, sums);
+      x += kTilePixels;
+    } else {
+      ConvolveTile<1>(tile, values, filter + first_tap * tile.channels, sums);
+      ++x;
+    }
+  }
+}
+
+void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
+                  const float* filter, float* output) {
+  const WindowAxis& height = conv.window.height();
+  const WindowAxis& width = conv.window.width();
+  const int64_t channels = conv.groups;
+  Tile tile{.channels = channels,
+            .input_row_step = height.dilation * width.input * channels,
+            .input_tap_step = width.dilation * channels,
+            .input_pixel_step = width.stride * channels,
+            .filter_row_step = width.taps * channels};
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    float* sums = output + row * width.output * channels;
+    const int64_t y = row % height.output;
+    const IndexRange taps = height.TapsInside(y);
+    tile.tap_rows = taps.size();
+    if (tile.tap_rows == 0) {
+      std::fill_n(sums, width.output * channels, 0.0F);
+      continue;
+    }
+    const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
+    ConvolveRow(width, tile, input + input_row * width.input * channels,
+                filter + taps.begin * tile.filter_row_step, sums);
+  }
+}
+
+}  // namespace
+}  // namespace partita::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace partita {
+
+HWY_EXPORT(ConvolveRows);
+
+void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const float* input,
+                         const float* filter, float* output) {
+  const int64_t rows = conv.window.batch * conv.window.height().output;
+  ParallelFor(runner, rows, conv.Multiplications() / rows, [&](int64_t begin, int64_t end) {
+    HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, {begin, end}, input, filter, output);
+  });
+}
+
+}  // namespace partita
+#endif  // HWY_ONCE

@@ -1,0 +1,329 @@
+#include "kernels/ops/pool.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/cpu/channel_order.h"
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/families.h"
+#include "kernels/cpu/via_float.h"
+#include "kernels/tensor/dispatch.h"
+
+namespace partita {
+namespace {
+
+// The part of one window that lies inside its image. Positions are those of
+// elements in the whole tensor, at the first channel.
+struct Box {
+  int64_t size() const { return planes * rows * columns; }
+
+  template <typename Visitor>
+  void ForEachPixel(const Visitor& visit) const {
+    for (int64_t z = 0; z < planes; ++z) {
+      for (int64_t y = 0; y < rows; ++y) {
+        const int64_t row = first + z * plane_step + y * row_step;
+        for (int64_t x = 0; x < columns; ++x) visit(row + x * column_step);
+      }
+    }
+  }
+
+  int64_t output;
+  int64_t first;
+  int64_t planes;
+  int64_t rows;
+  int64_t columns;
+  int64_t plane_step;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+using BoxVisitor = absl::FunctionRef<void(Box)>;
+
+// The output rows of all images are numbered together.
+void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
+  const auto& [depth, height, width] = pool.window.axes;
+  Box box{.output = rows.begin * width.output * pool.channels,
+          .plane_step = height.input * width.input * pool.channels,
+          .row_step = width.input * pool.channels,
+          .column_step = pool.channels};
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    const int64_t y = row % height.output;
+    const int64_t z = row / height.output % depth.output;
+    const int64_t image = row / height.output / depth.output;
+    const IndexRange z_taps = depth.TapsInside(z);
+    const IndexRange y_taps = height.TapsInside(y);
+    box.planes = z_taps.size();
+    box.rows = y_taps.size();
+    const int64_t plane = image * depth.input + depth.InputAt(z, z_taps.begin);
+    const int64_t start = plane * box.plane_step + height.InputAt(y, y_taps.begin) * box.row_step;
+    for (int64_t x = 0; x < width.output; ++x) {
+      const IndexRange x_taps = width.TapsInside(x);
+      box.columns = x_taps.size();
+      box.first = start + width.InputAt(x, x_taps.begin) * box.column_step;
+      visit(box);
+      box.output += pool.channels;
+    }
+  }
+}
+
+// Windows overlap, so a visitor that adds to the input's pixels needs whole images.
+enum class Split : uint8_t { kByRow, kByImage };
+
+void ForEachBox(const PoolGeometry& pool, const KernelContext& context, Split split,
+                BoxVisitor visit) {
+  const int64_t outputs = pool.output_shape.num_elements();
+  if (outputs == 0) return;
+  const Window& window = pool.window;
+  const int64_t image_rows = window.depth().output * window.height().output;
+  const int64_t rows_each = split == Split::kByImage ? image_rows : 1;
+  const int64_t parts = window.batch * image_rows / rows_each;
+  int64_t taps = 1;
+  for (const WindowAxis& axis : window.axes) taps *= std::min(axis.taps, axis.input);
+  const int64_t cost = SaturatingMultiply(outputs / parts, 4 * taps);
+  context.ParallelFor(parts, cost, [&](int64_t begin, int64_t end) {
+    VisitRows(pool, {begin * rows_each, end * rows_each}, visit);
+  });
+}
+
+void FillWithZeros(Tensor& tensor) { std::memset(tensor.mutable_data(), 0, tensor.byte_size()); }
+
+template <typename T>
+absl::Status AvgPool(const PoolGeometry& pool, KernelContext& context) {
+  const T* input = context.input(0).data<T>();
+  T* output = context.output(0).mutable_data<T>();
+  ForEachBox(pool, context, Split::kByRow, [&](Box box) {
+    const int64_t channels = pool.channels;
+    T* sums = output + box.output;
+    std::fill_n(sums, channels, T{0});
+    box.ForEachPixel([&](int64_t pixel) {
+      for (int64_t c = 0; c < channels; ++c) sums[c] += input[pixel + c];
+    });
+    const auto count = static_cast<T>(box.size());
+    for (int64_t c = 0; c < channels; ++c) sums[c] /= count;
+  });
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
+  const T* gradient = context.input(1).data<T>();
+  T* sums = context.output(0).mutable_data<T>();
+  FillWithZeros(context.output(0));
+  ForEachBox(pool, context, Split::kByImage, [&](Box box) {
+    const int64_t channels = pool.channels;
+    const T share = T{1} / static_cast<T>(box.size());
+    box.ForEachPixel([&](int64_t pixel) {
+      for (int64_t c = 0; c < channels; ++c) sums[pixel + c] += share * gradient[box.output + c];
+    });
+  });
+  return absl::OkStatus();
+}
+
+// A NaN in the window is its maximum.
+template <typename T>
+T Larger(T largest, T value) {
+  const T ordered = largest < value ? value : largest;
+  if constexpr (std::is_floating_point_v<T>) return std::isnan(value) ? value : ordered;
+  return ordered;
+}
+
+template <typename T>
+absl::Status MaxPool(const PoolGeometry& pool, KernelContext& context) {
+  const T* input = context.input(0).data<T>();
+  T* output = context.output(0).mutable_data<T>();
+  ForEachBox(pool, context, Split::kByRow, [&](Box box) {
+    const int64_t channels = pool.channels;
+    T* largest = output + box.output;
+    std::copy_n(input + box.first, channels, largest);
+    box.ForEachPixel([&](int64_t pixel) {
+      if (pixel == box.first) return;
+      for (int64_t c = 0; c < channels; ++c) largest[c] = Larger(largest[c], input[pixel + c]);
+    });
+  });
+  return absl::OkStatus();
+}
+
+template <typename T>
+void LocateInBox(const Box& box, int64_t channels, const T* input, int64_t* positions) {
+  constexpr int64_t kGroup = 64;
+  T largest[kGroup];
+  for (int64_t group = 0; group < channels; group += kGroup) {
+    const int64_t count = std::min(kGroup, channels - group);
+    int64_t* found = positions + box.output + group;
+    for (int64_t c = 0; c < count; ++c) {
+      found[c] = box.first + group + c;
+      largest[c] = input[found[c]];
+    }
+    box.ForEachPixel([&](int64_t pixel) {
+      for (int64_t c = 0; c < count; ++c) {
+        // Arithmetic, because a branch here could not be predicted.
+        const int64_t position = pixel + group + c;
+        found[c] += (position - found[c]) * static_cast<int64_t>(largest[c] < input[position]);
+        largest[c] = std::max(largest[c], input[position]);
+      }
+    });
+  }
+}
+
+// For each output element, the position in the input of its window's first maximum.
+absl::StatusOr<Tensor> LocateMaxima(const PoolGeometry& pool, const KernelContext& context) {
+  ASSIGN_OR_RETURN(Tensor positions, context.Allocate(DType::kInt64, pool.output_shape));
+  const Tensor& input = context.input(0);
+  Visit<RealTypes>(input.dtype(), [&]<typename T>() {
+    ForEachBox(pool, context, Split::kByRow, [&](Box box) {
+      LocateInBox(box, pool.channels, input.data<T>(), positions.mutable_data<int64_t>());
+    });
+  });
+  return positions;
+}
+
+// Every position lies in the image that it belongs to, so images are independent.
+void AddAtPositions(const PoolGeometry& pool, const KernelContext& context, const Tensor& values,
+                    const Tensor& positions, Tensor& sums) {
+  FillWithZeros(sums);
+  const int64_t image_size = pool.window.output_pixels() * pool.channels;
+  const int64_t* at = positions.data<int64_t>();
+  context.ParallelFor(pool.window.batch, 8 * image_size, [&](int64_t begin, int64_t end) {
+    Visit<RealTypes>(sums.dtype(), [&]<typename T>() {
+      for (int64_t i = begin * image_size; i < end * image_size; ++i) {
+        sums.mutable_data<T>()[at[i]] += values.data<T>()[i];
+      }
+    });
+  });
+}
+
+void ReadAtPositions(const KernelContext& context, const Tensor& values, const Tensor& positions,
+                     Tensor& output) {
+  const int64_t* at = positions.data<int64_t>();
+  context.ParallelFor(output.size(), 8, [&](int64_t begin, int64_t end) {
+    Visit<RealTypes>(output.dtype(), [&]<typename T>() {
+      for (int64_t i = begin; i < end; ++i) output.mutable_data<T>()[i] = values.data<T>()[at[i]];
+    });
+  });
+}
+
+absl::Status MaxPoolGrad(const PoolGeometry& pool, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));
+  AddAtPositions(pool, context, context.input(2), positions, context.output(0));
+  return absl::OkStatus();
+}
+
+absl::Status MaxPoolGradGrad(const PoolGeometry& pool, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));
+  ReadAtPositions(context, context.input(2), positions, context.output(0));
+  return absl::OkStatus();
+}
+
+struct ArgmaxPool {
+  int64_t input_image_size() const { return pool.window.input_pixels() * pool.channels; }
+  int64_t output_image_size() const { return pool.window.output_pixels() * pool.channels; }
+
+  PoolGeometry pool;
+  // Whether an index counts from the first image rather than from its own.
+  bool counts_batch;
+};
+
+absl::Status MaxPoolWithArgmax(const ArgmaxPool& argmax, KernelContext& context) {
+  ASSIGN_OR_RETURN(Tensor positions, LocateMaxima(argmax.pool, context));
+  ReadAtPositions(context, context.input(0), positions, context.output(0));
+  if (!argmax.counts_batch) {
+    const int64_t count = argmax.output_image_size();
+    for (int64_t image = 1; image < argmax.pool.window.batch; ++image) {
+      const int64_t start = image * argmax.input_image_size();
+      for (int64_t& at : positions.mutable_values<int64_t>().subspan(image * count, count)) {
+        at -= start;
+      }
+    }
+  }
+  ASSIGN_OR_RETURN(context.output(1), Convert(context.env(), positions, context.output_dtype(1)));
+  return absl::OkStatus();
+}
+
+// Checks the caller's indices and turns them into positions.
+absl::StatusOr<Tensor> ReadArgmax(const ArgmaxPool& argmax, const KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor indices, Convert(context.env(), context.input(2), DType::kInt64));
+  ASSIGN_OR_RETURN(Tensor positions, context.Allocate(DType::kInt64, indices.shape()));
+  const int64_t size = argmax.input_image_size();
+  const int64_t count = argmax.output_image_size();
+  for (int64_t image = 0; image < argmax.pool.window.batch; ++image) {
+    const int64_t least = argmax.counts_batch ? image * size : 0;
+    for (int64_t i = image * count; i < (image + 1) * count; ++i) {
+      const int64_t index = indices.data<int64_t>()[i];
+      if (index < least || index >= least + size) {
+        return InvalidArgument("argmax holds ", index, " for image ", image, ", which is not in [",
+                               least, ", ", least + size, ")");
+      }
+      positions.mutable_data<int64_t>()[i] = image * size + index - least;
+    }
+  }
+  return positions;
+}
+
+absl::Status MaxPoolGradWithArgmax(const ArgmaxPool& argmax, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor positions, ReadArgmax(argmax, context));
+  AddAtPositions(argmax.pool, context, context.input(1), positions, context.output(0));
+  return absl::OkStatus();
+}
+
+absl::Status MaxPoolGradGradWithArgmax(const ArgmaxPool& argmax, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor positions, ReadArgmax(argmax, context));
+  ReadAtPositions(context, context.input(1), positions, context.output(0));
+  return absl::OkStatus();
+}
+
+using PoolFunction = absl::Status (*)(const PoolGeometry&, KernelContext&);
+
+absl::StatusOr<Kernel> MakePool(const OpContext& op, absl::StatusOr<PoolFunction> run,
+                                ImagePorts images) {
+  RETURN_IF_ERROR(run.status());
+  ASSIGN_OR_RETURN(const PoolGeometry pool, PoolGeometryOf(op));
+  return InChannelOrder(op, pool.window, std::move(images), MakeKernel(*run, pool));
+}
+
+absl::StatusOr<Kernel> MakeAvgPool(const OpContext& op) {
+  const auto pick = []<typename T>() -> PoolFunction { return AvgPool<T>; };
+  return MakePool(op, Dispatch<FloatTypes>(op.dtype(0), pick), {.inputs = {0}});
+}
+
+absl::StatusOr<Kernel> MakeAvgPoolGrad(const OpContext& op) {
+  const auto pick = []<typename T>() -> PoolFunction { return AvgPoolGrad<T>; };
+  return MakePool(op, Dispatch<FloatTypes>(op.dtype(1), pick), {.inputs = {1}});
+}
+
+absl::StatusOr<Kernel> MakeMaxPool(const OpContext& op) {
+  const auto pick = []<typename T>() -> PoolFunction { return MaxPool<T>; };
+  return MakePool(op, Dispatch<RealTypes>(op.dtype(0), pick), {.inputs = {0}});
+}
+
+template <PoolFunction kRun>
+absl::StatusOr<Kernel> MakeMaxPoolGradient(const OpContext& op) {
+  return MakePool(op, kRun, {.inputs = {0, 2}});
+}
+
+template <absl::Status (*kRun)(const ArgmaxPool&, KernelContext&)>
+absl::StatusOr<Kernel> MakeWithArgmax(const OpContext& op) {
+  ASSIGN_OR_RETURN(PoolGeometry pool, PoolGeometryOf(op));
+  return MakeKernel(kRun, ArgmaxPool{std::move(pool), op.attrs().Bool("include_batch_in_index")});
+}
+
+}  // namespace
+
+void AddPoolKernels(KernelRegistry& kernels) {
+  const auto add = [&](std::initializer_list<const char*> names, KernelRegistry::Factory factory) {
+    for (const char* name : names) kernels.Add(name, ViaFloat(factory));
+  };
+  add({"AvgPool", "AvgPool3D"}, MakeAvgPool);
+  add({"AvgPoolGrad", "AvgPool3DGrad"}, MakeAvgPoolGrad);
+  add({"MaxPool", "MaxPoolV2", "MaxPool3D"}, MakeMaxPool);
+  add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"}, MakeMaxPoolGradient<MaxPoolGrad>);
+  add({"MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"},
+      MakeMaxPoolGradient<MaxPoolGradGrad>);
+  add({"MaxPoolWithArgmax"}, MakeWithArgmax<MaxPoolWithArgmax>);
+  add({"MaxPoolGradWithArgmax"}, MakeWithArgmax<MaxPoolGradWithArgmax>);
+  add({"MaxPoolGradGradWithArgmax"}, MakeWithArgmax<MaxPoolGradGradWithArgmax>);
+}
+
+}  // namespace partita
