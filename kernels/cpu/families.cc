@@ -8,6 +8,15 @@ namespace {
 KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddCoreKernels(kernels);
+  AddConcatKernels(kernels);
+  AddDiagonalKernels(kernels);
+  AddFillKernels(kernels);
+  AddGatherKernels(kernels);
+  AddPadKernels(kernels);
+  AddRandomKernels(kernels);
+  AddRearrangeKernels(kernels);
+  AddShapeKernels(kernels);
+  AddSliceKernels(kernels);
   AddConvKernels(kernels);
   AddMatMulKernels(kernels);
   AddPoolKernels(kernels);

@@ -10,6 +10,15 @@ namespace partita {
 const KernelRegistry& CpuKernels();
 
 void AddCoreKernels(KernelRegistry& kernels);
+void AddConcatKernels(KernelRegistry& kernels);
+void AddDiagonalKernels(KernelRegistry& kernels);
+void AddFillKernels(KernelRegistry& kernels);
+void AddGatherKernels(KernelRegistry& kernels);
+void AddPadKernels(KernelRegistry& kernels);
+void AddRandomKernels(KernelRegistry& kernels);
+void AddRearrangeKernels(KernelRegistry& kernels);
+void AddShapeKernels(KernelRegistry& kernels);
+void AddSliceKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
 void AddMatMulKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);

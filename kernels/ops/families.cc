@@ -4,6 +4,15 @@ namespace partita {
 
 void AddAllOps(OpRegistry& ops) {
   AddCoreOps(ops);
+  AddConcatOps(ops);
+  AddDiagonalOps(ops);
+  AddFillOps(ops);
+  AddGatherOps(ops);
+  AddPadOps(ops);
+  AddRandomOps(ops);
+  AddRearrangeOps(ops);
+  AddShapeOps(ops);
+  AddSliceOps(ops);
   AddConvOps(ops);
   AddMatMulOps(ops);
   AddPoolOps(ops);

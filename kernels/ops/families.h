@@ -10,6 +10,15 @@ namespace partita {
 void AddAllOps(OpRegistry& ops);
 
 void AddCoreOps(OpRegistry& ops);
+void AddConcatOps(OpRegistry& ops);
+void AddDiagonalOps(OpRegistry& ops);
+void AddFillOps(OpRegistry& ops);
+void AddGatherOps(OpRegistry& ops);
+void AddPadOps(OpRegistry& ops);
+void AddRandomOps(OpRegistry& ops);
+void AddRearrangeOps(OpRegistry& ops);
+void AddShapeOps(OpRegistry& ops);
+void AddSliceOps(OpRegistry& ops);
 void AddConvOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
