@@ -21,6 +21,11 @@ KernelRegistry AllKernels() {
   AddMatMulKernels(kernels);
   AddPoolKernels(kernels);
   AddSvdKernels(kernels);
+  AddArgExtremeKernels(kernels);
+  AddElementwiseKernels(kernels);
+  AddReductionKernels(kernels);
+  AddSelectKernels(kernels);
+  AddSoftmaxKernels(kernels);
   return kernels;
 }
 

@@ -23,6 +23,11 @@ void AddConvKernels(KernelRegistry& kernels);
 void AddMatMulKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);
 void AddSvdKernels(KernelRegistry& kernels);
+void AddArgExtremeKernels(KernelRegistry& kernels);
+void AddElementwiseKernels(KernelRegistry& kernels);
+void AddReductionKernels(KernelRegistry& kernels);
+void AddSelectKernels(KernelRegistry& kernels);
+void AddSoftmaxKernels(KernelRegistry& kernels);
 
 }  // namespace partita
 

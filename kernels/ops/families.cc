@@ -17,6 +17,9 @@ void AddAllOps(OpRegistry& ops) {
   AddMatMulOps(ops);
   AddPoolOps(ops);
   AddSvdOps(ops);
+  AddElementwiseOps(ops);
+  AddReductionOps(ops);
+  AddSoftmaxOps(ops);
 }
 
 }  // namespace partita

@@ -23,6 +23,9 @@ void AddConvOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
 void AddSvdOps(OpRegistry& ops);
+void AddElementwiseOps(OpRegistry& ops);
+void AddReductionOps(OpRegistry& ops);
+void AddSoftmaxOps(OpRegistry& ops);
 
 }  // namespace partita
 

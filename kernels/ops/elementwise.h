@@ -1,0 +1,16 @@
+// Geometry that elementwise ops' shape rules and kernels share.
+
+#ifndef PARTITA_KERNELS_OPS_ELEMENTWISE_H_
+#define PARTITA_KERNELS_OPS_ELEMENTWISE_H_
+
+#include "kernels/ops/op_context.h"
+
+namespace partita {
+
+// The axis of the first input that holds the channels, for BiasAdd, BiasAddV1
+// and BiasAddGrad. That input has rank two or more.
+int BiasAxis(const OpContext& op);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_ELEMENTWISE_H_
