@@ -42,13 +42,14 @@ absl::StatusOr<Kernel> MakeOnesLike(const OpContext& op) {
   };
 }
 
-// Sets element i of the output to start + i * step.
+// Sets element i of the output to start + i * step, rounding each operation to T.
 template <typename T, typename Number>
 void WriteProgression(Number start, Number step, KernelContext& context) {
   T* values = context.output(0).mutable_data<T>();
+  const auto round = [](Number x) { return ConvertElement<Number>(ConvertElement<T>(x)); };
   context.ParallelFor(context.output(0).size(), 2, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
-      values[i] = ConvertElement<T>(start + static_cast<Number>(i) * step);
+      values[i] = ConvertElement<T>(start + round(round(static_cast<Number>(i)) * step));
     }
   });
 }
