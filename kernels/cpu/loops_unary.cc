@@ -197,6 +197,16 @@ struct Erf {
   }
 };
 
+// What rounding took from the square of a float.
+template <typename V>
+HWY_INLINE V SquareError(V x, V square) {
+  if constexpr (HWY_NATIVE_FMA) return hn::MulSub(x, x, square);
+  // Half of the digits can be squared exactly.
+  const hn::DFromV<V> d;
+  const V high = hn::And(x, hn::BitCast(d, hn::Set(hn::RebindToUnsigned<decltype(d)>(), ~0xfffU)));
+  return hn::MulAdd(hn::Sub(x, high), hn::Add(x, high), hn::MulSub(high, high, square));
+}
+
 // exp(-x^2) * P(x) / Q(x), until that underflows.
 struct Erfc {
   static constexpr float kNumerator[] = {0.0327985216F, 0.229228232F, 0.731623812F, 1.23842908F, 1};
@@ -208,7 +218,7 @@ struct Erfc {
     const V magnitude = AtMost(hn::Abs(x), 10.1);
     const V square = hn::Mul(magnitude, magnitude);
     // The exponential would magnify the square's rounding error a hundredfold.
-    const V lost = hn::MulSub(magnitude, magnitude, square);
+    const V lost = SquareError(magnitude, square);
     const V rough = hn::Exp(hn::DFromV<V>(), hn::Neg(square));
     const V ratio = hn::Div(Polynomial(magnitude, kNumerator), Polynomial(magnitude, kDenominator));
     const V y = hn::Mul(hn::NegMulAdd(rough, lost, rough), ratio);
