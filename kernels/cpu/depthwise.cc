@@ -100,6 +100,73 @@ void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const f
   }
 }
 
+// One vector of channels along a whole row, for windows three taps wide. The
+// weights stay in registers, and each input is loaded once for all the windows
+// that hold it.
+template <int kRows, int kStride>
+HWY_INLINE void SweepLanes(const WindowAxis& width, const Tile& tile, const float* input,
+                           const float* filter, float* output) {
+  using Vector = hn::Vec<Floats>;
+  const Floats d;
+  const int64_t channels = tile.channels;
+  const int64_t row_step = tile.input_row_step;
+  const auto input_width = static_cast<uint64_t>(width.input);
+  Vector weights[3][kRows];
+#pragma GCC unroll 9
+  for (int tap = 0; tap < 3 * kRows; ++tap) {
+    weights[tap % 3][tap / 3] = hn::LoadU(d, filter + tap * channels);
+  }
+  Vector column[kRows];
+  int64_t next = -width.pad_before;
+  const auto advance = [&]() HWY_ATTR {
+    const bool is_inside = static_cast<uint64_t>(next) < input_width;
+#pragma GCC unroll 3
+    for (int y = 0; y < kRows; ++y) {
+      column[y] = is_inside ? hn::LoadU(d, input + y * row_step + next * channels) : hn::Zero(d);
+    }
+    ++next;
+  };
+  const auto add_column = [&](int tap, Vector sum) HWY_ATTR {
+#pragma GCC unroll 3
+    for (int y = 0; y < kRows; ++y) sum = hn::MulAdd(column[y], weights[tap][y], sum);
+    return sum;
+  };
+
+  // The windows that have their first column so far, and their first two.
+  advance();
+  Vector has_one = add_column(0, hn::Zero(d));
+  Vector has_two = hn::Zero(d);
+  for (int64_t x = 0, count = width.output; x < count; ++x) {
+    if (kStride == 2 || x == 0) {
+      advance();
+      has_two = add_column(1, has_one);
+      if constexpr (kStride == 1) has_one = add_column(0, hn::Zero(d));
+    }
+    advance();
+    hn::StoreU(add_column(2, has_two), d, output + x * channels);
+    if constexpr (kStride == 1) has_two = add_column(1, has_one);
+    has_one = add_column(0, hn::Zero(d));
+  }
+}
+
+template <int kRows, int kStride>
+void SweepRow(const WindowAxis& width, Tile tile, const float* input, const float* filter,
+              float* output) {
+  for (int64_t c = 0; c < tile.channels; c += kLanes) {
+    // The last vector may repeat some channels of the one before.
+    const int64_t first = std::min(c, tile.channels - kLanes);
+    SweepLanes<kRows, kStride>(width, tile, input + first, filter + first, output + first);
+  }
+}
+
+auto ChooseRowFunction(const WindowAxis& width, const Tile& tile) {
+  if (width.taps == 3 && width.dilation == 1 && width.stride <= 2 && tile.channels >= kLanes) {
+    if (tile.tap_rows == 3) return width.stride == 1 ? SweepRow<3, 1> : SweepRow<3, 2>;
+    if (tile.tap_rows == 2) return width.stride == 1 ? SweepRow<2, 1> : SweepRow<2, 2>;
+  }
+  return ConvolveRow;
+}
+
 void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
                   const float* filter, float* output) {
   const WindowAxis& height = conv.window.height();
@@ -120,8 +187,9 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
       continue;
     }
     const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
-    ConvolveRow(width, tile, input + input_row * width.input * channels,
-                filter + taps.begin * tile.filter_row_step, sums);
+    const auto convolve_row = ChooseRowFunction(width, tile);
+    convolve_row(width, tile, input + input_row * width.input * channels,
+                 filter + taps.begin * tile.filter_row_step, sums);
   }
 }
 

@@ -8,15 +8,19 @@
 namespace partita {
 namespace {
 
-// Below this many multiplications, oneDNN's set-up outweighs what it gains.
-constexpr int64_t kLeastDnnWork = int64_t{1} << 20;
-
 // Threads split a product at multiples of these, so that they get whole tiles.
 constexpr int64_t kRowGrain = 6;
 constexpr int64_t kColumnGrain = 64;
 
 int64_t Multiplications(const ProductShape& shape) {
   return SaturatingMultiply(SaturatingMultiply(shape.rows, shape.columns), shape.depth);
+}
+
+// oneDNN takes microseconds to start. It makes up for that on large products, and
+// sooner where b has to be transposed, but never on a vector.
+bool SuitsDnn(const ProductShape& shape) {
+  const int64_t least_work = shape.transpose_b ? 1 << 19 : 1 << 22;
+  return shape.rows > 1 && shape.columns > 1 && Multiplications(shape) >= least_work;
 }
 
 // In ParallelFor's units. A product of floats multiplies several times faster
@@ -59,10 +63,7 @@ absl::StatusOr<Gemm> Gemm::Create(DType dtype, const ProductShape& shape) {
   gemm.cost_ = Cost(dtype, real);
   gemm.block_ = DenseBlock(real);
   ASSIGN_OR_RETURN(gemm.multiply_, FindBlockMultiplier(dtype));
-  const bool has_vector = real.rows == 1 || real.columns == 1;
-  if (dtype == DType::kFloat32 && !has_vector && Multiplications(real) >= kLeastDnnWork) {
-    gemm.dnn_ = DnnProduct::Create(real);
-  }
+  if (dtype == DType::kFloat32 && SuitsDnn(real)) gemm.dnn_ = DnnProduct::Create(real);
   return gemm;
 }
 

@@ -1,107 +1,42 @@
 #include "kernels/ops/pool.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
+#include <limits>
 #include <utility>
 
-#include "absl/functional/function_ref.h"
 #include "kernels/cpu/channel_order.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/pool_windows.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
 
 namespace partita {
 namespace {
 
-// The part of one window that lies inside its image. Positions are those of
-// elements in the whole tensor, at the first channel.
-struct Box {
-  int64_t size() const { return planes * rows * columns; }
-
-  template <typename Visitor>
-  void ForEachPixel(const Visitor& visit) const {
-    for (int64_t z = 0; z < planes; ++z) {
-      for (int64_t y = 0; y < rows; ++y) {
-        const int64_t row = first + z * plane_step + y * row_step;
-        for (int64_t x = 0; x < columns; ++x) visit(row + x * column_step);
-      }
-    }
-  }
-
-  int64_t output;
-  int64_t first;
-  int64_t planes;
-  int64_t rows;
-  int64_t columns;
-  int64_t plane_step;
-  int64_t row_step;
-  int64_t column_step;
-};
-
-using BoxVisitor = absl::FunctionRef<void(Box)>;
-
-// The output rows of all images are numbered together.
-void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
-  const auto& [depth, height, width] = pool.window.axes;
-  Box box{.output = rows.begin * width.output * pool.channels,
-          .plane_step = height.input * width.input * pool.channels,
-          .row_step = width.input * pool.channels,
-          .column_step = pool.channels};
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    const int64_t y = row % height.output;
-    const int64_t z = row / height.output % depth.output;
-    const int64_t image = row / height.output / depth.output;
-    const IndexRange z_taps = depth.TapsInside(z);
-    const IndexRange y_taps = height.TapsInside(y);
-    box.planes = z_taps.size();
-    box.rows = y_taps.size();
-    const int64_t plane = image * depth.input + depth.InputAt(z, z_taps.begin);
-    const int64_t start = plane * box.plane_step + height.InputAt(y, y_taps.begin) * box.row_step;
-    for (int64_t x = 0; x < width.output; ++x) {
-      const IndexRange x_taps = width.TapsInside(x);
-      box.columns = x_taps.size();
-      box.first = start + width.InputAt(x, x_taps.begin) * box.column_step;
-      visit(box);
-      box.output += pool.channels;
-    }
-  }
-}
-
-// Windows overlap, so a visitor that adds to the input's pixels needs whole images.
-enum class Split : uint8_t { kByRow, kByImage };
-
-void ForEachBox(const PoolGeometry& pool, const KernelContext& context, Split split,
-                BoxVisitor visit) {
-  const int64_t outputs = pool.output_shape.num_elements();
-  if (outputs == 0) return;
-  const Window& window = pool.window;
-  const int64_t image_rows = window.depth().output * window.height().output;
-  const int64_t rows_each = split == Split::kByImage ? image_rows : 1;
-  const int64_t parts = window.batch * image_rows / rows_each;
-  int64_t taps = 1;
-  for (const WindowAxis& axis : window.axes) taps *= std::min(axis.taps, axis.input);
-  const int64_t cost = SaturatingMultiply(outputs / parts, 4 * taps);
-  context.ParallelFor(parts, cost, [&](int64_t begin, int64_t end) {
-    VisitRows(pool, {begin * rows_each, end * rows_each}, visit);
-  });
-}
-
 void FillWithZeros(Tensor& tensor) { std::memset(tensor.mutable_data(), 0, tensor.byte_size()); }
 
-template <typename T>
-absl::Status AvgPool(const PoolGeometry& pool, KernelContext& context) {
-  const T* input = context.input(0).data<T>();
-  T* output = context.output(0).mutable_data<T>();
+template <Fold kFold>
+absl::Status PoolFloats(const PoolGeometry& pool, KernelContext& context) {
+  const auto* input = context.input(0).data<float>();
+  auto* output = context.output(0).mutable_data<float>();
+  const BoxFolder fold = FindBoxFolder(kFold);
+  ForEachBox(pool, context, Split::kByRow, [&](const Box& box) { fold(box, input, output); });
+  return absl::OkStatus();
+}
+
+absl::Status AvgPoolDoubles(const PoolGeometry& pool, KernelContext& context) {
+  const auto* input = context.input(0).data<double>();
+  auto* output = context.output(0).mutable_data<double>();
   ForEachBox(pool, context, Split::kByRow, [&](Box box) {
     const int64_t channels = pool.channels;
-    T* sums = output + box.output;
-    std::fill_n(sums, channels, T{0});
+    double* sums = output + box.output;
+    std::fill_n(sums, channels, 0.0);
     box.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < channels; ++c) sums[c] += input[pixel + c];
     });
-    const auto count = static_cast<T>(box.size());
+    const auto count = static_cast<double>(box.size());
     for (int64_t c = 0; c < channels; ++c) sums[c] /= count;
   });
   return absl::OkStatus();
@@ -122,14 +57,6 @@ absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// A NaN in the window is its maximum.
-template <typename T>
-T Larger(T largest, T value) {
-  const T ordered = largest < value ? value : largest;
-  if constexpr (std::is_floating_point_v<T>) return std::isnan(value) ? value : ordered;
-  return ordered;
-}
-
 template <typename T>
 absl::Status MaxPool(const PoolGeometry& pool, KernelContext& context) {
   const T* input = context.input(0).data<T>();
@@ -137,10 +64,9 @@ absl::Status MaxPool(const PoolGeometry& pool, KernelContext& context) {
   ForEachBox(pool, context, Split::kByRow, [&](Box box) {
     const int64_t channels = pool.channels;
     T* largest = output + box.output;
-    std::copy_n(input + box.first, channels, largest);
+    std::fill_n(largest, channels, std::numeric_limits<T>::lowest());
     box.ForEachPixel([&](int64_t pixel) {
-      if (pixel == box.first) return;
-      for (int64_t c = 0; c < channels; ++c) largest[c] = Larger(largest[c], input[pixel + c]);
+      for (int64_t c = 0; c < channels; ++c) largest[c] = std::max(largest[c], input[pixel + c]);
     });
   });
   return absl::OkStatus();
@@ -284,8 +210,8 @@ absl::StatusOr<Kernel> MakePool(const OpContext& op, absl::StatusOr<PoolFunction
 }
 
 absl::StatusOr<Kernel> MakeAvgPool(const OpContext& op) {
-  const auto pick = []<typename T>() -> PoolFunction { return AvgPool<T>; };
-  return MakePool(op, Dispatch<FloatTypes>(op.dtype(0), pick), {.inputs = {0}});
+  const bool is_float = op.dtype(0) == DType::kFloat32;
+  return MakePool(op, is_float ? PoolFloats<Fold::kMean> : AvgPoolDoubles, {.inputs = {0}});
 }
 
 absl::StatusOr<Kernel> MakeAvgPoolGrad(const OpContext& op) {
@@ -294,8 +220,9 @@ absl::StatusOr<Kernel> MakeAvgPoolGrad(const OpContext& op) {
 }
 
 absl::StatusOr<Kernel> MakeMaxPool(const OpContext& op) {
+  if (op.dtype(0) == DType::kFloat32) return MakePool(op, PoolFloats<Fold::kMax>, {.inputs = {0}});
   const auto pick = []<typename T>() -> PoolFunction { return MaxPool<T>; };
-  return MakePool(op, Dispatch<RealTypes>(op.dtype(0), pick), {.inputs = {0}});
+  return MakePool(op, Dispatch<IntegerTypes::With<double>>(op.dtype(0), pick), {.inputs = {0}});
 }
 
 template <PoolFunction kRun>
