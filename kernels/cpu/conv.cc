@@ -90,8 +90,23 @@ absl::Status RunOnDnn(const DnnConv& conv, KernelContext& context) {
   }
 }
 
+// Where oneDNN can read a 1x1 filter as it is, its convolution beats its product.
+std::optional<DnnConv> FindPlainPointwise(DType dtype, const ConvGeometry& conv) {
+  constexpr int64_t kLeastPixels = 32;
+  constexpr int64_t kLeastWork = int64_t{1} << 22;
+  if (dtype != DType::kFloat32 || conv.taps() != 1 || conv.window.output_pixels() < kLeastPixels ||
+      conv.Multiplications() < kLeastWork) {
+    return std::nullopt;
+  }
+  return DnnConv::Create(conv, ConvResult::kOutput, DnnConv::FilterLayout::kPlain);
+}
+
 template <ConvResult kResult>
 absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
+  if (kResult == ConvResult::kOutput && IsOneProduct(conv)) {
+    std::optional<DnnConv> dnn = FindPlainPointwise(dtype, conv);
+    if (dnn) return MakeKernel(RunOnDnn<kResult>, *std::move(dnn));
+  }
   if (IsOneProduct(conv)) return MakeProduct(dtype, conv, kResult);
   if (dtype != DType::kFloat32) return MakeDirectConv(dtype, conv, kResult);
   if (kResult == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
@@ -123,11 +138,11 @@ void AddConvKernels(KernelRegistry& kernels) {
   for (const char* name : {"Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kOutput>));
   }
-  for (const char* name : {"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInput",
-                           "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"}) {
+  for (const char* name : {"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInputV2",
+                           "DepthwiseConv2dNativeBackpropInput"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kInput>));
   }
-  for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropFilterV2", "Conv3DBackpropFilter",
+  for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropFilterV2",
                            "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kFilter>));
   }

@@ -112,13 +112,9 @@ void AddPlanarOps(OpRegistry& ops) {
 }
 
 void AddVolumeOps(OpRegistry& ops) {
-  const char* const channels_last =
+  const char* const attrs =
       "T: floating; strides: list(int) >= 5; padding: 'SAME'|'VALID'; "
-      "dilations: list(int) = [1, 1, 1, 1, 1]";
-  ops.Add("Conv3DBackpropInput", kFromExample, channels_last, InputShapeRule);
-  ops.Add("Conv3DBackpropFilter", kFromExample, channels_last, FilterShapeRule);
-
-  const std::string attrs = absl::StrCat(channels_last, "; data_format: 'NDHWC'|'NCDHW' = 'NDHWC'");
+      "data_format: 'NDHWC'|'NCDHW' = 'NDHWC'; dilations: list(int) = [1, 1, 1, 1, 1]";
   ops.Add("Conv3D", kForward, attrs, OutputShapeRule);
   ops.Add("Conv3DBackpropInputV2",
           "input_sizes: host Tshape, filter: T, out_backprop: T -> output: T",
