@@ -78,14 +78,15 @@ absl::Status Svd(const SvdSizes& sizes, KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor input, Convert(context.env(), context.input(0), kDTypeOf<T>));
   Tensor results[3];
   for (int i = 0; i < 3; ++i) {
-    ASSIGN_OR_RETURN(results[i], context.Allocate(kDTypeOf<T>, context.output(i).shape()));
+    ASSIGN_OR_RETURN(results[i],
+                     Tensor::Zeros(context.allocator(), kDTypeOf<T>, context.output(i).shape()));
   }
   const int64_t input_size = sizes.rows * sizes.columns;
   const int64_t u_size = sizes.rows * sizes.u_columns;
   const int64_t v_size = sizes.columns * sizes.v_columns;
   // Eigen works on several copies of each matrix.
   constexpr int64_t kCopies = 8;
-  const int64_t threads = std::min<int64_t>(sizes.count, context.runner().num_threads());
+  const int64_t threads = std::clamp<int64_t>(sizes.count, 1, context.runner().num_threads());
   RETURN_IF_ERROR(
       context.RequireMemory(input_size + u_size + v_size, threads * kCopies * sizeof(T)));
 
@@ -116,12 +117,14 @@ absl::StatusOr<Kernel> MakeSvd(const OpContext& op) {
   SvdSizes sizes{.count = shape.Product(0, shape.rank() - 2),
                  .rows = shape[-2],
                  .columns = shape[-1],
-                 .values = op.output_shape(0)[-1],
-                 .u_columns = op.output_shape(1)[-1],
-                 .v_columns = op.output_shape(2)[-1]};
+                 .values = op.output_shape(0)[-1]};
   if (op.attrs().Bool("compute_uv")) {
+    sizes.u_columns = op.output_shape(1)[-1];
+    sizes.v_columns = op.output_shape(2)[-1];
     sizes.options = op.attrs().Bool("full_matrices") ? Eigen::ComputeFullU | Eigen::ComputeFullV
                                                      : Eigen::ComputeThinU | Eigen::ComputeThinV;
+  } else if (sizes.values == 0) {
+    sizes.count = 0;  // An empty tensor may hold any number of matrices.
   }
   if (kComplexTypes.contains(op.dtype(0))) {
     return MakeKernel(Svd<Eigen::JacobiSVD<Matrix<Complex128>>>, sizes);

@@ -16,8 +16,8 @@ absl::Status SvdShape(OpContext& op) {
   const int64_t values = std::min(rows, columns);
   RETURN_IF_ERROR(op.SetOutputDims(0, Join(batch, Dims{values})));
   if (!op.attrs().Bool("compute_uv")) {
-    RETURN_IF_ERROR(op.SetOutput(1, {0}));
-    return op.SetOutput(2, {0});
+    RETURN_IF_ERROR(op.SetOutput(1, Shape()));
+    return op.SetOutput(2, Shape());
   }
   const bool full = op.attrs().Bool("full_matrices");
   RETURN_IF_ERROR(op.SetOutputDims(1, Join(batch, Dims{rows, full ? rows : values})));
