@@ -50,12 +50,12 @@ def special(shape=SPECIAL.shape):
 def unary():
     dtypes_of = {
         "Neg Sign Square": INEXACT + SIGNED,
-        "Abs Round": FLOATS + INDICES,
+        "Abs": FLOATS + INDICES,
         "Sqrt Rsqrt Reciprocal Inv Exp Expm1 Log Log1p Sigmoid": [*INEXACT, BFLOAT16],
         "Sin Cos Tan Sinh Cosh Tanh": INEXACT,
         "Asinh Acosh Atanh": WIDE + COMPLEXES,
         "Asin Acos Atan Rint": WIDE,
-        "Erf Erfc Lgamma Digamma Floor Ceil IsNan IsInf IsFinite": FLOATS,
+        "Erf Erfc Lgamma Digamma Floor Ceil Round IsNan IsInf IsFinite": FLOATS,
         "Relu Relu6": REALS,
         "LeakyRelu Elu Selu Softplus Softsign": FLOATS,
         "LogicalNot": [np.bool_],
@@ -73,6 +73,8 @@ def unary():
     yield raw(
         "Real", "precision", input=sample(SHAPE, np.complex64), Tout=np.float64, refusal="float64"
     )
+    # TensorFlow's kernel turns integers into zeros; tf.round leaves them as they are.
+    yield raw("Round", "integers", x=sample(SHAPE, np.int32), reference=tf.round)
     yield raw("LeakyRelu", "alpha", features=sample(SHAPE), alpha=-1.5)
     yield raw("Tanh", "large", x=sample((301, 333)))
     yield raw("Exp", "large half", x=sample((301, 333), np.float16))
@@ -205,24 +207,15 @@ def casts():
     yield raw("Cast", "text", x=sample((2,), object), DstT=np.float32, refusal="cast")
 
 
-def misfit(op, *inputs, refusal):
-    """A refusal of shapes that are hidden from TensorFlow's checks while the graph is built."""
-    case = per_dtype(op, [None], *[lambda _, x=x: x for x in inputs], label="misfit")
-
-    def build(*fed):
-        return case.build(*[tf.compat.v1.placeholder_with_default(x, None) for x in fed])
-
-    return Case(op, build, case.inputs, case.label, refusal=refusal)
-
-
 def misfits():
-    two, three = sample((2,)), sample((3,))
-    yield misfit("Mul", two, three, refusal="incompatible")
-    yield misfit("Equal", two, three, refusal="incompatible")
-    yield misfit("ReluGrad", two, three, refusal="features")
-    yield misfit("BiasAdd", sample((3, 2)), three, refusal="bias")
-    yield misfit("Select", two > 0, sample((3, 2)), sample((3, 2)), refusal="condition")
-    yield misfit("ClipByValue", two, three, two, refusal="clip_value_min")
+    two, three, matrix = sample((2,)), sample((3,)), sample((3, 2))
+    yield raw("Mul", "misfit", x=two, y=three, refusal="incompatible")
+    yield raw("Equal", "misfit", x=two, y=three, refusal="incompatible")
+    yield raw("ReluGrad", "misfit", gradients=two, features=three, refusal="features")
+    yield raw("BiasAdd", "misfit", value=matrix, bias=three, refusal="bias")
+    yield raw("Select", "misfit", condition=two > 0, x=matrix, y=matrix, refusal="condition")
+    bounds = {"clip_value_min": three, "clip_value_max": two}
+    yield raw("ClipByValue", "misfit", t=two, **bounds, refusal="clip_value_min")
 
 
 CASES = [
