@@ -25,7 +25,7 @@ absl::StatusOr<Shape> OperandShape(const OpContext& op, int input) {
 }
 
 absl::StatusOr<Shape> InputShape(const OpContext& op, const Shape& filter) {
-  ASSIGN_OR_RETURN(const Shape given, OperandShape(op, 0));
+  ASSIGN_OR_RETURN(Shape given, OperandShape(op, 0));
   if (op.name() != "Conv2DBackpropInput" || given.rank() != 2) return given;
   // This op also takes the height and width alone.
   RETURN_IF_ERROR(op.RequireRank(2, 4));
