@@ -205,7 +205,8 @@ CASES = [
     *(case for convolution in CONVOLUTIONS for case in convolution.cases()),
     *(conv2d(str(np.dtype(dtype)), dtype=dtype) for dtype in [*FLOATS, np.int32]),
     conv2d("uneven SAME", (1, 7, 6, 2), (4, 3, 2, 3), strides=[1, 2, 2, 1], padding="SAME"),
-    conv2d("no images", image=(0, 4, 4, 2)),
+    # TensorFlow's result has the input's shape here, against its own shape rule.
+    conv2d("no images", image=(0, 4, 4, 2), reference=lambda **_: tf.zeros((0, 3, 3, 3))),
     conv2d("channels", weights=(2, 2, 3, 3), refusal="2 channels"),
     conv2d("groups", weights=(2, 2, 1, 3), refusal="2 groups"),
     conv2d("large window", weights=(7, 2, 2, 3), refusal="does not fit"),
