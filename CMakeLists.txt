@@ -13,16 +13,58 @@ find_package(absl CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(utf8_range CONFIG REQUIRED)
+
+add_subdirectory(proto)
 
 # The layers, lowest first. Each may include only those that it links.
 partita_layer(tensor kernels/tensor
   PUBLIC absl::inlined_vector absl::status absl::status_macros absl::statusor absl::strings
          absl::function_ref absl::no_destructor absl::absl_check absl::absl_log
          absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads)
-partita_layer(ops kernels/ops PUBLIC partita_tensor PRIVATE absl::random_random)
+partita_layer(formats formats
+  PUBLIC partita_tensor
+  PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity)
+partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu PUBLIC partita_ops PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy)
 if(NOT PARTITA_SANITIZE)
   target_compile_options(partita_cpu PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
+endif()
+
+partita_layer(graph graph PUBLIC partita_ops PRIVATE partita_compat_proto OpenSSL::Crypto)
+partita_layer(device server/device PUBLIC partita_ops PRIVATE partita_cpu absl::random_random)
+partita_layer(state server/state PUBLIC partita_ops)
+partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
+partita_layer(executor server/executor PUBLIC partita_compiler)
+partita_layer(session server/session PUBLIC partita_executor PRIVATE absl::random_random)
+
+# gRPC does not link with ThreadSanitizer, so that build stops below it.
+if(NOT PARTITA_SANITIZE STREQUAL "thread")
+  find_package(gRPC CONFIG REQUIRED)
+  find_package(CLI11 CONFIG REQUIRED)
+
+  partita_layer(rpc server/rpc
+    PUBLIC partita_session
+    PRIVATE partita_compat_proto partita_native_proto gRPC::grpc++ spdlog::spdlog)
+  partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage
+                  absl::log_initialize spdlog::spdlog)
+  target_link_libraries(partitad PRIVATE gRPC::grpc++_reflection)
+  if(NOT PARTITA_SANITIZE)
+    # Linking it replaces malloc and new for the whole process.
+    find_package(mimalloc CONFIG REQUIRED)
+    target_link_libraries(partitad PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+  endif()
+
+  partita_layer(cli client/cli
+    PUBLIC partita_ops partita_native_proto
+    PRIVATE gRPC::grpc++)
+  partita_program(partita client/cli partita_cli CLI11::CLI11)
+  # CLI11 takes a minute to optimise, and nothing in that file needs speed.
+  target_compile_options(partita PRIVATE -O0)
+
+  install(TARGETS partitad partita)
 endif()
 
 if(PARTITA_BUILD_TESTS)

@@ -8,3 +8,11 @@ function(partita_layer name folder)
   target_compile_options(partita_${name} PRIVATE ${PARTITA_WARNINGS})
   target_link_libraries(partita_${name} ${ARGN})
 endfunction()
+
+# partita_program(NAME FOLDER LIBRARY...) builds FOLDER/main.cc as bin/NAME.
+function(partita_program name folder)
+  add_executable(${name} ${PROJECT_SOURCE_DIR}/${folder}/main.cc)
+  target_compile_options(${name} PRIVATE ${PARTITA_WARNINGS})
+  target_compile_definitions(${name} PRIVATE PARTITA_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()

@@ -1,7 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-partita_layer(test_support tests/support PUBLIC partita_cpu GTest::gtest)
+partita_layer(test_support tests/support PUBLIC partita_cpu partita_graph GTest::gtest)
 
 # One program for each folder of unit/.
 function(partita_unit_test name)
@@ -13,4 +13,7 @@ function(partita_unit_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
+partita_unit_test(formats)
 partita_unit_test(kernels)
+partita_unit_test(graph)
+partita_unit_test(server partita_session)

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/broadcast_blocks.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/tensor/summary.h"
 
@@ -137,6 +138,7 @@ absl::Status AddN(const BinaryLoop& add, KernelContext& context) {
 }
 
 absl::StatusOr<Kernel> MakeAddN(const OpContext& op) {
+  if (op.dtype(0) == DType::kVariant) return MakeVariantSum(op);
   ASSIGN_OR_RETURN(const BinaryLoop add, BinaryLoop::Find("Add", op.dtype(0)));
   return MakeKernel(AddN, add);
 }

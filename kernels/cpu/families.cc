@@ -8,6 +8,10 @@ namespace {
 KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddCoreKernels(kernels);
+  AddFileKernels(kernels);
+  AddListKernels(kernels);
+  AddListReadKernels(kernels);
+  AddVariableKernels(kernels);
   AddConcatKernels(kernels);
   AddDiagonalKernels(kernels);
   AddFillKernels(kernels);

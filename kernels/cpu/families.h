@@ -10,6 +10,10 @@ namespace partita {
 const KernelRegistry& CpuKernels();
 
 void AddCoreKernels(KernelRegistry& kernels);
+void AddFileKernels(KernelRegistry& kernels);
+void AddListKernels(KernelRegistry& kernels);
+void AddListReadKernels(KernelRegistry& kernels);
+void AddVariableKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddDiagonalKernels(KernelRegistry& kernels);
 void AddFillKernels(KernelRegistry& kernels);

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/list.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/tensor/dispatch.h"
 
@@ -27,7 +28,7 @@ absl::StatusOr<Kernel> MakeZeros(const OpContext& op) {
 }
 
 absl::StatusOr<Kernel> MakeZerosLike(const OpContext& op) {
-  if (op.dtype(0) == DType::kVariant) return UnsupportedDType(op.dtype(0));
+  if (op.dtype(0) == DType::kVariant) return MakeVariantZeros(op);
   return MakeZeros(op);
 }
 

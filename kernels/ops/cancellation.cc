@@ -21,9 +21,14 @@ void Cancellation::LimitTo(std::chrono::nanoseconds timeout) {
 
 bool Cancellation::Expired() const { return Now(CLOCK_MONOTONIC_COARSE) >= deadline_; }
 
+bool Cancellation::IsPastDeadline() const {
+  return Now(CLOCK_MONOTONIC) >= deadline_ ||
+         (parents_[0] != nullptr &&
+          (parents_[0]->IsPastDeadline() || parents_[1]->IsPastDeadline()));
+}
+
 absl::Status Cancellation::Reason() const {
-  if (Now(CLOCK_MONOTONIC) >= deadline_)
-    return absl::DeadlineExceededError("the call ran past its deadline");
+  if (IsPastDeadline()) return absl::DeadlineExceededError("the call ran past its deadline");
   return absl::CancelledError("the call was cancelled");
 }
 

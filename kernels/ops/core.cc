@@ -23,32 +23,31 @@ absl::Status AssertShape(OpContext& op) {
   return op.shape(0).num_elements() == 1 ? absl::OkStatus() : op.RequireRank(0, 0);
 }
 
+// Each comes in two forms, of which the client picks by whether the functions
+// have effects.
+void AddFunctionOp(OpRegistry& ops, std::string_view pure_name, std::string_view stateful_name,
+                   std::string_view signature, std::string_view attrs, OpTrait kind) {
+  ops.Add(pure_name, signature, attrs, DependsOnData, kind);
+  ops.Add(stateful_name, signature, attrs, DependsOnData, kind | kHasEffect);
+}
+
 void AddFunctionOps(OpRegistry& ops) {
-  for (const char* name : {"PartitionedCall", "StatefulPartitionedCall"}) {
-    ops.Add(name, "args: Tin -> output: Tout",
-            "Tin: list(type); Tout: list(type); f: func; config: string = ''; config_proto: string "
-            "= ''; "
-            "executor_type: string = ''",
-            DependsOnData, kCall);
-  }
-  for (const char* name : {"If", "StatelessIf"}) {
-    ops.Add(name, "cond: Tcond, input: Tin -> output: Tout",
-            "Tcond: type; Tin: list(type); Tout: list(type); then_branch: func; else_branch: func; "
-            "output_shapes: list(shape) = []",
-            DependsOnData, kIf);
-  }
-  for (const char* name : {"Case", "StatelessCase"}) {
-    ops.Add(name, "branch_index: int32, input: Tin -> output: Tout",
-            "Tin: list(type); Tout: list(type); branches: list(func) >= 1; output_shapes: "
-            "list(shape) = []",
-            DependsOnData, kCase);
-  }
-  for (const char* name : {"While", "StatelessWhile"}) {
-    ops.Add(name, "input: T -> output: T",
-            "T: list(type); cond: func; body: func; output_shapes: list(shape) = []; "
-            "parallel_iterations: int = 10",
-            DependsOnData, kWhile);
-  }
+  AddFunctionOp(ops, "PartitionedCall", "StatefulPartitionedCall", "args: Tin -> output: Tout",
+                "Tin: list(type); Tout: list(type); f: func; config: string = ''; "
+                "config_proto: string = ''; executor_type: string = ''",
+                kCall);
+  AddFunctionOp(ops, "StatelessIf", "If", "cond: Tcond, input: Tin -> output: Tout",
+                "Tcond: type; Tin: list(type); Tout: list(type); then_branch: func; "
+                "else_branch: func; output_shapes: list(shape) = []",
+                kIf);
+  AddFunctionOp(ops, "StatelessCase", "Case", "branch_index: int32, input: Tin -> output: Tout",
+                "Tin: list(type); Tout: list(type); branches: list(func) >= 1; "
+                "output_shapes: list(shape) = []",
+                kCase);
+  AddFunctionOp(ops, "StatelessWhile", "While", "input: T -> output: T",
+                "T: list(type); cond: func; body: func; output_shapes: list(shape) = []; "
+                "parallel_iterations: int = 10",
+                kWhile);
 }
 
 }  // namespace

@@ -4,6 +4,9 @@ namespace partita {
 
 void AddAllOps(OpRegistry& ops) {
   AddCoreOps(ops);
+  AddFileOps(ops);
+  AddListOps(ops);
+  AddVariableOps(ops);
   AddConcatOps(ops);
   AddDiagonalOps(ops);
   AddFillOps(ops);

@@ -10,6 +10,9 @@ namespace partita {
 void AddAllOps(OpRegistry& ops);
 
 void AddCoreOps(OpRegistry& ops);
+void AddFileOps(OpRegistry& ops);
+void AddListOps(OpRegistry& ops);
+void AddVariableOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddDiagonalOps(OpRegistry& ops);
 void AddFillOps(OpRegistry& ops);

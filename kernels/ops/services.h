@@ -44,22 +44,8 @@ class ResourceAccess {
                                  const Tensor& values) = 0;
 };
 
-class ReadableFile {
- public:
-  virtual ~ReadableFile() = default;
-
-  virtual uint64_t size() const = 0;
-  // Fills all of `out`, or fails. Thread-safe.
-  virtual absl::Status ReadAt(uint64_t offset, std::span<char> out) const = 0;
-};
-
-// Files that a call may use. Thread-safe.
-class FileAccess {
- public:
-  virtual ~FileAccess() = default;
-
-  virtual absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const = 0;
-};
+// Declared in formats/file.h.
+class FileAccess;
 
 // How far a stateful random op has got. Thread-safe, and never rolled back.
 class RandomStream {

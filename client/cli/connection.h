@@ -1,0 +1,43 @@
+#ifndef PARTITA_CLIENT_CLI_CONNECTION_H_
+#define PARTITA_CLIENT_CLI_CONNECTION_H_
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "partita/v1/partita.pb.h"
+
+namespace grpc {
+class Channel;
+}  // namespace grpc
+
+namespace partita::cli {
+
+// Calls the native API of one daemon.
+class Connection {
+ public:
+  // A timeout of zero seconds means none.
+  Connection(std::string address, double timeout_seconds);
+
+  template <typename Response>
+  absl::StatusOr<Response> Call(std::string_view method,
+                                const google::protobuf::Message& request) const {
+    Response response;
+    const absl::Status status = Exchange(method, request, response);
+    if (!status.ok()) return status;
+    return response;
+  }
+
+ private:
+  absl::Status Exchange(std::string_view method, const google::protobuf::Message& request,
+                        google::protobuf::Message& response) const;
+
+  std::string address_;
+  double timeout_seconds_;
+  std::shared_ptr<grpc::Channel> channel_;
+};
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_CONNECTION_H_

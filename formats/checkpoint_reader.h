@@ -1,0 +1,56 @@
+#ifndef PARTITA_FORMATS_CHECKPOINT_READER_H_
+#define PARTITA_FORMATS_CHECKPOINT_READER_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/checkpoint_layout.h"
+#include "formats/file.h"
+#include "formats/sorted_table.h"
+#include "kernels/tensor/tensor.h"
+
+namespace tensorflow {
+class BundleEntryProto;
+}  // namespace tensorflow
+
+namespace partita {
+
+// Reads a TensorFlow checkpoint: PREFIX.index and its data shards. Every tensor
+// is checked against its checksum. One thread at a time.
+class CheckpointReader {
+ public:
+  static absl::StatusOr<CheckpointReader> Open(const FileAccess& files, std::string_view prefix,
+                                               Allocator& allocator);
+
+  // The tensors' names, in order.
+  std::vector<std::string> Names() const;
+
+  // The whole tensor or a slice of it, however it was sliced when saved.
+  absl::StatusOr<Tensor> Read(std::string_view name,
+                              const std::optional<TensorSlice>& slice = std::nullopt);
+
+ private:
+  using Entry = tensorflow::BundleEntryProto;
+
+  CheckpointReader() = default;
+
+  absl::StatusOr<Entry> FindEntry(std::string_view key) const;
+  absl::StatusOr<Tensor> ReadSlice(std::string_view name, const std::optional<TensorSlice>& slice);
+  absl::StatusOr<Tensor> ReadData(const Entry& entry);
+  absl::StatusOr<const ReadableFile*> Shard(int shard);
+
+  const FileAccess* files_ = nullptr;
+  Allocator* allocator_ = nullptr;
+  std::string prefix_;
+  int num_shards_ = 0;
+  SortedTable index_;
+  std::map<int, std::unique_ptr<ReadableFile>> shards_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_FORMATS_CHECKPOINT_READER_H_

@@ -1,0 +1,18 @@
+#ifndef PARTITA_FORMATS_ROOTED_FILES_H_
+#define PARTITA_FORMATS_ROOTED_FILES_H_
+
+#include <memory>
+#include <string>
+
+#include "formats/file.h"
+
+namespace partita {
+
+// The regular files below `root`, which relative paths start from. No path
+// leaves it, through `..` or a symbolic link either. With an empty root, every
+// path is refused.
+absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root);
+
+}  // namespace partita
+
+#endif  // PARTITA_FORMATS_ROOTED_FILES_H_

@@ -1,0 +1,102 @@
+#include "formats/sorted_table.h"
+
+#include "formats/bytes.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+constexpr uint64_t kMagic = 0xdb4775248b80fb57;
+constexpr size_t kFooterSize = 48;
+constexpr size_t kFooterHandlesSize = 40;
+// After each block: how it is compressed, and a checksum.
+constexpr size_t kTrailerSize = 5;
+// Keys share prefixes within runs of 16, so a table's content is at most that
+// many times its size. More is a file made to exhaust memory.
+constexpr size_t kMostExpansion = 64;
+
+class TableParser {
+ public:
+  explicit TableParser(std::string_view file)
+      : file_(file), budget_(file.size() * kMostExpansion) {}
+
+  // Adds the entries of the block that the next handle in `handles` points at.
+  absl::Status ReadBlock(ByteReader& handles, SortedTable& entries) {
+    ASSIGN_OR_RETURN(const std::string_view block, FindBlock(handles));
+    if (block.size() < sizeof(uint32_t)) return DataLoss("a block is too short");
+    const uint64_t restarts =
+        *ByteReader(block.substr(block.size() - sizeof(uint32_t))).Fixed<uint32_t>();
+    const uint64_t tail = (restarts + 1) * sizeof(uint32_t);
+    if (tail > block.size()) return DataLoss("a block is too short");
+
+    ByteReader reader(block.substr(0, block.size() - tail));
+    std::string key;
+    while (!reader.rest().empty()) {
+      const std::optional<uint64_t> shared = reader.Varint();
+      const std::optional<uint64_t> suffix_size = reader.Varint();
+      const std::optional<uint64_t> value_size = reader.Varint();
+      if (!shared || !suffix_size || !value_size || *shared > key.size())
+        return DataLoss("an entry is malformed");
+      const std::optional<std::string_view> suffix = reader.Bytes(*suffix_size);
+      const std::optional<std::string_view> value = reader.Bytes(*value_size);
+      if (!suffix || !value) return DataLoss("an entry runs past its block");
+      key.resize(*shared);
+      key += *suffix;
+      RETURN_IF_ERROR(Spend(key.size()));
+      entries.insert_or_assign(entries.end(), key, std::string(*value));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Spend(size_t bytes) {
+    if (bytes > budget_) return DataLoss("it holds far more than its size allows");
+    budget_ -= bytes;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string_view> FindBlock(ByteReader& handles) {
+    const std::optional<uint64_t> offset = handles.Varint();
+    const std::optional<uint64_t> size = handles.Varint();
+    ByteReader reader(file_);
+    if (!offset || !size || !reader.Bytes(*offset) || !reader.Bytes(*size) ||
+        reader.rest().size() < kTrailerSize) {
+      return DataLoss("a block lies outside the file");
+    }
+    RETURN_IF_ERROR(Spend(*size));
+    const uint8_t compression = *reader.Fixed<uint8_t>();
+    if (MaskCrc(Crc32c(file_.substr(*offset, *size + 1))) != reader.Fixed<uint32_t>()) {
+      return DataLoss("the block at byte ", *offset, " fails its checksum");
+    }
+    if (compression != 0)
+      return Unimplemented("its blocks are compressed, which TensorFlow's checkpoints never are");
+    return file_.substr(*offset, *size);
+  }
+
+  std::string_view file_;
+  size_t budget_;
+};
+
+}  // namespace
+
+absl::StatusOr<SortedTable> ParseSortedTable(std::string_view file) {
+  if (file.size() < kFooterSize) return DataLoss("it is too short to be an index");
+  const std::string_view footer = file.substr(file.size() - kFooterSize);
+  if (ByteReader(footer.substr(kFooterHandlesSize)).Fixed<uint64_t>() != kMagic) {
+    return DataLoss("it does not end as an index does");
+  }
+  ByteReader handles(footer);
+  TableParser parser(file);
+  SortedTable meta_index;
+  SortedTable index;
+  RETURN_IF_ERROR(parser.ReadBlock(handles, meta_index));
+  RETURN_IF_ERROR(parser.ReadBlock(handles, index));
+  SortedTable table;
+  for (const auto& [last_key, handle] : index) {
+    ByteReader block_handle(handle);
+    RETURN_IF_ERROR(parser.ReadBlock(block_handle, table));
+  }
+  return table;
+}
+
+}  // namespace partita

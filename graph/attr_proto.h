@@ -1,0 +1,22 @@
+// Attributes in TensorFlow's messages.
+
+#ifndef PARTITA_GRAPH_ATTR_PROTO_H_
+#define PARTITA_GRAPH_ATTR_PROTO_H_
+
+#include "kernels/ops/attr_value.h"
+
+namespace tensorflow {
+class AttrValue;
+class NodeDef;
+}  // namespace tensorflow
+
+namespace partita {
+
+absl::StatusOr<AttrValue> DecodeAttr(const tensorflow::AttrValue& proto, Allocator& allocator);
+
+// Leaves out the hints, whose names start with an underscore.
+absl::StatusOr<Attrs> DecodeNodeAttrs(const tensorflow::NodeDef& node, Allocator& allocator);
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_ATTR_PROTO_H_

@@ -1,0 +1,216 @@
+#include "graph/body_linker.h"
+
+#include <algorithm>
+
+#include "graph/blame.h"
+#include "graph/order.h"
+#include "graph/reference_variables.h"
+#include "kernels/ops/attr_value.h"
+#include "kernels/ops/op_registry.h"
+
+namespace partita {
+namespace {
+
+// Puts the function's own attributes in for the placeholders.
+absl::StatusOr<Attrs> Substitute(const Attrs& attrs, const Attrs& values) {
+  Attrs result = attrs;
+  for (const auto& [name, value] : attrs.entries()) {
+    if (const auto* placeholder = value->As<AttrPlaceholder>()) {
+      const auto entry =
+          std::ranges::find(values.entries(), placeholder->name, &Attrs::Entry::name);
+      if (entry == values.entries().end()) {
+        return InvalidArgument("attribute '", name, "' refers to $", placeholder->name,
+                               ", which has no value");
+      }
+      result.Set(name, entry->value);
+    } else if (const auto* function = value->As<FunctionRef>()) {
+      ASSIGN_OR_RETURN(Attrs inner, Substitute(function->attrs, values));
+      result.Set(name, FunctionRef{.name = function->name, .attrs = std::move(inner)});
+    } else if (const auto* list = value->As<std::vector<FunctionRef>>()) {
+      std::vector<FunctionRef> functions = *list;
+      for (FunctionRef& item : functions) {
+        ASSIGN_OR_RETURN(item.attrs, Substitute(item.attrs, values));
+      }
+      result.Set(name, std::move(functions));
+    }
+  }
+  return result;
+}
+
+absl::StatusOr<Operation> CallOf(const Instance& instance) {
+  Attrs attrs;
+  attrs.Set("f", FunctionRef{.name = instance.function->name(), .attrs = instance.attrs});
+  attrs.Set("Tin", DTypesOf(instance.inputs));
+  attrs.Set("Tout", DTypesOf(instance.outputs));
+  return Operation::Create(OpRegistry::Global().Get("StatefulPartitionedCall"), attrs);
+}
+
+absl::Status CheckNode(const Graph& graph, const Node& node) {
+  const std::vector<Port>& ports = node.operation->inputs;
+  if (node.inputs.size() != ports.size()) {
+    return InvalidArgument("it has ", node.inputs.size(), " inputs, but takes ", ports.size());
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const DType given = graph.TypeOf(node.inputs[i]);
+    if (given != ports[i].dtype) {
+      return InvalidArgument("input ", i, " ('", ports[i].arg->name, "') is ", given,
+                             ", but must be ", ports[i].dtype);
+    }
+  }
+  if (node.Is(kConstant) &&
+      node.attrs().TensorAttr("value").dtype() != node.operation->outputs[0].dtype) {
+    return InvalidArgument("its value is ", node.attrs().TensorAttr("value").dtype(),
+                           ", but its dtype is ", node.operation->outputs[0].dtype);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Value>> BodyLinker::FindValues(std::string_view name) {
+  ASSIGN_OR_RETURN(const Value value, FindValue(name));
+  return std::vector{value};
+}
+
+const OpDef* BodyLinker::FindOp(int node) const {
+  const std::string& name = stored_.node(node).op();
+  if (const OpDef* def = OpRegistry::Global().Find(name)) return def;
+  const StoredFunction* function = instantiator_.FindFunction(name);
+  return function == nullptr ? nullptr : &function->signature;
+}
+
+absl::Status BodyLinker::BlameStored(const absl::Status& status, int node) const {
+  if (status.ok()) return status;
+  return Blame(status, {.name = stored_.node(node).name(), .function = function_},
+               stored_.node(node).op());
+}
+
+absl::StatusOr<Attrs> BodyLinker::AttrsOf(int node) {
+  ASSIGN_OR_RETURN(const Attrs attrs, stored_.node(node).attrs(instantiator_.allocator()));
+  return Substitute(attrs, attrs_);
+}
+
+absl::StatusOr<std::vector<Port>> BodyLinker::PeekOutputs(int node) {
+  const OpDef* def = FindOp(node);
+  if (def == nullptr) return Unimplemented("no such op");
+  ASSIGN_OR_RETURN(const Attrs attrs, AttrsOf(node));
+  ASSIGN_OR_RETURN(Operation operation, Operation::Create(*def, attrs));
+  return std::move(operation.outputs);
+}
+
+absl::Status BodyLinker::Resolve(int node, Reached& reached) {
+  const StoredNode& stored = stored_.node(node);
+  ASSIGN_OR_RETURN(const Attrs attrs, AttrsOf(node));
+  Operation operation;
+  if (const OpDef* def = OpRegistry::Global().Find(stored.op())) {
+    ASSIGN_OR_RETURN(operation, Operation::Create(*def, attrs));
+    reached.outputs = operation.outputs;
+  } else {
+    ASSIGN_OR_RETURN(const Instance instance,
+                     Instance::Create(*instantiator_.FindFunction(stored.op()), attrs));
+    ASSIGN_OR_RETURN(operation, CallOf(instance));
+    reached.outputs = instance.outputs;
+  }
+  if (operation.def->Is(kRandom)) operation.random_stream = stored.random_stream();
+  if (operation.def->RunsFunctions()) {
+    ASSIGN_OR_RETURN(reached.node.callees, instantiator_.RequestCallees(operation));
+  }
+  reached.node.operation = std::make_shared<const Operation>(std::move(operation));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<BodyLinker::Reached*> BodyLinker::Reach(int node) {
+  const auto [entry, is_new] = reached_.try_emplace(node);
+  Reached& reached = entry->second;
+  if (!is_new) return &reached;
+  const StoredNode& stored = stored_.node(node);
+  reached.node.origin =
+      std::make_shared<const Origin>(Origin{.name = stored.name(), .function = function_});
+  reached.node.device = stored.device();
+  unconnected_.push_back(node);
+  if (FindOp(node) == nullptr) {
+    instantiator_.ReportMissingOp(stored, *reached.node.origin);
+  } else {
+    unresolved_ = BlameStored(Resolve(node, reached), node);
+    RETURN_IF_ERROR(unresolved_);
+  }
+  return &reached;
+}
+
+absl::StatusOr<std::vector<Value>> BodyLinker::ReachOutputs(int node, std::string_view output) {
+  ASSIGN_OR_RETURN(const Reached* reached, Reach(node));
+  std::vector<Value> values;
+  for (int i = 0; i < std::ssize(reached->outputs); ++i) {
+    if (reached->outputs[i].arg->name == output) values.push_back({.node = node, .index = i});
+  }
+  return values;
+}
+
+absl::StatusOr<Value> BodyLinker::ReachOutput(int node, std::string_view output, int index) {
+  ASSIGN_OR_RETURN(const Reached* reached, Reach(node));
+  if (reached->node.operation == nullptr) return Value();
+  const std::vector<Port>& ports = reached->outputs;
+  const auto is_wanted = [&](const Port& port) {
+    return output.empty() || port.arg->name == output;
+  };
+  const int64_t position = (std::ranges::find_if(ports, is_wanted) - ports.begin()) + index;
+  if (position >= std::ssize(ports) || !is_wanted(ports[position])) {
+    return InvalidArgument("node '", stored_.node(node).name(), "' has no output ", output,
+                           output.empty() ? "" : ":", index);
+  }
+  return Value{.node = node, .index = static_cast<int>(position)};
+}
+
+absl::Status BodyLinker::Require(int node) {
+  ASSIGN_OR_RETURN(Reached * reached, Reach(node));
+  reached->node.must_run = true;
+  return absl::OkStatus();
+}
+
+absl::Status BodyLinker::ConnectInputs(int node) {
+  Node& linked = reached_.at(node).node;
+  for (const std::string_view input : stored_.node(node).inputs()) {
+    if (!input.starts_with('^')) {
+      const absl::StatusOr<std::vector<Value>> values = FindValues(input);
+      RETURN_IF_ERROR(unresolved_);
+      if (!values.ok())
+        return BlameStored(InvalidArgument("input '", input, "': ", values.status().message()),
+                           node);
+      linked.inputs.insert(linked.inputs.end(), values->begin(), values->end());
+      continue;
+    }
+    const std::optional<int> control = stored_.Find(input.substr(1));
+    if (control ? IsSupplied(*control) : IsArgument(input.substr(1))) continue;
+    if (!control)
+      return BlameStored(InvalidArgument("control input '", input, "' names no node"), node);
+    RETURN_IF_ERROR(Require(*control));
+    linked.control_inputs.push_back(*control);
+  }
+  return absl::OkStatus();
+}
+
+Graph BodyLinker::Collect(std::vector<DType> arg_types, std::vector<Value> results) {
+  Graph graph{.name = function_, .arg_types = std::move(arg_types), .results = std::move(results)};
+  absl::flat_hash_map<int, int> position;
+  for (auto& [node, reached] : reached_) {
+    position[node] = static_cast<int>(graph.nodes.size());
+    graph.nodes.push_back(std::move(reached.node));
+  }
+  Renumber(graph, [&](int node) { return position.at(node); });
+  return graph;
+}
+
+absl::StatusOr<Graph> BodyLinker::Finish(std::vector<DType> arg_types, std::vector<Value> results) {
+  while (!unconnected_.empty()) {
+    const int node = unconnected_.back();
+    unconnected_.pop_back();
+    RETURN_IF_ERROR(ConnectInputs(node));
+  }
+  if (has_missing_ops()) return Unimplemented("an op is missing");
+  Graph graph = Collect(std::move(arg_types), std::move(results));
+  for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(CheckNode(graph, node), node));
+  RETURN_IF_ERROR(SortNodes(graph));
+  return LowerReferenceVariables(graph);
+}
+
+}  // namespace partita

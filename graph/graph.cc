@@ -1,0 +1,44 @@
+#include "graph/graph.h"
+
+#include "kernels/ops/attr_value.h"
+#include "kernels/ops/op_registry.h"
+
+namespace partita {
+
+std::string Origin::Path() const {
+  return call_site == nullptr ? name : absl::StrCat(call_site->Path(), "/", name);
+}
+
+const Tensor* Graph::ConstantOf(Value value) const {
+  if (value.is_argument() || !nodes[value.node].Is(kConstant)) return nullptr;
+  return &nodes[value.node].attrs().TensorAttr("value");
+}
+
+Tensor Graph::FactOf(Value value) const {
+  if (value.is_argument()) {
+    return arg_shapes.empty() ? Tensor()
+                              : Tensor::Described(TypeOf(value), arg_shapes[value.index]);
+  }
+  if (const Tensor* constant = ConstantOf(value)) return *constant;
+  const OpContext::OutputShapes& shapes = nodes[value.node].output_shapes;
+  if (shapes.empty() || !shapes[value.index]) return {};
+  return Tensor::Described(TypeOf(value), *shapes[value.index]);
+}
+
+absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
+                                std::vector<Value> inputs) {
+  ASSIGN_OR_RETURN(Operation operation, Operation::Create(OpRegistry::Global().Get(op), attrs));
+  return Node{.origin = original.origin,
+              .operation = std::make_shared<const Operation>(std::move(operation)),
+              .device = original.device,
+              .inputs = std::move(inputs)};
+}
+
+Node ConstantNode(const Node& original, Tensor value) {
+  Attrs attrs;
+  attrs.Set("dtype", value.dtype());
+  attrs.Set("value", std::move(value));
+  return DeriveNode(original, "Const", attrs, {}).value();
+}
+
+}  // namespace partita

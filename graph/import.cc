@@ -1,0 +1,190 @@
+#include "graph/import.h"
+
+#include <openssl/sha.h>
+
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
+#include "compat/graph.pb.h"
+#include "formats/tensor_proto.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/text_format.h"
+#include "graph/attr_proto.h"
+#include "kernels/ops/op_registry.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+constexpr int kMaxTextNesting = 100;
+
+StoredGraph::Nodes ImportNodes(protobuf::RepeatedPtrField<tensorflow::NodeDef>& protos) {
+  StoredGraph::Nodes nodes;
+  nodes.reserve(protos.size());
+  for (tensorflow::NodeDef& proto : protos)
+    nodes.push_back(std::make_unique<StoredNode>(std::move(proto)));
+  return nodes;
+}
+
+absl::Status ImportArgs(const protobuf::RepeatedPtrField<tensorflow::OpDef::ArgDef>& protos,
+                        std::vector<ArgDef>& args) {
+  absl::Status status;
+  for (const auto& proto : protos) {
+    ArgDef& arg = args.emplace_back(ArgDef{.name = proto.name(),
+                                           .type_attr = proto.type_attr(),
+                                           .type_list_attr = proto.type_list_attr(),
+                                           .number_attr = proto.number_attr()});
+    if (!arg.type_attr.empty() || !arg.type_list_attr.empty()) continue;
+    const absl::StatusOr<DType> dtype = DecodeDType(proto.type());
+    status.Update(WithContext(dtype.status(), "argument '", arg.name, "'"));
+    arg.type = dtype.value_or(DType::kInvalid);
+  }
+  return status;
+}
+
+absl::StatusOr<AttrDef> ImportAttrDef(const tensorflow::OpDef::AttrDef& proto,
+                                      Allocator& allocator) {
+  for (int number = 0; number < static_cast<int>(AttrKind::kPlaceholder); ++number) {
+    AttrDef def{.name = proto.name(), .kind = static_cast<AttrKind>(number)};
+    if (AttrKindName(def.kind) != proto.type()) continue;
+    if (proto.has_default_value()) {
+      ASSIGN_OR_RETURN(AttrValue value, DecodeAttr(proto.default_value(), allocator));
+      def.default_value = std::make_shared<const AttrValue>(std::move(value));
+    }
+    return def;
+  }
+  return InvalidArgument("attribute '", proto.name(), "' is of the unknown kind '", proto.type(),
+                         "'");
+}
+
+absl::Status ImportSignature(const tensorflow::OpDef& proto, Allocator& allocator,
+                             OpDef& signature) {
+  signature.name = proto.name();
+  signature.traits = proto.is_stateful() ? uint32_t{kHasEffect} : 0;
+  absl::Status status = ImportArgs(proto.input_arg(), signature.inputs);
+  status.Update(ImportArgs(proto.output_arg(), signature.outputs));
+  for (const auto& attr : proto.attr()) {
+    ASSIGN_OR_RETURN(signature.attrs.emplace_back(), ImportAttrDef(attr, allocator));
+  }
+  return status;
+}
+
+// A hint that cannot be read is no hint.
+StoredFunction::InputHint ImportHint(const tensorflow::FunctionDef& function, int input) {
+  const tensorflow::OpDef::ArgDef& arg = function.signature().input_arg(input);
+  if (arg.type() == tensorflow::DT_RESOURCE) {
+    if (arg.handle_data().empty()) return {};
+    return {.shape = DecodePartialShape(arg.handle_data(0).shape()).value_or(PartialShape()),
+            .variable_dtype = DecodeDType(arg.handle_data(0).dtype()).value_or(DType::kInvalid)};
+  }
+  const auto attrs = function.arg_attr().find(input);
+  if (attrs == function.arg_attr().end()) return {};
+  const auto shapes = attrs->second.attr().find("_output_shapes");
+  if (shapes == attrs->second.attr().end() || shapes->second.list().shape().empty()) return {};
+  return {.shape = DecodePartialShape(shapes->second.list().shape(0)).value_or(PartialShape())};
+}
+
+// The same function gives the same bytes, however it was encoded.
+std::string CanonicalBytes(tensorflow::FunctionDef& function) {
+  function.DiscardUnknownFields();
+  std::string bytes;
+  {
+    protobuf::io::StringOutputStream stream(&bytes);
+    protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    // It was parsed from one message, so it fits in one.
+    (void)function.SerializeToCodedStream(&coded);
+  }
+  return bytes;
+}
+
+std::string Sha256(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
+}
+
+absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::FunctionDef& proto,
+                                                               Allocator& allocator) {
+  if (proto.signature().name().empty()) return InvalidArgument("a function has no name");
+  auto function = std::make_shared<StoredFunction>();
+  function->definition = CanonicalBytes(proto);
+  function->fingerprint = Sha256(function->definition);
+  function->signature_status = ImportSignature(proto.signature(), allocator, function->signature);
+  function->description = proto.signature().description();
+  for (int input = 0; input < proto.signature().input_arg_size(); ++input) {
+    function->input_hints.push_back(ImportHint(proto, input));
+  }
+  function->returns.insert(proto.ret().begin(), proto.ret().end());
+  for (const auto& [output, node] : proto.control_ret()) function->control_returns.push_back(node);
+  RETURN_IF_ERROR(WithContext(function->body.Append(ImportNodes(*proto.mutable_node_def())),
+                              "function '", function->name(), "'"));
+  for (int index = 0; index < function->body.size(); ++index) {
+    const StoredNode& node = function->body.node(index);
+    function->callees.insert(node.function_names().begin(), node.function_names().end());
+    if (OpRegistry::Global().Find(node.op()) == nullptr) function->callees.insert(node.op());
+  }
+  return function;
+}
+
+absl::StatusOr<FunctionLibrary> ImportLibrary(tensorflow::FunctionDefLibrary& proto,
+                                              bool keep_definitions, Allocator& allocator) {
+  FunctionLibrary library;
+  for (tensorflow::FunctionDef& function_proto : *proto.mutable_function()) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<StoredFunction> function,
+                     ImportFunction(function_proto, allocator));
+    if (!keep_definitions) std::string().swap(function->definition);
+    const auto [entry, is_new] = library.emplace(function->name(), function);
+    if (entry->second->fingerprint != function->fingerprint) {
+      return InvalidArgument("the library has two different functions named '", function->name(),
+                             "'");
+    }
+  }
+  return library;
+}
+
+class FirstError final : public protobuf::io::ErrorCollector {
+ public:
+  void RecordError(int line, protobuf::io::ColumnNumber column, std::string_view message) override {
+    if (text_.empty())
+      text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace
+
+absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocator& allocator) {
+  ASSIGN_OR_RETURN(FunctionLibrary functions,
+                   ImportLibrary(*graph.mutable_library(), false, allocator));
+  return ImportedGraph{.nodes = ImportNodes(*graph.mutable_node()),
+                       .functions = std::move(functions)};
+}
+
+absl::StatusOr<FunctionLibrary> ImportLibraryBytes(std::string_view bytes, Allocator& allocator) {
+  tensorflow::FunctionDefLibrary proto;
+  if (!proto.ParseFromString(bytes))
+    return InvalidArgument("the bytes are not a FunctionDefLibrary");
+  return ImportLibrary(proto, true, allocator);
+}
+
+absl::StatusOr<FunctionLibrary> ImportLibraryText(std::string_view text, Allocator& allocator) {
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
+  FirstError error;
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxTextNesting);
+  tensorflow::FunctionDefLibrary proto;
+  if (!parser.ParseFromString(text, &proto))
+    return InvalidArgument("the text is not a FunctionDefLibrary: ", error.text());
+  return ImportLibrary(proto, true, allocator);
+}
+
+}  // namespace partita

@@ -1,0 +1,133 @@
+#include "graph/instantiator.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "graph/blame.h"
+#include "kernels/ops/attr_value.h"
+
+namespace partita {
+namespace {
+
+// A function with attributes can ask for ever new instances of itself.
+constexpr size_t kMaxInstances = 100'000;
+constexpr size_t kMaxKeyBytes = 4096;
+
+absl::Status CheckTypes(const Instance& instance, std::string_view side,
+                        const std::vector<Port>& declared, std::span<const DType> wanted) {
+  if (std::ranges::equal(declared, wanted, {}, &Port::dtype)) return absl::OkStatus();
+  return InvalidArgument("function '", instance.function->name(), "' has ", side, " (",
+                         absl::StrJoin(DTypesOf(declared), ", "), "), but the node needs (",
+                         absl::StrJoin(wanted, ", "), ")");
+}
+
+bool HoldsTensor(const Attrs& attrs) {
+  return std::ranges::any_of(attrs.entries(), [](const Attrs::Entry& entry) {
+    return entry.value->kind() == AttrKind::kTensor || entry.value->kind() == AttrKind::kTensors;
+  });
+}
+
+}  // namespace
+
+std::vector<DType> DTypesOf(const std::vector<Port>& ports) {
+  std::vector<DType> dtypes;
+  dtypes.reserve(ports.size());
+  for (const Port& port : ports) dtypes.push_back(port.dtype);
+  return dtypes;
+}
+
+absl::StatusOr<Instance> Instance::Create(const StoredFunction& function, const Attrs& attrs) {
+  RETURN_IF_ERROR(WithContext(function.signature_status, "function '", function.name(), "'"));
+  absl::StatusOr<Operation> signature = Operation::Create(function.signature, attrs);
+  RETURN_IF_ERROR(WithContext(signature.status(), "function '", function.name(), "'"));
+  return Instance{.function = &function,
+                  .attrs = std::move(signature->attrs),
+                  .inputs = std::move(signature->inputs),
+                  .outputs = std::move(signature->outputs)};
+}
+
+const StoredFunction* Instantiator::FindFunction(std::string_view name) const {
+  const auto found = library_.find(name);
+  return found == library_.end() ? nullptr : found->second.get();
+}
+
+absl::StatusOr<int> Instantiator::Request(const FunctionRef& function) {
+  const StoredFunction* stored = FindFunction(function.name);
+  if (stored == nullptr) return NotFound("there is no function '", function.name, "'");
+  ASSIGN_OR_RETURN(Instance instance, Instance::Create(*stored, function.attrs));
+  const std::string attrs_text = instance.attrs.ToString();
+  if (attrs_text.size() > kMaxKeyBytes || instances_.size() >= kMaxInstances) {
+    return ResourceExhausted("function '", function.name,
+                             "' is needed with too many or too large attributes");
+  }
+  const int next = static_cast<int>(instances_.size()) + 1;
+  // The text shows only the start of a tensor, so such instances are not shared.
+  const std::string key =
+      absl::StrCat(attrs_text, "\n", HoldsTensor(instance.attrs) ? next : 0, "\n", function.name);
+  const auto [entry, is_new] = index_by_key_.emplace(key, next);
+  if (is_new) instances_.push_back(std::move(instance));
+  return entry->second;
+}
+
+// With no `outputs`, the function is a condition and gives one tensor of any dtype.
+absl::StatusOr<int> Instantiator::Request(const FunctionRef& function,
+                                          std::span<const DType> inputs,
+                                          const std::vector<DType>* outputs) {
+  ASSIGN_OR_RETURN(const int index, Request(function));
+  const Instance& instance = instances_[index - 1];
+  RETURN_IF_ERROR(CheckTypes(instance, "inputs", instance.inputs, inputs));
+  if (outputs != nullptr) {
+    RETURN_IF_ERROR(CheckTypes(instance, "outputs", instance.outputs, *outputs));
+  } else if (instance.outputs.size() != 1) {
+    return InvalidArgument("condition '", function.name, "' must have one output, not ",
+                           instance.outputs.size());
+  }
+  return index;
+}
+
+absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& operation) {
+  const OpDef& def = *operation.def;
+  const std::vector<DType> input_types = DTypesOf(operation.inputs);
+  const std::vector<DType> output_types = DTypesOf(operation.outputs);
+  const bool has_selector = def.Is(kIf) || def.Is(kCase);
+  const std::span<const DType> args = std::span(input_types).subspan(has_selector ? 1 : 0);
+
+  // The op's row lists its functions in the order of Node::callees.
+  std::vector<int> callees;
+  for (const AttrDef& attr : def.attrs) {
+    const AttrValue& value = *operation.attrs.Find(attr.name);
+    std::span<const FunctionRef> functions;
+    if (const auto* one = value.As<FunctionRef>()) functions = {one, 1};
+    if (const auto* list = value.As<std::vector<FunctionRef>>()) functions = *list;
+    for (const FunctionRef& function : functions) {
+      const bool is_condition = def.Is(kWhile) && callees.empty();
+      ASSIGN_OR_RETURN(const int callee,
+                       Request(function, args, is_condition ? nullptr : &output_types));
+      callees.push_back(callee);
+    }
+  }
+  return callees;
+}
+
+void Instantiator::ReportMissingOp(const StoredNode& node, const Origin& origin) {
+  MissingOp& missing = missing_[node.op()];
+  if (missing.count++ == 0) missing.first = origin;
+  for (const std::string& name : node.function_names())
+    Request(FunctionRef{.name = name}).IgnoreError();
+}
+
+absl::Status Instantiator::MissingOpsStatus() const {
+  if (missing_.empty()) return absl::OkStatus();
+  std::vector<std::string> items;
+  for (const auto& [op, missing] : missing_) {
+    std::string& item = items.emplace_back(absl::StrCat(op, " (node '", missing.first.name, "'"));
+    if (!missing.first.function.empty())
+      absl::StrAppend(&item, " in function '", missing.first.function, "'");
+    if (missing.count > 1) absl::StrAppend(&item, " and ", missing.count - 1, " more");
+    item += ")";
+  }
+  return PassThrough(Unimplemented("no such op or function: ", absl::StrJoin(items, ", ")),
+                     missing_.begin()->second.first);
+}
+
+}  // namespace partita

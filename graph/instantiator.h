@@ -1,0 +1,66 @@
+// Part of linking: the functions that a module needs, and the ops that it lacks.
+
+#ifndef PARTITA_GRAPH_INSTANTIATOR_H_
+#define PARTITA_GRAPH_INSTANTIATOR_H_
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "graph/library.h"
+
+namespace partita {
+
+std::vector<DType> DTypesOf(const std::vector<Port>& ports);
+
+// A function with values for its attributes.
+struct Instance {
+  static absl::StatusOr<Instance> Create(const StoredFunction& function, const Attrs& attrs);
+
+  const StoredFunction* function = nullptr;
+  Attrs attrs;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+class Instantiator {
+ public:
+  Instantiator(const FunctionLibrary& library, Allocator& allocator)
+      : library_(library), allocator_(allocator) {}
+
+  Allocator& allocator() const { return allocator_; }
+  const StoredFunction* FindFunction(std::string_view name) const;
+
+  // The indices in the module of the functions that the operation runs, having
+  // checked that their signatures suit it.
+  absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation);
+  // Instance i is function i + 1 of the module. It grows as they are linked.
+  const std::deque<Instance>& instances() const { return instances_; }
+
+  // Also has the functions that the node names searched for missing ops.
+  void ReportMissingOp(const StoredNode& node, const Origin& origin);
+  bool has_missing_ops() const { return !missing_.empty(); }
+  absl::Status MissingOpsStatus() const;
+
+ private:
+  struct MissingOp {
+    Origin first;
+    int count = 0;
+  };
+
+  absl::StatusOr<int> Request(const FunctionRef& function);
+  absl::StatusOr<int> Request(const FunctionRef& function, std::span<const DType> inputs,
+                              const std::vector<DType>* outputs);
+
+  const FunctionLibrary& library_;
+  Allocator& allocator_;
+  std::deque<Instance> instances_;
+  std::map<std::string, int> index_by_key_;
+  std::map<std::string, MissingOp> missing_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_INSTANTIATOR_H_

@@ -1,0 +1,224 @@
+#include "graph/link.h"
+
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "graph/blame.h"
+#include "graph/body_linker.h"
+#include "graph/instantiator.h"
+
+namespace partita {
+namespace {
+
+// Names of tensors in a session's graph: `node` or `node:index`.
+absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name) {
+  int index = 0;
+  const size_t colon = name.rfind(':');
+  const bool has_index = colon != std::string_view::npos &&
+                         absl::SimpleAtoi(name.substr(colon + 1), &index) && index >= 0;
+  const std::string_view node_name = has_index ? name.substr(0, colon) : name;
+  const std::optional<int> node = graph.Find(node_name);
+  if (!node) return NotFound("the graph has no node '", node_name, "'");
+  return Value{.node = *node, .index = has_index ? index : 0};
+}
+
+class CutLinker final : public BodyLinker {
+ public:
+  CutLinker(const StoredGraph& graph, Instantiator& instantiator)
+      : BodyLinker(graph, "", {}, instantiator) {}
+
+  absl::StatusOr<Graph> Link(const Cut& cut, const std::vector<DType>& feed_types) {
+    for (int i = 0; i < std::ssize(cut.feeds); ++i) {
+      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), cut.feeds[i]));
+      RETURN_IF_ERROR(CheckFeed(tensor, feed_types[i]));
+      RETURN_IF_ERROR(Substitute(tensor, Value::Argument(i), cut.feeds[i]));
+    }
+    for (const auto& [from, to] : cut.connections) {
+      ASSIGN_OR_RETURN(const Value source, FindValue(from));
+      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), to));
+      RETURN_IF_ERROR(Substitute(tensor, source, to));
+    }
+    std::vector<Value> results;
+    for (const std::string& fetch : cut.fetches) {
+      ASSIGN_OR_RETURN(results.emplace_back(), FindValue(fetch));
+    }
+    for (const std::string& target : cut.targets) {
+      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), target));
+      if (!IsSupplied(tensor.node)) RETURN_IF_ERROR(Require(tensor.node));
+    }
+    return Finish(feed_types, std::move(results));
+  }
+
+ private:
+  absl::Status Substitute(Value tensor, Value substitute, std::string_view name) {
+    if (!substitutes_.emplace(tensor, substitute).second)
+      return InvalidArgument("'", name, "' is fed more than once");
+    return absl::OkStatus();
+  }
+
+  // A fed node does not run, so it may well be one that cannot.
+  absl::Status CheckFeed(Value tensor, DType dtype) {
+    const absl::StatusOr<std::vector<Port>> outputs = PeekOutputs(tensor.node);
+    if (!outputs.ok()) return absl::OkStatus();
+    if (tensor.index >= std::ssize(*outputs))
+      return BlameStored(InvalidArgument("it has no output ", tensor.index, " to feed"),
+                         tensor.node);
+    const DType wanted = (*outputs)[tensor.index].dtype;
+    if (wanted != dtype)
+      return BlameStored(InvalidArgument("it was fed ", dtype, ", but is ", wanted), tensor.node);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Value> FindValue(std::string_view name) override {
+    ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), name));
+    const auto substitute = substitutes_.find(tensor);
+    if (substitute != substitutes_.end()) return substitute->second;
+    return ReachOutput(tensor.node, "", tensor.index);
+  }
+
+  bool IsSupplied(int node) const override {
+    const OpDef* def = FindOp(node);
+    return def != nullptr && def->Is(kPlaceholder) &&
+           substitutes_.contains({.node = node, .index = 0});
+  }
+
+  std::map<Value, Value> substitutes_;
+};
+
+class FunctionLinker final : public BodyLinker {
+ public:
+  FunctionLinker(const Instance& instance, Instantiator& instantiator)
+      : BodyLinker(instance.function->body, instance.function->name(), instance.attrs,
+                   instantiator),
+        instance_(instance) {
+    for (int i = 0; i < std::ssize(instance.inputs); ++i)
+      args_[instance.inputs[i].arg->name].push_back(i);
+  }
+
+  absl::StatusOr<Graph> Link() {
+    const StoredFunction& function = *instance_.function;
+    std::vector<Value> results;
+    std::map<const ArgDef*, int> next_of_list;
+    for (const Port& output : instance_.outputs) {
+      const absl::StatusOr<Value> result = FindResult(output, next_of_list[output.arg]++);
+      RETURN_IF_ERROR(WithContext(result.status(), "output '", output.arg->name, "' of function '",
+                                  function.name(), "'"));
+      results.push_back(*result);
+    }
+    for (const std::string& name : function.control_returns) {
+      const std::optional<int> node = stored().Find(name);
+      if (!node)
+        return InvalidArgument("function '", function.name(), "' lists a control output '", name,
+                               "' that it does not have");
+      RETURN_IF_ERROR(Require(*node));
+    }
+    // Functions from before control outputs existed rely on this.
+    for (int node = 0; node < stored().size(); ++node) {
+      const OpDef* def = FindOp(node);
+      if (def != nullptr && def->Is(kHasEffect)) RETURN_IF_ERROR(Require(node));
+    }
+    ASSIGN_OR_RETURN(Graph graph, Finish(DTypesOf(instance_.inputs), std::move(results)));
+    for (size_t i = 0; i < graph.results.size(); ++i) {
+      const Port& output = instance_.outputs[i];
+      if (graph.TypeOf(graph.results[i]) != output.dtype) {
+        return InvalidArgument("output '", output.arg->name, "' of function '", function.name(),
+                               "' is declared ", output.dtype, ", but is ",
+                               graph.TypeOf(graph.results[i]));
+      }
+    }
+    return graph;
+  }
+
+ private:
+  absl::StatusOr<Value> FindResult(const Port& output, int position) {
+    const auto tensor = instance_.function->returns.find(output.arg->name);
+    if (tensor == instance_.function->returns.end())
+      return InvalidArgument("nothing is returned for it");
+    ASSIGN_OR_RETURN(const std::vector<Value> values, FindValues(tensor->second));
+    if (position < std::ssize(values)) return values[position];
+    if (has_missing_ops()) return Value();
+    return InvalidArgument("'", tensor->second, "' has too few tensors");
+  }
+
+  absl::StatusOr<Value> FindValue(std::string_view name) override {
+    ASSIGN_OR_RETURN(const std::vector<Value> values, FindValues(name));
+    if (values.size() != 1) return InvalidArgument("'", name, "' is not one tensor");
+    return values[0];
+  }
+
+  // `argument` and `node:output` are all of a list; `:index` after them picks one.
+  absl::StatusOr<std::vector<Value>> FindValues(std::string_view name) override {
+    std::string_view list_name = name;
+    int index = -1;
+    const size_t colon = name.rfind(':');
+    if (colon != std::string_view::npos && absl::SimpleAtoi(name.substr(colon + 1), &index) &&
+        index >= 0) {
+      list_name = name.substr(0, colon);
+    } else {
+      index = -1;
+    }
+    if (const auto arg = args_.find(list_name); arg != args_.end()) {
+      std::vector<Value> values;
+      for (const int position : arg->second) values.push_back(Value::Argument(position));
+      if (index >= std::ssize(values))
+        return InvalidArgument("argument '", list_name, "' has no tensor ", index);
+      return index < 0 ? values : std::vector{values[index]};
+    }
+    const size_t split = list_name.rfind(':');
+    const std::optional<int> node = stored().Find(list_name.substr(0, split));
+    if (!node)
+      return InvalidArgument("the function has no argument or node '", list_name.substr(0, split),
+                             "'");
+    if (split == std::string_view::npos)
+      return InvalidArgument("'", name, "' must be written as node:output:index");
+    if (index < 0) return ReachOutputs(*node, list_name.substr(split + 1));
+    ASSIGN_OR_RETURN(const Value value, ReachOutput(*node, list_name.substr(split + 1), index));
+    return std::vector{value};
+  }
+
+  bool IsArgument(std::string_view name) const override { return args_.contains(name); }
+
+  const Instance& instance_;
+  std::map<std::string_view, std::vector<int>> args_;
+};
+
+// Links the functions that the entry has asked for, and those that they ask for.
+absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry, Instantiator& instantiator) {
+  Module module;
+  const auto add = [&](absl::StatusOr<Graph> graph) {
+    if (graph.ok()) module.functions.push_back(*std::move(graph));
+    // A missing op stops no search for others.
+    return instantiator.has_missing_ops() ? absl::OkStatus() : graph.status();
+  };
+  RETURN_IF_ERROR(add(std::move(entry)));
+  for (size_t next = 0; next < instantiator.instances().size(); ++next) {
+    RETURN_IF_ERROR(add(FunctionLinker(instantiator.instances()[next], instantiator).Link()));
+  }
+  RETURN_IF_ERROR(instantiator.MissingOpsStatus());
+  return module;
+}
+
+}  // namespace
+
+absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
+                               const std::vector<DType>& feed_types, const FunctionLibrary& library,
+                               Allocator& allocator) {
+  Instantiator instantiator(library, allocator);
+  return Complete(CutLinker(graph, instantiator).Link(cut, feed_types), instantiator);
+}
+
+absl::Status CheckCut(const StoredGraph& graph, const Cut& cut) {
+  for (const std::vector<std::string>* names : {&cut.feeds, &cut.fetches, &cut.targets}) {
+    for (const std::string& name : *names) RETURN_IF_ERROR(FindTensor(graph, name).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const FunctionLibrary& library,
+                                    Allocator& allocator) {
+  Instantiator instantiator(library, allocator);
+  ASSIGN_OR_RETURN(const Instance entry, Instance::Create(function, {}));
+  return Complete(FunctionLinker(entry, instantiator).Link(), instantiator);
+}
+
+}  // namespace partita

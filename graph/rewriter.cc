@@ -1,0 +1,42 @@
+#include "graph/rewriter.h"
+
+namespace partita {
+
+Rewriter::Rewriter(const Graph& source)
+    : source_(source),
+      graph_{.name = source.name, .arg_types = source.arg_types, .arg_shapes = source.arg_shapes},
+      replacements_(source.nodes.size()) {
+  graph_.nodes.reserve(source.nodes.size());
+}
+
+Node Rewriter::Mapped(int node) const {
+  Node copy = source_.nodes[node];
+  for (Value& input : copy.inputs) input = Map(input);
+  copy.control_inputs.clear();
+  return copy;
+}
+
+std::vector<Value> Rewriter::Add(Node node) {
+  std::vector<Value> outputs(node.num_outputs());
+  for (int i = 0; i < node.num_outputs(); ++i)
+    outputs[i] = {.node = static_cast<int>(graph_.nodes.size()), .index = i};
+  graph_.nodes.push_back(std::move(node));
+  return outputs;
+}
+
+void Rewriter::Pin(Value value) {
+  if (!value.is_argument()) graph_.nodes[value.node].must_run = true;
+}
+
+Graph Rewriter::Finish() {
+  std::vector<Value> results = source_.results;
+  for (Value& result : results) result = Map(result);
+  return Finish(std::move(results));
+}
+
+Graph Rewriter::Finish(std::vector<Value> results) {
+  graph_.results = std::move(results);
+  return std::move(graph_);
+}
+
+}  // namespace partita

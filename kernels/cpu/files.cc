@@ -1,0 +1,38 @@
+#include "formats/checkpoint_reader.h"
+#include "kernels/cpu/families.h"
+
+namespace partita {
+namespace {
+
+absl::Status ReadFile(KernelContext& context) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file,
+                   context.files().Open(context.input(0).scalar<std::string>()));
+  ASSIGN_OR_RETURN(*context.output(0).mutable_data<std::string>(),
+                   file->ReadAll(context.allocator().available()));
+  return absl::OkStatus();
+}
+
+absl::Status Restore(KernelContext& context) {
+  const auto& prefix = context.input(0).scalar<std::string>();
+  ASSIGN_OR_RETURN(CheckpointReader reader,
+                   CheckpointReader::Open(context.files(), prefix, context.allocator()));
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    RETURN_IF_ERROR(context.env().cancellation->Check());
+    const std::string& name = context.input(1).data<std::string>()[i];
+    ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
+                     TensorSlice::Parse(context.input(2).data<std::string>()[i]));
+    ASSIGN_OR_RETURN(Tensor tensor, reader.Read(name, slice));
+    RETURN_IF_ERROR(WithContext(context.SetOutput(i, std::move(tensor)), "'", name,
+                                "' in checkpoint '", prefix, "'"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddFileKernels(KernelRegistry& kernels) {
+  kernels.Add("ReadFile", ReadFile);
+  kernels.Add("RestoreV2", Restore);
+}
+
+}  // namespace partita

@@ -1,0 +1,93 @@
+// Sums and zeros of variant values, which gradients through loops need.
+
+#include "kernels/cpu/list.h"
+#include "kernels/cpu/loops.h"
+
+namespace partita {
+namespace {
+
+absl::StatusOr<const TensorBag*> AsBag(const Variant& element) {
+  const auto* bag = dynamic_cast<const TensorBag*>(element.get());
+  if (bag == nullptr) return InvalidArgument("this kind of variant value is not made of tensors");
+  return bag;
+}
+
+absl::StatusOr<Tensor> Sum(const KernelContext& context, const Tensor& a, const Tensor& b);
+
+// An empty variant, like an unset item, stands for zeros.
+absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, const Variant& b) {
+  if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
+  ASSIGN_OR_RETURN(const TensorBag* first, AsBag(a));
+  ASSIGN_OR_RETURN(const TensorBag* second, AsBag(b));
+  if (typeid(*first) != typeid(*second) || first->items.size() != second->items.size()) {
+    return InvalidArgument("cannot add variant values of different kinds or sizes (",
+                           first->items.size(), " and ", second->items.size(), " items)");
+  }
+  const std::shared_ptr<TensorBag> sum = first->Copy();
+  if (auto* list = dynamic_cast<TensorList*>(sum.get())) {
+    ASSIGN_OR_RETURN(const TensorList* other, AsList(b, list->element_dtype));
+    ASSIGN_OR_RETURN(list->element_shape, list->element_shape.Merge(other->element_shape));
+  }
+  for (size_t i = 0; i < sum->items.size(); ++i) {
+    ASSIGN_OR_RETURN(sum->items[i], Sum(context, first->items[i], second->items[i]));
+    RETURN_IF_ERROR(sum->AccountForNesting(sum->items[i]));
+  }
+  return sum;
+}
+
+absl::StatusOr<Tensor> Sum(const KernelContext& context, const Tensor& a, const Tensor& b) {
+  if (!a.valid() || !b.valid()) return a.valid() ? a : b;
+  if (a.dtype() != b.dtype() || a.shape() != b.shape()) {
+    return InvalidArgument("cannot add items of ", a.dtype(), a.shape(), " and ", b.dtype(),
+                           b.shape());
+  }
+  ASSIGN_OR_RETURN(Tensor sum, context.Allocate(a.dtype(), a.shape()));
+  if (a.dtype() != DType::kVariant) {
+    ASSIGN_OR_RETURN(const BinaryLoop add, BinaryLoop::Find("AddV2", a.dtype()));
+    add.Run(a.data(), b.data(), sum.mutable_data(), a.size());
+    return sum;
+  }
+  for (int64_t i = 0; i < a.size(); ++i) {
+    ASSIGN_OR_RETURN(sum.mutable_data<Variant>()[i],
+                     Sum(context, a.data<Variant>()[i], b.data<Variant>()[i]));
+  }
+  return sum;
+}
+
+absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& tensor) {
+  if (!tensor.valid()) return tensor;
+  ASSIGN_OR_RETURN(Tensor zeros,
+                   Tensor::Zeros(context.allocator(), tensor.dtype(), tensor.shape()));
+  if (tensor.dtype() != DType::kVariant) return zeros;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (tensor.data<Variant>()[i] == nullptr) continue;
+    ASSIGN_OR_RETURN(const TensorBag* bag, AsBag(tensor.data<Variant>()[i]));
+    std::shared_ptr<TensorBag> zeroed = bag->Copy();
+    for (Tensor& item : zeroed->items) {
+      ASSIGN_OR_RETURN(item, ZerosLike(context, item));
+    }
+    zeros.mutable_data<Variant>()[i] = std::move(zeroed);
+  }
+  return zeros;
+}
+
+absl::Status AddVariants(KernelContext& context) {
+  Tensor sum = context.input(0);
+  for (int i = 1; i < context.num_inputs(); ++i) {
+    ASSIGN_OR_RETURN(sum, Sum(context, sum, context.input(i)));
+  }
+  return context.SetOutput(0, std::move(sum));
+}
+
+absl::Status ZeroVariants(KernelContext& context) {
+  ASSIGN_OR_RETURN(context.output(0), ZerosLike(context, context.input(0)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Kernel> MakeVariantSum(const OpContext& /*op*/) { return Kernel(AddVariants); }
+
+absl::StatusOr<Kernel> MakeVariantZeros(const OpContext& /*op*/) { return Kernel(ZeroVariants); }
+
+}  // namespace partita

@@ -1,0 +1,30 @@
+// Ops on files and checkpoints.
+
+#include "kernels/ops/families.h"
+#include "kernels/ops/op_context.h"
+
+namespace partita {
+namespace {
+
+// A prefix, then a name and a slice for each of `count` tensors.
+absl::Status CheckCheckpointInputs(const OpContext& op, int count) {
+  if (op.shape(0).num_elements() != 1) return op.RequireRank(0, 0);
+  for (const int input : {1, 2}) {
+    if (op.shape(input).num_elements() != count) return op.RequireShape(input, {count});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RestoreShape(OpContext& op) { return CheckCheckpointInputs(op, op.num_outputs()); }
+
+}  // namespace
+
+void AddFileOps(OpRegistry& ops) {
+  ops.Add("ReadFile", "filename: string -> contents: string", "", ScalarInputsAndOutputs,
+          kStateful);
+  ops.Add("RestoreV2",
+          "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes",
+          "dtypes: list(type) >= 1", RestoreShape, kStateful);
+}
+
+}  // namespace partita

@@ -1,0 +1,48 @@
+// The values that variant elements hold.
+
+#ifndef PARTITA_KERNELS_OPS_LIST_H_
+#define PARTITA_KERNELS_OPS_LIST_H_
+
+#include <memory>
+#include <vector>
+
+#include "kernels/tensor/tensor.h"
+
+namespace partita {
+
+// A variant value made of tensors. Gradients add such values and zero them item
+// by item.
+class TensorBag : public VariantValue {
+ public:
+  // Freeing nested values recurses, so their depth is limited.
+  static constexpr int kMaxDepth = 100;
+
+  // A value like this one, which shares its items' elements.
+  virtual std::shared_ptr<TensorBag> Copy() const = 0;
+
+  // Must precede storing the item.
+  absl::Status AccountForNesting(const Tensor& item);
+
+  // An item that is not valid() has never been set, and stands for zeros.
+  std::vector<Tensor> items;
+
+ private:
+  int depth_ = 1;
+};
+
+class TensorList final : public TensorBag {
+ public:
+  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<TensorList>(*this); }
+
+  DType element_dtype = DType::kInvalid;
+  PartialShape element_shape;
+  // Negative: no limit.
+  int64_t max_size = -1;
+};
+
+// From an `element_shape` input: a vector of sizes, or -1 for an unknown rank.
+absl::StatusOr<PartialShape> ElementShapeFrom(const Tensor& tensor);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_LIST_H_

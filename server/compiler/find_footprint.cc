@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <set>
+
+#include "server/compiler/passes.h"
+
+namespace partita {
+namespace {
+
+// Beyond these the guess is left incomplete, which transactions make up for.
+constexpr int kMaxDepth = 64;
+constexpr size_t kMaxSources = 64;
+
+// Where a handle comes from: a constant, or else an argument of the function.
+struct Source {
+  friend auto operator<=>(const Source&, const Source&) = default;
+
+  const Tensor* constant = nullptr;
+  int argument = -1;
+};
+using Sources = std::set<Source>;
+
+struct Summary {
+  // Whether each is written.
+  std::map<Source, bool> uses;
+  std::vector<Sources> results;
+};
+
+void AddSources(const Sources& more, Sources& sources) {
+  if (sources.size() < kMaxSources) sources.insert(more.begin(), more.end());
+}
+
+class Analysis {
+ public:
+  explicit Analysis(const Module& module) : module_(module), summaries_(module.functions.size()) {}
+
+  const Summary& Summarize(int index, int depth) {
+    if (summaries_[index]) return *summaries_[index];
+    const Graph& graph = module_.functions[index];
+    // What a recursive call sees.
+    summaries_[index] = Summary{.results = std::vector<Sources>(graph.results.size())};
+    if (depth > kMaxDepth) return *summaries_[index];
+
+    Summary summary;
+    std::map<Value, Sources> flow;
+    const auto sources_of = [&](const std::vector<Value>& values) {
+      std::vector<Sources> sources(values.size());
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (graph.TypeOf(values[i]) != DType::kResource) continue;
+        const Tensor* constant = graph.ConstantOf(values[i]);
+        if (values[i].is_argument()) {
+          sources[i] = {{.argument = values[i].index}};
+        } else {
+          sources[i] = constant != nullptr ? Sources{{.constant = constant}} : flow[values[i]];
+        }
+      }
+      return sources;
+    };
+    for (int position = 0; position < std::ssize(graph.nodes); ++position) {
+      const Node& node = graph.nodes[position];
+      const std::vector<Sources> inputs = sources_of(node.inputs);
+      const std::vector<Sources> outputs = node.callees.empty()
+                                               ? VisitOp(node, inputs, summary)
+                                               : VisitCallees(node, inputs, depth, summary);
+      for (int i = 0; i < std::ssize(outputs); ++i) {
+        if (!outputs[i].empty()) flow[{.node = position, .index = i}] = outputs[i];
+      }
+    }
+    summary.results = sources_of(graph.results);
+    return *(summaries_[index] = std::move(summary));
+  }
+
+ private:
+  static std::vector<Sources> VisitOp(const Node& node, const std::vector<Sources>& inputs,
+                                      Summary& summary) {
+    Sources all;
+    for (const Sources& input : inputs) all.insert(input.begin(), input.end());
+    if (node.Is(kReadsResource)) {
+      for (const Source& source : all) summary.uses[source] |= node.Is(kWritesResource);
+      return {};
+    }
+    std::vector<Sources> outputs(node.num_outputs(), all);
+    return outputs;
+  }
+
+  std::vector<Sources> VisitCallees(const Node& node, const std::vector<Sources>& inputs, int depth,
+                                    Summary& summary) {
+    const int first_arg = node.Is(kIf) || node.Is(kCase) ? 1 : 0;
+    const auto in_caller = [&](const Source& source) {
+      return source.constant != nullptr ? Sources{source} : inputs[first_arg + source.argument];
+    };
+    // A loop that never runs gives back its inputs.
+    std::vector<Sources> outputs =
+        node.Is(kWhile) ? inputs : std::vector<Sources>(node.num_outputs());
+    for (const int callee : node.callees) {
+      const Summary& inner = Summarize(callee, depth + 1);
+      for (const auto& [source, writes] : inner.uses) {
+        for (const Source& outer : in_caller(source)) summary.uses[outer] |= writes;
+      }
+      for (size_t i = 0; i < std::min(outputs.size(), inner.results.size()); ++i) {
+        for (const Source& source : inner.results[i]) AddSources(in_caller(source), outputs[i]);
+      }
+    }
+    return outputs;
+  }
+
+  const Module& module_;
+  std::vector<std::optional<Summary>> summaries_;
+};
+
+}  // namespace
+
+Footprint FindFootprint(const Module& module) {
+  Footprint footprint;
+  Analysis analysis(module);
+  for (const auto& [source, writes] : analysis.Summarize(0, 0).uses) {
+    footprint.uses.push_back({.handle = source.constant != nullptr ? *source.constant : Tensor(),
+                              .argument = source.argument,
+                              .writes = writes});
+  }
+  const auto is_write = [](const Node& node) { return node.Is(kWritesResource); };
+  for (const Graph& function : module.functions)
+    footprint.writes |= std::ranges::any_of(function.nodes, is_write);
+  return footprint;
+}
+
+}  // namespace partita

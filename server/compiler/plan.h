@@ -1,0 +1,78 @@
+// What the executor runs: a list of steps over numbered slots.
+
+#ifndef PARTITA_SERVER_COMPILER_PLAN_H_
+#define PARTITA_SERVER_COMPILER_PLAN_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "kernels/ops/bound_op.h"
+#include "server/compiler/passes.h"
+
+namespace partita {
+
+struct Location {
+  // Into the plan's constants, or else into the frame's slots.
+  int index = 0;
+  bool is_constant = false;
+  // Nothing reads the slot after this, so its tensor may be moved.
+  bool is_last_use = false;
+};
+
+struct Step {
+  enum class Kind : uint8_t { kOp, kCall, kIf, kCase, kWhile };
+
+  Kind kind = Kind::kOp;
+  // Its inputs are the plan's operands from here on, and its outputs the slots.
+  int first_operand = 0;
+  int num_operands = 0;
+  int first_output = 0;
+  // Location::is_last_use of its first 64 inputs, as bits.
+  uint64_t expiring = 0;
+  // The slots that are dead after it.
+  absl::InlinedVector<int, 4> releases;
+
+  // Set if its inputs' shapes are the same in every call. Otherwise each frame
+  // binds it, in the place that `late_binding` numbers.
+  std::optional<BoundOp> bound;
+  int late_binding = -1;
+  const KernelFactory* factory = nullptr;
+  // Plans of the program, in the order of Node::callees.
+  std::vector<int> callees;
+
+  std::shared_ptr<const Operation> operation;
+  std::shared_ptr<const Origin> origin;
+  // Null if it runs wherever its function was called.
+  const Device* device = nullptr;
+};
+
+// One function. Its arguments arrive in the first slots.
+struct Plan {
+  std::string name;
+  std::vector<bool> is_arg_used;
+  int num_slots = 0;
+  int num_late_bindings = 0;
+  std::vector<Tensor> constants;
+  std::vector<Location> operands;
+  std::vector<Step> steps;
+  std::vector<Location> results;
+};
+
+// The plans of a module's functions. The first is the entry. Immutable.
+struct Program {
+  std::vector<std::shared_ptr<const Plan>> plans;
+};
+
+// Places the nodes, binds what can be bound, and works out when each tensor dies.
+absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const Graph& graph, const Target& target);
+
+// The device that a node asks for. Null if it asks for none.
+absl::StatusOr<const Device*> Place(const Node& node, const Target& target);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_COMPILER_PLAN_H_

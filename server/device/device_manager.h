@@ -1,0 +1,63 @@
+#ifndef PARTITA_SERVER_DEVICE_DEVICE_MANAGER_H_
+#define PARTITA_SERVER_DEVICE_DEVICE_MANAGER_H_
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "kernels/ops/kernel.h"
+#include "server/device/device_name.h"
+#include "server/device/thread_pool.h"
+
+namespace partita {
+
+// Lives as long as its manager.
+struct Device {
+  DeviceName name;
+  std::string full_name;
+  // Differs from one run of the daemon to the next.
+  uint64_t incarnation = 0;
+  const KernelRegistry* kernels = nullptr;
+  Allocator* allocator = nullptr;
+  ParallelRunner* runner = nullptr;
+};
+
+// The devices that one caller sees. The first is its default.
+using DeviceSet = std::vector<const Device*>;
+
+// Owns the threads and the memory budget. Thread-safe.
+class DeviceManager {
+ public:
+  static constexpr int kMaxCpuDevices = 256;
+
+  struct Options {
+    // Zero: all that the cgroup allows.
+    int threads = 0;
+    // For tensors. Zero: 80% of what the cgroup allows.
+    uint64_t memory_bytes = 0;
+    int cpu_devices = 1;
+  };
+
+  explicit DeviceManager(const Options& options);
+
+  const DeviceSet& default_devices() const { return default_devices_; }
+  // CPU devices are names for placement: all share the one pool and budget,
+  // since more pools than cores would only compete.
+  absl::StatusOr<DeviceSet> CpuDevices(int count);
+
+  HostAllocator& host_allocator() { return allocator_; }
+  ThreadPool& pool() { return pool_; }
+
+ private:
+  HostAllocator allocator_;
+  ThreadPool pool_;
+  std::mutex mutex_;
+  std::deque<Device> cpus_;
+  DeviceSet default_devices_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DEVICE_DEVICE_MANAGER_H_

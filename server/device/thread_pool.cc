@@ -1,0 +1,168 @@
+#include "server/device/thread_pool.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "absl/container/inlined_vector.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace partita {
+namespace {
+
+// Long enough to bridge the serial ops between two parallel ones. A helper
+// spins only while a call is running, so an idle daemon uses no CPU.
+constexpr std::chrono::microseconds kSpinTime(300);
+// How long a caller spins for a helper before it lets other threads run.
+constexpr int kSpinsBeforeYield = 2000;
+
+#if defined(__x86_64__)
+constexpr unsigned kFlushDenormals = 0x8040;  // FTZ and DAZ
+unsigned FloatMode() { return _mm_getcsr(); }
+void SetFloatMode(unsigned mode) { _mm_setcsr(mode); }
+void Pause() { _mm_pause(); }
+#elif defined(__aarch64__)
+constexpr unsigned kFlushDenormals = 1U << 24;  // FZ
+unsigned FloatMode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return static_cast<unsigned>(mode);
+}
+void SetFloatMode(unsigned mode) { asm volatile("msr fpcr, %0" : : "r"(uint64_t{mode})); }
+void Pause() { asm volatile("yield"); }
+#endif
+
+}  // namespace
+
+struct ThreadPool::Job {
+  void Work() {
+    for (int i = next.fetch_add(1, std::memory_order_relaxed); i < count;
+         i = next.fetch_add(1, std::memory_order_relaxed)) {
+      task(i);
+    }
+  }
+
+  absl::FunctionRef<void(int)> task;
+  int count;
+  // Task 0 is the caller's.
+  std::atomic<int> next = 1;
+  // Helpers that may still look at this job.
+  std::atomic<int> helpers = 0;
+};
+
+// A caller puts its job in an idle helper's `offer`. Then either the helper
+// swaps it for `busy`, or the caller, having done all the work, takes it back.
+// So a caller never waits for a helper to wake up.
+struct alignas(64) ThreadPool::Helper {
+  void Wake() {
+    if (!asleep.load()) return;
+    {
+      const std::lock_guard lock(mutex);
+    }
+    wakeup.notify_one();
+  }
+
+  std::atomic<void*> offer = nullptr;
+  char busy = 0;  // only its address is used
+  std::atomic<bool> asleep = false;
+  std::atomic<bool> stopping = false;
+  std::mutex mutex;
+  std::condition_variable wakeup;
+  std::thread thread;
+};
+
+ThreadPool::CallScope::CallScope(ThreadPool& pool) : pool_(pool), saved_float_mode_(FloatMode()) {
+  pool_.active_calls_.fetch_add(1, std::memory_order_relaxed);
+  SetFloatMode(saved_float_mode_ | kFlushDenormals);
+}
+
+ThreadPool::CallScope::~CallScope() {
+  SetFloatMode(saved_float_mode_);
+  pool_.active_calls_.fetch_sub(1, std::memory_order_relaxed);
+}
+
+ThreadPool::ThreadPool(int num_threads) {
+  for (int i = 1; i < num_threads; ++i) {
+    Helper& helper = *helpers_.emplace_back(std::make_unique<Helper>());
+    helper.thread = std::thread([this, &helper] { Serve(helper); });
+  }
+}
+
+ThreadPool::~ThreadPool() {
+  for (const auto& helper : helpers_) {
+    helper->stopping.store(true);
+    helper->Wake();
+    helper->thread.join();
+  }
+}
+
+void ThreadPool::AwaitOffer(Helper& helper) {
+  const auto has_news = [&] { return helper.offer.load() != nullptr || helper.stopping.load(); };
+  const auto spin_until = std::chrono::steady_clock::now() + kSpinTime;
+  for (int spins = 1; !has_news(); ++spins) {
+    Pause();
+    if (spins % 32 != 0) continue;
+    const int calls = active_calls_.load(std::memory_order_relaxed);
+    if (calls > 0 && calls < num_threads() && std::chrono::steady_clock::now() < spin_until)
+      continue;
+    std::unique_lock lock(helper.mutex);
+    helper.asleep.store(true);
+    // One wait only: if the offer is gone by then, the next is probably near.
+    if (!has_news()) helper.wakeup.wait(lock);
+    helper.asleep.store(false);
+    return;
+  }
+}
+
+void ThreadPool::Serve(Helper& helper) {
+  pthread_setname_np(pthread_self(), "partita-helper");
+  SetFloatMode(FloatMode() | kFlushDenormals);
+  while (!helper.stopping.load()) {
+    AwaitOffer(helper);
+    void* offer = helper.offer.load();
+    if (offer == nullptr || !helper.offer.compare_exchange_strong(offer, &helper.busy)) continue;
+    Job& job = *static_cast<Job*>(offer);
+    job.Work();
+    helper.offer.store(nullptr);
+    job.helpers.fetch_sub(1, std::memory_order_release);
+  }
+}
+
+void ThreadPool::Run(int count, absl::FunctionRef<void(int)> task) {
+  if (count <= 0) return;
+  Job job{.task = task, .count = count};
+  const int calls = std::max(1, active_calls_.load(std::memory_order_relaxed));
+  const size_t wanted = std::clamp(num_threads() / calls - 1, 0, count - 1);
+  absl::InlinedVector<Helper*, 16> asked;
+  for (size_t i = 0; i < helpers_.size() && asked.size() < wanted; ++i) {
+    void* idle = nullptr;
+    if (!helpers_[i]->offer.compare_exchange_strong(idle, &job)) continue;
+    job.helpers.fetch_add(1, std::memory_order_relaxed);
+    asked.push_back(helpers_[i].get());
+    helpers_[i]->Wake();
+  }
+
+  task(0);
+  job.Work();
+
+  for (Helper* helper : asked) {
+    void* untaken = &job;
+    if (helper->offer.compare_exchange_strong(untaken, nullptr))
+      job.helpers.fetch_sub(1, std::memory_order_relaxed);
+  }
+  for (int spins = 0; job.helpers.load(std::memory_order_acquire) != 0; ++spins) {
+    if (spins < kSpinsBeforeYield) {
+      Pause();
+    } else {
+      std::this_thread::yield();
+    }
+  }
+}
+
+}  // namespace partita

@@ -1,0 +1,211 @@
+#include "server/executor/executable.h"
+
+#include <chrono>
+
+#include "graph/blame.h"
+#include "kernels/tensor/dispatch.h"
+
+namespace partita {
+namespace {
+
+// Frames beyond those of this many concurrent calls are not kept.
+constexpr size_t kMaxIdleStocks = 32;
+
+int64_t NowNanos() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+absl::Status BlameStep(const absl::Status& status, const Step& step) {
+  return Blame(status, *step.origin, step.operation->def->name);
+}
+
+// A scalar is true unless it is zero or an empty string; any other tensor is
+// true unless it is empty.
+absl::StatusOr<bool> IsTrue(const Tensor& tensor) {
+  if (tensor.rank() > 0) return tensor.size() > 0;
+  if (tensor.dtype() == DType::kBool) return tensor.scalar<bool>();
+  if (tensor.dtype() == DType::kString) return !tensor.scalar<std::string>().empty();
+  return Dispatch<PlainTypes>(
+      tensor.dtype(), [&]<typename T>() { return ConvertElement<bool>(tensor.scalar<T>()); });
+}
+
+// One call.
+class Execution {
+ public:
+  Execution(FrameStock& stock, const KernelEnv& env, const Device& device, Trace* trace)
+      : stock_(stock), env_(env), device_(&device), trace_(trace) {}
+
+  // Runs a frame whose arguments are in place, and leaves it empty.
+  absl::Status RunFrame(Frame& frame, Tensor* results) {
+    for (const Step& step : frame.plan.steps) {
+      if (absl::Status status = RunStep(step, frame); !status.ok()) [[unlikely]] {
+        frame.Clear();
+        return status;
+      }
+      for (const int slot : step.releases) frame.slots[slot].Reset();
+    }
+    for (const Location& result : frame.plan.results) frame.Pass(result, *results++);
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status RunStep(const Step& step, Frame& frame) {
+    if (env_.cancellation->ShouldStop()) [[unlikely]]
+      return BlameStep(env_.cancellation->Check(), step);
+    if (step.kind != Step::Kind::kOp) return RunFunctions(step, frame);
+    absl::Status status = trace_ == nullptr ? RunOp(step, frame) : RunOpTraced(step, frame);
+    if (status.ok()) [[likely]]
+      return status;
+    return BlameStep(status, step);
+  }
+
+  absl::Status RunOp(const Step& step, Frame& frame) {
+    const std::span<const Tensor* const> inputs = frame.InputsOf(step);
+    Tensor* outputs = frame.slots.data() + step.first_output;
+    if (step.bound) return step.bound->Run(env_, inputs, step.expiring, outputs);
+    std::optional<BoundOp>& bound = frame.late_bindings[step.late_binding];
+    if (!bound || !bound->Fits(inputs)) [[unlikely]]
+      RETURN_IF_ERROR(Rebind(step, inputs, bound));
+    return bound->Run(env_, inputs, step.expiring, outputs);
+  }
+
+  [[gnu::noinline]] static absl::Status Rebind(const Step& step,
+                                               std::span<const Tensor* const> inputs,
+                                               std::optional<BoundOp>& bound) {
+    ASSIGN_OR_RETURN(bound, BoundOp::Bind(*step.operation, step.factory, inputs));
+    return absl::OkStatus();
+  }
+
+  [[gnu::noinline]] absl::Status RunOpTraced(const Step& step, Frame& frame) {
+    const int64_t start = NowNanos();
+    absl::Status status = RunOp(step, frame);
+    const int64_t end = NowNanos();
+    if (trace_->events.size() < Trace::kMaxEvents) {
+      trace_->events.push_back(
+          {.node = trace_prefix_ + step.origin->Path(),
+           .op = step.operation->def->name,
+           .device = (step.device != nullptr ? step.device : device_)->full_name,
+           .start_nanos = start,
+           .duration_nanos = end - start});
+    }
+    return status;
+  }
+
+  [[gnu::noinline]] absl::Status RunFunctions(const Step& step, Frame& frame) {
+    if (depth_ >= Executable::kMaxCallDepth) {
+      return BlameStep(ResourceExhausted("functions call each other more than ",
+                                         Executable::kMaxCallDepth, " deep"),
+                       step);
+    }
+    const Device* const outer_device = device_;
+    const size_t outer_prefix = trace_prefix_.size();
+    if (step.device != nullptr) device_ = step.device;
+    if (trace_ != nullptr && depth_ < kMaxTracedDepth)
+      absl::StrAppend(&trace_prefix_, step.origin->Path(), "/");
+    ++depth_;
+    absl::Status status =
+        step.kind == Step::Kind::kWhile ? RunLoop(step, frame) : RunChosen(step, frame);
+    --depth_;
+    trace_prefix_.resize(outer_prefix);
+    device_ = outer_device;
+    return status.ok() ? status : PassThrough(std::move(status), *step.origin);
+  }
+
+  static absl::StatusOr<int> ChooseCallee(const Step& step, const Frame& frame) {
+    if (step.kind == Step::Kind::kCall) return step.callees[0];
+    const Tensor& selector = *frame.InputsOf(step)[0];
+    if (step.kind == Step::Kind::kIf) {
+      ASSIGN_OR_RETURN(const bool is_true, IsTrue(selector));
+      return step.callees[is_true ? 0 : 1];
+    }
+    if (selector.rank() != 0)
+      return InvalidArgument("the branch index must be a scalar, but has shape ", selector.shape());
+    const int32_t branch = selector.scalar<int32_t>();
+    return branch >= 0 && branch < std::ssize(step.callees) ? step.callees[branch]
+                                                            : step.callees.back();
+  }
+
+  absl::Status RunChosen(const Step& step, Frame& frame) {
+    const absl::StatusOr<int> plan = ChooseCallee(step, frame);
+    if (!plan.ok()) return BlameStep(plan.status(), step);
+    const FrameStock::Loan callee(stock_, *plan);
+    const std::vector<bool>& is_used = callee->plan.is_arg_used;
+    const Location* args =
+        frame.plan.operands.data() + step.first_operand + (step.num_operands - is_used.size());
+    for (size_t i = 0; i < is_used.size(); ++i) {
+      if (is_used[i]) frame.Pass(args[i], callee->slots[i]);
+    }
+    return RunFrame(*callee, frame.slots.data() + step.first_output);
+  }
+
+  // The loop's values live in the step's output slots and are moved through the
+  // body, so that it can update them in place.
+  absl::Status RunLoop(const Step& step, Frame& frame) {
+    Tensor* values = frame.slots.data() + step.first_output;
+    for (int i = 0; i < step.num_operands; ++i)
+      frame.Pass(frame.plan.operands[step.first_operand + i], values[i]);
+    const FrameStock::Loan condition(stock_, step.callees[0]);
+    const FrameStock::Loan body(stock_, step.callees[1]);
+    while (true) {
+      // Functions with no steps would never look.
+      if (env_.cancellation->ShouldStop()) return BlameStep(env_.cancellation->Check(), step);
+      for (int i = 0; i < step.num_operands; ++i) {
+        if (condition->plan.is_arg_used[i]) condition->slots[i] = values[i];
+      }
+      Tensor verdict;
+      RETURN_IF_ERROR(RunFrame(*condition, &verdict));
+      const absl::StatusOr<bool> goes_on = IsTrue(verdict);
+      if (!goes_on.ok()) return BlameStep(goes_on.status(), step);
+      if (!*goes_on) return absl::OkStatus();
+      for (int i = 0; i < step.num_operands; ++i) {
+        if (body->plan.is_arg_used[i]) body->slots[i] = std::move(values[i]);
+      }
+      RETURN_IF_ERROR(RunFrame(*body, values));
+    }
+  }
+
+  // Deeper calls do not lengthen the names in a trace.
+  static constexpr int kMaxTracedDepth = 16;
+
+  FrameStock& stock_;
+  const KernelEnv& env_;
+  const Device* device_;
+  Trace* trace_;
+  std::string trace_prefix_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args,
+                                                    const KernelEnv& env, Trace* trace) const {
+  std::unique_ptr<FrameStock> stock = TakeStock();
+  std::vector<Tensor> results(program_.plans[0]->results.size());
+  absl::Status status;
+  {
+    const FrameStock::Loan frame(*stock, 0);
+    for (size_t i = 0; i < args.size(); ++i) {
+      if (frame->plan.is_arg_used[i]) frame->slots[i] = args[i];
+    }
+    status = Execution(*stock, env, device_, trace).RunFrame(*frame, results.data());
+  }
+  // After a failure the stock may hold the thousand frames of a recursion.
+  if (!status.ok()) return status;
+  ReturnStock(std::move(stock));
+  return results;
+}
+
+std::unique_ptr<FrameStock> Executable::TakeStock() const {
+  const std::lock_guard lock(mutex_);
+  if (idle_stocks_.empty()) return std::make_unique<FrameStock>(program_);
+  std::unique_ptr<FrameStock> stock = std::move(idle_stocks_.back());
+  idle_stocks_.pop_back();
+  return stock;
+}
+
+void Executable::ReturnStock(std::unique_ptr<FrameStock> stock) const {
+  const std::lock_guard lock(mutex_);
+  if (idle_stocks_.size() < kMaxIdleStocks) idle_stocks_.push_back(std::move(stock));
+}
+
+}  // namespace partita

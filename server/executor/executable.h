@@ -1,0 +1,42 @@
+#ifndef PARTITA_SERVER_EXECUTOR_EXECUTABLE_H_
+#define PARTITA_SERVER_EXECUTOR_EXECUTABLE_H_
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "server/executor/frame.h"
+#include "server/executor/trace.h"
+
+namespace partita {
+
+// Runs a program, step by step on the calling thread. Thread-safe.
+class Executable {
+ public:
+  // How deep functions may call functions.
+  static constexpr int kMaxCallDepth = 1000;
+
+  Executable(Program program, const Device& device)
+      : program_(std::move(program)), device_(device) {}
+
+  const Program& program() const { return program_; }
+
+  // The arguments must have the entry's dtypes, and the shapes that the program
+  // was specialised for, if any. `trace` may be null.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> args, const KernelEnv& env,
+                                          Trace* trace) const;
+
+ private:
+  std::unique_ptr<FrameStock> TakeStock() const;
+  void ReturnStock(std::unique_ptr<FrameStock> stock) const;
+
+  const Program program_;
+  const Device& device_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<FrameStock>> idle_stocks_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_EXECUTOR_EXECUTABLE_H_

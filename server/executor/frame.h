@@ -1,0 +1,68 @@
+#ifndef PARTITA_SERVER_EXECUTOR_FRAME_H_
+#define PARTITA_SERVER_EXECUTOR_FRAME_H_
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/compiler/plan.h"
+
+namespace partita {
+
+// The slots of one run of a plan. It also keeps the kernels of the steps that
+// are bound late, which serve again for as long as the shapes stay the same.
+struct Frame {
+  explicit Frame(const Plan& source);
+
+  std::span<const Tensor* const> InputsOf(const Step& step) const {
+    return {operands.data() + step.first_operand, static_cast<size_t>(step.num_operands)};
+  }
+  // Moves the tensor out if nothing else will read it.
+  void Pass(const Location& operand, Tensor& to) {
+    if (operand.is_last_use) {
+      to = std::move(slots[operand.index]);
+    } else {
+      to = operand.is_constant ? plan.constants[operand.index] : slots[operand.index];
+    }
+  }
+  void Clear();
+
+  const Plan& plan;
+  // Between runs they hold no elements.
+  std::vector<Tensor> slots;
+  // Where each of the plan's operands is.
+  std::vector<const Tensor*> operands;
+  std::vector<std::optional<BoundOp>> late_bindings;
+};
+
+// The frames of one call at a time, kept from call to call.
+class FrameStock {
+ public:
+  // Gives its frame back when it goes.
+  class Loan {
+   public:
+    Loan(FrameStock& stock, int plan);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan() { spares_.push_back(std::move(frame_)); }
+
+    Frame& operator*() const { return *frame_; }
+    Frame* operator->() const { return frame_.get(); }
+
+   private:
+    std::vector<std::unique_ptr<Frame>>& spares_;
+    std::unique_ptr<Frame> frame_;
+  };
+
+  explicit FrameStock(const Program& program) : program_(program), spares_(program.plans.size()) {}
+
+ private:
+  const Program& program_;
+  // By plan. Only recursion needs more than one of each.
+  std::vector<std::vector<std::unique_ptr<Frame>>> spares_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_EXECUTOR_FRAME_H_

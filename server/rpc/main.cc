@@ -1,0 +1,119 @@
+// partitad: the daemon.
+
+#include <csignal>
+#include <cstdlib>
+#include <string>
+
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/flags/usage.h"
+#include "absl/flags/usage_config.h"
+#include "absl/log/initialize.h"
+#include "absl/strings/numbers.h"
+#include "absl/time/time.h"
+#include "server/rpc/server.h"
+#include "server/rpc/services.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+
+ABSL_FLAG(std::string, listen, "127.0.0.1:8500",
+          "HOST:PORT of every gRPC service. Port 0 picks a free one.");
+ABSL_FLAG(std::string, data_dir, "",
+          "Folder for stored state. Not used yet: state is kept in memory.");
+ABSL_FLAG(std::string, file_root, "",
+          "File ops reach only below this folder. Without it they are refused.");
+ABSL_FLAG(int, threads, 0, "Threads that one op may use. 0: as many as the cgroup allows.");
+ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices there are. They share the threads.");
+ABSL_FLAG(int64_t, memory_limit_mb, 0, "MiB for tensors. 0: 80% of what the cgroup allows.");
+ABSL_FLAG(int, specialize_after, partita::Runtime::Options().specialize_after,
+          "Calls with the same shapes that run before those shapes get a plan of their own.");
+ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(5),
+          "How long calls may go on after SIGTERM or SIGINT.");
+
+namespace partita {
+namespace {
+
+template <typename T>
+absl::StatusOr<T> FlagInRange(const absl::Flag<T>& flag, T least, T most) {
+  const T value = absl::GetFlag(flag);
+  if (value >= least && value <= most) return value;
+  return InvalidArgument("--", flag.Name(), " is ", value, ", but must be from ", least, " to ",
+                         most);
+}
+
+absl::StatusOr<Runtime::Options> OptionsFromFlags() {
+  Runtime::Options options;
+  ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
+  ASSIGN_OR_RETURN(options.devices.cpu_devices,
+                   FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));
+  ASSIGN_OR_RETURN(const int64_t mebibytes,
+                   FlagInRange<int64_t>(FLAGS_memory_limit_mb, 0, int64_t{1} << 32));
+  options.devices.memory_bytes = mebibytes << 20;
+  ASSIGN_OR_RETURN(options.specialize_after, FlagInRange(FLAGS_specialize_after, 0, 1'000'000'000));
+  options.file_root = absl::GetFlag(FLAGS_file_root);
+  return options;
+}
+
+// The address without its port.
+absl::StatusOr<std::string> HostOf(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  int port = -1;
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
+    return InvalidArgument("--listen is '", address,
+                           "', but must be HOST:PORT, such as 127.0.0.1:8500");
+  }
+  return address.substr(0, colon);
+}
+
+absl::Status Serve() {
+  // Blocked before any thread starts, so that only sigwait below receives them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGINT);
+  sigaddset(&stop_signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+
+  const std::string address = absl::GetFlag(FLAGS_listen);
+  ASSIGN_OR_RETURN(const std::string host, HostOf(address));
+  ASSIGN_OR_RETURN(const Runtime::Options options, OptionsFromFlags());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
+  FunctionRegistry functions(*runtime);
+  SessionManager sessions(*runtime);
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
+                   RpcServer::Start(address, {MakeNativeService(*runtime, functions),
+                                              MakeMasterService(*runtime, sessions)}));
+  spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
+               runtime->devices().pool().num_threads(),
+               runtime->devices().host_allocator().budget() >> 20);
+  spdlog::info("listening on {}:{}", host, server->port());
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  spdlog::info("stopping");
+  server->Stop(
+      absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace partita
+
+int main(int argc, char** argv) {
+  absl::FlagsUsageConfig usage;
+  usage.contains_help_flags = [](std::string_view file) { return file.ends_with("rpc/main.cc"); };
+  usage.version_string = [] { return "partitad " PARTITA_VERSION "\n"; };
+  absl::SetFlagsUsageConfig(usage);
+  absl::SetProgramUsageMessage("runs TensorFlow functions for gRPC clients.");
+  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
+  absl::InitializeLog();
+  spdlog::set_default_logger(spdlog::stderr_color_mt("partitad"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+
+  const absl::Status status =
+      arguments.size() > 1
+          ? partita::InvalidArgument("'", arguments[1], "' is not a flag; see --help")
+          : partita::Serve();
+  if (!status.ok()) spdlog::error("{}", status.message());
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}

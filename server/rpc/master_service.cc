@@ -1,0 +1,252 @@
+#include <map>
+
+#include "compat/master.pb.h"
+#include "formats/tensor_proto.h"
+#include "graph/blame.h"
+#include "server/rpc/services.h"
+
+namespace partita {
+namespace {
+
+namespace tf = tensorflow;
+using std::chrono::milliseconds;
+
+constexpr size_t kMaxErrorInBodyBytes = 1 << 20;
+// Longer timeouts would overflow as nanoseconds, and mean "never" anyway.
+constexpr milliseconds kMaxTimeout = std::chrono::years(100);
+
+// TensorFlow's Python client finds the node by this mark, and shows where in
+// the user's code it was made.
+absl::Status MarkNode(const absl::Status& status) {
+  const std::optional<std::string> node = BlamedNode(status);
+  if (!node) return status;
+  return Error(status.code(), status.message(), "\n\t [[{{node ", *node, "}}]]");
+}
+
+void EncodeTrace(const Trace& trace, tf::RunMetadata& metadata) {
+  std::map<std::string_view, tf::DeviceStepStats*> by_device;
+  for (const Trace::Event& event : trace.events) {
+    tf::DeviceStepStats*& device = by_device[event.device];
+    if (device == nullptr) {
+      device = metadata.mutable_step_stats()->add_dev_stats();
+      device->set_device(event.device);
+    }
+    tf::NodeExecStats& stats = *device->add_node_stats();
+    stats.set_node_name(event.node);
+    stats.set_timeline_label(absl::StrCat(event.node, " = ", event.op, "()"));
+    stats.set_all_start_micros(event.start_nanos / 1000);
+    stats.set_op_end_rel_micros(event.duration_nanos / 1000);
+    stats.set_all_end_rel_micros(event.duration_nanos / 1000);
+    stats.set_all_start_nanos(event.start_nanos);
+    stats.set_op_end_rel_nanos(event.duration_nanos);
+    stats.set_all_end_rel_nanos(event.duration_nanos);
+  }
+}
+
+template <typename Field>
+std::vector<std::string> TakeNames(Field& names) {
+  return {std::make_move_iterator(names.begin()), std::make_move_iterator(names.end())};
+}
+
+Session::SavedCall CallOf(Cut cut, const tf::RunOptions& options) {
+  return {.cut = std::move(cut),
+          .timeout = milliseconds(options.timeout_in_ms()),
+          .traced = options.trace_level() != tf::RunOptions::NO_TRACE};
+}
+
+// Where the tensors of a step come from and go to.
+struct StepMessages {
+  std::vector<tf::TensorProto*> feeds;
+  std::vector<tf::TensorProto*> fetches;
+  tf::RunMetadata* metadata = nullptr;
+};
+
+class MasterAdapter {
+ public:
+  MasterAdapter(Runtime& runtime, SessionManager& sessions)
+      : runtime_(runtime), sessions_(sessions) {}
+
+  absl::Status CreateSession(Rpc& /*rpc*/, tf::CreateSessionRequest& request,
+                             tf::CreateSessionResponse& response) {
+    const tf::ConfigProto& config = request.config();
+    const auto cpus = config.device_count().find("CPU");
+    const SessionOptions options{
+        .cpu_devices = cpus == config.device_count().end() ? 0 : cpus->second,
+        .soft_placement = config.allow_soft_placement(),
+        .isolated = config.isolate_session_state(),
+        .timeout = milliseconds(config.operation_timeout_in_ms())};
+    ASSIGN_OR_RETURN(ImportedGraph graph,
+                     ImportGraph(std::move(*request.mutable_graph_def()), runtime_.allocator()));
+    ASSIGN_OR_RETURN(const SessionManager::Opened opened,
+                     sessions_.Open(std::move(graph), options));
+    response.set_session_handle(opened.handle);
+    response.set_graph_version(opened.graph_version);
+    return absl::OkStatus();
+  }
+
+  absl::Status ExtendSession(Rpc& /*rpc*/, tf::ExtendSessionRequest& request,
+                             tf::ExtendSessionResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(ImportedGraph graph,
+                     ImportGraph(std::move(*request.mutable_graph_def()), runtime_.allocator()));
+    ASSIGN_OR_RETURN(const int64_t version,
+                     session->Extend(std::move(graph), request.current_graph_version()));
+    response.set_new_graph_version(version);
+    return absl::OkStatus();
+  }
+
+  absl::Status RunStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
+    const absl::Status status = TryStep(rpc, request, response);
+    if (status.ok() || !request.store_errors_in_response_body()) return status;
+    response.Clear();
+    response.set_status_code(static_cast<int>(status.code()));
+    response.set_status_error_message(FitMessage(status.message(), kMaxErrorInBodyBytes));
+    return absl::OkStatus();
+  }
+
+  absl::Status CloseSession(Rpc& /*rpc*/, tf::CloseSessionRequest& request,
+                            tf::CloseSessionResponse& /*response*/) {
+    return sessions_.Close(request.session_handle());
+  }
+
+  absl::Status ListDevices(Rpc& /*rpc*/, tf::ListDevicesRequest& request,
+                           tf::ListDevicesResponse& response) {
+    DeviceSet devices = runtime_.devices().default_devices();
+    if (!request.session_handle().empty()) {
+      ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                       sessions_.Find(request.session_handle()));
+      devices = session->devices();
+    }
+    for (const Device* device : devices) {
+      tf::DeviceAttributes& attributes = *response.add_local_device();
+      attributes.set_name(device->full_name);
+      attributes.set_device_type(*device->name.type);
+      attributes.set_memory_limit(
+          static_cast<int64_t>(runtime_.devices().host_allocator().budget()));
+      attributes.set_incarnation(device->incarnation);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Reset(Rpc& rpc, tf::ResetRequest& request, tf::ResetResponse& /*response*/) {
+    return sessions_.Reset(TakeNames(*request.mutable_container()),
+                           {.cancellation = &rpc.cancellation});
+  }
+
+  absl::Status MakeCallable(Rpc& /*rpc*/, tf::MakeCallableRequest& request,
+                            tf::MakeCallableResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    tf::CallableOptions& options = *request.mutable_options();
+    Cut cut{.feeds = TakeNames(*options.mutable_feed()),
+            .fetches = TakeNames(*options.mutable_fetch()),
+            .targets = TakeNames(*options.mutable_target())};
+    for (const auto& connection : options.tensor_connection()) {
+      cut.connections.emplace_back(connection.from_tensor(), connection.to_tensor());
+    }
+    ASSIGN_OR_RETURN(const int64_t handle,
+                     session->Save(CallOf(std::move(cut), options.run_options())));
+    response.set_handle(handle);
+    return absl::OkStatus();
+  }
+
+  absl::Status RunCallable(Rpc& rpc, tf::RunCallableRequest& request,
+                           tf::RunCallableResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Session::SavedCall> call,
+                     session->FindSaved(request.handle()));
+    if (request.feed_size() != std::ssize(call->cut.feeds)) {
+      return InvalidArgument("the callable takes ", call->cut.feeds.size(), " feeds, but ",
+                             request.feed_size(), " were given");
+    }
+    StepMessages messages{.metadata = call->traced ? response.mutable_metadata() : nullptr};
+    for (tf::TensorProto& feed : *request.mutable_feed()) messages.feeds.push_back(&feed);
+    for (size_t i = 0; i < call->cut.fetches.size(); ++i)
+      messages.fetches.push_back(response.add_fetch());
+    return Run(rpc, *session, *call, messages);
+  }
+
+  absl::Status ReleaseCallable(Rpc& /*rpc*/, tf::ReleaseCallableRequest& request,
+                               tf::ReleaseCallableResponse& /*response*/) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    return session->Release(request.handle());
+  }
+
+ private:
+  absl::Status TryStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    if (!request.partial_run_handle().empty())
+      return Unimplemented("partial runs are not supported");
+    Cut cut{.fetches = TakeNames(*request.mutable_fetch()),
+            .targets = TakeNames(*request.mutable_target())};
+    StepMessages messages;
+    for (tf::NamedTensorProto& feed : *request.mutable_feed()) {
+      cut.feeds.push_back(feed.name());
+      messages.feeds.push_back(feed.mutable_tensor());
+    }
+    for (const std::string& name : cut.fetches) {
+      tf::NamedTensorProto& fetch = *response.add_tensor();
+      fetch.set_name(name);
+      messages.fetches.push_back(fetch.mutable_tensor());
+    }
+    const Session::SavedCall call = CallOf(std::move(cut), request.options());
+    if (call.traced) messages.metadata = response.mutable_metadata();
+    return Run(rpc, *session, call, messages);
+  }
+
+  absl::Status Run(Rpc& rpc, Session& session, const Session::SavedCall& call,
+                   const StepMessages& messages) {
+    Cancellation cancellation;
+    cancellation.set_parents(&rpc.cancellation, &session.lifetime());
+    const milliseconds timeout =
+        call.timeout > milliseconds(0) ? call.timeout : session.options().timeout;
+    if (timeout > milliseconds(0)) cancellation.LimitTo(std::min(timeout, kMaxTimeout));
+
+    std::vector<Tensor> feeds;
+    for (size_t i = 0; i < messages.feeds.size(); ++i) {
+      absl::StatusOr<Tensor> feed = DecodeTensor(*messages.feeds[i], runtime_.allocator());
+      RETURN_IF_ERROR(WithContext(feed.status(), "feed '", call.cut.feeds[i], "'"));
+      feeds.push_back(*std::move(feed));
+    }
+    const auto encode = [&](std::span<const Tensor> results) -> absl::Status {
+      RETURN_IF_ERROR(CheckReplySize(results));
+      for (size_t i = 0; i < results.size(); ++i) {
+        RETURN_IF_ERROR(WithContext(EncodeTensor(results[i], *messages.fetches[i]), "fetch '",
+                                    call.cut.fetches[i], "'"));
+      }
+      return absl::OkStatus();
+    };
+    Trace trace;
+    const CallContext context{.cancellation = &cancellation,
+                              .trace = call.traced ? &trace : nullptr};
+    RETURN_IF_ERROR(MarkNode(session.Run(call.cut, feeds, context, encode)));
+    if (call.traced) EncodeTrace(trace, *messages.metadata);
+    return absl::OkStatus();
+  }
+
+  Runtime& runtime_;
+  SessionManager& sessions_;
+};
+
+}  // namespace
+
+Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
+  return ServiceBuilder("tensorflow.MasterService",
+                        std::make_shared<MasterAdapter>(runtime, sessions))
+      .Add("CreateSession", &MasterAdapter::CreateSession)
+      .Add("ExtendSession", &MasterAdapter::ExtendSession)
+      .Add("RunStep", &MasterAdapter::RunStep)
+      .Add("CloseSession", &MasterAdapter::CloseSession)
+      .Add("ListDevices", &MasterAdapter::ListDevices)
+      .Add("Reset", &MasterAdapter::Reset)
+      .Add("MakeCallable", &MasterAdapter::MakeCallable)
+      .Add("RunCallable", &MasterAdapter::RunCallable)
+      .Add("ReleaseCallable", &MasterAdapter::ReleaseCallable)
+      .Build();
+}
+
+}  // namespace partita

@@ -1,0 +1,77 @@
+// What a protocol adapter gives the server. Nothing here needs gRPC's headers.
+
+#ifndef PARTITA_SERVER_RPC_METHOD_H_
+#define PARTITA_SERVER_RPC_METHOD_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "google/protobuf/message.h"
+#include "kernels/ops/cancellation.h"
+#include "kernels/tensor/tensor.h"
+
+namespace partita {
+
+// One request in progress.
+struct Rpc {
+  // Has the client's deadline, and is cancelled if the client leaves.
+  Cancellation cancellation;
+};
+
+struct Method {
+  // Such as "/partita.v1.Partita/Run".
+  std::string path;
+  const google::protobuf::Message* request_prototype;
+  const google::protobuf::Message* response_prototype;
+  // Runs on a thread of its own, so it may block. It may take from the request.
+  std::function<absl::Status(Rpc&, google::protobuf::Message&, google::protobuf::Message&)> handle;
+};
+
+// The methods of one gRPC service.
+using Service = std::vector<Method>;
+
+// Makes Methods of the member functions of an adapter.
+template <typename Adapter>
+class ServiceBuilder {
+ public:
+  ServiceBuilder(std::string_view name, std::shared_ptr<Adapter> adapter)
+      : name_(name), adapter_(std::move(adapter)) {}
+
+  template <typename Request, typename Response>
+  ServiceBuilder& Add(std::string_view name,
+                      absl::Status (Adapter::*member)(Rpc&, Request&, Response&)) {
+    const auto handle = [adapter = adapter_, member](Rpc& rpc, google::protobuf::Message& request,
+                                                     google::protobuf::Message& response) {
+      return std::invoke(member, *adapter, rpc, static_cast<Request&>(request),
+                         static_cast<Response&>(response));
+    };
+    service_.push_back({.path = "/" + name_ + "/" + std::string(name),
+                        .request_prototype = &Request::default_instance(),
+                        .response_prototype = &Response::default_instance(),
+                        .handle = handle});
+    return *this;
+  }
+
+  Service Build() { return std::move(service_); }
+
+ private:
+  std::string name_;
+  std::shared_ptr<Adapter> adapter_;
+  Service service_;
+};
+
+// A status's message as valid UTF-8 that, percent-encoded, fits in `limit` bytes.
+// What is too long loses its middle.
+std::string FitMessage(std::string_view message, size_t limit);
+
+// Fails if the tensors would not fit in a reply, given that an element takes at
+// least `element_bytes` there.
+absl::Status CheckReplySize(std::span<const Tensor> tensors, size_t element_bytes = 0);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_METHOD_H_

@@ -1,0 +1,182 @@
+#include "formats/bytes.h"
+#include "formats/native_tensor.h"
+#include "graph/import.h"
+#include "server/rpc/native_values.h"
+#include "server/rpc/services.h"
+#include "server/session/variables.h"
+
+namespace partita {
+namespace {
+
+template <typename Request>
+std::string_view ContainerOf(const Request& request) {
+  return request.container().empty() ? std::string_view("default") : request.container();
+}
+
+template <typename Names>
+void CopyNames(const Names& names, google::protobuf::RepeatedPtrField<std::string>* field) {
+  field->Assign(names.begin(), names.end());
+}
+
+void EncodeTrace(const Trace& trace, v1::RunResponse& response) {
+  for (const Trace::Event& event : trace.events) {
+    v1::TraceEvent& message = *response.add_trace();
+    message.set_node(event.node);
+    message.set_op(event.op);
+    message.set_device(event.device);
+    message.set_start_nanos(event.start_nanos);
+    message.set_duration_nanos(event.duration_nanos);
+  }
+}
+
+class NativeAdapter {
+ public:
+  NativeAdapter(Runtime& runtime, FunctionRegistry& functions)
+      : runtime_(runtime), functions_(functions) {}
+
+  absl::Status RegisterFunctions(Rpc& /*rpc*/, v1::RegisterFunctionsRequest& request,
+                                 v1::RegisterFunctionsResponse& response) {
+    ASSIGN_OR_RETURN(const FunctionLibrary library,
+                     request.has_library_text()
+                         ? ImportLibraryText(request.library_text(), runtime_.allocator())
+                         : ImportLibraryBytes(request.library_bytes(), runtime_.allocator()));
+    if (library.empty()) return InvalidArgument("the library holds no function");
+    ASSIGN_OR_RETURN(const FunctionRegistry::Registration done,
+                     functions_.Register(ContainerOf(request), library, request.replace()));
+    CopyNames(done.added, response.mutable_added());
+    CopyNames(done.replaced, response.mutable_replaced());
+    CopyNames(done.unchanged, response.mutable_unchanged());
+    return absl::OkStatus();
+  }
+
+  absl::Status ListFunctions(Rpc& /*rpc*/, v1::ListFunctionsRequest& request,
+                             v1::ListFunctionsResponse& response) {
+    const std::shared_ptr<const FunctionLibrary> library = functions_.Library(ContainerOf(request));
+    for (const auto& [name, function] : *library)
+      DescribeSignature(*function, *response.add_functions());
+    return absl::OkStatus();
+  }
+
+  absl::Status DescribeFunction(Rpc& /*rpc*/, v1::DescribeFunctionRequest& request,
+                                v1::DescribeFunctionResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<const StoredFunction> function,
+                     functions_.Find(ContainerOf(request), request.name()));
+    DescribeSignature(*function, *response.mutable_function());
+    const std::shared_ptr<const FunctionLibrary> library = functions_.Library(ContainerOf(request));
+    for (const std::string& callee : function->callees) {
+      if (library->contains(callee)) response.add_callees(callee);
+    }
+    response.set_problem(
+        ToUtf8(functions_.Prepare(ContainerOf(request), request.name()).status().message()));
+    if (request.include_definition()) response.set_definition(function->definition);
+    return absl::OkStatus();
+  }
+
+  absl::Status DeleteFunctions(Rpc& /*rpc*/, v1::DeleteFunctionsRequest& request,
+                               v1::DeleteFunctionsResponse& /*response*/) {
+    return functions_.Delete(ContainerOf(request),
+                             {request.names().begin(), request.names().end()});
+  }
+
+  absl::Status Run(Rpc& rpc, v1::RunRequest& request, v1::RunResponse& response) {
+    const std::string_view container = ContainerOf(request);
+    ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared,
+                     functions_.Prepare(container, request.function()));
+    ASSIGN_OR_RETURN(const std::vector<Tensor> args,
+                     DecodeArguments(request, *prepared.function, functions_.ResolverFor(container),
+                                     runtime_.allocator()));
+    Trace trace;
+    const CallContext context{.cancellation = &rpc.cancellation,
+                              .trace = request.trace() ? &trace : nullptr};
+    RETURN_IF_ERROR(prepared.callable->Call(args, context, [&](std::span<const Tensor> results) {
+      return EncodeResults(results, *prepared.function, request.encoding(), response);
+    }));
+    EncodeTrace(trace, response);
+    return absl::OkStatus();
+  }
+
+  absl::Status CreateVariable(Rpc& rpc, v1::CreateVariableRequest& request,
+                              v1::CreateVariableResponse& response) {
+    ASSIGN_OR_RETURN(const Tensor value, DecodeNativeTensor(request.value(), runtime_.allocator()));
+    ASSIGN_OR_RETURN(const bool created,
+                     VariablesOf(rpc, request).Create(request.name(), value, request.if_absent()));
+    response.set_created(created);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReadVariable(Rpc& rpc, v1::ReadVariableRequest& request,
+                            v1::ReadVariableResponse& response) {
+    ASSIGN_OR_RETURN(const Tensor value, VariablesOf(rpc, request).Read(request.name()));
+    return EncodeValue(value, request.encoding(), *response.mutable_value());
+  }
+
+  absl::Status AssignVariable(Rpc& rpc, v1::AssignVariableRequest& request,
+                              v1::AssignVariableResponse& /*response*/) {
+    const auto decode = [&](DType dtype) {
+      return DecodeNativeTensor(request.value(), runtime_.allocator(), dtype);
+    };
+    return VariablesOf(rpc, request).Assign(request.name(), decode, request.reshape());
+  }
+
+  absl::Status ListVariables(Rpc& rpc, v1::ListVariablesRequest& request,
+                             v1::ListVariablesResponse& response) {
+    for (const Variables::Description& description : VariablesOf(rpc, request).List()) {
+      v1::Variable& variable = *response.add_variables();
+      variable.set_name(ToUtf8(description.name));
+      variable.set_dtype(static_cast<v1::DataType>(description.dtype));
+      variable.mutable_shape()->Assign(description.shape.dims().begin(),
+                                       description.shape.dims().end());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status DeleteVariable(Rpc& rpc, v1::DeleteVariableRequest& request,
+                              v1::DeleteVariableResponse& /*response*/) {
+    return VariablesOf(rpc, request).Delete(request.name());
+  }
+
+  absl::Status ListDevices(Rpc& /*rpc*/, v1::ListDevicesRequest& /*request*/,
+                           v1::ListDevicesResponse& response) {
+    const HostAllocator& memory = runtime_.devices().host_allocator();
+    for (const Device* device : runtime_.devices().default_devices()) {
+      v1::Device& message = *response.add_devices();
+      message.set_name(device->full_name);
+      message.set_type(*device->name.type);
+      message.set_threads(device->runner->num_threads());
+      message.set_memory_limit_bytes(static_cast<int64_t>(memory.budget()));
+      message.set_memory_in_use_bytes(static_cast<int64_t>(memory.in_use()));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  template <typename Request>
+  Variables VariablesOf(Rpc& rpc, const Request& request) {
+    return {runtime_,
+            functions_.ResolverFor(ContainerOf(request)),
+            {.cancellation = &rpc.cancellation}};
+  }
+
+  Runtime& runtime_;
+  FunctionRegistry& functions_;
+};
+
+}  // namespace
+
+Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
+  return ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
+      .Add("RegisterFunctions", &NativeAdapter::RegisterFunctions)
+      .Add("ListFunctions", &NativeAdapter::ListFunctions)
+      .Add("DescribeFunction", &NativeAdapter::DescribeFunction)
+      .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
+      .Add("Run", &NativeAdapter::Run)
+      .Add("CreateVariable", &NativeAdapter::CreateVariable)
+      .Add("ReadVariable", &NativeAdapter::ReadVariable)
+      .Add("AssignVariable", &NativeAdapter::AssignVariable)
+      .Add("ListVariables", &NativeAdapter::ListVariables)
+      .Add("DeleteVariable", &NativeAdapter::DeleteVariable)
+      .Add("ListDevices", &NativeAdapter::ListDevices)
+      .Build();
+}
+
+}  // namespace partita

@@ -1,0 +1,114 @@
+#include "server/session/callable.h"
+
+#include "formats/bytes.h"
+
+namespace partita {
+namespace {
+
+void AppendShape(const Shape* shape, std::string& key) {
+  AppendVarint(shape == nullptr ? 0 : shape->rank() + 1, key);
+  if (shape == nullptr) return;
+  for (const int64_t size : shape->dims()) AppendVarint(size, key);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module, Runtime& runtime,
+                                                           Resolver resolver, DeviceSet devices,
+                                                           bool soft_placement) {
+  std::shared_ptr<Callable> callable(new Callable(runtime, std::move(resolver)));
+  callable->target_ = {.devices = std::move(devices),
+                       .soft_placement = soft_placement,
+                       .resolver = &callable->resolver_};
+  // Folding is computing too, and must round as a call does.
+  const ThreadPool::CallScope scope(runtime.devices().pool());
+  ASSIGN_OR_RETURN(callable->compiled_, Compile(module, callable->target_));
+  callable->generic_ =
+      std::make_shared<Executable>(callable->compiled_.program, callable->target_.default_device());
+  for (const ResourceUse& use : callable->compiled_.footprint.uses) {
+    if (use.handle.valid()) callable->AddClaims(use.handle, use.writes, callable->constant_claims_);
+  }
+  return callable;
+}
+
+int64_t Callable::specialization_count() const {
+  const std::lock_guard lock(mutex_);
+  return specialization_count_;
+}
+
+void Callable::AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const {
+  for (const ResourceHandle& handle : handles.values<ResourceHandle>()) {
+    if (std::shared_ptr<Cell> cell = resolver_.CellOf(handle))
+      claims.push_back({.cell = std::move(cell), .writes = writes});
+  }
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> Callable::ChoosePlan(
+    std::span<const Tensor> args, Transaction& transaction) const {
+  const auto shape_of_variable = [&](Value value) -> absl::StatusOr<const Shape*> {
+    const Tensor& handle =
+        value.is_argument() ? args[value.index] : *compiled_.entry.ConstantOf(value);
+    if (handle.size() != 1) return nullptr;
+    return transaction.FindVariableShape(handle.scalar<ResourceHandle>());
+  };
+  std::string key;
+  for (const Tensor& arg : args) AppendShape(&arg.shape(), key);
+  for (const Value handle : compiled_.variables_read) {
+    ASSIGN_OR_RETURN(const Shape* shape, shape_of_variable(handle));
+    AppendShape(shape, key);
+  }
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto* plan = specialized_.Find(key)) return *plan;
+    if (generic_call_counts_.FindOrAdd(key)++ < runtime_.options().specialize_after)
+      return generic_;
+    generic_call_counts_.Erase(key);
+    // Other calls with these shapes use the generic plan until this one is done.
+    specialized_.FindOrAdd(key) = generic_;
+  }
+
+  std::vector<Shape> arg_shapes;
+  for (const Tensor& arg : args) arg_shapes.push_back(arg.shape());
+  VariableShapes variables;
+  for (const Value handle : compiled_.variables_read) {
+    ASSIGN_OR_RETURN(const Shape* shape, shape_of_variable(handle));
+    if (shape != nullptr) variables.emplace(handle, *shape);
+  }
+  ASSIGN_OR_RETURN(Program program,
+                   Specialize(compiled_, std::move(arg_shapes), std::move(variables), target_));
+  auto plan = std::make_shared<const Executable>(std::move(program), target_.default_device());
+  const std::lock_guard lock(mutex_);
+  ++specialization_count_;
+  return specialized_.FindOrAdd(key) = plan;
+}
+
+absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& context,
+                            ResultSink sink) const {
+  if (!std::ranges::equal(args, arg_types(), {}, &Tensor::dtype)) {
+    return InvalidArgument(
+        "the arguments do not have the number or dtypes that the function takes");
+  }
+  const Device& device = target_.default_device();
+  TransactionOptions options{.resolver = &resolver_,
+                             .allocator = device.allocator,
+                             .cancellation = context.cancellation,
+                             .claims = constant_claims_,
+                             .writes = compiled_.footprint.writes};
+  for (const ResourceUse& use : compiled_.footprint.uses) {
+    if (use.argument >= 0) AddClaims(args[use.argument], use.writes, options.claims);
+  }
+  return Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
+    const ThreadPool::CallScope scope(runtime_.devices().pool());
+    ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> plan, ChoosePlan(args, transaction));
+    const KernelEnv env{.allocator = device.allocator,
+                        .runner = device.runner,
+                        .resources = &transaction,
+                        .files = &runtime_.files(),
+                        .cancellation = context.cancellation};
+    if (context.trace != nullptr) context.trace->events.clear();
+    ASSIGN_OR_RETURN(const std::vector<Tensor> results, plan->Run(args, env, context.trace));
+    return sink(results);
+  });
+}
+
+}  // namespace partita

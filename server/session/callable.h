@@ -1,0 +1,71 @@
+#ifndef PARTITA_SERVER_SESSION_CALLABLE_H_
+#define PARTITA_SERVER_SESSION_CALLABLE_H_
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "server/compiler/pipeline.h"
+#include "server/executor/executable.h"
+#include "server/session/lru_cache.h"
+#include "server/session/runtime.h"
+#include "server/state/transaction.h"
+
+namespace partita {
+
+// What a protocol adapter tells the one call path about a request.
+struct CallContext {
+  const Cancellation* cancellation = nullptr;
+  // Filled if it is not null.
+  Trace* trace = nullptr;
+};
+
+// A compiled function and its plans. Every protocol's calls come through here.
+// Thread-safe.
+class Callable {
+ public:
+  // Plans are kept for this many sets of shapes.
+  static constexpr size_t kMaxSpecializations = 16;
+
+  // Sees the results before the call commits. If it fails, the call does.
+  using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
+
+  static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,
+                                                          Resolver resolver, DeviceSet devices,
+                                                          bool soft_placement);
+
+  const std::vector<DType>& arg_types() const { return compiled_.entry.arg_types; }
+  // How many plans for particular shapes it has made.
+  int64_t specialization_count() const;
+
+  // Runs the function as one transaction.
+  absl::Status Call(std::span<const Tensor> args, const CallContext& context,
+                    ResultSink sink) const;
+
+ private:
+  Callable(Runtime& runtime, Resolver resolver)
+      : runtime_(runtime), resolver_(std::move(resolver)) {}
+
+  void AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> ChoosePlan(std::span<const Tensor> args,
+                                                               Transaction& transaction) const;
+
+  Runtime& runtime_;
+  const Resolver resolver_;
+  Target target_;
+  Compiled compiled_;
+  std::shared_ptr<const Executable> generic_;
+  std::vector<Claim> constant_claims_;
+
+  mutable std::mutex mutex_;
+  // Both by the shapes of the arguments and variables. Shapes must recur within
+  // the first's reach to get a plan, so ever-changing ones cause no compiling.
+  mutable LruCache<int> generic_call_counts_{4 * kMaxSpecializations};
+  mutable LruCache<std::shared_ptr<const Executable>> specialized_{kMaxSpecializations};
+  mutable int64_t specialization_count_ = 0;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_CALLABLE_H_

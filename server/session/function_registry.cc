@@ -1,0 +1,136 @@
+#include "server/session/function_registry.h"
+
+#include <algorithm>
+
+#include "graph/link.h"
+
+namespace partita {
+namespace {
+
+absl::Status NoSuchFunction(std::string_view container, std::string_view name) {
+  return NotFound("there is no function '", name, "' in container '", container, "'");
+}
+
+// The function and all that it may call. A name that the library lacks maps to null.
+FunctionLibrary SourcesOf(const FunctionLibrary& library, const std::string& root) {
+  FunctionLibrary sources;
+  std::vector<const std::string*> pending = {&root};
+  while (!pending.empty()) {
+    const std::string& name = *pending.back();
+    pending.pop_back();
+    const auto found = library.find(name);
+    const bool is_new =
+        sources.emplace(name, found == library.end() ? nullptr : found->second).second;
+    if (!is_new || found == library.end()) continue;
+    for (const std::string& callee : found->second->callees) pending.push_back(&callee);
+  }
+  return sources;
+}
+
+bool IsCurrent(const FunctionLibrary& sources, const FunctionLibrary& library) {
+  return std::ranges::all_of(sources, [&](const auto& source) {
+    const auto found = library.find(source.first);
+    return source.second == (found == library.end() ? nullptr : found->second);
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const FunctionLibrary> FunctionRegistry::Library(std::string_view container) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = containers_.find(container);
+  return found == containers_.end() ? std::make_shared<const FunctionLibrary>()
+                                    : found->second.library;
+}
+
+void FunctionRegistry::Publish(std::string_view container, FunctionLibrary library) {
+  const std::lock_guard lock(mutex_);
+  if (library.empty()) {
+    containers_.erase(std::string(container));
+    return;
+  }
+  Container& entry = containers_[std::string(container)];
+  std::erase_if(entry.cache,
+                [&](const auto& cached) { return !IsCurrent(cached.second.sources, library); });
+  entry.library = std::make_shared<const FunctionLibrary>(std::move(library));
+}
+
+absl::StatusOr<FunctionRegistry::Registration> FunctionRegistry::Register(
+    std::string_view container, const FunctionLibrary& functions, bool replace) {
+  const std::lock_guard lock(change_mutex_);
+  FunctionLibrary library = *Library(container);
+  Registration registration;
+  for (const auto& [name, function] : functions) {
+    std::shared_ptr<const StoredFunction>& stored = library[name];
+    if (stored != nullptr && stored->fingerprint == function->fingerprint) {
+      registration.unchanged.push_back(name);
+      continue;
+    }
+    if (stored != nullptr && !replace) {
+      return AlreadyExists("container '", container, "' has a different function named '", name,
+                           "'; ask to replace it, or choose another name");
+    }
+    (stored == nullptr ? registration.added : registration.replaced).push_back(name);
+    stored = function;
+  }
+  Publish(container, std::move(library));
+  return registration;
+}
+
+absl::Status FunctionRegistry::Delete(std::string_view container,
+                                      const std::vector<std::string>& names) {
+  const std::lock_guard lock(change_mutex_);
+  FunctionLibrary library = *Library(container);
+  for (const std::string& name : names) {
+    if (!library.contains(name)) return NoSuchFunction(container, name);
+  }
+  for (const std::string& name : names) library.erase(name);
+  for (const auto& [caller, function] : library) {
+    for (const std::string& name : names) {
+      if (function->callees.contains(name)) {
+        return FailedPrecondition("function '", name, "' is called by '", caller,
+                                  "'; delete them together");
+      }
+    }
+  }
+  Publish(container, std::move(library));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const StoredFunction>> FunctionRegistry::Find(
+    std::string_view container, std::string_view name) const {
+  const std::shared_ptr<const FunctionLibrary> library = Library(container);
+  const auto found = library->find(name);
+  if (found == library->end()) return NoSuchFunction(container, name);
+  return found->second;
+}
+
+absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string_view container,
+                                                                     std::string_view name) {
+  std::shared_ptr<const FunctionLibrary> library;
+  {
+    const std::lock_guard lock(mutex_);
+    const auto entry = containers_.find(container);
+    if (entry == containers_.end()) return NoSuchFunction(container, name);
+    const auto cached = entry->second.cache.find(name);
+    if (cached != entry->second.cache.end()) return cached->second.prepared;
+    library = entry->second.library;
+  }
+  const auto found = library->find(name);
+  if (found == library->end()) return NoSuchFunction(container, name);
+  CacheEntry fresh{.prepared = {.function = found->second},
+                   .sources = SourcesOf(*library, found->first)};
+  ASSIGN_OR_RETURN(const Module module,
+                   LinkFunction(*found->second, *library, runtime_.allocator()));
+  ASSIGN_OR_RETURN(fresh.prepared.callable,
+                   Callable::Create(module, runtime_, ResolverFor(container),
+                                    runtime_.devices().default_devices(), /*soft_placement=*/true));
+
+  const std::lock_guard lock(mutex_);
+  const auto entry = containers_.find(container);
+  if (entry == containers_.end() || !IsCurrent(fresh.sources, *entry->second.library))
+    return fresh.prepared;
+  return entry->second.cache.emplace(name, std::move(fresh)).first->second.prepared;
+}
+
+}  // namespace partita

@@ -1,0 +1,72 @@
+#ifndef PARTITA_SERVER_SESSION_FUNCTION_REGISTRY_H_
+#define PARTITA_SERVER_SESSION_FUNCTION_REGISTRY_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "graph/library.h"
+#include "server/session/callable.h"
+
+namespace partita {
+
+// The functions of the native containers, and their compiled forms. Thread-safe.
+class FunctionRegistry {
+ public:
+  static constexpr std::string_view kRealm = "native";
+
+  struct Registration {
+    std::vector<std::string> added;
+    std::vector<std::string> replaced;
+    std::vector<std::string> unchanged;
+  };
+
+  // It stays usable after the function is replaced or deleted.
+  struct Prepared {
+    std::shared_ptr<const StoredFunction> function;
+    std::shared_ptr<const Callable> callable;
+  };
+
+  explicit FunctionRegistry(Runtime& runtime) : runtime_(runtime) {}
+
+  Resolver ResolverFor(std::string_view container) const {
+    return {runtime_.store(), kRealm, std::string(container)};
+  }
+
+  // All of the functions or none.
+  absl::StatusOr<Registration> Register(std::string_view container,
+                                        const FunctionLibrary& functions, bool replace);
+  absl::Status Delete(std::string_view container, const std::vector<std::string>& names);
+
+  std::shared_ptr<const FunctionLibrary> Library(std::string_view container) const;
+  absl::StatusOr<std::shared_ptr<const StoredFunction>> Find(std::string_view container,
+                                                             std::string_view name) const;
+  // Compiles the function, unless that was done since it or a callee last changed.
+  absl::StatusOr<Prepared> Prepare(std::string_view container, std::string_view name);
+
+ private:
+  struct CacheEntry {
+    Prepared prepared;
+    // The functions that it was compiled from.
+    FunctionLibrary sources;
+  };
+  struct Container {
+    // Replaced as a whole, so compiling needs no lock.
+    std::shared_ptr<const FunctionLibrary> library;
+    std::map<std::string, CacheEntry, std::less<>> cache;
+  };
+
+  void Publish(std::string_view container, FunctionLibrary library);
+
+  Runtime& runtime_;
+  // Held by whoever changes a library, and before `mutex_`.
+  std::mutex change_mutex_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Container, std::less<>> containers_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_FUNCTION_REGISTRY_H_

@@ -1,0 +1,113 @@
+#include "server/session/session.h"
+
+#include "formats/bytes.h"
+
+namespace partita {
+namespace {
+
+std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
+  std::string key;
+  const auto append = [&](const std::string& name) {
+    AppendVarint(name.size(), key);
+    key += name;
+  };
+  for (const std::vector<std::string>* names : {&cut.feeds, &cut.fetches, &cut.targets}) {
+    AppendVarint(names->size(), key);
+    for (const std::string& name : *names) append(name);
+  }
+  for (const Tensor& feed : feeds) key += static_cast<char>(feed.dtype());
+  for (const auto& [from, to] : cut.connections) {
+    append(from);
+    append(to);
+  }
+  return key;
+}
+
+}  // namespace
+
+Session::~Session() {
+  if (!options_.isolated) return;
+  // No call of its own is left, and no other can reach these, so this cannot fail.
+  const Cancellation never;
+  Transaction::Run({.resolver = &resolver_,
+                    .allocator = &runtime_.allocator(),
+                    .cancellation = &never,
+                    .writes = true},
+                   [&](Transaction& transaction) {
+                     return transaction.Clear(resolver_.realm_prefix(),
+                                              ResourceStore::Match::kByPrefix);
+                   })
+      .IgnoreError();
+}
+
+absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {
+  const std::lock_guard lock(graph_mutex_);
+  if (version != version_) {
+    return Error(absl::StatusCode::kAborted, "the session's graph is at version ", version_,
+                 ", not ", version);
+  }
+  for (const auto& [name, function] : graph.functions) {
+    const auto known = library_.find(name);
+    if (known != library_.end() && known->second->fingerprint != function->fingerprint) {
+      return InvalidArgument("the session already has a different function named '", name, "'");
+    }
+  }
+  RETURN_IF_ERROR(graph_.Append(std::move(graph.nodes)));
+  library_.merge(graph.functions);
+  return ++version_;
+}
+
+absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const Cut& cut,
+                                                                 std::span<const Tensor> feeds) {
+  const std::string key = KeyOf(cut, feeds);
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto* callable = compiled_.Find(key)) return *callable;
+  }
+  std::vector<DType> feed_types;
+  for (const Tensor& feed : feeds) feed_types.push_back(feed.dtype());
+  std::shared_lock graph_lock(graph_mutex_);
+  ASSIGN_OR_RETURN(const Module module,
+                   LinkCut(graph_, cut, feed_types, library_, runtime_.allocator()));
+  graph_lock.unlock();
+  ASSIGN_OR_RETURN(
+      const std::shared_ptr<const Callable> callable,
+      Callable::Create(module, runtime_, resolver_, devices_, options_.soft_placement));
+  const std::lock_guard lock(mutex_);
+  return compiled_.FindOrAdd(key) = callable;
+}
+
+absl::Status Session::Run(const Cut& cut, std::span<const Tensor> feeds, const CallContext& context,
+                          Callable::ResultSink sink) {
+  if (feeds.size() != cut.feeds.size()) {
+    return InvalidArgument("the call takes ", cut.feeds.size(), " feeds, but ", feeds.size(),
+                           " were given");
+  }
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable, Prepare(cut, feeds));
+  return callable->Call(feeds, context, sink);
+}
+
+absl::StatusOr<int64_t> Session::Save(SavedCall call) {
+  {
+    const std::shared_lock graph_lock(graph_mutex_);
+    RETURN_IF_ERROR(CheckCut(graph_, call.cut));
+  }
+  const std::lock_guard lock(mutex_);
+  saved_[next_handle_] = std::make_shared<const SavedCall>(std::move(call));
+  return next_handle_++;
+}
+
+absl::StatusOr<std::shared_ptr<const Session::SavedCall>> Session::FindSaved(int64_t handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = saved_.find(handle);
+  if (found == saved_.end()) return InvalidArgument("the session has no callable ", handle);
+  return found->second;
+}
+
+absl::Status Session::Release(int64_t handle) {
+  const std::lock_guard lock(mutex_);
+  if (saved_.erase(handle) == 0) return InvalidArgument("the session has no callable ", handle);
+  return absl::OkStatus();
+}
+
+}  // namespace partita

@@ -1,0 +1,90 @@
+#ifndef PARTITA_SERVER_SESSION_SESSION_H_
+#define PARTITA_SERVER_SESSION_SESSION_H_
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "graph/import.h"
+#include "graph/link.h"
+#include "server/session/callable.h"
+
+namespace partita {
+
+struct SessionOptions {
+  // Zero: the daemon's default.
+  int cpu_devices = 0;
+  bool soft_placement = false;
+  // Its resources are its own, and go when it does.
+  bool isolated = false;
+  // For steps that give none. Zero: no limit.
+  std::chrono::milliseconds timeout{0};
+};
+
+// A TensorFlow session: a graph that grows, whose parts are run as functions.
+// Thread-safe.
+class Session {
+ public:
+  // A cut that the client refers to by number.
+  struct SavedCall {
+    Cut cut;
+    std::chrono::milliseconds timeout{0};
+    bool traced = false;
+  };
+
+  Session(Runtime& runtime, Resolver resolver, DeviceSet devices, SessionOptions options)
+      : runtime_(runtime),
+        resolver_(std::move(resolver)),
+        devices_(std::move(devices)),
+        options_(options) {}
+  ~Session();
+
+  const SessionOptions& options() const { return options_; }
+  const DeviceSet& devices() const { return devices_; }
+  // Cancelled when the session closes. Its calls' cancellations are children of it.
+  Cancellation& lifetime() { return lifetime_; }
+
+  // Adds all or nothing, and returns the new version. A function may be sent
+  // again unchanged. `version` must be the current one.
+  absl::StatusOr<int64_t> Extend(ImportedGraph graph, int64_t version);
+
+  absl::Status Run(const Cut& cut, std::span<const Tensor> feeds, const CallContext& context,
+                   Callable::ResultSink sink);
+
+  absl::StatusOr<int64_t> Save(SavedCall call);
+  absl::StatusOr<std::shared_ptr<const SavedCall>> FindSaved(int64_t handle) const;
+  absl::Status Release(int64_t handle);
+
+ private:
+  static constexpr size_t kMaxCompiledCuts = 256;
+
+  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const Cut& cut,
+                                                          std::span<const Tensor> feeds);
+
+  Runtime& runtime_;
+  const Resolver resolver_;
+  const DeviceSet devices_;
+  const SessionOptions options_;
+  Cancellation lifetime_;
+
+  // The graph only grows, so what has been compiled stays right.
+  mutable std::shared_mutex graph_mutex_;
+  StoredGraph graph_;
+  FunctionLibrary library_;
+  int64_t version_ = 0;
+
+  mutable std::mutex mutex_;
+  LruCache<std::shared_ptr<const Callable>> compiled_{kMaxCompiledCuts};
+  std::map<int64_t, std::shared_ptr<const SavedCall>> saved_;
+  int64_t next_handle_ = 0;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_SESSION_H_

@@ -1,0 +1,82 @@
+#include "server/session/session_manager.h"
+
+#include <random>
+
+#include "absl/strings/str_format.h"
+
+namespace partita {
+namespace {
+
+// TensorFlow names the default container after the job.
+constexpr std::string_view kDefaultContainer = "localhost";
+
+// Whoever knows a handle can use the session, so it must not be guessable.
+std::string NewHandle() {
+  std::random_device entropy;
+  return absl::StrFormat("%08x%08x%08x%08x", entropy(), entropy(), entropy(), entropy());
+}
+
+absl::Status NoSuchSession(std::string_view handle) {
+  return Error(absl::StatusCode::kAborted, "there is no session '", handle,
+               "': it was closed or reset, or the daemon has restarted");
+}
+
+}  // namespace
+
+absl::StatusOr<SessionManager::Opened> SessionManager::Open(ImportedGraph graph,
+                                                            const SessionOptions& options) {
+  DeviceManager& manager = runtime_.devices();
+  ASSIGN_OR_RETURN(DeviceSet devices, options.cpu_devices == 0
+                                          ? manager.default_devices()
+                                          : manager.CpuDevices(options.cpu_devices));
+  Opened opened{.handle = NewHandle()};
+  const std::string realm =
+      options.isolated ? absl::StrCat("isolated-", opened.handle) : std::string(kRealm);
+  auto session = std::make_shared<Session>(
+      runtime_, Resolver(runtime_.store(), realm, std::string(kDefaultContainer)),
+      std::move(devices), options);
+  ASSIGN_OR_RETURN(opened.graph_version, session->Extend(std::move(graph), 0));
+  const std::lock_guard lock(mutex_);
+  sessions_.emplace(opened.handle, std::move(session));
+  return opened;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> SessionManager::Find(std::string_view handle) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = sessions_.find(handle);
+  if (found == sessions_.end()) return NoSuchSession(handle);
+  return found->second;
+}
+
+absl::Status SessionManager::Close(std::string_view handle) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Find(handle));
+  session->lifetime().Cancel();
+  const std::lock_guard lock(mutex_);
+  sessions_.erase(std::string(handle));
+  return absl::OkStatus();
+}
+
+absl::Status SessionManager::Reset(std::vector<std::string> containers,
+                                   const CallContext& context) {
+  decltype(sessions_) closed;
+  {
+    const std::lock_guard lock(mutex_);
+    closed.swap(sessions_);
+  }
+  for (const auto& [handle, session] : closed) session->lifetime().Cancel();
+  if (containers.empty()) containers.emplace_back();
+  const Resolver resolver(runtime_.store(), kRealm, std::string(kDefaultContainer));
+  return Transaction::Run({.resolver = &resolver,
+                           .allocator = &runtime_.allocator(),
+                           .cancellation = context.cancellation,
+                           .writes = true},
+                          [&](Transaction& transaction) -> absl::Status {
+                            for (const std::string& container : containers) {
+                              RETURN_IF_ERROR(transaction.Clear(resolver.Container(container),
+                                                                ResourceStore::Match::kExactly));
+                            }
+                            return absl::OkStatus();
+                          });
+}
+
+}  // namespace partita

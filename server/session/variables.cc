@@ -1,0 +1,86 @@
+#include "server/session/variables.h"
+
+#include "server/state/variable.h"
+
+namespace partita {
+namespace {
+
+absl::StatusOr<Tensor> DescribeExisting(Transaction& transaction, const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const bool exists, transaction.Exists(handle));
+  if (!exists)
+    return NotFound("there is no variable '", handle.name, "' in container '", handle.container,
+                    "'");
+  return transaction.DescribeVariable(handle);
+}
+
+}  // namespace
+
+absl::Status Variables::Transact(std::string_view name, bool writes, Body body) const {
+  if (name.empty()) return InvalidArgument("the variable has no name");
+  const ResourceHandle handle = resolver_.Handle("", name);
+  return Transaction::Run({.resolver = &resolver_,
+                           .allocator = &runtime_.allocator(),
+                           .cancellation = context_.cancellation,
+                           .claims = {{.cell = resolver_.CellOf(handle), .writes = writes}},
+                           .writes = writes},
+                          [&](Transaction& transaction) { return body(transaction, handle); });
+}
+
+absl::StatusOr<bool> Variables::Create(std::string_view name, const Tensor& value,
+                                       bool if_absent) const {
+  bool existed = false;
+  RETURN_IF_ERROR(Transact(
+      name, true, [&](Transaction& transaction, const ResourceHandle& handle) -> absl::Status {
+        ASSIGN_OR_RETURN(existed, transaction.Exists(handle));
+        if (!existed) return transaction.AssignVariable(handle, value);
+        ASSIGN_OR_RETURN(const Tensor current, transaction.DescribeVariable(handle));
+        if (if_absent && current.dtype() == value.dtype()) return absl::OkStatus();
+        return AlreadyExists("container '", handle.container, "' has a variable '", name, "' of ",
+                             current.dtype(), current.shape());
+      }));
+  return !existed;
+}
+
+absl::StatusOr<Tensor> Variables::Read(std::string_view name) const {
+  Tensor value;
+  RETURN_IF_ERROR(Transact(
+      name, false, [&](Transaction& transaction, const ResourceHandle& handle) -> absl::Status {
+        RETURN_IF_ERROR(DescribeExisting(transaction, handle).status());
+        ASSIGN_OR_RETURN(value, transaction.ReadVariable(handle));
+        return absl::OkStatus();
+      }));
+  return value;
+}
+
+absl::Status Variables::Assign(std::string_view name, ValueSource source, bool may_reshape) const {
+  return Transact(name, true,
+                  [&](Transaction& transaction, const ResourceHandle& handle) -> absl::Status {
+                    ASSIGN_OR_RETURN(const Tensor current, DescribeExisting(transaction, handle));
+                    ASSIGN_OR_RETURN(Tensor value, source(current.dtype()));
+                    if (!may_reshape && value.shape() != current.shape()) {
+                      return InvalidArgument("variable '", name, "' has shape ", current.shape(),
+                                             ", but the value has shape ", value.shape(),
+                                             "; ask to reshape it if that is meant");
+                    }
+                    return transaction.AssignVariable(handle, std::move(value));
+                  });
+}
+
+absl::Status Variables::Delete(std::string_view name) const {
+  return Transact(name, true, [](Transaction& transaction, const ResourceHandle& handle) {
+    return transaction.Destroy(handle);
+  });
+}
+
+std::vector<Variables::Description> Variables::List() const {
+  std::vector<Description> descriptions;
+  for (const auto& [cell, state] : runtime_.store().List(resolver_.Container(""))) {
+    if (const auto* variable = dynamic_cast<const VariableState*>(state.get())) {
+      descriptions.push_back(
+          {.name = cell->name(), .dtype = variable->dtype(), .shape = variable->shape()});
+    }
+  }
+  return descriptions;
+}
+
+}  // namespace partita

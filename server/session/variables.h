@@ -1,0 +1,47 @@
+#ifndef PARTITA_SERVER_SESSION_VARIABLES_H_
+#define PARTITA_SERVER_SESSION_VARIABLES_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/session/callable.h"
+
+namespace partita {
+
+// A container's variables, for callers that manage them directly. Each method
+// is one transaction.
+class Variables {
+ public:
+  struct Description {
+    std::string name;
+    DType dtype;
+    Shape shape;
+  };
+  // Makes the new value, given the dtype that the variable has.
+  using ValueSource = absl::FunctionRef<absl::StatusOr<Tensor>(DType)>;
+
+  Variables(Runtime& runtime, Resolver resolver, const CallContext& context)
+      : runtime_(runtime), resolver_(std::move(resolver)), context_(context) {}
+
+  // Whether it was created. With `if_absent`, one of the same dtype is left alone.
+  absl::StatusOr<bool> Create(std::string_view name, const Tensor& value, bool if_absent) const;
+  absl::StatusOr<Tensor> Read(std::string_view name) const;
+  absl::Status Assign(std::string_view name, ValueSource source, bool may_reshape) const;
+  absl::Status Delete(std::string_view name) const;
+  std::vector<Description> List() const;
+
+ private:
+  using Body = absl::FunctionRef<absl::Status(Transaction&, const ResourceHandle&)>;
+
+  absl::Status Transact(std::string_view name, bool writes, Body body) const;
+
+  Runtime& runtime_;
+  Resolver resolver_;
+  CallContext context_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_VARIABLES_H_

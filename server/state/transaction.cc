@@ -1,0 +1,172 @@
+#include "server/state/transaction.h"
+
+#include <chrono>
+
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+// How often a call that waits for locks looks whether it should give up.
+constexpr std::chrono::milliseconds kCancellationPoll(10);
+
+}  // namespace
+
+absl::Status Transaction::Run(TransactionOptions options,
+                              absl::FunctionRef<absl::Status(Transaction&)> body) {
+  while (true) {
+    Transaction transaction(options);
+    RETURN_IF_ERROR(transaction.Begin());
+    const absl::Status status = body(transaction);
+    if (transaction.must_rerun_) continue;
+    RETURN_IF_ERROR(status);
+    if (options.writes) {
+      RETURN_IF_ERROR(options.cancellation->Check());
+      transaction.Commit();
+    }
+    return absl::OkStatus();
+  }
+}
+
+Transaction::Transaction(TransactionOptions& options)
+    : options_(options), store_(options.resolver->store()) {}
+
+Transaction::~Transaction() {
+  if (!holds_locks_) return;
+  const std::lock_guard lock(store_.mutex_);
+  ReleaseLocks();
+}
+
+std::string_view Transaction::Entry::kind() const {
+  if (draft != nullptr) return draft->kind();
+  return state != nullptr ? state->kind() : "";
+}
+
+absl::Status Transaction::Begin() {
+  RETURN_IF_ERROR(options_.cancellation->Check());
+  holds_locks_ = options_.writes;
+  // With no claims, the snapshot is taken at the first access.
+  if (options_.claims.empty()) return absl::OkStatus();
+  entries_.reserve(options_.claims.size());
+  for (const Claim& claim : options_.claims) {
+    Entry& entry = entries_[claim.cell.get()];
+    entry.cell = claim.cell;
+    entry.may_write |= claim.writes && options_.writes;
+  }
+  std::unique_lock lock(store_.mutex_);
+  if (options_.writes) {
+    for (auto& [key, entry] : entries_) entry.cell->lock_.Enqueue(lock_owner_, entry.may_write);
+    while (lock_owner_.pending > 0) {
+      RETURN_IF_ERROR(options_.cancellation->Check());
+      lock_owner_.all_granted.wait_for(lock, kCancellationPoll);
+    }
+  }
+  snapshot_commit_ = store_.last_commit_;
+  for (auto& [key, entry] : entries_) entry.state = entry.cell->state_;
+  return absl::OkStatus();
+}
+
+void Transaction::ReleaseLocks() {
+  for (auto& [key, entry] : entries_) entry.cell->lock_.Leave(lock_owner_);
+  holds_locks_ = false;
+}
+
+void Transaction::Commit() {
+  for (auto& [key, entry] : entries_) {
+    if (entry.draft != nullptr) entry.state = entry.draft->Seal();
+  }
+  const std::lock_guard lock(store_.mutex_);
+  const uint64_t commit = ++store_.last_commit_;
+  for (auto& [key, entry] : entries_) {
+    if (!entry.changed) continue;
+    // A swap, so that the old state is freed outside the mutex.
+    entry.cell->state_.swap(entry.state);
+    entry.cell->commit_ = commit;
+  }
+  ReleaseLocks();
+}
+
+absl::StatusOr<Transaction::Entry*> Transaction::Touch(const ResourceHandle& handle, bool writes) {
+  const auto found = entries_.find(handle.target.get());
+  if (found != entries_.end() && (found->second.may_write || !writes)) return &found->second;
+  std::shared_ptr<Cell> cell = options_.resolver->CellOf(handle);
+  if (cell == nullptr) return InvalidArgument("'", handle.name, "' is a resource of another kind");
+  return TouchUnclaimed(std::move(cell), writes);
+}
+
+absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<Cell> cell,
+                                                                bool writes) {
+  const auto found = entries_.find(cell.get());
+  if (found != entries_.end() && (found->second.may_write || !writes)) return &found->second;
+  // An anonymous resource may be gone by the next attempt, and need not be kept for it.
+  if (!cell->container().empty()) options_.claims.push_back({.cell = cell, .writes = writes});
+
+  const std::lock_guard lock(store_.mutex_);
+  if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
+  const bool is_available = options_.writes ? cell->lock_.TryAcquire(lock_owner_, writes)
+                                            : !writes && cell->commit_ <= snapshot_commit_;
+  if (!is_available) {
+    options_.claims.push_back({.cell = cell, .writes = writes});
+    options_.writes |= writes;
+    must_rerun_ = true;
+    return absl::AbortedError("the call must start again");
+  }
+  Entry& entry = entries_[cell.get()];
+  if (entry.cell == nullptr) {
+    entry.state = cell->state_;
+    entry.cell = std::move(cell);
+  }
+  entry.may_write = writes;
+  return &entry;
+}
+
+absl::StatusOr<Transaction::Entry*> Transaction::TouchExisting(const ResourceHandle& handle,
+                                                               bool writes, std::string_view kind) {
+  ASSIGN_OR_RETURN(Entry * entry, Touch(handle, writes));
+  const std::string_view actual = entry->kind();
+  if (actual == kind) return entry;
+  if (!actual.empty())
+    return InvalidArgument("'", handle.name, "' is a ", actual, ", not a ", kind);
+  return FailedPrecondition(kind, " '", handle.name, "' in container '", handle.container,
+                            "' is uninitialized: it was never given a value, or has been deleted");
+}
+
+ResourceHandle Transaction::NewAnonymous(std::string_view name) {
+  return {.name = std::string(name), .target = std::make_shared<Cell>("", std::string(name))};
+}
+
+absl::StatusOr<bool> Transaction::Exists(const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const Entry* entry, Touch(handle, false));
+  return !entry->kind().empty();
+}
+
+absl::Status Transaction::Destroy(const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
+  if (entry->kind().empty())
+    return NotFound("there is no '", handle.name, "' in container '", handle.container, "'");
+  entry->state = nullptr;
+  entry->draft = nullptr;
+  entry->changed = true;
+  return absl::OkStatus();
+}
+
+absl::Status Transaction::Clear(std::string_view container, ResourceStore::Match match) {
+  // Until all that exist are locked, another call may add one.
+  for (bool found_more = true; found_more;) {
+    found_more = false;
+    absl::Status status;
+    for (ResourceStore::Listing& listing : store_.List(container, match)) {
+      // Carries on after a conflict, so that one rerun claims them all.
+      const absl::StatusOr<Entry*> entry = TouchUnclaimed(std::move(listing.cell), true);
+      status.Update(entry.status());
+      if (!entry.ok() || (*entry)->kind().empty()) continue;
+      (*entry)->state = nullptr;
+      (*entry)->draft = nullptr;
+      (*entry)->changed = found_more = true;
+    }
+    RETURN_IF_ERROR(status);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace partita

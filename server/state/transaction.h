@@ -1,0 +1,100 @@
+#ifndef PARTITA_SERVER_STATE_TRANSACTION_H_
+#define PARTITA_SERVER_STATE_TRANSACTION_H_
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
+#include "kernels/ops/cancellation.h"
+#include "kernels/ops/services.h"
+#include "server/state/resolver.h"
+
+namespace partita {
+
+// A resource that a call expects to touch.
+struct Claim {
+  std::shared_ptr<Cell> cell;
+  bool writes = false;
+};
+
+struct TransactionOptions {
+  const Resolver* resolver = nullptr;
+  Allocator* allocator = nullptr;
+  const Cancellation* cancellation = nullptr;
+  // Claims may repeat and may be incomplete; a good guess only saves a rerun.
+  std::vector<Claim> claims;
+  // Whether the call may write at all. If not, it takes no locks.
+  bool writes = false;
+};
+
+// One attempt at a call. Calls are serializable: one that writes locks what it
+// claims before it starts, and one that only reads sees the store as of one commit.
+class Transaction final : public ResourceAccess {
+ public:
+  // Commits if the body succeeds, and changes nothing otherwise. If the body
+  // meets a resource that it did not claim and cannot have at once, it is run
+  // again with that claim added.
+  static absl::Status Run(TransactionOptions options,
+                          absl::FunctionRef<absl::Status(Transaction&)> body);
+
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction() override;
+
+  // Destroys every resource of the containers.
+  absl::Status Clear(std::string_view container, ResourceStore::Match match);
+  // Null unless the handle's resource is a variable that has a value.
+  absl::StatusOr<const Shape*> FindVariableShape(const ResourceHandle& handle);
+
+  ResourceHandle NewAnonymous(std::string_view name) override;
+  absl::StatusOr<bool> Exists(const ResourceHandle& handle) override;
+  absl::Status Destroy(const ResourceHandle& handle) override;
+  absl::StatusOr<Tensor> DescribeVariable(const ResourceHandle& handle) override;
+  absl::StatusOr<Tensor> ReadVariable(const ResourceHandle& handle) override;
+  absl::Status AssignVariable(const ResourceHandle& handle, Tensor value) override;
+  absl::StatusOr<Tensor> TakeVariable(const ResourceHandle& handle) override;
+  absl::Status ReadRows(const ResourceHandle& handle, std::span<const int64_t> rows,
+                        Tensor& values) override;
+  absl::Status WriteRows(const ResourceHandle& handle, std::span<const int64_t> rows,
+                         const Tensor& values) override;
+
+ private:
+  struct Entry {
+    // Empty if the resource does not exist, as this call sees it.
+    std::string_view kind() const;
+
+    std::shared_ptr<Cell> cell;
+    bool may_write = false;
+    // As committed. Null if the resource did not exist or this call destroyed it.
+    std::shared_ptr<const ResourceState> state;
+    std::unique_ptr<Draft> draft;
+    bool changed = false;
+  };
+
+  explicit Transaction(TransactionOptions& options);
+
+  absl::Status Begin();
+  void Commit();
+  void ReleaseLocks();
+
+  // The pointer is good until the next call.
+  absl::StatusOr<Entry*> Touch(const ResourceHandle& handle, bool writes);
+  absl::StatusOr<Entry*> TouchUnclaimed(std::shared_ptr<Cell> cell, bool writes);
+  // Also requires that the resource exists and is of that kind.
+  absl::StatusOr<Entry*> TouchExisting(const ResourceHandle& handle, bool writes,
+                                       std::string_view kind);
+
+  TransactionOptions& options_;
+  ResourceStore& store_;
+  absl::flat_hash_map<const Resource*, Entry> entries_;
+  LockOwner lock_owner_;
+  bool holds_locks_ = false;
+  uint64_t snapshot_commit_ = 0;
+  bool must_rerun_ = false;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_TRANSACTION_H_

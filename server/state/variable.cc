@@ -1,0 +1,130 @@
+#include "server/state/variable.h"
+
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+void GatherRows(const Tensor& whole, std::span<const int64_t> rows, Tensor& values) {
+  const int64_t row_size = whole.shape().Product(1, whole.rank());
+  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CopyElements(whole.dtype(), whole.data() + rows[i] * row_bytes,
+                 values.mutable_data() + i * row_bytes, row_size);
+  }
+}
+
+void ScatterRows(const Tensor& values, std::span<const int64_t> rows, Tensor& whole) {
+  const int64_t row_size = whole.shape().Product(1, whole.rank());
+  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CopyElements(whole.dtype(), values.data() + i * row_bytes,
+                 whole.mutable_data() + rows[i] * row_bytes, row_size);
+  }
+}
+
+absl::Status MakeUnique(Tensor& tensor, Allocator& allocator) {
+  if (tensor.IsUnique()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(tensor, tensor.Clone(allocator));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+VariableState::VariableState(Tensor description, std::shared_ptr<RowHistory> history,
+                             uint64_t version)
+    : value_(std::move(description)), history_(std::move(history)), version_(version) {
+  history_->Pin(version_);
+}
+
+VariableState::~VariableState() {
+  if (history_ != nullptr) history_->Unpin(version_);
+}
+
+absl::StatusOr<Tensor> VariableState::Read(Allocator& allocator) const {
+  if (history_ == nullptr) return value_;
+  return history_->Read(version_, allocator);
+}
+
+void VariableState::ReadRows(std::span<const int64_t> rows, Tensor& values) const {
+  if (history_ == nullptr) {
+    GatherRows(value_, rows, values);
+  } else {
+    history_->ReadRows(version_, rows, values);
+  }
+}
+
+std::shared_ptr<const VariableState> VariableState::Patched(
+    std::shared_ptr<const RowPatch> patch) const {
+  // While this state lives, its copy of the tensor keeps a new history's base unchanged.
+  std::shared_ptr<RowHistory> history =
+      history_ != nullptr ? history_ : std::make_shared<RowHistory>(value_);
+  const uint64_t version = history->Append(std::move(patch));
+  return std::make_shared<const VariableState>(Tensor::Described(dtype(), shape()),
+                                               std::move(history), version);
+}
+
+VariableDraft::VariableDraft(std::shared_ptr<const VariableState> committed)
+    : description_(Tensor::Described(committed->dtype(), committed->shape())),
+      committed_(std::move(committed)),
+      patch_(std::make_shared<RowPatch>(description_.dtype(), description_.shape())) {}
+
+std::shared_ptr<const ResourceState> VariableDraft::Seal() {
+  if (patch_ == nullptr || !committed_->CanPatch())
+    return std::make_shared<const VariableState>(std::move(whole_));
+  whole_.Reset();
+  return committed_->Patched(patch_);
+}
+
+absl::StatusOr<Tensor> VariableDraft::Read(Allocator& allocator) {
+  if (!whole_.valid()) {
+    ASSIGN_OR_RETURN(Tensor whole, committed_->Read(allocator));
+    RETURN_IF_ERROR(MakeUnique(whole, allocator));
+    patch_->ApplyTo(whole);
+    whole_ = std::move(whole);
+  }
+  return whole_;
+}
+
+absl::StatusOr<Tensor> VariableDraft::Take(Allocator& allocator) {
+  ASSIGN_OR_RETURN(Tensor value, Read(allocator));
+  whole_.Reset();
+  return value;
+}
+
+void VariableDraft::Assign(Tensor value) {
+  description_ = Tensor::Described(value.dtype(), value.shape());
+  committed_ = nullptr;
+  patch_ = nullptr;
+  whole_ = std::move(value);
+}
+
+void VariableDraft::ReadRows(std::span<const int64_t> rows, Tensor& values) const {
+  if (whole_.valid()) {
+    GatherRows(whole_, rows, values);
+    return;
+  }
+  committed_->ReadRows(rows, values);
+  const int64_t row_size = description_.shape().Product(1, description_.rank());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (const std::byte* patched = patch_->Find(rows[i])) {
+      CopyElements(values.dtype(), patched,
+                   values.mutable_data() + i * row_size * DTypeSize(values.dtype()), row_size);
+    }
+  }
+}
+
+absl::Status VariableDraft::WriteRows(std::span<const int64_t> rows, const Tensor& values,
+                                      Allocator& allocator) {
+  if (patch_ != nullptr) {
+    // Seal cannot fail, so a copy that it will need is made now.
+    if (patch_->empty() && !committed_->CanPatch()) RETURN_IF_ERROR(Read(allocator).status());
+    RETURN_IF_ERROR(patch_->Write(rows, values, allocator));
+  }
+  if (!whole_.valid()) return absl::OkStatus();
+  RETURN_IF_ERROR(MakeUnique(whole_, allocator));
+  ScatterRows(values, rows, whole_);
+  return absl::OkStatus();
+}
+
+}  // namespace partita

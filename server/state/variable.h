@@ -1,0 +1,69 @@
+#ifndef PARTITA_SERVER_STATE_VARIABLE_H_
+#define PARTITA_SERVER_STATE_VARIABLE_H_
+
+#include <memory>
+#include <span>
+
+#include "server/state/resource_state.h"
+#include "server/state/row_history.h"
+
+namespace partita {
+
+// A committed value: a whole tensor, or a version of one that changes by rows.
+class VariableState final : public ResourceState {
+ public:
+  static constexpr std::string_view kKind = "variable";
+
+  explicit VariableState(Tensor value) : value_(std::move(value)) {}
+  VariableState(Tensor description, std::shared_ptr<RowHistory> history, uint64_t version);
+  VariableState(const VariableState&) = delete;
+  VariableState& operator=(const VariableState&) = delete;
+  ~VariableState() override;
+
+  std::string_view kind() const override { return kKind; }
+
+  DType dtype() const { return value_.dtype(); }
+  const Shape& shape() const { return value_.shape(); }
+  absl::StatusOr<Tensor> Read(Allocator& allocator) const;
+  void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
+
+  // Whether Patched may be called, by the holder of the exclusive lock.
+  bool CanPatch() const { return history_ == nullptr || history_->CanExtend(version_); }
+  std::shared_ptr<const VariableState> Patched(std::shared_ptr<const RowPatch> patch) const;
+
+ private:
+  // Only a description if there is a history.
+  Tensor value_;
+  std::shared_ptr<RowHistory> history_;
+  uint64_t version_ = 0;
+};
+
+// A new whole value, or a patch over the committed one.
+class VariableDraft final : public Draft {
+ public:
+  explicit VariableDraft(Tensor value) { Assign(std::move(value)); }
+  explicit VariableDraft(std::shared_ptr<const VariableState> committed);
+
+  std::string_view kind() const override { return VariableState::kKind; }
+  std::shared_ptr<const ResourceState> Seal() override;
+
+  const Tensor& description() const { return description_; }
+  absl::StatusOr<Tensor> Read(Allocator& allocator);
+  // Read, after which only Assign may be called.
+  absl::StatusOr<Tensor> Take(Allocator& allocator);
+  void Assign(Tensor value);
+  void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
+  absl::Status WriteRows(std::span<const int64_t> rows, const Tensor& values, Allocator& allocator);
+
+ private:
+  Tensor description_;
+  // Both are null once the whole value has been replaced.
+  std::shared_ptr<const VariableState> committed_;
+  std::shared_ptr<RowPatch> patch_;
+  // The value. Beside a patch it is a cache, and may be absent.
+  Tensor whole_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_VARIABLE_H_

@@ -1,0 +1,42 @@
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# The reference is TensorFlow's own kernels, not the ones that it swaps in on some processors.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+import pytest
+import tensorflow as tf
+
+from .daemon import Daemon, Native
+
+ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True)
+
+
+@pytest.fixture(scope="session")
+def bin_dir(request):
+    return Path(request.config.getoption("--bin-dir")).resolve()
+
+
+@pytest.fixture(scope="session")
+def daemon(bin_dir):
+    """Shared by most tests. A call's second run with the same shapes is specialised."""
+    root = tempfile.gettempdir()
+    flags = [f"--file_root={root}", "--specialize_after=1", "--memory_limit_mb=4096"]
+    with Daemon(bin_dir, *flags) as running:
+        yield running
+
+
+@pytest.fixture
+def session(daemon):
+    """An unmodified TensorFlow session on the daemon, its graph the default."""
+    with tf.Graph().as_default(), tf.compat.v1.Session(daemon.target, config=ISOLATED) as remote:
+        yield remote
+
+
+@pytest.fixture
+def api(daemon):
+    """The native API, in a container of the test's own."""
+    return Native(daemon.address, uuid.uuid4().hex)

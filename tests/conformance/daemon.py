@@ -1,0 +1,90 @@
+"""Starts the real daemon, and calls its native API as a stranger would: by reflection."""
+
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import grpc
+from google.protobuf import descriptor_pool, json_format, message_factory
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
+    ProtoReflectionDescriptorDatabase,
+)
+
+UNLIMITED = [("grpc.max_receive_message_length", -1)]
+
+
+class Daemon:
+    """Runs until `stop`. As a context manager, it must then exit cleanly."""
+
+    def __init__(self, bin_dir, *flags, data_dir=None, **popen):
+        self.bin_dir = Path(bin_dir)
+        self._folder = tempfile.TemporaryDirectory()
+        self._log = Path(self._folder.name, "log")
+        self.data_dir = data_dir or Path(self._folder.name, "data")
+        command = [self.bin_dir / "partitad", "--listen=127.0.0.1:0", f"--data_dir={self.data_dir}"]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen([*command, *flags], stderr=log, **popen)
+        deadline = time.monotonic() + 60
+        while not (found := re.search(r"listening on (\S+)\n", self.log)):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.process.kill()
+                raise RuntimeError(f"exit {self.process.wait()}: {self.log}")
+            time.sleep(0.005)
+        self.address = found[1]
+        self.target = f"grpc://{self.address}"
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(60)
+        finally:
+            self.process.kill()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        assert self.stop() == 0, self.log
+
+    def cli(self, *words, stdin=None):
+        command = [self.bin_dir / "partita", "--address", self.address, *map(str, words)]
+        return subprocess.run(command, capture_output=True, text=True, timeout=60, input=stdin)
+
+
+class Native:
+    """api.Run(function="f", args=[...]), with requests and replies as JSON."""
+
+    def __init__(self, address, container=""):
+        self.container = container
+        self.channel = grpc.insecure_channel(address, UNLIMITED)
+        pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
+        self._service = pool.FindServiceByName("partita.v1.Partita")
+
+    def prepare(self, name, **fields):
+        """The method, and a request for it."""
+        method = self._service.methods_by_name[name]
+        request = message_factory.GetMessageClass(method.input_type)()
+        if "container" in method.input_type.fields_by_name:
+            request.container = self.container
+        json_format.ParseDict(fields, request)
+        stub = self.channel.unary_unary(
+            f"/{self._service.full_name}/{name}",
+            request_serializer=type(request).SerializeToString,
+            response_deserializer=message_factory.GetMessageClass(method.output_type).FromString,
+        )
+        return stub, request
+
+    def __getattr__(self, name):
+        def call(timeout=60, **fields):
+            stub, request = self.prepare(name, **fields)
+            return json_format.MessageToDict(
+                stub(request, timeout), preserving_proto_field_name=True
+            )
+
+        return call

@@ -1,0 +1,79 @@
+import functools
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from .case import NUMBERS, Case, sample
+
+FOLDER = tempfile.TemporaryDirectory()
+DTYPES = [*NUMBERS, bool, object]
+TABLE = sample((200, 3))
+
+
+@functools.cache
+def checkpoint():
+    """Written by TensorFlow, in two shards: one tensor of each dtype, and one in slices."""
+    first, second, prefix = (f"{FOLDER.name}/{name}" for name in ("a", "b", "merged"))
+    names = [np.dtype(dtype).name for dtype in DTYPES]
+    tensors = [sample((4, 5), dtype) for dtype in DTYPES]
+    # Enough long names for the index to need several blocks.
+    names += [f"{i:04}" * 100 for i in range(1500)]
+    tensors += [np.int32(i) for i in range(1500)]
+    slices = [""] * len(names) + ["200 3 0,100:-"]
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        save = tf.raw_ops.SaveV2
+        session.run(
+            save(
+                prefix=first,
+                tensor_names=[*names, "table"],
+                shape_and_slices=slices,
+                tensors=[*tensors, TABLE[:100]],
+            )
+        )
+        session.run(
+            save(
+                prefix=second,
+                tensor_names=["table"],
+                shape_and_slices=["200 3 100,100:0,3"],
+                tensors=[TABLE[100:]],
+            )
+        )
+        session.run(
+            tf.raw_ops.MergeV2Checkpoints(
+                checkpoint_prefixes=[first, second], destination_prefix=prefix
+            )
+        )
+    return prefix
+
+
+def restore(name, dtype, part="", refusal=None):
+    def build():
+        return tf.raw_ops.RestoreV2(
+            prefix=checkpoint(), tensor_names=[name], shape_and_slices=[part], dtypes=[dtype]
+        )
+
+    return Case("RestoreV2", build, label=f"{name[:12]}{part}", refusal=refusal)
+
+
+def read_file():
+    path = Path(FOLDER.name, "bytes")
+    path.write_bytes(bytes(range(256)))
+    return tf.io.read_file(str(path))
+
+
+CASES = [
+    *(restore(np.dtype(dtype).name, dtype) for dtype in DTYPES),
+    restore("1499" * 100, tf.int32),
+    restore("table", tf.float32),
+    restore("table", tf.float32, "200 3 90,20:1,2"),
+    restore("int8", tf.int8, "4 5 -:2,2"),
+    restore("absent", tf.float32, refusal="'absent'"),
+    restore("int8", tf.float32, refusal="the value is int8"),
+    restore("table", tf.float32, "200 4 0,1:-", refusal="[200,3]"),
+    restore("table", tf.float32, "200 3 199,2:-", refusal="not within"),
+    restore("table", tf.float32, "rows", refusal="not a shape and a slice"),
+    Case("ReadFile", read_file),
+    Case("ReadFile", lambda: tf.io.read_file(f"{FOLDER.name}/absent"), refusal="No such file"),
+]

@@ -1,0 +1,66 @@
+#include "formats/bytes.h"
+#include "formats/checkpoint_layout.h"
+#include "formats/sorted_table.h"
+#include "formats/tensor_bytes.h"
+#include "tests/support/checks.h"
+
+namespace partita::testing {
+namespace {
+
+using enum absl::StatusCode;
+using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
+
+TEST(BytesTest, VarintsRoundTripAndStopAtTheEnd) {
+  for (const uint64_t value : {uint64_t{0}, uint64_t{127}, uint64_t{128}, ~uint64_t{0}}) {
+    std::string bytes;
+    AppendVarint(value, bytes);
+    EXPECT_EQ(ByteReader(bytes).Varint(), value);
+    bytes.pop_back();
+    EXPECT_EQ(ByteReader(bytes).Varint(), std::nullopt);
+  }
+}
+
+TEST(BytesTest, ChecksumIsCastagnolis) { EXPECT_EQ(Crc32c("6789", Crc32c("12345")), 0xe3069283); }
+
+TEST(BytesTest, BrokenUtf8IsEscaped) { EXPECT_EQ(ToUtf8("é\xff!\xc3"), "é\\xff!\\xc3"); }
+
+TEST(TensorBytesTest, StringsAreLengthsThenText) {
+  const Tensor words = Tensor::Of<std::string>({3}, {"ab", "", "cde"});
+  const std::string bytes = "\2\0\3abcde"s;
+  Allocator& memory = HostAllocator::Default();
+  EXPECT_EQ(TensorToBytes(words), bytes);
+  EXPECT_TRUE(Equals(TensorFromBytes(memory, DType::kString, {3}, bytes), words));
+  EXPECT_TRUE(Fails(TensorFromBytes(memory, DType::kString, {3}, bytes + "f"), kInvalidArgument,
+                    "3 strings"));
+  EXPECT_TRUE(Fails(TensorFromBytes(memory, DType::kString, {int64_t{1} << 40}, bytes),
+                    kInvalidArgument, "strings"));
+}
+
+TEST(TensorBytesTest, AnyNonzeroByteIsTrue) {
+  EXPECT_TRUE(Equals(TensorFromBytes(HostAllocator::Default(), DType::kBool, {2}, "\7\0"s),
+                     Tensor::Of<bool>({2}, {true, false})));
+}
+
+TEST(TensorBytesTest, RepeatingAStringKeepsToTheBudget) {
+  HostAllocator memory(1 << 20);
+  Tensor tensor = *Tensor::Allocate(memory, DType::kString, {1000});
+  tensor.mutable_data<std::string>()[0] = std::string(10'000, 'x');
+  EXPECT_TRUE(Fails(FillTail(tensor, 1, memory), kResourceExhausted, "[1000]"));
+}
+
+TEST(CheckpointLayoutTest, SliceKeysAreTensorFlows) {
+  EXPECT_EQ((*TensorSlice::Parse("200 3 100,100:0,3"))->Key("p"),
+            "\x00p\x00\x01\x01\x02\xc0\x64\xc0\x64\x80\x83"s);
+  EXPECT_EQ((*TensorSlice::Parse("5 -"))->Key("p"), "\x00p\x00\x01\x01\x01\x80\x7f"s);
+}
+
+TEST(SortedTableTest, RefusesOtherFiles) {
+  EXPECT_TRUE(Fails(ParseSortedTable("short"), kDataLoss, "too short"));
+  std::string footer(40, '\x7f');
+  EXPECT_TRUE(Fails(ParseSortedTable(footer + "12345678"), kDataLoss, "does not end"));
+  AppendFixed<uint64_t>(0xdb4775248b80fb57, footer);
+  EXPECT_TRUE(Fails(ParseSortedTable(footer), kDataLoss, "outside the file"));
+}
+
+}  // namespace
+}  // namespace partita::testing
