@@ -57,8 +57,7 @@ void AddCoreOps(OpRegistry& ops) {
   ops.Add("Const", "-> output: dtype", "value: tensor; dtype: type", DependsOnData, kConstant);
   ops.Add("Placeholder", "-> output: dtype", "dtype: type; shape: shape = ?", UnfedPlaceholder,
           kPlaceholder);
-  ops.Add("PlaceholderV2", "-> output: dtype", "dtype: type; shape: shape", UnfedPlaceholder,
-          kPlaceholder);
+
   ops.Add("PlaceholderWithDefault", "input: dtype -> output: dtype", "dtype: type; shape: shape",
           DependsOnData, kIdentity);
   for (const char* name :

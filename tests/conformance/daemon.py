@@ -66,7 +66,7 @@ class Native:
         pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
         self._service = pool.FindServiceByName("partita.v1.Partita")
 
-    def prepare(self, name, **fields):
+    def prepare(self, name, /, **fields):
         """The method, and a request for it."""
         method = self._service.methods_by_name[name]
         request = message_factory.GetMessageClass(method.input_type)()

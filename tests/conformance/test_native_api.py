@@ -119,6 +119,24 @@ def test_a_call_in_flight_finishes_on_the_old_function(api, tmp_path):
         assert call.result() == [1]
 
 
+def test_recursion_is_bounded(api):
+    """Python cannot trace a function that calls itself, so its callee is replaced afterwards."""
+    count, inner = tf.TensorSpec((), tf.int32), tf.function(lambda n: n)
+
+    def triangle(n):
+        return tf.cond(n == 0, lambda: 0, lambda: n + inner(n - 1))
+
+    register(api, triangle, count)
+    callee = inner.get_concrete_function(count).name.decode()
+    alias = library_of(lambda n: n, count, name=callee)
+    alias.function[0].node_def[0].op = "f"
+    alias.function[0].ret["identity"] = "Identity:identity:0"
+    api.RegisterFunctions(library_bytes=encoded(alias.SerializeToString()), replace=True)
+    assert run(api, "f", np.int32(300)) == [45150]
+    with refused("RESOURCE_EXHAUSTED", "1000 deep"):
+        run(api, "f", np.int32(-1))
+
+
 def test_describing(api):
     weights = tf.Variable(tf.zeros((3, 2)))
     register(api, lambda x: x @ weights, tf.TensorSpec((None, 3)))

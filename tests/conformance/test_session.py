@@ -10,7 +10,6 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.core.protobuf import config_pb2
-from tensorflow.python.framework.function import Declare, Defun
 
 from .op_cases.case import sample
 
@@ -95,20 +94,6 @@ def test_a_failure_in_a_branch_that_is_not_taken_is_none(session):
         session.run(result, {taken: True})
 
 
-def test_recursion_is_bounded(session):
-    forward = Declare("Triangle", [("n", tf.int32)], [("sum", tf.int32)])
-
-    @Defun(tf.int32, func_name="Triangle", out_names=["sum"])
-    def triangle(n):
-        return tf.cond(tf.equal(n, 0), lambda: 0, lambda: n + forward(n - 1))
-
-    n = v1.placeholder(tf.int32, ())
-    total = triangle(n)
-    assert session.run(total, {n: 400}) == 80200
-    with pytest.raises(tf.errors.ResourceExhaustedError, match="Triangle"):
-        session.run(total, {n: -1})
-
-
 @pytest.mark.parametrize("where", ["run", "config"])
 def test_timeouts(daemon, where):
     config = v1.ConfigProto(operation_timeout_in_ms=2000 if where == "config" else 0)
@@ -119,9 +104,10 @@ def test_timeouts(daemon, where):
         assert session.run(tf.constant(1) + 1) == 2
 
 
-def test_reset_cancels_calls_and_closes_sessions(daemon, session):
-    loop = endless_loop()
-    session.run(tf.no_op())
+def test_reset_cancels_calls_and_closes_sessions(daemon):
+    with tf.Graph().as_default():
+        session, loop = v1.Session(daemon.target), endless_loop()
+        session.run(tf.no_op())
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(session.run, loop)
         time.sleep(0.3)

@@ -17,11 +17,6 @@ def constants(dtype):
     return [tf.constant(values), tf.constant(values[0], shape=(2, 3)), tf.constant(values[:0])]
 
 
-def unreached_placeholder(x):
-    tf.raw_ops.PlaceholderV2(dtype=tf.int8, shape=())
-    return -x
-
-
 def concrete(function, *dtypes):
     traced = tf.function(function).get_concrete_function(*(tf.TensorSpec(None, d) for d in dtypes))
     traced.add_to_graph(tf.compat.v1.get_default_graph())
@@ -76,8 +71,6 @@ CASES = [
         for d in [*NUMBERS, bool, object]
     ),
     Case("Placeholder", lambda: tf.compat.v1.placeholder(tf.int8, (2,)), refusal="must be fed"),
-    Case("PlaceholderV2", unreached_placeholder, [X]),
-    raw("PlaceholderV2", dtype=tf.int8, shape=(), refusal="must be fed"),
     raw("PlaceholderWithDefault", input=X, shape=(None, 3)),
     *(
         raw(op, input=X)

@@ -49,12 +49,14 @@ def checkpoint():
 
 
 def restore(name, dtype, part="", refusal=None):
-    def build():
+    def build(parts):
         return tf.raw_ops.RestoreV2(
-            prefix=checkpoint(), tensor_names=[name], shape_and_slices=[part], dtypes=[dtype]
+            prefix=checkpoint(), tensor_names=[name], shape_and_slices=parts, dtypes=[dtype]
         )
 
-    return Case("RestoreV2", build, label=f"{name[:12]}{part}", refusal=refusal)
+    return Case(
+        "RestoreV2", build, [np.array([part], object)], label=f"{name[:12]}{part}", refusal=refusal
+    )
 
 
 def read_file():

@@ -62,6 +62,7 @@ def loop_gradient(rows):
     def step(state, row):
         return tf.tanh(state * row + state)
 
+    rows = tf.ensure_shape(rows, ROWS.shape)
     total = tf.reduce_sum(tf.scan(step, rows) * tf.map_fn(tf.sin, rows))
     return total, tf.gradients(total, rows)
 
@@ -127,7 +128,7 @@ CASES = [
         "TensorListScatterIntoExistingList",
         lambda x: stacked(
             ops.TensorListScatterIntoExistingList(
-                input_handle=listed(x), tensor=x[:2], indices=[5, 0]
+                input_handle=reserved(), tensor=x[:2], indices=[5, 0]
             )
         ),
     ),
@@ -140,7 +141,9 @@ CASES = [
     ),
     case(
         "TensorListConcat",
-        lambda x: ops.TensorListConcat(input_handle=put(reserved(), 1, x[0]), **FLOAT),
+        lambda x: ops.TensorListConcat(
+            input_handle=put(reserved(), 1, x[0]), element_shape=(2, 3), **FLOAT
+        ),
     ),
     case(
         "TensorListConcatV2",
