@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.3)
 project(partita VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PARTITA_BUILD_TESTS "Build the tests and benchmarks" ON)
@@ -14,7 +14,9 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(re2 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(SQLite3 REQUIRED)
 find_package(utf8_range CONFIG REQUIRED)
 
 add_subdirectory(proto)
@@ -28,14 +30,14 @@ partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
-partita_layer(cpu kernels/cpu PUBLIC partita_ops PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy)
+partita_layer(cpu kernels/cpu PUBLIC partita_ops PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy re2::re2)
 if(NOT PARTITA_SANITIZE)
   target_compile_options(partita_cpu PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
 endif()
 
 partita_layer(graph graph PUBLIC partita_ops PRIVATE partita_compat_proto OpenSSL::Crypto)
 partita_layer(device server/device PUBLIC partita_ops PRIVATE partita_cpu absl::random_random)
-partita_layer(state server/state PUBLIC partita_ops)
+partita_layer(state server/state PUBLIC partita_ops PRIVATE SQLite3::SQLite3)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)
 partita_layer(session server/session PUBLIC partita_executor PRIVATE absl::random_random)

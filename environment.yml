@@ -22,6 +22,8 @@ dependencies:
   - libsqlite=3.54
   - cli11=2.7
   - mimalloc=3.2
+  - openssl=3
+  - re2
   - zlib=1.3
   # Tests and benchmarks
   - gtest=1.18

@@ -33,7 +33,10 @@ if(PARTITA_WERROR)
 endif()
 
 if(PARTITA_SANITIZE STREQUAL "address")
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  # GCC's null checks stop Abseil's hash maps from compiling. ASan reports a null
+  # pointer's use anyway. The vptr check needs type information that libraries lack.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
+                 -fno-sanitize=vptr,null,nonnull-attribute,returns-nonnull-attribute)
   # Without this, our hash maps and the packaged Abseil disagree on their layout.
   add_compile_definitions(NDEBUG_SANITIZER)
 elseif(PARTITA_SANITIZE STREQUAL "thread")

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "formats/bytes.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
@@ -31,6 +32,14 @@ void AppendSigned(int64_t value, std::string& key) {
 }
 
 }  // namespace
+
+void AppendStringLength(uint64_t length, std::string& out) {
+  if (std::in_range<uint32_t>(length)) {
+    AppendFixed(static_cast<uint32_t>(length), out);
+  } else {
+    AppendFixed(length, out);
+  }
+}
 
 std::string CheckpointIndexPath(std::string_view prefix) { return absl::StrCat(prefix, ".index"); }
 

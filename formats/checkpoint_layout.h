@@ -11,6 +11,11 @@
 
 namespace partita {
 
+inline constexpr int kCheckpointFormat = 1;
+
+// A string's length, as the checksums of a string tensor take it.
+void AppendStringLength(uint64_t length, std::string& out);
+
 std::string CheckpointIndexPath(std::string_view prefix);
 std::string CheckpointShardPath(std::string_view prefix, int shard, int num_shards);
 

@@ -9,8 +9,6 @@
 namespace partita {
 namespace {
 
-constexpr int kFormatVersion = 1;
-
 absl::Status ChecksumFailure() { return DataLoss("its data fails its checksum"); }
 
 // The lengths as varints, their checksum, then the bytes. Both checksums take
@@ -24,11 +22,7 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
     const std::optional<uint64_t> length = reader.Varint();
     if (!length) return ChecksumFailure();
     lengths.push_back(*length);
-    if (std::in_range<uint32_t>(*length)) {
-      AppendFixed(static_cast<uint32_t>(*length), fixed_lengths);
-    } else {
-      AppendFixed(*length, fixed_lengths);
-    }
+    AppendStringLength(*length, fixed_lengths);
   }
   if (MaskCrc(Crc32c(reader.rest(), Crc32c(fixed_lengths))) != checksum ||
       !reader.Fixed<uint32_t>()) {
@@ -108,7 +102,7 @@ absl::StatusOr<CheckpointReader> CheckpointReader::Open(const FileAccess& files,
   }
   if (header.endianness() != tensorflow::BundleHeaderProto::LITTLE)
     return Unimplemented("'", path, "' is big-endian");
-  if (header.version().min_consumer() > kFormatVersion) {
+  if (header.version().min_consumer() > kCheckpointFormat) {
     return Unimplemented("'", path, "' needs checkpoint format ", header.version().min_consumer());
   }
   CheckpointReader reader;

@@ -26,6 +26,8 @@ class CheckpointReader {
   static absl::StatusOr<CheckpointReader> Open(const FileAccess& files, std::string_view prefix,
                                                Allocator& allocator);
 
+  const SortedTable& index() const { return index_; }
+  int num_shards() const { return num_shards_; }
   // The tensors' names, in order.
   std::vector<std::string> Names() const;
 

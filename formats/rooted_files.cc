@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <random>
 
 #include "formats/descriptor.h"
 #include "kernels/tensor/errors.h"
@@ -44,9 +45,67 @@ class LocalReadableFile final : public ReadableFile {
   std::string path_;
 };
 
+// A name in a folder that is held open.
+struct Place {
+  Descriptor folder;
+  std::string name;
+  fs::path folder_path;
+};
+
+class StagedFile final : public WritableFile {
+ public:
+  StagedFile(Place place, std::string_view path) : place_(std::move(place)), path_(path) {}
+  ~StagedFile() override {
+    if (file_.valid()) unlinkat(place_.folder.get(), staging_name_.c_str(), 0);
+  }
+
+  absl::Status Start() {
+    std::random_device entropy;
+    staging_name_ = absl::StrCat(".partita-", absl::Hex(entropy()), absl::Hex(entropy()), ".tmp");
+    file_ = Descriptor(openat(place_.folder.get(), staging_name_.c_str(),
+                              O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    return file_.valid() ? absl::OkStatus() : LastError("create", path_);
+  }
+
+  absl::Status Append(std::string_view bytes) override {
+    while (!bytes.empty()) {
+      const ssize_t count = write(file_.get(), bytes.data(), bytes.size());
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) return LastError("write", path_);
+      bytes.remove_prefix(count);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Publish() override {
+    const int folder = place_.folder.get();
+    if (fsync(file_.get()) != 0 ||
+        renameat(folder, staging_name_.c_str(), folder, place_.name.c_str()) != 0 ||
+        fsync(folder) != 0) {
+      return LastError("write", path_);
+    }
+    file_ = Descriptor();
+    return absl::OkStatus();
+  }
+
+  std::string staging_path() const override { return place_.folder_path / staging_name_; }
+
+ private:
+  Place place_;
+  std::string path_;
+  std::string staging_name_;
+  Descriptor file_;
+};
+
+bool IsWithin(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
 class RootedFiles final : public FileAccess {
  public:
-  explicit RootedFiles(fs::path root) : root_(std::move(root)) {}
+  RootedFiles(fs::path root, fs::path except)
+      : root_(std::move(root)), except_(std::move(except)) {}
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const override {
     ASSIGN_OR_RETURN(const Place place, Locate(path));
@@ -59,12 +118,31 @@ class RootedFiles final : public FileAccess {
     return std::make_unique<LocalReadableFile>(std::move(file), facts.st_size, path);
   }
 
- private:
-  struct Place {
-    Descriptor folder;
-    std::string name;
-  };
+  absl::StatusOr<std::unique_ptr<WritableFile>> Create(std::string_view path) const override {
+    ASSIGN_OR_RETURN(Place place, Locate(path, /*make_folders=*/true));
+    auto file = std::make_unique<StagedFile>(std::move(place), path);
+    RETURN_IF_ERROR(file->Start());
+    return file;
+  }
 
+  absl::Status Rename(std::string_view from, std::string_view to) const override {
+    ASSIGN_OR_RETURN(const Place source, Locate(from));
+    ASSIGN_OR_RETURN(const Place target, Locate(to, /*make_folders=*/true));
+    const bool moved = renameat(source.folder.get(), source.name.c_str(), target.folder.get(),
+                                target.name.c_str()) == 0;
+    return moved ? absl::OkStatus() : LastError("move", from);
+  }
+
+  absl::Status Remove(std::string_view path) const override {
+    ASSIGN_OR_RETURN(const Place place, Locate(path));
+    const auto remove = [&](int flags) {
+      return unlinkat(place.folder.get(), place.name.c_str(), flags) == 0;
+    };
+    return remove(0) || (errno == EISDIR && remove(AT_REMOVEDIR)) ? absl::OkStatus()
+                                                                  : LastError("remove", path);
+  }
+
+ private:
   // The path from the root, with links followed.
   absl::StatusOr<fs::path> Resolve(std::string_view path) const {
     if (root_.empty()) {
@@ -74,39 +152,48 @@ class RootedFiles final : public FileAccess {
     if (path.find('\0') != std::string_view::npos)
       return InvalidArgument("a path holds a NUL byte");
     std::error_code error;
-    const fs::path relative = fs::weakly_canonical(root_ / path, error).lexically_relative(root_);
+    const fs::path resolved = fs::weakly_canonical(root_ / path, error);
     // One answer for both, so that it tells nothing about what lies outside.
-    if (error || relative.empty() || *relative.begin() == "..") {
+    if (error || !IsWithin(resolved, root_))
       return PermissionDenied("'", path, "' is not below the daemon's --file_root");
-    }
-    return relative;
+    if (!except_.empty() && IsWithin(resolved, except_))
+      return PermissionDenied("'", path, "' is in the daemon's data directory");
+    return resolved.lexically_relative(root_);
   }
 
   // Walks down without following links, so one that appears after Resolve has
   // looked leads nowhere.
-  absl::StatusOr<Place> Locate(std::string_view path) const {
+  absl::StatusOr<Place> Locate(std::string_view path, bool make_folders = false) const {
     ASSIGN_OR_RETURN(const fs::path relative, Resolve(path));
     constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     Descriptor folder(open(root_.c_str(), kFolderFlags));
     for (const fs::path& part : relative.parent_path()) {
       if (!folder.valid()) break;
+      if (make_folders && mkdirat(folder.get(), part.c_str(), 0777) == 0) fsync(folder.get());
       folder = Descriptor(openat(folder.get(), part.c_str(), kFolderFlags));
     }
     if (!folder.valid()) return LastError("open the folder of", path);
-    return Place{.folder = std::move(folder), .name = relative.filename()};
+    return Place{.folder = std::move(folder),
+                 .name = relative.filename(),
+                 .folder_path = root_ / relative.parent_path()};
   }
 
   fs::path root_;
+  fs::path except_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root) {
-  if (root.empty()) return std::make_unique<RootedFiles>(fs::path());
+absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
+                                                       const std::string& except) {
+  if (root.empty()) return std::make_unique<RootedFiles>(fs::path(), fs::path());
   std::error_code error;
   fs::path canonical = fs::canonical(root, error);
   if (error || !fs::is_directory(canonical, error)) return NotFound("'", root, "' is not a folder");
-  return std::make_unique<RootedFiles>(std::move(canonical));
+  fs::path excepted = fs::canonical(except, error);
+  if (!error && IsWithin(canonical, excepted))
+    return InvalidArgument("'", root, "' is in the data directory, which file ops may not reach");
+  return std::make_unique<RootedFiles>(std::move(canonical), std::move(excepted));
 }
 
 }  // namespace partita

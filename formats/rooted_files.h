@@ -10,8 +10,9 @@ namespace partita {
 
 // The regular files below `root`, which relative paths start from. No path
 // leaves it, through `..` or a symbolic link either. With an empty root, every
-// path is refused.
-absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root);
+// path is refused. So is one within the folder `except`.
+absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
+                                                       const std::string& except = "");
 
 }  // namespace partita
 

@@ -1,5 +1,8 @@
 #include "formats/sorted_table.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "formats/bytes.h"
 #include "kernels/tensor/errors.h"
 
@@ -77,7 +80,66 @@ class TableParser {
   size_t budget_;
 };
 
+class BlockBuilder {
+ public:
+  // Every so many keys is written in full, for readers that search.
+  explicit BlockBuilder(int restart_interval) : restart_interval_(restart_interval) {}
+
+  size_t size() const { return bytes_.size(); }
+
+  // The key must outlive the block.
+  void Add(std::string_view key, std::string_view value) {
+    size_t shared = std::ranges::mismatch(key, last_key_).in1 - key.begin();
+    if (count_++ % restart_interval_ == 0) {
+      shared = 0;
+      if (count_ > 1) restarts_.push_back(static_cast<uint32_t>(bytes_.size()));
+    }
+    for (const size_t number : {shared, key.size() - shared, value.size()})
+      AppendVarint(number, bytes_);
+    absl::StrAppend(&bytes_, key.substr(shared), value);
+    last_key_ = key;
+  }
+
+  // Moves the block to the end of the file, and returns its handle.
+  std::string Finish(std::string& file) {
+    for (const uint32_t restart : restarts_) AppendFixed(restart, bytes_);
+    AppendFixed(static_cast<uint32_t>(restarts_.size()), bytes_);
+    std::string handle;
+    AppendVarint(file.size(), handle);
+    AppendVarint(bytes_.size(), handle);
+    bytes_ += '\0';  // not compressed
+    file += bytes_;
+    AppendFixed(MaskCrc(Crc32c(bytes_)), file);
+    *this = BlockBuilder(restart_interval_);
+    return handle;
+  }
+
+ private:
+  int restart_interval_;
+  int count_ = 0;
+  std::string bytes_;
+  std::string_view last_key_;
+  std::vector<uint32_t> restarts_ = {0};
+};
+
 }  // namespace
+
+std::string EncodeSortedTable(const SortedTable& table) {
+  constexpr size_t kBlockSize = size_t{256} << 10;
+  std::string file;
+  BlockBuilder block(16);
+  BlockBuilder index(1);
+  size_t left = table.size();
+  for (const auto& [key, value] : table) {
+    block.Add(key, value);
+    if (--left == 0 || block.size() >= kBlockSize) index.Add(key, block.Finish(file));
+  }
+  std::string footer = BlockBuilder(1).Finish(file);
+  footer += index.Finish(file);
+  footer.resize(kFooterHandlesSize);
+  AppendFixed(kMagic, footer);
+  return file + footer;
+}
 
 absl::StatusOr<SortedTable> ParseSortedTable(std::string_view file) {
   if (file.size() < kFooterSize) return DataLoss("it is too short to be an index");

@@ -15,6 +15,7 @@ using SortedTable = std::map<std::string, std::string, std::less<>>;
 
 // Verifies every block's checksum. Damage is DATA_LOSS.
 absl::StatusOr<SortedTable> ParseSortedTable(std::string_view file);
+std::string EncodeSortedTable(const SortedTable& table);
 
 }  // namespace partita
 

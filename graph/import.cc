@@ -175,6 +175,13 @@ absl::StatusOr<FunctionLibrary> ImportLibraryBytes(std::string_view bytes, Alloc
   return ImportLibrary(proto, true, allocator);
 }
 
+absl::StatusOr<std::shared_ptr<const StoredFunction>> ImportDefinition(std::string_view bytes,
+                                                                       Allocator& allocator) {
+  tensorflow::FunctionDef proto;
+  if (!proto.ParseFromString(bytes)) return InvalidArgument("the bytes are not a FunctionDef");
+  return ImportFunction(proto, allocator);
+}
+
 absl::StatusOr<FunctionLibrary> ImportLibraryText(std::string_view text, Allocator& allocator) {
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
   FirstError error;

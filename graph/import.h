@@ -25,6 +25,10 @@ absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocato
 absl::StatusOr<FunctionLibrary> ImportLibraryBytes(std::string_view bytes, Allocator& allocator);
 absl::StatusOr<FunctionLibrary> ImportLibraryText(std::string_view text, Allocator& allocator);
 
+// From a StoredFunction's definition.
+absl::StatusOr<std::shared_ptr<const StoredFunction>> ImportDefinition(std::string_view bytes,
+                                                                       Allocator& allocator);
+
 }  // namespace partita
 
 #endif  // PARTITA_GRAPH_IMPORT_H_

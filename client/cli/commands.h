@@ -13,7 +13,10 @@ namespace partita::cli {
 // Where a command acts.
 struct Scope {
   Connection connection;
+  // Empty for the default.
   std::string container;
+  // Whether it is a container of TensorFlow sessions.
+  bool of_sessions = false;
 };
 
 absl::Status Register(const Scope& scope, const std::string& path, bool replace);
@@ -22,7 +25,7 @@ absl::Status DescribeFunction(const Scope& scope, const std::string& name);
 absl::Status DeleteFunctions(const Scope& scope, const std::vector<std::string>& names);
 // Each argument is VALUE or NAME=VALUE. A variable's value is its name.
 absl::Status Run(const Scope& scope, const std::string& function,
-                 const std::vector<std::string>& arguments);
+                 const std::vector<std::string>& arguments, const std::string& request_id);
 
 struct NewVariable {
   std::string name;
@@ -40,6 +43,12 @@ absl::Status ReadVariable(const Scope& scope, const std::string& name);
 absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
                             bool reshape);
 absl::Status DeleteVariable(const Scope& scope, const std::string& name);
+
+absl::Status ListContainers(const Scope& scope);
+absl::Status SetDurability(const Scope& scope, const std::string& mode);
+absl::Status Export(const Scope& scope, const std::string& prefix);
+absl::Status Import(const Scope& scope, const std::string& prefix, bool replace);
+absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
 // Needs no daemon.

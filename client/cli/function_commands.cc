@@ -121,11 +121,12 @@ absl::Status DeleteFunctions(const Scope& scope, const std::vector<std::string>&
 }
 
 absl::Status Run(const Scope& scope, const std::string& function,
-                 const std::vector<std::string>& arguments) {
+                 const std::vector<std::string>& arguments, const std::string& request_id) {
   ASSIGN_OR_RETURN(const v1::DescribeFunctionResponse description, Describe(scope, function));
   v1::RunRequest request;
   request.set_container(scope.container);
   request.set_function(function);
+  request.set_request_id(request_id);
   request.set_encoding(v1::ENCODING_RAW);
   for (const std::string& argument : arguments)
     RETURN_IF_ERROR(AddArgument(argument, description.function(), request));

@@ -24,6 +24,7 @@ class CommandLine {
     app_.get_option("--container")->envname("PARTITA_CONTAINER");
     AddFunctionCommands();
     AddVariableCommands();
+    AddContainerCommands();
     Add(app_, "devices", "List the daemon's devices", ListDevices);
     Add(app_, "ops", "List the ops that this version runs", ListOps);
   }
@@ -38,8 +39,9 @@ class CommandLine {
       std::cerr << app_.help();
       return kBadUsage;
     }
-    const absl::Status status =
-        chosen_({.connection = {address_, timeout_seconds_}, .container = container_});
+    const absl::Status status = chosen_({.connection = {address_, timeout_seconds_},
+                                         .container = container_,
+                                         .of_sessions = of_sessions_});
     if (status.ok()) return kSuccess;
     PrintError(status.message());
     return absl::IsUnavailable(status) ? kUnavailable : kRefused;
@@ -62,8 +64,8 @@ class CommandLine {
   // These may stand before or after a command's name.
   void AddCommonOptions(CLI::App& command) {
     command.add_option("-a,--address", address_, "The daemon's HOST:PORT")->capture_default_str();
-    command.add_option("-c,--container", container_, "The container to act in")
-        ->capture_default_str();
+    command.add_option("-c,--container", container_,
+                       "The container to act in, if not the default one");
     command
         .add_option("--timeout", timeout_seconds_, "Seconds to wait for each reply; 0 is no limit")
         ->check(CLI::Range(0.0, 1e8));
@@ -77,9 +79,11 @@ class CommandLine {
     add.add_flag("--replace", replace_, "Replace other functions of the same names");
 
     CLI::App& run = Add(app_, "run", "Call a function", [this](const Scope& scope) {
-      return Run(scope, name_, app_.get_subcommand("run")->remaining());
+      return Run(scope, name_, app_.get_subcommand("run")->remaining(), request_id_);
     });
     run.add_option("function", name_, "Its name")->required();
+    run.add_option("--id", request_id_,
+                   "A name for this call: repeating it does not apply it again");
     // As an option's values, CLI11 would split "[1, 2]" in two.
     run.allow_extras();
     run.usage("partita run [OPTIONS] function [[NAME=]VALUE ...]");
@@ -132,10 +136,42 @@ class CommandLine {
         ->required();
   }
 
+  void AddContainerCommands() {
+    Add(app_, "containers", "List the containers, and how each is stored", ListContainers);
+
+    CLI::App& durability =
+        Add(app_, "durability", "Set how a container is stored; off erases what is stored of it",
+            [this](const Scope& scope) { return SetDurability(scope, value_); });
+    durability.add_option("mode", value_)
+        ->required()
+        ->check(CLI::IsMember({"sync", "periodic", "off"}));
+
+    CLI::App& save =
+        Add(app_, "export", "Write a container's variables and tables as a TensorFlow checkpoint",
+            [this](const Scope& scope) { return Export(scope, path_); });
+    CLI::App& load = Add(app_, "import", "Add the tensors of a TensorFlow checkpoint as variables",
+                         [this](const Scope& scope) { return Import(scope, path_, replace_); });
+    load.add_flag("--replace", replace_, "Replace what has the same name");
+    for (CLI::App* command : {&save, &load}) {
+      command->add_option("prefix", path_, "The checkpoint, below the daemon's --file_root")
+          ->required();
+    }
+    for (CLI::App* command : {&durability, &save, &load}) {
+      command->add_flag("--sessions", of_sessions_, "Act on a container of TensorFlow sessions");
+    }
+
+    Add(app_, "backup", "Copy all that is stored into a new data directory",
+        [this](const Scope& scope) { return BackUp(scope, path_); })
+        .add_option("folder", path_, "Below the daemon's --file_root")
+        ->required();
+  }
+
   CLI::App app_;
   Action chosen_;
   std::string address_ = "127.0.0.1:8500";
-  std::string container_ = "default";
+  std::string container_;
+  bool of_sessions_ = false;
+  std::string request_id_;
   double timeout_seconds_ = 0;
   std::string name_;
   std::string path_;

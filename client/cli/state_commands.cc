@@ -49,8 +49,11 @@ absl::Status CreateVariable(const Scope& scope, const NewVariable& variable) {
 absl::Status ListVariables(const Scope& scope) {
   ASSIGN_OR_RETURN(const v1::ListVariablesResponse response, List(scope));
   for (const v1::Variable& variable : response.variables()) {
-    PrintLine(absl::StrCat(variable.name(), ": ", DTypeOf(variable.dtype()),
-                           DimsToString(variable.shape())));
+    const DType dtype = DTypeOf(variable.dtype());
+    PrintLine(absl::StrCat(variable.name(), ": ",
+                           dtype == DType::kInvalid
+                               ? variable.kind()
+                               : absl::StrCat(dtype, DimsToString(variable.shape()))));
   }
   return absl::OkStatus();
 }
@@ -70,7 +73,7 @@ absl::Status AssignVariable(const Scope& scope, const std::string& name, const s
   ASSIGN_OR_RETURN(const v1::ListVariablesResponse listing, List(scope));
   const auto variable = std::ranges::find(listing.variables(), name, &v1::Variable::name);
   if (variable == listing.variables().end())
-    return NotFound("there is no variable '", name, "' in container '", scope.container, "'");
+    return NotFound("the container has no variable '", name, "'");
   ASSIGN_OR_RETURN(const Tensor tensor, ReadTensor(value, DTypeOf(variable->dtype())));
   auto request = RequestFor<v1::AssignVariableRequest>(scope, name);
   request.set_reshape(reshape);

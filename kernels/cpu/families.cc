@@ -11,6 +11,8 @@ KernelRegistry AllKernels() {
   AddFileKernels(kernels);
   AddListKernels(kernels);
   AddListReadKernels(kernels);
+  AddStringKernels(kernels);
+  AddTableKernels(kernels);
   AddVariableKernels(kernels);
   AddConcatKernels(kernels);
   AddDiagonalKernels(kernels);

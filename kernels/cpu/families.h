@@ -13,6 +13,8 @@ void AddCoreKernels(KernelRegistry& kernels);
 void AddFileKernels(KernelRegistry& kernels);
 void AddListKernels(KernelRegistry& kernels);
 void AddListReadKernels(KernelRegistry& kernels);
+void AddStringKernels(KernelRegistry& kernels);
+void AddTableKernels(KernelRegistry& kernels);
 void AddVariableKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddDiagonalKernels(KernelRegistry& kernels);

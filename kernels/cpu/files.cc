@@ -1,4 +1,5 @@
 #include "formats/checkpoint_reader.h"
+#include "formats/checkpoint_writer.h"
 #include "kernels/cpu/families.h"
 
 namespace partita {
@@ -28,9 +29,35 @@ absl::Status Restore(KernelContext& context) {
   return absl::OkStatus();
 }
 
+absl::Status Save(KernelContext& context) {
+  ASSIGN_OR_RETURN(
+      CheckpointWriter writer,
+      CheckpointWriter::Create(context.files(), context.input(0).scalar<std::string>()));
+  for (int i = 0; i < context.input(1).size(); ++i) {
+    RETURN_IF_ERROR(context.env().cancellation->Check());
+    ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
+                     TensorSlice::Parse(context.input(2).data<std::string>()[i]));
+    RETURN_IF_ERROR(
+        writer.Add(context.input(1).data<std::string>()[i], context.input(3 + i), slice));
+  }
+  return writer.Finish();
+}
+
+absl::Status Merge(const MergeOptions& options, KernelContext& context) {
+  return MergeCheckpoints(context.files(), context.input(0).values<std::string>(),
+                          context.input(1).scalar<std::string>(), options);
+}
+
+absl::StatusOr<Kernel> MakeMerge(const OpContext& op) {
+  return MakeKernel(Merge, {.delete_old_folders = op.attrs().Bool("delete_old_dirs"),
+                            .allow_missing = op.attrs().Bool("allow_missing_files")});
+}
+
 }  // namespace
 
 void AddFileKernels(KernelRegistry& kernels) {
+  kernels.Add("SaveV2", Save);
+  kernels.Add("MergeV2Checkpoints", MakeMerge);
   kernels.Add("ReadFile", ReadFile);
   kernels.Add("RestoreV2", Restore);
 }

@@ -5,6 +5,7 @@
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/sub_op.h"
 #include "kernels/ops/attr_value.h"
+#include "kernels/ops/philox.h"
 
 namespace partita {
 
@@ -109,6 +110,31 @@ KernelFactory UpdateWith(std::string_view combine_op) {
     ASSIGN_OR_RETURN(SubOp combine, SubOp::Bind(combine_op, {operand, operand}));
     return MakeKernel(Update, std::move(combine));
   };
+}
+
+// The variable of a tf.random.Generator holds a counter of two words, then a key.
+// Gives that state, and moves the counter past what `delta` samples may use.
+absl::Status ReadAndSkip(KernelContext& context) {
+  constexpr uint64_t kBlocksPerSample = 256;
+  const int32_t algorithm = context.input(1).scalar<int32_t>();
+  if (algorithm != Philox::kAlgorithm && algorithm != Philox::kAnyAlgorithm) {
+    return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
+  }
+  const ResourceHandle& handle = HandleOf(context, 0);
+  ASSIGN_OR_RETURN(const Tensor state, context.resources().ReadVariable(handle));
+  RETURN_IF_ERROR(CheckVariableType(handle, state, DType::kInt64));
+  if (state.rank() != 1 || state.size() < 3) {
+    return InvalidArgument("a generator's state must be a vector of 3 or more, but has shape ",
+                           state.shape());
+  }
+  context.output(0) = state.View(0, {3});
+  ASSIGN_OR_RETURN(Tensor next, state.Clone(context.allocator()));
+  auto* words = next.mutable_data<uint64_t>();
+  const Philox moved = Philox{.counter_low = words[0], .counter_high = words[1]}.After(
+      context.input(2).scalar<uint64_t>() * kBlocksPerSample);
+  words[0] = moved.counter_low;
+  words[1] = moved.counter_high;
+  return context.resources().AssignVariable(handle, std::move(next));
 }
 
 absl::Status Destroy(const bool& may_be_absent, KernelContext& context) {
@@ -222,6 +248,7 @@ void AddVariableKernels(KernelRegistry& kernels) {
   kernels.Add("AssignAddVariableOp", UpdateWith("AddV2"));
   kernels.Add("AssignSubVariableOp", UpdateWith("Sub"));
   kernels.Add("DestroyResourceOp", MakeDestroy);
+  kernels.Add("RngReadAndSkip", ReadAndSkip);
   kernels.Add("ResourceGather", MakeGather);
   kernels.Add("ResourceScatterUpdate", MakeScatterUpdate);
   kernels.Add("ResourceScatterAdd", ScatterWith("AddV2"));

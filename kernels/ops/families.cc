@@ -6,6 +6,8 @@ void AddAllOps(OpRegistry& ops) {
   AddCoreOps(ops);
   AddFileOps(ops);
   AddListOps(ops);
+  AddStringOps(ops);
+  AddTableOps(ops);
   AddVariableOps(ops);
   AddConcatOps(ops);
   AddDiagonalOps(ops);

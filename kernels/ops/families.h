@@ -12,6 +12,8 @@ void AddAllOps(OpRegistry& ops);
 void AddCoreOps(OpRegistry& ops);
 void AddFileOps(OpRegistry& ops);
 void AddListOps(OpRegistry& ops);
+void AddStringOps(OpRegistry& ops);
+void AddTableOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddDiagonalOps(OpRegistry& ops);

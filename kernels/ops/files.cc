@@ -17,9 +17,22 @@ absl::Status CheckCheckpointInputs(const OpContext& op, int count) {
 
 absl::Status RestoreShape(OpContext& op) { return CheckCheckpointInputs(op, op.num_outputs()); }
 
+absl::Status SaveShape(OpContext& op) { return CheckCheckpointInputs(op, op.num_inputs() - 3); }
+
+absl::Status MergeShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireRank(0, 1));
+  return op.RequireRank(1, 0);
+}
+
 }  // namespace
 
 void AddFileOps(OpRegistry& ops) {
+  ops.Add("SaveV2",
+          "prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes ->",
+          "dtypes: list(type) >= 1", SaveShape, kHasEffect);
+  ops.Add("MergeV2Checkpoints", "checkpoint_prefixes: string, destination_prefix: string ->",
+          "delete_old_dirs: bool = true; allow_missing_files: bool = false", MergeShape,
+          kHasEffect);
   ops.Add("ReadFile", "filename: string -> contents: string", "", ScalarInputsAndOutputs,
           kStateful);
   ops.Add("RestoreV2",

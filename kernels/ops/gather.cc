@@ -74,9 +74,10 @@ absl::StatusOr<bool> IgnoresBadIndices(const OpContext& op) {
 
 void AddGatherOps(OpRegistry& ops) {
   ops.Add("Gather", "params: Tparams, indices: Tindices -> output: Tparams",
-          "validate_indices: bool = true; Tparams: type; Tindices: index", GatherShape);
+          "validate_indices: bool = true; Tparams: type; Tindices: index", GatherShape, kGathers);
   ops.Add("GatherV2", "params: Tparams, indices: Tindices, axis: host Taxis -> output: Tparams",
-          "batch_dims: int = 0; Tparams: type; Tindices: int16|index; Taxis: index", GatherShape);
+          "batch_dims: int = 0; Tparams: type; Tindices: int16|index; Taxis: index", GatherShape,
+          kGathers);
   ops.Add("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams",
           "Tparams: type; Tindices: int16|index; bad_indices_policy: string = ''", GatherNdShape);
 }

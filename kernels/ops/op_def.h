@@ -55,6 +55,9 @@ enum OpTrait : uint32_t {
   kWhile = 1 << 17,
   // Does nothing.
   kNoOp = 1 << 18,
+  // Picks parts of its first input by the indices in its second, along the axis
+  // in its third, or else the first.
+  kGathers = 1 << 19,
 };
 
 // One named input or output, which may stand for several tensors.

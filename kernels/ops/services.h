@@ -15,6 +15,9 @@
 
 namespace partita {
 
+// Declared in table.h.
+class Table;
+
 // A call's view of the resources. What it changes takes effect if the call
 // succeeds. One thread at a time.
 class ResourceAccess {
@@ -42,6 +45,11 @@ class ResourceAccess {
                                 Tensor& values) = 0;
   virtual absl::Status WriteRows(const ResourceHandle& handle, std::span<const int64_t> rows,
                                  const Tensor& values) = 0;
+
+  // Null if the table does not exist. Both pointers are good until the kernel returns.
+  virtual absl::StatusOr<const Table*> ReadTable(const ResourceHandle& handle) = 0;
+  // If the table does not exist, it starts as `empty`.
+  virtual absl::StatusOr<Table*> ChangeTable(const ResourceHandle& handle, const Table& empty) = 0;
 };
 
 // Declared in formats/file.h.

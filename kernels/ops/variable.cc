@@ -34,6 +34,8 @@ void AddResourceOps(OpRegistry& ops) {
   }
   ops.Add("DestroyResourceOp", "resource: resource ->", "ignore_lookup_error: bool = true",
           OneHandle, kReplacesResource);
+  ops.Add("RngReadAndSkip", "resource: resource, alg: int32, delta: uint64 -> value: int64", "",
+          ScalarInputs, kWritesResource);
   // Reads never copy here.
   ops.Add("DisableCopyOnRead", "resource: resource ->", "", DependsOnData, kNoOp);
   ops.Add("ResourceGather", "resource: resource, indices: Tindices -> output: dtype",

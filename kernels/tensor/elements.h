@@ -23,12 +23,20 @@ class Resource {
   virtual ~Resource() = default;
 };
 
+// What the node that made a handle says its resource is like.
+class ResourceSpec {
+ public:
+  virtual ~ResourceSpec() = default;
+};
+
 struct ResourceHandle {
   // As the client spelled them. An empty container means the caller's default.
   std::string container;
   std::string name;
   // Null in a handle that came over the wire, until a call resolves the name.
   std::shared_ptr<Resource> target;
+  // May be null.
+  std::shared_ptr<const ResourceSpec> spec;
 };
 
 // The content of a variant element, such as a tensor list. It must not change

@@ -36,7 +36,8 @@ class Tensor {
   template <typename T>
   static Tensor Of(const Shape& shape, std::span<const T> values) {
     Tensor tensor = Allocate(HostAllocator::Default(), kDTypeOf<T>, shape).value();
-    std::copy_n(values.begin(), shape.num_elements(), tensor.mutable_data<T>());
+    const size_t count = std::min<size_t>(values.size(), tensor.size());
+    std::copy_n(values.begin(), count, tensor.mutable_data<T>());
     return tensor;
   }
   template <typename T>

@@ -30,7 +30,11 @@ absl::StatusOr<Module> InlineCalls(const Module& module);
 Graph RemoveIdentities(const Graph& graph);
 
 // Makes constants of the handles to named resources, so no call looks up a name.
-Graph ResolveHandles(const Graph& graph, const Resolver& resolver);
+absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolver);
+
+// Makes a gather of rows from a variable's value read only those rows, so that it
+// never needs a copy of a table that other calls are updating.
+absl::StatusOr<Graph> GatherFromVariables(const Graph& graph);
 
 // Removes nodes that have no effect and whose outputs are not used.
 Graph RemoveDeadNodes(const Graph& graph);

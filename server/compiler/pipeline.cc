@@ -26,8 +26,8 @@ absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
     // Before any node is folded away, so that a missing device is always an error.
     for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(Place(node, target).status(), node));
     graph = RemoveIdentities(graph);
-    graph = ResolveHandles(graph, *target.resolver);
-    graph = RemoveDeadNodes(graph);
+    ASSIGN_OR_RETURN(graph, ResolveHandles(graph, *target.resolver));
+    ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(graph)));
     graph = RemoveDeadNodes(FoldConstants(graph, target.default_device()));
     ASSIGN_OR_RETURN(compiled.program.plans.emplace_back(), MakePlan(graph, target));
   }

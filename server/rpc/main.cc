@@ -19,7 +19,11 @@
 ABSL_FLAG(std::string, listen, "127.0.0.1:8500",
           "HOST:PORT of every gRPC service. Port 0 picks a free one.");
 ABSL_FLAG(std::string, data_dir, "",
-          "Folder for stored state. Not used yet: state is kept in memory.");
+          "Folder for stored state. Default: $XDG_STATE_HOME/partita, or ~/.local/state/partita.");
+ABSL_FLAG(
+    std::string, durability, "",
+    "sync, periodic or off, for containers whose mode was never set. Default: sync for native "
+    "containers, and periodic for those of sessions.");
 ABSL_FLAG(std::string, file_root, "",
           "File ops reach only below this folder. Without it they are refused.");
 ABSL_FLAG(int, threads, 0, "Threads that one op may use. 0: as many as the cgroup allows.");
@@ -41,8 +45,25 @@ absl::StatusOr<T> FlagInRange(const absl::Flag<T>& flag, T least, T most) {
                          most);
 }
 
+absl::StatusOr<std::string> DataDirectory() {
+  if (std::string chosen = absl::GetFlag(FLAGS_data_dir); !chosen.empty()) return chosen;
+  for (const auto& [variable, rest] :
+       {std::pair("XDG_STATE_HOME", "/partita"), std::pair("HOME", "/.local/state/partita")}) {
+    const char* base = std::getenv(variable);
+    if (base != nullptr && base[0] == '/') return absl::StrCat(base, rest);
+  }
+  return InvalidArgument("HOME is not set, so there is no default data directory; give --data_dir");
+}
+
 absl::StatusOr<Runtime::Options> OptionsFromFlags() {
   Runtime::Options options;
+  ASSIGN_OR_RETURN(options.data_dir, DataDirectory());
+  const std::string durability = absl::GetFlag(FLAGS_durability);
+  options.durability = DurabilityFromName(durability);
+  if (!durability.empty() && !options.durability) {
+    return InvalidArgument("--durability is '", durability, "', but must be sync, periodic or off");
+  }
+  options.warn = [](std::string_view text) { spdlog::warn("{}", text); };
   ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
   ASSIGN_OR_RETURN(options.devices.cpu_devices,
                    FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));
@@ -74,6 +95,9 @@ absl::Status Serve() {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
+  // A write past the limit on a file's size then fails, like one to a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+
   const std::string address = absl::GetFlag(FLAGS_listen);
   ASSIGN_OR_RETURN(const std::string host, HostOf(address));
   ASSIGN_OR_RETURN(const Runtime::Options options, OptionsFromFlags());
@@ -86,6 +110,7 @@ absl::Status Serve() {
   spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
                runtime->devices().pool().num_threads(),
                runtime->devices().host_allocator().budget() >> 20);
+  spdlog::info("state is stored in {}", options.data_dir);
   spdlog::info("listening on {}:{}", host, server->port());
 
   int signal = 0;
@@ -93,7 +118,7 @@ absl::Status Serve() {
   spdlog::info("stopping");
   server->Stop(
       absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
-  return absl::OkStatus();
+  return WithContext(runtime->journal().FlushAll(), "the latest periodic changes may be lost");
 }
 
 }  // namespace

@@ -59,6 +59,7 @@ struct StepMessages {
   std::vector<tf::TensorProto*> feeds;
   std::vector<tf::TensorProto*> fetches;
   tf::RunMetadata* metadata = nullptr;
+  int64_t request_id = 0;
 };
 
 class MasterAdapter {
@@ -131,7 +132,7 @@ class MasterAdapter {
 
   absl::Status Reset(Rpc& rpc, tf::ResetRequest& request, tf::ResetResponse& /*response*/) {
     return sessions_.Reset(TakeNames(*request.mutable_container()),
-                           {.cancellation = &rpc.cancellation});
+                           {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt});
   }
 
   absl::Status MakeCallable(Rpc& /*rpc*/, tf::MakeCallableRequest& request,
@@ -161,7 +162,8 @@ class MasterAdapter {
       return InvalidArgument("the callable takes ", call->cut.feeds.size(), " feeds, but ",
                              request.feed_size(), " were given");
     }
-    StepMessages messages{.metadata = call->traced ? response.mutable_metadata() : nullptr};
+    StepMessages messages{.metadata = call->traced ? response.mutable_metadata() : nullptr,
+                          .request_id = request.request_id()};
     for (tf::TensorProto& feed : *request.mutable_feed()) messages.feeds.push_back(&feed);
     for (size_t i = 0; i < call->cut.fetches.size(); ++i)
       messages.fetches.push_back(response.add_fetch());
@@ -183,7 +185,7 @@ class MasterAdapter {
       return Unimplemented("partial runs are not supported");
     Cut cut{.fetches = TakeNames(*request.mutable_fetch()),
             .targets = TakeNames(*request.mutable_target())};
-    StepMessages messages;
+    StepMessages messages{.request_id = request.request_id()};
     for (tf::NamedTensorProto& feed : *request.mutable_feed()) {
       cut.feeds.push_back(feed.name());
       messages.feeds.push_back(feed.mutable_tensor());
@@ -222,8 +224,9 @@ class MasterAdapter {
     };
     Trace trace;
     const CallContext context{.cancellation = &cancellation,
-                              .trace = call.traced ? &trace : nullptr};
-    RETURN_IF_ERROR(MarkNode(session.Run(call.cut, feeds, context, encode)));
+                              .trace = call.traced ? &trace : nullptr,
+                              .receipt = &rpc.receipt};
+    RETURN_IF_ERROR(MarkNode(session.Run(call.cut, feeds, messages.request_id, context, encode)));
     if (call.traced) EncodeTrace(trace, *messages.metadata);
     return absl::OkStatus();
   }

@@ -13,6 +13,7 @@
 #include "google/protobuf/message.h"
 #include "kernels/ops/cancellation.h"
 #include "kernels/tensor/tensor.h"
+#include "server/state/durability.h"
 
 namespace partita {
 
@@ -20,6 +21,8 @@ namespace partita {
 struct Rpc {
   // Has the client's deadline, and is cancelled if the client leaves.
   Cancellation cancellation;
+  // If the handler sets it, the reply waits for it, on no thread.
+  Receipt receipt;
 };
 
 struct Method {

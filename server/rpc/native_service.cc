@@ -8,10 +8,7 @@
 namespace partita {
 namespace {
 
-template <typename Request>
-std::string_view ContainerOf(const Request& request) {
-  return request.container().empty() ? std::string_view("default") : request.container();
-}
+constexpr size_t kMaxRequestIdBytes = 128;
 
 template <typename Names>
 void CopyNames(const Names& names, google::protobuf::RepeatedPtrField<std::string>* field) {
@@ -82,12 +79,23 @@ class NativeAdapter {
     const std::string_view container = ContainerOf(request);
     ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared,
                      functions_.Prepare(container, request.function()));
+    const Resolver resolver = functions_.ResolverFor(container);
     ASSIGN_OR_RETURN(const std::vector<Tensor> args,
-                     DecodeArguments(request, *prepared.function, functions_.ResolverFor(container),
-                                     runtime_.allocator()));
+                     DecodeArguments(request, *prepared.function, resolver, runtime_.allocator()));
     Trace trace;
-    const CallContext context{.cancellation = &rpc.cancellation,
-                              .trace = request.trace() ? &trace : nullptr};
+    CallContext context{.cancellation = &rpc.cancellation,
+                        .trace = request.trace() ? &trace : nullptr,
+                        .receipt = &rpc.receipt};
+    RequestId id;
+    if (!request.request_id().empty()) {
+      if (request.request_id().size() > kMaxRequestIdBytes)
+        return InvalidArgument("a request id may have at most ", kMaxRequestIdBytes, " bytes");
+      id = {.log = &runtime_.native_requests(),
+            .container = resolver.Container(""),
+            .id = request.request_id(),
+            .subject = request.function()};
+      context.request_id = &id;
+    }
     RETURN_IF_ERROR(prepared.callable->Call(args, context, [&](std::span<const Tensor> results) {
       return EncodeResults(results, *prepared.function, request.encoding(), response);
     }));
@@ -123,6 +131,7 @@ class NativeAdapter {
     for (const Variables::Description& description : VariablesOf(rpc, request).List()) {
       v1::Variable& variable = *response.add_variables();
       variable.set_name(ToUtf8(description.name));
+      variable.set_kind(description.kind);
       variable.set_dtype(static_cast<v1::DataType>(description.dtype));
       variable.mutable_shape()->Assign(description.shape.dims().begin(),
                                        description.shape.dims().end());
@@ -154,7 +163,7 @@ class NativeAdapter {
   Variables VariablesOf(Rpc& rpc, const Request& request) {
     return {runtime_,
             functions_.ResolverFor(ContainerOf(request)),
-            {.cancellation = &rpc.cancellation}};
+            {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt}};
   }
 
   Runtime& runtime_;
@@ -164,19 +173,22 @@ class NativeAdapter {
 }  // namespace
 
 Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
-  return ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
-      .Add("RegisterFunctions", &NativeAdapter::RegisterFunctions)
-      .Add("ListFunctions", &NativeAdapter::ListFunctions)
-      .Add("DescribeFunction", &NativeAdapter::DescribeFunction)
-      .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
-      .Add("Run", &NativeAdapter::Run)
-      .Add("CreateVariable", &NativeAdapter::CreateVariable)
-      .Add("ReadVariable", &NativeAdapter::ReadVariable)
-      .Add("AssignVariable", &NativeAdapter::AssignVariable)
-      .Add("ListVariables", &NativeAdapter::ListVariables)
-      .Add("DeleteVariable", &NativeAdapter::DeleteVariable)
-      .Add("ListDevices", &NativeAdapter::ListDevices)
-      .Build();
+  Service service =
+      ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
+          .Add("RegisterFunctions", &NativeAdapter::RegisterFunctions)
+          .Add("ListFunctions", &NativeAdapter::ListFunctions)
+          .Add("DescribeFunction", &NativeAdapter::DescribeFunction)
+          .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
+          .Add("Run", &NativeAdapter::Run)
+          .Add("CreateVariable", &NativeAdapter::CreateVariable)
+          .Add("ReadVariable", &NativeAdapter::ReadVariable)
+          .Add("AssignVariable", &NativeAdapter::AssignVariable)
+          .Add("ListVariables", &NativeAdapter::ListVariables)
+          .Add("DeleteVariable", &NativeAdapter::DeleteVariable)
+          .Add("ListDevices", &NativeAdapter::ListDevices)
+          .Build();
+  std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
+  return service;
 }
 
 }  // namespace partita

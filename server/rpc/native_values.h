@@ -12,6 +12,11 @@
 
 namespace partita {
 
+template <typename Request>
+std::string_view ContainerOf(const Request& request) {
+  return request.container().empty() ? std::string_view("default") : request.container();
+}
+
 // The request's arguments in the function's order.
 absl::StatusOr<std::vector<Tensor>> DecodeArguments(const v1::RunRequest& request,
                                                     const StoredFunction& function,

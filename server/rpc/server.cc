@@ -131,6 +131,18 @@ class Call {
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the daemon ran out of memory");
     }
+    // The call may be deleted as soon as it has replied.
+    const Receipt receipt = std::move(rpc_.receipt);
+    if (receipt == nullptr) {
+      Reply(status, reply);
+      return;
+    }
+    receipt->WhenOver([this, status, reply](const absl::Status& stored) {
+      Reply(stored.ok() ? status : stored, reply);
+    });
+  }
+
+  void Reply(const absl::Status& status, const grpc::ByteBuffer& reply) {
     if (status.ok()) {
       responder_.Finish(reply, grpc::Status::OK, &replied_);
     } else {

@@ -12,6 +12,9 @@ namespace partita {
 // partita.v1.Partita
 Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions);
 
+// Its methods on whole containers, which MakeNativeService includes.
+Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions);
+
 // tensorflow.MasterService
 Service MakeMasterService(Runtime& runtime, SessionManager& sessions);
 

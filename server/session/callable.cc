@@ -13,6 +13,15 @@ void AppendShape(const Shape* shape, std::string& key) {
 
 }  // namespace
 
+TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
+                                  const CallContext& context, bool writes) {
+  return {.resolver = &resolver,
+          .allocator = &runtime.allocator(),
+          .cancellation = context.cancellation,
+          .writes = writes,
+          .receipt = context.receipt};
+}
+
 absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module, Runtime& runtime,
                                                            Resolver resolver, DeviceSet devices,
                                                            bool soft_placement) {
@@ -82,33 +91,56 @@ absl::StatusOr<std::shared_ptr<const Executable>> Callable::ChoosePlan(
   return specialized_.FindOrAdd(key) = plan;
 }
 
+absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> args,
+                                                      const CallContext& context,
+                                                      Transaction& transaction) const {
+  const ThreadPool::CallScope scope(runtime_.devices().pool());
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> plan, ChoosePlan(args, transaction));
+  const Device& device = target_.default_device();
+  const KernelEnv env{.allocator = device.allocator,
+                      .runner = device.runner,
+                      .resources = &transaction,
+                      .files = &runtime_.files(),
+                      .cancellation = context.cancellation};
+  if (context.trace != nullptr) context.trace->events.clear();
+  return plan->Run(args, env, context.trace);
+}
+
 absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& context,
                             ResultSink sink) const {
   if (!std::ranges::equal(args, arg_types(), {}, &Tensor::dtype)) {
     return InvalidArgument(
         "the arguments do not have the number or dtypes that the function takes");
   }
-  const Device& device = target_.default_device();
-  TransactionOptions options{.resolver = &resolver_,
-                             .allocator = device.allocator,
-                             .cancellation = context.cancellation,
-                             .claims = constant_claims_,
-                             .writes = compiled_.footprint.writes};
+  TransactionOptions options =
+      TransactionFor(runtime_, resolver_, context, compiled_.footprint.writes);
+  options.claims = constant_claims_;
   for (const ResourceUse& use : compiled_.footprint.uses) {
     if (use.argument >= 0) AddClaims(args[use.argument], use.writes, options.claims);
   }
-  return Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
-    const ThreadPool::CallScope scope(runtime_.devices().pool());
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> plan, ChoosePlan(args, transaction));
-    const KernelEnv env{.allocator = device.allocator,
-                        .runner = device.runner,
-                        .resources = &transaction,
-                        .files = &runtime_.files(),
-                        .cancellation = context.cancellation};
-    if (context.trace != nullptr) context.trace->events.clear();
-    ASSIGN_OR_RETURN(const std::vector<Tensor> results, plan->Run(args, env, context.trace));
-    return sink(results);
-  });
+  std::optional<RetryGuard> guard;
+  if (context.request_id != nullptr && options.writes) {
+    guard.emplace(*context.request_id, args);
+    options.claims.push_back({.cell = resolver_.CellOf(guard->handle()), .writes = true});
+  }
+
+  RETURN_IF_ERROR(
+      Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
+        ASSIGN_OR_RETURN(const std::vector<Tensor>* earlier,
+                         guard ? guard->FindResults(transaction) : nullptr);
+        if (earlier != nullptr) {
+          const auto type_of = [&](Value result) { return compiled_.entry.TypeOf(result); };
+          if (std::ranges::equal(*earlier, compiled_.entry.results, {}, &Tensor::dtype, type_of))
+            return sink(*earlier);
+          return AlreadyExists(
+              "the request has been applied, but by a function that gave other results");
+        }
+        ASSIGN_OR_RETURN(const std::vector<Tensor> results, Execute(args, context, transaction));
+        RETURN_IF_ERROR(sink(results));
+        return guard ? guard->Record(transaction, results) : absl::OkStatus();
+      }));
+  if (guard) guard->Remember();
+  return absl::OkStatus();
 }
 
 }  // namespace partita

@@ -9,6 +9,7 @@
 #include "server/compiler/pipeline.h"
 #include "server/executor/executable.h"
 #include "server/session/lru_cache.h"
+#include "server/session/retry.h"
 #include "server/session/runtime.h"
 #include "server/state/transaction.h"
 
@@ -19,7 +20,15 @@ struct CallContext {
   const Cancellation* cancellation = nullptr;
   // Filled if it is not null.
   Trace* trace = nullptr;
+  // Gets what the reply must wait for. If it is null, the call itself waits.
+  Receipt* receipt = nullptr;
+  // If it is not null, a retry is not applied again.
+  const RequestId* request_id = nullptr;
 };
+
+// With no claims yet.
+TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
+                                  const CallContext& context, bool writes);
 
 // A compiled function and its plans. Every protocol's calls come through here.
 // Thread-safe.
@@ -47,6 +56,9 @@ class Callable {
   Callable(Runtime& runtime, Resolver resolver)
       : runtime_(runtime), resolver_(std::move(resolver)) {}
 
+  absl::StatusOr<std::vector<Tensor>> Execute(std::span<const Tensor> args,
+                                              const CallContext& context,
+                                              Transaction& transaction) const;
   void AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const;
   absl::StatusOr<std::shared_ptr<const Executable>> ChoosePlan(std::span<const Tensor> args,
                                                                Transaction& transaction) const;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "graph/import.h"
 #include "graph/link.h"
+#include "server/state/record.h"
 
 namespace partita {
 namespace {
@@ -34,7 +36,76 @@ bool IsCurrent(const FunctionLibrary& sources, const FunctionLibrary& library) {
   });
 }
 
+// A damaged function keeps its name, so that calling it says what is wrong.
+std::shared_ptr<const StoredFunction> Revive(const Journal::Definition& definition,
+                                             Allocator& allocator) {
+  const auto function = definition.bytes.ok() ? ImportDefinition(*definition.bytes, allocator)
+                                              : definition.bytes.status();
+  if (function.ok()) return *function;
+  auto damaged = std::make_shared<StoredFunction>();
+  damaged->signature.name = definition.key.name;
+  damaged->signature_status = function.status();
+  return damaged;
+}
+
+bool IsDamaged(const StoredFunction& function) { return function.fingerprint.empty(); }
+
 }  // namespace
+
+FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
+  std::map<std::string, FunctionLibrary> libraries;
+  for (const Journal::Definition& definition : runtime.journal().TakeDefinitions()) {
+    const std::string& container = definition.key.container;
+    libraries[container.substr(container.find('/') + 1)][definition.key.name] =
+        Revive(definition, runtime.allocator());
+  }
+  for (auto& [container, library] : libraries) Publish(container, std::move(library));
+}
+
+absl::Status FunctionRegistry::Store(std::string_view container, const FunctionLibrary& stored,
+                                     const FunctionLibrary& library, Storage& storage) const {
+  const auto key_of = [&](const std::string& name) {
+    return RecordKey{.kind = RecordKind::kFunction,
+                     .container = ResolverFor(container).Container(""),
+                     .name = name};
+  };
+  for (const auto& [name, function] : stored) {
+    if (!library.contains(name)) RETURN_IF_ERROR(storage.Erase(key_of(name), 0));
+  }
+  for (const auto& [name, function] : library) {
+    const auto old = stored.find(name);
+    if (IsDamaged(*function) || (old != stored.end() && old->second == function)) continue;
+    RETURN_IF_ERROR(WriteRecord(storage, key_of(name), function->definition));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status FunctionRegistry::Commit(std::string_view container, FunctionLibrary library) {
+  const std::shared_ptr<const FunctionLibrary> stored = Library(container);
+  if (library == *stored) return absl::OkStatus();
+  if (runtime_.store().DurabilityOf(ResolverFor(container).Container("")) != Durability::kOff) {
+    RETURN_IF_ERROR(runtime_.journal().Write(
+        [&](Storage& storage) { return Store(container, *stored, library, storage); }));
+  }
+  Publish(container, std::move(library));
+  return absl::OkStatus();
+}
+
+absl::Status FunctionRegistry::SetDurability(std::string_view container, Durability mode) {
+  const std::lock_guard lock(change_mutex_);
+  const std::shared_ptr<const FunctionLibrary> library = Library(container);
+  return runtime_.journal().SetDurability(
+      ResolverFor(container).Container(""), mode,
+      [&](Storage& storage) { return Store(container, {}, *library, storage); });
+}
+
+std::vector<std::string> FunctionRegistry::ContainerNames() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names;
+  names.reserve(containers_.size());
+  for (const auto& [name, container] : containers_) names.push_back(name);
+  return names;
+}
 
 std::shared_ptr<const FunctionLibrary> FunctionRegistry::Library(std::string_view container) const {
   const std::lock_guard lock(mutex_);
@@ -66,14 +137,14 @@ absl::StatusOr<FunctionRegistry::Registration> FunctionRegistry::Register(
       registration.unchanged.push_back(name);
       continue;
     }
-    if (stored != nullptr && !replace) {
+    if (stored != nullptr && !replace && !IsDamaged(*stored)) {
       return AlreadyExists("container '", container, "' has a different function named '", name,
                            "'; ask to replace it, or choose another name");
     }
     (stored == nullptr ? registration.added : registration.replaced).push_back(name);
     stored = function;
   }
-  Publish(container, std::move(library));
+  RETURN_IF_ERROR(Commit(container, std::move(library)));
   return registration;
 }
 
@@ -93,8 +164,7 @@ absl::Status FunctionRegistry::Delete(std::string_view container,
       }
     }
   }
-  Publish(container, std::move(library));
-  return absl::OkStatus();
+  return Commit(container, std::move(library));
 }
 
 absl::StatusOr<std::shared_ptr<const StoredFunction>> FunctionRegistry::Find(

@@ -15,8 +15,6 @@ namespace partita {
 // The functions of the native containers, and their compiled forms. Thread-safe.
 class FunctionRegistry {
  public:
-  static constexpr std::string_view kRealm = "native";
-
   struct Registration {
     std::vector<std::string> added;
     std::vector<std::string> replaced;
@@ -29,17 +27,22 @@ class FunctionRegistry {
     std::shared_ptr<const Callable> callable;
   };
 
-  explicit FunctionRegistry(Runtime& runtime) : runtime_(runtime) {}
+  // Takes the functions that the runtime's journal has read back.
+  explicit FunctionRegistry(Runtime& runtime);
 
   Resolver ResolverFor(std::string_view container) const {
-    return {runtime_.store(), kRealm, std::string(container)};
+    return {runtime_.store(), kNativeRealm, std::string(container)};
   }
 
+  // These three return once the change is on disk, unless the container is off.
   // All of the functions or none.
   absl::StatusOr<Registration> Register(std::string_view container,
                                         const FunctionLibrary& functions, bool replace);
   absl::Status Delete(std::string_view container, const std::vector<std::string>& names);
 
+  absl::Status SetDurability(std::string_view container, Durability mode);
+
+  std::vector<std::string> ContainerNames() const;
   std::shared_ptr<const FunctionLibrary> Library(std::string_view container) const;
   absl::StatusOr<std::shared_ptr<const StoredFunction>> Find(std::string_view container,
                                                              std::string_view name) const;
@@ -58,6 +61,10 @@ class FunctionRegistry {
     std::map<std::string, CacheEntry, std::less<>> cache;
   };
 
+  // Writes how `library` differs from `stored`.
+  absl::Status Store(std::string_view container, const FunctionLibrary& stored,
+                     const FunctionLibrary& library, Storage& storage) const;
+  absl::Status Commit(std::string_view container, FunctionLibrary library);
   void Publish(std::string_view container, FunctionLibrary library);
 
   Runtime& runtime_;

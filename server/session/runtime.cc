@@ -1,13 +1,32 @@
 #include "server/session/runtime.h"
 
 #include "formats/rooted_files.h"
+#include "server/state/sqlite_storage.h"
 
 namespace partita {
 
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options) {
-  absl::StatusOr<std::unique_ptr<FileAccess>> files = FilesBelow(options.file_root);
+  ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenSqliteStorage(options.data_dir));
+  return Create(options, std::move(storage));
+}
+
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
+                                                         std::unique_ptr<Storage> storage) {
+  std::unique_ptr<Runtime> runtime(new Runtime(options));
+  absl::StatusOr<std::unique_ptr<FileAccess>> files =
+      FilesBelow(options.file_root, options.data_dir);
   RETURN_IF_ERROR(WithContext(files.status(), "--file_root"));
-  return std::unique_ptr<Runtime>(new Runtime(options, *std::move(files)));
+  runtime->files_ = *std::move(files);
+
+  Journal::Options journal{.warn = options.warn};
+  journal.realm_durability.emplace(kNativeRealm, options.durability.value_or(Durability::kSync));
+  journal.realm_durability.emplace(kSessionRealm,
+                                   options.durability.value_or(Durability::kPeriodic));
+  ASSIGN_OR_RETURN(runtime->journal_, Journal::Open(std::move(storage), runtime->store_,
+                                                    runtime->allocator(), journal));
+  runtime->native_requests_.emplace(runtime->store_, kNativeRealm, options.retry_window);
+  runtime->session_requests_.emplace(runtime->store_, kPrivateRealmPrefix, options.retry_window);
+  return runtime;
 }
 
 }  // namespace partita

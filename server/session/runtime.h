@@ -1,43 +1,67 @@
 #ifndef PARTITA_SERVER_SESSION_RUNTIME_H_
 #define PARTITA_SERVER_SESSION_RUNTIME_H_
 
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "formats/file.h"
 #include "server/device/device_manager.h"
-#include "server/state/resource_store.h"
+#include "server/state/journal.h"
+#include "server/state/request_log.h"
 
 namespace partita {
+
+// The realms whose containers are stored. Their names are part of the stored format.
+inline constexpr std::string_view kNativeRealm = "native";
+inline constexpr std::string_view kSessionRealm = "session";
+// Each session also has a realm of its own, whose name starts with this.
+inline constexpr std::string_view kPrivateRealmPrefix = "private-";
 
 // What all callers share. It outlives every session, container and tensor.
 class Runtime {
  public:
   struct Options {
     DeviceManager::Options devices;
+    std::string data_dir;
+    // Replaces both defaults: sync for native containers, periodic for sessions'.
+    std::optional<Durability> durability;
     // File ops reach only below this folder. If it is empty, they are refused.
     std::string file_root;
     // How many calls with the same shapes run the generic plan before those
     // shapes get a plan of their own.
     int specialize_after = 2;
+    RequestLog::Limits retry_window;
+    std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
 
+  // Opens the data directory and loads its resources.
   static absl::StatusOr<std::unique_ptr<Runtime>> Create(const Options& options);
+  // The same on other storage.
+  static absl::StatusOr<std::unique_ptr<Runtime>> Create(const Options& options,
+                                                         std::unique_ptr<Storage> storage);
 
   const Options& options() const { return options_; }
   DeviceManager& devices() { return devices_; }
   Allocator& allocator() { return devices_.host_allocator(); }
   ResourceStore& store() { return store_; }
+  Journal& journal() { return *journal_; }
   const FileAccess& files() const { return *files_; }
+  // Apart, so that sessions, whose every step has an id, crowd out no native ids.
+  RequestLog& native_requests() { return *native_requests_; }
+  RequestLog& session_requests() { return *session_requests_; }
 
  private:
-  Runtime(const Options& options, std::unique_ptr<FileAccess> files)
-      : options_(options), devices_(options.devices), files_(std::move(files)) {}
+  explicit Runtime(const Options& options) : options_(options), devices_(options.devices) {}
 
   const Options options_;
   DeviceManager devices_;
   ResourceStore store_;
+  std::unique_ptr<Journal> journal_;
   std::unique_ptr<FileAccess> files_;
+  std::optional<RequestLog> native_requests_;
+  std::optional<RequestLog> session_requests_;
 };
 
 }  // namespace partita

@@ -5,6 +5,9 @@
 namespace partita {
 namespace {
 
+// TensorFlow names the default container after the job.
+constexpr std::string_view kDefaultContainer = "localhost";
+
 std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
   std::string key;
   const auto append = [&](const std::string& name) {
@@ -24,6 +27,21 @@ std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
 }
 
 }  // namespace
+
+Resolver Session::SharedResolver(Runtime& runtime, std::string_view container) {
+  return {runtime.store(), kSessionRealm,
+          std::string(container.empty() ? kDefaultContainer : container)};
+}
+
+Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
+                 SessionOptions options)
+    : runtime_(runtime),
+      private_realm_(absl::StrCat(kPrivateRealmPrefix, handle)),
+      resolver_(options.isolated
+                    ? Resolver(runtime.store(), private_realm_, std::string(kDefaultContainer))
+                    : SharedResolver(runtime)),
+      devices_(std::move(devices)),
+      options_(options) {}
 
 Session::~Session() {
   if (!options_.isolated) return;
@@ -57,9 +75,9 @@ absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {
   return ++version_;
 }
 
-absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const Cut& cut,
+absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const std::string& key,
+                                                                 const Cut& cut,
                                                                  std::span<const Tensor> feeds) {
-  const std::string key = KeyOf(cut, feeds);
   {
     const std::lock_guard lock(mutex_);
     if (const auto* callable = compiled_.Find(key)) return *callable;
@@ -77,13 +95,18 @@ absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const Cut& cut,
   return compiled_.FindOrAdd(key) = callable;
 }
 
-absl::Status Session::Run(const Cut& cut, std::span<const Tensor> feeds, const CallContext& context,
-                          Callable::ResultSink sink) {
+absl::Status Session::Run(const Cut& cut, std::span<const Tensor> feeds, int64_t request_id,
+                          CallContext context, Callable::ResultSink sink) {
   if (feeds.size() != cut.feeds.size()) {
     return InvalidArgument("the call takes ", cut.feeds.size(), " feeds, but ", feeds.size(),
                            " were given");
   }
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable, Prepare(cut, feeds));
+  const RequestId id{.log = &runtime_.session_requests(),
+                     .container = private_realm_,
+                     .id = absl::StrCat(request_id),
+                     .subject = KeyOf(cut, feeds)};
+  if (request_id != 0) context.request_id = &id;
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable, Prepare(id.subject, cut, feeds));
   return callable->Call(feeds, context, sink);
 }
 

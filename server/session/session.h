@@ -38,11 +38,10 @@ class Session {
     bool traced = false;
   };
 
-  Session(Runtime& runtime, Resolver resolver, DeviceSet devices, SessionOptions options)
-      : runtime_(runtime),
-        resolver_(std::move(resolver)),
-        devices_(std::move(devices)),
-        options_(options) {}
+  // Where its containers are if it is not isolated.
+  static Resolver SharedResolver(Runtime& runtime, std::string_view container = "");
+
+  Session(Runtime& runtime, std::string_view handle, DeviceSet devices, SessionOptions options);
   ~Session();
 
   const SessionOptions& options() const { return options_; }
@@ -54,8 +53,9 @@ class Session {
   // again unchanged. `version` must be the current one.
   absl::StatusOr<int64_t> Extend(ImportedGraph graph, int64_t version);
 
-  absl::Status Run(const Cut& cut, std::span<const Tensor> feeds, const CallContext& context,
-                   Callable::ResultSink sink);
+  // A step is applied once, however often it comes with one nonzero `request_id`.
+  absl::Status Run(const Cut& cut, std::span<const Tensor> feeds, int64_t request_id,
+                   CallContext context, Callable::ResultSink sink);
 
   absl::StatusOr<int64_t> Save(SavedCall call);
   absl::StatusOr<std::shared_ptr<const SavedCall>> FindSaved(int64_t handle) const;
@@ -64,10 +64,11 @@ class Session {
  private:
   static constexpr size_t kMaxCompiledCuts = 256;
 
-  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const Cut& cut,
+  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const std::string& key, const Cut& cut,
                                                           std::span<const Tensor> feeds);
 
   Runtime& runtime_;
+  const std::string private_realm_;
   const Resolver resolver_;
   const DeviceSet devices_;
   const SessionOptions options_;

@@ -7,9 +7,6 @@
 namespace partita {
 namespace {
 
-// TensorFlow names the default container after the job.
-constexpr std::string_view kDefaultContainer = "localhost";
-
 // Whoever knows a handle can use the session, so it must not be guessable.
 std::string NewHandle() {
   std::random_device entropy;
@@ -30,11 +27,7 @@ absl::StatusOr<SessionManager::Opened> SessionManager::Open(ImportedGraph graph,
                                           ? manager.default_devices()
                                           : manager.CpuDevices(options.cpu_devices));
   Opened opened{.handle = NewHandle()};
-  const std::string realm =
-      options.isolated ? absl::StrCat("isolated-", opened.handle) : std::string(kRealm);
-  auto session = std::make_shared<Session>(
-      runtime_, Resolver(runtime_.store(), realm, std::string(kDefaultContainer)),
-      std::move(devices), options);
+  auto session = std::make_shared<Session>(runtime_, opened.handle, std::move(devices), options);
   ASSIGN_OR_RETURN(opened.graph_version, session->Extend(std::move(graph), 0));
   const std::lock_guard lock(mutex_);
   sessions_.emplace(opened.handle, std::move(session));
@@ -65,11 +58,8 @@ absl::Status SessionManager::Reset(std::vector<std::string> containers,
   }
   for (const auto& [handle, session] : closed) session->lifetime().Cancel();
   if (containers.empty()) containers.emplace_back();
-  const Resolver resolver(runtime_.store(), kRealm, std::string(kDefaultContainer));
-  return Transaction::Run({.resolver = &resolver,
-                           .allocator = &runtime_.allocator(),
-                           .cancellation = context.cancellation,
-                           .writes = true},
+  const Resolver resolver = Session::SharedResolver(runtime_);
+  return Transaction::Run(TransactionFor(runtime_, resolver, context, /*writes=*/true),
                           [&](Transaction& transaction) -> absl::Status {
                             for (const std::string& container : containers) {
                               RETURN_IF_ERROR(transaction.Clear(resolver.Container(container),

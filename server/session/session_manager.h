@@ -14,9 +14,6 @@ namespace partita {
 // The open TensorFlow sessions. Thread-safe.
 class SessionManager {
  public:
-  // Sessions that are not isolated share this realm, and their resources outlive them.
-  static constexpr std::string_view kRealm = "session";
-
   struct Opened {
     std::string handle;
     int64_t graph_version = 0;

@@ -18,11 +18,9 @@ absl::StatusOr<Tensor> DescribeExisting(Transaction& transaction, const Resource
 absl::Status Variables::Transact(std::string_view name, bool writes, Body body) const {
   if (name.empty()) return InvalidArgument("the variable has no name");
   const ResourceHandle handle = resolver_.Handle("", name);
-  return Transaction::Run({.resolver = &resolver_,
-                           .allocator = &runtime_.allocator(),
-                           .cancellation = context_.cancellation,
-                           .claims = {{.cell = resolver_.CellOf(handle), .writes = writes}},
-                           .writes = writes},
+  TransactionOptions options = TransactionFor(runtime_, resolver_, context_, writes);
+  options.claims.push_back({.cell = resolver_.CellOf(handle), .writes = writes});
+  return Transaction::Run(std::move(options),
                           [&](Transaction& transaction) { return body(transaction, handle); });
 }
 
@@ -74,10 +72,13 @@ absl::Status Variables::Delete(std::string_view name) const {
 
 std::vector<Variables::Description> Variables::List() const {
   std::vector<Description> descriptions;
-  for (const auto& [cell, state] : runtime_.store().List(resolver_.Container(""))) {
+  for (const auto& [cell, state] : runtime_.store().List(
+           resolver_.Container(""), ResourceStore::Match::kExactly, context_.receipt)) {
+    Description& description =
+        descriptions.emplace_back(Description{.name = cell->name(), .kind = state->kind()});
     if (const auto* variable = dynamic_cast<const VariableState*>(state.get())) {
-      descriptions.push_back(
-          {.name = cell->name(), .dtype = variable->dtype(), .shape = variable->shape()});
+      description.dtype = variable->dtype();
+      description.shape = variable->shape();
     }
   }
   return descriptions;

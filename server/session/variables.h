@@ -16,7 +16,9 @@ class Variables {
  public:
   struct Description {
     std::string name;
-    DType dtype;
+    // A container may also hold tables and damaged resources, which have no dtype or shape.
+    std::string_view kind;
+    DType dtype = DType::kInvalid;
     Shape shape;
   };
   // Makes the new value, given the dtype that the variable has.

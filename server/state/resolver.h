@@ -17,6 +17,7 @@ class Resolver {
   Resolver(ResourceStore& store, std::string_view realm, std::string default_container);
 
   ResourceStore& store() const { return *store_; }
+  const std::string& default_container() const { return default_container_; }
   // What every container of the realm starts with.
   const std::string& realm_prefix() const { return realm_prefix_; }
   // The store's name for a caller's container. Empty means the default.

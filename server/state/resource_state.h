@@ -3,6 +3,9 @@
 
 #include <memory>
 #include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
 
 namespace partita {
 
@@ -16,14 +19,41 @@ class ResourceState {
   virtual std::string_view kind() const = 0;
 };
 
+// A resource whose stored value cannot be trusted. It can be replaced or
+// destroyed, and any other use fails.
+class DamagedState final : public ResourceState {
+ public:
+  static constexpr std::string_view kKind = "damaged resource";
+
+  explicit DamagedState(absl::Status status) : status_(std::move(status)) {}
+
+  std::string_view kind() const override { return kKind; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  absl::Status status_;
+};
+
+// What a commit changed in a resource, where that is less than all of it.
+class Delta {
+ public:
+  virtual ~Delta() = default;
+};
+
 // One call's changes to a resource, which nobody else sees.
 class Draft {
  public:
+  struct Sealed {
+    std::shared_ptr<const ResourceState> state;
+    // Null if the state does not build on the one before.
+    std::shared_ptr<const Delta> delta;
+  };
+
   virtual ~Draft() = default;
 
   virtual std::string_view kind() const = 0;
-  // Makes the state to commit. The caller holds the resource's exclusive lock.
-  virtual std::shared_ptr<const ResourceState> Seal() = 0;
+  // Makes what is to be committed. The caller holds the resource's exclusive lock.
+  virtual Sealed Seal() = 0;
 };
 
 }  // namespace partita

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace partita {
+namespace {
+
+// Keeps the later flush, unless the one that is held has failed.
+void WaitAlsoFor(const Receipt& flush, Receipt& receipt) {
+  if (receipt == nullptr || (flush->number() > receipt->number() && receipt->failure().ok()))
+    receipt = flush;
+}
+
+}  // namespace
 
 std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::string_view name) {
   const std::lock_guard lock(mutex_);
@@ -12,6 +21,7 @@ std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::
   auto cell = std::make_shared<Cell>(std::string(container), std::string(name));
   // The name may have had a value that an older snapshot should see.
   cell->commit_ = swept_commit_;
+  cell->durability_ = policy_.Of(container);
   cells_.emplace(std::pair<std::string_view, std::string_view>(cell->container(), cell->name()),
                  cell);
   return cell;
@@ -27,17 +37,68 @@ void ResourceStore::SweepUnusedCells() {
   sweep_at_size_ = 2 * cells_.size() + 64;
 }
 
-std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view container, Match match) {
-  std::vector<Listing> listings;
-  const std::lock_guard lock(mutex_);
+std::vector<std::shared_ptr<Cell>> ResourceStore::CellsOf(std::string_view container,
+                                                          Match match) const {
+  std::vector<std::shared_ptr<Cell>> cells;
   for (auto entry = cells_.lower_bound({container, ""}); entry != cells_.end(); ++entry) {
-    const std::shared_ptr<Cell>& cell = entry->second;
-    if (match == Match::kExactly ? cell->container() != container
-                                 : !cell->container().starts_with(container))
-      break;
+    const std::string& name = entry->second->container();
+    if (match == Match::kExactly ? name != container : !name.starts_with(container)) break;
+    cells.push_back(entry->second);
+  }
+  return cells;
+}
+
+std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view container, Match match,
+                                                        Receipt* receipt) {
+  std::vector<Listing> listings;
+  Exposure exposure;
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Cell>& cell : CellsOf(container, match)) {
+    if (receipt != nullptr) Observe(*cell, exposure);
     if (cell->state_ != nullptr) listings.push_back({.cell = cell, .state = cell->state_});
   }
+  if (receipt != nullptr) *receipt = std::move(exposure.receipt);
   return listings;
+}
+
+void ResourceStore::Observe(const Cell& cell, Exposure& exposure) {
+  exposure.is_strict |= cell.durability_ == Durability::kSync || cell.unconfirmed_ != nullptr;
+  exposure.saw_unstored |= !backlog_.IsStored(cell);
+  if (cell.unconfirmed_ != nullptr) WaitAlsoFor(cell.unconfirmed_, exposure.receipt);
+  if (exposure.is_strict && exposure.saw_unstored) AwaitFlush(exposure);
+}
+
+void ResourceStore::AwaitFlush(Exposure& exposure) {
+  if (!backlog_.is_awaited()) backlog_changed_.notify_all();
+  WaitAlsoFor(backlog_.Await(exposure.saw_unstored), exposure.receipt);
+}
+
+Durability ResourceStore::DurabilityOf(std::string_view container) {
+  const std::lock_guard lock(mutex_);
+  return policy_.Of(container);
+}
+
+std::vector<std::string> ResourceStore::ConfiguredContainers() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> containers;
+  containers.reserve(policy_.by_container.size());
+  for (const auto& [container, mode] : policy_.by_container) containers.push_back(container);
+  return containers;
+}
+
+void ResourceStore::ApplyPolicy(std::string_view container) {
+  const Durability mode = policy_.Of(container);
+  for (const std::string& name :
+       {std::string(container), std::string(kRequestsPrefix).append(container)}) {
+    for (const std::shared_ptr<Cell>& cell : CellsOf(name, Match::kExactly)) {
+      if (std::exchange(cell->durability_, mode) == Durability::kOff) backlog_.Add(cell, nullptr);
+    }
+  }
+}
+
+void ResourceStore::Restore(std::string_view container, std::string_view name,
+                            std::shared_ptr<const ResourceState> state) {
+  FindOrAdd(container, name)->state_ = std::move(state);
 }
 
 }  // namespace partita

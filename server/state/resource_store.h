@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_RESOURCE_STORE_H_
 #define PARTITA_SERVER_STATE_RESOURCE_STORE_H_
 
+#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -10,36 +11,13 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/tensor/elements.h"
-#include "server/state/lock_queue.h"
-#include "server/state/resource_state.h"
+#include "server/state/backlog.h"
+#include "server/state/cell.h"
 
 namespace partita {
 
-// A name that a resource may have. It exists while a handle points at it, with
-// or without a value, so creating and deleting are writes like any other.
-class Cell final : public Resource {
- public:
-  Cell(std::string container, std::string name)
-      : container_(std::move(container)), name_(std::move(name)) {}
-
-  // "realm/name" (see Resolver). Empty for an anonymous resource.
-  const std::string& container() const { return container_; }
-  const std::string& name() const { return name_; }
-
- private:
-  friend class ResourceStore;
-  friend class Transaction;
-
-  const std::string container_;
-  const std::string name_;
-  // Guarded by the store's mutex.
-  std::shared_ptr<const ResourceState> state_;
-  uint64_t commit_ = 0;
-  LockQueue lock_;
-};
-
-// Every container's resources. They change only through a Transaction. Thread-safe.
+// Every container's resources. They change only through a Transaction, and a
+// Journal stores them. Thread-safe.
 class ResourceStore {
  public:
   struct Listing {
@@ -51,12 +29,36 @@ class ResourceStore {
   std::shared_ptr<Cell> FindOrAdd(std::string_view container, std::string_view name);
 
   // The resources that exist, as of one commit, ordered by container and name.
-  std::vector<Listing> List(std::string_view container, Match match = Match::kExactly);
+  // `receipt` is for a caller that shows them to a client.
+  std::vector<Listing> List(std::string_view container, Match match = Match::kExactly,
+                            Receipt* receipt = nullptr);
+
+  Durability DurabilityOf(std::string_view container);
+  // The containers whose durability has been set.
+  std::vector<std::string> ConfiguredContainers();
 
  private:
+  friend class Journal;
   friend class Transaction;
 
+  // What a call has seen, as far as its reply must wait for the disk. See Backlog.
+  struct Exposure {
+    bool is_strict = false;
+    bool saw_unstored = false;
+    Receipt receipt;
+  };
+
+  // These need the mutex.
+  void Observe(const Cell& cell, Exposure& exposure);
+  void AwaitFlush(Exposure& exposure);
   void SweepUnusedCells();
+  std::vector<std::shared_ptr<Cell>> CellsOf(std::string_view container, Match match) const;
+  // Brings the container's cells in line with the policy.
+  void ApplyPolicy(std::string_view container);
+
+  // For a resource read back from storage, before any call runs.
+  void Restore(std::string_view container, std::string_view name,
+               std::shared_ptr<const ResourceState> state);
 
   // Held for moments only: to queue for locks, take a snapshot or publish a commit.
   std::mutex mutex_;
@@ -66,6 +68,12 @@ class ResourceStore {
   size_t sweep_at_size_ = 0;
   // The newest commit of any cell that has been swept.
   uint64_t swept_commit_ = 0;
+
+  // With no journal, everything is off.
+  DurabilityPolicy policy_;
+  Backlog backlog_;
+  // Wakes the journal when the backlog is awaited, or gets its first periodic change.
+  std::condition_variable backlog_changed_;
 };
 
 }  // namespace partita

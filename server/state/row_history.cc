@@ -14,15 +14,6 @@ size_t CostOf(const RowPatch& patch) { return patch.byte_size() + kPatchOverhead
 
 }  // namespace
 
-void CopyRows(std::span<const std::byte* const> sources, Tensor& values) {
-  if (sources.empty()) return;
-  const int64_t row_size = values.size() / std::ssize(sources);
-  const size_t row_bytes = row_size * DTypeSize(values.dtype());
-  for (size_t i = 0; i < sources.size(); ++i) {
-    CopyElements(values.dtype(), sources[i], values.mutable_data() + i * row_bytes, row_size);
-  }
-}
-
 void RowHistory::Pin(uint64_t version) {
   const std::lock_guard lock(mutex_);
   ++pins_[version];
@@ -108,7 +99,10 @@ void RowHistory::ReadRows(uint64_t version, std::span<const int64_t> rows, Tenso
       if (in_use.empty() || in_use.back() != patch) in_use.push_back(patch);
     }
   }
-  CopyRows(sources, values);
+  const int64_t row_size = values.size() / std::ssize(rows);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CopyElements(values.dtype(), sources[i], values.mutable_data() + i * row_bytes, row_size);
+  }
 }
 
 }  // namespace partita

@@ -58,9 +58,6 @@ class RowHistory {
   std::map<uint64_t, int> pins_;
 };
 
-// Copies row i of `values` from sources[i].
-void CopyRows(std::span<const std::byte* const> sources, Tensor& values);
-
 }  // namespace partita
 
 #endif  // PARTITA_SERVER_STATE_ROW_HISTORY_H_

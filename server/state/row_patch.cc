@@ -32,10 +32,23 @@ absl::Status RowPatch::Write(std::span<const int64_t> rows, const Tensor& values
   return absl::OkStatus();
 }
 
-void RowPatch::ApplyTo(Tensor& whole) const {
-  for (int64_t position = 0; position < std::ssize(rows_); ++position) {
-    CopyElements(dtype_, RowAt(position), whole.mutable_data() + rows_[position] * row_bytes_,
-                 row_size_);
+void RowPatch::ApplyTo(Tensor& whole) const { ScatterRows(values_, rows_, whole); }
+
+void GatherRows(const Tensor& whole, std::span<const int64_t> rows, Tensor& values) {
+  const int64_t row_size = whole.shape().Product(1, whole.rank());
+  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CopyElements(whole.dtype(), whole.data() + rows[i] * row_bytes,
+                 values.mutable_data() + i * row_bytes, row_size);
+  }
+}
+
+void ScatterRows(const Tensor& values, std::span<const int64_t> rows, Tensor& whole) {
+  const int64_t row_size = whole.shape().Product(1, whole.rank());
+  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    CopyElements(whole.dtype(), values.data() + i * row_bytes,
+                 whole.mutable_data() + rows[i] * row_bytes, row_size);
   }
 }
 

@@ -7,11 +7,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/tensor/tensor.h"
+#include "server/state/resource_state.h"
 
 namespace partita {
 
 // New values for some rows of a tensor, a row being one index of its first axis.
-class RowPatch {
+class RowPatch final : public Delta {
  public:
   RowPatch(DType dtype, const Shape& tensor_shape);
 
@@ -21,6 +22,8 @@ class RowPatch {
   const std::byte* RowAt(int64_t position) const { return values_.data() + position * row_bytes_; }
   // Null if the patch does not have that row.
   const std::byte* Find(int64_t row) const;
+  // A matrix with the values of each of rows().
+  Tensor Values() const { return values_.View(0, {std::ssize(rows_), row_size_}); }
   size_t byte_size() const { return values_.byte_size(); }
 
   absl::Status Write(std::span<const int64_t> rows, const Tensor& values, Allocator& allocator);
@@ -35,6 +38,10 @@ class RowPatch {
   // Has room for at least rows_.size() rows.
   Tensor values_;
 };
+
+// Copy between a tensor's rows and `values`, which holds one after the other.
+void GatherRows(const Tensor& whole, std::span<const int64_t> rows, Tensor& values);
+void ScatterRows(const Tensor& values, std::span<const int64_t> rows, Tensor& whole);
 
 }  // namespace partita
 

@@ -1,5 +1,6 @@
 #include "server/state/transaction.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "kernels/tensor/errors.h"
@@ -14,18 +15,28 @@ constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 absl::Status Transaction::Run(TransactionOptions options,
                               absl::FunctionRef<absl::Status(Transaction&)> body) {
-  while (true) {
+  std::optional<absl::Status> outcome;
+  Receipt receipt;
+  while (!outcome) {
     Transaction transaction(options);
-    RETURN_IF_ERROR(transaction.Begin());
-    const absl::Status status = body(transaction);
-    if (transaction.must_rerun_) continue;
-    RETURN_IF_ERROR(status);
-    if (options.writes) {
-      RETURN_IF_ERROR(options.cancellation->Check());
-      transaction.Commit();
-    }
-    return absl::OkStatus();
+    outcome = transaction.Attempt(body);
+    receipt = std::move(transaction.exposure_.receipt);
   }
+  // A failure waits too, since its message may show what the call saw.
+  if (options.receipt != nullptr) {
+    *options.receipt = std::move(receipt);
+  } else if (receipt != nullptr) {
+    RETURN_IF_ERROR(receipt->Wait());
+  }
+  return *outcome;
+}
+
+std::optional<absl::Status> Transaction::Attempt(
+    absl::FunctionRef<absl::Status(Transaction&)> body) {
+  absl::Status status = Begin();
+  if (status.ok()) status = body(*this);
+  if (must_rerun_) return std::nullopt;
+  return status.ok() && options_.writes && has_changes() ? Commit() : status;
 }
 
 Transaction::Transaction(TransactionOptions& options)
@@ -40,6 +51,16 @@ Transaction::~Transaction() {
 std::string_view Transaction::Entry::kind() const {
   if (draft != nullptr) return draft->kind();
   return state != nullptr ? state->kind() : "";
+}
+
+void Transaction::Entry::Replace(std::shared_ptr<const ResourceState> replacement) {
+  state = std::move(replacement);
+  draft = nullptr;
+  changed = replaced = true;
+}
+
+bool Transaction::has_changes() const {
+  return std::ranges::any_of(entries_, [](const auto& item) { return item.second.changed; });
 }
 
 absl::Status Transaction::Begin() {
@@ -62,7 +83,13 @@ absl::Status Transaction::Begin() {
     }
   }
   snapshot_commit_ = store_.last_commit_;
-  for (auto& [key, entry] : entries_) entry.state = entry.cell->state_;
+  for (auto& [key, entry] : entries_) {
+    // Publish would refuse it too, but after all the work.
+    if (entry.may_write && entry.cell->durability_ != Durability::kOff)
+      RETURN_IF_ERROR(store_.backlog_.failure());
+    entry.state = entry.cell->state_;
+    store_.Observe(*entry.cell, exposure_);
+  }
   return absl::OkStatus();
 }
 
@@ -71,19 +98,47 @@ void Transaction::ReleaseLocks() {
   holds_locks_ = false;
 }
 
-void Transaction::Commit() {
+absl::Status Transaction::Commit() {
+  RETURN_IF_ERROR(options_.cancellation->Check());
   for (auto& [key, entry] : entries_) {
-    if (entry.draft != nullptr) entry.state = entry.draft->Seal();
+    if (entry.draft == nullptr) continue;
+    Draft::Sealed sealed = entry.draft->Seal();
+    entry.state = std::move(sealed.state);
+    if (!entry.replaced) entry.delta = std::move(sealed.delta);
   }
   const std::lock_guard lock(store_.mutex_);
+  RETURN_IF_ERROR(Publish());
+  ReleaseLocks();
+  return absl::OkStatus();
+}
+
+absl::Status Transaction::Publish() {
+  Backlog& backlog = store_.backlog_;
+  bool changes_sync = false;
+  bool changes_periodic = false;
+  for (const auto& [key, entry] : entries_) {
+    changes_sync |= entry.changed && entry.cell->durability_ == Durability::kSync;
+    changes_periodic |= entry.changed && entry.cell->durability_ == Durability::kPeriodic;
+  }
+  // What the call saw may have been taken back since.
+  if (exposure_.receipt != nullptr) RETURN_IF_ERROR(exposure_.receipt->failure());
+  if (changes_sync || changes_periodic) RETURN_IF_ERROR(backlog.failure());
+
+  const bool is_strict =
+      changes_sync || exposure_.receipt != nullptr || (exposure_.is_strict && changes_periodic);
+  if (changes_periodic && !backlog.has_periodic_changes()) store_.backlog_changed_.notify_all();
   const uint64_t commit = ++store_.last_commit_;
   for (auto& [key, entry] : entries_) {
     if (!entry.changed) continue;
+    if (is_strict) backlog.AddUndo(entry.cell, entry.cell->state_);
     // A swap, so that the old state is freed outside the mutex.
     entry.cell->state_.swap(entry.state);
     entry.cell->commit_ = commit;
+    backlog.Add(entry.cell, std::move(entry.delta));
   }
-  ReleaseLocks();
+  exposure_.saw_unstored |= changes_periodic;
+  if (is_strict) store_.AwaitFlush(exposure_);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Transaction::Entry*> Transaction::Touch(const ResourceHandle& handle, bool writes) {
@@ -114,6 +169,7 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
   Entry& entry = entries_[cell.get()];
   if (entry.cell == nullptr) {
     entry.state = cell->state_;
+    store_.Observe(*cell, exposure_);
     entry.cell = std::move(cell);
   }
   entry.may_write = writes;
@@ -125,6 +181,8 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchExisting(const ResourceHan
   ASSIGN_OR_RETURN(Entry * entry, Touch(handle, writes));
   const std::string_view actual = entry->kind();
   if (actual == kind) return entry;
+  if (actual == DamagedState::kKind)
+    return static_cast<const DamagedState&>(*entry->state).status();
   if (!actual.empty())
     return InvalidArgument("'", handle.name, "' is a ", actual, ", not a ", kind);
   return FailedPrecondition(kind, " '", handle.name, "' in container '", handle.container,
@@ -144,9 +202,19 @@ absl::Status Transaction::Destroy(const ResourceHandle& handle) {
   ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
   if (entry->kind().empty())
     return NotFound("there is no '", handle.name, "' in container '", handle.container, "'");
-  entry->state = nullptr;
-  entry->draft = nullptr;
-  entry->changed = true;
+  entry->Replace(nullptr);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<const ResourceState*> Transaction::ReadState(const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const Entry* entry, Touch(handle, false));
+  return entry->state.get();
+}
+
+absl::Status Transaction::ReplaceState(const ResourceHandle& handle,
+                                       std::shared_ptr<const ResourceState> state) {
+  ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
+  entry->Replace(std::move(state));
   return absl::OkStatus();
 }
 
@@ -160,9 +228,8 @@ absl::Status Transaction::Clear(std::string_view container, ResourceStore::Match
       const absl::StatusOr<Entry*> entry = TouchUnclaimed(std::move(listing.cell), true);
       status.Update(entry.status());
       if (!entry.ok() || (*entry)->kind().empty()) continue;
-      (*entry)->state = nullptr;
-      (*entry)->draft = nullptr;
-      (*entry)->changed = found_more = true;
+      (*entry)->Replace(nullptr);
+      found_more = true;
     }
     RETURN_IF_ERROR(status);
   }

@@ -27,6 +27,8 @@ struct TransactionOptions {
   std::vector<Claim> claims;
   // Whether the call may write at all. If not, it takes no locks.
   bool writes = false;
+  // Gets what the reply must wait for. If it is null, Run itself waits.
+  Receipt* receipt = nullptr;
 };
 
 // One attempt at a call. Calls are serializable: one that writes locks what it
@@ -48,6 +50,12 @@ class Transaction final : public ResourceAccess {
   // Null unless the handle's resource is a variable that has a value.
   absl::StatusOr<const Shape*> FindVariableShape(const ResourceHandle& handle);
 
+  // The committed state, of whatever kind, or null. This call must not have changed it.
+  absl::StatusOr<const ResourceState*> ReadState(const ResourceHandle& handle);
+  absl::Status ReplaceState(const ResourceHandle& handle,
+                            std::shared_ptr<const ResourceState> state);
+  bool has_changes() const;
+
   ResourceHandle NewAnonymous(std::string_view name) override;
   absl::StatusOr<bool> Exists(const ResourceHandle& handle) override;
   absl::Status Destroy(const ResourceHandle& handle) override;
@@ -60,23 +68,34 @@ class Transaction final : public ResourceAccess {
   absl::Status WriteRows(const ResourceHandle& handle, std::span<const int64_t> rows,
                          const Tensor& values) override;
 
+  absl::StatusOr<const Table*> ReadTable(const ResourceHandle& handle) override;
+  absl::StatusOr<Table*> ChangeTable(const ResourceHandle& handle, const Table& empty) override;
+
  private:
   struct Entry {
+    void Replace(std::shared_ptr<const ResourceState> replacement);
     // Empty if the resource does not exist, as this call sees it.
     std::string_view kind() const;
 
     std::shared_ptr<Cell> cell;
     bool may_write = false;
-    // As committed. Null if the resource did not exist or this call destroyed it.
+    // Null if the resource does not exist.
     std::shared_ptr<const ResourceState> state;
     std::unique_ptr<Draft> draft;
     bool changed = false;
+    // Whether `state` is no longer the committed one.
+    bool replaced = false;
+    std::shared_ptr<const Delta> delta;
   };
 
   explicit Transaction(TransactionOptions& options);
 
+  // Nothing if the body must be run again.
+  std::optional<absl::Status> Attempt(absl::FunctionRef<absl::Status(Transaction&)> body);
   absl::Status Begin();
-  void Commit();
+  absl::Status Commit();
+  // These two need the store's mutex.
+  absl::Status Publish();
   void ReleaseLocks();
 
   // The pointer is good until the next call.
@@ -92,6 +111,7 @@ class Transaction final : public ResourceAccess {
   LockOwner lock_owner_;
   bool holds_locks_ = false;
   uint64_t snapshot_commit_ = 0;
+  ResourceStore::Exposure exposure_;
   bool must_rerun_ = false;
 };
 

@@ -46,7 +46,7 @@ absl::StatusOr<Tensor> Transaction::TakeVariable(const ResourceHandle& handle) {
 
 absl::Status Transaction::AssignVariable(const ResourceHandle& handle, Tensor value) {
   ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
-  if (!entry->kind().empty()) {
+  if (!entry->kind().empty() && entry->kind() != DamagedState::kKind) {
     ASSIGN_OR_RETURN(const Tensor current, DescribeVariable(handle));
     if (current.dtype() != value.dtype()) {
       return InvalidArgument("variable '", handle.name, "' holds ", current.dtype(),

@@ -5,24 +5,6 @@
 namespace partita {
 namespace {
 
-void GatherRows(const Tensor& whole, std::span<const int64_t> rows, Tensor& values) {
-  const int64_t row_size = whole.shape().Product(1, whole.rank());
-  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    CopyElements(whole.dtype(), whole.data() + rows[i] * row_bytes,
-                 values.mutable_data() + i * row_bytes, row_size);
-  }
-}
-
-void ScatterRows(const Tensor& values, std::span<const int64_t> rows, Tensor& whole) {
-  const int64_t row_size = whole.shape().Product(1, whole.rank());
-  const size_t row_bytes = row_size * DTypeSize(whole.dtype());
-  for (size_t i = 0; i < rows.size(); ++i) {
-    CopyElements(whole.dtype(), values.data() + i * row_bytes,
-                 whole.mutable_data() + rows[i] * row_bytes, row_size);
-  }
-}
-
 absl::Status MakeUnique(Tensor& tensor, Allocator& allocator) {
   if (tensor.IsUnique()) return absl::OkStatus();
   ASSIGN_OR_RETURN(tensor, tensor.Clone(allocator));
@@ -69,11 +51,12 @@ VariableDraft::VariableDraft(std::shared_ptr<const VariableState> committed)
       committed_(std::move(committed)),
       patch_(std::make_shared<RowPatch>(description_.dtype(), description_.shape())) {}
 
-std::shared_ptr<const ResourceState> VariableDraft::Seal() {
-  if (patch_ == nullptr || !committed_->CanPatch())
-    return std::make_shared<const VariableState>(std::move(whole_));
+Draft::Sealed VariableDraft::Seal() {
+  if (patch_ == nullptr || (whole_.valid() && !committed_->CanPatch())) {
+    return {.state = std::make_shared<const VariableState>(std::move(whole_)), .delta = patch_};
+  }
   whole_.Reset();
-  return committed_->Patched(patch_);
+  return {.state = committed_->Patched(patch_), .delta = patch_};
 }
 
 absl::StatusOr<Tensor> VariableDraft::Read(Allocator& allocator) {

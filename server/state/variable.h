@@ -45,7 +45,7 @@ class VariableDraft final : public Draft {
   explicit VariableDraft(std::shared_ptr<const VariableState> committed);
 
   std::string_view kind() const override { return VariableState::kKind; }
-  std::shared_ptr<const ResourceState> Seal() override;
+  Sealed Seal() override;
 
   const Tensor& description() const { return description_; }
   absl::StatusOr<Tensor> Read(Allocator& allocator);

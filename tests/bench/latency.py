@@ -49,9 +49,9 @@ def alternate(calls):
     return np.median(rounds, axis=0)
 
 
-def compare(workload, targets, isolated=True):
+def compare(workload, targets):
     """Seconds per call on each target, after checking that they give one answer."""
-    config = v1.ConfigProto(isolate_session_state=isolated)
+    config = v1.ConfigProto(isolate_session_state=True)
     with tf.Graph().as_default(), contextlib.ExitStack() as stack:
         feed, fetch = workload()
         setup = v1.global_variables_initializer()

@@ -5,9 +5,9 @@ import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from . import latency
+from . import latency, state
 
-BENCHMARKS = {"latency": latency.main}
+BENCHMARKS = {"latency": latency.main, "state": state.main}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(BENCHMARKS)

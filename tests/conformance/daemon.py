@@ -60,11 +60,14 @@ class Daemon:
 class Native:
     """api.Run(function="f", args=[...]), with requests and replies as JSON."""
 
-    def __init__(self, address, container=""):
+    def __init__(self, address, container="", service="partita.v1.Partita"):
         self.container = container
         self.channel = grpc.insecure_channel(address, UNLIMITED)
         pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
-        self._service = pool.FindServiceByName("partita.v1.Partita")
+        self._service = pool.FindServiceByName(service)
+
+    def memory_in_use(self):
+        return int(self.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))
 
     def prepare(self, name, /, **fields):
         """The method, and a request for it."""

@@ -100,20 +100,18 @@ def test_a_call_in_flight_finishes_on_the_old_function(api, tmp_path):
     def old(size):
         held = tf.fill([size], tf.constant(1, tf.int8))
         while tf.io.read_file(str(gate)) != "open":
-            pass
+            size += 0  # a loop with no result would be pruned
         return held[size - 1]
 
-    def in_use():
-        return int(api.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))
-
     register(api, old, tf.TensorSpec((), tf.int32))
-    idle = in_use()
+    idle = api.memory_in_use()
     with ThreadPoolExecutor(1) as pool:
         call = pool.submit(run, api, "f", np.int32(ballast))
-        while in_use() < idle + ballast // 2 and not call.done():
+        while api.memory_in_use() < idle + ballast // 2 and not call.done():
             time.sleep(0.01)
         register(api, lambda size: size + 1, tf.TensorSpec((), tf.int32), replace=True)
         assert run(api, "f", np.int32(6)) == [7]
+        assert not call.done()
         (tmp_path / "next").write_text("open")
         (tmp_path / "next").replace(gate)
         assert call.result() == [1]
@@ -179,7 +177,9 @@ def test_variables(api):
     with refused("INVALID_ARGUMENT", "shape [2]"):
         api.AssignVariable(name="v", value={"values": [1]})
     api.AssignVariable(name="v", value={"values": [1]}, reshape=True)
-    assert api.ListVariables() == {"variables": [{"name": "v", "dtype": "INT32"}]}
+    assert api.ListVariables() == {
+        "variables": [{"name": "v", "dtype": "INT32", "kind": "variable"}]
+    }
     api.DeleteVariable(name="v")
     for method in (api.ReadVariable, api.DeleteVariable, api.AssignVariable):
         with refused("NOT_FOUND", "'v'"):

@@ -139,17 +139,14 @@ def test_who_shares_variables(daemon):
 
 
 def test_closing_an_isolated_session_frees_its_memory(daemon, api):
-    def in_use():
-        return int(api.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))
-
-    before = in_use()
+    before = api.memory_in_use()
     with (
         tf.Graph().as_default(),
         v1.Session(daemon.target, config=v1.ConfigProto(isolate_session_state=True)) as session,
     ):
         session.run(tf.Variable(tf.ones(2**22)).initializer)
-        assert in_use() >= before + 2**24
-    assert in_use() <= before
+        assert api.memory_in_use() >= before + 2**24
+    assert api.memory_in_use() <= before
 
 
 def test_a_fetched_value_is_not_changed_by_a_later_update(session):

@@ -65,7 +65,53 @@ def read_file():
     return tf.io.read_file(str(path))
 
 
+def round_trip(op):
+    """Saves two checkpoints with a slice each, merges them, and restores."""
+
+    def build(table):
+        folder = tempfile.mkdtemp(dir=FOLDER.name)
+        parts = [f"{folder}/parts/{name}" for name in "ab"]
+        saves = [
+            tf.raw_ops.SaveV2(
+                prefix=part,
+                tensor_names=["table", *(f"{start}{i:04}" * 100 for i in range(800))],
+                shape_and_slices=[f"200 3 {start},100:-"] + [""] * 800,
+                tensors=[table[start : start + 100]] + [tf.constant("text")] * 800,
+            )
+            for part, start in zip(parts, (0, 100), strict=True)
+        ]
+        with tf.control_dependencies(saves):
+            merge = tf.raw_ops.MergeV2Checkpoints(
+                checkpoint_prefixes=[*parts, f"{folder}/absent"],
+                destination_prefix=f"{folder}/all",
+                allow_missing_files=True,
+            )
+        with tf.control_dependencies([merge]):
+            return tf.raw_ops.RestoreV2(
+                prefix=f"{folder}/all",
+                tensor_names=["table", "1000799" * 100],
+                shape_and_slices=["", ""],
+                dtypes=[tf.float32, tf.string],
+            )
+
+    return Case(op, build, [TABLE])
+
+
+def save(refusal, names=("a", "b"), parts=("", ""), prefix=f"{FOLDER.name}/refused"):
+    def build(x, slices):
+        return tf.raw_ops.SaveV2(
+            prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=[x, x]
+        )
+
+    return Case("SaveV2", build, [TABLE, np.array(parts, object)], refusal=refusal)
+
+
 CASES = [
+    round_trip("SaveV2"),
+    round_trip("MergeV2Checkpoints"),
+    save("saved twice", names=("a", "a")),
+    save("its slice has shape [5,3]", parts=("", "400 3 0,5:-")),
+    save("--file_root", prefix="../outside"),
     *(restore(np.dtype(dtype).name, dtype) for dtype in DTYPES),
     restore("1499" * 100, tf.int32),
     restore("table", tf.float32),

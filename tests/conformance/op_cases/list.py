@@ -128,7 +128,7 @@ CASES = [
         "TensorListScatterIntoExistingList",
         lambda x: stacked(
             ops.TensorListScatterIntoExistingList(
-                input_handle=reserved(), tensor=x[:2], indices=[5, 0]
+                input_handle=reserved(), tensor=x, indices=[3, 0, 2, 1]
             )
         ),
     ),
@@ -141,9 +141,7 @@ CASES = [
     ),
     case(
         "TensorListConcat",
-        lambda x: ops.TensorListConcat(
-            input_handle=put(reserved(), 1, x[0]), element_shape=(2, 3), **FLOAT
-        ),
+        lambda x: ops.TensorListConcat(input_handle=push(listed(x), x[0, :1]), **FLOAT),
     ),
     case(
         "TensorListConcatV2",

@@ -73,6 +73,15 @@ def update_through_identity():
     return tf.raw_ops.AssignAdd(ref=tf.raw_ops.RefIdentity(input=reference(2)._ref()), value=3)
 
 
+def generate():
+    """The counter's low word overflows."""
+    generator = tf.random.Generator(state=resource(np.array([-300, 5, 77])), alg="philox")
+    # In a function, so that the draws have an order.
+    return tf.function(
+        lambda: [generator.uniform((3,)), generator.normal((2,)), generator.uniform_full_int((2,))]
+    )()
+
+
 def scatters():
     for prefix in ("ResourceScatter", "Scatter"):
         for kind in ("Add", "Sub", "Mul", "Div", "Min", "Max"):
@@ -112,6 +121,7 @@ CASES = [
     ),
     Case("VarIsInitializedOp", lambda: resource(TABLE).is_initialized()),
     Case("DestroyResourceOp", destroy),
+    Case("RngReadAndSkip", generate),
     Case("DisableCopyOnRead", copy_free_read),
     Case("VariableV2", read_after_update),
     Case("Variable", first_variable_op),

@@ -7,6 +7,7 @@
 #include "server/session/variables.h"
 #include "tests/support/checks.h"
 #include "tests/support/graph_text.h"
+#include "tests/support/temp_folder.h"
 
 namespace partita::testing {
 namespace {
@@ -47,8 +48,12 @@ class CallTest : public ::testing::Test {
     return names;
   }
 
-  std::unique_ptr<Runtime> runtime =
-      Runtime::Create({.devices = {.threads = 2}, .specialize_after = 2}).value();
+  TempFolder data;
+  std::unique_ptr<Runtime> runtime = Runtime::Create({.devices = {.threads = 2},
+                                                      .data_dir = data.path(),
+                                                      .durability = Durability::kOff,
+                                                      .specialize_after = 2})
+                                         .value();
   FunctionRegistry registry{*runtime};
   Resolver resolver = registry.ResolverFor("c");
   Target target{.devices = runtime->devices().default_devices(), .resolver = &resolver};
@@ -67,6 +72,20 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
                    {"sum:z:0"}));
   EXPECT_EQ(Steps(compiled.program), "call/size call/scaled sum ");
   EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "call/scaled! sum! ");
+}
+
+TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {
+  const auto first_op = [&](const std::string& between) {
+    const Compiled compiled = CompileText(
+        FunctionText("f", {"var", "x"},
+                     {NodeText("read = ReadVariableOp(var)", kIntVariable), between,
+                      NodeText("rows = Gather(read:value:0, x)",
+                               {"Tparams", "type: DT_INT32", "Tindices", "type: DT_INT32"})},
+                     {"rows:output:0"}));
+    return compiled.entry.nodes[0].def().name;
+  };
+  EXPECT_EQ(first_op(""), "ResourceGather");
+  EXPECT_EQ(first_op(NodeText("set = AssignVariableOp(var, x)", kIntVariable)), "ReadVariableOp");
 }
 
 TEST_F(CallTest, CallsThatDoubleAtEveryLevelDoNotBlowUp) {

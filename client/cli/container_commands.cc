@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "client/cli/commands.h"
+#include "client/cli/output.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita::cli {
+namespace {
+
+constexpr std::string_view kModePrefix = "DURABILITY_";
+
+template <typename Request>
+Request RequestFor(const Scope& scope) {
+  Request request;
+  request.set_container(scope.container);
+  request.set_realm(scope.of_sessions ? v1::REALM_SESSION : v1::REALM_NATIVE);
+  return request;
+}
+
+}  // namespace
+
+absl::Status ListContainers(const Scope& scope) {
+  ASSIGN_OR_RETURN(const auto response, scope.connection.Call<v1::ListContainersResponse>(
+                                            "ListContainers", v1::ListContainersRequest()));
+  for (const v1::Container& container : response.containers()) {
+    const std::string mode = absl::AsciiStrToLower(v1::Durability_Name(container.durability()));
+    PrintLine(absl::StrCat(
+        container.name(), container.realm() == v1::REALM_SESSION ? " (sessions)" : "", ": ",
+        mode.substr(std::min(mode.size(), kModePrefix.size())), ", ", container.function_count(),
+        " functions, ", container.resource_count(), " resources"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetDurability(const Scope& scope, const std::string& mode) {
+  auto request = RequestFor<v1::SetDurabilityRequest>(scope);
+  v1::Durability durability = v1::DURABILITY_UNSPECIFIED;
+  if (!v1::Durability_Parse(absl::StrCat(kModePrefix, absl::AsciiStrToUpper(mode)), &durability)) {
+    return InvalidArgument("'", mode, "' is not sync, periodic or off");
+  }
+  request.set_durability(durability);
+  return scope.connection.Call<v1::SetDurabilityResponse>("SetDurability", request).status();
+}
+
+absl::Status Export(const Scope& scope, const std::string& prefix) {
+  auto request = RequestFor<v1::ExportContainerRequest>(scope);
+  request.set_prefix(prefix);
+  ASSIGN_OR_RETURN(const auto response,
+                   scope.connection.Call<v1::ExportContainerResponse>("ExportContainer", request));
+  for (const std::string& name : response.names()) PrintLine(absl::StrCat("exported ", name));
+  return absl::OkStatus();
+}
+
+absl::Status Import(const Scope& scope, const std::string& prefix, bool replace) {
+  auto request = RequestFor<v1::ImportContainerRequest>(scope);
+  request.set_prefix(prefix);
+  request.set_replace(replace);
+  ASSIGN_OR_RETURN(const auto response,
+                   scope.connection.Call<v1::ImportContainerResponse>("ImportContainer", request));
+  for (const std::string& name : response.names()) PrintLine(absl::StrCat("imported ", name));
+  return absl::OkStatus();
+}
+
+absl::Status BackUp(const Scope& scope, const std::string& folder) {
+  v1::BackupRequest request;
+  request.set_folder(folder);
+  RETURN_IF_ERROR(scope.connection.Call<v1::BackupResponse>("Backup", request).status());
+  PrintLine(absl::StrCat("backed up to ", folder,
+                         "; to restore, start a daemon with that folder as its --data_dir"));
+  return absl::OkStatus();
+}
+
+}  // namespace partita::cli

@@ -1,0 +1,91 @@
+#ifndef PARTITA_KERNELS_OPS_TABLE_H_
+#define PARTITA_KERNELS_OPS_TABLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/ops/attrs.h"
+
+namespace partita {
+
+struct TableSpec final : ResourceSpec {
+  // From the attributes of a node that names a table. Null for other nodes.
+  static absl::StatusOr<std::shared_ptr<const TableSpec>> Of(std::string_view op,
+                                                             const Attrs& attrs);
+
+  DType key_dtype = DType::kInvalid;
+  DType value_dtype = DType::kInvalid;
+  Shape value_shape;
+  // If not, it is filled once, and cannot be read before that.
+  bool is_mutable = true;
+};
+
+// A lookup table. It is a hash trie whose versions share what they have in
+// common, so a change costs only its keys, and no reader is in its way.
+// Const methods are thread-safe.
+class Table {
+ public:
+  // A key is its element's bytes. A value is its tensor's, as TensorToBytes gives them.
+  struct Entry {
+    size_t hash = 0;
+    std::string key;
+    std::string value;
+  };
+  struct Change {
+    std::shared_ptr<const Entry> entry;
+    bool is_removal = false;
+  };
+
+  explicit Table(TableSpec spec);
+  Table(Table&&) = default;
+  Table& operator=(Table&&) = default;
+
+  // A version to change, which leaves this one as it is. This one must not
+  // change afterwards.
+  Table Branch() const;
+
+  const TableSpec& spec() const { return spec_; }
+  int64_t size() const { return size_; }
+  // Roughly the memory that it takes.
+  int64_t byte_size() const { return byte_size_; }
+
+  const std::string* Find(std::string_view key) const;
+  void ForEach(absl::FunctionRef<void(const Entry&)> visit) const;
+
+  void Put(std::string key, std::string value);
+  void Erase(std::string_view key);
+  void Clear();
+
+  // What has changed since it was branched, in order. Nothing if it was made
+  // empty since, or never branched.
+  std::optional<std::vector<Change>> TakeChanges() { return std::exchange(changes_, std::nullopt); }
+
+  // Keys and values as tensors. Put's `values` hold one value for each key.
+  static std::string_view KeyAt(const Tensor& keys, int64_t index);
+  void PutAll(const Tensor& keys, const Tensor& values);
+  absl::Status CopyValue(const std::string& value, Tensor& values, int64_t index) const;
+  // In the order of the keys' bytes.
+  absl::StatusOr<std::pair<Tensor, Tensor>> Export(Allocator& allocator) const;
+
+ private:
+  struct Node;
+
+  Node& OwnLeaf(size_t hash);
+
+  TableSpec spec_;
+  std::shared_ptr<Node> root_;
+  // Nodes marked with this are this version's alone, and may change in place.
+  uint64_t owner_;
+  int64_t size_ = 0;
+  int64_t byte_size_ = 0;
+  std::optional<std::vector<Change>> changes_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_TABLE_H_

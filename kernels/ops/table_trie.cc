@@ -1,0 +1,180 @@
+#include <algorithm>
+#include <atomic>
+
+#include "absl/hash/hash.h"
+#include "formats/tensor_bytes.h"
+#include "kernels/ops/table.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+constexpr int kBitsPerLevel = 4;
+constexpr size_t kChildren = 1 << kBitsPerLevel;
+constexpr int kMaxDepth = 64 / kBitsPerLevel - 1;
+// A leaf with more entries is split.
+constexpr size_t kLeafSize = 32;
+constexpr int64_t kOverheadPerEntry = 128;
+
+uint64_t NewOwner() {
+  static std::atomic<uint64_t> next = 1;
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
+// Seeded anew in each process, so callers cannot pick keys that collide.
+size_t HashOf(std::string_view key) { return absl::HashOf(key); }
+
+size_t ChildOf(size_t hash, int depth) { return (hash >> (depth * kBitsPerLevel)) % kChildren; }
+
+int64_t BytesOf(const Table::Entry& entry) {
+  return kOverheadPerEntry + std::ssize(entry.key) + std::ssize(entry.value);
+}
+
+}  // namespace
+
+// Either it has all of its children, or it is a leaf.
+struct Table::Node {
+  struct Slot {
+    // Beside the pointer, so that a search reads only the entry that it wants.
+    size_t hash;
+    std::shared_ptr<const Entry> entry;
+  };
+
+  size_t PositionOf(size_t hash, std::string_view key) const {
+    return std::ranges::find_if(
+               slots,
+               [&](const Slot& slot) { return slot.hash == hash && slot.entry->key == key; }) -
+           slots.begin();
+  }
+  void Split(int depth) {
+    for (size_t i = 0; i < kChildren; ++i)
+      children.push_back(std::make_shared<Node>(Node{.owner = owner}));
+    for (Slot& slot : std::exchange(slots, {}))
+      children[ChildOf(slot.hash, depth)]->slots.push_back(std::move(slot));
+  }
+  void Visit(absl::FunctionRef<void(const Entry&)> visit) const {
+    for (const Slot& slot : slots) visit(*slot.entry);
+    for (const auto& child : children) child->Visit(visit);
+  }
+
+  uint64_t owner = 0;
+  std::vector<std::shared_ptr<Node>> children;
+  std::vector<Slot> slots;
+};
+
+Table::Table(TableSpec spec)
+    : spec_(std::move(spec)), root_(std::make_shared<Node>()), owner_(NewOwner()) {}
+
+Table Table::Branch() const {
+  Table branch(spec_);
+  branch.root_ = root_;
+  branch.size_ = size_;
+  branch.byte_size_ = byte_size_;
+  branch.changes_.emplace();
+  return branch;
+}
+
+const std::string* Table::Find(std::string_view key) const {
+  const size_t hash = HashOf(key);
+  const Node* node = root_.get();
+  for (int depth = 0; !node->children.empty(); ++depth)
+    node = node->children[ChildOf(hash, depth)].get();
+  const size_t position = node->PositionOf(hash, key);
+  return position < node->slots.size() ? &node->slots[position].entry->value : nullptr;
+}
+
+void Table::ForEach(absl::FunctionRef<void(const Entry&)> visit) const { root_->Visit(visit); }
+
+Table::Node& Table::OwnLeaf(size_t hash) {
+  std::shared_ptr<Node>* link = &root_;
+  for (int depth = 0;; ++depth) {
+    if ((*link)->owner != owner_) {
+      *link = std::make_shared<Node>(**link);
+      (*link)->owner = owner_;
+    }
+    Node& node = **link;
+    if (node.slots.size() >= kLeafSize && depth < kMaxDepth) node.Split(depth);
+    if (node.children.empty()) return node;
+    link = &node.children[ChildOf(hash, depth)];
+  }
+}
+
+void Table::Put(std::string key, std::string value) {
+  const size_t hash = HashOf(key);
+  auto entry = std::make_shared<const Entry>(
+      Entry{.hash = hash, .key = std::move(key), .value = std::move(value)});
+  if (changes_) changes_->push_back({.entry = entry});
+  byte_size_ += BytesOf(*entry);
+  Node& leaf = OwnLeaf(hash);
+  const size_t position = leaf.PositionOf(hash, entry->key);
+  if (position == leaf.slots.size()) {
+    leaf.slots.push_back({.hash = hash, .entry = std::move(entry)});
+    ++size_;
+  } else {
+    byte_size_ -= BytesOf(*leaf.slots[position].entry);
+    leaf.slots[position].entry = std::move(entry);
+  }
+  // Writing the whole table is then no more work, and the list stays bounded.
+  if (changes_ && std::ssize(*changes_) > size_ + std::ssize(leaf.slots)) changes_.reset();
+}
+
+void Table::Erase(std::string_view key) {
+  if (Find(key) == nullptr) return;
+  const size_t hash = HashOf(key);
+  Node& leaf = OwnLeaf(hash);
+  const auto slot = leaf.slots.begin() + static_cast<ptrdiff_t>(leaf.PositionOf(hash, key));
+  if (changes_) changes_->push_back({.entry = slot->entry, .is_removal = true});
+  byte_size_ -= BytesOf(*slot->entry);
+  --size_;
+  leaf.slots.erase(slot);
+}
+
+void Table::Clear() { *this = Table(spec_); }
+
+std::string_view Table::KeyAt(const Tensor& keys, int64_t index) {
+  if (keys.dtype() == DType::kString) return keys.data<std::string>()[index];
+  const size_t width = DTypeSize(keys.dtype());
+  return {keys.data<char>() + index * width, width};
+}
+
+void Table::PutAll(const Tensor& keys, const Tensor& values) {
+  const Shape& shape = spec_.value_shape;
+  for (int64_t i = 0; i < keys.size(); ++i) {
+    Put(std::string(KeyAt(keys, i)), TensorToBytes(values.View(i * shape.num_elements(), shape)));
+  }
+}
+
+absl::Status Table::CopyValue(const std::string& value, Tensor& values, int64_t index) const {
+  const int64_t count = spec_.value_shape.num_elements();
+  if (spec_.value_dtype != DType::kString) {
+    const size_t bytes = count * DTypeSize(spec_.value_dtype);
+    value.copy(values.mutable_data<char>() + index * bytes, bytes);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(Tensor strings, TensorFromBytes(HostAllocator::Default(), DType::kString,
+                                                   spec_.value_shape, value));
+  std::ranges::move(strings.mutable_values<std::string>(),
+                    values.mutable_data<std::string>() + index * count);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::pair<Tensor, Tensor>> Table::Export(Allocator& allocator) const {
+  ASSIGN_OR_RETURN(Tensor keys, Tensor::Allocate(allocator, spec_.key_dtype, {size_}));
+  ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(Dims{size_}, spec_.value_shape.dims())));
+  ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(allocator, spec_.value_dtype, shape));
+  std::vector<const Entry*> entries;
+  ForEach([&](const Entry& entry) { entries.push_back(&entry); });
+  std::ranges::sort(entries, {}, &Entry::key);
+  for (int64_t i = 0; i < size_; ++i) {
+    if (spec_.key_dtype == DType::kString) {
+      keys.mutable_data<std::string>()[i] = entries[i]->key;
+    } else {
+      const size_t width = DTypeSize(spec_.key_dtype);
+      entries[i]->key.copy(keys.mutable_data<char>() + i * width, width);
+    }
+    RETURN_IF_ERROR(CopyValue(entries[i]->value, values, i));
+  }
+  return std::pair(std::move(keys), std::move(values));
+}
+
+}  // namespace partita

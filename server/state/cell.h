@@ -1,0 +1,45 @@
+#ifndef PARTITA_SERVER_STATE_CELL_H_
+#define PARTITA_SERVER_STATE_CELL_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "kernels/tensor/elements.h"
+#include "server/state/durability.h"
+#include "server/state/lock_queue.h"
+#include "server/state/resource_state.h"
+
+namespace partita {
+
+// A name that a resource may have. It exists while a handle points at it, with
+// or without a value, so creating and deleting are writes like any other.
+class Cell final : public Resource {
+ public:
+  Cell(std::string container, std::string name)
+      : container_(std::move(container)), name_(std::move(name)) {}
+
+  // "realm/name" (see Resolver). Empty for an anonymous resource.
+  const std::string& container() const { return container_; }
+  const std::string& name() const { return name_; }
+
+ private:
+  friend class Backlog;
+  friend class ResourceStore;
+  friend class Transaction;
+
+  const std::string container_;
+  const std::string name_;
+  // The rest is guarded by the store's mutex.
+  std::shared_ptr<const ResourceState> state_;
+  uint64_t commit_ = 0;
+  LockQueue lock_;
+  Durability durability_ = Durability::kOff;
+  // Set while the state would be taken back if this flush failed.
+  Receipt unconfirmed_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_CELL_H_

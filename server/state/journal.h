@@ -1,0 +1,89 @@
+#ifndef PARTITA_SERVER_STATE_JOURNAL_H_
+#define PARTITA_SERVER_STATE_JOURNAL_H_
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "kernels/tensor/allocator.h"
+#include "server/state/resource_store.h"
+#include "server/state/storage.h"
+
+namespace partita {
+
+// Keeps a store's resources in storage. One thread writes the backlog, so all
+// the commits that arrive during one flush share the next. Thread-safe.
+class Journal {
+ public:
+  struct Options {
+    // For containers whose mode was never set.
+    std::map<std::string, Durability, std::less<>> realm_durability;
+    // Between periodic flushes, and between tries after a failure.
+    std::chrono::milliseconds period{1000};
+    // Told of damage, and when storage fails or recovers.
+    std::function<void(std::string_view)> warn = [](std::string_view) {};
+  };
+  // Writes other records in the same transaction as a flush.
+  using Extra = absl::FunctionRef<absl::Status(Storage&)>;
+
+  // A function, read back from storage.
+  struct Definition {
+    RecordKey key;
+    absl::StatusOr<std::string> bytes;
+  };
+
+  // Fills the store, which must be empty and outlive the journal. A damaged
+  // resource is kept as a DamagedState.
+  static absl::StatusOr<std::unique_ptr<Journal>> Open(std::unique_ptr<Storage> storage,
+                                                       ResourceStore& store, Allocator& allocator,
+                                                       Options options);
+
+  // Stores nothing more. Call FlushAll first.
+  ~Journal();
+
+  std::vector<Definition> TakeDefinitions() { return std::move(definitions_); }
+
+  // These return once all that they promise is on disk.
+  absl::Status FlushAll();
+  absl::Status Write(Extra extra);
+  // From off, stores what the container holds, and calls `store_rest` for what is
+  // not in the store. To off, erases what is stored of it.
+  absl::Status SetDurability(const std::string& container, Durability mode, Extra store_rest);
+  // Of all that is committed. See Storage::Backup.
+  absl::Status Backup(const std::string& path, absl::FunctionRef<absl::Status()> keep_going);
+
+ private:
+  Journal(std::unique_ptr<Storage> storage, ResourceStore& store, Options options)
+      : storage_(std::move(storage)), store_(store), options_(std::move(options)) {}
+
+  absl::Status Load(Allocator& allocator);
+  absl::Status LoadDurability(const RecordKey& key);
+  absl::Status LoadResource(const RecordKey& key, Allocator& allocator);
+
+  void Serve();
+  // These need `write_mutex_`.
+  absl::Status FlushBacklog(bool with_periodic_changes, const Extra* extra);
+  absl::Status WriteBatch(const Backlog::Batch& batch, const Extra* extra);
+  absl::Status Settle(Backlog::Batch& batch, const absl::Status& outcome,
+                      std::unique_lock<std::mutex>& store_lock);
+
+  const std::unique_ptr<Storage> storage_;
+  ResourceStore& store_;
+  const Options options_;
+  std::vector<Definition> definitions_;
+
+  // Held while storage is in use, and before the store's mutex.
+  std::mutex write_mutex_;
+  bool is_failing_ = false;
+  // Guarded by the store's mutex.
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_JOURNAL_H_

@@ -1,0 +1,159 @@
+#include "server/state/record.h"
+
+#include <algorithm>
+
+#include "formats/bytes.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+// Small enough to stay in the cache while it is checked and copied.
+constexpr size_t kPartBytes = size_t{256} << 10;
+// Appended parts may weigh as much as the record did when whole, and at least
+// this. So rewriting costs a constant factor, and so does reading back.
+constexpr uint64_t kFreeGrowthBytes = uint64_t{64} << 10;
+constexpr uint64_t kWeightOfPart = 1024;
+
+// It covers the key and the number, so a part in the wrong place fails too.
+uint32_t Checksum(const RecordKey& key, int64_t number, std::string_view bytes) {
+  std::string place;
+  AppendVarint(static_cast<uint64_t>(key.kind), place);
+  AppendVarint(number, place);
+  AppendVarint(key.container.size(), place);
+  AppendVarint(key.name.size(), place);
+  return Crc32c(bytes, Crc32c(key.name, Crc32c(key.container, Crc32c(place))));
+}
+
+absl::Status GetChecked(Storage& storage, const RecordKey& key, int64_t number, Part& part) {
+  const absl::Status status = storage.Get(key, number, part);
+  if (!status.ok()) return absl::IsNotFound(status) ? DataLoss(status.message()) : status;
+  if (part.checksum != Checksum(key, number, part.bytes))
+    return DataLoss("part ", number, " fails its checksum");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<RecordHead> ReadHead(Storage& storage, const RecordKey& key) {
+  Part part;
+  RETURN_IF_ERROR(GetChecked(storage, key, 0, part));
+  ByteReader reader(part.bytes);
+  RecordHead head;
+  for (uint64_t* field : {&head.parts, &head.bytes, &head.first_parts, &head.first_bytes}) {
+    const std::optional<uint64_t> value = reader.Fixed<uint64_t>();
+    if (!value) return DataLoss("its head is malformed");
+    *field = *value;
+  }
+  return head;
+}
+
+}  // namespace
+
+absl::StatusOr<RecordWriter> RecordWriter::Appending(Storage& storage, RecordKey key) {
+  ASSIGN_OR_RETURN(const RecordHead head, ReadHead(storage, key));
+  const uint64_t appended =
+      head.bytes - head.first_bytes + (head.parts - head.first_parts) * kWeightOfPart;
+  if (appended > std::max(head.first_bytes, kFreeGrowthBytes))
+    return OutOfRange("the record is due to be rewritten");
+  return RecordWriter(storage, std::move(key), head);
+}
+
+void RecordWriter::PutPart(std::string_view bytes) {
+  const auto number = static_cast<int64_t>(++head_.parts);
+  head_.bytes += bytes.size();
+  if (status_.ok()) status_ = storage_->Put(key_, number, bytes, Checksum(key_, number, bytes));
+}
+
+void RecordWriter::Bytes(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const std::string_view piece = bytes.substr(0, kPartBytes - buffer_.size());
+    bytes.remove_prefix(piece.size());
+    if (piece.size() == kPartBytes) {
+      PutPart(piece);
+    } else if (buffer_.append(piece).size() == kPartBytes) {
+      PutPart(buffer_);
+      buffer_.clear();
+    }
+  }
+}
+
+void RecordWriter::Number(uint64_t number) {
+  std::string bytes;
+  AppendVarint(number, bytes);
+  Bytes(bytes);
+}
+
+void RecordWriter::String(std::string_view text) {
+  Number(text.size());
+  Bytes(text);
+}
+
+absl::Status RecordWriter::Finish() {
+  if (!buffer_.empty()) PutPart(buffer_);
+  RETURN_IF_ERROR(status_);
+  if (replaces_) {
+    head_.first_parts = head_.parts;
+    head_.first_bytes = head_.bytes;
+    RETURN_IF_ERROR(storage_->Erase(key_, static_cast<int64_t>(head_.parts) + 1));
+  }
+  std::string head;
+  for (const uint64_t field : {head_.parts, head_.bytes, head_.first_parts, head_.first_bytes})
+    AppendFixed(field, head);
+  return storage_->Put(key_, 0, head, Checksum(key_, 0, head));
+}
+
+absl::StatusOr<RecordReader> RecordReader::Open(Storage& storage, RecordKey key) {
+  ASSIGN_OR_RETURN(const RecordHead head, ReadHead(storage, key));
+  return RecordReader(storage, std::move(key), head.bytes);
+}
+
+absl::Status RecordReader::Bytes(std::span<char> out) {
+  if (out.size() > remaining_) return DataLoss("it ends too early");
+  remaining_ -= out.size();
+  while (!out.empty()) {
+    if (position_ == part_.bytes.size()) {
+      RETURN_IF_ERROR(GetChecked(*storage_, key_, ++number_, part_));
+      position_ = 0;
+    }
+    const size_t copied = part_.bytes.copy(out.data(), out.size(), position_);
+    position_ += copied;
+    out = out.subspan(copied);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> RecordReader::Number() {
+  std::string bytes;
+  do {
+    bytes += '\0';
+    RETURN_IF_ERROR(Bytes({&bytes.back(), 1}));
+  } while ((bytes.back() & 0x80) != 0 && bytes.size() < 10);
+  const std::optional<uint64_t> number = ByteReader(bytes).Varint();
+  if (!number) return DataLoss("a number is malformed");
+  return *number;
+}
+
+absl::StatusOr<uint64_t> RecordReader::Count() {
+  ASSIGN_OR_RETURN(const uint64_t count, Number());
+  if (count > remaining_) return DataLoss("it ends too early");
+  return count;
+}
+
+absl::StatusOr<std::string> RecordReader::String() {
+  ASSIGN_OR_RETURN(const uint64_t size, Count());
+  std::string text(size, '\0');
+  RETURN_IF_ERROR(Bytes(text));
+  return text;
+}
+
+absl::Status WriteRecord(Storage& storage, RecordKey key, std::string_view content) {
+  RecordWriter writer = RecordWriter::Replacing(storage, std::move(key));
+  writer.String(content);
+  return writer.Finish();
+}
+
+absl::StatusOr<std::string> ReadRecord(Storage& storage, RecordKey key) {
+  ASSIGN_OR_RETURN(RecordReader reader, RecordReader::Open(storage, std::move(key)));
+  return reader.String();
+}
+
+}  // namespace partita

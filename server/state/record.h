@@ -1,0 +1,85 @@
+// A record as one stream of bytes, of any length, in checksummed parts. Part 0
+// is its head, which says how long it is, so a missing part is noticed too.
+
+#ifndef PARTITA_SERVER_STATE_RECORD_H_
+#define PARTITA_SERVER_STATE_RECORD_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "server/state/storage.h"
+
+namespace partita {
+
+struct RecordHead {
+  uint64_t parts = 0;
+  uint64_t bytes = 0;
+  // How much of that was there when it was last written whole.
+  uint64_t first_parts = 0;
+  uint64_t first_bytes = 0;
+};
+
+// Used within Storage::Write. The first failure is kept for Finish.
+class RecordWriter {
+ public:
+  static RecordWriter Replacing(Storage& storage, RecordKey key) {
+    return {storage, std::move(key), {}};
+  }
+  // Fails if the record is missing or damaged, or if so much has been appended
+  // that it is time to write it whole again.
+  static absl::StatusOr<RecordWriter> Appending(Storage& storage, RecordKey key);
+
+  void Bytes(std::string_view bytes);
+  void Number(uint64_t number);
+  // With its length.
+  void String(std::string_view text);
+  absl::Status Finish();
+
+ private:
+  RecordWriter(Storage& storage, RecordKey key, RecordHead head)
+      : storage_(&storage), key_(std::move(key)), head_(head), replaces_(head.parts == 0) {}
+
+  void PutPart(std::string_view bytes);
+
+  Storage* storage_;
+  RecordKey key_;
+  RecordHead head_;
+  bool replaces_;
+  std::string buffer_;
+  absl::Status status_;
+};
+
+// Whatever is missing, malformed or fails its checksum is DATA_LOSS.
+class RecordReader {
+ public:
+  static absl::StatusOr<RecordReader> Open(Storage& storage, RecordKey key);
+
+  uint64_t remaining() const { return remaining_; }
+
+  absl::Status Bytes(std::span<char> out);
+  absl::StatusOr<uint64_t> Number();
+  // A number of things that each take at least one of the remaining bytes.
+  absl::StatusOr<uint64_t> Count();
+  absl::StatusOr<std::string> String();
+
+ private:
+  RecordReader(Storage& storage, RecordKey key, uint64_t bytes)
+      : storage_(&storage), key_(std::move(key)), remaining_(bytes) {}
+
+  Storage* storage_;
+  RecordKey key_;
+  uint64_t remaining_;
+  int64_t number_ = 0;
+  Part part_;
+  size_t position_ = 0;
+};
+
+// For a record that is one string.
+absl::Status WriteRecord(Storage& storage, RecordKey key, std::string_view content);
+absl::StatusOr<std::string> ReadRecord(Storage& storage, RecordKey key);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_RECORD_H_

@@ -1,0 +1,115 @@
+#include "server/state/request_log.h"
+
+#include <algorithm>
+
+#include "kernels/tensor/errors.h"
+#include "server/state/transaction.h"
+
+namespace partita {
+namespace {
+
+// A cell, its place in the maps, and an id.
+constexpr size_t kWeightOfReply = 512;
+
+std::chrono::sys_seconds Now() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
+
+size_t WeightOf(std::span<const Tensor> tensors) {
+  size_t bytes = 0;
+  for (const Tensor& tensor : tensors) {
+    bytes += sizeof(Tensor) + tensor.byte_size();
+    if (tensor.dtype() != DType::kString) continue;
+    for (const std::string& text : tensor.values<std::string>()) bytes += text.size();
+  }
+  return bytes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const ReplyState>> ReplyState::Of(uint32_t fingerprint,
+                                                                 std::span<const Tensor> results) {
+  auto reply = std::make_shared<ReplyState>();
+  reply->time = Now();
+  reply->fingerprint = fingerprint;
+  reply->has_results = WeightOf(results) <= kMaxResultBytes;
+  if (!reply->has_results) return reply;
+  for (const Tensor& result : results) {
+    // A copy, since a result may be a small view of a large buffer.
+    ASSIGN_OR_RETURN(reply->results.emplace_back(), result.Clone(HostAllocator::Default()));
+  }
+  return reply;
+}
+
+size_t ReplyState::Weight() const { return kWeightOfReply + WeightOf(results); }
+
+RequestLog::RequestLog(ResourceStore& store, std::string_view prefix, Limits limits)
+    : resolver_(store, kRequestsPrefix.substr(0, kRequestsPrefix.size() - 1), ""), limits_(limits) {
+  for (const auto& [cell, state] :
+       store.List(absl::StrCat(kRequestsPrefix, prefix), ResourceStore::Match::kByPrefix)) {
+    Add({.target = cell}, state, Now());
+  }
+  std::ranges::stable_sort(entries_, {}, &Entry::time);
+}
+
+ResourceHandle RequestLog::HandleOf(std::string_view container, std::string_view id) const {
+  return resolver_.Handle(container, id);
+}
+
+void RequestLog::Add(const ResourceHandle& handle,
+                     const std::shared_ptr<const ResourceState>& state,
+                     std::chrono::sys_seconds now) {
+  // A damaged one has no time, and gets a full window.
+  const auto* reply = dynamic_cast<const ReplyState*>(state.get());
+  entries_.push_back({.handle = {.target = handle.target},
+                      .reply = state,
+                      .time = reply != nullptr ? reply->time : now,
+                      .weight = reply != nullptr ? reply->Weight() : kWeightOfReply});
+  weight_ += entries_.back().weight;
+}
+
+void RequestLog::Remember(const ResourceHandle& handle,
+                          const std::shared_ptr<const ReplyState>& reply) {
+  std::vector<Entry> expired;
+  {
+    const std::lock_guard lock(mutex_);
+    Add(handle, reply, reply->time);
+    while (!entries_.empty() &&
+           (weight_ > limits_.bytes || reply->time - entries_.front().time > limits_.age)) {
+      weight_ -= entries_.front().weight;
+      expired.push_back(std::move(entries_.front()));
+      entries_.pop_front();
+    }
+  }
+  if (!expired.empty()) Forget(expired);
+}
+
+void RequestLog::Forget(const std::vector<Entry>& entries) {
+  Cancellation patience;
+  patience.LimitTo(std::chrono::milliseconds(100));
+  // Nobody waits for this to reach the disk.
+  Receipt receipt;
+  TransactionOptions options{.resolver = &resolver_,
+                             .allocator = &HostAllocator::Default(),
+                             .cancellation = &patience,
+                             .writes = true,
+                             .receipt = &receipt};
+  for (const Entry& entry : entries)
+    options.claims.push_back({.cell = resolver_.CellOf(entry.handle), .writes = true});
+  const absl::Status status =
+      Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
+        for (const Entry& entry : entries) {
+          ASSIGN_OR_RETURN(const ResourceState* state, transaction.ReadState(entry.handle));
+          if (state != nullptr && state == entry.reply.lock().get())
+            RETURN_IF_ERROR(transaction.Destroy(entry.handle));
+        }
+        return absl::OkStatus();
+      });
+  if (status.ok()) return;
+  // The disk is failing, or a retry holds a lock. A later call tries again.
+  const std::lock_guard lock(mutex_);
+  entries_.insert(entries_.begin(), entries.begin(), entries.end());
+  for (const Entry& entry : entries) weight_ += entry.weight;
+}
+
+}  // namespace partita

@@ -1,0 +1,191 @@
+#include "server/state/sqlite_storage.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "formats/descriptor.h"
+#include "kernels/tensor/errors.h"
+#include "server/state/sqlite.h"
+
+namespace partita {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Covers the table and all that is encoded in it. See docs/storage-format.md.
+constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kApplicationId = 0x50525441;  // "PRTA"
+
+// Larger pages read big values faster, and make small commits write more.
+constexpr const char* kPageSize = "PRAGMA page_size = 16384";
+constexpr const char* kSchema = R"(
+  CREATE TABLE parts (
+    container BLOB NOT NULL,
+    kind INTEGER NOT NULL,
+    name BLOB NOT NULL,
+    number INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (container, kind, name, number));
+)";
+// The log shrinks back after a large commit.
+constexpr const char* kSettings =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; "
+    "PRAGMA journal_size_limit = 67108864; PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY";
+
+// The lock is on the folder itself, and ends with the process however that ends.
+absl::StatusOr<Descriptor> LockFolder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  if (error) return FailedPrecondition(error.message());
+  Descriptor descriptor(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (descriptor.valid() && flock(descriptor.get(), LOCK_EX | LOCK_NB) == 0) return descriptor;
+  if (errno == EWOULDBLOCK)
+    return FailedPrecondition(
+        "another daemon is using it; stop that one, or give this one its own --data_dir");
+  return absl::ErrnoToStatus(errno, "cannot lock it");
+}
+
+// A new file is on disk only once its folder is, and so on upwards.
+void SyncFolders(fs::path folder) {
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    const Descriptor parent(open((folder / "..").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (parent.valid()) fsync(parent.get());
+  }
+}
+
+class SqliteStorage final : public Storage {
+ public:
+  absl::Status Open(const fs::path& folder) {
+    ASSIGN_OR_RETURN(lock_, LockFolder(folder));
+    path_ = folder / kDatabaseFileName;
+    ASSIGN_OR_RETURN(database_, sqlite::Database::Open(path_, /*may_create=*/true));
+    RETURN_IF_ERROR(WithContext(CheckOrCreate(), kDatabaseFileName));
+    RETURN_IF_ERROR(database_.Execute(kSettings));
+    ASSIGN_OR_RETURN(get_, database_.Prepare("SELECT checksum, bytes FROM parts WHERE container = "
+                                             "? AND kind = ? AND name = ? AND number = ?"));
+    // Unlike REPLACE, this leaves the index alone, so a small commit writes one page.
+    ASSIGN_OR_RETURN(
+        put_, database_.Prepare("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
+                                "SET checksum = excluded.checksum, bytes = excluded.bytes"));
+    ASSIGN_OR_RETURN(
+        erase_,
+        database_.Prepare(
+            "DELETE FROM parts WHERE container = ? AND kind = ? AND name = ? AND number >= ?"));
+    ASSIGN_OR_RETURN(begin_, database_.Prepare("BEGIN IMMEDIATE"));
+    ASSIGN_OR_RETURN(commit_, database_.Prepare("COMMIT"));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<RecordKey>> List() override {
+    ASSIGN_OR_RETURN(const sqlite::Statement list,
+                     database_.Prepare("SELECT DISTINCT container, kind, name FROM parts"));
+    sqlite::Statement::Run run = list.Start();
+    std::vector<RecordKey> keys;
+    while (true) {
+      ASSIGN_OR_RETURN(const bool has_row, run.Step());
+      if (!has_row) break;
+      keys.push_back({.kind = static_cast<RecordKind>(run.Integer(1)),
+                      .container = std::string(run.Bytes(0)),
+                      .name = std::string(run.Bytes(2))});
+    }
+    std::ranges::sort(keys);
+    return keys;
+  }
+
+  absl::Status Get(const RecordKey& key, int64_t number, Part& part) override {
+    sqlite::Statement::Run run = get_.Start();
+    ASSIGN_OR_RETURN(const bool has_row, BindKey(run, key).Bind(number).Step());
+    if (!has_row) return NotFound("part ", number, " is missing");
+    part.checksum = static_cast<uint32_t>(run.Integer(0));
+    part.bytes = run.Bytes(1);
+    return absl::OkStatus();
+  }
+
+  absl::Status Write(absl::FunctionRef<absl::Status()> changes) override {
+    absl::Status status = begin_.Start().Finish();
+    if (status.ok()) status = changes();
+    if (status.ok()) status = commit_.Start().Finish();
+    // After some errors SQLite has rolled back by itself, and this fails.
+    if (!status.ok()) database_.Execute("ROLLBACK").IgnoreError();
+    return status;
+  }
+
+  absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
+                   uint32_t checksum) override {
+    sqlite::Statement::Run run = put_.Start();
+    return BindKey(run, key).Bind(number).Bind(int64_t{checksum}).Bind(bytes).Finish();
+  }
+
+  absl::Status Erase(const RecordKey& key, int64_t first) override {
+    sqlite::Statement::Run run = erase_.Start();
+    return BindKey(run, key).Bind(first).Finish();
+  }
+
+  absl::Status EraseContainer(std::string_view container) override {
+    ASSIGN_OR_RETURN(const sqlite::Statement erase,
+                     database_.Prepare("DELETE FROM parts WHERE container = ?"));
+    return erase.Start().Bind(container).Finish();
+  }
+
+  absl::Status Backup(const std::string& path,
+                      absl::FunctionRef<absl::Status()> keep_going) override {
+    ASSIGN_OR_RETURN(const sqlite::Database source,
+                     sqlite::Database::Open(path_, /*may_create=*/false));
+    ASSIGN_OR_RETURN(const sqlite::Database target,
+                     sqlite::Database::Open(path, /*may_create=*/false));
+    RETURN_IF_ERROR(target.Execute("PRAGMA journal_mode = OFF"));
+    // An open read pins one moment. Without it, every commit would restart the copy.
+    RETURN_IF_ERROR(source.Execute("BEGIN; SELECT 1 FROM parts LIMIT 1"));
+    return source.CopyTo(target, keep_going);
+  }
+
+ private:
+  static sqlite::Statement::Run& BindKey(sqlite::Statement::Run& run, const RecordKey& key) {
+    return run.Bind(key.container).Bind(static_cast<int64_t>(key.kind)).Bind(key.name);
+  }
+
+  absl::Status CheckOrCreate() {
+    ASSIGN_OR_RETURN(const int64_t application, database_.QueryInteger("PRAGMA application_id"));
+    ASSIGN_OR_RETURN(const int64_t version, database_.QueryInteger("PRAGMA user_version"));
+    if (application == kApplicationId && version == kFormatVersion) return absl::OkStatus();
+    if (application == kApplicationId && version > kFormatVersion) {
+      return FailedPrecondition("it has format ", version, ", and this daemon reads formats up to ",
+                                kFormatVersion, "; use a newer Partita");
+    }
+    ASSIGN_OR_RETURN(const int64_t tables,
+                     database_.QueryInteger("SELECT count(*) FROM sqlite_schema"));
+    if (application != 0 || version != 0 || tables != 0)
+      return FailedPrecondition("it is not a Partita database");
+    RETURN_IF_ERROR(database_.Execute(
+        absl::StrCat(kPageSize, "; BEGIN;", kSchema, "PRAGMA application_id = ", kApplicationId,
+                     "; PRAGMA user_version = ", kFormatVersion, "; COMMIT")
+            .c_str()));
+    SyncFolders(fs::path(path_).parent_path());
+    return absl::OkStatus();
+  }
+
+  Descriptor lock_;
+  std::string path_;
+  sqlite::Database database_;
+  sqlite::Statement get_;
+  sqlite::Statement put_;
+  sqlite::Statement erase_;
+  sqlite::Statement begin_;
+  sqlite::Statement commit_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Storage>> OpenSqliteStorage(const std::string& directory) {
+  auto storage = std::make_unique<SqliteStorage>();
+  std::error_code ignored;
+  RETURN_IF_ERROR(WithContext(storage->Open(fs::absolute(directory, ignored)),
+                              "cannot use the data directory '", directory, "'"));
+  return storage;
+}
+
+}  // namespace partita

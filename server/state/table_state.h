@@ -1,0 +1,52 @@
+#ifndef PARTITA_SERVER_STATE_TABLE_STATE_H_
+#define PARTITA_SERVER_STATE_TABLE_STATE_H_
+
+#include <memory>
+#include <vector>
+
+#include "kernels/ops/table.h"
+#include "server/state/resource_state.h"
+
+namespace partita {
+
+class TableState final : public ResourceState {
+ public:
+  static constexpr std::string_view kKind = "table";
+
+  explicit TableState(Table table) : table_(std::move(table)) {}
+
+  std::string_view kind() const override { return kKind; }
+  const Table& table() const { return table_; }
+
+ private:
+  Table table_;
+};
+
+struct TableDelta final : Delta {
+  std::vector<Table::Change> changes;
+};
+
+class TableDraft final : public Draft {
+ public:
+  explicit TableDraft(Table table) : table_(std::move(table)) {}
+
+  std::string_view kind() const override { return TableState::kKind; }
+  Table& table() { return table_; }
+
+  Sealed Seal() override {
+    std::shared_ptr<TableDelta> delta;
+    if (std::optional<std::vector<Table::Change>> changes = table_.TakeChanges()) {
+      delta = std::make_shared<TableDelta>();
+      delta->changes = *std::move(changes);
+    }
+    return {.state = std::make_shared<const TableState>(std::move(table_)),
+            .delta = std::move(delta)};
+  }
+
+ private:
+  Table table_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_TABLE_STATE_H_

@@ -1,0 +1,121 @@
+#include "server/state/tensor_codec.h"
+
+#include "formats/tensor_bytes.h"
+#include "kernels/ops/list.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+// The numbers are stored.
+enum class VariantTag : uint8_t { kEmpty = 0, kList = 1 };
+
+absl::StatusOr<Dims> ReadDims(RecordReader& in) {
+  ASSIGN_OR_RETURN(const uint64_t rank, in.Count());
+  Dims dims;
+  while (dims.size() < rank) {
+    ASSIGN_OR_RETURN(dims.emplace_back(), in.Number());
+  }
+  return dims;
+}
+
+void WriteVariant(const Variant& value, RecordWriter& out) {
+  const auto* list = dynamic_cast<const TensorList*>(value.get());
+  out.Number(static_cast<uint64_t>(list == nullptr ? VariantTag::kEmpty : VariantTag::kList));
+  if (list == nullptr) return;
+  out.Number(static_cast<uint64_t>(list->element_dtype));
+  out.Number(list->element_shape.has_rank() ? 1 : 0);
+  WriteDims(list->element_shape.dims(), out);
+  out.Number(list->max_size);
+  out.Number(list->items.size());
+  for (const Tensor& item : list->items) WriteTensor(item, out);
+}
+
+absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
+  ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
+  if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
+  if (tag != static_cast<uint64_t>(VariantTag::kList))
+    return DataLoss("a variant is of the unknown kind ", tag);
+  auto list = std::make_shared<TensorList>();
+  ASSIGN_OR_RETURN(list->element_dtype, ReadDType(in));
+  ASSIGN_OR_RETURN(const uint64_t has_rank, in.Number());
+  ASSIGN_OR_RETURN(const Dims dims, ReadDims(in));
+  ASSIGN_OR_RETURN(list->element_shape,
+                   has_rank != 0 ? PartialShape::Create(dims) : PartialShape());
+  ASSIGN_OR_RETURN(list->max_size, in.Number());
+  ASSIGN_OR_RETURN(const uint64_t count, in.Count());
+  while (list->items.size() < count) {
+    ASSIGN_OR_RETURN(list->items.emplace_back(), ReadTensor(in, allocator));
+    RETURN_IF_ERROR(list->AccountForNesting(list->items.back()));
+  }
+  return list;
+}
+
+absl::Status ReadElement(RecordReader& in, Allocator& allocator, Tensor& tensor, int64_t index) {
+  if (tensor.dtype() == DType::kString) {
+    ASSIGN_OR_RETURN(tensor.mutable_data<std::string>()[index], in.String());
+  } else if (tensor.dtype() == DType::kResource) {
+    ResourceHandle& handle = tensor.mutable_data<ResourceHandle>()[index];
+    ASSIGN_OR_RETURN(handle.container, in.String());
+    ASSIGN_OR_RETURN(handle.name, in.String());
+  } else {
+    ASSIGN_OR_RETURN(tensor.mutable_data<Variant>()[index], ReadVariant(in, allocator));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void WriteDims(std::span<const int64_t> dims, RecordWriter& out) {
+  out.Number(dims.size());
+  for (const int64_t size : dims) out.Number(size);
+}
+
+absl::StatusOr<Shape> ReadShape(RecordReader& in) {
+  ASSIGN_OR_RETURN(const Dims dims, ReadDims(in));
+  return Shape::Create(dims);
+}
+
+absl::StatusOr<DType> ReadDType(RecordReader& in) {
+  ASSIGN_OR_RETURN(const uint64_t number, in.Number());
+  if (number == 0) return DType::kInvalid;
+  const std::optional<DType> dtype = DTypeFromNumber(static_cast<int>(number));
+  if (!dtype) return DataLoss(number, " is not the number of a dtype");
+  return *dtype;
+}
+
+void WriteTensor(const Tensor& tensor, RecordWriter& out) {
+  out.Number(static_cast<uint64_t>(tensor.dtype()));
+  if (!tensor.valid()) return;
+  WriteDims(tensor.shape().dims(), out);
+  if (IsPlain(tensor.dtype())) {
+    out.Bytes(tensor.bytes());
+  } else if (tensor.dtype() == DType::kString) {
+    for (const std::string& text : tensor.values<std::string>()) out.String(text);
+  } else if (tensor.dtype() == DType::kResource) {
+    for (const ResourceHandle& handle : tensor.values<ResourceHandle>()) {
+      out.String(handle.container);
+      out.String(handle.container.empty() && handle.target != nullptr ? "" : handle.name);
+    }
+  } else {
+    for (const Variant& value : tensor.values<Variant>()) WriteVariant(value, out);
+  }
+}
+
+absl::StatusOr<Tensor> ReadTensor(RecordReader& in, Allocator& allocator) {
+  ASSIGN_OR_RETURN(const DType dtype, ReadDType(in));
+  if (dtype == DType::kInvalid) return Tensor();
+  ASSIGN_OR_RETURN(const Shape shape, ReadShape(in));
+  if (std::cmp_greater(shape.num_elements(), in.remaining())) return DataLoss("it ends too early");
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));
+  if (IsPlain(dtype)) {
+    RETURN_IF_ERROR(in.Bytes({tensor.mutable_data<char>(), tensor.byte_size()}));
+    NormalizeBools(tensor);
+    return tensor;
+  }
+  for (int64_t i = 0; i < tensor.size(); ++i)
+    RETURN_IF_ERROR(ReadElement(in, allocator, tensor, i));
+  return tensor;
+}
+
+}  // namespace partita

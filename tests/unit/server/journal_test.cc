@@ -1,0 +1,195 @@
+#include <thread>
+
+#include "kernels/ops/list.h"
+#include "server/state/request_log.h"
+#include "tests/support/checks.h"
+#include "tests/unit/server/stored_state.h"
+
+namespace partita::testing {
+namespace {
+
+using enum absl::StatusCode;
+
+class JournalTest : public ::testing::Test {
+ protected:
+  // Periodic flushes happen only when a test asks for one.
+  void Restart() {
+    state.reset();
+    state = std::make_unique<StoredState>(disk, std::chrono::hours(1));
+  }
+  void SetUp() override { Restart(); }
+
+  ResourceHandle Handle(std::string_view container, std::string_view name = "v") {
+    return state->resolver.Handle(container, name);
+  }
+  absl::Status Set(const ResourceHandle& handle, const Tensor& value, Receipt* receipt = nullptr) {
+    return state->Run(
+        true, [&](Transaction& call) { return call.AssignVariable(handle, value); }, {}, receipt);
+  }
+  absl::StatusOr<Tensor> Get(const ResourceHandle& handle, Receipt* receipt = nullptr) {
+    absl::StatusOr<Tensor> value;
+    RETURN_IF_ERROR(state->Run(
+        false, [&](Transaction& call) { return (value = call.ReadVariable(handle)).status(); }, {},
+        receipt));
+    return value;
+  }
+  absl::Status SetRow(int64_t row, int value) {
+    const ResourceHandle handle = Handle("sync");
+    return state->Run(true, [&](Transaction& call) {
+      return call.WriteRows(handle, {&row, 1}, Tensor::Of<int>({1}, {value}));
+    });
+  }
+
+  FakeDisk disk;
+  std::unique_ptr<StoredState> state;
+};
+
+TEST_F(JournalTest, EachModeKeepsWhatItPromises) {
+  for (const char* mode : {"sync", "periodic", "off"})
+    ASSERT_TRUE(IsOk(Set(Handle(mode), Tensor::Scalar(1))));
+  ASSERT_TRUE(IsOk(state->journal->FlushAll()));
+  for (const char* mode : {"periodic", "off", "sync"})
+    ASSERT_TRUE(IsOk(Set(Handle(mode), Tensor::Scalar(2))));
+  Restart();
+  EXPECT_TRUE(Equals(Get(Handle("sync")), Tensor::Scalar(2)));
+  EXPECT_TRUE(Equals(Get(Handle("periodic")), Tensor::Scalar(1)));
+  EXPECT_TRUE(Fails(Get(Handle("off")), kFailedPrecondition, "uninitialized"));
+}
+
+TEST_F(JournalTest, CommitsDuringAFlushShareTheNextAndReadersOfThemWait) {
+  const int64_t writes_before = disk.writes();
+  disk.Stall(true);
+  Receipt first;
+  ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(0), &first)));
+  disk.AwaitStalledWrite();
+  Receipt last;
+  for (int value = 1; value <= 50; ++value)
+    ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(value), &last)));
+  Receipt reader;
+  Receipt bystander;
+  EXPECT_TRUE(Equals(Get(Handle("sync"), &reader), Tensor::Scalar(50)));
+  EXPECT_FALSE(Get(Handle("sync", "other"), &bystander).ok());
+  EXPECT_EQ(reader, last);
+  EXPECT_EQ(bystander, nullptr);
+  disk.Stall(false);
+  EXPECT_TRUE(IsOk(last->Wait()));
+  EXPECT_EQ(disk.writes() - writes_before, 2);
+}
+
+TEST_F(JournalTest, AFailingDiskRefusesWritesServesReadsAndRecovers) {
+  ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(1))));
+  ASSERT_TRUE(IsOk(Set(Handle("periodic"), Tensor::Scalar(1))));
+  disk.FailOneIn(1);
+  EXPECT_TRUE(Fails(Set(Handle("sync"), Tensor::Scalar(2)), kUnavailable,
+                    "cannot write to the data directory"));
+  EXPECT_TRUE(
+      Fails(Set(Handle("periodic"), Tensor::Scalar(2)), kUnavailable, "writes are refused"));
+  EXPECT_TRUE(IsOk(Set(Handle("off"), Tensor::Scalar(2))));
+  EXPECT_TRUE(Equals(Get(Handle("sync")), Tensor::Scalar(1)));
+  disk.FailOneIn(0);
+  ASSERT_TRUE(IsOk(state->journal->FlushAll()));
+  EXPECT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(3))));
+  Restart();
+  EXPECT_TRUE(Equals(Get(Handle("sync")), Tensor::Scalar(3)));
+  EXPECT_TRUE(Equals(Get(Handle("periodic")), Tensor::Scalar(1)));
+}
+
+TEST_F(JournalTest, ChangingTheModeStoresOrErasesTheContainer) {
+  ASSERT_TRUE(IsOk(Set(Handle("a"), Tensor::Scalar(1))));
+  ASSERT_TRUE(IsOk(Set(Handle("b"), Tensor::Scalar(1))));
+  for (const char* container : {"test/a", "test/b"})
+    ASSERT_TRUE(IsOk(state->SetDurability(container, Durability::kOff)));
+  ASSERT_TRUE(IsOk(Set(Handle("b"), Tensor::Scalar(2))));
+  disk.FailOneIn(1);
+  EXPECT_FALSE(state->SetDurability("test/a", Durability::kSync).ok());
+  disk.FailOneIn(0);
+  ASSERT_TRUE(IsOk(state->SetDurability("test/b", Durability::kPeriodic)));
+  Restart();
+  EXPECT_EQ(state->store.DurabilityOf("test/a"), Durability::kOff);
+  EXPECT_FALSE(Get(Handle("a")).ok());
+  EXPECT_TRUE(Equals(Get(Handle("b")), Tensor::Scalar(2)));
+}
+
+TEST_F(JournalTest, RowUpdatesWriteTheirRowsAndAreCompactedInTime) {
+  constexpr int kSize = 50'000;
+  Tensor expected = *Tensor::Zeros(HostAllocator::Default(), DType::kInt32, {kSize});
+  ASSERT_TRUE(IsOk(Set(Handle("sync"), *expected.Clone(HostAllocator::Default()))));
+  const int64_t bytes_before = disk.bytes_written();
+  for (int step = 1; step <= 500; ++step) {
+    ASSERT_TRUE(IsOk(SetRow(step * 7 % 100, step)));
+    expected.mutable_data<int>()[step * 7 % 100] = step;
+    if (step == 100) EXPECT_LT(disk.bytes_written() - bytes_before, 100 * 64);
+  }
+  Restart();
+  EXPECT_LT(disk.content().size(), 250);
+  EXPECT_TRUE(Equals(Get(Handle("sync")), expected));
+}
+
+TEST_F(JournalTest, ListsAndHandlesInVariablesComeBack) {
+  auto list = std::make_shared<TensorList>();
+  list->element_dtype = DType::kString;
+  list->items = {Tensor::Scalar<std::string>("a"), Tensor()};
+  ASSERT_TRUE(IsOk(Set(Handle("sync", "list"), Tensor::Scalar<Variant>(list))));
+  ASSERT_TRUE(IsOk(Set(Handle("sync", "handle"), Tensor::Scalar(Handle("sync", "list")))));
+  Restart();
+  const Tensor value = Get(Get(Handle("sync", "handle"))->scalar<ResourceHandle>()).value();
+  const auto& loaded = dynamic_cast<const TensorList&>(*value.scalar<Variant>());
+  ASSERT_EQ(loaded.items.size(), 2);
+  EXPECT_TRUE(Equals(loaded.items[0], list->items[0]));
+  EXPECT_FALSE(loaded.items[1].valid() || loaded.element_shape.has_rank());
+}
+
+TEST_F(JournalTest, AnyPartThatIsChangedOrMissingIsNoticed) {
+  ASSERT_TRUE(IsOk(
+      Set(Handle("sync"), *Tensor::Zeros(HostAllocator::Default(), DType::kInt32, {100'000}))));
+  ASSERT_TRUE(IsOk(SetRow(5, 5)));
+  ASSERT_TRUE(IsOk(Set(Handle("sync", "sound"), Tensor::Scalar(1))));
+  state.reset();
+  const FakeDisk::Content whole = disk.content();
+  const RecordKey key{.container = "test/sync", .name = "v"};
+  for (int trial = 0; trial < 8; ++trial) {
+    state.reset();
+    disk.content() = whole;
+    disk.content().at({key, trial / 2}).bytes.back() ^= 1;
+    if (trial % 2 == 0) disk.content().erase({key, trial / 2});
+    Restart();
+    EXPECT_TRUE(Fails(Get(Handle("sync")), kDataLoss, "'v' in container 'test/sync' is damaged"));
+    EXPECT_TRUE(Fails(SetRow(0, 0), kDataLoss, "damaged"));
+    EXPECT_TRUE(Equals(Get(Handle("sync", "sound")), Tensor::Scalar(1)));
+  }
+  ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(7))));
+  Restart();
+  EXPECT_TRUE(Equals(Get(Handle("sync")), Tensor::Scalar(7)));
+}
+
+TEST_F(JournalTest, RepliesAreForgottenByAgeAndByWeightAlsoAfterARestart) {
+  const auto record = [&](RequestLog& log, int id, int minutes_ago) {
+    auto reply = std::make_shared<ReplyState>(**ReplyState::Of(0, {}));
+    reply->time -= std::chrono::minutes(minutes_ago);
+    const ResourceHandle handle = log.HandleOf("test/sync", absl::StrCat(id));
+    ASSERT_TRUE(IsOk(
+        state->Run(true, [&](Transaction& call) { return call.ReplaceState(handle, reply); })));
+    log.Remember(handle, reply);
+  };
+  const auto remembered = [&] {
+    std::string ids;
+    for (const auto& listing : state->store.List("requests/test/sync")) ids += listing.cell->name();
+    return ids;
+  };
+  const RequestLog::Limits limits{.bytes = 3 * ReplyState().Weight()};
+  {
+    RequestLog log(state->store, "test", limits);
+    record(log, 9, 11);
+    record(log, 8, 9);
+  }
+  Restart();
+  RequestLog log(state->store, "test", limits);
+  EXPECT_EQ(remembered(), "89");
+  record(log, 1, 0);
+  EXPECT_EQ(remembered(), "18");
+  for (const int id : {2, 3, 4}) record(log, id, 0);
+  EXPECT_EQ(remembered(), "234");
+}
+
+}  // namespace
+}  // namespace partita::testing
