@@ -5,6 +5,8 @@
 #include <array>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "compat/graph.pb.h"
 #include "formats/tensor_proto.h"
@@ -184,6 +186,10 @@ absl::StatusOr<std::shared_ptr<const StoredFunction>> ImportDefinition(std::stri
 
 absl::StatusOr<FunctionLibrary> ImportLibraryText(std::string_view text, Allocator& allocator) {
   absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
+  // Where lines end in CR alone, the first comment would swallow all the rest.
+  const std::string lines =
+      absl::StrContains(text, '\n') ? "" : absl::StrReplaceAll(text, {{"\r", "\n"}});
+  if (!lines.empty()) text = lines;
   FirstError error;
   protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);

@@ -43,9 +43,7 @@ def commit_rate(bin_dir):
 
     setups = [("sync", 1), ("sync", 32), ("off", 32)]
     one, many, off = np.median([[rate(*setup) for setup in setups] for _ in range(ROUNDS)], axis=0)
-    print(
-        f"counter, commits/s: sync with 1 caller {one:.0f}, with 32 {many:.0f}, off with 32 {off:.0f}"
-    )
+    print(f"counter, commits/s: sync, 1 caller {one:.0f}; sync, 32 {many:.0f}; off, 32 {off:.0f}")
     print(f"  32 callers: {many / one:.1f}x one caller, {many / off:.0%} of off")
 
 
@@ -133,9 +131,7 @@ def sparse_updates(bin_dir, large_dir):
             [[update_cost(*table, rng) for table in tables] for _ in range(ROUNDS)], axis=0
         )
     for name, (seconds, size) in zip(("10 MB", "1 GB"), costs, strict=True):
-        print(
-            f"{CHANGED_ROWS} rows of {name}, sync, beside readers: {seconds * 1e3:.2f} ms, {size / 1e3:.0f} kB written"
-        )
+        print(f"rows of {name}, beside readers: {seconds * 1e3:.2f} ms, {size / 1e3:.0f} kB")
     print("  1 GB against 10 MB: {:.2f}x the time, {:.2f}x the bytes".format(*costs[1] / costs[0]))
 
 
@@ -160,9 +156,7 @@ def recovery(bin_dir, data_dir):
             statistics.median(timed(action, cached) for _ in range(ROUNDS)) for action in actions
         )
         state = "cached" if cached else "not cached"
-        print(
-            f"1 GB, {state}: start-up {start:.2f} s, reading the file {read:.2f} s: {start / read:.2f}x"
-        )
+        print(f"1 GB, {state}: start-up {start:.2f} s, reading {read:.2f} s: {start / read:.2f}x")
 
 
 def main(bin_dir):

@@ -448,7 +448,8 @@ def test_tensorflow_reads_what_a_saver_writes(daemon, tmp_path, sharded):
         )
     for name, value in values.items():
         assert_array_equal(tf.train.load_variable(prefix, name), value)
-    assert len(list(tmp_path.iterdir())) == (3 if sharded else 2)
+    # The index and a shard for each device string, with no staging files left.
+    assert len(list(tmp_path.iterdir())) == (4 if sharded else 2)
 
 
 def test_format_1_opens_whole(bin_dir, tmp_path):

@@ -66,14 +66,17 @@ def test_variables(partita, tmp_path):
     assert "no variable 'w'" in partita("variables", "read", "w", status=1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "binary"])
-def test_libraries_as_people_save_them(partita, tmp_path, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "newline"),
+    [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r"), ("binary", "")],
+)
+def test_libraries_as_people_save_them(partita, tmp_path, encoding, newline):
     library = library_of(lambda x, y: x + y, tf.TensorSpec(None), tf.TensorSpec(None))
     path = tmp_path / "library"
     if encoding == "binary":
         path.write_bytes(library.SerializeToString())
     else:
-        path.write_text(f"# é 𝄞\n{library}", encoding, newline="\r\n")
+        path.write_text(f"# é 𝄞\n{library}", encoding, newline=newline)
     partita("register", path)
     assert partita("run", "f", "[1, 2]", "[[10], [20]]") == "identity = [[11, 12], [21, 22]]\n"
 

@@ -37,7 +37,7 @@ class Case:
 
 
 def raw(op, label="", *, tolerance=None, refusal=None, reference=None, **arguments):
-    """A case of tf.raw_ops.<op>. Arrays and lists of arrays are fed; the rest is passed as it is."""
+    """A case of tf.raw_ops.<op>. Arrays and lists of arrays are fed; the rest are not."""
 
     def is_fed(value):
         if isinstance(value, list):

@@ -59,6 +59,11 @@ def find_in(build_handle, refusal):
     return Case("LookupTableFindV2", build, [WORDS, NUMBERS], refusal=refusal)
 
 
+def hidden(handle):
+    """The handle, without the types by which the client would refuse it itself."""
+    return tf.compat.v1.placeholder_with_default(handle, ())
+
+
 def initialized(keys, values):
     return write("InitializeTableV2", table("HashTableV2"), keys, values)
 
@@ -88,9 +93,7 @@ CASES = [
     ),
     *(Case(op, count_up, [WORDS, NUMBERS]) for op in ("LookupTableFindV2", "LookupTableSizeV2")),
     find_in(lambda k, v: table("HashTableV2"), "not initialized"),
-    find_in(
-        lambda k, v: tf.stack([table("MutableHashTableV2", NUMBERS)])[0], "maps int64 to int64"
-    ),
+    find_in(lambda k, v: hidden(table("MutableHashTableV2", NUMBERS)), "maps int64 to int64"),
     find_in(lambda k, v: initialized([k[0], k[0]], v[:2]), "given twice"),
     find_in(lambda k, v: write("InitializeTableV2", initialized(k, v), k, -v), "cannot change"),
 ]
