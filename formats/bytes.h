@@ -30,7 +30,7 @@ class ByteReader {
     const std::optional<std::string_view> bytes = Bytes(sizeof(T));
     if (!bytes) return std::nullopt;
     T value;
-    std::memcpy(&value, bytes->data(), sizeof(T));
+    std::memcpy(&value, bytes->data(), bytes->size());
     return value;
   }
 

@@ -186,9 +186,10 @@ class FunctionLinker final : public BodyLinker {
 absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry, Instantiator& instantiator) {
   Module module;
   const auto add = [&](absl::StatusOr<Graph> graph) {
-    if (graph.ok()) module.functions.push_back(*std::move(graph));
     // A missing op stops no search for others.
-    return instantiator.has_missing_ops() ? absl::OkStatus() : graph.status();
+    if (!graph.ok()) return instantiator.has_missing_ops() ? absl::OkStatus() : graph.status();
+    module.functions.push_back(*std::move(graph));
+    return absl::OkStatus();
   };
   RETURN_IF_ERROR(add(std::move(entry)));
   for (size_t next = 0; next < instantiator.instances().size(); ++next) {

@@ -24,7 +24,7 @@ class Connection {
   absl::StatusOr<Response> Call(std::string_view method,
                                 const google::protobuf::Message& request) const {
     Response response;
-    const absl::Status status = Exchange(method, request, response);
+    absl::Status status = Exchange(method, request, response);
     if (!status.ok()) return status;
     return response;
   }
