@@ -156,8 +156,8 @@ class RootedFiles final : public FileAccess {
     // One answer for both, so that it tells nothing about what lies outside.
     if (error || !IsWithin(resolved, root_))
       return PermissionDenied("'", path, "' is not below the daemon's --file_root");
-    if (!except_.empty() && IsWithin(resolved, except_))
-      return PermissionDenied("'", path, "' is in the daemon's data directory");
+    if (!except_.empty() && resolved.native().starts_with(except_.native()))
+      return PermissionDenied("'", path, "' is the daemon's own database");
     return resolved.lexically_relative(root_);
   }
 
@@ -190,10 +190,7 @@ absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
   std::error_code error;
   fs::path canonical = fs::canonical(root, error);
   if (error || !fs::is_directory(canonical, error)) return NotFound("'", root, "' is not a folder");
-  fs::path excepted = fs::canonical(except, error);
-  if (!error && IsWithin(canonical, excepted))
-    return InvalidArgument("'", root, "' is in the data directory, which file ops may not reach");
-  return std::make_unique<RootedFiles>(std::move(canonical), std::move(excepted));
+  return std::make_unique<RootedFiles>(std::move(canonical), fs::weakly_canonical(except, error));
 }
 
 }  // namespace partita

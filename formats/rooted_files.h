@@ -10,7 +10,7 @@ namespace partita {
 
 // The regular files below `root`, which relative paths start from. No path
 // leaves it, through `..` or a symbolic link either. With an empty root, every
-// path is refused. So is one within the folder `except`.
+// path is refused. So are the file `except` and those whose paths start with it.
 absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
                                                        const std::string& except = "");
 

@@ -130,6 +130,9 @@ class Call {
       if (is_admitted_) status = Answer(reply);
     } catch (const std::bad_alloc&) {
       status = absl::ResourceExhaustedError("the daemon ran out of memory");
+    } catch (const std::exception& error) {
+      // From a library. Unwinding has undone the call, so the daemon can go on.
+      status = absl::InternalError(error.what());
     }
     // The call may be deleted as soon as it has replied.
     const Receipt receipt = std::move(rpc_.receipt);

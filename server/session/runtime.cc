@@ -13,8 +13,9 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options)
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
                                                          std::unique_ptr<Storage> storage) {
   std::unique_ptr<Runtime> runtime(new Runtime(options));
-  absl::StatusOr<std::unique_ptr<FileAccess>> files =
-      FilesBelow(options.file_root, options.data_dir);
+  // Or a session could read what native containers have stored.
+  const std::string database = absl::StrCat(options.data_dir, "/", kDatabaseFileName);
+  absl::StatusOr<std::unique_ptr<FileAccess>> files = FilesBelow(options.file_root, database);
   RETURN_IF_ERROR(WithContext(files.status(), "--file_root"));
   runtime->files_ = *std::move(files);
 

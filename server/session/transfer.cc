@@ -78,6 +78,8 @@ absl::StatusOr<States> LoadResources(CheckpointReader& reader, const Cancellatio
 absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const Resolver& resolver,
                                                          const std::string& prefix,
                                                          const CallContext& context) {
+  if (prefix.empty() || prefix.ends_with('/'))
+    return InvalidArgument("a checkpoint's prefix must end in a name, as models/today does");
   Receipt receipt;
   const auto listings =
       runtime.store().List(resolver.Container(""), ResourceStore::Match::kExactly, &receipt);

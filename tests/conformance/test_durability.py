@@ -403,7 +403,8 @@ def test_export_and_import(site):
     assert (read(api, "n"), read(api, "weights/.ATTRIBUTES/VARIABLE_VALUE")) == (0, [1.5])
     assert run(api, "tally", [4], floats(1), "table") == [3.5]
     assert "--file_root" in site.partita("export", "../elsewhere", status=1)
-    assert "data directory" in site.partita("export", "data/model", status=1)
+    assert "end in a name" in site.partita("export", "out/", status=1)
+    assert "own database" in site.partita("backup", "data", status=1)
     assert "No such file" in site.partita("import", "absent", status=1)
 
 
