@@ -23,7 +23,7 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
     return InvalidArgument("cannot add variant values of different kinds or sizes (",
                            first->items.size(), " and ", second->items.size(), " items)");
   }
-  const std::shared_ptr<TensorBag> sum = first->Copy();
+  std::shared_ptr<TensorBag> sum = first->Copy();
   if (auto* list = dynamic_cast<TensorList*>(sum.get())) {
     ASSIGN_OR_RETURN(const TensorList* other, AsList(b, list->element_dtype));
     ASSIGN_OR_RETURN(list->element_shape, list->element_shape.Merge(other->element_shape));

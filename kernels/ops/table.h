@@ -42,8 +42,8 @@ class Table {
   };
 
   explicit Table(TableSpec spec);
-  Table(Table&&) = default;
-  Table& operator=(Table&&) = default;
+  Table(Table&&) noexcept = default;
+  Table& operator=(Table&&) noexcept = default;
 
   // A version to change, which leaves this one as it is. This one must not
   // change afterwards.

@@ -98,7 +98,7 @@ class MasterAdapter {
   }
 
   absl::Status RunStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
-    const absl::Status status = TryStep(rpc, request, response);
+    absl::Status status = TryStep(rpc, request, response);
     if (status.ok() || !request.store_errors_in_response_body()) return status;
     response.Clear();
     response.set_status_code(static_cast<int>(status.code()));

@@ -10,7 +10,7 @@ namespace {
 
 // How many bytes of the range fit in `limit` once gRPC has encoded them.
 template <typename Iterator>
-size_t FittingLength(Iterator begin, Iterator end, size_t limit) {
+size_t FittingLength(Iterator begin, const Iterator& end, size_t limit) {
   size_t length = 0;
   for (size_t encoded = 0; begin != end; ++begin, ++length) {
     encoded += *begin >= ' ' && *begin <= '~' && *begin != '%' ? 1 : 3;

@@ -189,7 +189,7 @@ class Call {
 
 class GrpcServer final : public RpcServer {
  public:
-  absl::Status Start(const std::string& address, std::vector<partita::Service> services) {
+  absl::Status Open(const std::string& address, std::vector<partita::Service> services) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
@@ -258,7 +258,7 @@ class GrpcServer final : public RpcServer {
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
                                                             std::vector<Service> services) {
   auto server = std::make_unique<GrpcServer>();
-  RETURN_IF_ERROR(server->Start(address, std::move(services)));
+  RETURN_IF_ERROR(server->Open(address, std::move(services)));
   return server;
 }
 

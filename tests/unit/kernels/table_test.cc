@@ -13,7 +13,7 @@ namespace {
 using Model = std::map<std::string, std::string>;
 
 TEST(TableTest, EveryVersionKeepsItsContentAndItsChangesLeadToIt) {
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): the test must repeat
   std::deque<Table> versions;
   std::vector<Model> models(1);
   versions.emplace_back(TableSpec());
