@@ -57,11 +57,24 @@ void SyncFolders(fs::path folder) {
   }
 }
 
+// Start-up reads all of the file, but SQLite's order defeats the kernel's own
+// read-ahead. This must precede opening the database: closing any descriptor of a
+// file drops the process's locks on it.
+void Prefetch(const fs::path& path) {
+  // The kernel cuts longer requests short.
+  constexpr off_t kStep = off_t{128} << 10;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const off_t size = file.valid() ? lseek(file.get(), 0, SEEK_END) : 0;
+  for (off_t offset = 0; offset < size; offset += kStep)
+    posix_fadvise(file.get(), offset, kStep, POSIX_FADV_WILLNEED);
+}
+
 class SqliteStorage final : public Storage {
  public:
   absl::Status Open(const fs::path& folder) {
     ASSIGN_OR_RETURN(lock_, LockFolder(folder));
     path_ = folder / kDatabaseFileName;
+    Prefetch(path_);
     ASSIGN_OR_RETURN(database_, sqlite::Database::Open(path_, /*may_create=*/true));
     RETURN_IF_ERROR(WithContext(CheckOrCreate(), kDatabaseFileName));
     RETURN_IF_ERROR(database_.Execute(kSettings));

@@ -48,28 +48,25 @@ def commit_rate(bin_dir):
 
 
 def periodic_cost(bin_dir):
-    def mean_seconds(session):
-        """Over several flushes, and by the mean, since a median would hide them."""
-        time.sleep(1.2)  # lets the other daemon finish its last flush
+    """One daemon changes modes, since two of them differ by more than the cost does."""
+
+    def mean_seconds(mode):
+        """Over two flushes, and by the mean, since a median would hide them."""
+        api.SetDurability(realm="REALM_SESSION", durability=f"DURABILITY_{mode}")
         start, steps = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < 3:
+        while (elapsed := time.perf_counter() - start) < 2.1:
             session.run(fetch, feed)
             steps += 1
         return elapsed / steps
 
-    with tf.Graph().as_default(), contextlib.ExitStack() as stack:
-        feed, fetch = train_mlp()
-        daemons = [
-            stack.enter_context(Daemon(bin_dir, f"--durability={m}")) for m in ("periodic", "off")
-        ]
-        sessions = [stack.enter_context(v1.Session(daemon.target)) for daemon in daemons]
-        for session in sessions:
-            session.run(v1.global_variables_initializer())
-        periodic, off = np.median(
-            [list(map(mean_seconds, sessions)) for _ in range(ROUNDS)], axis=0
-        )
+    with tf.Graph().as_default(), Daemon(bin_dir) as daemon, v1.Session(daemon.target) as session:
+        api, (feed, fetch) = Native(daemon.address), train_mlp()
+        session.run(v1.global_variables_initializer())
+        rounds = [[mean_seconds(mode) for mode in ("PERIODIC", "OFF")] for _ in range(7)]
+    periodic, off = np.median(rounds, axis=0)
     print(f"train_mlp, ms/step: periodic {periodic * 1e3:.3f}, off {off * 1e3:.3f}")
-    print(f"  periodic costs {periodic / off - 1:+.1%}")
+    low, middle, high = np.percentile([a / b - 1 for a, b in rounds], [0, 50, 100])
+    print(f"  periodic costs {middle:+.1%} (rounds from {low:+.1%} to {high:+.1%})")
 
 
 def make_table(api, size):
