@@ -60,7 +60,8 @@ void Backlog::Confirm(const Batch& batch) {
 }
 
 Receipt Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit) {
-  failure_ = failure;
+  // Not shared with the caller's thread: see Unshared in durability.cc.
+  failure_ = absl::Status(failure.code(), failure.message());
   Batch later = Take(true, 0);
   for (const Batch* failed : {&batch, &later}) {
     for (const Change& change : failed->changes) {

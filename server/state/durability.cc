@@ -5,6 +5,13 @@
 #include "absl/strings/strip.h"
 
 namespace partita {
+namespace {
+
+// Threads get copies of their own. A shared Status counts its references inside
+// the packaged Abseil, where ThreadSanitizer cannot see it done.
+absl::Status Unshared(const absl::Status& status) { return {status.code(), status.message()}; }
+
+}  // namespace
 
 std::string_view DurabilityName(Durability mode) {
   if (mode == Durability::kOff) return "off";
@@ -32,25 +39,25 @@ void Flush::WhenOver(Callback callback) {
     callbacks_.push_back(std::move(callback));
     return;
   }
-  const absl::Status outcome = *outcome_;
+  const absl::Status outcome = Unshared(*outcome_);
   lock.unlock();
   callback(outcome);
 }
 
 absl::Status Flush::Wait() {
   const auto promise = std::make_shared<std::promise<absl::Status>>();
-  WhenOver([promise](const absl::Status& status) { promise->set_value(status); });
+  WhenOver([promise](const absl::Status& status) { promise->set_value(Unshared(status)); });
   return promise->get_future().get();
 }
 
 absl::Status Flush::failure() const {
   const std::lock_guard lock(mutex_);
-  return outcome_.value_or(absl::OkStatus());
+  return outcome_ ? Unshared(*outcome_) : absl::OkStatus();
 }
 
 void Flush::SetOutcome(absl::Status status) {
   const std::lock_guard lock(mutex_);
-  outcome_ = std::move(status);
+  outcome_ = Unshared(status);
 }
 
 void Flush::Notify() {

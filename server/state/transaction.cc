@@ -11,6 +11,11 @@ namespace {
 // How often a call that waits for locks looks whether it should give up.
 constexpr std::chrono::milliseconds kCancellationPoll(10);
 
+// A copy for this thread: see Unshared in durability.cc.
+absl::Status WriteRefusal(const Backlog& backlog) {
+  return {backlog.failure().code(), backlog.failure().message()};
+}
+
 }  // namespace
 
 absl::Status Transaction::Run(TransactionOptions options,
@@ -86,7 +91,7 @@ absl::Status Transaction::Begin() {
   for (auto& [key, entry] : entries_) {
     // Publish would refuse it too, but after all the work.
     if (entry.may_write && entry.cell->durability_ != Durability::kOff)
-      RETURN_IF_ERROR(store_.backlog_.failure());
+      RETURN_IF_ERROR(WriteRefusal(store_.backlog_));
     entry.state = entry.cell->state_;
     store_.Observe(*entry.cell, exposure_);
   }
@@ -122,7 +127,7 @@ absl::Status Transaction::Publish() {
   }
   // What the call saw may have been taken back since.
   if (exposure_.receipt != nullptr) RETURN_IF_ERROR(exposure_.receipt->failure());
-  if (changes_sync || changes_periodic) RETURN_IF_ERROR(backlog.failure());
+  if (changes_sync || changes_periodic) RETURN_IF_ERROR(WriteRefusal(backlog));
 
   const bool is_strict =
       changes_sync || exposure_.receipt != nullptr || (exposure_.is_strict && changes_periodic);
