@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/blame.h"
+#include "graph/dataflow.h"
 #include "graph/order.h"
 #include "graph/reference_variables.h"
 #include "kernels/ops/attr_value.h"
@@ -209,8 +210,12 @@ absl::StatusOr<Graph> BodyLinker::Finish(std::vector<DType> arg_types, std::vect
   if (has_missing_ops()) return Unimplemented("an op is missing");
   Graph graph = Collect(std::move(arg_types), std::move(results));
   for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(CheckNode(graph, node), node));
+  const BackEdges back_edges = CutBackEdges(graph);
   RETURN_IF_ERROR(SortNodes(graph));
-  return LowerReferenceVariables(graph);
+  ASSIGN_OR_RETURN(graph, LowerReferenceVariables(graph));
+  if (HasDataflowOps(graph)) return LowerDataflow(graph, back_edges, instantiator_);
+  for (Node& node : graph.nodes) node.control_inputs.clear();
+  return graph;
 }
 
 }  // namespace partita

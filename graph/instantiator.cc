@@ -51,6 +51,11 @@ const StoredFunction* Instantiator::FindFunction(std::string_view name) const {
   return found == library_.end() ? nullptr : found->second.get();
 }
 
+int Instantiator::AddFunction(Graph graph) {
+  instances_.push_back({.made = std::move(graph)});
+  return static_cast<int>(instances_.size());
+}
+
 absl::StatusOr<int> Instantiator::Request(const FunctionRef& function) {
   const StoredFunction* stored = FindFunction(function.name);
   if (stored == nullptr) return NotFound("there is no function '", function.name, "'");

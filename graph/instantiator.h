@@ -23,6 +23,8 @@ struct Instance {
   Attrs attrs;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // With no `function`: one that linking has made itself.
+  Graph made;
 };
 
 class Instantiator {
@@ -36,6 +38,8 @@ class Instantiator {
   // The indices in the module of the functions that the operation runs, having
   // checked that their signatures suit it.
   absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation);
+  // Returns its index in the module.
+  int AddFunction(Graph graph);
   // Instance i is function i + 1 of the module. It grows as they are linked.
   const std::deque<Instance>& instances() const { return instances_; }
 

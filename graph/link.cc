@@ -193,7 +193,10 @@ absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry, Instantiator& insta
   };
   RETURN_IF_ERROR(add(std::move(entry)));
   for (size_t next = 0; next < instantiator.instances().size(); ++next) {
-    RETURN_IF_ERROR(add(FunctionLinker(instantiator.instances()[next], instantiator).Link()));
+    const Instance& instance = instantiator.instances()[next];
+    RETURN_IF_ERROR(add(instance.function == nullptr
+                            ? instance.made
+                            : FunctionLinker(instance, instantiator).Link()));
   }
   RETURN_IF_ERROR(instantiator.MissingOpsStatus());
   return module;

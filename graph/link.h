@@ -1,6 +1,6 @@
 // From stored nodes to the IR. Linking keeps only what the results need, checks
 // it, and leaves one dialect: attributes complete, every call a
-// StatefulPartitionedCall, no reference variables, nodes in program order.
+// StatefulPartitionedCall, no reference variables, no Switch or Merge, nodes in program order.
 
 #ifndef PARTITA_GRAPH_LINK_H_
 #define PARTITA_GRAPH_LINK_H_

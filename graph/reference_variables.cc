@@ -12,15 +12,19 @@ namespace {
 class Lowering {
  public:
   explicit Lowering(const Graph& source)
-      : source_(source), rewriter_(source), forwards_(source.nodes.size()) {}
+      : source_(source),
+        rewriter_(source),
+        forwards_(source.nodes.size()),
+        position_(source.nodes.size()) {}
 
   absl::StatusOr<Graph> Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
       RETURN_IF_ERROR(Blame(Lower(index), source_.nodes[index]));
+      position_[index] = static_cast<int>(rewriter_.graph().nodes.size()) - 1;
     }
     std::vector<Value> results;
     for (const Value result : source_.results) {
-      ASSIGN_OR_RETURN(results.emplace_back(), Read(result));
+      ASSIGN_OR_RETURN(results.emplace_back(), Read(result, {}));
     }
     return rewriter_.Finish(std::move(results));
   }
@@ -43,13 +47,24 @@ class Lowering {
     return IsReference(node.inputs[0]) && source_.nodes[node.inputs[0].node].inputs.empty();
   }
 
-  absl::StatusOr<Value> Read(Value value) {
+  // The read waits for the node that gave the reference, and for the nodes `after`.
+  absl::StatusOr<Value> Read(Value value, std::vector<int> after) {
     if (!IsReference(value)) return rewriter_.Map(value);
     Attrs attrs;
     attrs.Set("dtype", source_.TypeOf(value));
     ASSIGN_OR_RETURN(Node read, DeriveNode(source_.nodes[value.node], "ReadVariableOp", attrs,
                                            {rewriter_.Map(value)}));
+    read.control_inputs = std::move(after);
+    WaitForUpdate(value, read);
     return rewriter_.Add(std::move(read))[0];
+  }
+
+  // An update's reference becomes the handle that it was given, which would lose the edge.
+  void WaitForUpdate(Value input, Node& node) const {
+    if (IsReference(input) && !forwards_[input.node] &&
+        rewriter_.Map(input).node != position_[input.node]) {
+      node.control_inputs.push_back(position_[input.node]);
+    }
   }
 
   absl::Status Lower(int index) {
@@ -60,12 +75,16 @@ class Lowering {
       rewriter_.Replace(index, node.inputs);
       return absl::OkStatus();
     }
+    for (const int control : original.control_inputs)
+      node.control_inputs.push_back(position_[control]);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ArgDef& arg = *node.operation->inputs[i].arg;
       if (!arg.is_ref) {
-        ASSIGN_OR_RETURN(node.inputs[i], Read(original.inputs[i]));
+        ASSIGN_OR_RETURN(node.inputs[i], Read(original.inputs[i], node.control_inputs));
       } else if (!IsReference(original.inputs[i])) {
         return InvalidArgument("input '", arg.name, "' must be a reference variable");
+      } else {
+        WaitForUpdate(original.inputs[i], node);
       }
     }
     if (node.def().resource_form.empty()) {
@@ -79,9 +98,11 @@ class Lowering {
     // Where the old op calls its dtype T, the new one may call it dtype.
     Attrs attrs = node.attrs();
     if (attrs.Has("T")) attrs.Set("dtype", attrs.Type("T"));
-    if (node.Is(kIdentity)) attrs.Set("T", DType::kResource);
+    // RefIdentity, RefSwitch and their like only pass the reference on.
+    if (node.def().name.starts_with("Ref")) attrs.Set("T", DType::kResource);
     ASSIGN_OR_RETURN(Node lowered, DeriveNode(node, node.def().resource_form, attrs, node.inputs));
     lowered.must_run = node.must_run;
+    lowered.control_inputs = node.control_inputs;
     std::vector<Value> outputs = rewriter_.Add(std::move(lowered));
     // An update gives back the reference that it was given.
     if (outputs.empty()) outputs.push_back(node.inputs[0]);
@@ -92,6 +113,8 @@ class Lowering {
   const Graph& source_;
   Rewriter rewriter_;
   std::vector<bool> forwards_;
+  // What each node has become. A standing read has become none.
+  std::vector<int> position_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace partita {
 
 // Turns TensorFlow 1's reference variables into resource variables. A reference
 // becomes a handle, which is read just before each node that wants its value.
-// The nodes must be sorted and still have their control inputs.
+// The nodes must be sorted and still have their control inputs, which the result keeps.
 absl::StatusOr<Graph> LowerReferenceVariables(const Graph& graph);
 
 }  // namespace partita

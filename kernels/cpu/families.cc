@@ -3,35 +3,77 @@
 #include "absl/base/no_destructor.h"
 
 namespace partita {
+
+// Here rather than in the header, so that a new family recompiles no other.
+void AddArgExtremeKernels(KernelRegistry& kernels);
+void AddConcatKernels(KernelRegistry& kernels);
+void AddConvKernels(KernelRegistry& kernels);
+void AddCoreKernels(KernelRegistry& kernels);
+void AddDataflowKernels(KernelRegistry& kernels);
+void AddDiagonalKernels(KernelRegistry& kernels);
+void AddEinsumKernels(KernelRegistry& kernels);
+void AddElementwiseKernels(KernelRegistry& kernels);
+void AddExampleKernels(KernelRegistry& kernels);
+void AddFileKernels(KernelRegistry& kernels);
+void AddFillKernels(KernelRegistry& kernels);
+void AddGatherKernels(KernelRegistry& kernels);
+void AddListKernels(KernelRegistry& kernels);
+void AddListReadKernels(KernelRegistry& kernels);
+void AddMatMulKernels(KernelRegistry& kernels);
+void AddPadKernels(KernelRegistry& kernels);
+void AddPoolKernels(KernelRegistry& kernels);
+void AddRandomKernels(KernelRegistry& kernels);
+void AddRearrangeKernels(KernelRegistry& kernels);
+void AddReductionKernels(KernelRegistry& kernels);
+void AddScatterNdKernels(KernelRegistry& kernels);
+void AddSearchKernels(KernelRegistry& kernels);
+void AddSegmentKernels(KernelRegistry& kernels);
+void AddSelectKernels(KernelRegistry& kernels);
+void AddShapeKernels(KernelRegistry& kernels);
+void AddSliceKernels(KernelRegistry& kernels);
+void AddSoftmaxKernels(KernelRegistry& kernels);
+void AddSparseKernels(KernelRegistry& kernels);
+void AddStringKernels(KernelRegistry& kernels);
+void AddSvdKernels(KernelRegistry& kernels);
+void AddTableKernels(KernelRegistry& kernels);
+void AddVariableKernels(KernelRegistry& kernels);
+
 namespace {
 
 KernelRegistry AllKernels() {
   KernelRegistry kernels;
-  AddCoreKernels(kernels);
-  AddFileKernels(kernels);
-  AddListKernels(kernels);
-  AddListReadKernels(kernels);
-  AddStringKernels(kernels);
-  AddTableKernels(kernels);
-  AddVariableKernels(kernels);
+  AddArgExtremeKernels(kernels);
   AddConcatKernels(kernels);
+  AddConvKernels(kernels);
+  AddCoreKernels(kernels);
+  AddDataflowKernels(kernels);
   AddDiagonalKernels(kernels);
+  AddEinsumKernels(kernels);
+  AddElementwiseKernels(kernels);
+  AddExampleKernels(kernels);
+  AddFileKernels(kernels);
   AddFillKernels(kernels);
   AddGatherKernels(kernels);
+  AddListKernels(kernels);
+  AddListReadKernels(kernels);
+  AddMatMulKernels(kernels);
   AddPadKernels(kernels);
+  AddPoolKernels(kernels);
   AddRandomKernels(kernels);
   AddRearrangeKernels(kernels);
+  AddReductionKernels(kernels);
+  AddScatterNdKernels(kernels);
+  AddSearchKernels(kernels);
+  AddSegmentKernels(kernels);
+  AddSelectKernels(kernels);
   AddShapeKernels(kernels);
   AddSliceKernels(kernels);
-  AddConvKernels(kernels);
-  AddMatMulKernels(kernels);
-  AddPoolKernels(kernels);
-  AddSvdKernels(kernels);
-  AddArgExtremeKernels(kernels);
-  AddElementwiseKernels(kernels);
-  AddReductionKernels(kernels);
-  AddSelectKernels(kernels);
   AddSoftmaxKernels(kernels);
+  AddSparseKernels(kernels);
+  AddStringKernels(kernels);
+  AddSvdKernels(kernels);
+  AddTableKernels(kernels);
+  AddVariableKernels(kernels);
   return kernels;
 }
 

@@ -1,4 +1,4 @@
-// Each family's kernels are in the file of its name.
+// Each family is in the file of its name, and is listed in families.cc.
 
 #ifndef PARTITA_KERNELS_CPU_FAMILIES_H_
 #define PARTITA_KERNELS_CPU_FAMILIES_H_
@@ -8,32 +8,6 @@
 namespace partita {
 
 const KernelRegistry& CpuKernels();
-
-void AddCoreKernels(KernelRegistry& kernels);
-void AddFileKernels(KernelRegistry& kernels);
-void AddListKernels(KernelRegistry& kernels);
-void AddListReadKernels(KernelRegistry& kernels);
-void AddStringKernels(KernelRegistry& kernels);
-void AddTableKernels(KernelRegistry& kernels);
-void AddVariableKernels(KernelRegistry& kernels);
-void AddConcatKernels(KernelRegistry& kernels);
-void AddDiagonalKernels(KernelRegistry& kernels);
-void AddFillKernels(KernelRegistry& kernels);
-void AddGatherKernels(KernelRegistry& kernels);
-void AddPadKernels(KernelRegistry& kernels);
-void AddRandomKernels(KernelRegistry& kernels);
-void AddRearrangeKernels(KernelRegistry& kernels);
-void AddShapeKernels(KernelRegistry& kernels);
-void AddSliceKernels(KernelRegistry& kernels);
-void AddConvKernels(KernelRegistry& kernels);
-void AddMatMulKernels(KernelRegistry& kernels);
-void AddPoolKernels(KernelRegistry& kernels);
-void AddSvdKernels(KernelRegistry& kernels);
-void AddArgExtremeKernels(KernelRegistry& kernels);
-void AddElementwiseKernels(KernelRegistry& kernels);
-void AddReductionKernels(KernelRegistry& kernels);
-void AddSelectKernels(KernelRegistry& kernels);
-void AddSoftmaxKernels(KernelRegistry& kernels);
 
 }  // namespace partita
 

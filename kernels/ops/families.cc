@@ -2,29 +2,67 @@
 
 namespace partita {
 
+// Here rather than in the header, so that a new family recompiles no other.
+void AddConcatOps(OpRegistry& ops);
+void AddConvOps(OpRegistry& ops);
+void AddCoreOps(OpRegistry& ops);
+void AddDataflowOps(OpRegistry& ops);
+void AddDiagonalOps(OpRegistry& ops);
+void AddEinsumOps(OpRegistry& ops);
+void AddElementwiseOps(OpRegistry& ops);
+void AddExampleOps(OpRegistry& ops);
+void AddFileOps(OpRegistry& ops);
+void AddFillOps(OpRegistry& ops);
+void AddGatherOps(OpRegistry& ops);
+void AddListOps(OpRegistry& ops);
+void AddMatMulOps(OpRegistry& ops);
+void AddPadOps(OpRegistry& ops);
+void AddPoolOps(OpRegistry& ops);
+void AddRandomOps(OpRegistry& ops);
+void AddRearrangeOps(OpRegistry& ops);
+void AddReductionOps(OpRegistry& ops);
+void AddScatterNdOps(OpRegistry& ops);
+void AddSearchOps(OpRegistry& ops);
+void AddSegmentOps(OpRegistry& ops);
+void AddShapeOps(OpRegistry& ops);
+void AddSliceOps(OpRegistry& ops);
+void AddSoftmaxOps(OpRegistry& ops);
+void AddSparseOps(OpRegistry& ops);
+void AddStringOps(OpRegistry& ops);
+void AddSvdOps(OpRegistry& ops);
+void AddTableOps(OpRegistry& ops);
+void AddVariableOps(OpRegistry& ops);
+
 void AddAllOps(OpRegistry& ops) {
-  AddCoreOps(ops);
-  AddFileOps(ops);
-  AddListOps(ops);
-  AddStringOps(ops);
-  AddTableOps(ops);
-  AddVariableOps(ops);
   AddConcatOps(ops);
+  AddConvOps(ops);
+  AddCoreOps(ops);
+  AddDataflowOps(ops);
   AddDiagonalOps(ops);
+  AddEinsumOps(ops);
+  AddElementwiseOps(ops);
+  AddExampleOps(ops);
+  AddFileOps(ops);
   AddFillOps(ops);
   AddGatherOps(ops);
+  AddListOps(ops);
+  AddMatMulOps(ops);
   AddPadOps(ops);
+  AddPoolOps(ops);
   AddRandomOps(ops);
   AddRearrangeOps(ops);
+  AddReductionOps(ops);
+  AddScatterNdOps(ops);
+  AddSearchOps(ops);
+  AddSegmentOps(ops);
   AddShapeOps(ops);
   AddSliceOps(ops);
-  AddConvOps(ops);
-  AddMatMulOps(ops);
-  AddPoolOps(ops);
-  AddSvdOps(ops);
-  AddElementwiseOps(ops);
-  AddReductionOps(ops);
   AddSoftmaxOps(ops);
+  AddSparseOps(ops);
+  AddStringOps(ops);
+  AddSvdOps(ops);
+  AddTableOps(ops);
+  AddVariableOps(ops);
 }
 
 }  // namespace partita

@@ -40,6 +40,12 @@ class TensorList final : public TensorBag {
   int64_t max_size = -1;
 };
 
+// An optional that has a value. One with none is an empty variant.
+class Optional final : public TensorBag {
+ public:
+  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<Optional>(*this); }
+};
+
 // From an `element_shape` input: a vector of sizes, or -1 for an unknown rank.
 absl::StatusOr<PartialShape> ElementShapeFrom(const Tensor& tensor);
 

@@ -8,7 +8,7 @@ namespace partita {
 namespace {
 
 // The numbers are stored.
-enum class VariantTag : uint8_t { kEmpty = 0, kList = 1 };
+enum class VariantTag : uint8_t { kEmpty = 0, kList = 1, kOptional = 2 };
 
 absl::StatusOr<Dims> ReadDims(RecordReader& in) {
   ASSIGN_OR_RETURN(const uint64_t rank, in.Count());
@@ -20,20 +20,24 @@ absl::StatusOr<Dims> ReadDims(RecordReader& in) {
 }
 
 void WriteVariant(const Variant& value, RecordWriter& out) {
-  const auto* list = dynamic_cast<const TensorList*>(value.get());
-  out.Number(static_cast<uint64_t>(list == nullptr ? VariantTag::kEmpty : VariantTag::kList));
-  if (list == nullptr) return;
-  out.Number(static_cast<uint64_t>(list->element_dtype));
-  out.Number(list->element_shape.has_rank() ? 1 : 0);
-  WriteDims(list->element_shape.dims(), out);
-  out.Number(list->max_size);
-  out.Number(list->items.size());
-  for (const Tensor& item : list->items) WriteTensor(item, out);
+  const auto* bag = dynamic_cast<const TensorBag*>(value.get());
+  if (const auto* list = dynamic_cast<const TensorList*>(bag)) {
+    out.Number(static_cast<uint64_t>(VariantTag::kList));
+    out.Number(static_cast<uint64_t>(list->element_dtype));
+    out.Number(list->element_shape.has_rank() ? 1 : 0);
+    WriteDims(list->element_shape.dims(), out);
+    out.Number(list->max_size);
+  } else {
+    out.Number(static_cast<uint64_t>(bag == nullptr ? VariantTag::kEmpty : VariantTag::kOptional));
+  }
+  if (bag == nullptr) return;
+  out.Number(bag->items.size());
+  for (const Tensor& item : bag->items) WriteTensor(item, out);
 }
 
-absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
-  ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
-  if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
+// A variant value, up to its items.
+absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordReader& in) {
+  if (tag == static_cast<uint64_t>(VariantTag::kOptional)) return std::make_shared<Optional>();
   if (tag != static_cast<uint64_t>(VariantTag::kList))
     return DataLoss("a variant is of the unknown kind ", tag);
   auto list = std::make_shared<TensorList>();
@@ -43,12 +47,19 @@ absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
   ASSIGN_OR_RETURN(list->element_shape,
                    has_rank != 0 ? PartialShape::Create(dims) : PartialShape());
   ASSIGN_OR_RETURN(list->max_size, in.Number());
-  ASSIGN_OR_RETURN(const uint64_t count, in.Count());
-  while (list->items.size() < count) {
-    ASSIGN_OR_RETURN(list->items.emplace_back(), ReadTensor(in, allocator));
-    RETURN_IF_ERROR(list->AccountForNesting(list->items.back()));
-  }
   return list;
+}
+
+absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
+  ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
+  if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
+  ASSIGN_OR_RETURN(std::shared_ptr<TensorBag> bag, ReadEmptyBag(tag, in));
+  ASSIGN_OR_RETURN(const uint64_t count, in.Count());
+  while (bag->items.size() < count) {
+    ASSIGN_OR_RETURN(bag->items.emplace_back(), ReadTensor(in, allocator));
+    RETURN_IF_ERROR(bag->AccountForNesting(bag->items.back()));
+  }
+  return bag;
 }
 
 absl::Status ReadElement(RecordReader& in, Allocator& allocator, Tensor& tensor, int64_t index) {
