@@ -24,6 +24,10 @@ dependencies:
   - mimalloc=3.2
   - openssl=3
   - re2
+  - libutf8proc=2.11
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - giflib=6.1
   - zlib=1.3
   # Tests and benchmarks
   - gtest=1.18
