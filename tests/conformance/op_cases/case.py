@@ -1,6 +1,7 @@
 """What a row of the op table is, and inputs for rows."""
 
 import dataclasses
+import tempfile
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -15,6 +16,10 @@ UNSIGNED = [np.uint8, np.uint16, np.uint32, np.uint64]
 INTEGERS = SIGNED + UNSIGNED
 REALS = FLOATS + INTEGERS
 NUMBERS = REALS + COMPLEXES
+
+_FOLDER = tempfile.TemporaryDirectory()
+# Holds every file that a case reads or writes.
+FOLDER = _FOLDER.name
 
 
 @dataclasses.dataclass

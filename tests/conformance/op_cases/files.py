@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from .case import NUMBERS, Case, sample
+from .case import FOLDER, NUMBERS, Case, sample
 
-FOLDER = tempfile.TemporaryDirectory()
 DTYPES = [*NUMBERS, bool, object]
 TABLE = sample((200, 3))
 
@@ -15,7 +14,7 @@ TABLE = sample((200, 3))
 @functools.cache
 def checkpoint():
     """Written by TensorFlow, in two shards: one tensor of each dtype, and one in slices."""
-    first, second, prefix = (f"{FOLDER.name}/{name}" for name in ("a", "b", "merged"))
+    first, second, prefix = (f"{FOLDER}/{name}" for name in ("a", "b", "merged"))
     names = [np.dtype(dtype).name for dtype in DTYPES]
     tensors = [sample((4, 5), dtype) for dtype in DTYPES]
     # Enough long names for the index to need several blocks.
@@ -60,7 +59,7 @@ def restore(name, dtype, part="", refusal=None):
 
 
 def read_file():
-    path = Path(FOLDER.name, "bytes")
+    path = Path(FOLDER, "bytes")
     path.write_bytes(bytes(range(256)))
     return tf.io.read_file(str(path))
 
@@ -69,7 +68,7 @@ def round_trip(op):
     """Saves two checkpoints with a slice each, merges them, and restores."""
 
     def build(table):
-        folder = tempfile.mkdtemp(dir=FOLDER.name)
+        folder = tempfile.mkdtemp(dir=FOLDER)
         parts = [f"{folder}/parts/{name}" for name in "ab"]
         saves = [
             tf.raw_ops.SaveV2(
@@ -97,7 +96,7 @@ def round_trip(op):
     return Case(op, build, [TABLE])
 
 
-def save(refusal, names=("a", "b"), parts=("", ""), prefix=f"{FOLDER.name}/refused"):
+def save(refusal, names=("a", "b"), parts=("", ""), prefix=f"{FOLDER}/refused"):
     def build(x, slices):
         return tf.raw_ops.SaveV2(
             prefix=prefix, tensor_names=names, shape_and_slices=slices, tensors=[x, x]
@@ -123,5 +122,5 @@ CASES = [
     restore("table", tf.float32, "200 3 199,2:-", refusal="not within"),
     restore("table", tf.float32, "rows", refusal="not a shape and a slice"),
     Case("ReadFile", read_file),
-    Case("ReadFile", lambda: tf.io.read_file(f"{FOLDER.name}/absent"), refusal="No such file"),
+    Case("ReadFile", lambda: tf.io.read_file(f"{FOLDER}/absent"), refusal="No such file"),
 ]
