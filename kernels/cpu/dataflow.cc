@@ -77,7 +77,7 @@ absl::Status FromValue(KernelContext& context) {
   auto optional = std::make_shared<Optional>();
   for (int i = 0; i < context.num_inputs(); ++i) {
     RETURN_IF_ERROR(optional->AccountForNesting(context.input(i)));
-    optional->items.push_back(context.TakeInput(i));
+    optional->items.Append(context.TakeInput(i));
   }
   *context.output(0).mutable_data<Variant>() = std::move(optional);
   return absl::OkStatus();
@@ -94,7 +94,7 @@ absl::Status HasValue(KernelContext& context) {
 absl::Status GetValue(const std::vector<PartialShape>& shapes, KernelContext& context) {
   ASSIGN_OR_RETURN(const Optional* optional, InputOptional(context));
   if (optional == nullptr) return InvalidArgument("the optional has no value");
-  if (optional->items.size() != shapes.size() || std::ssize(shapes) != context.num_outputs()) {
+  if (optional->items.size() != std::ssize(shapes) || std::ssize(shapes) != context.num_outputs()) {
     return InvalidArgument("the optional has ", optional->items.size(),
                            " components, but the node lists ", shapes.size(), " shapes and ",
                            context.num_outputs(), " dtypes");

@@ -36,6 +36,7 @@ void AddSparseKernels(KernelRegistry& kernels);
 void AddStringKernels(KernelRegistry& kernels);
 void AddSvdKernels(KernelRegistry& kernels);
 void AddTableKernels(KernelRegistry& kernels);
+void AddTensorArrayKernels(KernelRegistry& kernels);
 void AddVariableKernels(KernelRegistry& kernels);
 
 namespace {
@@ -73,6 +74,7 @@ KernelRegistry AllKernels() {
   AddStringKernels(kernels);
   AddSvdKernels(kernels);
   AddTableKernels(kernels);
+  AddTensorArrayKernels(kernels);
   AddVariableKernels(kernels);
   return kernels;
 }

@@ -20,20 +20,39 @@ absl::StatusOr<const TensorList*> AsList(const Variant& element, DType element_d
 absl::StatusOr<Shape> ItemShape(const TensorList& list, const Tensor& element_shape) {
   ASSIGN_OR_RETURN(PartialShape shape, ElementShapeFrom(element_shape));
   ASSIGN_OR_RETURN(shape, shape.Merge(list.element_shape));
-  for (const Tensor& item : list.items) {
-    if (shape.AsShape()) break;
-    if (!item.valid()) continue;
-    ASSIGN_OR_RETURN(shape, shape.Merge(PartialShape(item.shape())));
+  if (const Tensor* item = shape.AsShape() ? nullptr : list.items.FirstSet()) {
+    ASSIGN_OR_RETURN(shape, shape.Merge(PartialShape(item->shape())));
   }
   if (const std::optional<Shape> known = shape.AsShape()) return *known;
   return InvalidArgument("the shape of the list's unset items is needed, but is known only as ",
                          shape);
 }
 
-namespace {
+Tensor RowOf(const Tensor& tensor, int64_t row) {
+  const Shape shape = tensor.shape().From(1);
+  return tensor.View(row * shape.num_elements(), shape);
+}
 
-// An item, with the smallest tensor that it may hold.
-constexpr int64_t kBytesPerItem = sizeof(Tensor) + 128;
+absl::StatusOr<std::vector<Tensor>> SplitRows(const KernelContext& context, const Tensor& rows,
+                                              std::span<const int64_t> lengths) {
+  const auto mismatch = [&] {
+    return InvalidArgument("the lengths do not add up to the tensor's ", rows.dim(0), " rows");
+  };
+  RETURN_IF_ERROR(context.RequireMemory(std::ssize(lengths), kBytesPerItem));
+  std::vector<Tensor> parts;
+  Dims dims = rows.shape().dims();
+  int64_t start = 0;
+  for (const int64_t length : lengths) {
+    if (length < 0 || length > rows.dim(0) - start) return mismatch();
+    dims[0] = length;
+    parts.push_back(rows.View(start * rows.shape().Product(1, rows.rank()), Shape(dims)));
+    start += length;
+  }
+  if (start != rows.dim(0)) return mismatch();
+  return parts;
+}
+
+namespace {
 
 absl::StatusOr<TensorList*> OutputList(KernelContext& context, std::shared_ptr<TensorList> list) {
   RETURN_IF_ERROR(context.AllocateOutput(0, {}));
@@ -51,7 +70,7 @@ absl::StatusOr<TensorList*> NewList(KernelContext& context, DType element_dtype,
 }
 
 // Makes the first input's list the first output, copying it only if something
-// else can still see it. So a loop that fills a list takes linear time.
+// else can still see it.
 absl::StatusOr<TensorList*> ListToChange(KernelContext& context, DType element_dtype) {
   Tensor handle = context.TakeInput(0);
   ASSIGN_OR_RETURN(const TensorList* list, AsList(handle.scalar<Variant>(), element_dtype));
@@ -64,13 +83,13 @@ absl::StatusOr<TensorList*> ListToChange(KernelContext& context, DType element_d
 
 absl::Status Resize(const KernelContext& context, TensorList& list, int64_t size) {
   if (size < 0) return InvalidArgument("a list cannot have ", size, " items");
-  if (size > std::ssize(list.items)) RETURN_IF_ERROR(context.RequireMemory(size, kBytesPerItem));
-  list.items.resize(size);
+  if (size > list.items.size()) RETURN_IF_ERROR(context.RequireMemory(size, kBytesPerItem));
+  list.items.Resize(size);
   return absl::OkStatus();
 }
 
 absl::Status Store(TensorList& list, int64_t index, Tensor item) {
-  if (index < 0 || index >= std::ssize(list.items)) {
+  if (index < 0 || index >= list.items.size()) {
     return InvalidArgument("index ", index, " is not within a list of ", list.items.size(),
                            " items");
   }
@@ -79,28 +98,23 @@ absl::Status Store(TensorList& list, int64_t index, Tensor item) {
                            list.element_shape);
   }
   RETURN_IF_ERROR(list.AccountForNesting(item));
-  list.items[index] = std::move(item);
+  list.items.Set(index, std::move(item));
   return absl::OkStatus();
 }
 
 absl::Status Append(const KernelContext& context, TensorList& list, Tensor item) {
-  const int64_t size = std::ssize(list.items);
+  const int64_t size = list.items.size();
   if (list.max_size >= 0 && size >= list.max_size)
     return InvalidArgument("the list is full, at ", size, " items");
   RETURN_IF_ERROR(Resize(context, list, size + 1));
   return Store(list, size, std::move(item));
 }
 
-Tensor RowOf(const Tensor& tensor, int64_t row) {
-  const Shape shape = tensor.shape().From(1);
-  return tensor.View(row * shape.num_elements(), shape);
-}
-
 absl::Status StoreRows(const KernelContext& context, TensorList& list, const Tensor& rows,
                        const Tensor& indices) {
   for (int64_t i = 0; i < indices.size(); ++i) {
     const int64_t index = indices.data<int32_t>()[i];
-    if (index >= std::ssize(list.items)) RETURN_IF_ERROR(Resize(context, list, index + 1));
+    if (index >= list.items.size()) RETURN_IF_ERROR(Resize(context, list, index + 1));
     RETURN_IF_ERROR(Store(list, index, RowOf(rows, i)));
   }
   return absl::OkStatus();
@@ -129,19 +143,10 @@ absl::Status FromTensor(KernelContext& context) {
 absl::Status Split(KernelContext& context) {
   const Tensor& rows = context.input(0);
   ASSIGN_OR_RETURN(TensorList * list, NewList(context, rows.dtype(), context.input(1)));
-  const auto mismatch = [&] {
-    return InvalidArgument("the lengths do not add up to the tensor's ", rows.dim(0), " rows");
-  };
-  Dims dims = rows.shape().dims();
-  int64_t start = 0;
-  for (const int64_t length : context.input(2).values<int64_t>()) {
-    if (length < 0 || length > rows.dim(0) - start) return mismatch();
-    dims[0] = length;
-    RETURN_IF_ERROR(Append(context, *list,
-                           rows.View(start * rows.shape().Product(1, rows.rank()), Shape(dims))));
-    start += length;
-  }
-  return start == rows.dim(0) ? absl::OkStatus() : mismatch();
+  ASSIGN_OR_RETURN(std::vector<Tensor> parts,
+                   SplitRows(context, rows, context.input(2).values<int64_t>()));
+  for (Tensor& part : parts) RETURN_IF_ERROR(Append(context, *list, std::move(part)));
+  return absl::OkStatus();
 }
 
 absl::Status Scatter(KernelContext& context) {
@@ -149,7 +154,7 @@ absl::Status Scatter(KernelContext& context) {
   const int64_t size = context.num_inputs() > 3 ? context.input(3).scalar<int32_t>() : -1;
   if (size != -1) RETURN_IF_ERROR(Resize(context, *list, size));
   RETURN_IF_ERROR(StoreRows(context, *list, context.input(0), context.input(1)));
-  if (size != -1 && std::ssize(list->items) > size) {
+  if (size != -1 && list->items.size() > size) {
     return InvalidArgument("index ", list->items.size() - 1, " is not within a list of ", size,
                            " items");
   }
@@ -179,9 +184,10 @@ absl::Status PushBackBatch(KernelContext& context) {
 
 absl::Status PopBack(KernelContext& context) {
   ASSIGN_OR_RETURN(TensorList * list, ListToChange(context, context.output_dtype(1)));
-  if (list->items.empty()) return InvalidArgument("the list is empty");
-  context.output(1) = std::move(list->items.back());
-  list->items.pop_back();
+  const int64_t last = list->items.size() - 1;
+  if (last < 0) return InvalidArgument("the list is empty");
+  context.output(1) = list->items[last];
+  list->items.Resize(last);
   if (context.output(1).valid()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Shape shape, ItemShape(*list, context.input(1)));
   ASSIGN_OR_RETURN(context.output(1),
@@ -192,8 +198,7 @@ absl::Status PopBack(KernelContext& context) {
 absl::Status SetItem(const bool& may_grow, KernelContext& context) {
   ASSIGN_OR_RETURN(TensorList * list, ListToChange(context, context.input(2).dtype()));
   const int64_t index = context.input(1).scalar<int32_t>();
-  if (may_grow && index >= std::ssize(list->items))
-    RETURN_IF_ERROR(Resize(context, *list, index + 1));
+  if (may_grow && index >= list->items.size()) RETURN_IF_ERROR(Resize(context, *list, index + 1));
   return Store(*list, index, context.TakeInput(2));
 }
 
@@ -211,12 +216,10 @@ absl::Status ConcatLists(const DType& dtype, KernelContext& context) {
                              second->element_shape);
     }
     RETURN_IF_ERROR(
-        context.RequireMemory(std::ssize(first->items) + std::ssize(second->items), kBytesPerItem));
+        context.RequireMemory(first->items.size() + second->items.size(), kBytesPerItem));
     auto both = std::make_shared<TensorList>(*first);
-    for (const Tensor& item : second->items) {
-      RETURN_IF_ERROR(both->AccountForNesting(item));
-      both->items.push_back(item);
-    }
+    both->AccountForItemsOf(*second);
+    for (int64_t k = 0; k < second->items.size(); ++k) both->items.Append(second->items[k]);
     context.output(0).mutable_data<Variant>()[i] = std::move(both);
   }
   return absl::OkStatus();

@@ -13,7 +13,7 @@ absl::StatusOr<const TensorList*> InputList(const KernelContext& context, DType 
 }
 
 absl::StatusOr<const Tensor*> ItemAt(const TensorList& list, int64_t index) {
-  if (index >= 0 && index < std::ssize(list.items)) return &list.items[index];
+  if (index >= 0 && index < list.items.size()) return &list.items[index];
   return InvalidArgument("index ", index, " is not within a list of ", list.items.size(), " items");
 }
 
@@ -57,37 +57,21 @@ absl::Status GetItem(KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status StackItems(KernelContext& context, const TensorList& list, const Tensor& element_shape,
-                        const std::vector<const Tensor*>& items) {
+absl::Status StackFromList(KernelContext& context, const TensorList& list,
+                           const Tensor& element_shape, std::span<const Tensor* const> items) {
   ASSIGN_OR_RETURN(PartialShape partial, ElementShapeFrom(element_shape));
   ASSIGN_OR_RETURN(partial, partial.Merge(list.element_shape));
-  for (const Tensor* item : items) {
-    if (!item->valid()) continue;
-    if (!partial.Accepts(item->shape())) {
-      return InvalidArgument("items of shapes ", partial, " and ", item->shape(),
-                             " cannot be stacked");
-    }
-    partial = PartialShape(item->shape());
-  }
-  const std::optional<Shape> shape = partial.AsShape();
-  if (!shape)
-    return InvalidArgument("no item to stack is set, and their shape is known only as ", partial);
-  RETURN_IF_ERROR(context.AllocateOutput(0, Join(Dims{std::ssize(items)}, shape->dims())));
-  std::byte* out = context.output(0).mutable_data();
-  for (const Tensor* item : items)
-    out = WriteItem(*item, list.element_dtype, shape->num_elements(), out);
-  return absl::OkStatus();
+  return StackItems(context, std::move(partial), items);
 }
 
 absl::Status Stack(const int64_t& expected_size, KernelContext& context) {
   ASSIGN_OR_RETURN(const TensorList* list, InputList(context, context.output_dtype(0)));
-  if (expected_size != -1 && expected_size != std::ssize(list->items)) {
+  if (expected_size != -1 && expected_size != list->items.size()) {
     return InvalidArgument("the list has ", list->items.size(), " items, not ", expected_size);
   }
-  std::vector<const Tensor*> items;
-  items.reserve(list->items.size());
-  for (const Tensor& item : list->items) items.push_back(&item);
-  return StackItems(context, *list, context.input(1), items);
+  std::vector<const Tensor*> items(list->items.size());
+  for (int64_t i = 0; i < list->items.size(); ++i) items[i] = &list->items[i];
+  return StackFromList(context, *list, context.input(1), items);
 }
 
 absl::Status Gather(KernelContext& context) {
@@ -96,7 +80,7 @@ absl::Status Gather(KernelContext& context) {
   for (const int32_t index : context.input(1).values<int32_t>()) {
     ASSIGN_OR_RETURN(items.emplace_back(), ItemAt(*list, index));
   }
-  return StackItems(context, *list, context.input(2), items);
+  return StackFromList(context, *list, context.input(2), items);
 }
 
 // The shape of one row of a list's items, and how many rows each has.
@@ -105,9 +89,9 @@ struct Concatenation {
   std::vector<int64_t> lengths;
 };
 
-absl::StatusOr<Concatenation> MeasureConcat(const TensorList& list, const PartialShape& given,
+absl::StatusOr<Concatenation> MeasureConcat(const ItemTree& items,
+                                            const PartialShape& element_shape,
                                             std::span<const int64_t> leading_dims) {
-  ASSIGN_OR_RETURN(const PartialShape element_shape, given.Merge(list.element_shape));
   if (element_shape.has_rank() && element_shape.dims().empty())
     return InvalidArgument("scalars cannot be concatenated");
   PartialShape row_shape;
@@ -119,7 +103,8 @@ absl::StatusOr<Concatenation> MeasureConcat(const TensorList& list, const Partia
   // If every item that is set has one length, the others are taken to have it too.
   bool lengths_agree = true;
   int64_t seen_length = -1;
-  for (const Tensor& item : list.items) {
+  for (int64_t i = 0; i < items.size(); ++i) {
+    const Tensor& item = items[i];
     if (!item.valid()) continue;
     if (item.rank() == 0) return InvalidArgument("scalars cannot be concatenated");
     ASSIGN_OR_RETURN(row_shape, row_shape.Merge(PartialShape(item.shape().From(1))));
@@ -132,9 +117,9 @@ absl::StatusOr<Concatenation> MeasureConcat(const TensorList& list, const Partia
                            row_shape);
 
   Concatenation result{.row_shape = *row_shape.AsShape()};
-  for (size_t i = 0; i < list.items.size(); ++i) {
-    int64_t length = list.items[i].valid() ? list.items[i].dim(0) : common_length;
-    if (length < 0 && i < leading_dims.size()) length = leading_dims[i];
+  for (int64_t i = 0; i < items.size(); ++i) {
+    int64_t length = items[i].valid() ? items[i].dim(0) : common_length;
+    if (length < 0 && i < std::ssize(leading_dims)) length = leading_dims[i];
     if (length < 0) return InvalidArgument("item ", i, " is unset, and its length is not known");
     result.lengths.push_back(length);
   }
@@ -144,18 +129,8 @@ absl::StatusOr<Concatenation> MeasureConcat(const TensorList& list, const Partia
 absl::Status Concat(KernelContext& context, const PartialShape& element_shape,
                     std::span<const int64_t> leading_dims) {
   ASSIGN_OR_RETURN(const TensorList* list, InputList(context, context.output_dtype(0)));
-  ASSIGN_OR_RETURN(const Concatenation measured, MeasureConcat(*list, element_shape, leading_dims));
-  int64_t total = 0;
-  for (const int64_t length : measured.lengths) total = SaturatingAdd(total, length);
-  RETURN_IF_ERROR(context.AllocateOutput(0, Join(Dims{total}, measured.row_shape.dims())));
-  RETURN_IF_ERROR(context.AllocateOutput(1, {std::ssize(measured.lengths)}));
-  std::ranges::copy(measured.lengths, context.output(1).mutable_data<int64_t>());
-  std::byte* out = context.output(0).mutable_data();
-  for (size_t i = 0; i < list->items.size(); ++i) {
-    out = WriteItem(list->items[i], list->element_dtype,
-                    measured.lengths[i] * measured.row_shape.num_elements(), out);
-  }
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(const PartialShape known, element_shape.Merge(list->element_shape));
+  return ConcatItems(context, list->items, known, leading_dims);
 }
 
 absl::Status ConcatV1(const PartialShape& element_shape, KernelContext& context) {
@@ -176,6 +151,44 @@ absl::StatusOr<Kernel> MakeConcatV1(const OpContext& op) {
 }
 
 }  // namespace
+
+absl::Status StackItems(KernelContext& context, PartialShape element_shape,
+                        std::span<const Tensor* const> items) {
+  for (const Tensor* item : items) {
+    if (!item->valid()) continue;
+    if (!element_shape.Accepts(item->shape())) {
+      return InvalidArgument("items of shapes ", element_shape, " and ", item->shape(),
+                             " cannot be stacked");
+    }
+    element_shape = PartialShape(item->shape());
+  }
+  const std::optional<Shape> shape = element_shape.AsShape();
+  if (!shape) {
+    return InvalidArgument("no item to stack is set, and their shape is known only as ",
+                           element_shape);
+  }
+  RETURN_IF_ERROR(context.AllocateOutput(0, Join(Dims{std::ssize(items)}, shape->dims())));
+  std::byte* out = context.output(0).mutable_data();
+  for (const Tensor* item : items)
+    out = WriteItem(*item, context.output_dtype(0), shape->num_elements(), out);
+  return absl::OkStatus();
+}
+
+absl::Status ConcatItems(KernelContext& context, const ItemTree& items,
+                         const PartialShape& element_shape, std::span<const int64_t> leading_dims) {
+  ASSIGN_OR_RETURN(const Concatenation measured, MeasureConcat(items, element_shape, leading_dims));
+  int64_t total = 0;
+  for (const int64_t length : measured.lengths) total = SaturatingAdd(total, length);
+  RETURN_IF_ERROR(context.AllocateOutput(0, Join(Dims{total}, measured.row_shape.dims())));
+  RETURN_IF_ERROR(context.AllocateOutput(1, {items.size()}));
+  std::ranges::copy(measured.lengths, context.output(1).mutable_data<int64_t>());
+  std::byte* out = context.output(0).mutable_data();
+  for (int64_t i = 0; i < items.size(); ++i) {
+    out = WriteItem(items[i], context.output_dtype(0),
+                    measured.lengths[i] * measured.row_shape.num_elements(), out);
+  }
+  return absl::OkStatus();
+}
 
 void AddListReadKernels(KernelRegistry& kernels) {
   kernels.Add("TensorListLength", Length);

@@ -12,8 +12,6 @@ absl::StatusOr<const TensorBag*> AsBag(const Variant& element) {
   return bag;
 }
 
-absl::StatusOr<Tensor> Sum(const KernelContext& context, const Tensor& a, const Tensor& b);
-
 // An empty variant, like an unset item, stands for zeros.
 absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, const Variant& b) {
   if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
@@ -28,15 +26,46 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
     ASSIGN_OR_RETURN(const TensorList* other, AsList(b, list->element_dtype));
     ASSIGN_OR_RETURN(list->element_shape, list->element_shape.Merge(other->element_shape));
   }
-  for (size_t i = 0; i < sum->items.size(); ++i) {
-    ASSIGN_OR_RETURN(sum->items[i], Sum(context, first->items[i], second->items[i]));
-    RETURN_IF_ERROR(sum->AccountForNesting(sum->items[i]));
-  }
+  sum->AccountForItemsOf(*second);
+  RETURN_IF_ERROR(sum->items.Merge(
+      second->items, [&](const Tensor& x, const Tensor& y) { return SumOfItems(context, x, y); }));
   return sum;
 }
 
-absl::StatusOr<Tensor> Sum(const KernelContext& context, const Tensor& a, const Tensor& b) {
-  if (!a.valid() || !b.valid()) return a.valid() ? a : b;
+absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& tensor) {
+  ASSIGN_OR_RETURN(Tensor zeros,
+                   Tensor::Zeros(context.allocator(), tensor.dtype(), tensor.shape()));
+  if (tensor.dtype() != DType::kVariant) return zeros;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (tensor.data<Variant>()[i] == nullptr) continue;
+    ASSIGN_OR_RETURN(const TensorBag* bag, AsBag(tensor.data<Variant>()[i]));
+    std::shared_ptr<TensorBag> zeroed = bag->Copy();
+    RETURN_IF_ERROR(bag->items.ForEachSet([&](int64_t index, const Tensor& item) -> absl::Status {
+      ASSIGN_OR_RETURN(Tensor zero, ZerosLike(context, item));
+      zeroed->items.Set(index, std::move(zero));
+      return absl::OkStatus();
+    }));
+    zeros.mutable_data<Variant>()[i] = std::move(zeroed);
+  }
+  return zeros;
+}
+
+absl::Status AddVariants(KernelContext& context) {
+  Tensor sum = context.input(0);
+  for (int i = 1; i < context.num_inputs(); ++i) {
+    ASSIGN_OR_RETURN(sum, SumOfItems(context, sum, context.input(i)));
+  }
+  return context.SetOutput(0, std::move(sum));
+}
+
+absl::Status ZeroVariants(KernelContext& context) {
+  ASSIGN_OR_RETURN(context.output(0), ZerosLike(context, context.input(0)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> SumOfItems(const KernelContext& context, const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) {
     return InvalidArgument("cannot add items of ", a.dtype(), a.shape(), " and ", b.dtype(),
                            b.shape());
@@ -53,38 +82,6 @@ absl::StatusOr<Tensor> Sum(const KernelContext& context, const Tensor& a, const 
   }
   return sum;
 }
-
-absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& tensor) {
-  if (!tensor.valid()) return tensor;
-  ASSIGN_OR_RETURN(Tensor zeros,
-                   Tensor::Zeros(context.allocator(), tensor.dtype(), tensor.shape()));
-  if (tensor.dtype() != DType::kVariant) return zeros;
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    if (tensor.data<Variant>()[i] == nullptr) continue;
-    ASSIGN_OR_RETURN(const TensorBag* bag, AsBag(tensor.data<Variant>()[i]));
-    std::shared_ptr<TensorBag> zeroed = bag->Copy();
-    for (Tensor& item : zeroed->items) {
-      ASSIGN_OR_RETURN(item, ZerosLike(context, item));
-    }
-    zeros.mutable_data<Variant>()[i] = std::move(zeroed);
-  }
-  return zeros;
-}
-
-absl::Status AddVariants(KernelContext& context) {
-  Tensor sum = context.input(0);
-  for (int i = 1; i < context.num_inputs(); ++i) {
-    ASSIGN_OR_RETURN(sum, Sum(context, sum, context.input(i)));
-  }
-  return context.SetOutput(0, std::move(sum));
-}
-
-absl::Status ZeroVariants(KernelContext& context) {
-  ASSIGN_OR_RETURN(context.output(0), ZerosLike(context, context.input(0)));
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::StatusOr<Kernel> MakeVariantSum(const OpContext& /*op*/) { return Kernel(AddVariants); }
 

@@ -31,6 +31,7 @@ void AddSparseOps(OpRegistry& ops);
 void AddStringOps(OpRegistry& ops);
 void AddSvdOps(OpRegistry& ops);
 void AddTableOps(OpRegistry& ops);
+void AddTensorArrayOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
 
 void AddAllOps(OpRegistry& ops) {
@@ -62,6 +63,7 @@ void AddAllOps(OpRegistry& ops) {
   AddStringOps(ops);
   AddSvdOps(ops);
   AddTableOps(ops);
+  AddTensorArrayOps(ops);
   AddVariableOps(ops);
 }
 

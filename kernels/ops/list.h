@@ -3,10 +3,10 @@
 #ifndef PARTITA_KERNELS_OPS_LIST_H_
 #define PARTITA_KERNELS_OPS_LIST_H_
 
+#include <algorithm>
 #include <memory>
-#include <vector>
 
-#include "kernels/tensor/tensor.h"
+#include "kernels/ops/item_tree.h"
 
 namespace partita {
 
@@ -22,9 +22,11 @@ class TensorBag : public VariantValue {
 
   // Must precede storing the item.
   absl::Status AccountForNesting(const Tensor& item);
+  // Must precede taking over items of the other.
+  void AccountForItemsOf(const TensorBag& other) { depth_ = std::max(depth_, other.depth_); }
 
   // An item that is not valid() has never been set, and stands for zeros.
-  std::vector<Tensor> items;
+  ItemTree items;
 
  private:
   int depth_ = 1;

@@ -32,7 +32,7 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
   }
   if (bag == nullptr) return;
   out.Number(bag->items.size());
-  for (const Tensor& item : bag->items) WriteTensor(item, out);
+  for (int64_t i = 0; i < bag->items.size(); ++i) WriteTensor(bag->items[i], out);
 }
 
 // A variant value, up to its items.
@@ -55,9 +55,10 @@ absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
   if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
   ASSIGN_OR_RETURN(std::shared_ptr<TensorBag> bag, ReadEmptyBag(tag, in));
   ASSIGN_OR_RETURN(const uint64_t count, in.Count());
-  while (bag->items.size() < count) {
-    ASSIGN_OR_RETURN(bag->items.emplace_back(), ReadTensor(in, allocator));
-    RETURN_IF_ERROR(bag->AccountForNesting(bag->items.back()));
+  for (uint64_t i = 0; i < count; ++i) {
+    ASSIGN_OR_RETURN(Tensor item, ReadTensor(in, allocator));
+    RETURN_IF_ERROR(bag->AccountForNesting(item));
+    bag->items.Append(std::move(item));
   }
   return bag;
 }
