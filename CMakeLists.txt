@@ -8,6 +8,8 @@ set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
 include(cmake/Toolchain.cmake)
 include(cmake/Layer.cmake)
 
+# Packages ask for this later. Unless it is set first, a second configure changes every flag.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
