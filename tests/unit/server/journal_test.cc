@@ -128,7 +128,8 @@ TEST_F(JournalTest, RowUpdatesWriteTheirRowsAndAreCompactedInTime) {
 TEST_F(JournalTest, ListsAndHandlesInVariablesComeBack) {
   auto list = std::make_shared<TensorList>();
   list->element_dtype = DType::kString;
-  list->items = {Tensor::Scalar<std::string>("a"), Tensor()};
+  list->items.Append(Tensor::Scalar<std::string>("a"));
+  list->items.Append(Tensor());
   ASSERT_TRUE(IsOk(Set(Handle("sync", "list"), Tensor::Scalar<Variant>(list))));
   ASSERT_TRUE(IsOk(Set(Handle("sync", "handle"), Tensor::Scalar(Handle("sync", "list")))));
   Restart();
