@@ -6,6 +6,7 @@ option(PARTITA_WERROR "Treat compiler warnings as errors" OFF)
 set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
 
 include(cmake/Toolchain.cmake)
+include(cmake/Precompiled.cmake)
 include(cmake/Layer.cmake)
 
 # Packages ask for this later. Unless it is set first, a second configure changes every flag.
@@ -21,6 +22,7 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(utf8_range CONFIG REQUIRED)
 
+partita_precompile(common_headers)
 add_subdirectory(proto)
 
 # The layers, lowest first. Each may include only those that it links.

@@ -3,11 +3,16 @@ include(GoogleTest)
 
 partita_layer(test_support tests/support PUBLIC partita_cpu partita_graph GTest::gtest)
 
+partita_precompile(test_headers <gtest/gtest.h>)
+target_compile_options(test_headers PRIVATE -O0)
+target_link_libraries(test_headers PRIVATE GTest::gtest)
+
 # One program for each folder of unit/.
 function(partita_unit_test name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
   add_executable(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE ${PARTITA_WARNINGS} -O0)
+  target_precompile_headers(${name}_test REUSE_FROM test_headers)
   target_link_libraries(${name}_test PRIVATE ${ARGN} partita_test_support GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)

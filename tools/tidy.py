@@ -3,6 +3,7 @@
 import argparse
 import functools
 import hashlib
+import json
 import os
 import re
 import subprocess
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
+GCC_ONLY = re.compile(r' (-fvect-cost-model=\w+|-fpch-preprocess|-include ("[^"]+"|\S+))')
 SETTINGS = [".clang-tidy", "environment.yml", "cmake/Toolchain.cmake"]
 
 
@@ -34,13 +36,23 @@ def fingerprint(source: Path) -> str:
     return digest.hexdigest()
 
 
+def translate_commands(build: Path) -> Path:
+    """Writes GCC's compile commands as Clang takes them, and gives their folder."""
+    entries = json.loads((build / "compile_commands.json").read_text())
+    for entry in entries:
+        # The compiler reports its own warnings.
+        entry["command"] = GCC_ONLY.sub("", entry["command"]) + " -w"
+    folder = build / "tidy"
+    folder.mkdir(exist_ok=True)
+    (folder / "compile_commands.json").write_text(json.dumps(entries))
+    return folder
+
+
 def passes(source: Path, build: Path, cache: Path) -> bool:
     stamp = cache / fingerprint(source)
     if stamp.exists():
         return True
     command = ["clang-tidy", "--quiet", "-p", str(build), str(source)]
-    # The compile commands are GCC's. The compiler reports its own warnings.
-    command += ["--extra-arg=-w", "--removed-arg=-fvect-cost-model=dynamic"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -58,7 +70,7 @@ def main() -> int:
     options.cache.mkdir(parents=True, exist_ok=True)
     sources = [path for path in options.files if path.suffix == ".cc"]
     jobs = int(os.environ.get("PARTITA_JOBS", len(os.sched_getaffinity(0))))
-    check = functools.partial(passes, build=options.build, cache=options.cache)
+    check = functools.partial(passes, build=translate_commands(options.build), cache=options.cache)
     with ThreadPoolExecutor(jobs) as pool:
         clean = sum(pool.map(check, sources))
     print(f"clang-tidy: {clean} of {len(sources)} files are clean")
