@@ -6,6 +6,7 @@ namespace partita {
 
 // Here rather than in the header, so that a new family recompiles no other.
 void AddArgExtremeKernels(KernelRegistry& kernels);
+void AddBatchNormKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
 void AddCoreKernels(KernelRegistry& kernels);
@@ -25,6 +26,7 @@ void AddPoolKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
 void AddRearrangeKernels(KernelRegistry& kernels);
 void AddReductionKernels(KernelRegistry& kernels);
+void AddResponseNormKernels(KernelRegistry& kernels);
 void AddScatterNdKernels(KernelRegistry& kernels);
 void AddSearchKernels(KernelRegistry& kernels);
 void AddSegmentKernels(KernelRegistry& kernels);
@@ -44,6 +46,7 @@ namespace {
 KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddArgExtremeKernels(kernels);
+  AddBatchNormKernels(kernels);
   AddConcatKernels(kernels);
   AddConvKernels(kernels);
   AddCoreKernels(kernels);
@@ -63,6 +66,7 @@ KernelRegistry AllKernels() {
   AddRandomKernels(kernels);
   AddRearrangeKernels(kernels);
   AddReductionKernels(kernels);
+  AddResponseNormKernels(kernels);
   AddScatterNdKernels(kernels);
   AddSearchKernels(kernels);
   AddSegmentKernels(kernels);

@@ -3,6 +3,7 @@
 namespace partita {
 
 // Here rather than in the header, so that a new family recompiles no other.
+void AddBatchNormOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddConvOps(OpRegistry& ops);
 void AddCoreOps(OpRegistry& ops);
@@ -21,6 +22,7 @@ void AddPoolOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 void AddRearrangeOps(OpRegistry& ops);
 void AddReductionOps(OpRegistry& ops);
+void AddResponseNormOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
 void AddSegmentOps(OpRegistry& ops);
@@ -35,6 +37,7 @@ void AddTensorArrayOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
 
 void AddAllOps(OpRegistry& ops) {
+  AddBatchNormOps(ops);
   AddConcatOps(ops);
   AddConvOps(ops);
   AddCoreOps(ops);
@@ -53,6 +56,7 @@ void AddAllOps(OpRegistry& ops) {
   AddRandomOps(ops);
   AddRearrangeOps(ops);
   AddReductionOps(ops);
+  AddResponseNormOps(ops);
   AddScatterNdOps(ops);
   AddSearchOps(ops);
   AddSegmentOps(ops);
