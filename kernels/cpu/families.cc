@@ -21,6 +21,7 @@ void AddGatherKernels(KernelRegistry& kernels);
 void AddListKernels(KernelRegistry& kernels);
 void AddListReadKernels(KernelRegistry& kernels);
 void AddMatMulKernels(KernelRegistry& kernels);
+void AddOptimizerKernels(KernelRegistry& kernels);
 void AddPadKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
@@ -61,6 +62,7 @@ KernelRegistry AllKernels() {
   AddListKernels(kernels);
   AddListReadKernels(kernels);
   AddMatMulKernels(kernels);
+  AddOptimizerKernels(kernels);
   AddPadKernels(kernels);
   AddPoolKernels(kernels);
   AddRandomKernels(kernels);

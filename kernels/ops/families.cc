@@ -17,6 +17,7 @@ void AddFillOps(OpRegistry& ops);
 void AddGatherOps(OpRegistry& ops);
 void AddListOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
+void AddOptimizerOps(OpRegistry& ops);
 void AddPadOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
@@ -51,6 +52,7 @@ void AddAllOps(OpRegistry& ops) {
   AddGatherOps(ops);
   AddListOps(ops);
   AddMatMulOps(ops);
+  AddOptimizerOps(ops);
   AddPadOps(ops);
   AddPoolOps(ops);
   AddRandomOps(ops);
