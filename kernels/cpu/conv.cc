@@ -138,11 +138,11 @@ void AddConvKernels(KernelRegistry& kernels) {
   for (const char* name : {"Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kOutput>));
   }
-  for (const char* name : {"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInputV2",
-                           "DepthwiseConv2dNativeBackpropInput"}) {
+  for (const char* name : {"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInput",
+                           "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kInput>));
   }
-  for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropFilterV2",
+  for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropFilterV2", "Conv3DBackpropFilter",
                            "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"}) {
     kernels.Add(name, ViaFloat(MakeConv<ConvResult::kFilter>));
   }

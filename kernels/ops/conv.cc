@@ -34,14 +34,9 @@ absl::StatusOr<Shape> InputShape(const OpContext& op, const Shape& filter) {
                                                    : Dims{batch, given[0], given[1], filter[2]});
 }
 
-absl::StatusOr<Dims> SpatialSteps(const Attrs& attrs, std::string_view name, int spatial_rank) {
-  if (name == "dilations" && attrs.Ints(name).empty()) return Dims(spatial_rank, 1);
-  ASSIGN_OR_RETURN(const PerAxis steps,
-                   SplitByAxis(name, attrs.Ints(name), spatial_rank, IsChannelsFirst(attrs)));
-  if (steps.channel != 1) {
-    return Unimplemented(name, " must be 1 on the channel axis, not ", steps.channel);
-  }
-  return steps.spatial;
+absl::StatusOr<Dims> Dilations(const Attrs& attrs, int spatial_rank) {
+  if (attrs.Ints("dilations").empty()) return Dims(spatial_rank, 1);
+  return SpatialSetting(attrs, "dilations", spatial_rank);
 }
 
 absl::Status GroupChannels(const OpContext& op, ConvGeometry& conv) {
@@ -112,9 +107,13 @@ void AddPlanarOps(OpRegistry& ops) {
 }
 
 void AddVolumeOps(OpRegistry& ops) {
-  const char* const attrs =
+  const char* const channels_last =
       "T: floating; strides: list(int) >= 5; padding: 'SAME'|'VALID'; "
-      "data_format: 'NDHWC'|'NCDHW' = 'NDHWC'; dilations: list(int) = [1, 1, 1, 1, 1]";
+      "dilations: list(int) = [1, 1, 1, 1, 1]";
+  ops.Add("Conv3DBackpropInput", kFromExample, channels_last, InputShapeRule);
+  ops.Add("Conv3DBackpropFilter", kFromExample, channels_last, FilterShapeRule);
+
+  const std::string attrs = absl::StrCat(channels_last, "; data_format: 'NDHWC'|'NCDHW' = 'NDHWC'");
   ops.Add("Conv3D", kForward, attrs, OutputShapeRule);
   ops.Add("Conv3DBackpropInputV2",
           "input_sizes: host Tshape, filter: T, out_backprop: T -> output: T",
@@ -148,8 +147,8 @@ absl::StatusOr<ConvGeometry> ConvGeometryOf(const OpContext& op, ConvResult resu
   conv.input_channels = conv.input_shape[IsChannelsFirst(attrs) ? batch_rank : -1];
   RETURN_IF_ERROR(GroupChannels(op, conv));
 
-  ASSIGN_OR_RETURN(const Dims strides, SpatialSteps(attrs, "strides", spatial_rank));
-  ASSIGN_OR_RETURN(const Dims dilations, SpatialSteps(attrs, "dilations", spatial_rank));
+  ASSIGN_OR_RETURN(const Dims strides, SpatialSetting(attrs, "strides", spatial_rank));
+  ASSIGN_OR_RETURN(const Dims dilations, Dilations(attrs, spatial_rank));
   const Dims taps = conv.filter_shape.Sub(0, spatial_rank).dims();
   ASSIGN_OR_RETURN(conv.window, SlideWindow(attrs, conv.input_shape, taps, strides, dilations));
   const Dims batch_axes = conv.input_shape.Sub(0, batch_rank).dims();

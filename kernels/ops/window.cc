@@ -98,6 +98,15 @@ absl::StatusOr<PerAxis> SplitByAxis(std::string_view name, std::span<const int64
                  .channel = channels_first ? values[1] : values.back()};
 }
 
+absl::StatusOr<Dims> SpatialSetting(const Attrs& attrs, std::string_view name, int spatial_rank) {
+  ASSIGN_OR_RETURN(const PerAxis setting,
+                   SplitByAxis(name, attrs.Ints(name), spatial_rank, IsChannelsFirst(attrs)));
+  if (setting.channel != 1) {
+    return Unimplemented(name, " must be 1 on the channel axis, not ", setting.channel);
+  }
+  return setting.spatial;
+}
+
 absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& images, const Dims& taps,
                                    const Dims& strides, const Dims& dilations) {
   const int spatial_rank = static_cast<int>(taps.size());

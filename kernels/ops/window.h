@@ -87,6 +87,9 @@ bool IsChannelsFirst(const Attrs& attrs);
 absl::StatusOr<PerAxis> SplitByAxis(std::string_view name, std::span<const int64_t> values,
                                     int spatial_rank, bool channels_first);
 
+// Reads such a list from an attribute, for an op that has no use for the channels' entry.
+absl::StatusOr<Dims> SpatialSetting(const Attrs& attrs, std::string_view name, int spatial_rank);
+
 // Lays a window over `images` as the attributes `data_format`, `padding` and
 // `explicit_paddings` say. The lists are spatial; any further leading axes of
 // the images are batch axes.

@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from .case import FLOATS, raw, sample
+from .deprecated import in_old_graph
 
 DEPTHWISE = "DepthwiseConv2dNative"
 GRADIENTS = {
@@ -199,6 +200,18 @@ def filter_gradient_by_sizes(filter, **arguments):
     return tf.raw_ops.Conv2DBackpropFilter(filter_sizes=tf.shape(filter), **arguments)
 
 
+def first_volume_gradient(op):
+    case = raw(
+        op,
+        input=sample((2, 3, 4, 5, 2), low=-1, high=1),
+        filter=sample((2, 2, 3, 2, 3), low=-1, high=1),
+        out_backprop=sample((2, 3, 2, 3, 3), low=-1, high=1),
+        strides=[1, 1, 2, 2, 1],
+        padding="SAME",
+    )
+    return dataclasses.replace(case, build=in_old_graph(case.build))
+
+
 UNIT_STRIDES = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
 CASES = [
@@ -214,6 +227,8 @@ CASES = [
     conv2d("huge dilation", dilations=[1, 2**31 - 1, 1, 1], refusal="does not fit"),
     from_examples("Conv2DBackpropInputV2", input_gradient_by_sizes),
     from_examples("Conv2DBackpropFilterV2", filter_gradient_by_sizes),
+    first_volume_gradient("Conv3DBackpropInput"),
+    first_volume_gradient("Conv3DBackpropFilter"),
     raw(
         "Conv2DBackpropInput",
         "spatial sizes",
