@@ -18,6 +18,7 @@ void AddElementwiseKernels(KernelRegistry& kernels);
 void AddExampleKernels(KernelRegistry& kernels);
 void AddFileKernels(KernelRegistry& kernels);
 void AddFillKernels(KernelRegistry& kernels);
+void AddFractionalPoolKernels(KernelRegistry& kernels);
 void AddGatherKernels(KernelRegistry& kernels);
 void AddListKernels(KernelRegistry& kernels);
 void AddListReadKernels(KernelRegistry& kernels);
@@ -62,6 +63,7 @@ KernelRegistry AllKernels() {
   AddExampleKernels(kernels);
   AddFileKernels(kernels);
   AddFillKernels(kernels);
+  AddFractionalPoolKernels(kernels);
   AddGatherKernels(kernels);
   AddListKernels(kernels);
   AddListReadKernels(kernels);

@@ -1,6 +1,7 @@
-#include "kernels/ops/pool.h"
+#include "kernels/cpu/pool.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -26,27 +27,29 @@ absl::Status PoolFloats(const PoolGeometry& pool, KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status AvgPoolDoubles(const PoolGeometry& pool, KernelContext& context) {
-  const auto* input = context.input(0).data<double>();
-  auto* output = context.output(0).mutable_data<double>();
+template <typename T>
+absl::Status AvgPool(const PoolGeometry& pool, KernelContext& context) {
+  const T* input = context.input(0).data<T>();
+  T* output = context.output(0).mutable_data<T>();
   ForEachBox(pool, context, Split::kByRow, [&](Box box) {
     const int64_t channels = pool.channels;
-    double* sums = output + box.output;
-    std::fill_n(sums, channels, 0.0);
+    T* sums = output + box.output;
+    std::fill_n(sums, channels, T{0});
     box.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < channels; ++c) sums[c] += input[pixel + c];
     });
-    const auto count = static_cast<double>(box.size());
+    const auto count = static_cast<T>(box.size());
     for (int64_t c = 0; c < channels; ++c) sums[c] /= count;
   });
   return absl::OkStatus();
 }
 
 template <typename T>
-absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
-  const T* gradient = context.input(1).data<T>();
-  T* sums = context.output(0).mutable_data<T>();
-  FillWithZeros(context.output(0));
+void ShareOut(const PoolGeometry& pool, const KernelContext& context, const Tensor& values,
+              Tensor& output) {
+  const T* gradient = values.data<T>();
+  T* sums = output.mutable_data<T>();
+  FillWithZeros(output);
   ForEachBox(pool, context, Split::kByImage, [&](Box box) {
     const int64_t channels = pool.channels;
     const T share = T{1} / static_cast<T>(box.size());
@@ -54,6 +57,19 @@ absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
       for (int64_t c = 0; c < channels; ++c) sums[pixel + c] += share * gradient[box.output + c];
     });
   });
+}
+
+template <typename T>
+absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
+  if constexpr (std::is_floating_point_v<T>) {
+    ShareOut<T>(pool, context, context.input(1), context.output(0));
+  } else {
+    ASSIGN_OR_RETURN(const Tensor gradient,
+                     Convert(context.env(), context.input(1), DType::kFloat64));
+    ASSIGN_OR_RETURN(Tensor sums, context.Allocate(DType::kFloat64, pool.input_shape));
+    ShareOut<double>(pool, context, gradient, sums);
+    ASSIGN_OR_RETURN(context.output(0), Convert(context.env(), sums, kDTypeOf<T>));
+  }
   return absl::OkStatus();
 }
 
@@ -131,9 +147,25 @@ void ReadAtPositions(const KernelContext& context, const Tensor& values, const T
   });
 }
 
-absl::Status MaxPoolGrad(const PoolGeometry& pool, KernelContext& context) {
-  ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));
-  AddAtPositions(pool, context, context.input(2), positions, context.output(0));
+// In three dimensions, TensorFlow gives a window's whole gradient to every element
+// that is close to the maximum.
+template <typename T>
+absl::Status MaxPoolGradToAllTies(const PoolGeometry& pool, KernelContext& context) {
+  constexpr auto kTolerance = static_cast<T>(1e-5);
+  const T* input = context.input(0).data<T>();
+  T* sums = context.output(0).mutable_data<T>();
+  FillWithZeros(context.output(0));
+  ForEachBox(pool, context, Split::kByImage, [&](Box box) {
+    const int64_t channels = pool.channels;
+    const T* largest = context.input(1).data<T>() + box.output;
+    const T* gradient = context.input(2).data<T>() + box.output;
+    box.ForEachPixel([&](int64_t pixel) {
+      for (int64_t c = 0; c < channels; ++c) {
+        const T share = gradient[c];
+        sums[pixel + c] += std::abs(input[pixel + c] - largest[c]) < kTolerance ? share : T{0};
+      }
+    });
+  });
   return absl::OkStatus();
 }
 
@@ -200,8 +232,6 @@ absl::Status MaxPoolGradGradWithArgmax(const ArgmaxPool& argmax, KernelContext& 
   return absl::OkStatus();
 }
 
-using PoolFunction = absl::Status (*)(const PoolGeometry&, KernelContext&);
-
 absl::StatusOr<Kernel> MakePool(const OpContext& op, absl::StatusOr<PoolFunction> run,
                                 ImagePorts images) {
   RETURN_IF_ERROR(run.status());
@@ -210,19 +240,23 @@ absl::StatusOr<Kernel> MakePool(const OpContext& op, absl::StatusOr<PoolFunction
 }
 
 absl::StatusOr<Kernel> MakeAvgPool(const OpContext& op) {
-  const bool is_float = op.dtype(0) == DType::kFloat32;
-  return MakePool(op, is_float ? PoolFloats<Fold::kMean> : AvgPoolDoubles, {.inputs = {0}});
+  return MakePool(op, FindAvgPool(op.dtype(0)), {.inputs = {0}});
 }
 
 absl::StatusOr<Kernel> MakeAvgPoolGrad(const OpContext& op) {
-  const auto pick = []<typename T>() -> PoolFunction { return AvgPoolGrad<T>; };
-  return MakePool(op, Dispatch<FloatTypes>(op.dtype(1), pick), {.inputs = {1}});
+  return MakePool(op, FindAvgPoolGrad(op.dtype(1)), {.inputs = {1}});
 }
 
 absl::StatusOr<Kernel> MakeMaxPool(const OpContext& op) {
-  if (op.dtype(0) == DType::kFloat32) return MakePool(op, PoolFloats<Fold::kMax>, {.inputs = {0}});
-  const auto pick = []<typename T>() -> PoolFunction { return MaxPool<T>; };
-  return MakePool(op, Dispatch<IntegerTypes::With<double>>(op.dtype(0), pick), {.inputs = {0}});
+  return MakePool(op, FindMaxPool(op.dtype(0)), {.inputs = {0}});
+}
+
+absl::StatusOr<Kernel> MakeMaxPool3DGrad(const OpContext& op) {
+  if (op.dtype(0) != op.dtype(2)) {
+    return InvalidArgument("the input is ", op.dtype(0), ", but the gradient is ", op.dtype(2));
+  }
+  const auto pick = []<typename T>() -> PoolFunction { return MaxPoolGradToAllTies<T>; };
+  return MakePool(op, Dispatch<FloatTypes>(op.dtype(0), pick), {.inputs = {0, 1, 2}});
 }
 
 template <PoolFunction kRun>
@@ -238,6 +272,29 @@ absl::StatusOr<Kernel> MakeWithArgmax(const OpContext& op) {
 
 }  // namespace
 
+absl::StatusOr<PoolFunction> FindAvgPool(DType dtype) {
+  if (dtype == DType::kFloat32) return &PoolFloats<Fold::kMean>;
+  return Dispatch<IndexTypes::With<double>>(
+      dtype, []<typename T>() -> PoolFunction { return AvgPool<T>; });
+}
+
+absl::StatusOr<PoolFunction> FindAvgPoolGrad(DType dtype) {
+  return Dispatch<IndexTypes::With<float, double>>(
+      dtype, []<typename T>() -> PoolFunction { return AvgPoolGrad<T>; });
+}
+
+absl::StatusOr<PoolFunction> FindMaxPool(DType dtype) {
+  if (dtype == DType::kFloat32) return &PoolFloats<Fold::kMax>;
+  return Dispatch<IntegerTypes::With<double>>(
+      dtype, []<typename T>() -> PoolFunction { return MaxPool<T>; });
+}
+
+absl::Status MaxPoolGrad(const PoolGeometry& pool, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));
+  AddAtPositions(pool, context, context.input(2), positions, context.output(0));
+  return absl::OkStatus();
+}
+
 void AddPoolKernels(KernelRegistry& kernels) {
   const auto add = [&](std::initializer_list<const char*> names, KernelRegistry::Factory factory) {
     for (const char* name : names) kernels.Add(name, ViaFloat(factory));
@@ -245,7 +302,8 @@ void AddPoolKernels(KernelRegistry& kernels) {
   add({"AvgPool", "AvgPool3D"}, MakeAvgPool);
   add({"AvgPoolGrad", "AvgPool3DGrad"}, MakeAvgPoolGrad);
   add({"MaxPool", "MaxPoolV2", "MaxPool3D"}, MakeMaxPool);
-  add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"}, MakeMaxPoolGradient<MaxPoolGrad>);
+  add({"MaxPoolGrad", "MaxPoolGradV2"}, MakeMaxPoolGradient<MaxPoolGrad>);
+  add({"MaxPool3DGrad"}, MakeMaxPool3DGrad);
   add({"MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad"},
       MakeMaxPoolGradient<MaxPoolGradGrad>);
   add({"MaxPoolWithArgmax"}, MakeWithArgmax<MaxPoolWithArgmax>);

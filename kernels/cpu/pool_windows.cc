@@ -86,16 +86,16 @@ void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
     const int64_t y = row % height.output;
     const int64_t z = row / height.output % depth.output;
     const int64_t image = row / height.output / depth.output;
-    const IndexRange z_taps = depth.TapsInside(z);
-    const IndexRange y_taps = height.TapsInside(y);
-    box.planes = z_taps.size();
-    box.rows = y_taps.size();
-    const int64_t plane = image * depth.input + depth.InputAt(z, z_taps.begin);
-    const int64_t start = plane * box.plane_step + height.InputAt(y, y_taps.begin) * box.row_step;
+    const IndexRange planes = pool.Covered(0, z);
+    const IndexRange lines = pool.Covered(1, y);
+    box.planes = planes.size();
+    box.rows = lines.size();
+    const int64_t start =
+        (image * depth.input + planes.begin) * box.plane_step + lines.begin * box.row_step;
     for (int64_t x = 0; x < width.output; ++x) {
-      const IndexRange x_taps = width.TapsInside(x);
-      box.columns = x_taps.size();
-      box.first = start + width.InputAt(x, x_taps.begin) * box.column_step;
+      const IndexRange columns = pool.Covered(2, x);
+      box.columns = columns.size();
+      box.first = start + columns.begin * box.column_step;
       visit(box);
       box.output += pool.channels;
     }

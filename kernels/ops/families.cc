@@ -15,6 +15,7 @@ void AddElementwiseOps(OpRegistry& ops);
 void AddExampleOps(OpRegistry& ops);
 void AddFileOps(OpRegistry& ops);
 void AddFillOps(OpRegistry& ops);
+void AddFractionalPoolOps(OpRegistry& ops);
 void AddGatherOps(OpRegistry& ops);
 void AddListOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
@@ -53,6 +54,7 @@ void AddAllOps(OpRegistry& ops) {
   AddExampleOps(ops);
   AddFileOps(ops);
   AddFillOps(ops);
+  AddFractionalPoolOps(ops);
   AddGatherOps(ops);
   AddListOps(ops);
   AddMatMulOps(ops);

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .case import FLOATS, SIGNED, raw, sample
+from .case import FLOATS, SIGNED, Case, raw, sample
 
 
 def window(size, strides, padding):
@@ -22,16 +22,22 @@ def distinct(shape, dtype=np.float32):
 
 
 def with_true_output(op):
-    """TensorFlow's gradients may read `orig_output`, so the reference has to compute it."""
+    """TensorFlow's gradients may read `orig_output`, so it has to be computed."""
 
-    def reference(orig_input, orig_output, grad, **attrs):
+    def build(orig_input, orig_output, grad, **attrs):
         del orig_output
         output = getattr(tf.raw_ops, op.partition("Grad")[0])(input=orig_input, **attrs)
         return getattr(tf.raw_ops, op)(
             orig_input=orig_input, orig_output=output, grad=grad, **attrs
         )
 
-    return reference
+    return build
+
+
+def volume_gradient(label, image, attrs):
+    build = with_true_output("MaxPool3DGrad")
+    inputs = [image, sample(pooled_shape(image.shape, **attrs), image.dtype)]
+    return Case("MaxPool3DGrad", lambda x, grad: build(x, None, grad, **attrs), inputs, label)
 
 
 def gradients(shape, attrs, dtype=np.float32):
@@ -46,6 +52,9 @@ def gradients(shape, attrs, dtype=np.float32):
     yield raw(f"AvgPool{suffix}Grad", label, orig_input_shape=list(shape), grad=pooled, **attrs)
     for name, gradient in [("Grad", pooled), ("GradGrad", sample(shape, dtype))]:
         op = f"MaxPool{suffix}{name}"
+        if op == "MaxPool3DGrad":
+            yield volume_gradient(label, image, attrs)
+            continue
         tensors = {"orig_input": image, "orig_output": pooled, "grad": gradient}
         yield raw(op, label, reference=with_true_output(op), **tensors, **attrs)
 
@@ -128,6 +137,7 @@ CASES = [
         refusal="grad",
         **HALVING,
     ),
+    volume_gradient("ties", TIES[np.newaxis], window((2, 2, 2), (1, 2, 2), "SAME")),
     raw("MaxPoolGradV2", orig_input=IMAGE, orig_output=POOLED, grad=POOLED, **HALVING),
     raw("MaxPoolGradGradV2", orig_input=IMAGE, orig_output=POOLED, grad=TIES, **HALVING),
     raw("MaxPoolWithArgmax", "ties", input=TIES, **window((3, 3), (2, 2), "SAME")),
