@@ -10,6 +10,8 @@ void AddBatchNormKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
 void AddCoreKernels(KernelRegistry& kernels);
+void AddCtcDecodeKernels(KernelRegistry& kernels);
+void AddCtcLossKernels(KernelRegistry& kernels);
 void AddDataFormatKernels(KernelRegistry& kernels);
 void AddDataflowKernels(KernelRegistry& kernels);
 void AddDiagonalKernels(KernelRegistry& kernels);
@@ -55,6 +57,8 @@ KernelRegistry AllKernels() {
   AddConcatKernels(kernels);
   AddConvKernels(kernels);
   AddCoreKernels(kernels);
+  AddCtcDecodeKernels(kernels);
+  AddCtcLossKernels(kernels);
   AddDataFormatKernels(kernels);
   AddDataflowKernels(kernels);
   AddDiagonalKernels(kernels);

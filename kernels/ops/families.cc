@@ -7,6 +7,7 @@ void AddBatchNormOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddConvOps(OpRegistry& ops);
 void AddCoreOps(OpRegistry& ops);
+void AddCtcOps(OpRegistry& ops);
 void AddDataFormatOps(OpRegistry& ops);
 void AddDataflowOps(OpRegistry& ops);
 void AddDiagonalOps(OpRegistry& ops);
@@ -46,6 +47,7 @@ void AddAllOps(OpRegistry& ops) {
   AddConcatOps(ops);
   AddConvOps(ops);
   AddCoreOps(ops);
+  AddCtcOps(ops);
   AddDataFormatOps(ops);
   AddDataflowOps(ops);
   AddDiagonalOps(ops);
