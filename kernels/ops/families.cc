@@ -26,6 +26,7 @@ void AddPatchOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 void AddRearrangeOps(OpRegistry& ops);
+void AddRecurrentOps(OpRegistry& ops);
 void AddReductionOps(OpRegistry& ops);
 void AddResponseNormOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
@@ -66,6 +67,7 @@ void AddAllOps(OpRegistry& ops) {
   AddPoolOps(ops);
   AddRandomOps(ops);
   AddRearrangeOps(ops);
+  AddRecurrentOps(ops);
   AddReductionOps(ops);
   AddResponseNormOps(ops);
   AddScatterNdOps(ops);
