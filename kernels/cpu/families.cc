@@ -7,6 +7,7 @@ namespace partita {
 // Here rather than in the header, so that a new family recompiles no other.
 void AddArgExtremeKernels(KernelRegistry& kernels);
 void AddBatchNormKernels(KernelRegistry& kernels);
+void AddCandidateKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
 void AddCoreKernels(KernelRegistry& kernels);
@@ -31,7 +32,11 @@ void AddOptimizerKernels(KernelRegistry& kernels);
 void AddPadKernels(KernelRegistry& kernels);
 void AddPatchKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);
+void AddRandomChoiceKernels(KernelRegistry& kernels);
+void AddRandomGammaGradKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
+void AddRandomParametricKernels(KernelRegistry& kernels);
+void AddRandomTruncatedKernels(KernelRegistry& kernels);
 void AddRearrangeKernels(KernelRegistry& kernels);
 void AddReductionKernels(KernelRegistry& kernels);
 void AddResponseNormKernels(KernelRegistry& kernels);
@@ -56,6 +61,7 @@ KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddArgExtremeKernels(kernels);
   AddBatchNormKernels(kernels);
+  AddCandidateKernels(kernels);
   AddConcatKernels(kernels);
   AddConvKernels(kernels);
   AddCoreKernels(kernels);
@@ -80,7 +86,11 @@ KernelRegistry AllKernels() {
   AddPadKernels(kernels);
   AddPatchKernels(kernels);
   AddPoolKernels(kernels);
+  AddRandomChoiceKernels(kernels);
+  AddRandomGammaGradKernels(kernels);
   AddRandomKernels(kernels);
+  AddRandomParametricKernels(kernels);
+  AddRandomTruncatedKernels(kernels);
   AddRearrangeKernels(kernels);
   AddReductionKernels(kernels);
   AddResponseNormKernels(kernels);

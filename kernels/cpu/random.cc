@@ -4,6 +4,7 @@
 #include "kernels/cpu/distributions.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/random_bits.h"
+#include "kernels/cpu/random_source.h"
 #include "kernels/tensor/dispatch.h"
 
 namespace partita {
@@ -153,46 +154,30 @@ struct TruncatedNormal {
   }
 };
 
-using FindSampler = absl::StatusOr<Sampler> (*)(DType dtype);
-
 template <typename Distribution>
 absl::StatusOr<Sampler> SamplerOf(DType dtype) {
   return Dispatch<typename Distribution::Types>(
       dtype, []<typename T>() -> Sampler { return Distribution::template Draw<T>; });
 }
 
-Philox FromSeed(const Tensor& seed) {
-  return Philox::FromStatelessSeed(IntegerAt(seed, 0), IntegerAt(seed, 1));
-}
-
-Kernel Stateful(const OpContext& op, Sampler sampler) {
-  return [stream = StatefulGenerator(op), sampler](KernelContext& context) {
-    const int64_t samples = context.output(0).size();
-    return samples == 0 ? absl::OkStatus() : sampler(stream.Reserve(samples), context);
-  };
-}
-
-Kernel Seeded(const OpContext& /*op*/, Sampler sampler) {
-  return [sampler](KernelContext& context) { return sampler(FromSeed(context.input(1)), context); };
-}
-
-Kernel Keyed(const OpContext& /*op*/, Sampler sampler) {
-  return [sampler](KernelContext& context) {
-    const auto* counter = context.input(2).data<uint64_t>();
-    return sampler({context.input(1).scalar<uint64_t>(), counter[0], counter[1]}, context);
-  };
-}
-
-// `with_source` says where the generator comes from.
-KernelFactory Draws(FindSampler find_sampler, Kernel (*with_source)(const OpContext&, Sampler)) {
-  return [find_sampler, with_source](const OpContext& op) -> absl::StatusOr<Kernel> {
+KernelFactory Draws(absl::StatusOr<Sampler> (*find_sampler)(DType)) {
+  return [find_sampler](const OpContext& op) -> absl::StatusOr<Kernel> {
     ASSIGN_OR_RETURN(const Sampler sampler, find_sampler(op.output_dtype(0)));
-    return with_source(op, sampler);
+    ASSIGN_OR_RETURN(const RandomSource source, RandomSource::Of(op));
+    return [source, sampler](KernelContext& context) -> absl::Status {
+      const int64_t samples = context.output(0).size();
+      ASSIGN_OR_RETURN(const Philox generator, source.ForSamples(context, samples));
+      return samples == 0 ? absl::OkStatus() : sampler(generator, context);
+    };
   };
+}
+
+absl::Status Skip(const RandomSource& source, KernelContext& context) {
+  return source.ForSamples(context, context.input(2).scalar<int64_t>()).status();
 }
 
 absl::Status GetKeyCounter(KernelContext& context) {
-  const Philox generator = FromSeed(context.input(0));
+  const Philox generator = GeneratorOfSeed(context.input(0));
   *context.output(0).mutable_data<uint64_t>() = generator.key;
   auto* counter = context.output(1).mutable_data<uint64_t>();
   counter[0] = generator.counter_low;
@@ -209,21 +194,28 @@ absl::Status GetAlgorithm(KernelContext& context) {
 }  // namespace
 
 void AddRandomKernels(KernelRegistry& kernels) {
-  kernels.Add("RandomUniform", Draws(SamplerOf<Uniform>, Stateful));
-  kernels.Add("RandomUniformInt", Draws(SamplerOf<BoundedInteger>, Stateful));
-  kernels.Add("RandomStandardNormal", Draws(SamplerOf<Normal>, Stateful));
-  kernels.Add("TruncatedNormal", Draws(SamplerOf<TruncatedNormal>, Stateful));
+  for (const char* name :
+       {"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2", "StatefulUniform"}) {
+    kernels.Add(name, Draws(SamplerOf<Uniform>));
+  }
+  for (const char* name : {"RandomUniformInt", "StatelessRandomUniformInt",
+                           "StatelessRandomUniformIntV2", "StatefulUniformInt"}) {
+    kernels.Add(name, Draws(SamplerOf<BoundedInteger>));
+  }
+  for (const char* name : {"NonDeterministicInts", "StatelessRandomUniformFullInt",
+                           "StatelessRandomUniformFullIntV2", "StatefulUniformFullInt"}) {
+    kernels.Add(name, Draws(SamplerOf<AnyInteger>));
+  }
+  for (const char* name : {"RandomStandardNormal", "StatelessRandomNormal",
+                           "StatelessRandomNormalV2", "StatefulStandardNormalV2"}) {
+    kernels.Add(name, Draws(SamplerOf<Normal>));
+  }
+  for (const char* name : {"TruncatedNormal", "StatelessTruncatedNormal",
+                           "StatelessTruncatedNormalV2", "StatefulTruncatedNormal"}) {
+    kernels.Add(name, Draws(SamplerOf<TruncatedNormal>));
+  }
 
-  const auto add_stateless = [&](std::string_view name, FindSampler find_sampler) {
-    kernels.Add(name, Draws(find_sampler, Seeded));
-    kernels.Add(absl::StrCat(name, "V2"), Draws(find_sampler, Keyed));
-  };
-  add_stateless("StatelessRandomUniform", SamplerOf<Uniform>);
-  add_stateless("StatelessRandomUniformInt", SamplerOf<BoundedInteger>);
-  add_stateless("StatelessRandomUniformFullInt", SamplerOf<AnyInteger>);
-  add_stateless("StatelessRandomNormal", SamplerOf<Normal>);
-  add_stateless("StatelessTruncatedNormal", SamplerOf<TruncatedNormal>);
-
+  kernels.Add("RngSkip", WithRandomSource(Skip));
   kernels.Add("StatelessRandomGetKeyCounter", GetKeyCounter);
   kernels.Add("StatelessRandomGetKeyCounterAlg", GetKeyCounter);
   kernels.Add("StatelessRandomGetAlg", GetAlgorithm);

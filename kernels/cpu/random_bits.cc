@@ -95,9 +95,11 @@ void GenerateWords(Philox generator, int64_t blocks, uint32_t* words) {
 }
 
 StatefulGenerator::StatefulGenerator(const OpContext& op)
-    : stream_(op.operation().random_stream.get()),
-      start_{.key = static_cast<uint64_t>(op.attrs().Int("seed")),
-             .counter_high = static_cast<uint64_t>(op.attrs().Int("seed2"))} {
+    : stream_(op.operation().random_stream.get()) {
+  if (op.attrs().Has("seed")) {
+    start_ = {.key = static_cast<uint64_t>(op.attrs().Int("seed")),
+              .counter_high = static_cast<uint64_t>(op.attrs().Int("seed2"))};
+  }
   if (start_.key == 0 && start_.counter_high == 0) {
     start_ = {.key = stream_->seed(), .counter_high = stream_->seed2()};
   }

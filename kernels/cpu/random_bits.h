@@ -14,7 +14,7 @@ namespace partita {
 // Writes the four words of each of the next `blocks` blocks.
 void GenerateWords(Philox generator, int64_t blocks, uint32_t* words);
 
-// The stream of an op with kRandom and the attributes `seed` and `seed2`.
+// The stream of an op with kRandom, seeded by the attributes `seed` and `seed2` if it has them.
 class StatefulGenerator {
  public:
   // The most blocks that one sample may use. TensorFlow skips as many, so later
@@ -24,9 +24,7 @@ class StatefulGenerator {
   explicit StatefulGenerator(const OpContext& op);
 
   // A part of the stream that no other run gets.
-  Philox Reserve(int64_t samples) const {
-    return start_.After(stream_->Reserve(samples * kBlocksPerSample));
-  }
+  Philox ReserveBlocks(uint64_t blocks) const { return start_.After(stream_->Reserve(blocks)); }
 
  private:
   // The operation owns it, and outlives its kernels.

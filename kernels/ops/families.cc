@@ -4,6 +4,7 @@ namespace partita {
 
 // Here rather than in the header, so that a new family recompiles no other.
 void AddBatchNormOps(OpRegistry& ops);
+void AddCandidateOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddConvOps(OpRegistry& ops);
 void AddCoreOps(OpRegistry& ops);
@@ -24,7 +25,9 @@ void AddOptimizerOps(OpRegistry& ops);
 void AddPadOps(OpRegistry& ops);
 void AddPatchOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
+void AddRandomChoiceOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
+void AddRandomParametricOps(OpRegistry& ops);
 void AddRearrangeOps(OpRegistry& ops);
 void AddRecurrentOps(OpRegistry& ops);
 void AddReductionOps(OpRegistry& ops);
@@ -45,6 +48,7 @@ void AddVariableOps(OpRegistry& ops);
 
 void AddAllOps(OpRegistry& ops) {
   AddBatchNormOps(ops);
+  AddCandidateOps(ops);
   AddConcatOps(ops);
   AddConvOps(ops);
   AddCoreOps(ops);
@@ -65,7 +69,9 @@ void AddAllOps(OpRegistry& ops) {
   AddPadOps(ops);
   AddPatchOps(ops);
   AddPoolOps(ops);
+  AddRandomChoiceOps(ops);
   AddRandomOps(ops);
+  AddRandomParametricOps(ops);
   AddRearrangeOps(ops);
   AddRecurrentOps(ops);
   AddReductionOps(ops);

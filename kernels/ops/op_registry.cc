@@ -67,6 +67,12 @@ int64_t ParseInt(std::string_view text) {
 
 std::string_view Unwrap(std::string_view text) { return text.substr(1, text.size() - 2); }
 
+float ParseFloat(std::string_view text) {
+  float value = 0;
+  ABSL_CHECK(absl::SimpleAtof(text, &value)) << text;
+  return value;
+}
+
 AttrValue ParseDefault(AttrKind kind, std::string_view text) {
   if (text == "[]" && kind != AttrKind::kShape) return AttrValue::EmptyList(kind);
   switch (kind) {
@@ -80,10 +86,13 @@ AttrValue ParseDefault(AttrKind kind, std::string_view text) {
       return ParseDType(text);
     case AttrKind::kShape:
       return text == "?" ? PartialShape() : PartialShape(Shape());
-    case AttrKind::kFloat: {
-      float value = 0;
-      ABSL_CHECK(absl::SimpleAtof(text, &value)) << text;
-      return value;
+    case AttrKind::kFloat:
+      return ParseFloat(text);
+    case AttrKind::kFloats: {
+      std::vector<float> values;
+      for (const std::string_view item : SplitAll(Unwrap(text), ','))
+        values.push_back(ParseFloat(item));
+      return values;
     }
     case AttrKind::kInts: {
       std::vector<int64_t> values;

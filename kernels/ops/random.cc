@@ -1,35 +1,33 @@
-// Random ops: stateful ones, and stateless ones that take a seed or a key and a counter.
+// Uniform and normal samples: from the node's own stream, from a seed, from a key and a
+// counter, or from the variable of a tf.random.Generator.
 
+#include "kernels/ops/random.h"
+
+#include "kernels/ops/broadcast.h"
 #include "kernels/ops/families.h"
-#include "kernels/ops/op_context.h"
 #include "kernels/ops/philox.h"
 
 namespace partita {
 namespace {
 
-// Inputs from `first_bound` on are minval and maxval.
-absl::Status SampleShape(OpContext& op, int first_bound) {
-  for (int i = first_bound; i < op.num_inputs(); ++i) RETURN_IF_ERROR(op.RequireRank(i, 0));
-  ASSIGN_OR_RETURN(const Shape shape, op.ShapeInput(0));
+absl::Status CheckAlgorithm(const OpContext& op, int input) {
+  RETURN_IF_ERROR(op.RequireRank(input, 0));
+  const int64_t algorithm = IntegerAt(op.value(input), 0);
+  if (algorithm == Philox::kAlgorithm || algorithm == Philox::kAnyAlgorithm)
+    return absl::OkStatus();
+  return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
+}
+
+absl::Status SampleShape(OpContext& op) {
+  if (const std::optional<int> minval = PositionOfInput(op, "minval"))
+    RETURN_IF_ERROR(op.RequireScalars({*minval, *minval + 1}));
+  ASSIGN_OR_RETURN(const Shape shape, RequestedSampleShape(op));
   return op.SetOutput(0, shape);
 }
 
-absl::Status StatefulShape(OpContext& op) { return SampleShape(op, /*first_bound=*/1); }
-
-absl::Status SeededShape(OpContext& op) {
-  RETURN_IF_ERROR(op.RequireShape(1, {2}));
-  return SampleShape(op, /*first_bound=*/2);
-}
-
-absl::Status KeyedShape(OpContext& op) {
-  RETURN_IF_ERROR(op.RequireRank(3, 0));
-  const int64_t algorithm = IntegerAt(op.value(3), 0);
-  if (algorithm != Philox::kAlgorithm && algorithm != Philox::kAnyAlgorithm) {
-    return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
-  }
-  RETURN_IF_ERROR(op.RequireShape(1, {1}));
-  if (op.rank(2) != 1 || op.shape(2)[0] < 2) return op.RequireShape(2, {2});
-  return SampleShape(op, /*first_bound=*/4);
+absl::Status SkipShape(OpContext& op) {
+  RETURN_IF_ERROR(CheckRandomSource(op));
+  return op.RequireRank(2, 0);
 }
 
 absl::Status KeyCounterShape(OpContext& op) {
@@ -42,10 +40,30 @@ absl::Status KeyCounterShape(OpContext& op) {
 void AddStatefulOps(OpRegistry& ops) {
   for (const char* name : {"RandomUniform", "RandomStandardNormal", "TruncatedNormal"}) {
     ops.Add(name, "shape: host T -> output: dtype",
-            "seed: int = 0; seed2: int = 0; dtype: floating; T: index", StatefulShape, kRandom);
+            "seed: int = 0; seed2: int = 0; dtype: floating; T: index", SampleShape, kRandom);
   }
   ops.Add("RandomUniformInt", "shape: host T, minval: Tout, maxval: Tout -> output: Tout",
-          "seed: int = 0; seed2: int = 0; Tout: index; T: index", StatefulShape, kRandom);
+          "seed: int = 0; seed2: int = 0; Tout: index; T: index", SampleShape, kRandom);
+  ops.Add("NonDeterministicInts", "shape: host shape_dtype -> output: dtype",
+          "dtype: index|uint32|uint64 = int64; shape_dtype: index = int64", SampleShape, kRandom);
+}
+
+void AddGeneratorOps(OpRegistry& ops) {
+  const auto add = [&](std::string_view name, std::string_view bounds, std::string_view dtypes) {
+    ops.Add(name,
+            absl::StrCat("resource: resource, algorithm: host int64, shape: host shape_dtype",
+                         bounds, " -> output: dtype"),
+            absl::StrCat("dtype: ", dtypes, "; shape_dtype: index = int64"), SampleShape,
+            kWritesResource);
+  };
+  for (const char* name :
+       {"StatefulUniform", "StatefulStandardNormalV2", "StatefulTruncatedNormal"}) {
+    add(name, "", "floating = float32");
+  }
+  add("StatefulUniformFullInt", "", "index|uint32|uint64 = uint64");
+  add("StatefulUniformInt", ", minval: dtype, maxval: dtype", "index|uint32|uint64 = int64");
+  ops.Add("RngSkip", "resource: resource, algorithm: host int64, delta: int64 ->", "", SkipShape,
+          kWritesResource);
 }
 
 void AddSeededOps(OpRegistry& ops) {
@@ -53,15 +71,15 @@ void AddSeededOps(OpRegistry& ops) {
   for (const char* name :
        {"StatelessRandomUniform", "StatelessRandomNormal", "StatelessTruncatedNormal"}) {
     ops.Add(name, kSignature, "dtype: floating = float32; T: index = int32; Tseed: index = int64",
-            SeededShape);
+            SampleShape);
   }
   ops.Add("StatelessRandomUniformInt",
           "shape: host T, seed: Tseed, minval: dtype, maxval: dtype -> output: dtype",
-          "dtype: index; T: index; Tseed: index = int64", SeededShape);
+          "dtype: index; T: index; Tseed: index = int64", SampleShape);
   ops.Add("StatelessRandomUniformFullInt", kSignature,
           "dtype: index|uint32|uint64 = uint64; T: index = int32; "
           "Tseed: index|uint32|uint64 = int64",
-          SeededShape);
+          SampleShape);
 }
 
 void AddKeyedOps(OpRegistry& ops) {
@@ -69,14 +87,14 @@ void AddKeyedOps(OpRegistry& ops) {
       "shape: host Tshape, key: uint64, counter: uint64, alg: host int32 -> output: dtype";
   for (const char* name :
        {"StatelessRandomUniformV2", "StatelessRandomNormalV2", "StatelessTruncatedNormalV2"}) {
-    ops.Add(name, kSignature, "dtype: floating = float32; Tshape: index = int32", KeyedShape);
+    ops.Add(name, kSignature, "dtype: floating = float32; Tshape: index = int32", SampleShape);
   }
   ops.Add("StatelessRandomUniformIntV2",
           "shape: host Tshape, key: uint64, counter: uint64, alg: host int32, minval: dtype, "
           "maxval: dtype -> output: dtype",
-          "dtype: index|uint32|uint64; Tshape: index = int32", KeyedShape);
+          "dtype: index|uint32|uint64; Tshape: index = int32", SampleShape);
   ops.Add("StatelessRandomUniformFullIntV2", kSignature,
-          "dtype: index|uint32|uint64 = uint64; Tshape: index = int32", KeyedShape);
+          "dtype: index|uint32|uint64 = uint64; Tshape: index = int32", SampleShape);
 
   ops.Add("StatelessRandomGetKeyCounter", "seed: Tseed -> key: uint64, counter: uint64",
           "Tseed: index = int64", KeyCounterShape);
@@ -88,8 +106,45 @@ void AddKeyedOps(OpRegistry& ops) {
 
 }  // namespace
 
+std::optional<int> PositionOfInput(const OpContext& op, std::string_view name) {
+  for (int i = 0; i < op.num_inputs(); ++i) {
+    if (op.input_name(i) == name) return i;
+  }
+  return std::nullopt;
+}
+
+absl::Status CheckRandomSource(const OpContext& op) {
+  if (const std::optional<int> seed = PositionOfInput(op, "seed"))
+    return op.RequireShape(*seed, {2});
+  if (const std::optional<int> key = PositionOfInput(op, "key")) {
+    const int counter = *key + 1;
+    RETURN_IF_ERROR(CheckAlgorithm(op, counter + 1));
+    RETURN_IF_ERROR(op.RequireShape(*key, {1}));
+    if (op.rank(counter) != 1 || op.shape(counter)[0] < 2) return op.RequireShape(counter, {2});
+  }
+  if (const std::optional<int> resource = PositionOfInput(op, "resource")) {
+    RETURN_IF_ERROR(op.RequireRank(*resource, 0));
+    return CheckAlgorithm(op, *resource + 1);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shape> RequestedSampleShape(const OpContext& op) {
+  RETURN_IF_ERROR(CheckRandomSource(op));
+  return op.ShapeInput(*PositionOfInput(op, "shape"));
+}
+
+absl::StatusOr<Shape> ShapeOfParameters(const OpContext& op, int first) {
+  Shape shape;
+  for (int i = first; i < op.num_inputs(); ++i) {
+    ASSIGN_OR_RETURN(shape, BroadcastShapes(shape, op.shape(i)));
+  }
+  return shape;
+}
+
 void AddRandomOps(OpRegistry& ops) {
   AddStatefulOps(ops);
+  AddGeneratorOps(ops);
   AddSeededOps(ops);
   AddKeyedOps(ops);
 }

@@ -52,6 +52,41 @@ def three_runs(op, **arguments):
     return Case(op, build, [ints(3)], "three runs", tolerance=0)
 
 
+def from_generator(op, label, state=(-300, 5, 77), algorithm=1, refusal=None, **arguments):
+    """Compares the samples and the state that is left. The counter's low word overflows."""
+    fed = {key: value for key, value in arguments.items() if isinstance(value, np.ndarray)}
+
+    def build(*inputs):
+        variable = tf.Variable(ints(state, np.int64))
+        given = arguments | dict(zip(fed, inputs, strict=True))
+        # TensorFlow's binomial op loses its update if the state shares the initial value's memory.
+        with tf.control_dependencies([variable.assign_add([0] * len(state), read_value=False)]):
+            result = getattr(tf.raw_ops, op)(resource=variable.handle, algorithm=algorithm, **given)
+        with tf.control_dependencies([result]):
+            left = variable.read_value()
+        return [result, left] if tf.is_tensor(result) else left
+
+    return Case(op, build, list(fed.values()), label, refusal=refusal)
+
+
+def generator_cases():
+    for op in ("StatefulUniform", "StatefulStandardNormalV2", "StatefulTruncatedNormal"):
+        for dtype in FLOATS:
+            yield from_generator(op, name(dtype), shape=SHAPE, dtype=dtype)
+    for dtype in WIDE:
+        yield from_generator("StatefulUniformFullInt", name(dtype), shape=SHAPE, dtype=dtype)
+    for dtype in WIDE[:2]:
+        yield from_generator("StatefulUniformInt", name(dtype), shape=SHAPE, **bounds(dtype))
+    yield from_generator("StatefulUniform", "empty", shape=ints([0]))
+    yield from_generator("StatefulUniform", "short", (1, 2), shape=SHAPE, refusal="state")
+    yield from_generator("StatefulUniform", "ThreeFry", algorithm=2, shape=SHAPE, refusal="Philox")
+    yield from_generator("RngSkip", "forwards", delta=ints(1000, np.int64))
+
+
+def two_draws_differ(shape):
+    return tf.not_equal(*(tf.raw_ops.NonDeterministicInts(shape=shape) for _ in range(2)))
+
+
 STATEFUL = ["RandomUniform", "RandomStandardNormal", "TruncatedNormal"]
 STATELESS = ["StatelessRandomUniform", "StatelessRandomNormal", "StatelessTruncatedNormal"]
 
@@ -86,4 +121,6 @@ CASES = [
     raw("StatelessRandomGetKeyCounter", seed=SEED),
     raw("StatelessRandomGetKeyCounterAlg", seed=ints([-1, 2])),
     raw("StatelessRandomGetAlg"),
+    *generator_cases(),
+    Case("NonDeterministicInts", two_draws_differ, [SHAPE]),
 ]

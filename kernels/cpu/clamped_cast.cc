@@ -1,0 +1,23 @@
+#include "kernels/cpu/clamped_cast.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/convert.h"
+#include "kernels/tensor/dispatch.h"
+
+namespace partita {
+
+absl::StatusOr<Tensor> ConvertClamped(const KernelEnv& env, const Tensor& tensor, DType dtype) {
+  constexpr DTypeSet kClamped = kIndexTypes | DTypeSet{DType::kUInt8};
+  if (!kClamped.contains(dtype)) return Convert(env, tensor, dtype);
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(*env.allocator, dtype, tensor.shape()));
+  Visit<FloatTypes>(tensor.dtype(), [&]<typename From>() {
+    Visit<IndexTypes::With<uint8_t>>(dtype, [&]<typename To>() {
+      std::ranges::transform(tensor.values<From>(), result.mutable_data<To>(),
+                             ClampedCast<To, From>);
+    });
+  });
+  return result;
+}
+
+}  // namespace partita
