@@ -15,8 +15,11 @@ find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
+find_package(GIF REQUIRED)
 find_package(hwy CONFIG REQUIRED)
+find_package(JPEG REQUIRED)
 find_package(OpenSSL REQUIRED)
+find_package(PNG REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -32,7 +35,8 @@ partita_layer(tensor kernels/tensor
          absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads)
 partita_layer(formats formats
   PUBLIC partita_tensor
-  PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity)
+  PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity
+          GIF::GIF JPEG::JPEG PNG::PNG)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu PUBLIC partita_ops PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy re2::re2)
 if(NOT PARTITA_SANITIZE)

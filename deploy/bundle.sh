@@ -17,5 +17,4 @@ for program in partitad partita; do
       cp --dereference "$library" "$destination/lib/"
     fi
   done
-  
 done
