@@ -7,7 +7,9 @@ namespace partita {
 // Here rather than in the header, so that a new family recompiles no other.
 void AddArgExtremeKernels(KernelRegistry& kernels);
 void AddBatchNormKernels(KernelRegistry& kernels);
+void AddBoxKernels(KernelRegistry& kernels);
 void AddCandidateKernels(KernelRegistry& kernels);
+void AddColorKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
 void AddCoreKernels(KernelRegistry& kernels);
@@ -24,6 +26,7 @@ void AddFillKernels(KernelRegistry& kernels);
 void AddFractionalPoolKernels(KernelRegistry& kernels);
 void AddGatherKernels(KernelRegistry& kernels);
 void AddGruKernels(KernelRegistry& kernels);
+void AddImageCodecKernels(KernelRegistry& kernels);
 void AddListKernels(KernelRegistry& kernels);
 void AddListReadKernels(KernelRegistry& kernels);
 void AddLstmKernels(KernelRegistry& kernels);
@@ -40,6 +43,8 @@ void AddRandomTruncatedKernels(KernelRegistry& kernels);
 void AddRearrangeKernels(KernelRegistry& kernels);
 void AddReductionKernels(KernelRegistry& kernels);
 void AddResponseNormKernels(KernelRegistry& kernels);
+void AddResizeFilteredKernels(KernelRegistry& kernels);
+void AddResizeKernels(KernelRegistry& kernels);
 void AddScatterNdKernels(KernelRegistry& kernels);
 void AddSearchKernels(KernelRegistry& kernels);
 void AddSegmentKernels(KernelRegistry& kernels);
@@ -50,10 +55,13 @@ void AddSoftmaxKernels(KernelRegistry& kernels);
 void AddSpaceBlockKernels(KernelRegistry& kernels);
 void AddSparseKernels(KernelRegistry& kernels);
 void AddStringKernels(KernelRegistry& kernels);
+void AddSuppressionKernels(KernelRegistry& kernels);
 void AddSvdKernels(KernelRegistry& kernels);
 void AddTableKernels(KernelRegistry& kernels);
 void AddTensorArrayKernels(KernelRegistry& kernels);
 void AddVariableKernels(KernelRegistry& kernels);
+void AddWarpCropKernels(KernelRegistry& kernels);
+void AddWarpKernels(KernelRegistry& kernels);
 
 namespace {
 
@@ -61,7 +69,9 @@ KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddArgExtremeKernels(kernels);
   AddBatchNormKernels(kernels);
+  AddBoxKernels(kernels);
   AddCandidateKernels(kernels);
+  AddColorKernels(kernels);
   AddConcatKernels(kernels);
   AddConvKernels(kernels);
   AddCoreKernels(kernels);
@@ -78,6 +88,7 @@ KernelRegistry AllKernels() {
   AddFractionalPoolKernels(kernels);
   AddGatherKernels(kernels);
   AddGruKernels(kernels);
+  AddImageCodecKernels(kernels);
   AddListKernels(kernels);
   AddListReadKernels(kernels);
   AddLstmKernels(kernels);
@@ -94,6 +105,8 @@ KernelRegistry AllKernels() {
   AddRearrangeKernels(kernels);
   AddReductionKernels(kernels);
   AddResponseNormKernels(kernels);
+  AddResizeFilteredKernels(kernels);
+  AddResizeKernels(kernels);
   AddScatterNdKernels(kernels);
   AddSearchKernels(kernels);
   AddSegmentKernels(kernels);
@@ -104,10 +117,13 @@ KernelRegistry AllKernels() {
   AddSpaceBlockKernels(kernels);
   AddSparseKernels(kernels);
   AddStringKernels(kernels);
+  AddSuppressionKernels(kernels);
   AddSvdKernels(kernels);
   AddTableKernels(kernels);
   AddTensorArrayKernels(kernels);
   AddVariableKernels(kernels);
+  AddWarpCropKernels(kernels);
+  AddWarpKernels(kernels);
   return kernels;
 }
 

@@ -4,7 +4,9 @@ namespace partita {
 
 // Here rather than in the header, so that a new family recompiles no other.
 void AddBatchNormOps(OpRegistry& ops);
+void AddBoxOps(OpRegistry& ops);
 void AddCandidateOps(OpRegistry& ops);
+void AddColorOps(OpRegistry& ops);
 void AddConcatOps(OpRegistry& ops);
 void AddConvOps(OpRegistry& ops);
 void AddCoreOps(OpRegistry& ops);
@@ -19,6 +21,7 @@ void AddFileOps(OpRegistry& ops);
 void AddFillOps(OpRegistry& ops);
 void AddFractionalPoolOps(OpRegistry& ops);
 void AddGatherOps(OpRegistry& ops);
+void AddImageCodecOps(OpRegistry& ops);
 void AddListOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
 void AddOptimizerOps(OpRegistry& ops);
@@ -32,6 +35,7 @@ void AddRearrangeOps(OpRegistry& ops);
 void AddRecurrentOps(OpRegistry& ops);
 void AddReductionOps(OpRegistry& ops);
 void AddResponseNormOps(OpRegistry& ops);
+void AddResizeOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
 void AddSegmentOps(OpRegistry& ops);
@@ -41,14 +45,18 @@ void AddSoftmaxOps(OpRegistry& ops);
 void AddSpaceBlockOps(OpRegistry& ops);
 void AddSparseOps(OpRegistry& ops);
 void AddStringOps(OpRegistry& ops);
+void AddSuppressionOps(OpRegistry& ops);
 void AddSvdOps(OpRegistry& ops);
 void AddTableOps(OpRegistry& ops);
 void AddTensorArrayOps(OpRegistry& ops);
 void AddVariableOps(OpRegistry& ops);
+void AddWarpOps(OpRegistry& ops);
 
 void AddAllOps(OpRegistry& ops) {
   AddBatchNormOps(ops);
+  AddBoxOps(ops);
   AddCandidateOps(ops);
+  AddColorOps(ops);
   AddConcatOps(ops);
   AddConvOps(ops);
   AddCoreOps(ops);
@@ -63,6 +71,7 @@ void AddAllOps(OpRegistry& ops) {
   AddFillOps(ops);
   AddFractionalPoolOps(ops);
   AddGatherOps(ops);
+  AddImageCodecOps(ops);
   AddListOps(ops);
   AddMatMulOps(ops);
   AddOptimizerOps(ops);
@@ -76,6 +85,7 @@ void AddAllOps(OpRegistry& ops) {
   AddRecurrentOps(ops);
   AddReductionOps(ops);
   AddResponseNormOps(ops);
+  AddResizeOps(ops);
   AddScatterNdOps(ops);
   AddSearchOps(ops);
   AddSegmentOps(ops);
@@ -85,10 +95,12 @@ void AddAllOps(OpRegistry& ops) {
   AddSpaceBlockOps(ops);
   AddSparseOps(ops);
   AddStringOps(ops);
+  AddSuppressionOps(ops);
   AddSvdOps(ops);
   AddTableOps(ops);
   AddTensorArrayOps(ops);
   AddVariableOps(ops);
+  AddWarpOps(ops);
 }
 
 }  // namespace partita
