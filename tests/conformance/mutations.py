@@ -47,8 +47,9 @@ def other_shape(rng, shape):
 
 
 def other_integer(rng, value):
-    nearby = np.clip([value - 1, value + 1, -value, 2 * value], INTEGERS[0], INTEGERS[-1])
-    return int(rng.choice(rng.choice([INTEGERS, list(nearby)])))
+    nearby = [value - 1, value + 1, -value, 2 * value]
+    # NumPy would clip in floats, and round the largest int64 up.
+    return int(min(max(rng.choice(rng.choice([INTEGERS, nearby])), INTEGERS[0]), INTEGERS[-1]))
 
 
 def other_text(rng, text):
