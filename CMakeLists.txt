@@ -17,6 +17,7 @@ find_package(dnnl CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(GIF REQUIRED)
 find_package(hwy CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(JPEG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PNG REQUIRED)
@@ -24,6 +25,7 @@ find_package(re2 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(utf8_range CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 
 partita_precompile(common_headers)
 add_subdirectory(proto)
@@ -38,7 +40,9 @@ partita_layer(formats formats
   PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity
           GIF::GIF JPEG::JPEG PNG::PNG)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
-partita_layer(cpu kernels/cpu PUBLIC partita_ops PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy re2::re2)
+partita_layer(cpu kernels/cpu
+  PUBLIC partita_ops
+  PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
 if(NOT PARTITA_SANITIZE)
   target_compile_options(partita_cpu PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
 endif()

@@ -1,3 +1,4 @@
+#include "absl/strings/str_format.h"
 #include "formats/checkpoint_reader.h"
 #include "formats/checkpoint_writer.h"
 #include "kernels/cpu/families.h"
@@ -10,6 +11,24 @@ absl::Status ReadFile(KernelContext& context) {
                    context.files().Open(context.input(0).scalar<std::string>()));
   ASSIGN_OR_RETURN(*context.output(0).mutable_data<std::string>(),
                    file->ReadAll(context.allocator().available()));
+  return absl::OkStatus();
+}
+
+absl::Status WriteFile(KernelContext& context) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file,
+                   context.files().Create(context.input(0).scalar<std::string>()));
+  RETURN_IF_ERROR(file->Append(context.input(1).scalar<std::string>()));
+  return file->Publish();
+}
+
+// With no shard among the inputs, the name is a pattern for all of them.
+absl::Status NameShard(KernelContext& context) {
+  const std::string shard = context.num_inputs() == 3
+                                ? absl::StrFormat("%05d", context.input(1).scalar<int32_t>())
+                                : "?????";
+  *context.output(0).mutable_data<std::string>() =
+      absl::StrFormat("%s-%s-of-%05d", context.input(0).scalar<std::string>(), shard,
+                      context.inputs().back()->scalar<int32_t>());
   return absl::OkStatus();
 }
 
@@ -59,6 +78,8 @@ void AddFileKernels(KernelRegistry& kernels) {
   kernels.Add("SaveV2", Save);
   kernels.Add("MergeV2Checkpoints", MakeMerge);
   kernels.Add("ReadFile", ReadFile);
+  kernels.Add("WriteFile", WriteFile);
+  for (const char* name : {"ShardedFilename", "ShardedFilespec"}) kernels.Add(name, NameShard);
   kernels.Add("RestoreV2", Restore);
 }
 

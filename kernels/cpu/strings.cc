@@ -1,136 +1,247 @@
-#include <memory>
+#include "kernels/cpu/strings.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <optional>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_format.h"
 #include "kernels/cpu/families.h"
-#include "kernels/ops/fingerprint.h"
-#include "re2/re2.h"
 
 namespace partita {
+
+absl::Status StringBudget::Spend(int64_t bytes) {
+  spent_ = SaturatingAdd(spent_, bytes);
+  RETURN_IF_ERROR(context_.RequireMemory(spent_, 1));
+  return CheckStillWanted(context_);
+}
+
+absl::Status StringBudget::Append(std::string_view piece, std::string& text) {
+  RETURN_IF_ERROR(Spend(std::ssize(piece)));
+  text += piece;
+  return absl::OkStatus();
+}
+
+absl::Status CheckStillWanted(const KernelContext& context) {
+  const Cancellation* cancellation = context.env().cancellation;
+  return cancellation != nullptr ? cancellation->Check() : absl::OkStatus();
+}
+
+absl::Status MapStrings(KernelContext& context,
+                        absl::FunctionRef<absl::Status(const std::string&, std::string&)> map) {
+  auto* out = context.output(0).mutable_data<std::string>();
+  for (const std::string& text : context.input(0).values<std::string>())
+    RETURN_IF_ERROR(map(text, *out++));
+  return absl::OkStatus();
+}
+
+int64_t OffsetOf(const StridedView& view, int64_t index) {
+  int64_t offset = view.offset;
+  for (int axis = static_cast<int>(view.dims.size()) - 1; axis >= 0; --axis) {
+    offset += index % view.dims[axis] * view.strides[axis];
+    index /= view.dims[axis];
+  }
+  return offset;
+}
+
+absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, int64_t count) {
+  Dims bounds = Integers(splits);
+  if (bounds.empty() || bounds.front() != 0 || bounds.back() != count ||
+      !std::ranges::is_sorted(bounds)) {
+    return InvalidArgument("the splits must rise from 0 to ", count, ", the number of values");
+  }
+  return bounds;
+}
+
+absl::Status WriteRowSplit(Tensor& splits, int64_t index, int64_t value) {
+  if (SetIntegerAt(splits, index, value)) return absl::OkStatus();
+  return InvalidArgument(value, " values are too many for splits of dtype ", splits.dtype());
+}
+
 namespace {
 
-absl::Status JoinStrings(const std::string& separator, KernelContext& context) {
-  const int64_t count = context.output(0).size();
-  const auto piece = [&](int input, int64_t index) -> const std::string& {
-    return context.input(input).data<std::string>()[context.input(input).rank() == 0 ? 0 : index];
-  };
-  int64_t bytes = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    for (int input = 0; input < context.num_inputs(); ++input)
-      bytes += std::ssize(piece(input, i)) + std::ssize(separator);
-  }
-  RETURN_IF_ERROR(context.RequireMemory(bytes, 1));
-  for (int64_t i = 0; i < count; ++i) {
-    std::string& joined = context.output(0).mutable_data<std::string>()[i];
-    for (int input = 0; input < context.num_inputs(); ++input)
-      absl::StrAppend(&joined, input > 0 ? separator : "", piece(input, i));
+enum class Unit : uint8_t { kByte, kUtf8Character };
+
+Unit UnitOf(const OpContext& op) {
+  return op.attrs().String("unit") == "BYTE" ? Unit::kByte : Unit::kUtf8Character;
+}
+
+bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) != 0x80; }
+
+absl::Status Length(const Unit& unit, KernelContext& context) {
+  auto* out = context.output(0).mutable_data<int32_t>();
+  for (const std::string& text : context.input(0).values<std::string>()) {
+    *out++ = static_cast<int32_t>(
+        unit == Unit::kByte ? std::ssize(text) : std::ranges::count_if(text, StartsCharacter));
   }
   return absl::OkStatus();
 }
 
-absl::Status FullMatch(const std::shared_ptr<const RE2>& pattern, KernelContext& context) {
-  for (int64_t i = 0; i < context.input(0).size(); ++i) {
-    context.output(0).mutable_data<bool>()[i] =
-        RE2::FullMatch(context.input(0).data<std::string>()[i], *pattern);
+// The byte at which the unit `position` starts, counting from the end if that is
+// negative. Nothing if the text is too short.
+std::optional<size_t> ByteAt(std::string_view text, int64_t position, Unit unit) {
+  const int64_t size = std::ssize(text);
+  if (position < -size || position > size) return std::nullopt;
+  if (unit == Unit::kByte) return position < 0 ? position + size : position;
+  int64_t byte = position < 0 ? size : 0;
+  const int step = position < 0 ? -1 : 1;
+  const int64_t limit = size - byte;
+  for (; position != 0; position -= step) {
+    if (byte == limit) return std::nullopt;
+    byte += step;
+    while (byte != limit && !StartsCharacter(text[byte])) byte += step;
   }
-  return absl::OkStatus();
+  return byte;
 }
 
-absl::Status ShardedFilename(KernelContext& context) {
-  *context.output(0).mutable_data<std::string>() =
-      absl::StrFormat("%s-%05d-of-%05d", context.input(0).scalar<std::string>(),
-                      context.input(1).scalar<int32_t>(), context.input(2).scalar<int32_t>());
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Kernel> MakeJoin(const OpContext& op) {
-  return MakeKernel(JoinStrings, op.attrs().String("separator"));
-}
-
-absl::Status ChangeCase(const bool& to_upper, KernelContext& context) {
-  std::ranges::transform(
-      context.input(0).values<std::string>(), context.output(0).mutable_data<std::string>(),
-      [&](const std::string& text) {
-        return to_upper ? absl::AsciiStrToUpper(text) : absl::AsciiStrToLower(text);
-      });
-  return absl::OkStatus();
-}
-
-absl::Status HashToBuckets(const int64_t& buckets, KernelContext& context) {
-  std::ranges::transform(
-      context.input(0).values<std::string>(), context.output(0).mutable_data<int64_t>(),
-      [&](const std::string& text) { return static_cast<int64_t>(Fingerprint64(text) % buckets); });
-  return absl::OkStatus();
-}
-
-struct Replacement {
-  std::shared_ptr<const RE2> pattern;
-  std::string rewrite;
-  bool is_global = true;
+struct Substrings {
+  Unit unit = Unit::kByte;
+  StridedView texts;
+  StridedView ranges;
 };
 
-absl::Status Replace(const Replacement& replacement, KernelContext& context) {
-  int64_t written = 0;
-  for (int64_t i = 0; i < context.input(0).size(); ++i) {
-    std::string& text = context.output(0).mutable_data<std::string>()[i] =
-        context.input(0).data<std::string>()[i];
-    // At worst every position matches, and each byte of the rewrite repeats a match.
-    RETURN_IF_ERROR(context.RequireMemory(
-        1,
-        written + SaturatingMultiply(std::ssize(text) + 1, std::ssize(replacement.rewrite) + 1)));
-    if (replacement.is_global) {
-      RE2::GlobalReplace(&text, *replacement.pattern, replacement.rewrite);
-    } else {
-      RE2::Replace(&text, *replacement.pattern, replacement.rewrite);
+absl::Status Substr(const Substrings& params, KernelContext& context) {
+  StringBudget budget(context);
+  const std::span<std::string> out = context.output(0).mutable_values<std::string>();
+  for (int64_t i = 0; i < std::ssize(out); ++i) {
+    std::string_view text = context.input(0).data<std::string>()[OffsetOf(params.texts, i)];
+    const int64_t range = OffsetOf(params.ranges, i);
+    const int64_t position = IntegerAt(context.input(1), range);
+    const int64_t length = IntegerAt(context.input(2), range);
+    const std::optional<size_t> start = ByteAt(text, position, params.unit);
+    if (!start)
+      return InvalidArgument("position ", position, " is out of range for the string at index ", i);
+    text.remove_prefix(*start);
+    if (length >= 0) {
+      text = text.substr(0, ByteAt(text, length, params.unit).value_or(text.size()));
+    } else if (params.unit == Unit::kUtf8Character) {
+      // As in TensorFlow, a negative length means all that is left only of bytes.
+      text = {};
     }
-    written += std::ssize(text);
+    RETURN_IF_ERROR(budget.Append(text, out[i]));
   }
   return absl::OkStatus();
 }
 
-// An attribute of the static form of an op, and an input of the other.
-const std::string& TextOf(const OpContext& op, std::string_view attr, int input) {
-  return op.num_inputs() > 1 ? op.value(input).scalar<std::string>() : op.attrs().String(attr);
+absl::Status Strip(KernelContext& context) {
+  return MapStrings(context, [](const std::string& text, std::string& stripped) {
+    stripped = absl::StripAsciiWhitespace(text);
+    return absl::OkStatus();
+  });
 }
 
-absl::StatusOr<std::shared_ptr<const RE2>> PatternOf(const OpContext& op) {
-  auto pattern = std::make_shared<const RE2>(TextOf(op, "pattern", 1), RE2::Quiet);
-  if (!pattern->ok()) return InvalidArgument("the pattern is malformed: ", pattern->error());
-  return pattern;
+using TokenSink = absl::FunctionRef<void(std::string_view)>;
+using Tokenizer = absl::FunctionRef<void(std::string_view, TokenSink)>;
+
+// Gives the tokens of each string as one row of a sparse tensor. They are counted
+// first, so that nothing but the outputs takes memory.
+absl::Status EmitTokens(KernelContext& context, Tokenizer tokenize) {
+  const std::span<const std::string> texts = context.input(0).values<std::string>();
+  int64_t count = 0;
+  for (const std::string& text : texts) {
+    RETURN_IF_ERROR(CheckStillWanted(context));
+    tokenize(text, [&](std::string_view /*token*/) { ++count; });
+  }
+  RETURN_IF_ERROR(context.AllocateOutput(0, {count, 2}));
+  RETURN_IF_ERROR(context.AllocateOutput(1, {count}));
+  auto* indices = context.output(0).mutable_data<int64_t>();
+  auto* tokens = context.output(1).mutable_data<std::string>();
+  int64_t widest = 0;
+  for (int64_t row = 0; row < std::ssize(texts); ++row) {
+    int64_t column = 0;
+    tokenize(texts[row], [&](std::string_view token) {
+      *indices++ = row;
+      *indices++ = column++;
+      *tokens++ = token;
+    });
+    widest = std::max(widest, column);
+  }
+  context.output(2).mutable_data<int64_t>()[0] = std::ssize(texts);
+  context.output(2).mutable_data<int64_t>()[1] = widest;
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> MakeFullMatch(const OpContext& op) {
-  ASSIGN_OR_RETURN(std::shared_ptr<const RE2> pattern, PatternOf(op));
-  return MakeKernel(FullMatch, std::move(pattern));
+// Any one of the delimiter's bytes ends a token. With no delimiter, each byte is one.
+absl::Status SplitAtBytes(const bool& skip_empty, KernelContext& context) {
+  const auto& delimiters = context.input(1).scalar<std::string>();
+  std::array<bool, 256> is_delimiter{};
+  for (const char byte : delimiters) is_delimiter[static_cast<uint8_t>(byte)] = true;
+  return EmitTokens(context, [&](std::string_view text, TokenSink emit) {
+    if (delimiters.empty() || text.empty()) {
+      for (size_t i = 0; i < text.size(); ++i) emit(text.substr(i, 1));
+      return;
+    }
+    size_t start = 0;
+    for (size_t end = 0; end <= text.size(); ++end) {
+      if (end < text.size() && !is_delimiter[static_cast<uint8_t>(text[end])]) continue;
+      if (end > start || !skip_empty) emit(text.substr(start, end - start));
+      start = end + 1;
+    }
+  });
 }
 
-absl::StatusOr<Kernel> MakeReplace(const OpContext& op) {
-  Replacement replacement{.rewrite = TextOf(op, "rewrite", 2),
-                          .is_global = op.attrs().Bool("replace_global")};
-  ASSIGN_OR_RETURN(replacement.pattern, PatternOf(op));
-  return MakeKernel(Replace, std::move(replacement));
+// In these two, a negative number of splits is no limit.
+void SplitAtWhitespace(std::string_view text, int64_t most_splits, TokenSink emit) {
+  for (int64_t splits = 0; splits != most_splits; ++splits) {
+    text = absl::StripLeadingAsciiWhitespace(text);
+    if (text.empty()) return;
+    const size_t length = std::ranges::find_if(text, absl::ascii_isspace) - text.begin();
+    emit(text.substr(0, length));
+    text = absl::StripLeadingAsciiWhitespace(text.substr(length));
+  }
+  emit(text);
 }
 
-absl::StatusOr<Kernel> MakeChangeCase(const OpContext& op) {
-  if (!op.attrs().String("encoding").empty())
-    return Unimplemented("only ASCII letters can change case; leave `encoding` empty");
-  return MakeKernel(ChangeCase, op.name() == "StringUpper");
+void SplitAtSeparator(std::string_view text, std::string_view separator, int64_t most_splits,
+                      TokenSink emit) {
+  for (int64_t splits = 0; splits != most_splits; ++splits) {
+    // Unlike find, this takes linear time whatever the separator.
+    const auto* found = static_cast<const char*>(
+        memmem(text.data(), text.size(), separator.data(), separator.size()));
+    if (found == nullptr) break;
+    const size_t length = found - text.data();
+    emit(text.substr(0, length));
+    text.remove_prefix(length + separator.size());
+  }
+  emit(text);
 }
 
-absl::StatusOr<Kernel> MakeHashToBuckets(const OpContext& op) {
-  return MakeKernel(HashToBuckets, op.attrs().Int("num_buckets"));
+absl::Status SplitAsPython(const int64_t& most_splits, KernelContext& context) {
+  const auto& separator = context.input(1).scalar<std::string>();
+  return EmitTokens(context, [&](std::string_view text, TokenSink emit) {
+    if (separator.empty()) {
+      SplitAtWhitespace(text, most_splits, emit);
+    } else {
+      SplitAtSeparator(text, separator, most_splits, emit);
+    }
+  });
+}
+
+absl::StatusOr<Kernel> MakeLength(const OpContext& op) { return MakeKernel(Length, UnitOf(op)); }
+
+absl::StatusOr<Kernel> MakeSubstr(const OpContext& op) {
+  Substrings params{.unit = UnitOf(op)};
+  ASSIGN_OR_RETURN(params.texts, StridedView::Broadcast(op.shape(0), op.output_shape(0)));
+  ASSIGN_OR_RETURN(params.ranges, StridedView::Broadcast(op.shape(1), op.output_shape(0)));
+  return MakeKernel(Substr, std::move(params));
+}
+
+absl::StatusOr<Kernel> MakeSplit(const OpContext& op) {
+  return MakeKernel(SplitAtBytes, op.attrs().Bool("skip_empty"));
+}
+
+absl::StatusOr<Kernel> MakeSplitV2(const OpContext& op) {
+  return MakeKernel(SplitAsPython, op.attrs().Int("maxsplit"));
 }
 
 }  // namespace
 
 void AddStringKernels(KernelRegistry& kernels) {
-  for (const char* name : {"StringLower", "StringUpper"}) kernels.Add(name, MakeChangeCase);
-  for (const char* name : {"RegexReplace", "StaticRegexReplace"}) kernels.Add(name, MakeReplace);
-  kernels.Add("RegexFullMatch", MakeFullMatch);
-  kernels.Add("StringToHashBucketFast", MakeHashToBuckets);
-  kernels.Add("StringJoin", MakeJoin);
-  kernels.Add("StaticRegexFullMatch", MakeFullMatch);
-  kernels.Add("ShardedFilename", ShardedFilename);
+  kernels.Add("StringLength", MakeLength);
+  kernels.Add("Substr", MakeSubstr);
+  kernels.Add("StringStrip", Strip);
+  kernels.Add("StringSplit", MakeSplit);
+  kernels.Add("StringSplitV2", MakeSplitV2);
 }
 
 }  // namespace partita

@@ -35,6 +35,12 @@ void AddFileOps(OpRegistry& ops) {
           kHasEffect);
   ops.Add("ReadFile", "filename: string -> contents: string", "", ScalarInputsAndOutputs,
           kStateful);
+  ops.Add("WriteFile", "filename: string, contents: string ->", "", ScalarInputs, kHasEffect);
+  ops.Add("ShardedFilename",
+          "basename: string, shard: int32, num_shards: int32 -> filename: string", "",
+          ScalarInputsAndOutputs);
+  ops.Add("ShardedFilespec", "basename: string, num_shards: int32 -> filename: string", "",
+          ScalarInputsAndOutputs);
   ops.Add("RestoreV2",
           "prefix: string, tensor_names: string, shape_and_slices: string -> tensors: dtypes",
           "dtypes: list(type) >= 1", RestoreShape, kStateful);

@@ -1,50 +1,38 @@
-// Ops on each string of a tensor.
+// Ops that measure strings and cut them up.
 
+#include "kernels/ops/broadcast.h"
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
 
 namespace partita {
 namespace {
 
-// Scalars go with any shape.
-absl::Status JoinShape(OpContext& op) {
-  Shape shape;
-  for (int i = 0; i < op.num_inputs(); ++i) {
-    if (op.rank(i) == 0) continue;
-    if (shape.rank() > 0) RETURN_IF_ERROR(op.RequireShape(i, shape));
-    shape = op.shape(i);
-  }
+absl::Status SubstrShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireShape(2, op.shape(1)));
+  ASSIGN_OR_RETURN(const Shape shape, BroadcastShapes(op.shape(0), op.shape(1)));
   return op.SetOutput(0, shape);
 }
 
-absl::Status ShapeWithScalars(OpContext& op) {
-  for (int i = 1; i < op.num_inputs(); ++i) RETURN_IF_ERROR(op.RequireRank(i, 0));
-  return ShapeOfFirstInput(op);
+absl::Status SplitShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireRank(0, 1));
+  RETURN_IF_ERROR(op.RequireRank(1, 0));
+  return op.SetOutput(2, {2});
 }
 
 }  // namespace
 
 void AddStringOps(OpRegistry& ops) {
-  for (const char* name : {"StringLower", "StringUpper"}) {
-    ops.Add(name, "input: string -> output: string", "encoding: ''|'utf-8' = ''",
-            ShapeOfFirstInput);
-  }
-  ops.Add("StringToHashBucketFast", "input: string -> output: int64", "num_buckets: int >= 1",
-          ShapeOfFirstInput);
-  ops.Add("RegexFullMatch", "input: string, pattern: host string -> output: bool", "",
-          ShapeWithScalars);
-  ops.Add("RegexReplace",
-          "input: string, pattern: host string, rewrite: host string -> output: string",
-          "replace_global: bool = true", ShapeWithScalars);
-  ops.Add("StaticRegexReplace", "input: string -> output: string",
-          "pattern: string; rewrite: string; replace_global: bool = true", ShapeOfFirstInput);
-  ops.Add("StringJoin", "inputs: N * string -> output: string",
-          "N: int >= 0; separator: string = ''", JoinShape);
-  ops.Add("StaticRegexFullMatch", "input: string -> output: bool", "pattern: string",
-          ShapeOfFirstInput);
-  ops.Add("ShardedFilename",
-          "basename: string, shard: int32, num_shards: int32 -> filename: string", "",
-          ScalarInputsAndOutputs);
+  constexpr std::string_view kUnit = "unit: 'BYTE'|'UTF8_CHAR' = 'BYTE'";
+  ops.Add("StringLength", "input: string -> output: int32", kUnit, ShapeOfFirstInput);
+  ops.Add("Substr", "input: string, pos: T, len: T -> output: string",
+          absl::StrCat("T: index; ", kUnit), SubstrShape);
+  ops.Add("StringStrip", "input: string -> output: string", "", ShapeOfFirstInput);
+  ops.Add("StringSplit",
+          "input: string, delimiter: string -> indices: int64, values: string, shape: int64",
+          "skip_empty: bool = true", SplitShape);
+  ops.Add("StringSplitV2",
+          "input: string, sep: string -> indices: int64, values: string, shape: int64",
+          "maxsplit: int = -1", SplitShape);
 }
 
 }  // namespace partita

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from .case import FOLDER, NUMBERS, Case, sample
+from .case import FOLDER, NUMBERS, Case, raw, sample
+from .strings import texts
 
 DTYPES = [*NUMBERS, bool, object]
 TABLE = sample((200, 3))
@@ -62,6 +63,12 @@ def read_file():
     path = Path(FOLDER, "bytes")
     path.write_bytes(bytes(range(256)))
     return tf.io.read_file(str(path))
+
+
+def write_and_read(contents):
+    path = f"{tempfile.mkdtemp(dir=FOLDER)}/new/folder/file"
+    with tf.control_dependencies([tf.io.write_file(path, contents)]):
+        return tf.io.read_file(path)
 
 
 def round_trip(op):
@@ -123,4 +130,8 @@ CASES = [
     restore("table", tf.float32, "rows", refusal="not a shape and a slice"),
     Case("ReadFile", read_file),
     Case("ReadFile", lambda: tf.io.read_file(f"{FOLDER}/absent"), refusal="No such file"),
+    *(Case("WriteFile", write_and_read, [texts(contents)]) for contents in (b"", b"\0\xff\n")),
+    Case("WriteFile", lambda: tf.io.write_file("../outside", "x"), refusal="--file_root"),
+    raw("ShardedFilename", basename=texts("é"), shard=np.int32(3), num_shards=np.int32(123456)),
+    raw("ShardedFilespec", basename=texts("é"), num_shards=np.int32(12)),
 ]
