@@ -1,7 +1,12 @@
 #include "kernels/ops/table.h"
 
+#include "kernels/cpu/dense_table.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/strided_copy.h"
+#include "kernels/cpu/strings.h"
+#include "kernels/cpu/table_file.h"
 #include "kernels/cpu/variable.h"
+#include "kernels/ops/variable.h"
 
 namespace partita {
 namespace {
@@ -10,14 +15,30 @@ namespace {
 struct TableView {
   const TableSpec* spec = nullptr;
   const Table* table = nullptr;
+  // Null unless the handle is to a dense table.
+  const DenseLayout* dense = nullptr;
 };
 
 absl::StatusOr<TableView> ViewOf(const KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
+  const auto* declared = dynamic_cast<const TableSpec*>(handle.spec.get());
   ASSIGN_OR_RETURN(const Table* table, context.resources().ReadTable(handle));
-  return TableView{
-      .spec = table != nullptr ? &table->spec() : dynamic_cast<const TableSpec*>(handle.spec.get()),
-      .table = table};
+  TableView view{.spec = table != nullptr ? &table->spec() : declared, .table = table};
+  if (declared == nullptr || !declared->dense) return view;
+  if (view.spec->key_dtype != declared->key_dtype || view.spec->key_shape != declared->key_shape) {
+    return InvalidArgument("table '", handle.name, "' has keys of ", view.spec->key_dtype,
+                           view.spec->key_shape, ", not ", declared->key_dtype,
+                           declared->key_shape);
+  }
+  view.dense = &*declared->dense;
+  return view;
+}
+
+// The shape in which the tensor holds its keys, which must be of the table's dtype.
+absl::StatusOr<Shape> CheckKeys(const TableView& view, const TableSpec& spec, const Tensor& keys) {
+  ASSIGN_OR_RETURN(Shape batch, spec.BatchShape(keys));
+  if (view.dense != nullptr) RETURN_IF_ERROR(CheckNoMarkers(*view.dense, keys));
+  return batch;
 }
 
 absl::Status CheckTypes(const KernelContext& context, const TableSpec& spec, DType key_dtype,
@@ -39,9 +60,8 @@ absl::StatusOr<TableView> ReadableView(const KernelContext& context, DType key_d
 }
 
 // A table that is known by name alone takes its form from its first keys and values.
-absl::StatusOr<TableSpec> SpecForWriting(const KernelContext& context, const TableView& view) {
-  const Tensor& keys = context.input(1);
-  const Tensor& values = context.input(2);
+absl::StatusOr<TableSpec> SpecForWriting(const KernelContext& context, const TableView& view,
+                                         const Tensor& keys, const Tensor& values) {
   TableSpec spec;
   if (view.spec != nullptr) {
     spec = *view.spec;
@@ -51,13 +71,14 @@ absl::StatusOr<TableSpec> SpecForWriting(const KernelContext& context, const Tab
     spec.value_shape = values.shape().From(std::min(keys.rank(), values.rank()));
   }
   RETURN_IF_ERROR(CheckTypes(context, spec, keys.dtype(), values.dtype()));
-  const Dims wanted = Join(keys.shape().dims(), spec.value_shape.dims());
+  ASSIGN_OR_RETURN(const Shape batch, CheckKeys(view, spec, keys));
+  const Dims wanted = Join(batch.dims(), spec.value_shape.dims());
   if (values.shape().dims() != wanted) {
     return InvalidArgument("the values must have shape ", DimsToString(wanted), ", but have shape ",
                            values.shape());
   }
   RETURN_IF_ERROR(context.RequireMemory(
-      1, (view.table != nullptr ? view.table->byte_size() : 0) + keys.size() * 128));
+      1, (view.table != nullptr ? view.table->byte_size() : 0) + batch.num_elements() * 128));
   return spec;
 }
 
@@ -66,10 +87,18 @@ absl::Status Immutable(const KernelContext& context) {
                             "' cannot change once it is initialized");
 }
 
-absl::Status NewTable(const std::shared_ptr<const TableSpec>& spec, KernelContext& context) {
+struct NewTable {
+  std::shared_ptr<const TableSpec> spec;
+  std::string container;
+  // Empty for an anonymous table.
+  std::string name;
+};
+
+absl::Status MakeHandle(const NewTable& table, KernelContext& context) {
   ResourceHandle& handle = *context.output(0).mutable_data<ResourceHandle>() =
-      context.resources().NewAnonymous("anonymous");
-  handle.spec = spec;
+      table.name.empty() ? context.resources().NewAnonymous("anonymous")
+                         : ResourceHandle{.container = table.container, .name = table.name};
+  handle.spec = table.spec;
   return absl::OkStatus();
 }
 
@@ -78,21 +107,31 @@ absl::Status Find(KernelContext& context) {
   const Tensor& fallback = context.input(2);
   ASSIGN_OR_RETURN(const TableView view, ReadableView(context, keys.dtype(), fallback.dtype()));
   const Shape& value_shape = view.spec->value_shape;
-  RETURN_IF_ERROR(context.AllocateOutput(0, Join(keys.shape().dims(), value_shape.dims())));
+  ASSIGN_OR_RETURN(const Shape batch, CheckKeys(view, *view.spec, keys));
+  RETURN_IF_ERROR(context.AllocateOutput(0, Join(batch.dims(), value_shape.dims())));
   Tensor& values = context.output(0);
   const bool is_per_key = fallback.shape() != value_shape;
   if (is_per_key && fallback.shape() != values.shape()) {
     return InvalidArgument("the default must have shape ", value_shape, " or ", values.shape(),
                            ", but has shape ", fallback.shape());
   }
-  const size_t value_bytes = value_shape.num_elements() * DTypeSize(values.dtype());
-  for (int64_t i = 0; i < keys.size(); ++i) {
-    if (const std::string* value =
-            view.table != nullptr ? view.table->Find(Table::KeyAt(keys, i)) : nullptr) {
+  const DType dtype = values.dtype();
+  const int64_t value_size = value_shape.num_elements();
+  const size_t value_bytes = value_size * DTypeSize(dtype);
+  StringBudget budget(context);
+  std::string scratch;
+  for (int64_t i = 0; i < batch.num_elements(); ++i) {
+    const std::string* value =
+        view.table != nullptr ? view.table->Find(view.spec->KeyAt(keys, i, scratch)) : nullptr;
+    const std::byte* otherwise = fallback.data() + (is_per_key ? i * value_bytes : 0);
+    if (dtype == DType::kString) {
+      RETURN_IF_ERROR(budget.Spend(value != nullptr ? std::ssize(*value)
+                                                    : HeapBytes(dtype, otherwise, value_size)));
+    }
+    if (value != nullptr) {
       RETURN_IF_ERROR(view.table->CopyValue(*value, values, i));
     } else {
-      CopyElements(values.dtype(), fallback.data() + (is_per_key ? i * value_bytes : 0),
-                   values.mutable_data() + i * value_bytes, value_shape.num_elements());
+      CopyElements(dtype, otherwise, values.mutable_data() + i * value_bytes, value_size);
     }
   }
   return absl::OkStatus();
@@ -107,19 +146,27 @@ absl::Status Size(KernelContext& context) {
 absl::Status Export(KernelContext& context) {
   ASSIGN_OR_RETURN(const TableView view,
                    ReadableView(context, context.output_dtype(0), context.output_dtype(1)));
+  const Table empty(*view.spec);
+  const Table& table = view.table != nullptr ? *view.table : empty;
   ASSIGN_OR_RETURN(std::tie(context.output(0), context.output(1)),
-                   view.table != nullptr ? view.table->Export(context.allocator())
-                                         : Table(*view.spec).Export(context.allocator()));
+                   view.dense != nullptr ? ExportBuckets(context, *view.dense, table)
+                                         : table.Export(context.allocator()));
   return absl::OkStatus();
 }
 
 absl::Status Insert(KernelContext& context) {
+  const Tensor& keys = context.input(1);
+  const Tensor& values = context.input(2);
   ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
-  ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view));
+  ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view, keys, values));
   if (!spec.is_mutable) return Immutable(context);
   ASSIGN_OR_RETURN(Table * table,
                    context.resources().ChangeTable(HandleOf(context, 0), Table(spec)));
-  table->PutAll(context.input(1), context.input(2));
+  if (view.dense != nullptr) {
+    const int64_t count = keys.size() / spec.key_shape.num_elements();
+    table->set_buckets(BucketsFor(*view.dense, *table, count));
+  }
+  table->PutAll(keys, values);
   return absl::OkStatus();
 }
 
@@ -129,35 +176,40 @@ absl::Status Remove(KernelContext& context) {
   if (view.spec == nullptr) return absl::OkStatus();
   RETURN_IF_ERROR(CheckTypes(context, *view.spec, keys.dtype(), view.spec->value_dtype));
   if (!view.spec->is_mutable) return Immutable(context);
+  ASSIGN_OR_RETURN(const Shape batch, CheckKeys(view, *view.spec, keys));
   ASSIGN_OR_RETURN(Table * table,
                    context.resources().ChangeTable(HandleOf(context, 0), Table(*view.spec)));
-  for (int64_t i = 0; i < keys.size(); ++i) table->Erase(Table::KeyAt(keys, i));
+  std::string scratch;
+  for (int64_t i = 0; i < batch.num_elements(); ++i)
+    table->Erase(table->spec().KeyAt(keys, i, scratch));
   return absl::OkStatus();
 }
 
-// Whether each key has in the table the value that the inputs give it.
-absl::StatusOr<bool> HoldsInputs(const KernelContext& context, const Table& table) {
-  const Tensor& keys = context.input(1);
-  ASSIGN_OR_RETURN(Tensor held,
-                   context.Allocate(context.input(2).dtype(), context.input(2).shape()));
-  for (int64_t i = 0; i < keys.size(); ++i) {
-    const std::string* value = table.Find(Table::KeyAt(keys, i));
+// Whether each key has in the table the value that is given for it.
+absl::StatusOr<bool> Holds(const KernelContext& context, const Table& table, const Tensor& keys,
+                           const Tensor& values) {
+  ASSIGN_OR_RETURN(Tensor held, context.Allocate(values.dtype(), values.shape()));
+  const int64_t count = keys.size() / table.spec().key_shape.num_elements();
+  std::string scratch;
+  for (int64_t i = 0; i < count; ++i) {
+    const std::string* value = table.Find(table.spec().KeyAt(keys, i, scratch));
     if (value == nullptr) return false;
     RETURN_IF_ERROR(table.CopyValue(*value, held, i));
   }
-  return Identical(held, context.input(2));
+  return Identical(held, values);
 }
 
 // An immutable table may be given the same content again, as happens whenever
 // another session runs its initializer.
-absl::Status Import(KernelContext& context) {
-  ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
-  ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view));
+absl::Status ReplaceContent(KernelContext& context, const TableView& view, const Tensor& keys,
+                            const Tensor& values, int64_t buckets = 0) {
+  ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view, keys, values));
   Table content(spec);
-  content.PutAll(context.input(1), context.input(2));
+  content.PutAll(keys, values);
+  content.set_buckets(buckets);
   if (!spec.is_mutable) {
     ASSIGN_OR_RETURN(const bool is_held,
-                     HoldsInputs(context, view.table != nullptr ? *view.table : content));
+                     Holds(context, view.table != nullptr ? *view.table : content, keys, values));
     if (view.table != nullptr)
       return is_held && view.table->size() == content.size() ? absl::OkStatus()
                                                              : Immutable(context);
@@ -168,9 +220,58 @@ absl::Status Import(KernelContext& context) {
   return absl::OkStatus();
 }
 
+absl::Status Import(KernelContext& context) {
+  const Tensor& keys = context.input(1);
+  const Tensor& values = context.input(2);
+  ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
+  if (view.dense == nullptr) return ReplaceContent(context, view, keys, values);
+  RETURN_IF_ERROR(CheckTypes(context, *view.spec, keys.dtype(), values.dtype()));
+  ASSIGN_OR_RETURN(const auto filled,
+                   FilledBuckets(context, *view.dense, view.spec->value_shape, keys, values));
+  return ReplaceContent(context, view, filled.first, filled.second, keys.dim(0));
+}
+
+absl::Status ImportTextFile(const TableFileFormat& format, KernelContext& context) {
+  ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
+  if (view.spec == nullptr) {
+    return FailedPrecondition("table '", HandleOf(context, 0).name,
+                              "' is known by name alone, and a text file does not give its dtypes");
+  }
+  ASSIGN_OR_RETURN(const auto content, ReadTableFile(context, format, *view.spec,
+                                                     context.input(1).scalar<std::string>()));
+  return ReplaceContent(context, view, content.first, content.second);
+}
+
 absl::StatusOr<Kernel> MakeNewTable(const OpContext& op) {
   ASSIGN_OR_RETURN(std::shared_ptr<const TableSpec> spec, TableSpec::Of(op.name(), op.attrs()));
-  return MakeKernel(NewTable, std::move(spec));
+  return MakeKernel(MakeHandle, {.spec = std::move(spec)});
+}
+
+// The handles of other named tables are constants by now. This one depends on inputs.
+absl::StatusOr<Kernel> MakeDenseTable(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  ASSIGN_OR_RETURN(const std::shared_ptr<const TableSpec> basic, TableSpec::Of(op.name(), attrs));
+  auto spec = std::make_shared<TableSpec>(*basic);
+  spec->key_shape = op.shape(0);
+  spec->dense = {.empty_key = op.value(0),
+                 .deleted_key = op.value(1),
+                 .initial_buckets = attrs.Int("initial_num_buckets"),
+                 .max_load_factor = attrs.Float("max_load_factor")};
+  NewTable table{.spec = std::move(spec)};
+  if (attrs.Has("shared_name") && attrs.String("shared_name") != kAnonymousName) {
+    table.container = attrs.String("container");
+    table.name = attrs.String("shared_name");
+  }
+  return MakeKernel(MakeHandle, std::move(table));
+}
+
+absl::StatusOr<Kernel> MakeImportTextFile(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  return MakeKernel(ImportTextFile, {.key_column = attrs.Int("key_index"),
+                                     .value_column = attrs.Int("value_index"),
+                                     .lines = attrs.Int("vocab_size"),
+                                     .offset = attrs.Int("offset"),
+                                     .delimiter = attrs.String("delimiter")[0]});
 }
 
 }  // namespace
@@ -180,6 +281,8 @@ void AddTableKernels(KernelRegistry& kernels) {
     kernels.Add(absl::StrCat(name, "V2"), MakeNewTable);
     kernels.Add(absl::StrCat("Anonymous", name), MakeNewTable);
   }
+  for (const char* name : {"MutableDenseHashTableV2", "AnonymousMutableDenseHashTable"})
+    kernels.Add(name, MakeDenseTable);
   kernels.Add("LookupTableFindV2", Find);
   kernels.Add("LookupTableSizeV2", Size);
   kernels.Add("LookupTableExportV2", Export);
@@ -187,6 +290,7 @@ void AddTableKernels(KernelRegistry& kernels) {
   kernels.Add("LookupTableRemoveV2", Remove);
   kernels.Add("LookupTableImportV2", Import);
   kernels.Add("InitializeTableV2", Import);
+  kernels.Add("InitializeTableFromTextFileV2", MakeImportTextFile);
 }
 
 }  // namespace partita

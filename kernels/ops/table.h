@@ -13,16 +13,35 @@
 
 namespace partita {
 
+// TensorFlow's dense table is an array of buckets, which its checkpoints hold as it
+// is. Here it is a table like any other, which is laid out so only to be exported.
+struct DenseLayout {
+  // They mark buckets, and so cannot be keys.
+  Tensor empty_key;
+  Tensor deleted_key;
+  int64_t initial_buckets = 0;
+  float max_load_factor = 0;
+};
+
 struct TableSpec final : ResourceSpec {
   // From the attributes of a node that names a table. Null for other nodes.
   static absl::StatusOr<std::shared_ptr<const TableSpec>> Of(std::string_view op,
                                                              const Attrs& attrs);
 
+  // The shape in which a tensor holds its keys: its own, less that of a key.
+  absl::StatusOr<Shape> BatchShape(const Tensor& keys) const;
+  // One of a tensor's keys, as a table holds it. It may lie in `scratch`.
+  std::string_view KeyAt(const Tensor& keys, int64_t index, std::string& scratch) const;
+
   DType key_dtype = DType::kInvalid;
   DType value_dtype = DType::kInvalid;
+  // A scalar, or for a dense table also a vector that is not empty.
+  Shape key_shape;
   Shape value_shape;
   // If not, it is filled once, and cannot be read before that.
   bool is_mutable = true;
+  // It counts only in the spec of a handle, and is not stored.
+  std::optional<DenseLayout> dense;
 };
 
 // A lookup table. It is a hash trie whose versions share what they have in
@@ -30,7 +49,8 @@ struct TableSpec final : ResourceSpec {
 // Const methods are thread-safe.
 class Table {
  public:
-  // A key is its element's bytes. A value is its tensor's, as TensorToBytes gives them.
+  // A scalar key is its element's bytes. Other keys and all values are their
+  // tensor's, as TensorToBytes gives them.
   struct Entry {
     size_t hash = 0;
     std::string key;
@@ -53,6 +73,9 @@ class Table {
   int64_t size() const { return size_; }
   // Roughly the memory that it takes.
   int64_t byte_size() const { return byte_size_; }
+  // How many buckets a dense table has grown to, or 0. It is not stored.
+  int64_t buckets() const { return buckets_; }
+  void set_buckets(int64_t buckets) { buckets_ = buckets; }
 
   const std::string* Find(std::string_view key) const;
   void ForEach(absl::FunctionRef<void(const Entry&)> visit) const;
@@ -66,7 +89,6 @@ class Table {
   std::optional<std::vector<Change>> TakeChanges() { return std::exchange(changes_, std::nullopt); }
 
   // Keys and values as tensors. Put's `values` hold one value for each key.
-  static std::string_view KeyAt(const Tensor& keys, int64_t index);
   void PutAll(const Tensor& keys, const Tensor& values);
   absl::Status CopyValue(const std::string& value, Tensor& values, int64_t index) const;
   // In the order of the keys' bytes.
@@ -83,6 +105,7 @@ class Table {
   uint64_t owner_;
   int64_t size_ = 0;
   int64_t byte_size_ = 0;
+  int64_t buckets_ = 0;
   std::optional<std::vector<Change>> changes_;
 };
 

@@ -30,6 +30,27 @@ int64_t BytesOf(const Table::Entry& entry) {
   return kOverheadPerEntry + std::ssize(entry.key) + std::ssize(entry.value);
 }
 
+// Undoes TensorToBytes for the part of `tensor` that is the `index`th of that shape.
+absl::Status CopyPart(const std::string& bytes, const Shape& shape, Tensor& tensor, int64_t index) {
+  const int64_t count = shape.num_elements();
+  if (tensor.dtype() != DType::kString) {
+    const size_t width = count * DTypeSize(tensor.dtype());
+    bytes.copy(tensor.mutable_data<char>() + index * width, width);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(Tensor strings,
+                   TensorFromBytes(HostAllocator::Default(), DType::kString, shape, bytes));
+  std::ranges::move(strings.mutable_values<std::string>(),
+                    tensor.mutable_data<std::string>() + index * count);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> AllocateParts(Allocator& allocator, DType dtype, int64_t count,
+                                     const Shape& part) {
+  ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(Dims{count}, part.dims())));
+  return Tensor::Allocate(allocator, dtype, shape);
+}
+
 }  // namespace
 
 // Either it has all of its children, or it is a leaf.
@@ -70,6 +91,7 @@ Table Table::Branch() const {
   branch.root_ = root_;
   branch.size_ = size_;
   branch.byte_size_ = byte_size_;
+  branch.buckets_ = buckets_;
   branch.changes_.emplace();
   return branch;
 }
@@ -131,46 +153,32 @@ void Table::Erase(std::string_view key) {
 
 void Table::Clear() { *this = Table(spec_); }
 
-std::string_view Table::KeyAt(const Tensor& keys, int64_t index) {
-  if (keys.dtype() == DType::kString) return keys.data<std::string>()[index];
-  const size_t width = DTypeSize(keys.dtype());
-  return {keys.data<char>() + index * width, width};
-}
-
 void Table::PutAll(const Tensor& keys, const Tensor& values) {
   const Shape& shape = spec_.value_shape;
-  for (int64_t i = 0; i < keys.size(); ++i) {
-    Put(std::string(KeyAt(keys, i)), TensorToBytes(values.View(i * shape.num_elements(), shape)));
+  const int64_t count = keys.size() / spec_.key_shape.num_elements();
+  std::string scratch;
+  for (int64_t i = 0; i < count; ++i) {
+    Put(std::string(spec_.KeyAt(keys, i, scratch)),
+        TensorToBytes(values.View(i * shape.num_elements(), shape)));
   }
 }
 
 absl::Status Table::CopyValue(const std::string& value, Tensor& values, int64_t index) const {
-  const int64_t count = spec_.value_shape.num_elements();
-  if (spec_.value_dtype != DType::kString) {
-    const size_t bytes = count * DTypeSize(spec_.value_dtype);
-    value.copy(values.mutable_data<char>() + index * bytes, bytes);
-    return absl::OkStatus();
-  }
-  ASSIGN_OR_RETURN(Tensor strings, TensorFromBytes(HostAllocator::Default(), DType::kString,
-                                                   spec_.value_shape, value));
-  std::ranges::move(strings.mutable_values<std::string>(),
-                    values.mutable_data<std::string>() + index * count);
-  return absl::OkStatus();
+  return CopyPart(value, spec_.value_shape, values, index);
 }
 
 absl::StatusOr<std::pair<Tensor, Tensor>> Table::Export(Allocator& allocator) const {
-  ASSIGN_OR_RETURN(Tensor keys, Tensor::Allocate(allocator, spec_.key_dtype, {size_}));
-  ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(Dims{size_}, spec_.value_shape.dims())));
-  ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(allocator, spec_.value_dtype, shape));
+  ASSIGN_OR_RETURN(Tensor keys, AllocateParts(allocator, spec_.key_dtype, size_, spec_.key_shape));
+  ASSIGN_OR_RETURN(Tensor values,
+                   AllocateParts(allocator, spec_.value_dtype, size_, spec_.value_shape));
   std::vector<const Entry*> entries;
   ForEach([&](const Entry& entry) { entries.push_back(&entry); });
   std::ranges::sort(entries, {}, &Entry::key);
   for (int64_t i = 0; i < size_; ++i) {
-    if (spec_.key_dtype == DType::kString) {
+    if (spec_.key_dtype == DType::kString && spec_.key_shape.rank() == 0) {
       keys.mutable_data<std::string>()[i] = entries[i]->key;
     } else {
-      const size_t width = DTypeSize(spec_.key_dtype);
-      entries[i]->key.copy(keys.mutable_data<char>() + i * width, width);
+      RETURN_IF_ERROR(CopyPart(entries[i]->key, spec_.key_shape, keys, i));
     }
     RETURN_IF_ERROR(CopyValue(entries[i]->value, values, i));
   }

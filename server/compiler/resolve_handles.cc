@@ -1,10 +1,22 @@
 #include "graph/blame.h"
 #include "graph/rewriter.h"
+#include "kernels/ops/attr_value.h"
 #include "kernels/ops/table.h"
 #include "kernels/ops/variable.h"
 #include "server/compiler/passes.h"
 
 namespace partita {
+namespace {
+
+// Where inputs say what the resource is like, the kernel makes the handle from these names.
+absl::StatusOr<Node> Named(const Node& node, const ResourceHandle& handle) {
+  Attrs attrs = node.attrs();
+  attrs.Set("container", handle.container);
+  attrs.Set("shared_name", handle.name);
+  return DeriveNode(node, node.def().name, attrs, node.inputs);
+}
+
+}  // namespace
 
 absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolver) {
   Rewriter rewriter(graph);
@@ -20,7 +32,9 @@ absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolve
     ResourceHandle handle = resolver.Handle(node.attrs().String("container"),
                                             shared_name.empty() ? node.origin->name : shared_name);
     handle.spec = *spec;
-    rewriter.Replace(index, rewriter.Add(ConstantNode(node, Tensor::Scalar(handle))));
+    ASSIGN_OR_RETURN(Node resolved, node.inputs.empty() ? ConstantNode(node, Tensor::Scalar(handle))
+                                                        : Named(rewriter.Mapped(index), handle));
+    rewriter.Replace(index, rewriter.Add(std::move(resolved)));
   }
   return rewriter.Finish();
 }

@@ -12,7 +12,7 @@ namespace {
 using StatePointer = std::shared_ptr<const ResourceState>;
 
 // The numbers are stored.
-enum class Tag : uint8_t { kVariable = 1, kTable = 2, kReply = 3 };
+enum class Tag : uint8_t { kVariable = 1, kTable = 2, kReply = 3, kVectorTable = 4 };
 
 void WriteTag(Tag tag, RecordWriter& out) { out.Number(static_cast<uint64_t>(tag)); }
 
@@ -43,8 +43,13 @@ void WriteKeyChange(const std::string& key, const std::string* value, RecordWrit
 }
 
 void WriteTable(const Table& table, RecordWriter& out) {
-  WriteTag(Tag::kTable, out);
   const TableSpec& spec = table.spec();
+  if (spec.key_shape.rank() == 0) {
+    WriteTag(Tag::kTable, out);
+  } else {
+    WriteTag(Tag::kVectorTable, out);
+    WriteDims(spec.key_shape.dims(), out);
+  }
   out.Number(static_cast<uint64_t>(spec.key_dtype));
   out.Number(static_cast<uint64_t>(spec.value_dtype));
   WriteDims(spec.value_shape.dims(), out);
@@ -52,8 +57,12 @@ void WriteTable(const Table& table, RecordWriter& out) {
   table.ForEach([&](const Table::Entry& entry) { WriteKeyChange(entry.key, &entry.value, out); });
 }
 
-absl::StatusOr<StatePointer> ReadTable(RecordReader& in) {
+absl::StatusOr<StatePointer> ReadTable(RecordReader& in, bool has_key_shape) {
   TableSpec spec;
+  if (has_key_shape) {
+    ASSIGN_OR_RETURN(spec.key_shape, ReadShape(in));
+    if (spec.key_shape.num_elements() == 0) return DataLoss("its keys are empty");
+  }
   ASSIGN_OR_RETURN(spec.key_dtype, ReadDType(in));
   ASSIGN_OR_RETURN(spec.value_dtype, ReadDType(in));
   ASSIGN_OR_RETURN(spec.value_shape, ReadShape(in));
@@ -127,7 +136,9 @@ absl::StatusOr<StatePointer> ReadState(RecordReader& in, Allocator& allocator) {
     case Tag::kVariable:
       return ReadVariable(in, allocator);
     case Tag::kTable:
-      return ReadTable(in);
+      return ReadTable(in, /*has_key_shape=*/false);
+    case Tag::kVectorTable:
+      return ReadTable(in, /*has_key_shape=*/true);
     case Tag::kReply:
       return ReadReply(in);
   }
