@@ -26,6 +26,7 @@ void AddExampleKernels(KernelRegistry& kernels);
 void AddFileKernels(KernelRegistry& kernels);
 void AddFillKernels(KernelRegistry& kernels);
 void AddFractionalPoolKernels(KernelRegistry& kernels);
+void AddFusedConvKernels(KernelRegistry& kernels);
 void AddGatherKernels(KernelRegistry& kernels);
 void AddGruKernels(KernelRegistry& kernels);
 void AddImageCodecKernels(KernelRegistry& kernels);
@@ -96,6 +97,7 @@ KernelRegistry AllKernels() {
   AddFileKernels(kernels);
   AddFillKernels(kernels);
   AddFractionalPoolKernels(kernels);
+  AddFusedConvKernels(kernels);
   AddGatherKernels(kernels);
   AddGruKernels(kernels);
   AddImageCodecKernels(kernels);

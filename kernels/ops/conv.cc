@@ -121,6 +121,17 @@ void AddVolumeOps(OpRegistry& ops) {
   ops.Add("Conv3DBackpropFilterV2", kFromFilterSizes, attrs, FilterShapeRule);
 }
 
+// Their kernels are made of other ops, whose shape rules do the checking.
+void AddFusedOps(OpRegistry& ops) {
+  const std::string attrs =
+      "mode: 'REFLECT'|'SYMMETRIC'; strides: list(int); padding: 'SAME'|'VALID'; ";
+  ops.Add("FusedPadConv2D", "input: T, paddings: host int32, filter: T -> output: T",
+          attrs + "T: floating", DependsOnData);
+  ops.Add("FusedResizeAndPadConv2D",
+          "input: T, size: host int32, paddings: host int32, filter: T -> output: T",
+          attrs + "T: float16|float32|float64; resize_align_corners: bool = false", DependsOnData);
+}
+
 }  // namespace
 
 int64_t ConvGeometry::Multiplications() const {
@@ -167,6 +178,7 @@ void AddConvOps(OpRegistry& ops) {
           OutputShapeRule);
   AddPlanarOps(ops);
   AddVolumeOps(ops);
+  AddFusedOps(ops);
 }
 
 }  // namespace partita

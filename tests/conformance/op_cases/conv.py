@@ -212,6 +212,24 @@ def first_volume_gradient(op):
     return dataclasses.replace(case, build=in_old_graph(case.build))
 
 
+def fused(op, label, dtype=np.float32, **changes):
+    arguments = {
+        "input": sample((1, 4, 5, 3), dtype, -1, 1),
+        "paddings": [[0, 0], [1, 2], [2, 0], [0, 0]],
+        "filter": sample((3, 2, 3, 4), dtype, -1, 1),
+        "mode": "REFLECT",
+        "strides": [1, 2, 1, 1],
+        "padding": "VALID",
+    }
+    return raw(op, label, **arguments | changes)
+
+
+def unfused(input, paddings, mode, **arguments):
+    """TensorFlow's fused kernel can give the first image's result for the others too."""
+    return tf.raw_ops.Conv2D(input=tf.pad(input, paddings, mode), **arguments)
+
+
+PADDED, RESIZED = "FusedPadConv2D", "FusedResizeAndPadConv2D"
 UNIT_STRIDES = {"strides": [1, 1, 1, 1], "padding": "VALID"}
 
 CASES = [
@@ -229,6 +247,14 @@ CASES = [
     from_examples("Conv2DBackpropFilterV2", filter_gradient_by_sizes),
     first_volume_gradient("Conv3DBackpropInput"),
     first_volume_gradient("Conv3DBackpropFilter"),
+    fused(PADDED, "reflect"),
+    fused(PADDED, "batch", input=sample((2, 4, 5, 3)), reference=unfused),
+    fused(PADDED, "symmetric", np.float64, mode="SYMMETRIC", padding="SAME"),
+    fused(PADDED, "float16", np.float16, tolerance=1e-2),
+    fused(PADDED, "small image", input=sample((2, 2, 5, 3)), refusal="can mirror"),
+    fused(RESIZED, "larger", size=[7, 9]),
+    # Both resize with the precision of float32.
+    fused(RESIZED, "aligned", np.float64, size=[3, 8], resize_align_corners=True, tolerance=1e-5),
     raw(
         "Conv2DBackpropInput",
         "spatial sizes",
