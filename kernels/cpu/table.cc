@@ -1,5 +1,8 @@
 #include "kernels/ops/table.h"
 
+#include <optional>
+
+#include "formats/tensor_bytes.h"
 #include "kernels/cpu/dense_table.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/strided_copy.h"
@@ -7,6 +10,7 @@
 #include "kernels/cpu/table_file.h"
 #include "kernels/cpu/variable.h"
 #include "kernels/ops/variable.h"
+#include "kernels/tensor/summary.h"
 
 namespace partita {
 namespace {
@@ -185,18 +189,19 @@ absl::Status Remove(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Whether each key has in the table the value that is given for it.
-absl::StatusOr<bool> Holds(const KernelContext& context, const Table& table, const Tensor& keys,
-                           const Tensor& values) {
-  ASSIGN_OR_RETURN(Tensor held, context.Allocate(values.dtype(), values.shape()));
-  const int64_t count = keys.size() / table.spec().key_shape.num_elements();
+// The first key that does not have in the table the value that is given for it.
+std::optional<Tensor> FirstKeyNotHeld(const Table& table, const Tensor& keys,
+                                      const Tensor& values) {
+  const TableSpec& spec = table.spec();
+  const int64_t key_size = spec.key_shape.num_elements();
+  const int64_t value_size = spec.value_shape.num_elements();
   std::string scratch;
-  for (int64_t i = 0; i < count; ++i) {
-    const std::string* value = table.Find(table.spec().KeyAt(keys, i, scratch));
-    if (value == nullptr) return false;
-    RETURN_IF_ERROR(table.CopyValue(*value, held, i));
+  for (int64_t i = 0; i < keys.size() / key_size; ++i) {
+    const std::string* held = table.Find(spec.KeyAt(keys, i, scratch));
+    if (held == nullptr || *held != TensorToBytes(values.View(i * value_size, spec.value_shape)))
+      return keys.View(i * key_size, spec.key_shape);
   }
-  return Identical(held, values);
+  return std::nullopt;
 }
 
 // An immutable table may be given the same content again, as happens whenever
@@ -208,12 +213,15 @@ absl::Status ReplaceContent(KernelContext& context, const TableView& view, const
   content.PutAll(keys, values);
   content.set_buckets(buckets);
   if (!spec.is_mutable) {
-    ASSIGN_OR_RETURN(const bool is_held,
-                     Holds(context, view.table != nullptr ? *view.table : content, keys, values));
-    if (view.table != nullptr)
-      return is_held && view.table->size() == content.size() ? absl::OkStatus()
-                                                             : Immutable(context);
-    if (!is_held) return FailedPrecondition("a key is given twice, with different values");
+    if (view.table != nullptr) {
+      const bool is_same =
+          view.table->size() == content.size() && !FirstKeyNotHeld(*view.table, keys, values);
+      return is_same ? absl::OkStatus() : Immutable(context);
+    }
+    if (const std::optional<Tensor> key = FirstKeyNotHeld(content, keys, values)) {
+      return FailedPrecondition("key ", Summarize(*key, key->size()),
+                                " is given twice, with different values");
+    }
   }
   ASSIGN_OR_RETURN(Table * table, context.resources().ChangeTable(HandleOf(context, 0), content));
   *table = std::move(content);

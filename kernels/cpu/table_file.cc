@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -25,8 +26,10 @@ absl::StatusOr<std::string_view> FieldOf(std::string_view line, int64_t column, 
   if (column == TableFileFormat::kWholeLine) return line;
   for (int64_t i = 0; i < column; ++i) {
     const size_t end = line.find(delimiter);
-    if (end == std::string_view::npos)
-      return InvalidArgument("it has ", i + 1, " columns, and so no column ", column);
+    if (end == std::string_view::npos) {
+      return InvalidArgument("it has no column ", column, " when it is split at '",
+                             absl::CEscape({&delimiter, 1}), "'");
+    }
     line.remove_prefix(end + 1);
   }
   return line.substr(0, line.find(delimiter));

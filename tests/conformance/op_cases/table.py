@@ -220,10 +220,12 @@ CASES = [
     from_file(b"a\t5\nz\t6\n", VOCABULARY, np.int32(0), 0, 1, offset=2),
     from_file(b"7\n-1\n", NUMBERS, ABSENT),
     from_file(b"a\n\nb\n", VOCABULARY, ABSENT, refusal="it is empty"),
-    from_file(b"a\nb\na\n", VOCABULARY, ABSENT, refusal="given twice"),
+    from_file(b"a\nb\na\n", VOCABULARY, ABSENT, refusal='key "a" is given twice'),
     from_file(b"a\n", VOCABULARY, ABSENT, vocab_size=2, refusal="has 1 lines"),
     from_file(b"", VOCABULARY, ABSENT, refusal="no lines"),
-    from_file(b"a\t1\nb\n", VOCABULARY, ABSENT, 0, 1, refusal="no column 1"),
+    from_file(
+        b"a\t1\nb\n", VOCABULARY, ABSENT, 0, 1, refusal=r"no column 1 when it is split at '\t'"
+    ),
     from_file(b"a\n", NUMBERS, ABSENT, refusal="'a' is not a valid int64"),
     from_file(b"a\n", VOCABULARY, np.float32(0), refusal="line numbers are int64"),
     *by_reference("HashTable", "InitializeTable"),
