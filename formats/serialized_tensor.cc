@@ -14,9 +14,9 @@ absl::StatusOr<Tensor> ParseSerializedTensor(std::string_view bytes, Allocator& 
   return DecodeTensor(proto, allocator);
 }
 
-absl::StatusOr<std::string> SerializeTensor(const Tensor& tensor) {
+absl::StatusOr<std::string> SerializeTensor(const Tensor& tensor, StringLayout layout) {
   tensorflow::TensorProto proto;
-  if (tensor.dtype() == DType::kString) {
+  if (tensor.dtype() == DType::kString && layout == StringLayout::kFields) {
     proto.set_dtype(tensorflow::DT_STRING);
     EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
     for (const std::string& text : tensor.values<std::string>()) proto.add_string_val(text);

@@ -132,7 +132,7 @@ absl::Status Serialize(KernelContext& context) {
   // One copy is in the message, and one in its bytes.
   RETURN_IF_ERROR(context.RequireMemory(static_cast<int64_t>(context.input(0).byte_size()), 2));
   ASSIGN_OR_RETURN(*context.output(0).mutable_data<std::string>(),
-                   SerializeTensor(context.input(0)));
+                   SerializeTensor(context.input(0), StringLayout::kFields));
   return absl::OkStatus();
 }
 

@@ -59,6 +59,8 @@ void AddSliceKernels(KernelRegistry& kernels);
 void AddSoftmaxKernels(KernelRegistry& kernels);
 void AddSpaceBlockKernels(KernelRegistry& kernels);
 void AddSparseKernels(KernelRegistry& kernels);
+void AddSparseMathKernels(KernelRegistry& kernels);
+void AddSparseSerialKernels(KernelRegistry& kernels);
 void AddStringFormatKernels(KernelRegistry& kernels);
 void AddStringJoinKernels(KernelRegistry& kernels);
 void AddStringKernels(KernelRegistry& kernels);
@@ -130,6 +132,8 @@ KernelRegistry AllKernels() {
   AddSoftmaxKernels(kernels);
   AddSpaceBlockKernels(kernels);
   AddSparseKernels(kernels);
+  AddSparseMathKernels(kernels);
+  AddSparseSerialKernels(kernels);
   AddStringFormatKernels(kernels);
   AddStringJoinKernels(kernels);
   AddStringKernels(kernels);

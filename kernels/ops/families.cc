@@ -47,6 +47,8 @@ void AddShapeOps(OpRegistry& ops);
 void AddSliceOps(OpRegistry& ops);
 void AddSoftmaxOps(OpRegistry& ops);
 void AddSpaceBlockOps(OpRegistry& ops);
+void AddSparseMathOps(OpRegistry& ops);
+void AddSparseSerialOps(OpRegistry& ops);
 void AddSparseOps(OpRegistry& ops);
 void AddStringFormatOps(OpRegistry& ops);
 void AddStringJoinOps(OpRegistry& ops);
@@ -105,6 +107,8 @@ void AddAllOps(OpRegistry& ops) {
   AddSliceOps(ops);
   AddSoftmaxOps(ops);
   AddSpaceBlockOps(ops);
+  AddSparseMathOps(ops);
+  AddSparseSerialOps(ops);
   AddSparseOps(ops);
   AddStringFormatOps(ops);
   AddStringJoinOps(ops);
