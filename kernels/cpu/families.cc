@@ -40,6 +40,8 @@ void AddOptimizerKernels(KernelRegistry& kernels);
 void AddPadKernels(KernelRegistry& kernels);
 void AddPatchKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);
+void AddRaggedKernels(KernelRegistry& kernels);
+void AddRaggedVariantKernels(KernelRegistry& kernels);
 void AddRandomChoiceKernels(KernelRegistry& kernels);
 void AddRandomGammaGradKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
@@ -115,6 +117,8 @@ KernelRegistry AllKernels() {
   AddPadKernels(kernels);
   AddPatchKernels(kernels);
   AddPoolKernels(kernels);
+  AddRaggedKernels(kernels);
+  AddRaggedVariantKernels(kernels);
   AddRandomChoiceKernels(kernels);
   AddRandomGammaGradKernels(kernels);
   AddRandomKernels(kernels);

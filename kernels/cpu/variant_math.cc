@@ -1,7 +1,10 @@
 // Sums and zeros of variant values, which gradients through loops need.
 
+#include <algorithm>
+
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
+#include "kernels/ops/ragged.h"
 
 namespace partita {
 namespace {
@@ -25,6 +28,11 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
   if (auto* list = dynamic_cast<TensorList*>(sum.get())) {
     ASSIGN_OR_RETURN(const TensorList* other, AsList(b, list->element_dtype));
     ASSIGN_OR_RETURN(list->element_shape, list->element_shape.Merge(other->element_shape));
+  }
+  if (const auto* ragged = dynamic_cast<const RaggedValue*>(first)) {
+    const auto& other = static_cast<const RaggedValue&>(*second);
+    if (!std::ranges::equal(ragged->splits, other.splits, Identical))
+      return InvalidArgument("cannot add ragged tensors whose rows differ in length");
   }
   sum->AccountForItemsOf(*second);
   RETURN_IF_ERROR(sum->items.Merge(

@@ -33,6 +33,7 @@ void AddPadOps(OpRegistry& ops);
 void AddPatchOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
 void AddRandomChoiceOps(OpRegistry& ops);
+void AddRaggedOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 void AddRandomParametricOps(OpRegistry& ops);
 void AddRearrangeOps(OpRegistry& ops);
@@ -95,6 +96,7 @@ void AddAllOps(OpRegistry& ops) {
   AddPatchOps(ops);
   AddPoolOps(ops);
   AddRandomChoiceOps(ops);
+  AddRaggedOps(ops);
   AddRandomOps(ops);
   AddRandomParametricOps(ops);
   AddRearrangeOps(ops);

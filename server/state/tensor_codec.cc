@@ -2,13 +2,14 @@
 
 #include "formats/tensor_bytes.h"
 #include "kernels/ops/list.h"
+#include "kernels/ops/ragged.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
 namespace {
 
 // The numbers are stored.
-enum class VariantTag : uint8_t { kEmpty = 0, kList = 1, kOptional = 2 };
+enum class VariantTag : uint8_t { kEmpty = 0, kList = 1, kOptional = 2, kRagged = 3 };
 
 absl::StatusOr<Dims> ReadDims(RecordReader& in) {
   ASSIGN_OR_RETURN(const uint64_t rank, in.Count());
@@ -27,6 +28,10 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
     out.Number(list->element_shape.has_rank() ? 1 : 0);
     WriteDims(list->element_shape.dims(), out);
     out.Number(list->max_size);
+  } else if (const auto* ragged = dynamic_cast<const RaggedValue*>(bag)) {
+    out.Number(static_cast<uint64_t>(VariantTag::kRagged));
+    out.Number(ragged->splits.size());
+    for (const Tensor& splits : ragged->splits) WriteTensor(splits, out);
   } else {
     out.Number(static_cast<uint64_t>(bag == nullptr ? VariantTag::kEmpty : VariantTag::kOptional));
   }
@@ -35,8 +40,20 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
   for (int64_t i = 0; i < bag->items.size(); ++i) WriteTensor(bag->items[i], out);
 }
 
+absl::StatusOr<std::shared_ptr<TensorBag>> ReadRaggedSplits(RecordReader& in,
+                                                            Allocator& allocator) {
+  auto ragged = std::make_shared<RaggedValue>();
+  ASSIGN_OR_RETURN(const uint64_t count, in.Count());
+  while (ragged->splits.size() < count) {
+    ASSIGN_OR_RETURN(ragged->splits.emplace_back(), ReadTensor(in, allocator));
+  }
+  return ragged;
+}
+
 // A variant value, up to its items.
-absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordReader& in) {
+absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordReader& in,
+                                                        Allocator& allocator) {
+  if (tag == static_cast<uint64_t>(VariantTag::kRagged)) return ReadRaggedSplits(in, allocator);
   if (tag == static_cast<uint64_t>(VariantTag::kOptional)) return std::make_shared<Optional>();
   if (tag != static_cast<uint64_t>(VariantTag::kList))
     return DataLoss("a variant is of the unknown kind ", tag);
@@ -53,7 +70,7 @@ absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordRead
 absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
   ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
   if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
-  ASSIGN_OR_RETURN(std::shared_ptr<TensorBag> bag, ReadEmptyBag(tag, in));
+  ASSIGN_OR_RETURN(std::shared_ptr<TensorBag> bag, ReadEmptyBag(tag, in, allocator));
   ASSIGN_OR_RETURN(const uint64_t count, in.Count());
   for (uint64_t i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(Tensor item, ReadTensor(in, allocator));

@@ -1,6 +1,7 @@
 #include <thread>
 
 #include "kernels/ops/list.h"
+#include "kernels/ops/ragged.h"
 #include "server/state/request_log.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/stored_state.h"
@@ -138,6 +139,20 @@ TEST_F(JournalTest, ListsAndHandlesInVariablesComeBack) {
   ASSERT_EQ(loaded.items.size(), 2);
   EXPECT_TRUE(Equals(loaded.items[0], list->items[0]));
   EXPECT_FALSE(loaded.items[1].valid() || loaded.element_shape.has_rank());
+}
+
+TEST_F(JournalTest, RaggedTensorsInVariablesComeBack) {
+  auto ragged = std::make_shared<RaggedValue>();
+  ragged->splits = {Tensor::Of<int64_t>({3}, {0, 0, 2})};
+  ragged->items.Append(Tensor::Of<float>({2}, {1, 2}));
+  ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar<Variant>(ragged))));
+  Restart();
+  const Tensor value = Get(Handle("sync")).value();
+  const auto& loaded = dynamic_cast<const RaggedValue&>(*value.scalar<Variant>());
+  ASSERT_EQ(loaded.splits.size(), 1);
+  ASSERT_EQ(loaded.items.size(), 1);
+  EXPECT_TRUE(Equals(loaded.splits[0], ragged->splits[0]));
+  EXPECT_TRUE(Equals(loaded.items[0], ragged->items[0]));
 }
 
 TEST_F(JournalTest, AnyPartThatIsChangedOrMissingIsNoticed) {
