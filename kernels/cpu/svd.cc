@@ -1,139 +1,114 @@
-// Eigen's decompositions are slow to compile, so there are only two: every dtype
-// is computed in double or in complex double.
+// The singular value decomposition, and QR, which is its first step and so costs
+// little to compile beside it. Eigen's decompositions are slow to compile, so
+// every dtype is computed in double or in complex double.
 
-#include "Eigen/SVD"
+#include "kernels/cpu/svd.h"
 
 #include <algorithm>
-#include <atomic>
-#include <limits>
-#include <new>
+#include <type_traits>
 
-#include "kernels/cpu/convert.h"
+#include "Eigen/QR"
+#include "Eigen/SVD"
 #include "kernels/cpu/families.h"
 
 namespace partita {
 namespace {
 
 template <typename T>
-using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
+using SvdSolver = std::conditional_t<kIsComplex<T>, Eigen::JacobiSVD<Eigen::MatrixX<T>>,
+                                     Eigen::BDCSVD<Eigen::MatrixX<T>>>;
 
-struct SvdSizes {
-  int64_t count;
-  int64_t rows;
-  int64_t columns;
-  int64_t values;
-  // Zero if the vectors are not wanted.
-  int64_t u_columns;
-  int64_t v_columns;
-  unsigned options;
-};
+constexpr unsigned kThinVectors = Eigen::ComputeThinU | Eigen::ComputeThinV;
+constexpr unsigned kFullVectors = Eigen::ComputeFullU | Eigen::ComputeFullV;
 
+// Decomposes the first input, which is not empty. False if that is not finite.
 template <typename T>
-void StoreRowMajor(const Matrix<T>& matrix, T* to) {
-  for (int64_t row = 0; row < matrix.rows(); ++row) {
-    for (int64_t column = 0; column < matrix.cols(); ++column) *to++ = matrix(row, column);
-  }
-}
-
-template <typename T>
-void StoreIdentity(int64_t rows, int64_t columns, T* to) {
-  for (int64_t row = 0; row < rows && columns > 0; ++row) {
-    for (int64_t column = 0; column < columns; ++column) *to++ = row == column ? 1 : 0;
-  }
-}
-
-template <typename Solver, typename T>
-void Decompose(const SvdSizes& sizes, const T* input, T* s, T* u, T* v) {
-  if (sizes.values == 0) {
-    StoreIdentity(sizes.rows, sizes.u_columns, u);
-    StoreIdentity(sizes.columns, sizes.v_columns, v);
-    return;
-  }
-  Matrix<T> matrix(sizes.rows, sizes.columns);
-  for (int64_t row = 0; row < sizes.rows; ++row) {
-    for (int64_t column = 0; column < sizes.columns; ++column) matrix(row, column) = *input++;
-  }
-  if (matrix.allFinite()) {
-    // Options given at run time spare an instantiation for each combination.
+bool Decompose(const MatrixTask& task, unsigned vectors, SvdSolver<T>& solver) {
+  const auto matrix = task.Load<Eigen::MatrixX<T>>(0);
+  if (!matrix.allFinite()) return false;
+  // Options given at run time spare an instantiation for each combination.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
-    const Solver solver(matrix, sizes.options);
+  solver.compute(matrix, vectors);
 #pragma GCC diagnostic pop
-    if (solver.info() == Eigen::Success) {
-      std::copy_n(solver.singularValues().data(), sizes.values, s);
-      if (solver.computeU()) StoreRowMajor(solver.matrixU(), u);
-      if (solver.computeV()) StoreRowMajor(solver.matrixV(), v);
-      return;
-    }
-  }
-  const T nan = std::numeric_limits<double>::quiet_NaN();
-  std::fill_n(s, sizes.values, nan);
-  std::fill_n(u, sizes.rows * sizes.u_columns, nan);
-  std::fill_n(v, sizes.columns * sizes.v_columns, nan);
+  return solver.info() == Eigen::Success;
 }
 
-template <typename Solver>
-absl::Status Svd(const SvdSizes& sizes, KernelContext& context) {
-  using T = typename Solver::Scalar;
-  ASSIGN_OR_RETURN(const Tensor input, Convert(context.env(), context.input(0), kDTypeOf<T>));
-  Tensor results[3];
-  for (int i = 0; i < 3; ++i) {
-    ASSIGN_OR_RETURN(results[i],
-                     Tensor::Zeros(context.allocator(), kDTypeOf<T>, context.output(i).shape()));
-  }
-  const int64_t input_size = sizes.rows * sizes.columns;
-  const int64_t u_size = sizes.rows * sizes.u_columns;
-  const int64_t v_size = sizes.columns * sizes.v_columns;
-  // Eigen works on several copies of each matrix.
-  constexpr int64_t kCopies = 8;
-  const int64_t threads = std::clamp<int64_t>(sizes.count, 1, context.runner().num_threads());
-  RETURN_IF_ERROR(
-      context.RequireMemory(input_size + u_size + v_size, threads * kCopies * sizeof(T)));
+template <typename T>
+void StoreIdentity(const MatrixView<T>& to) {
+  for (int64_t i = 0; i < std::min(to.rows, to.columns); ++i) to(i, i) = 1;
+}
 
-  std::atomic<bool> out_of_memory = false;
-  const int64_t cost = SaturatingMultiply(input_size, 100 * sizes.values);
-  context.ParallelFor(sizes.count, cost, [&](int64_t begin, int64_t end) {
-    try {
-      for (int64_t i = begin; i < end; ++i) {
-        Decompose<Solver>(sizes, input.data<T>() + i * input_size,
-                          results[0].mutable_data<T>() + i * sizes.values,
-                          results[1].mutable_data<T>() + i * u_size,
-                          results[2].mutable_data<T>() + i * v_size);
-      }
-    } catch (const std::bad_alloc&) {
-      out_of_memory = true;
+template <typename T>
+absl::Status Svd(const MatrixTask& task) {
+  const MatrixOptions& options = task.options;
+  const unsigned vectors = options.full_matrices ? kFullVectors : kThinVectors;
+  SvdSolver<T> solver;
+  if (task.Input<T>(0).Elements().empty()) {
+    StoreIdentity(task.Output<T>(1));
+    StoreIdentity(task.Output<T>(2));
+  } else if (Decompose<T>(task, options.wants_vectors ? vectors : 0, solver)) {
+    task.Store<T>(0, solver.singularValues());
+    if (options.wants_vectors) {
+      task.Store<T>(1, solver.matrixU());
+      task.Store<T>(2, solver.matrixV());
     }
-  });
-  if (out_of_memory) return ResourceExhausted("no memory to decompose shape ", input.shape());
-  for (int i = 0; i < 3; ++i) {
-    ASSIGN_OR_RETURN(context.output(i),
-                     Convert(context.env(), results[i], context.output_dtype(i)));
+  } else {
+    for (const int output : {0, 1, 2}) task.StoreNan<T>(output);
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> MakeSvd(const OpContext& op) {
-  const Shape& shape = op.shape(0);
-  SvdSizes sizes{.count = shape.Product(0, shape.rank() - 2),
-                 .rows = shape[-2],
-                 .columns = shape[-1],
-                 .values = op.output_shape(0)[-1]};
-  if (op.attrs().Bool("compute_uv")) {
-    sizes.u_columns = op.output_shape(1)[-1];
-    sizes.v_columns = op.output_shape(2)[-1];
-    sizes.options = op.attrs().Bool("full_matrices") ? Eigen::ComputeFullU | Eigen::ComputeFullV
-                                                     : Eigen::ComputeThinU | Eigen::ComputeThinV;
-  } else if (sizes.values == 0) {
-    sizes.count = 0;  // An empty tensor may hold any number of matrices.
+template <typename T>
+absl::Status SolveWithLeastNorm(const MatrixTask& task) {
+  using Matrix = Eigen::MatrixX<T>;
+  if (task.Input<T>(0).Elements().empty()) return absl::OkStatus();
+  SvdSolver<T> solver;
+  if (!Decompose<T>(task, kThinVectors, solver)) {
+    task.StoreNan<T>(0);
+    return absl::OkStatus();
   }
-  if (kComplexTypes.contains(op.dtype(0))) {
-    return MakeKernel(Svd<Eigen::JacobiSVD<Matrix<Complex128>>>, sizes);
+  const Eigen::VectorXd& values = solver.singularValues();
+  // Smaller singular values are what rounding the input has made of zero.
+  const double noise = values[0] * task.options.epsilon * static_cast<double>(values.size());
+  Matrix projection(values.size(), solver.rows());
+  for (int64_t i = 0; i < values.size(); ++i) {
+    const double scale = values[i] > noise ? 1 / values[i] : 0;
+    for (int64_t k = 0; k < solver.rows(); ++k)
+      projection(i, k) = scale * Conjugate(solver.matrixU()(k, i));
   }
-  return MakeKernel(Svd<Eigen::BDCSVD<Matrix<double>>>, sizes);
+  const Matrix weights = projection * task.Load<Matrix>(1);
+  task.Store<T>(0, Matrix(solver.matrixV() * weights));
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status Qr(const MatrixTask& task) {
+  using Matrix = Eigen::MatrixX<T>;
+  const MatrixView<T> q = task.Output<T>(0);
+  StoreIdentity(q);
+  if (task.Input<T>(0).Elements().empty()) return absl::OkStatus();
+  const Eigen::HouseholderQR<Matrix> qr(task.Load<Matrix>(0));
+  Matrix basis = Matrix::Identity(q.rows, q.columns);
+  qr.householderQ().applyThisOnTheLeft(basis);
+  task.Store<T>(0, basis);
+  const MatrixView<T> r = task.Output<T>(1);
+  for (int64_t row = 0; row < r.rows; ++row) {
+    for (int64_t column = row; column < r.columns; ++column)
+      r(row, column) = qr.matrixQR()(row, column);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-void AddSvdKernels(KernelRegistry& kernels) { kernels.Add("Svd", MakeSvd); }
+MatrixFunctions LeastNormSolvers() {
+  return {.float64 = SolveWithLeastNorm<double>, .complex128 = SolveWithLeastNorm<Complex128>};
+}
+
+void AddSvdKernels(KernelRegistry& kernels) {
+  kernels.Add("Svd", PerMatrix({.float64 = Svd<double>, .complex128 = Svd<Complex128>}));
+  kernels.Add("Qr", PerMatrix({.float64 = Qr<double>, .complex128 = Qr<Complex128>}));
+}
 
 }  // namespace partita
