@@ -11,6 +11,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
+#include "kernels/cpu/loops_special.h"
 #include "kernels/tensor/summary.h"
 
 namespace partita {
@@ -189,6 +190,24 @@ absl::StatusOr<Kernel> MakeClip(const OpContext& op) {
   return MakeKernel(Clip, params);
 }
 
+template <typename T>
+absl::Status IncompleteBeta(KernelContext& context) {
+  const auto operand = [&](int input, int64_t i) {
+    return context.input(input).data<T>()[context.input(input).rank() == 0 ? 0 : i];
+  };
+  constexpr int64_t kCost = 1000;
+  T* out = context.output(0).mutable_data<T>();
+  context.ParallelFor(context.output(0).size(), kCost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      out[i] = static_cast<T>(Betainc(operand(0, i), operand(1, i), operand(2, i)));
+  });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeBetainc(const OpContext& op) {
+  return Kernel(op.dtype(0) == DType::kFloat32 ? IncompleteBeta<float> : IncompleteBeta<double>);
+}
+
 struct CheckParams {
   UnaryLoop is_finite;
   UnaryLoop is_nan;
@@ -262,12 +281,17 @@ void AddElementwiseKernels(KernelRegistry& kernels) {
   add(MakeUnary, {"Sin", "Cos", "Tan", "Asin", "Acos", "Atan"});
   add(MakeUnary, {"Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"});
   add(MakeUnary, {"Floor", "Ceil", "Round", "Rint", "IsNan", "IsInf", "IsFinite"});
-  add(MakeUnary, {"LogicalNot", "Invert", "ComplexAbs", "Real", "Imag", "Conj", "Angle"});
+  add(MakeUnary, {"LogicalNot", "Invert", "PopulationCount"});
+  add(MakeUnary, {"ComplexAbs", "Real", "Imag", "Conj", "Angle"});
   add(MakeUnary, {"Sigmoid", "Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Softplus", "Softsign"});
+  add(MakeUnary, {"Erfinv", "Ndtri", "Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"});
+  add(MakeUnary, {"BesselI0", "BesselI1", "BesselI0e", "BesselI1e", "BesselJ0", "BesselJ1"});
+  add(MakeUnary, {"BesselK0", "BesselK1", "BesselK0e", "BesselK1e", "BesselY0", "BesselY1"});
 
   add(MakeBinary, {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv", "FloorDiv", "TruncateDiv"});
   add(MakeBinary, {"FloorMod", "Mod", "TruncateMod", "DivNoNan", "MulNoNan"});
-  add(MakeBinary, {"Xdivy", "Xlogy", "Xlog1py", "Pow", "Atan2", "Complex"});
+  add(MakeBinary, {"Xdivy", "Xlogy", "Xlog1py", "Pow", "Atan2", "NextAfter", "Complex"});
+  add(MakeBinary, {"Igamma", "Igammac", "IgammaGradA", "Zeta", "Polygamma"});
   add(MakeBinary, {"Maximum", "Minimum", "SquaredDifference", "LogicalAnd", "LogicalOr"});
   add(MakeBinary, {"Less", "LessEqual", "Greater", "GreaterEqual", "ApproximateEqual"});
   add(MakeBinary, {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"});
@@ -277,7 +301,8 @@ void AddElementwiseKernels(KernelRegistry& kernels) {
   add(MakeEquality, {"Equal", "NotEqual"});
   add(MakeBiasAdd, {"BiasAdd", "BiasAddV1"});
   add(MakeCheckNumerics, {"CheckNumerics", "CheckNumericsV2"});
-  kernels.Add("AddN", MakeAddN);
+  add(MakeAddN, {"AddN", "AccumulateNV2"});
+  kernels.Add("Betainc", MakeBetainc);
   kernels.Add("ClipByValue", MakeClip);
   kernels.Add("Cast", MakeCast);
 }

@@ -37,6 +37,7 @@ class LoopTable {
 
 // No two of these add the same op and dtype.
 void AddScalarLoops(LoopTable& table);
+void AddSpecialLoops(LoopTable& table);
 void AddVectorUnaryLoops(LoopTable& table);
 void AddVectorBinaryLoops(LoopTable& table);
 

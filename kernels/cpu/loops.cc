@@ -26,6 +26,7 @@ using LoopIndex = absl::flat_hash_map<std::pair<std::string_view, DType>, LoopRo
 LoopIndex IndexAllLoops() {
   LoopTable table;
   AddScalarLoops(table);
+  AddSpecialLoops(table);
   AddVectorUnaryLoops(table);
   AddVectorBinaryLoops(table);
   LoopIndex index;

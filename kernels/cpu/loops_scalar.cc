@@ -2,15 +2,13 @@
 // functions that have no vector form.
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
-#include <limits>
-#include <numbers>
 #include <string>
 #include <type_traits>
 
-#include "kernels/cpu/loop_table.h"
-#include "kernels/tensor/dispatch.h"
+#include "kernels/cpu/scalar_loops.h"
 
 namespace partita {
 namespace {
@@ -23,73 +21,6 @@ using ComplexTypes = TypeList<Complex64, Complex128>;
 constexpr int64_t kCheap = 4;
 constexpr int64_t kDivision = 24;
 constexpr int64_t kLibraryCall = 100;
-
-template <typename T, typename Op>
-void UnaryElements(const void* x, void* out, int64_t count, float /*parameter*/) {
-  const auto* source = static_cast<const T*>(x);
-  auto* target = static_cast<std::invoke_result_t<Op, T>*>(out);
-  for (int64_t i = 0; i < count; ++i) target[i] = Op()(source[i]);
-}
-
-template <typename T, typename Op>
-void BinaryElements(const BinaryBlock& block, float parameter) {
-  constexpr bool kTakesParameter = std::is_invocable_v<Op, T, T, float>;
-  const int64_t a_step = block.a.repeats ? 0 : 1;
-  const int64_t b_step = block.b.repeats ? 0 : 1;
-  const int64_t cols = block.cols;
-  for (int64_t row = 0; row < block.rows; ++row) {
-    const T* a = static_cast<const T*>(block.a.data) + row * block.a.row_stride;
-    const T* b = static_cast<const T*>(block.b.data) + row * block.b.row_stride;
-    if constexpr (kTakesParameter) {
-      bool* out = static_cast<bool*>(block.out) + row * cols;
-      for (int64_t i = 0; i < cols; ++i) out[i] = Op()(a[i * a_step], b[i * b_step], parameter);
-    } else {
-      auto* out = static_cast<std::invoke_result_t<Op, T, T>*>(block.out) + row * cols;
-      for (int64_t i = 0; i < cols; ++i) out[i] = Op()(a[i * a_step], b[i * b_step]);
-    }
-  }
-}
-
-// Registers lambdas for each of a list of types.
-template <typename List>
-class Loops;
-
-template <typename... Types>
-class Loops<TypeList<Types...>> {
- public:
-  Loops(LoopTable& table, int64_t cost) : table_(table), cost_(cost) {}
-
-  template <typename Op>
-  void Unary(std::string_view op, Op /*function*/) const {
-    (table_.Add(op, kDTypeOf<Types>, kDTypeOf<std::invoke_result_t<Op, Types>>, cost_,
-                UnaryElements<Types, Op>),
-     ...);
-  }
-
-  template <typename Op>
-  void Binary(std::string_view op, Op /*function*/) const {
-    (table_.Add(op, kDTypeOf<Types>, kDTypeOf<std::invoke_result_t<Op, Types, Types>>, cost_,
-                BinaryElements<Types, Op>),
-     ...);
-  }
-
-  // For a lambda that takes the op's parameter too, and gives a bool.
-  template <typename Op>
-  void Test(std::string_view op, Op /*function*/) const {
-    (table_.Add(op, kDTypeOf<Types>, DType::kBool, cost_, BinaryElements<Types, Op>), ...);
-  }
-
-  template <typename Rule, typename Op>
-  void Checked(std::string_view op, Rule /*rule*/, Op /*function*/) const {
-    (table_.Add(op, kDTypeOf<Types>, kDTypeOf<Types>, cost_, BinaryElements<Types, Op>,
-                Rule::template Check<Types>),
-     ...);
-  }
-
- private:
-  LoopTable& table_;
-  int64_t cost_;
-};
 
 struct NonzeroDivisor {
   template <typename T>
@@ -182,32 +113,6 @@ T ComplexLog1p(T z) {
   return {std::log1p(2 * z.real() + std::norm(z)) / 2, std::atan2(z.imag(), 1 + z.real())};
 }
 
-double LogGamma(double x) {
-  int sign = 0;
-  return lgamma_r(x, &sign);  // std::lgamma writes to a global.
-}
-
-double Digamma(double x) {
-  double result = 0;
-  if (x <= 0) {
-    if (x == std::floor(x)) return std::numeric_limits<double>::quiet_NaN();
-    // The reflection formula. The tangent's argument is reduced exactly.
-    result = -std::numbers::pi / std::tan(std::numbers::pi * (x - std::round(x)));
-    x = 1 - x;
-  }
-  // Steps up to where the asymptotic series is exact to double precision.
-  while (x < 16) {
-    result -= 1 / x;
-    x += 1;
-  }
-  double series = 0;
-  for (const double term :
-       {-691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12}) {
-    series = (series + term) / (x * x);
-  }
-  return result + std::log(x) - 0.5 / x - series;
-}
-
 void AddRingLoops(LoopTable& table) {
   const Loops<RareIntegers::With<Complex64, Complex128>> numbers(table, kCheap);
   numbers.Binary("Add", []<typename T>(T a, T b) -> T { return a + b; });
@@ -253,6 +158,9 @@ void AddIntegerLoops(LoopTable& table) {
 
   const Loops<IntegerTypes> all(table, kCheap);
   all.Unary("Invert", []<typename T>(T x) -> T { return ~x; });
+  all.Unary("PopulationCount", []<typename T>(T x) -> uint8_t {
+    return std::popcount(static_cast<std::make_unsigned_t<T>>(x));
+  });
   all.Binary("LeftShift", []<typename T>(T a, T b) -> T { return a << ShiftCount(b); });
   all.Binary("RightShift", []<typename T>(T a, T b) -> T { return a >> ShiftCount(b); });
   all.Unary("Relu", []<typename T>(T x) -> T { return x > 0 ? x : 0; });
@@ -289,9 +197,8 @@ void AddLibraryLoops(LoopTable& table) {
   inexact.Unary("Atanh", [](auto x) { return std::atanh(x); });
 
   const Loops<FloatTypes> floats(table, kLibraryCall);
-  floats.Unary("Lgamma", []<typename T>(T x) -> T { return LogGamma(x); });
-  floats.Unary("Digamma", []<typename T>(T x) -> T { return Digamma(x); });
   floats.Binary("Atan2", [](auto y, auto x) { return std::atan2(y, x); });
+  floats.Binary("NextAfter", [](auto from, auto towards) { return std::nextafter(from, towards); });
   floats.Binary("Mod", [](auto a, auto b) { return Remainder(a, b); });
   floats.Binary("FloorMod", [](auto a, auto b) { return FloorRemainder(a, b); });
 

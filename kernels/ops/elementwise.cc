@@ -58,6 +58,22 @@ absl::Status ClipShape(OpContext& op) {
   return ShapeOfFirstInput(op);
 }
 
+// Each input is a scalar, or has the shape of the others that are not.
+absl::Status BetaincShape(OpContext& op) {
+  RETURN_IF_ERROR(BroadcastInputs(op));
+  for (int i = 0; i < op.num_inputs(); ++i) {
+    if (op.rank(i) != 0) RETURN_IF_ERROR(op.RequireShape(i, op.output_shape(0)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AccumulateShape(OpContext& op) {
+  RETURN_IF_ERROR(ShapeOfAllInputs(op));
+  const PartialShape& declared = op.attrs().ShapeAttr("shape");
+  if (declared.Accepts(op.shape(0))) return absl::OkStatus();
+  return InvalidArgument("the inputs must have shape ", declared, ", but have ", op.shape(0));
+}
+
 absl::Status CastShape(OpContext& op) {
   const DType from = op.dtype(0);
   const DType to = op.output_dtype(0);
@@ -90,6 +106,7 @@ void AddUnaryOps(OpRegistry& ops) {
   for (const char* name : {"IsNan", "IsInf", "IsFinite"}) {
     ops.Add(name, "x: T -> y: bool", "T: floating", ShapeOfFirstInput);
   }
+  ops.Add("PopulationCount", "x: T -> y: uint8", "T: integer", ShapeOfFirstInput);
   ops.Add("LogicalNot", "x: bool -> y: bool", "", ShapeOfFirstInput, kInPlace);
   for (const char* name : {"CheckNumerics", "CheckNumericsV2"}) {
     ops.Add(name, "tensor: T -> output: T", "T: floating; message: string", ShapeOfFirstInput,
@@ -101,6 +118,21 @@ void AddUnaryOps(OpRegistry& ops) {
   }
   ops.Add("Cast", "x: SrcT -> y: DstT", "SrcT: type; DstT: type; Truncate: bool = false", CastShape,
           kInPlace);
+}
+
+void AddSpecialOps(OpRegistry& ops) {
+  for (const char* name :
+       {"Erfinv", "Ndtri", "Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"})
+    ops.Add(name, "x: T -> y: T", "T: floating", ShapeOfFirstInput, kInPlace);
+  for (const char* kind :
+       {"I0", "I1", "I0e", "I1e", "J0", "J1", "K0", "K1", "K0e", "K1e", "Y0", "Y1"}) {
+    ops.Add(absl::StrCat("Bessel", kind), "x: T -> y: T", "T: floating", ShapeOfFirstInput,
+            kInPlace);
+  }
+  for (const char* name : {"Igamma", "Igammac", "IgammaGradA", "Polygamma"})
+    ops.Add(name, "a: T, x: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
+  ops.Add("Zeta", "x: T, q: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
+  ops.Add("Betainc", "a: T, b: T, x: T -> z: T", "T: float32|float64", BetaincShape);
 }
 
 void AddComplexOps(OpRegistry& ops) {
@@ -128,6 +160,8 @@ void AddBinaryOps(OpRegistry& ops) {
   add({"Pow"}, "T: floating|complex|signed");
   add({"SquaredDifference"}, "T: floating|complex|index");
   add({"BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"}, "T: integer");
+  ops.Add("NextAfter", "x1: T, x2: T -> output: T", "T: float32|float64 = float32", BroadcastInputs,
+          kInPlace);
   ops.Add("Atan2", "y: T, x: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
 }
 
@@ -173,6 +207,7 @@ int BiasAxis(const OpContext& op) {
 
 void AddElementwiseOps(OpRegistry& ops) {
   AddUnaryOps(ops);
+  AddSpecialOps(ops);
   AddComplexOps(ops);
   AddBinaryOps(ops);
   AddComparisonOps(ops);
@@ -187,6 +222,8 @@ void AddElementwiseOps(OpRegistry& ops) {
           ClipShape, kInPlace);
   ops.Add("AddN", "inputs: N * T -> sum: T", "N: int >= 1; T: number|variant", ShapeOfAllInputs,
           kInPlace);
+  ops.Add("AccumulateNV2", "inputs: N * T -> sum: T", "N: int >= 1; T: number; shape: shape",
+          AccumulateShape, kInPlace);
 }
 
 }  // namespace partita
