@@ -26,6 +26,7 @@ void AddEigenvalueKernels(KernelRegistry& kernels);
 void AddEinsumKernels(KernelRegistry& kernels);
 void AddElementwiseKernels(KernelRegistry& kernels);
 void AddExampleKernels(KernelRegistry& kernels);
+void AddFakeQuantKernels(KernelRegistry& kernels);
 void AddFftKernels(KernelRegistry& kernels);
 void AddFileKernels(KernelRegistry& kernels);
 void AddFillKernels(KernelRegistry& kernels);
@@ -107,6 +108,7 @@ KernelRegistry AllKernels() {
   AddEinsumKernels(kernels);
   AddElementwiseKernels(kernels);
   AddExampleKernels(kernels);
+  AddFakeQuantKernels(kernels);
   AddFftKernels(kernels);
   AddFileKernels(kernels);
   AddFillKernels(kernels);

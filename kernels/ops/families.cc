@@ -20,6 +20,7 @@ void AddEditDistanceOps(OpRegistry& ops);
 void AddEinsumOps(OpRegistry& ops);
 void AddElementwiseOps(OpRegistry& ops);
 void AddExampleOps(OpRegistry& ops);
+void AddFakeQuantOps(OpRegistry& ops);
 void AddFftOps(OpRegistry& ops);
 void AddFileOps(OpRegistry& ops);
 void AddFillOps(OpRegistry& ops);
@@ -84,6 +85,7 @@ void AddAllOps(OpRegistry& ops) {
   AddEinsumOps(ops);
   AddElementwiseOps(ops);
   AddExampleOps(ops);
+  AddFakeQuantOps(ops);
   AddFftOps(ops);
   AddFileOps(ops);
   AddFillOps(ops);
