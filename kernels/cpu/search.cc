@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <numeric>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "formats/tensor_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/rows.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
 
@@ -50,14 +52,18 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   return is_comparable;
 }
 
+// From the key of an element to its position.
+using Places = absl::flat_hash_map<std::string, int64_t>;
+constexpr int64_t kBytesPerKey = 64;
+
 absl::Status Unique(const int& axis, KernelContext& context) {
   const Tensor& input = context.input(0);
   const int64_t length = input.dim(axis);
   const int64_t outer = input.size() == 0 ? 0 : input.shape().Product(0, axis);
   const int64_t inner = input.shape().Product(axis + 1, input.rank());
-  RETURN_IF_ERROR(context.RequireMemory(length, 64));
+  RETURN_IF_ERROR(context.RequireMemory(length, kBytesPerKey));
   RETURN_IF_ERROR(context.AllocateOutput(1, {length}));
-  absl::flat_hash_map<std::string, int64_t> places;
+  Places places;
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;
   std::string key;
@@ -93,66 +99,45 @@ absl::Status Unique(const int& axis, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Integers that are ordered as the elements are, with NaN the largest. So one
-// sort serves every dtype.
-template <typename T>
-uint64_t RankOf(T value) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  if constexpr (std::is_unsigned_v<T>) {
-    return value;
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<uint64_t>(int64_t{value}) ^ kSign;
-  } else {
-    const double wide = ConvertElement<double>(value) + 0.0;
-    const auto bits = std::bit_cast<uint64_t>(wide);
-    if (std::isnan(wide)) return ~uint64_t{0};
-    return (bits & kSign) != 0 ? ~bits : bits | kSign;
+absl::Status ListDiff(KernelContext& context) {
+  const Tensor& x = context.input(0);
+  const Tensor& y = context.input(1);
+  RETURN_IF_ERROR(context.RequireMemory(x.size() + y.size(), kBytesPerKey));
+  Places unwanted;
+  for (int64_t i = 0; i < y.size(); ++i) {
+    if (std::string key; AppendKey(y, i, key)) unwanted.try_emplace(key, i);
   }
-}
-
-// Equal elements keep their order.
-absl::Status TopK(KernelContext& context) {
-  const Tensor& input = context.input(0);
-  const int64_t length = input.dim(-1);
-  const int64_t k = context.output(0).dim(-1);
-  const size_t width = DTypeSize(input.dtype());
-  using Candidate = std::pair<uint64_t, int64_t>;
-  RETURN_IF_ERROR(
-      context.RequireMemory(length * context.runner().num_threads(), sizeof(Candidate)));
-  context.ParallelFor(input.size() / length, 16 * length, [&](int64_t begin, int64_t end) {
-    std::vector<Candidate> candidates(length);
-    for (int64_t row = begin; row < end; ++row) {
-      Visit<RealTypes::With<Half, BFloat16>>(input.dtype(), [&]<typename T>() {
-        for (int64_t i = 0; i < length; ++i)
-          candidates[i] = {~RankOf(input.data<T>()[row * length + i]), i};
-      });
-      std::ranges::nth_element(candidates, candidates.begin() + k - 1);
-      std::sort(candidates.begin(), candidates.begin() + k);
-      for (int64_t i = 0; i < k; ++i) {
-        const int64_t position = candidates[i].second;
-        std::copy_n(input.data() + (row * length + position) * width, width,
-                    context.output(0).mutable_data() + (row * k + i) * width);
-        SetIntegerAt(context.output(1), row * k + i, position);
-      }
-    }
-  });
+  std::vector<int64_t> kept;
+  for (int64_t i = 0; i < x.size(); ++i) {
+    if (std::string key; !AppendKey(x, i, key) || !unwanted.contains(key)) kept.push_back(i);
+  }
+  for (const int output : {0, 1})
+    RETURN_IF_ERROR(context.AllocateOutput(output, {std::ssize(kept)}));
+  const RowLayout element(x, 1);
+  for (int64_t i = 0; i < std::ssize(kept); ++i) {
+    element.Copy(x, kept[i], context.output(0), i);
+    if (!SetIntegerAt(context.output(1), i, kept[i]))
+      return InvalidArgument(context.output_dtype(1), " cannot index so many values");
+  }
   return absl::OkStatus();
 }
 
-// A target is not among the best if it is out of range, or its row is not finite.
-absl::Status InTopK(KernelContext& context) {
-  const int64_t classes = context.input(0).dim(1);
-  const int64_t k = IntegerAt(context.input(2), 0);
-  for (int64_t row = 0; row < context.input(0).dim(0); ++row) {
-    const std::span<const float> scores =
-        context.input(0).values<float>().subspan(row * classes, classes);
-    const int64_t target = IntegerAt(context.input(1), row);
-    context.output(0).mutable_data<bool>()[row] =
-        target >= 0 && target < classes &&
-        std::ranges::all_of(
-            scores, [](float score) { return std::isfinite(score); }) &&
-        std::ranges::count_if(scores, [&](float score) { return score > scores[target]; }) < k;
-  }
+// Where each value would go in its sorted row: before equal elements, or after.
+template <typename T>
+absl::Status Bound(const bool& is_upper, KernelContext& context) {
+  const int64_t length = context.input(0).dim(1);
+  const Tensor& values = context.input(1);
+  const int64_t cost = 16 * std::bit_width<uint64_t>(length + 1);
+  context.ParallelFor(values.size(), cost, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const T* row = context.input(0).data<T>() + i / values.dim(1) * length;
+      const T value = values.data<T>()[i];
+      const T* place = std::partition_point(row, row + length, [&](T element) {
+        return is_upper ? !(value < element) : element < value;
+      });
+      SetIntegerAt(context.output(0), i, place - row);
+    }
+  });
   return absl::OkStatus();
 }
 
@@ -170,10 +155,36 @@ struct Scan {
   int axis = 0;
   bool is_exclusive = false;
   bool is_reversed = false;
-  bool multiplies = false;
 };
 
-template <typename T>
+// What a scan starts from, and how it takes in the next element.
+struct Sum {
+  static constexpr float kStart = 0;
+  template <typename T>
+  static T Combine(T a, T b) {
+    return a + b;
+  }
+};
+
+struct Product {
+  static constexpr float kStart = 1;
+  template <typename T>
+  static T Combine(T a, T b) {
+    return a * b;
+  }
+};
+
+struct LogSumExp {
+  static constexpr float kStart = -INFINITY;
+  template <typename T>
+  static T Combine(T a, T b) {
+    if (a < b) std::swap(a, b);
+    // The difference of two infinities would be NaN.
+    return std::isinf(b) ? a : a + std::log1p(std::exp(b - a));
+  }
+};
+
+template <typename T, typename Total>
 absl::Status RunScan(const Scan& scan, KernelContext& context) {
   const Shape& shape = context.input(0).shape();
   const int64_t length = shape[scan.axis];
@@ -185,13 +196,12 @@ absl::Status RunScan(const Scan& scan, KernelContext& context) {
           const int64_t first = (block * length + (scan.is_reversed ? length - 1 : 0)) * inner;
           const T* in = context.input(0).data<T>() + first;
           T* out = context.output(0).mutable_data<T>() + first;
-          for (int64_t k = 0; k < inner; ++k)
-            out[k] = scan.is_exclusive ? T(scan.multiplies ? 1 : 0) : in[k];
+          for (int64_t k = 0; k < inner; ++k) out[k] = scan.is_exclusive ? T(Total::kStart) : in[k];
           for (int64_t i = 1; i < length; ++i) {
             const T* before = out + (i - 1) * step;
             const T* next = in + (scan.is_exclusive ? i - 1 : i) * step;
             for (int64_t k = 0; k < inner; ++k)
-              out[i * step + k] = scan.multiplies ? before[k] * next[k] : before[k] + next[k];
+              out[i * step + k] = Total::Combine(before[k], next[k]);
           }
         }
       });
@@ -210,13 +220,18 @@ absl::StatusOr<Kernel> MakeBucketize(const OpContext& op) {
   });
 }
 
+absl::StatusOr<Kernel> MakeBound(const OpContext& op) {
+  return Dispatch<RealTypes>(
+      op.dtype(0), [&]<typename T>() { return MakeKernel(Bound<T>, op.name() == "UpperBound"); });
+}
+
+template <typename Types, typename Total>
 absl::StatusOr<Kernel> MakeScan(const OpContext& op) {
   Scan scan{.is_exclusive = op.attrs().Bool("exclusive"),
-            .is_reversed = op.attrs().Bool("reverse"),
-            .multiplies = op.name() == "Cumprod"};
+            .is_reversed = op.attrs().Bool("reverse")};
   ASSIGN_OR_RETURN(scan.axis, op.AxisInput(1, op.rank(0)));
-  return Dispatch<NumberTypes>(op.dtype(0),
-                               [&]<typename T>() { return MakeKernel(RunScan<T>, scan); });
+  return Dispatch<Types>(op.dtype(0),
+                         [&]<typename T>() { return MakeKernel(RunScan<T, Total>, scan); });
 }
 
 }  // namespace
@@ -225,10 +240,12 @@ void AddSearchKernels(KernelRegistry& kernels) {
   kernels.Add("Where", Where);
   for (const char* name : {"Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2"})
     kernels.Add(name, MakeUnique);
-  kernels.Add("TopKV2", TopK);
-  kernels.Add("InTopKV2", InTopK);
+  kernels.Add("ListDiff", ListDiff);
+  for (const char* name : {"LowerBound", "UpperBound"}) kernels.Add(name, ViaFloat(MakeBound));
   kernels.Add("Bucketize", MakeBucketize);
-  for (const char* name : {"Cumsum", "Cumprod"}) kernels.Add(name, ViaFloat(MakeScan));
+  kernels.Add("Cumsum", ViaFloat(MakeScan<NumberTypes, Sum>));
+  kernels.Add("Cumprod", ViaFloat(MakeScan<NumberTypes, Product>));
+  kernels.Add("CumulativeLogsumexp", ViaFloat(MakeScan<FloatTypes, LogSumExp>));
 }
 
 }  // namespace partita

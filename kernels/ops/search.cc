@@ -1,4 +1,4 @@
-// Ops that find, rank and bin elements.
+// Ops that find and bin elements, and running totals.
 
 #include <algorithm>
 #include <limits>
@@ -14,25 +14,17 @@ absl::Status UniqueShape(OpContext& op) {
   return op.AxisInput(1, op.rank(0)).status();
 }
 
-absl::Status TopKShape(OpContext& op) {
-  RETURN_IF_ERROR(op.RequireMinRank(0, 1));
-  RETURN_IF_ERROR(op.RequireRank(1, 0));
-  const int64_t k = IntegerAt(op.value(1), 0);
-  const int64_t length = op.shape(0)[-1];
-  if (k < 0 || k > length) return InvalidArgument("k is ", k, ", but must be from 0 to ", length);
-  const int index_bits = static_cast<int>(8 * DTypeSize(op.output_dtype(1))) - 1;
-  if (length > 0 && (length - 1) >> index_bits != 0)
-    return InvalidArgument(op.output_dtype(1), " cannot index ", length, " elements");
-  Dims dims = op.shape(0).dims();
-  dims.back() = k;
-  RETURN_IF_ERROR(op.SetOutputDims(0, dims));
-  return op.SetOutputDims(1, dims);
+absl::Status ListDiffShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireRank(0, 1));
+  return op.RequireRank(1, 1);
 }
 
-absl::Status InTopKShape(OpContext& op) {
+absl::Status BoundShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(0, 2));
-  RETURN_IF_ERROR(op.RequireShape(1, {op.shape(0)[0]}));
-  RETURN_IF_ERROR(op.RequireRank(2, 0));
+  RETURN_IF_ERROR(op.RequireRank(1, 2));
+  RETURN_IF_ERROR(op.RequireShape(1, {op.shape(0)[0], op.shape(1)[1]}));
+  if (op.output_dtype(0) == DType::kInt32 && op.shape(0)[1] > std::numeric_limits<int32_t>::max())
+    return InvalidArgument("int32 cannot index ", op.shape(0)[1], " elements");
   return op.SetOutput(0, op.shape(1));
 }
 
@@ -58,18 +50,19 @@ void AddSearchOps(OpRegistry& ops) {
   ops.Add("UniqueWithCounts", "x: T -> y: T, idx: out_idx, count: out_idx", kUnique, UniqueShape);
   ops.Add("UniqueWithCountsV2", "x: T, axis: host Taxis -> y: T, idx: out_idx, count: out_idx",
           along_axis, UniqueShape);
-  ops.Add("TopKV2", "input: T, k: host Tk -> values: T, indices: index_type",
-          "sorted: bool = true; T: real; Tk: int16|index = int32; index_type: int16|index = int32",
-          TopKShape);
-  ops.Add("InTopKV2", "predictions: float32, targets: T, k: T -> precision: bool",
-          "T: index = int32", InTopKShape);
+  ops.Add("ListDiff", "x: T, y: T -> out: T, idx: out_idx", kUnique, ListDiffShape);
+  for (const char* name : {"LowerBound", "UpperBound"}) {
+    ops.Add(name, "sorted_inputs: T, values: T -> output: out_type",
+            "T: real; out_type: index = int32", BoundShape);
+  }
   ops.Add("Bucketize", "input: T -> output: int32",
           "T: index|float32|float64; boundaries: list(float)", BucketizeShape);
-  for (const char* name : {"Cumsum", "Cumprod"}) {
-    ops.Add(name, "x: T, axis: host Tidx -> out: T",
-            "exclusive: bool = false; reverse: bool = false; T: number; Tidx: index = int32",
-            ScanShape);
-  }
+  constexpr std::string_view kScan = "x: T, axis: host Tidx -> out: T";
+  constexpr std::string_view kOrder =
+      "exclusive: bool = false; reverse: bool = false; Tidx: index = int32";
+  for (const char* name : {"Cumsum", "Cumprod"})
+    ops.Add(name, kScan, absl::StrCat(kOrder, "; T: number"), ScanShape);
+  ops.Add("CumulativeLogsumexp", kScan, absl::StrCat(kOrder, "; T: floating"), ScanShape);
 }
 
 }  // namespace partita

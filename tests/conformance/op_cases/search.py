@@ -22,19 +22,6 @@ CASES = [
     ),
     raw("UniqueV2", x=BITS.ravel(), axis=np.zeros(0, np.int32)),
     *(
-        raw("TopKV2", input=sample((4, 50), d, -9, 9), k=np.int32(k))
-        for d in (np.float32, np.int32, np.uint8)
-        for k in (0, 1, 7, 50)
-    ),
-    raw("TopKV2", input=sample((300, 400)), k=np.int64(5), index_type=np.int16),
-    raw("TopKV2", input=SPECIAL, k=np.int32(8), refusal="k is 8"),
-    raw(
-        "InTopKV2",
-        predictions=np.array([[1, 1, 0], [1, 2, 3], [1, np.nan, 0], [1, 2, 3]], np.float32),
-        targets=np.array([1, 0, 0, 3]),
-        k=np.int64(1),
-    ),
-    *(
         raw("Bucketize", input=sample((40,), d), boundaries=[-1.0, 0.0, 0.5, 2.0])
         for d in (np.float32, np.int64)
     ),
@@ -47,7 +34,12 @@ CASES = [
             exclusive=exclusive,
             reverse=reverse,
         )
-        for op, dtype in (("Cumsum", np.float32), ("Cumsum", np.int8), ("Cumprod", np.complex128))
+        for op, dtype in (
+            ("Cumsum", np.float32),
+            ("Cumsum", np.int8),
+            ("Cumprod", np.complex128),
+            ("CumulativeLogsumexp", np.float32),
+        )
         for axis, exclusive, reverse in (
             (0, False, False),
             (1, True, False),
@@ -56,4 +48,41 @@ CASES = [
         )
     ),
     raw("Cumsum", x=SPECIAL, axis=np.int32(1), refusal="axis 1"),
+    raw(
+        "CumulativeLogsumexp",
+        "infinite",
+        x=np.array([-np.inf, -np.inf, 1, 900, np.inf]),
+        axis=np.int64(0),
+    ),
+    raw("CumulativeLogsumexp", "half", x=sample((3, 4), np.float16), axis=np.int32(1)),
+    *(
+        raw(
+            "ListDiff",
+            x=sample((30,), d, 0, 0.3 if d is object else 9),
+            y=sample((6,), d, 0, 0.3 if d is object else 9),
+        )
+        for d in (np.int32, np.uint8, object)
+    ),
+    raw("ListDiff", "NaN and zeros", x=SPECIAL, y=SPECIAL[:2], out_idx=np.int64),
+    raw("ListDiff", "empty", x=SPECIAL[:0], y=SPECIAL),
+    raw("ListDiff", x=BITS, y=BITS, refusal="rank 1"),
+    *(
+        raw(
+            op,
+            sorted_inputs=np.sort(sample((3, length), d)),
+            values=sample((3, 20), d),
+            out_type=out,
+        )
+        for op in ("LowerBound", "UpperBound")
+        for d, length, out in (
+            (np.int32, 9, np.int32),
+            (np.float16, 70, np.int64),
+            (np.float64, 0, np.int32),
+        )
+    ),
+    *(
+        raw(op, "NaN", sorted_inputs=np.float32([[0, 1, 1]]), values=SPECIAL[None])
+        for op in ("LowerBound", "UpperBound")
+    ),
+    raw("LowerBound", sorted_inputs=BITS[0], values=BITS[0, 1:], refusal="must have shape"),
 ]
