@@ -106,6 +106,7 @@ void AddConcatKernels(KernelRegistry& kernels) {
   kernels.Add("Pack", MakeJoin<PackPieces>);
   kernels.Add("Concat", MakeJoin<ConcatPieces>);
   kernels.Add("ConcatV2", MakeJoin<ConcatV2Pieces>);
+  kernels.Add("ParallelConcat", MakeJoin<ParallelConcatPieces>);
   kernels.Add("Unpack", MakeCut<UnpackPieces>);
   kernels.Add("Split", MakeCut<SplitPieces>);
   kernels.Add("SplitV", MakeCut<SplitVPieces>);

@@ -59,6 +59,7 @@ void AddRegexKernels(KernelRegistry& kernels);
 void AddResizeFilteredKernels(KernelRegistry& kernels);
 void AddResizeKernels(KernelRegistry& kernels);
 void AddResponseNormKernels(KernelRegistry& kernels);
+void AddRowUpdateKernels(KernelRegistry& kernels);
 void AddScatterNdKernels(KernelRegistry& kernels);
 void AddSearchKernels(KernelRegistry& kernels);
 void AddSegmentKernels(KernelRegistry& kernels);
@@ -143,6 +144,7 @@ KernelRegistry AllKernels() {
   AddResizeFilteredKernels(kernels);
   AddResizeKernels(kernels);
   AddResponseNormKernels(kernels);
+  AddRowUpdateKernels(kernels);
   AddScatterNdKernels(kernels);
   AddSearchKernels(kernels);
   AddSegmentKernels(kernels);

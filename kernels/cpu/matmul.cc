@@ -7,6 +7,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/via_float.h"
+#include "kernels/tensor/dispatch.h"
 
 namespace partita {
 namespace {
@@ -66,12 +67,31 @@ absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
                     Products{std::move(geometry), count, std::move(gemm)});
 }
 
+template <typename T>
+absl::Status Cross(KernelContext& context) {
+  for (int64_t first = 0; first < context.output(0).size(); first += 3) {
+    const T* a = context.input(0).data<T>() + first;
+    const T* b = context.input(1).data<T>() + first;
+    T* product = context.output(0).mutable_data<T>() + first;
+    product[0] = a[1] * b[2] - a[2] * b[1];
+    product[1] = a[2] * b[0] - a[0] * b[2];
+    product[2] = a[0] * b[1] - a[1] * b[0];
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeCross(const OpContext& op) {
+  return Dispatch<RealTypes>(op.dtype(0), []<typename T>() { return Kernel(Cross<T>); });
+}
+
 }  // namespace
 
 void AddMatMulKernels(KernelRegistry& kernels) {
-  for (const char* name : {"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}) {
+  for (const char* name :
+       {"MatMul", "SparseMatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}) {
     kernels.Add(name, ViaFloat(MakeMatMul));
   }
+  kernels.Add("Cross", ViaFloat(MakeCross));
 }
 
 }  // namespace partita

@@ -161,6 +161,7 @@ absl::StatusOr<Kernel> MakeAssignSlice(const OpContext& op) {
 
 void AddScatterNdKernels(KernelRegistry& kernels) {
   kernels.Add("ScatterNd", Scattering(IntoZeros, "Add"));
+  kernels.Add("ScatterNdNonAliasingAdd", Scattering(IntoTensor, "Add"));
   for (const auto& [kind, combine_op] :
        {std::pair("Update", ""), std::pair("Add", "Add"), std::pair("Sub", "Sub"),
         std::pair("Min", "Minimum"), std::pair("Max", "Maximum")}) {

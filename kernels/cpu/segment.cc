@@ -215,10 +215,14 @@ void AddSegmentKernels(KernelRegistry& kernels) {
   kernels.Add("SegmentProd", ViaFloat(Reducing(Sorted, "Mul", Empty::kOne)));
   kernels.Add("SegmentMin", Reducing(Sorted, "Minimum", Empty::kZero));
   kernels.Add("SegmentMax", Reducing(Sorted, "Maximum", Empty::kZero));
-  kernels.Add("UnsortedSegmentSum", ViaFloat(Reducing(Unsorted, "AddV2", Empty::kZero)));
-  kernels.Add("UnsortedSegmentProd", ViaFloat(Reducing(Unsorted, "Mul", Empty::kOne)));
-  kernels.Add("UnsortedSegmentMin", Reducing(Unsorted, "Minimum", Empty::kHighest));
-  kernels.Add("UnsortedSegmentMax", Reducing(Unsorted, "Maximum", Empty::kLowest));
+  const auto add_unsorted = [&](std::string_view kind, const KernelFactory& factory) {
+    kernels.Add(absl::StrCat("UnsortedSegment", kind), factory);
+    kernels.Add(absl::StrCat("Segment", kind, "V2"), factory);
+  };
+  add_unsorted("Sum", ViaFloat(Reducing(Unsorted, "AddV2", Empty::kZero)));
+  add_unsorted("Prod", ViaFloat(Reducing(Unsorted, "Mul", Empty::kOne)));
+  add_unsorted("Min", Reducing(Unsorted, "Minimum", Empty::kHighest));
+  add_unsorted("Max", Reducing(Unsorted, "Maximum", Empty::kLowest));
   for (const auto& [name, divisor] : {std::pair("SparseSegmentSum", Divisor::kOne),
                                       std::pair("SparseSegmentMean", Divisor::kCount),
                                       std::pair("SparseSegmentSqrtN", Divisor::kRootOfCount)}) {

@@ -41,6 +41,22 @@ absl::Status Bitcast(KernelContext& context) {
   return absl::OkStatus();
 }
 
+absl::Status UnravelIndex(KernelContext& context) {
+  const int64_t count = context.input(0).size();
+  const Dims dims = Integers(context.input(1));
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t index = IntegerAt(context.input(0), i);
+    int64_t rest = index;
+    for (int64_t axis = std::ssize(dims) - 1; axis >= 0; --axis) {
+      SetIntegerAt(context.output(0), axis * count + i, rest % dims[axis]);
+      rest /= dims[axis];
+    }
+    if (index < 0 || rest != 0)
+      return InvalidArgument("index ", index, " is not within shape ", DimsToString(dims));
+  }
+  return absl::OkStatus();
+}
+
 template <typename T>
 absl::Status InvertPermutation(KernelContext& context) {
   constexpr T kUnseen = -1;
@@ -74,6 +90,7 @@ void AddShapeKernels(KernelRegistry& kernels) {
   kernels.Add("BroadcastGradientArgs", MakeIntegers<BroadcastGradientAxes>);
   kernels.Add("ConcatOffset", MakeIntegers<ConcatOffsets>);
   kernels.Add("Bitcast", Bitcast);
+  kernels.Add("UnravelIndex", UnravelIndex);
   kernels.Add("InvertPermutation", MakeInvertPermutation);
 }
 

@@ -87,6 +87,20 @@ absl::StatusOr<Pieces> ConcatV2Pieces(const OpContext& op) {
   return JoinedPieces(op, /*first_input=*/0, /*axis_input=*/op.num_inputs() - 1);
 }
 
+absl::StatusOr<Pieces> ParallelConcatPieces(const OpContext& op) {
+  RETURN_IF_ERROR(op.RequireMinRank(0, 1));
+  Dims dims = op.shape(0).dims();
+  dims[0] = 1;
+  ASSIGN_OR_RETURN(const Shape row, Shape::Create(dims));
+  for (int i = 0; i < op.num_inputs(); ++i) RETURN_IF_ERROR(op.RequireShape(i, row));
+  dims[0] = op.num_inputs();
+  ASSIGN_OR_RETURN(const Shape whole, Shape::Create(dims));
+  const PartialShape& declared = op.attrs().ShapeAttr("shape");
+  if (!declared.Accepts(whole))
+    return InvalidArgument("the values make up shape ", whole, ", and not ", declared);
+  return Pieces{.axis = 0, .sizes = Dims(op.num_inputs(), 1)};
+}
+
 absl::StatusOr<Pieces> UnpackPieces(const OpContext& op) {
   ASSIGN_OR_RETURN(const int axis, NormalizeAxis(op.attrs().Int("axis"), op.rank(0)));
   if (op.shape(0)[axis] != op.num_outputs()) {
@@ -133,6 +147,8 @@ void AddConcatOps(OpRegistry& ops) {
           ConcatShape<ConcatPieces>);
   ops.Add("ConcatV2", "values: N * T, axis: host Tidx -> output: T",
           "N: int >= 2; T: type; Tidx: index = int32", ConcatShape<ConcatV2Pieces>);
+  ops.Add("ParallelConcat", "values: N * T -> output: T", "N: int >= 1; T: type; shape: shape",
+          ConcatShape<ParallelConcatPieces>);
   ops.Add("Unpack", "value: T -> output: num * T", "num: int >= 0; T: type; axis: int = 0",
           UnpackShape);
   ops.Add("Split", "split_dim: host int32, value: T -> output: num_split * T",

@@ -22,6 +22,7 @@ absl::StatusOr<Pieces> PackPieces(const OpContext& op);
 absl::StatusOr<Pieces> ConcatPieces(const OpContext& op);
 absl::StatusOr<Pieces> ConcatV2Pieces(const OpContext& op);
 
+absl::StatusOr<Pieces> ParallelConcatPieces(const OpContext& op);
 absl::StatusOr<Pieces> UnpackPieces(const OpContext& op);
 absl::StatusOr<Pieces> SplitPieces(const OpContext& op);
 absl::StatusOr<Pieces> SplitVPieces(const OpContext& op);

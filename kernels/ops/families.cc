@@ -47,6 +47,7 @@ void AddReductionOps(OpRegistry& ops);
 void AddRegexOps(OpRegistry& ops);
 void AddResizeOps(OpRegistry& ops);
 void AddResponseNormOps(OpRegistry& ops);
+void AddRowUpdateOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
 void AddSegmentOps(OpRegistry& ops);
@@ -114,6 +115,7 @@ void AddAllOps(OpRegistry& ops) {
   AddRegexOps(ops);
   AddResizeOps(ops);
   AddResponseNormOps(ops);
+  AddRowUpdateOps(ops);
   AddScatterNdOps(ops);
   AddSearchOps(ops);
   AddSegmentOps(ops);

@@ -52,6 +52,13 @@ absl::Status BatchMatMulShape(OpContext& op) {
   return absl::OkStatus();
 }
 
+absl::Status CrossShape(OpContext& op) {
+  RETURN_IF_ERROR(ShapeOfAllInputs(op));
+  RETURN_IF_ERROR(op.RequireMinRank(0, 1));
+  if (op.shape(0)[-1] == 3) return absl::OkStatus();
+  return FailedPrecondition("a cross product needs vectors of 3, but the shape is ", op.shape(0));
+}
+
 }  // namespace
 
 absl::StatusOr<MatMulGeometry> MatMulGeometryOf(const OpContext& op) {
@@ -85,6 +92,13 @@ void AddMatMulOps(OpRegistry& ops) {
           "transpose_a: bool = false; transpose_b: bool = false; T: number; "
           "grad_a: bool = false; grad_b: bool = false",
           MatMulShape);
+  // The operands are dense all the same: the attributes are only hints.
+  ops.Add(
+      "SparseMatMul", "a: Ta, b: Tb -> product: float32",
+      "transpose_a: bool = false; transpose_b: bool = false; a_is_sparse: bool = false; "
+      "b_is_sparse: bool = false; Ta: float32|bfloat16 = float32; Tb: float32|bfloat16 = float32",
+      MatMulShape);
+  ops.Add("Cross", "a: T, b: T -> product: T", "T: real", CrossShape);
   const char* const flags =
       "adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false";
   ops.Add("BatchMatMul", "x: T, y: T -> output: T", absl::StrCat("T: number; ", flags),

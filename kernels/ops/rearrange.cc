@@ -1,5 +1,6 @@
 #include "kernels/ops/rearrange.h"
 
+#include <algorithm>
 #include <bitset>
 
 #include "kernels/ops/families.h"
@@ -33,6 +34,23 @@ absl::StatusOr<Dims> DistinctAxes(const OpContext& op) {
     seen[axis] = true;
   }
   return axes;
+}
+
+absl::Status RollShape(OpContext& op) {
+  RETURN_IF_ERROR(RollShifts(op).status());
+  return ShapeOfFirstInput(op);
+}
+
+absl::Status ReverseSequenceShape(OpContext& op) {
+  const int64_t batch_axis = op.attrs().Int("batch_dim");
+  const int64_t sequence_axis = op.attrs().Int("seq_dim");
+  const auto is_axis = [&](int64_t axis) { return axis >= 0 && axis < op.rank(0); };
+  if (!is_axis(batch_axis) || !is_axis(sequence_axis) || batch_axis == sequence_axis) {
+    return InvalidArgument("batch_dim ", batch_axis, " and seq_dim ", sequence_axis,
+                           " must be two different axes of shape ", op.shape(0));
+  }
+  RETURN_IF_ERROR(op.RequireShape(1, {op.shape(0)[static_cast<int>(batch_axis)]}));
+  return ShapeOfFirstInput(op);
 }
 
 void ReverseAxis(StridedView& view, int axis) {
@@ -93,6 +111,19 @@ absl::StatusOr<StridedView> TileView(const OpContext& op) {
   return view;
 }
 
+absl::StatusOr<Dims> RollShifts(const OpContext& op) {
+  RETURN_IF_ERROR(op.RequireMinRank(0, 1));
+  RETURN_IF_ERROR(op.RequireShape(2, op.shape(1)));
+  ASSIGN_OR_RETURN(const Dims given, op.IntsInput(1));
+  Dims shifts(op.rank(0), 0);
+  for (int64_t i = 0; i < std::ssize(given); ++i) {
+    ASSIGN_OR_RETURN(const int axis, NormalizeAxis(IntegerAt(op.value(2), i), op.rank(0)));
+    const int64_t size = std::max<int64_t>(op.shape(0)[axis], 1);
+    shifts[axis] = (shifts[axis] + given[i] % size + size) % size;
+  }
+  return shifts;
+}
+
 void AddRearrangeOps(OpRegistry& ops) {
   for (const char* name : {"Transpose", "ConjugateTranspose"}) {
     ops.Add(name, "x: T, perm: host Tperm -> y: T", "T: type; Tperm: index = int32",
@@ -106,6 +137,10 @@ void AddRearrangeOps(OpRegistry& ops) {
           "Tidx: index = int32; T: plain|string", ShapeOfView<ReverseV2View>);
   ops.Add("Tile", "input: T, multiples: host Tmultiples -> output: T",
           "T: type; Tmultiples: index = int32", TileShape);
+  ops.Add("Roll", "input: T, shift: host Tshift, axis: host Taxis -> output: T",
+          "T: type; Tshift: index; Taxis: index", RollShape);
+  ops.Add("ReverseSequence", "input: T, seq_lengths: Tlen -> output: T",
+          "seq_dim: int; batch_dim: int = 0; T: type; Tlen: index = int64", ReverseSequenceShape);
 }
 
 }  // namespace partita

@@ -1,4 +1,4 @@
-// Ops that reorder or repeat elements. The output of each is a view of input 0.
+// Ops that reorder or repeat elements. The output of most is a view of input 0.
 
 #ifndef PARTITA_KERNELS_OPS_REARRANGE_H_
 #define PARTITA_KERNELS_OPS_REARRANGE_H_
@@ -14,6 +14,9 @@ absl::StatusOr<StridedView> ReverseView(const OpContext& op);
 absl::StatusOr<StridedView> ReverseV2View(const OpContext& op);
 // Has two axes for each of the output's: the repeats, then the input's own.
 absl::StatusOr<StridedView> TileView(const OpContext& op);
+
+// How far each axis moves, from zero to less than its size.
+absl::StatusOr<Dims> RollShifts(const OpContext& op);
 
 }  // namespace partita
 

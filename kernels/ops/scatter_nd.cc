@@ -34,6 +34,8 @@ void AddScatterNdOps(OpRegistry& ops) {
       "T: type; Tindices: int16|uint16|index; bad_indices_policy: string = ''";
   ops.Add("ScatterNd", "indices: Tindices, updates: T, shape: host Tindices -> output: T", kAttrs,
           IntoZerosShape);
+  ops.Add("ScatterNdNonAliasingAdd", "input: T, indices: Tindices, updates: T -> output: T", kAttrs,
+          DependsOnData);
   for (const std::string_view kind : {"Update", "Add", "Sub", "Min", "Max"}) {
     ops.Add(absl::StrCat("TensorScatter", kind),
             "tensor: T, indices: Tindices, updates: T -> output: T", kAttrs, DependsOnData);

@@ -55,9 +55,12 @@ void AddSegmentOps(OpRegistry& ops) {
     ops.Add(absl::StrCat("Segment", kind), "data: T, segment_ids: Tindices -> output: T", attrs,
             SortedShape);
     if (kind == "Mean") continue;
-    ops.Add(absl::StrCat("UnsortedSegment", kind),
-            "data: T, segment_ids: Tindices, num_segments: host Tnumsegments -> output: T",
-            absl::StrCat(attrs, "; Tnumsegments: index = int32"), UnsortedShape);
+    // The second version takes ids that are sorted, which is one case of unsorted.
+    for (const std::string& name :
+         {absl::StrCat("UnsortedSegment", kind), absl::StrCat("Segment", kind, "V2")}) {
+      ops.Add(name, "data: T, segment_ids: Tindices, num_segments: host Tnumsegments -> output: T",
+              absl::StrCat(attrs, "; Tnumsegments: index = int32"), UnsortedShape);
+    }
   }
   for (const std::string_view kind : {"Sum", "Mean", "SqrtN"}) {
     const std::string name = absl::StrCat("SparseSegment", kind);

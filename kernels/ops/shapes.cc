@@ -121,6 +121,22 @@ absl::Status BitcastShape(OpContext& op) {
   return op.SetOutputDims(0, dims);
 }
 
+absl::Status UnravelShape(OpContext& op) {
+  if (op.rank(0) != 0) RETURN_IF_ERROR(op.RequireRank(0, 1));
+  RETURN_IF_ERROR(op.RequireRank(1, 1));
+  const int64_t limit = op.dtype(0) == DType::kInt32 ? std::numeric_limits<int32_t>::max()
+                                                     : std::numeric_limits<int64_t>::max();
+  const Dims dims = Integers(op.value(1));
+  int64_t product = 1;
+  for (const int64_t size : dims) {
+    if (size <= 0) return InvalidArgument("the sizes ", DimsToString(dims), " must be positive");
+    if (product > limit / size)
+      return InvalidArgument("the product of ", DimsToString(dims), " overflows ", op.dtype(0));
+    product *= size;
+  }
+  return op.SetOutputDims(0, Join(op.shape(1).dims(), op.shape(0).dims()));
+}
+
 absl::Status InvertPermutationShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(0, 1));
   if (!std::in_range<int32_t>(op.shape(0)[0])) {
@@ -209,6 +225,8 @@ void AddShapeOps(OpRegistry& ops) {
   ops.Add("ConcatOffset",
           "concat_dim: host int32, shape: host N * shape_type -> offset: N * shape_type",
           "N: int >= 2; shape_type: index = int32", VectorsFrom<ConcatOffsets>);
+  ops.Add("UnravelIndex", "indices: Tidx, dims: host Tidx -> output: Tidx", "Tidx: index = int32",
+          UnravelShape);
   ops.Add("InvertPermutation", "x: T -> y: T", "T: index = int32", InvertPermutationShape);
 }
 

@@ -1,6 +1,7 @@
 import numpy as np
+import tensorflow as tf
 
-from .case import raw
+from .case import Case, raw
 from .movement import WIDTHS, data, ints, name
 
 
@@ -19,6 +20,12 @@ def split_v(label, value, sizes, axis, **options):
         num_split=len(sizes),
         **options,
     )
+
+
+def stack_in_parallel(*rows):
+    for row in rows:
+        row.set_shape([1, 3])
+    return tf.raw_ops.ParallelConcat(values=rows, shape=[len(rows), 3])
 
 
 CASES = [
@@ -50,4 +57,9 @@ CASES = [
     split_v("short", data((5,)), [2, 2], 0, refusal="[2,2]"),
     split_v("two open", data((5,)), [-1, -1], 0, refusal="[-1,-1]"),
     split_v("overflow", data((2,)), [2**63 - 1, 2**63 - 1, 4], 0, refusal="cannot split"),
+    *(
+        Case("ParallelConcat", stack_in_parallel, pieces((3,), 0, [1, 1], t), name(t))
+        for t in [np.float32, object]
+    ),
+    Case("ParallelConcat", stack_in_parallel, pieces((3,), 0, [1, 2]), "rows", refusal="[1,3]"),
 ]

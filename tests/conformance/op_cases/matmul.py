@@ -83,4 +83,21 @@ CASES = [
         )
         for dtype in [np.int8, np.uint8]
     ),
+    *(
+        raw(
+            "SparseMatMul",
+            a=sample((4, 4)),
+            b=sample((4, 4), seed=1),
+            transpose_a=flag,
+            transpose_b=not flag,
+            a_is_sparse=flag,
+        )
+        for flag in [False, True]
+    ),
+    raw("SparseMatMul", "bfloat16", a=sample((2, 3), BFLOAT16), b=sample((3, 4), BFLOAT16)),
+    *(
+        raw("Cross", a=sample((2, 4, 3), dtype), b=sample((2, 4, 3), dtype, seed=1))
+        for dtype in [np.float16, np.float32, np.int8, np.uint32]
+    ),
+    raw("Cross", a=sample((2,)), b=sample((2,)), refusal="vectors of 3"),
 ]

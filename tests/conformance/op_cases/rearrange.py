@@ -42,4 +42,44 @@ CASES = [
     ),
     raw("ReverseV2", "large", tensor=data((300, 300, 3)), axis=ints([1])),
     raw("ReverseV2", "repeat", tensor=data((2, 2)), axis=ints([1, -1]), refusal="twice"),
+    *(
+        raw(
+            "Roll", name(t), input=data((3, 4, 5), t), shift=ints([1, -7, 2]), axis=ints([0, -1, 1])
+        )
+        for t in WIDTHS
+    ),
+    raw("Roll", "scalars", input=data((9,)), shift=np.int64(-2), axis=np.int64(0)),
+    raw("Roll", "back again", input=data((5, 2)), shift=ints([2, 3]), axis=ints([0, 0])),
+    raw("Roll", "empty", input=data((0, 2)), shift=ints([2]), axis=ints([0])),
+    raw(
+        "Roll", "no such axis", input=data((2,)), shift=ints([1]), axis=ints([1]), refusal="axis 1"
+    ),
+    *(
+        raw(
+            "ReverseSequence",
+            f"{name(t)} {batch}",
+            input=data((4, 2, 4), t),
+            seq_lengths=ints([3, 0, 4, 1]),
+            batch_dim=batch,
+            seq_dim=2 - batch,
+        )
+        for t in [np.uint8, np.float32, np.complex128]
+        for batch in [0, 2]
+    ),
+    raw(
+        "ReverseSequence",
+        "too long",
+        input=data((1, 2)),
+        seq_lengths=ints([3], np.int64),
+        seq_dim=1,
+        refusal="is 3",
+    ),
+    raw(
+        "ReverseSequence",
+        "one axis",
+        input=data((1, 2)),
+        seq_lengths=ints([1]),
+        seq_dim=0,
+        refusal="different",
+    ),
 ]

@@ -69,4 +69,5 @@ CASES = [
         )
         for op in ("StridedSliceAssign", "ResourceStridedSliceAssign")
     ),
+    raw("ScatterNdNonAliasingAdd", input=TABLE, indices=REPEATS, updates=TABLE[:3]),
 ]

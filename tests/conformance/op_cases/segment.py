@@ -1,4 +1,5 @@
 import numpy as np
+import tensorflow as tf
 
 from .case import raw, sample
 
@@ -19,6 +20,15 @@ def reductions():
                     segment_ids=MIXED,
                     num_segments=np.int32(5),
                 )
+    for kind in ("Sum", "Prod", "Min", "Max"):
+        unsorted = getattr(tf.raw_ops, f"UnsortedSegment{kind}")
+        yield raw(
+            f"Segment{kind}V2",
+            data=DATA,
+            segment_ids=SORTED,
+            num_segments=np.int32(7),
+            reference=unsorted,
+        )
     for kind in ("Sum", "Mean", "SqrtN"):
         picks = {"indices": PICKS, "segment_ids": SORTED}
         yield raw(f"SparseSegment{kind}", data=DATA, **picks)

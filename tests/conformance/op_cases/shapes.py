@@ -69,4 +69,9 @@ CASES = [
     raw("InvertPermutation", "int64", x=ints([1, 2, 0], np.int64)),
     raw("InvertPermutation", "repeat", x=ints([1, 1]), refusal="twice"),
     raw("InvertPermutation", "out of range", x=ints([0, 2]), refusal="x[1] = 2"),
+    raw("UnravelIndex", "vector", indices=ints([0, 22, 41]), dims=ints([7, 1, 6])),
+    raw("UnravelIndex", "scalar", indices=np.int64(2**33), dims=ints([2**20, 99999], np.int64)),
+    raw("UnravelIndex", "beyond", indices=ints([6]), dims=ints([2, 3]), refusal="index 6"),
+    raw("UnravelIndex", "zero", indices=ints([0]), dims=ints([2, 0]), refusal="positive"),
+    raw("UnravelIndex", "huge", indices=ints([0]), dims=ints([2**16, 2**16]), refusal="overflows"),
 ]
