@@ -65,6 +65,13 @@ def raw(op, label="", *, tolerance=None, refusal=None, reference=None, **argumen
     )
 
 
+def claim_shape(tensor, shape):
+    """For ops whose shapes the client must know. Nothing checks the claim, which may be false."""
+    tensor = tf.identity(tensor)
+    tensor.set_shape(shape)
+    return tensor
+
+
 def sample(shape, dtype=np.float32, low=-3.0, high=3.0, seed=0):
     """Seeded values in [low, high), of any dtype but resource and variant."""
     rng = np.random.default_rng([seed, *shape])

@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from .case import Case, raw
+from .case import Case, claim_shape, raw
 from .movement import WIDTHS, data, ints, name
 
 
@@ -23,9 +23,8 @@ def split_v(label, value, sizes, axis, **options):
 
 
 def stack_in_parallel(*rows):
-    for row in rows:
-        row.set_shape([1, 3])
-    return tf.raw_ops.ParallelConcat(values=rows, shape=[len(rows), 3])
+    values = [claim_shape(row, [1, 3]) for row in rows]
+    return tf.raw_ops.ParallelConcat(values=values, shape=[len(rows), 3])
 
 
 CASES = [

@@ -3,14 +3,13 @@
 import numpy as np
 import tensorflow as tf
 
-from .case import Case, raw, sample
+from .case import Case, claim_shape, raw, sample
 
 SCORES = sample((4, 6))
 
 
-def approximate(**attrs):
-    """TensorFlow's client must know the rank."""
-    return lambda x: tf.raw_ops.ApproxTopK(input=tf.ensure_shape(x, [None, None]), **attrs)
+def approximate(shape, **attrs):
+    return lambda x: tf.raw_ops.ApproxTopK(input=claim_shape(x, shape), **attrs)
 
 
 def two_smallest_of_columns(x):
@@ -35,14 +34,17 @@ CASES = [
     raw("TopKV2", "ties among many", input=sample((2, 500), np.int32), k=np.int32(3)),
     raw("InTopK", predictions=SCORES, targets=np.arange(4), k=3),
     raw("InTopK", predictions=SCORES, targets=np.arange(3), k=3, refusal="must have shape"),
-    *(Case("ApproxTopK", approximate(k=4), [sample((3, 20), d)]) for d in (np.float32, np.float16)),
+    *(
+        Case("ApproxTopK", approximate((3, 20), k=4), [sample((3, 20), d)])
+        for d in (np.float32, np.float16)
+    ),
     Case(
         "ApproxTopK",
-        approximate(k=2, reduction_dimension=0, is_max_k=False),
+        approximate(SCORES.shape, k=2, reduction_dimension=0, is_max_k=False),
         [SCORES],
         reference=two_smallest_of_columns,
     ),
-    Case("ApproxTopK", approximate(k=7), [SCORES], refusal="k is 7"),
+    Case("ApproxTopK", approximate((4, 7), k=7), [SCORES], refusal="k is 7"),
     *(
         raw("NthElement", input=sample((2, 3, 200), d, -99, 99), n=np.int32(n), reverse=reverse)
         for d, n in ((np.float32, 0), (np.int8, 2), (np.float64, 77), (np.int64, 199))
