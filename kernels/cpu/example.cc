@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/ops/example.h"
@@ -133,16 +134,9 @@ class Batch {
     RETURN_IF_ERROR(EmitValues(feature.key, column, feature.values));
     std::vector<int64_t> splits = {0};
     for (const Tensor& values : column.cells) splits.push_back(splits.back() + LengthOf(values));
-    RETURN_IF_ERROR(EmitSplits(splits, feature.splits));
-    return feature.outer_splits ? EmitSplits(column.starts, *feature.outer_splits)
+    RETURN_IF_ERROR(OutputIntegers(context_, feature.splits, splits));
+    return feature.outer_splits ? OutputIntegers(context_, *feature.outer_splits, column.starts)
                                 : absl::OkStatus();
-  }
-
-  absl::Status EmitSplits(const std::vector<int64_t>& splits, int output) {
-    RETURN_IF_ERROR(context_.AllocateOutput(output, {std::ssize(splits)}));
-    for (int64_t i = 0; i < std::ssize(splits); ++i)
-      RETURN_IF_ERROR(WriteRowSplit(context_.output(output), i, splits[i]));
-    return absl::OkStatus();
   }
 
   absl::Status EmitDense(const DenseFeature& feature, const Column& column) {

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strings.h"
 
 namespace partita {

@@ -44,15 +44,6 @@ int64_t OffsetOf(const StridedView& view, int64_t index) {
   return offset;
 }
 
-absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, int64_t count) {
-  Dims bounds = Integers(splits);
-  if (bounds.empty() || bounds.front() != 0 || bounds.back() != count ||
-      !std::ranges::is_sorted(bounds)) {
-    return InvalidArgument("the splits must rise from 0 to ", count, ", the number of values");
-  }
-  return bounds;
-}
-
 absl::Status WriteRowSplit(Tensor& splits, int64_t index, int64_t value) {
   if (SetIntegerAt(splits, index, value)) return absl::OkStatus();
   return InvalidArgument(value, " values are too many for splits of dtype ", splits.dtype());

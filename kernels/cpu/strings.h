@@ -38,9 +38,6 @@ absl::Status MapStrings(KernelContext& context,
 // Where in its tensor the view's element `index`, in row-major order, lies.
 int64_t OffsetOf(const StridedView& view, int64_t index);
 
-// The bounds of rows that together hold `count` values. Fails unless they rise
-// from 0 to `count`.
-absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, int64_t count);
 // Fails if the dtype of `splits` is too narrow for the value.
 absl::Status WriteRowSplit(Tensor& splits, int64_t index, int64_t value);
 

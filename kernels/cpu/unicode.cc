@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strings.h"
 
 namespace partita {

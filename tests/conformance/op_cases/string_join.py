@@ -59,7 +59,7 @@ CASES = [
     *(ngrams(widths, pad, short=True) for widths in ([5], []) for pad in (0, 1)),
     ngrams([2], 0, splits=np.array([0, 6], np.int32)),
     ngrams([2], -1, data=TOKENS[:0], splits=[0, 0, 0]),
-    ngrams([2], 0, splits=[0, 5, 4, 6], refusal="must rise from 0 to 6"),
+    ngrams([2], 0, splits=[0, 5, 4, 6], refusal="must ascend from 0"),
     ngrams([0], 0, refusal="width must be from 1"),
     ngrams([], -1, short=True, refusal="must not be negative"),
     ngrams([2**30], -1, refusal="out of memory"),

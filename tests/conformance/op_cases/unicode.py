@@ -57,7 +57,7 @@ CASES = [
     encode(np.array([0, 9], np.int32), replacement_char=63),
     encode([0], POINTS[:0]),
     encode(errors="strict", refusal="55296 is not the code point"),
-    encode([0, 10], refusal="must rise from 0 to 9"),
+    encode([0, 10], refusal="end at 10, but there are 9"),
     *(transcode(GOOD, target=encoding) for encoding in OUTPUTS),
     *(transcode(BAD, **policy) for policy in POLICIES),
     *(
