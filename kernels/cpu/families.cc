@@ -70,6 +70,7 @@ void AddSliceKernels(KernelRegistry& kernels);
 void AddSoftmaxKernels(KernelRegistry& kernels);
 void AddSolveKernels(KernelRegistry& kernels);
 void AddSpaceBlockKernels(KernelRegistry& kernels);
+void AddSparseCountKernels(KernelRegistry& kernels);
 void AddSparseKernels(KernelRegistry& kernels);
 void AddSparseMathKernels(KernelRegistry& kernels);
 void AddSparseSerialKernels(KernelRegistry& kernels);
@@ -155,6 +156,7 @@ KernelRegistry AllKernels() {
   AddSoftmaxKernels(kernels);
   AddSolveKernels(kernels);
   AddSpaceBlockKernels(kernels);
+  AddSparseCountKernels(kernels);
   AddSparseKernels(kernels);
   AddSparseMathKernels(kernels);
   AddSparseSerialKernels(kernels);

@@ -56,6 +56,7 @@ void AddShapeOps(OpRegistry& ops);
 void AddSliceOps(OpRegistry& ops);
 void AddSoftmaxOps(OpRegistry& ops);
 void AddSpaceBlockOps(OpRegistry& ops);
+void AddSparseCountOps(OpRegistry& ops);
 void AddSparseMathOps(OpRegistry& ops);
 void AddSparseOps(OpRegistry& ops);
 void AddSparseSerialOps(OpRegistry& ops);
@@ -124,6 +125,7 @@ void AddAllOps(OpRegistry& ops) {
   AddSliceOps(ops);
   AddSoftmaxOps(ops);
   AddSpaceBlockOps(ops);
+  AddSparseCountOps(ops);
   AddSparseMathOps(ops);
   AddSparseOps(ops);
   AddSparseSerialOps(ops);
