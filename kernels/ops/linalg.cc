@@ -54,6 +54,15 @@ absl::Status EigenShape(OpContext& op) {
   return op.SetOutput(1, op.attrs().Bool("compute_v") ? op.shape(0) : Shape());
 }
 
+absl::Status ComplexEigenShape(OpContext& op) {
+  const bool is_double = op.dtype(0) == DType::kFloat64 || op.dtype(0) == DType::kComplex128;
+  if (is_double != (op.output_dtype(0) == DType::kComplex128)) {
+    return InvalidArgument("the eigenvalues of a ", op.dtype(0), " matrix are not ",
+                           op.output_dtype(0));
+  }
+  return EigenShape(op);
+}
+
 absl::Status QrShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireMinRank(0, 2));
   const int64_t rows = op.shape(0)[-2];
@@ -153,7 +162,8 @@ void AddLinalgOps(OpRegistry& ops) {
   add("Svd", "input: T -> s: T, u: T, v: T", "compute_uv: bool = true; full_matrices: bool = false",
       SvdShape);
   add("SelfAdjointEigV2", "input: T -> e: T, v: T", "compute_v: bool = true", EigenShape);
-  add("Eig", "input: T -> e: Tout, v: Tout", "compute_v: bool = true; Tout: complex", EigenShape);
+  add("Eig", "input: T -> e: Tout, v: Tout", "compute_v: bool = true; Tout: complex",
+      ComplexEigenShape);
 
   constexpr std::string_view kSolve = "matrix: T, rhs: T -> output: T";
   constexpr std::string_view kTriangle = "lower: bool = true; adjoint: bool = false";

@@ -198,6 +198,7 @@ CASES = [
     Case("SelfAdjointEigV2", tf.linalg.eigvalsh, [definite((3, 40, 40))], "values only"),
     raw("SelfAdjointEigV2", "NaN", input=SINGULAR * np.nan, refusal="converge"),
     Case("Eig", sorted_eigenvalues, [sample((6, 6), np.float64)], "values only"),
+    raw("Eig", "precision", input=SINGULAR, Tout=np.complex128, refusal="not complex128"),
     raw("Eig", "NaN", input=SINGULAR * np.nan, Tout=np.complex64, refusal="converge"),
     raw("MatrixSquareRoot", "rotation", input=np.array([[0.0, -1], [1, 0]])),
     raw("MatrixSquareRoot", "negative", input=np.array([[-4.0]])),
