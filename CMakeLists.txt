@@ -72,9 +72,9 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   endif()
 
   partita_layer(cli client/cli
-    PUBLIC partita_ops partita_native_proto
+    PUBLIC partita_graph partita_native_proto
     PRIVATE gRPC::grpc++)
-  partita_program(partita client/cli partita_cli CLI11::CLI11)
+  partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals)
   # CLI11 takes a minute to optimise, and nothing in that file needs speed.
   target_compile_options(partita PRIVATE -O0)
 

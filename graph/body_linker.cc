@@ -120,37 +120,37 @@ absl::Status BodyLinker::Resolve(int node, Reached& reached) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<BodyLinker::Reached*> BodyLinker::Reach(int node) {
+BodyLinker::Reached& BodyLinker::Reach(int node) {
   const auto [entry, is_new] = reached_.try_emplace(node);
   Reached& reached = entry->second;
-  if (!is_new) return &reached;
+  if (!is_new) return reached;
   const StoredNode& stored = stored_.node(node);
   reached.node.origin =
       std::make_shared<const Origin>(Origin{.name = stored.name(), .function = function_});
   reached.node.device = stored.device();
   unconnected_.push_back(node);
   if (FindOp(node) == nullptr) {
-    instantiator_.ReportMissingOp(stored, *reached.node.origin);
+    instantiator_.ReportMissingOp(stored.op(), *reached.node.origin);
   } else {
-    unresolved_ = BlameStored(Resolve(node, reached), node);
-    RETURN_IF_ERROR(unresolved_);
+    instantiator_.ReportFault(BlameStored(Resolve(node, reached), node));
   }
-  return &reached;
+  if (reached.node.operation == nullptr) instantiator_.SearchFunctionsOf(stored);
+  return reached;
 }
 
-absl::StatusOr<std::vector<Value>> BodyLinker::ReachOutputs(int node, std::string_view output) {
-  ASSIGN_OR_RETURN(const Reached* reached, Reach(node));
+std::vector<Value> BodyLinker::ReachOutputs(int node, std::string_view output) {
+  const Reached& reached = Reach(node);
   std::vector<Value> values;
-  for (int i = 0; i < std::ssize(reached->outputs); ++i) {
-    if (reached->outputs[i].arg->name == output) values.push_back({.node = node, .index = i});
+  for (int i = 0; i < std::ssize(reached.outputs); ++i) {
+    if (reached.outputs[i].arg->name == output) values.push_back({.node = node, .index = i});
   }
   return values;
 }
 
 absl::StatusOr<Value> BodyLinker::ReachOutput(int node, std::string_view output, int index) {
-  ASSIGN_OR_RETURN(const Reached* reached, Reach(node));
-  if (reached->node.operation == nullptr) return Value();
-  const std::vector<Port>& ports = reached->outputs;
+  const Reached& reached = Reach(node);
+  if (reached.node.operation == nullptr) return Value();
+  const std::vector<Port>& ports = reached.outputs;
   const auto is_wanted = [&](const Port& port) {
     return output.empty() || port.arg->name == output;
   };
@@ -162,18 +162,13 @@ absl::StatusOr<Value> BodyLinker::ReachOutput(int node, std::string_view output,
   return Value{.node = node, .index = static_cast<int>(position)};
 }
 
-absl::Status BodyLinker::Require(int node) {
-  ASSIGN_OR_RETURN(Reached * reached, Reach(node));
-  reached->node.must_run = true;
-  return absl::OkStatus();
-}
+void BodyLinker::Require(int node) { Reach(node).node.must_run = true; }
 
 absl::Status BodyLinker::ConnectInputs(int node) {
   Node& linked = reached_.at(node).node;
   for (const std::string_view input : stored_.node(node).inputs()) {
     if (!input.starts_with('^')) {
       const absl::StatusOr<std::vector<Value>> values = FindValues(input);
-      RETURN_IF_ERROR(unresolved_);
       if (!values.ok())
         return BlameStored(InvalidArgument("input '", input, "': ", values.status().message()),
                            node);
@@ -184,7 +179,7 @@ absl::Status BodyLinker::ConnectInputs(int node) {
     if (control ? IsSupplied(*control) : IsArgument(input.substr(1))) continue;
     if (!control)
       return BlameStored(InvalidArgument("control input '", input, "' names no node"), node);
-    RETURN_IF_ERROR(Require(*control));
+    Require(*control);
     linked.control_inputs.push_back(*control);
   }
   return absl::OkStatus();
@@ -207,7 +202,7 @@ absl::StatusOr<Graph> BodyLinker::Finish(std::vector<DType> arg_types, std::vect
     unconnected_.pop_back();
     RETURN_IF_ERROR(ConnectInputs(node));
   }
-  if (has_missing_ops()) return Unimplemented("an op is missing");
+  if (has_failed()) return absl::AbortedError("an earlier fault stands");
   Graph graph = Collect(std::move(arg_types), std::move(results));
   for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(CheckNode(graph, node), node));
   const BackEdges back_edges = CutBackEdges(graph);

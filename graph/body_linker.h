@@ -37,7 +37,7 @@ class BodyLinker {
   virtual bool IsSupplied(int /*node*/) const { return false; }
 
   const StoredGraph& stored() const { return stored_; }
-  bool has_missing_ops() const { return instantiator_.has_missing_ops(); }
+  bool has_failed() const { return instantiator_.has_failed(); }
   // The op or the function's signature that the node names, if there is one.
   const OpDef* FindOp(int node) const;
   // A node's outputs, without reaching it.
@@ -46,21 +46,21 @@ class BodyLinker {
 
   // Tensor `index` of the named output, or of all outputs if the name is empty.
   absl::StatusOr<Value> ReachOutput(int node, std::string_view output, int index);
-  absl::StatusOr<std::vector<Value>> ReachOutputs(int node, std::string_view output);
+  std::vector<Value> ReachOutputs(int node, std::string_view output);
   // Makes the node run, whatever becomes of its outputs.
-  absl::Status Require(int node);
+  void Require(int node);
 
   absl::StatusOr<Graph> Finish(std::vector<DType> arg_types, std::vector<Value> results);
 
  private:
   struct Reached {
-    // It has no operation if its op is missing.
+    // It has no operation if its op is missing or its attributes are at fault.
     Node node;
     // A call by name has the function's output names, not its operation's.
     std::vector<Port> outputs;
   };
 
-  absl::StatusOr<Reached*> Reach(int node);
+  Reached& Reach(int node);
   absl::StatusOr<Attrs> AttrsOf(int node);
   absl::Status Resolve(int node, Reached& reached);
   absl::Status ConnectInputs(int node);
@@ -73,8 +73,6 @@ class BodyLinker {
   // In the stored order, which breaks ties in the program order.
   std::map<int, Reached> reached_;
   std::vector<int> unconnected_;
-  // The fault of a node itself, which is not to be blamed on the one that uses it.
-  absl::Status unresolved_;
 };
 
 }  // namespace partita

@@ -5,15 +5,11 @@
 #include <array>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/strip.h"
 #include "compat/graph.pb.h"
 #include "formats/tensor_proto.h"
-#include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
-#include "google/protobuf/text_format.h"
 #include "graph/attr_proto.h"
+#include "graph/proto_text.h"
 #include "kernels/ops/op_registry.h"
 #include "kernels/tensor/errors.h"
 
@@ -21,8 +17,6 @@ namespace partita {
 namespace {
 
 namespace protobuf = google::protobuf;
-
-constexpr int kMaxTextNesting = 100;
 
 StoredGraph::Nodes ImportNodes(protobuf::RepeatedPtrField<tensorflow::NodeDef>& protos) {
   StoredGraph::Nodes nodes;
@@ -149,18 +143,6 @@ absl::StatusOr<FunctionLibrary> ImportLibrary(tensorflow::FunctionDefLibrary& pr
   return library;
 }
 
-class FirstError final : public protobuf::io::ErrorCollector {
- public:
-  void RecordError(int line, protobuf::io::ColumnNumber column, std::string_view message) override {
-    if (text_.empty())
-      text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
-  }
-  const std::string& text() const { return text_; }
-
- private:
-  std::string text_;
-};
-
 }  // namespace
 
 absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocator& allocator) {
@@ -185,18 +167,9 @@ absl::StatusOr<std::shared_ptr<const StoredFunction>> ImportDefinition(std::stri
 }
 
 absl::StatusOr<FunctionLibrary> ImportLibraryText(std::string_view text, Allocator& allocator) {
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
-  // Where lines end in CR alone, the first comment would swallow all the rest.
-  const std::string lines =
-      absl::StrContains(text, '\n') ? "" : absl::StrReplaceAll(text, {{"\r", "\n"}});
-  if (!lines.empty()) text = lines;
-  FirstError error;
-  protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  parser.SetRecursionLimit(kMaxTextNesting);
   tensorflow::FunctionDefLibrary proto;
-  if (!parser.ParseFromString(text, &proto))
-    return InvalidArgument("the text is not a FunctionDefLibrary: ", error.text());
+  RETURN_IF_ERROR(WithContext(ParseProtoText(text, UnknownFields::kRefuse, proto),
+                              "the text is not a FunctionDefLibrary"));
   return ImportLibrary(proto, true, allocator);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "graph/blame.h"
 #include "kernels/ops/attr_value.h"
@@ -19,6 +20,14 @@ absl::Status CheckTypes(const Instance& instance, std::string_view side,
   return InvalidArgument("function '", instance.function->name(), "' has ", side, " (",
                          absl::StrJoin(DTypesOf(declared), ", "), "), but the node needs (",
                          absl::StrJoin(wanted, ", "), ")");
+}
+
+// For the ops that are left out on purpose.
+std::string_view AdviceOn(std::string_view op) {
+  if (absl::StrContains(op, "PyFunc")) return "; it needs the client's Python";
+  if (absl::StrContains(op, "Queue")) return "; queues are not supported, so feed the data";
+  if (op == "XlaCallModule") return "; it holds StableHLO, so export with TensorFlow's own ops";
+  return "";
 }
 
 bool HoldsTensor(const Attrs& attrs) {
@@ -114,22 +123,25 @@ absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& o
   return callees;
 }
 
-void Instantiator::ReportMissingOp(const StoredNode& node, const Origin& origin) {
-  MissingOp& missing = missing_[node.op()];
+void Instantiator::ReportMissingOp(const std::string& op, const Origin& origin) {
+  MissingOp& missing = missing_[op];
   if (missing.count++ == 0) missing.first = origin;
+}
+
+void Instantiator::SearchFunctionsOf(const StoredNode& node) {
   for (const std::string& name : node.function_names())
     Request(FunctionRef{.name = name}).IgnoreError();
 }
 
-absl::Status Instantiator::MissingOpsStatus() const {
-  if (missing_.empty()) return absl::OkStatus();
+absl::Status Instantiator::status() const {
+  if (missing_.empty()) return first_fault_;
   std::vector<std::string> items;
   for (const auto& [op, missing] : missing_) {
     std::string& item = items.emplace_back(absl::StrCat(op, " (node '", missing.first.name, "'"));
     if (!missing.first.function.empty())
       absl::StrAppend(&item, " in function '", missing.first.function, "'");
     if (missing.count > 1) absl::StrAppend(&item, " and ", missing.count - 1, " more");
-    item += ")";
+    absl::StrAppend(&item, AdviceOn(op), ")");
   }
   return PassThrough(Unimplemented("no such op or function: ", absl::StrJoin(items, ", ")),
                      missing_.begin()->second.first);

@@ -43,10 +43,14 @@ class Instantiator {
   // Instance i is function i + 1 of the module. It grows as they are linked.
   const std::deque<Instance>& instances() const { return instances_; }
 
-  // Also has the functions that the node names searched for missing ops.
-  void ReportMissingOp(const StoredNode& node, const Origin& origin);
-  bool has_missing_ops() const { return !missing_.empty(); }
-  absl::Status MissingOpsStatus() const;
+  // Linking goes on after a fault, so that it finds every missing op.
+  void ReportMissingOp(const std::string& op, const Origin& origin);
+  void ReportFault(const absl::Status& status) { first_fault_.Update(status); }
+  // For a node that cannot be linked: has the functions that it names searched too.
+  void SearchFunctionsOf(const StoredNode& node);
+  bool has_failed() const { return !missing_.empty() || !first_fault_.ok(); }
+  // The missing ops, or else the first fault.
+  absl::Status status() const;
 
  private:
   struct MissingOp {
@@ -63,6 +67,7 @@ class Instantiator {
   std::deque<Instance> instances_;
   std::map<std::string, int> index_by_key_;
   std::map<std::string, MissingOp> missing_;
+  absl::Status first_fault_;
 };
 
 }  // namespace partita

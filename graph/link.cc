@@ -1,6 +1,7 @@
 #include "graph/link.h"
 
 #include <map>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "graph/blame.h"
@@ -8,9 +9,7 @@
 #include "graph/instantiator.h"
 
 namespace partita {
-namespace {
 
-// Names of tensors in a session's graph: `node` or `node:index`.
 absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name) {
   int index = 0;
   const size_t colon = name.rfind(':');
@@ -21,6 +20,8 @@ absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name
   if (!node) return NotFound("the graph has no node '", node_name, "'");
   return Value{.node = *node, .index = has_index ? index : 0};
 }
+
+namespace {
 
 class CutLinker final : public BodyLinker {
  public:
@@ -33,6 +34,10 @@ class CutLinker final : public BodyLinker {
       RETURN_IF_ERROR(CheckFeed(tensor, feed_types[i]));
       RETURN_IF_ERROR(Substitute(tensor, Value::Argument(i), cut.feeds[i]));
     }
+    for (const std::string& name : cut.finished) {
+      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), name));
+      finished_.insert(tensor.node);
+    }
     for (const auto& [from, to] : cut.connections) {
       ASSIGN_OR_RETURN(const Value source, FindValue(from));
       ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), to));
@@ -44,7 +49,7 @@ class CutLinker final : public BodyLinker {
     }
     for (const std::string& target : cut.targets) {
       ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), target));
-      if (!IsSupplied(tensor.node)) RETURN_IF_ERROR(Require(tensor.node));
+      if (!IsSupplied(tensor.node)) Require(tensor.node);
     }
     return Finish(feed_types, std::move(results));
   }
@@ -77,12 +82,14 @@ class CutLinker final : public BodyLinker {
   }
 
   bool IsSupplied(int node) const override {
+    if (finished_.contains(node)) return true;
     const OpDef* def = FindOp(node);
     return def != nullptr && def->Is(kPlaceholder) &&
            substitutes_.contains({.node = node, .index = 0});
   }
 
   std::map<Value, Value> substitutes_;
+  std::set<int> finished_;
 };
 
 class FunctionLinker final : public BodyLinker {
@@ -110,12 +117,12 @@ class FunctionLinker final : public BodyLinker {
       if (!node)
         return InvalidArgument("function '", function.name(), "' lists a control output '", name,
                                "' that it does not have");
-      RETURN_IF_ERROR(Require(*node));
+      Require(*node);
     }
     // Functions from before control outputs existed rely on this.
     for (int node = 0; node < stored().size(); ++node) {
       const OpDef* def = FindOp(node);
-      if (def != nullptr && def->Is(kHasEffect)) RETURN_IF_ERROR(Require(node));
+      if (def != nullptr && def->Is(kHasEffect)) Require(node);
     }
     ASSIGN_OR_RETURN(Graph graph, Finish(DTypesOf(instance_.inputs), std::move(results)));
     for (size_t i = 0; i < graph.results.size(); ++i) {
@@ -136,7 +143,7 @@ class FunctionLinker final : public BodyLinker {
       return InvalidArgument("nothing is returned for it");
     ASSIGN_OR_RETURN(const std::vector<Value> values, FindValues(tensor->second));
     if (position < std::ssize(values)) return values[position];
-    if (has_missing_ops()) return Value();
+    if (has_failed()) return Value();
     return InvalidArgument("'", tensor->second, "' has too few tensors");
   }
 
@@ -186,19 +193,16 @@ class FunctionLinker final : public BodyLinker {
 absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry, Instantiator& instantiator) {
   Module module;
   const auto add = [&](absl::StatusOr<Graph> graph) {
-    // A missing op stops no search for others.
-    if (!graph.ok()) return instantiator.has_missing_ops() ? absl::OkStatus() : graph.status();
-    module.functions.push_back(*std::move(graph));
-    return absl::OkStatus();
+    instantiator.ReportFault(graph.status());
+    if (graph.ok()) module.functions.push_back(*std::move(graph));
   };
-  RETURN_IF_ERROR(add(std::move(entry)));
+  add(std::move(entry));
   for (size_t next = 0; next < instantiator.instances().size(); ++next) {
     const Instance& instance = instantiator.instances()[next];
-    RETURN_IF_ERROR(add(instance.function == nullptr
-                            ? instance.made
-                            : FunctionLinker(instance, instantiator).Link()));
+    add(instance.function == nullptr ? instance.made
+                                     : FunctionLinker(instance, instantiator).Link());
   }
-  RETURN_IF_ERROR(instantiator.MissingOpsStatus());
+  RETURN_IF_ERROR(instantiator.status());
   return module;
 }
 

@@ -22,7 +22,12 @@ struct Cut {
   std::vector<std::string> targets;
   // The first tensor of each pair is used in place of the second.
   std::vector<std::pair<std::string, std::string>> connections;
+  // Nodes that have run before, and so are not waited for.
+  std::vector<std::string> finished;
 };
+
+// The Value's node is an index into the stored graph.
+absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name);
 
 // One refusal lists every op that the part needs and Partita lacks. The feeds'
 // dtypes are given because a fed node's op need not be known.

@@ -51,8 +51,10 @@ absl::Status Import(const Scope& scope, const std::string& prefix, bool replace)
 absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
-// Needs no daemon.
-absl::Status ListOps(const Scope& scope);
+// These two need no daemon.
+absl::Status ListOps(bool as_markdown);
+// With `fetches`, checks only what those nodes need.
+absl::Status Check(const std::string& path, const std::vector<std::string>& fetches);
 
 }  // namespace partita::cli
 

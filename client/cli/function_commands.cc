@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/input.h"
@@ -11,12 +10,6 @@
 
 namespace partita::cli {
 namespace {
-
-// A binary library always has control bytes: they are its fields' tags.
-bool IsText(std::string_view bytes) {
-  return std::ranges::none_of(
-      bytes, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
-}
 
 void FormatParameter(std::string* out, const v1::Parameter& parameter) {
   const bool is_variable = parameter.dtype() == v1::RESOURCE;

@@ -1,11 +1,13 @@
 #include "client/cli/input.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <sstream>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "client/cli/literal.h"
 #include "kernels/tensor/errors.h"
@@ -61,6 +63,12 @@ std::string DecodeText(std::string bytes) {
     AppendUtf8(code, text);
   }
   return text;
+}
+
+// A binary message always has control bytes: they are its fields' tags.
+bool IsText(std::string_view bytes) {
+  return std::ranges::none_of(
+      bytes, [](char c) { return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c); });
 }
 
 absl::StatusOr<Tensor> ReadTensor(std::string_view argument, DType dtype) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "CLI/CLI.hpp"
+#include "absl/log/globals.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 
@@ -26,7 +27,7 @@ class CommandLine {
     AddVariableCommands();
     AddContainerCommands();
     Add(app_, "devices", "List the daemon's devices", ListDevices);
-    Add(app_, "ops", "List the ops that this version runs", ListOps);
+    AddLocalCommands();
   }
 
   int Main(int argc, char** argv) {
@@ -166,6 +167,21 @@ class CommandLine {
         ->required();
   }
 
+  void AddLocalCommands() {
+    Add(app_, "ops", "List the ops that this version runs", [this](const Scope& /*scope*/) {
+      return ListOps(as_markdown_);
+    }).add_flag("--markdown", as_markdown_, "As a page of the manual");
+
+    CLI::App& check = Add(app_, "check", "Say whether a model will run, with no daemon",
+                          [this](const Scope& /*scope*/) { return Check(path_, values_); });
+    check.add_option("model", path_, "A SavedModel's folder, or the file of a graph or a library")
+        ->required();
+    check.add_option("--fetch", values_, "Check only what these nodes need")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    check.footer("Example:\n  partita check frozen.pb --fetch logits");
+  }
+
   CLI::App app_;
   Action chosen_;
   std::string address_ = "127.0.0.1:8500";
@@ -180,9 +196,14 @@ class CommandLine {
   NewVariable variable_;
   bool replace_ = false;
   bool reshape_ = false;
+  bool as_markdown_ = false;
 };
 
 }  // namespace
 }  // namespace partita::cli
 
-int main(int argc, char** argv) { return partita::cli::CommandLine().Main(argc, argv); }
+int main(int argc, char** argv) {
+  // Protobuf logs about input that it cannot parse, which the command reports itself.
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  return partita::cli::CommandLine().Main(argc, argv);
+}

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <chrono>
 
 #include "kernels/cpu/families.h"
+#include "kernels/ops/truth.h"
 #include "kernels/tensor/summary.h"
 
 namespace partita {
@@ -27,8 +29,23 @@ absl::StatusOr<Kernel> MakeAssert(const OpContext& op) {
                     summarize < 0 ? kMostElementsShown : std::min(summarize, kMostElementsShown));
 }
 
+absl::Status ToBool(KernelContext& context) {
+  ASSIGN_OR_RETURN(*context.output(0).mutable_data<bool>(), IsTrue(context.input(0)));
+  return absl::OkStatus();
+}
+
+absl::Status Timestamp(KernelContext& context) {
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  *context.output(0).mutable_data<double>() = now.count();
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-void AddCoreKernels(KernelRegistry& kernels) { kernels.Add("Assert", MakeAssert); }
+void AddCoreKernels(KernelRegistry& kernels) {
+  kernels.Add("Assert", MakeAssert);
+  kernels.Add("ToBool", ToBool);
+  kernels.Add("Timestamp", Timestamp);
+}
 
 }  // namespace partita

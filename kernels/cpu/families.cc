@@ -78,6 +78,7 @@ void AddStringFormatKernels(KernelRegistry& kernels);
 void AddStringJoinKernels(KernelRegistry& kernels);
 void AddStringKernels(KernelRegistry& kernels);
 void AddSuppressionKernels(KernelRegistry& kernels);
+void AddSummaryKernels(KernelRegistry& kernels);
 void AddSvdKernels(KernelRegistry& kernels);
 void AddTableKernels(KernelRegistry& kernels);
 void AddTensorArrayKernels(KernelRegistry& kernels);
@@ -164,6 +165,7 @@ KernelRegistry AllKernels() {
   AddStringJoinKernels(kernels);
   AddStringKernels(kernels);
   AddSuppressionKernels(kernels);
+  AddSummaryKernels(kernels);
   AddSvdKernels(kernels);
   AddTableKernels(kernels);
   AddTensorArrayKernels(kernels);

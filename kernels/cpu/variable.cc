@@ -137,6 +137,20 @@ absl::Status ReadAndSkip(KernelContext& context) {
   return context.resources().AssignVariable(handle, std::move(next));
 }
 
+absl::Status CountUpTo(const int64_t& limit, KernelContext& context) {
+  RETURN_IF_ERROR(Read(context));
+  const Tensor& count = context.output(0);
+  if (count.rank() != 0)
+    return InvalidArgument("a counter must be a scalar, but has shape ", count.shape());
+  ASSIGN_OR_RETURN(Tensor next, context.Allocate(count.dtype(), {}));
+  if (IntegerAt(count, 0) >= limit || !SetIntegerAt(next, 0, IntegerAt(count, 0) + 1))
+    return OutOfRange("the counter has reached its limit of ", limit);
+  return context.resources().AssignVariable(HandleOf(context, 0), std::move(next));
+}
+
+// A lock is an empty variant.
+absl::Status Lock(KernelContext& /*context*/) { return absl::OkStatus(); }
+
 absl::Status Destroy(const bool& may_be_absent, KernelContext& context) {
   const absl::Status status = context.resources().Destroy(HandleOf(context, 0));
   return may_be_absent && absl::IsNotFound(status) ? absl::OkStatus() : status;
@@ -163,6 +177,14 @@ absl::Status GatherInBatches(const int64_t& batch_dims, KernelContext& context) 
   ASSIGN_OR_RETURN(const SubOp gather,
                    SubOp::Bind("GatherV2", {context.output(0), indices, axis}, attrs));
   ASSIGN_OR_RETURN(context.output(0), gather.Run(context.env(), context.output(0), indices, axis));
+  return absl::OkStatus();
+}
+
+absl::Status GatherNd(KernelContext& context) {
+  RETURN_IF_ERROR(Read(context));
+  const Tensor& indices = context.input(1);
+  ASSIGN_OR_RETURN(const SubOp gather, SubOp::Bind("GatherNd", {context.output(0), indices}));
+  ASSIGN_OR_RETURN(context.output(0), gather.Run(context.env(), context.output(0), indices));
   return absl::OkStatus();
 }
 
@@ -220,6 +242,14 @@ absl::StatusOr<Kernel> MakeHandle(const OpContext& op) {
   return MakeKernel(NewAnonymous, op.attrs().String("debug_name"));
 }
 
+absl::StatusOr<Kernel> MakeMutex(const OpContext& /*op*/) {
+  return MakeKernel(NewAnonymous, "mutex");
+}
+
+absl::StatusOr<Kernel> MakeCountUpTo(const OpContext& op) {
+  return MakeKernel(CountUpTo, op.attrs().Int("limit"));
+}
+
 absl::StatusOr<Kernel> MakeAssign(const OpContext& op) {
   return MakeKernel(Assign, op.attrs().Bool("validate_shape"));
 }
@@ -249,7 +279,11 @@ void AddVariableKernels(KernelRegistry& kernels) {
   kernels.Add("AssignSubVariableOp", UpdateWith("Sub"));
   kernels.Add("DestroyResourceOp", MakeDestroy);
   kernels.Add("RngReadAndSkip", ReadAndSkip);
+  kernels.Add("ResourceCountUpTo", MakeCountUpTo);
+  kernels.Add("MutexV2", MakeMutex);
+  kernels.Add("MutexLock", Lock);
   kernels.Add("ResourceGather", MakeGather);
+  kernels.Add("ResourceGatherNd", GatherNd);
   kernels.Add("ResourceScatterUpdate", MakeScatterUpdate);
   kernels.Add("ResourceScatterAdd", ScatterWith("AddV2"));
   kernels.Add("ResourceScatterSub", ScatterWith("Sub"));

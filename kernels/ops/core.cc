@@ -72,6 +72,8 @@ void AddCoreOps(OpRegistry& ops) {
           kReshapesInput);
   ops.Add("Assert", "condition: bool, data: T ->", "T: list(type) >= 1; summarize: int = 3",
           AssertShape, kHasEffect);
+  ops.Add("ToBool", "input: T -> output: bool", "T: type", ScalarOutputs);
+  ops.Add("Timestamp", "-> ts: float64", "", ScalarOutputs, kStateful);
   AddFunctionOps(ops);
 }
 

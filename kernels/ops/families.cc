@@ -64,6 +64,7 @@ void AddStringFormatOps(OpRegistry& ops);
 void AddStringJoinOps(OpRegistry& ops);
 void AddStringOps(OpRegistry& ops);
 void AddSuppressionOps(OpRegistry& ops);
+void AddSummaryOps(OpRegistry& ops);
 void AddTableOps(OpRegistry& ops);
 void AddTensorArrayOps(OpRegistry& ops);
 void AddTextParsingOps(OpRegistry& ops);
@@ -133,6 +134,7 @@ void AddAllOps(OpRegistry& ops) {
   AddStringJoinOps(ops);
   AddStringOps(ops);
   AddSuppressionOps(ops);
+  AddSummaryOps(ops);
   AddTableOps(ops);
   AddTensorArrayOps(ops);
   AddTextParsingOps(ops);

@@ -36,11 +36,23 @@ void AddResourceOps(OpRegistry& ops) {
           OneHandle, kReplacesResource);
   ops.Add("RngReadAndSkip", "resource: resource, alg: int32, delta: uint64 -> value: int64", "",
           ScalarInputs, kWritesResource);
+  ops.Add("ResourceCountUpTo", "resource: resource -> output: T", "limit: int; T: index", OneHandle,
+          kWritesResource);
+  ops.Add("ResourceGatherNd", "resource: resource, indices: Tindices -> output: dtype",
+          "dtype: type; Tindices: index", OneHandle, kReadsResource);
   // Reads never copy here.
   ops.Add("DisableCopyOnRead", "resource: resource ->", "", DependsOnData, kNoOp);
   ops.Add("ResourceGather", "resource: resource, indices: Tindices -> output: dtype",
           "batch_dims: int = 0; validate_indices: bool = true; dtype: type; Tindices: index",
           OneHandle, kReadsResource);
+}
+
+// Calls are serializable and run their ops one by one, so a critical section needs no lock.
+void AddMutexOps(OpRegistry& ops) {
+  ops.Add("MutexV2", "-> resource: resource", "container: string = ''; shared_name: string = ''",
+          ScalarOutputs, kNamesResource);
+  ops.Add("MutexLock", "mutex: resource -> mutex_lock: variant", "", OneHandleAndScalarOutputs);
+  ops.Add("ConsumeMutexLock", "mutex_lock: variant ->", "", DependsOnData, kNoOp);
 }
 
 void AddReferenceOp(OpRegistry& ops, std::string_view name, std::string_view signature,
@@ -65,6 +77,8 @@ void AddReferenceOps(OpRegistry& ops) {
                  "AssignSubVariableOp");
   AddReferenceOp(ops, "IsVariableInitialized", "ref: ref dtype -> is_initialized: bool",
                  "dtype: type", "VarIsInitializedOp");
+  AddReferenceOp(ops, "CountUpTo", "ref: ref T -> output: T", "limit: int; T: index",
+                 "ResourceCountUpTo");
   AddReferenceOp(ops, "RefIdentity", "input: ref T -> output: ref T", "T: type", "Identity");
 }
 
@@ -89,6 +103,7 @@ void AddVariableOps(OpRegistry& ops) {
   AddResourceOps(ops);
   AddReferenceOps(ops);
   AddScatterOps(ops);
+  AddMutexOps(ops);
 }
 
 }  // namespace partita

@@ -3,7 +3,7 @@
 #include <chrono>
 
 #include "graph/blame.h"
-#include "kernels/tensor/dispatch.h"
+#include "kernels/ops/truth.h"
 
 namespace partita {
 namespace {
@@ -17,16 +17,6 @@ int64_t NowNanos() {
 
 absl::Status BlameStep(const absl::Status& status, const Step& step) {
   return Blame(status, *step.origin, step.operation->def->name);
-}
-
-// A scalar is true unless it is zero or an empty string; any other tensor is
-// true unless it is empty.
-absl::StatusOr<bool> IsTrue(const Tensor& tensor) {
-  if (tensor.rank() > 0) return tensor.size() > 0;
-  if (tensor.dtype() == DType::kBool) return tensor.scalar<bool>();
-  if (tensor.dtype() == DType::kString) return !tensor.scalar<std::string>().empty();
-  return Dispatch<PlainTypes>(
-      tensor.dtype(), [&]<typename T>() { return ConvertElement<bool>(tensor.scalar<T>()); });
 }
 
 // One call.

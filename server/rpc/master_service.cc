@@ -60,6 +60,8 @@ struct StepMessages {
   std::vector<tf::TensorProto*> fetches;
   tf::RunMetadata* metadata = nullptr;
   int64_t request_id = 0;
+  // Empty unless it is a step of a partial run.
+  std::string_view partial_run;
 };
 
 class MasterAdapter {
@@ -103,6 +105,17 @@ class MasterAdapter {
     response.Clear();
     response.set_status_code(static_cast<int>(status.code()));
     response.set_status_error_message(FitMessage(status.message(), kMaxErrorInBodyBytes));
+    return absl::OkStatus();
+  }
+
+  absl::Status PartialRunSetup(Rpc& /*rpc*/, tf::PartialRunSetupRequest& request,
+                               tf::PartialRunSetupResponse& response) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                     sessions_.Find(request.session_handle()));
+    const Cut cut{.feeds = TakeNames(*request.mutable_feed()),
+                  .fetches = TakeNames(*request.mutable_fetch()),
+                  .targets = TakeNames(*request.mutable_target())};
+    ASSIGN_OR_RETURN(*response.mutable_partial_run_handle(), session->StartPartialRun(cut));
     return absl::OkStatus();
   }
 
@@ -181,11 +194,10 @@ class MasterAdapter {
   absl::Status TryStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
                      sessions_.Find(request.session_handle()));
-    if (!request.partial_run_handle().empty())
-      return Unimplemented("partial runs are not supported");
     Cut cut{.fetches = TakeNames(*request.mutable_fetch()),
             .targets = TakeNames(*request.mutable_target())};
-    StepMessages messages{.request_id = request.request_id()};
+    StepMessages messages{.request_id = request.request_id(),
+                          .partial_run = request.partial_run_handle()};
     for (tf::NamedTensorProto& feed : *request.mutable_feed()) {
       cut.feeds.push_back(feed.name());
       messages.feeds.push_back(feed.mutable_tensor());
@@ -226,7 +238,10 @@ class MasterAdapter {
     const CallContext context{.cancellation = &cancellation,
                               .trace = call.traced ? &trace : nullptr,
                               .receipt = &rpc.receipt};
-    RETURN_IF_ERROR(MarkNode(session.Run(call.cut, feeds, messages.request_id, context, encode)));
+    RETURN_IF_ERROR(MarkNode(
+        messages.partial_run.empty()
+            ? session.Run(call.cut, feeds, messages.request_id, context, encode)
+            : session.ContinuePartialRun(messages.partial_run, call.cut, feeds, context, encode)));
     if (call.traced) EncodeTrace(trace, *messages.metadata);
     return absl::OkStatus();
   }
@@ -243,6 +258,7 @@ Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
       .Add("CreateSession", &MasterAdapter::CreateSession)
       .Add("ExtendSession", &MasterAdapter::ExtendSession)
       .Add("RunStep", &MasterAdapter::RunStep)
+      .Add("PartialRunSetup", &MasterAdapter::PartialRunSetup)
       .Add("CloseSession", &MasterAdapter::CloseSession)
       .Add("ListDevices", &MasterAdapter::ListDevices)
       .Add("Reset", &MasterAdapter::Reset)

@@ -14,7 +14,8 @@ std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
     AppendVarint(name.size(), key);
     key += name;
   };
-  for (const std::vector<std::string>* names : {&cut.feeds, &cut.fetches, &cut.targets}) {
+  for (const std::vector<std::string>* names :
+       {&cut.feeds, &cut.fetches, &cut.targets, &cut.finished}) {
     AppendVarint(names->size(), key);
     for (const std::string& name : *names) append(name);
   }

@@ -61,8 +61,21 @@ class Session {
   absl::StatusOr<std::shared_ptr<const SavedCall>> FindSaved(int64_t handle) const;
   absl::Status Release(int64_t handle);
 
+  // A partial run takes the cut's feeds and gives its fetches in several steps.
+  // Each step is a transaction of its own, and one that fails may be tried again.
+  absl::StatusOr<std::string> StartPartialRun(const Cut& cut);
+  absl::Status ContinuePartialRun(std::string_view handle, const Cut& cut,
+                                  std::span<const Tensor> feeds, const CallContext& context,
+                                  Callable::ResultSink sink);
+
  private:
+  struct PartialRun;
+
   static constexpr size_t kMaxCompiledCuts = 256;
+  // Clients do not say when they give one up.
+  static constexpr size_t kMaxPartialRuns = 256;
+
+  absl::StatusOr<std::shared_ptr<PartialRun>> FindPartialRun(std::string_view handle);
 
   absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const std::string& key, const Cut& cut,
                                                           std::span<const Tensor> feeds);
@@ -83,6 +96,7 @@ class Session {
   mutable std::mutex mutex_;
   LruCache<std::shared_ptr<const Callable>> compiled_{kMaxCompiledCuts};
   std::map<int64_t, std::shared_ptr<const SavedCall>> saved_;
+  LruCache<std::shared_ptr<PartialRun>> partial_runs_{kMaxPartialRuns};
   int64_t next_handle_ = 0;
 };
 

@@ -38,9 +38,9 @@ def test_only_what_is_reached_must_run(session):
     with pytest.raises(tf.errors.UnimplementedError) as error:
         session.run(total)
     for missing in (
-        "PyFunc (node 'python')",
-        "FIFOQueueV2 (node 'queue')",
-        "QueueDequeueV2 (node 'take')",
+        "PyFunc (node 'python'; it needs the client's Python)",
+        "FIFOQueueV2 (node 'queue'; queues are not supported",
+        "QueueDequeueV2 (node 'take'; queues are not supported",
     ):
         assert missing in error.value.message
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"on_gpu.*GPU:3"):

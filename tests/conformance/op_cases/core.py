@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import tensorflow as tf
 
@@ -60,6 +62,10 @@ def grow(op):
     return build
 
 
+def clock_is_right():
+    return tf.abs(tf.timestamp() - tf.constant(time.time(), tf.float64)) < 600
+
+
 CONDITIONS = [np.True_, np.False_, np.int64(7), np.float32(0), np.array(b"", object)]
 CONDITIONS += [np.array(b"no", object), np.zeros(2), np.zeros((1, 0))]
 
@@ -84,6 +90,8 @@ CASES = [
         ]
     ),
     raw("DeepCopy", x=X),
+    *(raw("ToBool", input=condition) for condition in CONDITIONS),
+    Case("Timestamp", clock_is_right),
     raw("IdentityN", input=[X, sample((2,), object)]),
     Case("NoOp", lambda x: after(tf.no_op(), x), [X]),
     raw("EnsureShape", input=X, shape=(None, 3)),

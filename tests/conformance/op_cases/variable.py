@@ -82,6 +82,24 @@ def generate():
     )()
 
 
+def critical_section():
+    variable = resource(1.0)
+    return tf.CriticalSection().execute(lambda: variable.assign_add(2.0).read_value())
+
+
+def counters():
+    for op, make in (("CountUpTo", reference), ("ResourceCountUpTo", resource)):
+        for dtype in (np.int32, np.int64):
+            yield Case(op, lambda m=make, d=dtype: m(d(4)).count_up_to(7))
+        yield Case(op, lambda m=make: m(5).count_up_to(7), refusal="limit of 7")
+
+
+def gather_nd(indices, refusal=None):
+    return Case(
+        "ResourceGatherNd", lambda at: resource(TABLE).gather_nd(at), [indices], refusal=refusal
+    )
+
+
 def scatters():
     for prefix in ("ResourceScatter", "Scatter"):
         for kind in ("Add", "Sub", "Mul", "Div", "Min", "Max"):
@@ -147,5 +165,10 @@ CASES = [
     gather(ROWS[:0]),
     gather(np.array([[2, 0]] * 6), batch_dims=1),
     gather(np.int32(-1), refusal="index -1"),
+    gather_nd(ROWS),
+    gather_nd(ROWS[:, :1].astype(np.int64)),
+    gather_nd(ROWS + 1, refusal="3"),
+    *(Case(op, critical_section) for op in ("MutexV2", "MutexLock", "ConsumeMutexLock")),
+    *counters(),
     *scatters(),
 ]

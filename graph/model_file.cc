@@ -1,0 +1,131 @@
+#include "graph/model_file.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compat/saved_model.pb.h"
+#include "formats/tensor_proto.h"
+#include "graph/import.h"
+#include "graph/proto_text.h"
+
+namespace partita {
+namespace {
+
+namespace tf = tensorflow;
+
+// These signatures name a node to run, rather than tensors.
+constexpr std::string_view kInitSignature = "__saved_model_init_op";
+constexpr std::string_view kTrainSignature = "__saved_model_train_op";
+
+// The dense tensors behind a value, with the numbers of their dtypes.
+void Flatten(const tf::TensorInfo& info, std::map<std::string, int>& tensors) {
+  if (info.has_name()) tensors[info.name()] = info.dtype();
+  if (info.has_coo_sparse()) {
+    tensors[info.coo_sparse().values_tensor_name()] = info.dtype();
+    tensors[info.coo_sparse().indices_tensor_name()] = tf::DT_INT64;
+    tensors[info.coo_sparse().dense_shape_tensor_name()] = tf::DT_INT64;
+  }
+  for (const tf::TensorInfo& component : info.composite_tensor().components())
+    Flatten(component, tensors);
+}
+
+std::map<std::string, int> TensorsOf(
+    const google::protobuf::Map<std::string, tf::TensorInfo>& infos) {
+  std::map<std::string, int> tensors;
+  for (const auto& [name, info] : infos) Flatten(info, tensors);
+  return tensors;
+}
+
+absl::StatusOr<EntryPoint> ImportSignature(std::string_view name, const tf::SignatureDef& proto) {
+  EntryPoint entry{.description = absl::StrCat("signature '", name, "'")};
+  for (const auto& [tensor, number] : TensorsOf(proto.inputs())) {
+    const absl::StatusOr<DType> dtype = DecodeDType(number);
+    RETURN_IF_ERROR(WithContext(dtype.status(), entry.description));
+    entry.cut.feeds.push_back(tensor);
+    entry.feed_types.push_back(*dtype);
+  }
+  const bool names_nodes = name == kInitSignature || name == kTrainSignature;
+  for (const auto& [tensor, number] : TensorsOf(proto.outputs()))
+    (names_nodes ? entry.cut.targets : entry.cut.fetches).push_back(tensor);
+  return entry;
+}
+
+absl::StatusOr<std::vector<EntryPoint>> ImportEntryPoints(const tf::MetaGraphDef& proto) {
+  std::vector<EntryPoint> entries;
+  EntryPoint loading{.description = "loading"};
+  const std::map signatures(proto.signature_def().begin(), proto.signature_def().end());
+  for (const auto& [name, signature] : signatures) {
+    ASSIGN_OR_RETURN(EntryPoint entry, ImportSignature(name, signature));
+    if (name == kInitSignature) {
+      loading.cut.targets = std::move(entry.cut.targets);
+    } else {
+      entries.push_back(std::move(entry));
+    }
+  }
+  if (entries.empty()) return entries;
+  if (const std::string& restore = proto.saver_def().restore_op_name(); !restore.empty())
+    loading.cut.targets.push_back(restore);
+  for (const auto& [name, collection] : proto.collection_def()) {
+    if (name != "saved_model_main_op" && name != "legacy_init_op") continue;
+    for (const std::string& node : collection.node_list().value())
+      loading.cut.targets.push_back(node);
+  }
+  if (!loading.cut.targets.empty()) entries.insert(entries.begin(), std::move(loading));
+  return entries;
+}
+
+// Many messages parse as one another, but the nodes of none other have both of these.
+bool HasNodes(const tf::GraphDef& graph) {
+  const auto is_node = [](const tf::NodeDef& node) {
+    return !node.name().empty() && !node.op().empty();
+  };
+  return !graph.node().empty() && std::ranges::all_of(graph.node(), is_node);
+}
+
+// Whichever of the four messages it is, as the first.
+absl::StatusOr<tf::SavedModel> Parse(std::string_view content, Encoding encoding) {
+  absl::Status syntax;
+  const auto parses_as = [&](google::protobuf::Message& message) {
+    if (encoding == Encoding::kBinary) return message.ParseFromString(content);
+    const absl::Status status = ParseProtoText(content, UnknownFields::kSkip, message);
+    syntax.Update(status);
+    return status.ok();
+  };
+  tf::SavedModel model;
+  if (parses_as(model) && !model.meta_graphs().empty() &&
+      HasNodes(model.meta_graphs(0).graph_def()))
+    return model;
+  model.Clear();
+  tf::MetaGraphDef& meta_graph = *model.add_meta_graphs();
+  if (parses_as(meta_graph) && HasNodes(meta_graph.graph_def())) return model;
+  meta_graph.Clear();
+  tf::GraphDef& graph = *meta_graph.mutable_graph_def();
+  if (parses_as(graph) && HasNodes(graph)) return model;
+  graph.Clear();
+  tf::FunctionDefLibrary& library = *graph.mutable_library();
+  if (parses_as(library) && !library.function().empty() && library.function(0).has_signature())
+    return model;
+  return InvalidArgument("it is not a SavedModel, MetaGraphDef, GraphDef or FunctionDefLibrary",
+                         syntax.ok() ? "" : ": ", syntax.message());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encoding encoding,
+                                                Allocator& allocator) {
+  ASSIGN_OR_RETURN(tf::SavedModel proto, Parse(content, encoding));
+  std::vector<Model> models;
+  for (tf::MetaGraphDef& meta_graph : *proto.mutable_meta_graphs()) {
+    Model& model = models.emplace_back();
+    const auto& tags = meta_graph.meta_info_def().tags();
+    model.tags.assign(tags.begin(), tags.end());
+    ASSIGN_OR_RETURN(model.entry_points, ImportEntryPoints(meta_graph));
+    ASSIGN_OR_RETURN(ImportedGraph graph,
+                     ImportGraph(std::move(*meta_graph.mutable_graph_def()), allocator));
+    RETURN_IF_ERROR(model.graph.Append(std::move(graph.nodes)));
+    model.functions = std::move(graph.functions);
+  }
+  return models;
+}
+
+}  // namespace partita

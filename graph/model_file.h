@@ -1,0 +1,40 @@
+// The files in which TensorFlow saves graphs.
+
+#ifndef PARTITA_GRAPH_MODEL_FILE_H_
+#define PARTITA_GRAPH_MODEL_FILE_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/link.h"
+
+namespace partita {
+
+// A part of a model that its user runs.
+struct EntryPoint {
+  // Such as "signature 'serving_default'".
+  std::string description;
+  Cut cut;
+  std::vector<DType> feed_types;
+};
+
+struct Model {
+  std::vector<std::string> tags;
+  StoredGraph graph;
+  FunctionLibrary functions;
+  // Its signatures, and what must run before them. Empty if it has no signature.
+  std::vector<EntryPoint> entry_points;
+};
+
+enum class Encoding : uint8_t { kBinary, kText };
+
+// From a SavedModel, which may hold several, a MetaGraphDef, a GraphDef or a
+// FunctionDefLibrary. The content says which it is.
+absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encoding encoding,
+                                                Allocator& allocator);
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_MODEL_FILE_H_

@@ -1,0 +1,48 @@
+#include "graph/proto_text.h"
+
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "google/protobuf/io/tokenizer.h"
+#include "google/protobuf/text_format.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+namespace protobuf = google::protobuf;
+
+constexpr int kMaxNesting = 100;
+
+class FirstError final : public protobuf::io::ErrorCollector {
+ public:
+  void RecordError(int line, protobuf::io::ColumnNumber column, std::string_view message) override {
+    if (text_.empty())
+      text_ = absl::StrCat("line ", line + 1, ", column ", column + 1, ": ", message);
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace
+
+absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
+                            protobuf::Message& message) {
+  absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
+  // Where lines end in CR alone, the first comment would swallow all the rest.
+  const std::string lines =
+      absl::StrContains(text, '\n') ? "" : absl::StrReplaceAll(text, {{"\r", "\n"}});
+  if (!lines.empty()) text = lines;
+  FirstError error;
+  protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.SetRecursionLimit(kMaxNesting);
+  parser.AllowUnknownField(unknown_fields == UnknownFields::kSkip);
+  return parser.ParseFromString(text, &message) ? absl::OkStatus() : InvalidArgument(error.text());
+}
+
+}  // namespace partita
