@@ -13,7 +13,7 @@ absl::StatusOr<Attrs> DecodeAttrs(const google::protobuf::Map<std::string, AttrP
                                   Allocator& allocator) {
   Attrs attrs;
   for (const auto& [name, proto] : protos) {
-    if (name.starts_with('_')) continue;
+    if (name.starts_with('_') && name != "_gradient_op_type") continue;
     absl::StatusOr<AttrValue> value = DecodeAttr(proto, allocator);
     RETURN_IF_ERROR(WithContext(value.status(), "attribute '", name, "'"));
     attrs.Set(name, *std::move(value));

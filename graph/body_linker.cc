@@ -47,17 +47,7 @@ absl::StatusOr<Operation> CallOf(const Instance& instance) {
 }
 
 absl::Status CheckNode(const Graph& graph, const Node& node) {
-  const std::vector<Port>& ports = node.operation->inputs;
-  if (node.inputs.size() != ports.size()) {
-    return InvalidArgument("it has ", node.inputs.size(), " inputs, but takes ", ports.size());
-  }
-  for (size_t i = 0; i < ports.size(); ++i) {
-    const DType given = graph.TypeOf(node.inputs[i]);
-    if (given != ports[i].dtype) {
-      return InvalidArgument("input ", i, " ('", ports[i].arg->name, "') is ", given,
-                             ", but must be ", ports[i].dtype);
-    }
-  }
+  RETURN_IF_ERROR(CheckInputs(graph, node));
   if (node.Is(kConstant) &&
       node.attrs().TensorAttr("value").dtype() != node.operation->outputs[0].dtype) {
     return InvalidArgument("its value is ", node.attrs().TensorAttr("value").dtype(),
@@ -114,7 +104,10 @@ absl::Status BodyLinker::Resolve(int node, Reached& reached) {
   }
   if (operation.def->Is(kRandom)) operation.random_stream = stored.random_stream();
   if (operation.def->RunsFunctions()) {
-    ASSIGN_OR_RETURN(reached.node.callees, instantiator_.RequestCallees(operation));
+    ASSIGN_OR_RETURN(reached.node.callees,
+                     instantiator_.RequestCallees(operation, *reached.node.origin));
+  } else if (const AttrValue* gradient = attrs.Find("_gradient_op_type")) {
+    if (const auto* name = gradient->As<std::string>()) reached.node.gradient_op = *name;
   }
   reached.node.operation = std::make_shared<const Operation>(std::move(operation));
   return absl::OkStatus();

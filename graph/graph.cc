@@ -25,6 +25,35 @@ Tensor Graph::FactOf(Value value) const {
   return Tensor::Described(TypeOf(value), *shapes[value.index]);
 }
 
+absl::Status CheckInputs(const Graph& graph, const Node& node) {
+  const std::vector<Port>& ports = node.operation->inputs;
+  if (node.inputs.size() != ports.size()) {
+    return InvalidArgument("it has ", node.inputs.size(), " inputs, but takes ", ports.size());
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    const DType given = graph.TypeOf(node.inputs[i]);
+    if (given != ports[i].dtype) {
+      return InvalidArgument("input ", i, " ('", ports[i].arg->name, "') is ", given,
+                             ", but must be ", ports[i].dtype);
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::vector<DType> ResultTypes(const Graph& graph) {
+  std::vector<DType> dtypes;
+  dtypes.reserve(graph.results.size());
+  for (const Value result : graph.results) dtypes.push_back(graph.TypeOf(result));
+  return dtypes;
+}
+
+std::vector<DType> DTypesOf(const std::vector<Port>& ports) {
+  std::vector<DType> dtypes;
+  dtypes.reserve(ports.size());
+  for (const Port& port : ports) dtypes.push_back(port.dtype);
+  return dtypes;
+}
+
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
                                 std::vector<Value> inputs) {
   ASSIGN_OR_RETURN(Operation operation, Operation::Create(OpRegistry::Global().Get(op), attrs));

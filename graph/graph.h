@@ -56,6 +56,8 @@ struct Node {
   // Functions of the module: a call's one; then and else; Case's branches;
   // condition and body.
   std::vector<int> callees;
+  // The op whose gradient the client gave it in place of its own, if any.
+  std::string gradient_op;
   // It was a target or a control input, so it runs even if no output is used.
   bool must_run = false;
   // What the compiler has proved. Empty if nothing.
@@ -86,6 +88,11 @@ struct Graph {
 struct Module {
   std::vector<Graph> functions;
 };
+
+// Whether the node has the inputs that its operation takes.
+absl::Status CheckInputs(const Graph& graph, const Node& node);
+std::vector<DType> ResultTypes(const Graph& graph);
+std::vector<DType> DTypesOf(const std::vector<Port>& ports);
 
 // A node of another op that stands in for `original`, with its origin and device.
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,

@@ -18,13 +18,6 @@ std::vector<Value> Append(Node node, Graph& graph) {
   return outputs;
 }
 
-std::vector<DType> ResultTypes(const Graph& graph) {
-  std::vector<DType> dtypes;
-  dtypes.reserve(graph.results.size());
-  for (const Value result : graph.results) dtypes.push_back(graph.TypeOf(result));
-  return dtypes;
-}
-
 // Some consecutive nodes as a function.
 struct Outline {
   Graph function;

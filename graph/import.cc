@@ -18,6 +18,10 @@ namespace {
 
 namespace protobuf = google::protobuf;
 
+// A library lists gradients apart from their functions. Kept in this attribute instead, they
+// are stored, compared and replaced with them.
+constexpr std::string_view kGradientAttr = "_partita_gradient";
+
 StoredGraph::Nodes ImportNodes(protobuf::RepeatedPtrField<tensorflow::NodeDef>& protos) {
   StoredGraph::Nodes nodes;
   nodes.reserve(protos.size());
@@ -115,6 +119,10 @@ absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::Funct
   for (int input = 0; input < proto.signature().input_arg_size(); ++input) {
     function->input_hints.push_back(ImportHint(proto, input));
   }
+  if (const auto gradient = proto.attr().find(kGradientAttr); gradient != proto.attr().end()) {
+    function->gradient = gradient->second.s();
+    function->callees.insert(function->gradient);
+  }
   function->returns.insert(proto.ret().begin(), proto.ret().end());
   for (const auto& [output, node] : proto.control_ret()) function->control_returns.push_back(node);
   RETURN_IF_ERROR(WithContext(function->body.Append(ImportNodes(*proto.mutable_node_def())),
@@ -129,8 +137,14 @@ absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::Funct
 
 absl::StatusOr<FunctionLibrary> ImportLibrary(tensorflow::FunctionDefLibrary& proto,
                                               bool keep_definitions, Allocator& allocator) {
+  std::map<std::string_view, std::string_view> gradients;
+  for (const tensorflow::GradientDef& gradient : proto.gradient())
+    gradients[gradient.function_name()] = gradient.gradient_func();
   FunctionLibrary library;
   for (tensorflow::FunctionDef& function_proto : *proto.mutable_function()) {
+    if (const auto found = gradients.find(function_proto.signature().name());
+        found != gradients.end())
+      (*function_proto.mutable_attr())[kGradientAttr].set_s(found->second);
     ASSIGN_OR_RETURN(const std::shared_ptr<StoredFunction> function,
                      ImportFunction(function_proto, allocator));
     if (!keep_definitions) std::string().swap(function->definition);

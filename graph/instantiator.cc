@@ -5,7 +5,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "graph/blame.h"
+#include "graph/builder.h"
+#include "graph/counted_loop.h"
 #include "kernels/ops/attr_value.h"
+#include "kernels/ops/op_registry.h"
 
 namespace partita {
 namespace {
@@ -37,13 +40,6 @@ bool HoldsTensor(const Attrs& attrs) {
 }
 
 }  // namespace
-
-std::vector<DType> DTypesOf(const std::vector<Port>& ports) {
-  std::vector<DType> dtypes;
-  dtypes.reserve(ports.size());
-  for (const Port& port : ports) dtypes.push_back(port.dtype);
-  return dtypes;
-}
 
 absl::StatusOr<Instance> Instance::Create(const StoredFunction& function, const Attrs& attrs) {
   RETURN_IF_ERROR(WithContext(function.signature_status, "function '", function.name(), "'"));
@@ -99,8 +95,54 @@ absl::StatusOr<int> Instantiator::Request(const FunctionRef& function,
   return index;
 }
 
-absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& operation) {
+absl::StatusOr<int> Instantiator::RequestCountedLoop(const Operation& operation,
+                                                     const Origin& origin) {
+  const std::vector<DType>& types = operation.attrs.Types("T");
+  std::vector<DType> inputs = types;
+  inputs.insert(inputs.begin(), DType::kInt32);
+  ASSIGN_OR_RETURN(const int body,
+                   Request(*operation.attrs.Find("body")->As<FunctionRef>(), inputs, &types));
+  return AddCountedLoop(body, types, origin,
+                        [this](Graph graph) { return AddFunction(std::move(graph)); });
+}
+
+// What is differentiated is a graph of one node: a call of the function, or else the op.
+absl::StatusOr<int> Instantiator::RequestGradient(const Operation& operation,
+                                                  const Origin& origin) {
+  const FunctionRef& function = *operation.attrs.Find("f")->As<FunctionRef>();
+  GraphBuilder builder({.name = function.name});
+  builder.SetOrigin({.name = function.name, .function = origin.function}, "");
+  Exprs results;
+  if (const OpDef* def = OpRegistry::Global().Find(function.name); def && !def->RunsFunctions()) {
+    ASSIGN_OR_RETURN(const Operation forward, Operation::Create(*def, function.attrs));
+    if (def->Is(kStateful) || def->Is(kConstant))
+      return InvalidArgument(def->name, " has no gradient");
+    results =
+        builder.Add(def->name, builder.AddArguments(DTypesOf(forward.inputs)), forward.attrs).all();
+  } else {
+    ASSIGN_OR_RETURN(const int callee, Request(function));
+    const Instance& instance = instances_[callee - 1];
+    const Exprs args = builder.AddArguments(DTypesOf(instance.inputs));
+    results =
+        builder.AddCaller("StatefulPartitionedCall", args, {callee}, DTypesOf(instance.outputs))
+            .all();
+  }
+  ASSIGN_OR_RETURN(Graph forward, builder.Finish(results));
+  const int index = AddFunction(std::move(forward));
+  instances_.back().gradient_node = Node{.origin = std::make_shared<const Origin>(origin),
+                                         .operation = std::make_shared<const Operation>(operation)};
+  return index;
+}
+
+absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& operation,
+                                                              const Origin& origin) {
   const OpDef& def = *operation.def;
+  // These two are calls of a function that is made here.
+  if (def.name == "For" || def.name == "SymbolicGradient") {
+    ASSIGN_OR_RETURN(const int callee, def.name == "For" ? RequestCountedLoop(operation, origin)
+                                                         : RequestGradient(operation, origin));
+    return std::vector{callee};
+  }
   const std::vector<DType> input_types = DTypesOf(operation.inputs);
   const std::vector<DType> output_types = DTypesOf(operation.outputs);
   const bool has_selector = def.Is(kIf) || def.Is(kCase);

@@ -13,8 +13,6 @@
 
 namespace partita {
 
-std::vector<DType> DTypesOf(const std::vector<Port>& ports);
-
 // A function with values for its attributes.
 struct Instance {
   static absl::StatusOr<Instance> Create(const StoredFunction& function, const Attrs& attrs);
@@ -25,6 +23,8 @@ struct Instance {
   std::vector<Port> outputs;
   // With no `function`: one that linking has made itself.
   Graph made;
+  // If set, the instance is the gradient of `made`, with the inputs and outputs of this node.
+  std::optional<Node> gradient_node;
 };
 
 class Instantiator {
@@ -37,7 +37,8 @@ class Instantiator {
 
   // The indices in the module of the functions that the operation runs, having
   // checked that their signatures suit it.
-  absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation);
+  absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation, const Origin& origin);
+  absl::StatusOr<int> Request(const FunctionRef& function);
   // Returns its index in the module.
   int AddFunction(Graph graph);
   // Instance i is function i + 1 of the module. It grows as they are linked.
@@ -58,9 +59,10 @@ class Instantiator {
     int count = 0;
   };
 
-  absl::StatusOr<int> Request(const FunctionRef& function);
   absl::StatusOr<int> Request(const FunctionRef& function, std::span<const DType> inputs,
                               const std::vector<DType>* outputs);
+  absl::StatusOr<int> RequestCountedLoop(const Operation& operation, const Origin& origin);
+  absl::StatusOr<int> RequestGradient(const Operation& operation, const Origin& origin);
 
   const FunctionLibrary& library_;
   Allocator& allocator_;

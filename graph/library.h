@@ -34,7 +34,9 @@ struct StoredFunction {
   std::map<std::string, std::string, std::less<>> returns;
   // Nodes that must run whether or not an output needs them.
   std::vector<std::string> control_returns;
-  // The names that its nodes give as functions, or as ops that Partita lacks.
+  // The function that is its gradient, if its library names one.
+  std::string gradient;
+  // That, and the names that its nodes give as functions or as ops that Partita lacks.
   std::set<std::string> callees;
 
   // SHA-256 of the canonical FunctionDef, in hexadecimal.

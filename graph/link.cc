@@ -4,9 +4,11 @@
 #include <set>
 
 #include "absl/strings/numbers.h"
+#include "graph/autodiff/symbolic_gradient.h"
 #include "graph/blame.h"
 #include "graph/body_linker.h"
 #include "graph/instantiator.h"
+#include "kernels/ops/attr_value.h"
 
 namespace partita {
 
@@ -189,22 +191,55 @@ class FunctionLinker final : public BodyLinker {
   std::map<std::string_view, std::vector<int>> args_;
 };
 
-// Links the functions that the entry has asked for, and those that they ask for.
-absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry, Instantiator& instantiator) {
-  Module module;
-  const auto add = [&](absl::StatusOr<Graph> graph) {
-    instantiator.ReportFault(graph.status());
-    if (graph.ok()) module.functions.push_back(*std::move(graph));
-  };
-  add(std::move(entry));
-  for (size_t next = 0; next < instantiator.instances().size(); ++next) {
-    const Instance& instance = instantiator.instances()[next];
-    add(instance.function == nullptr ? instance.made
-                                     : FunctionLinker(instance, instantiator).Link());
+// Links instances when they are asked for, since differentiating one asks for others.
+class ModuleLinker final : public autodiff::Functions {
+ public:
+  explicit ModuleLinker(Instantiator& instantiator) : instantiator_(instantiator) {}
+
+  // Links the functions that the entry has asked for, and those that they ask for.
+  absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry) {
+    instantiator_.ReportFault(entry.status());
+    for (int next = 1; next <= std::ssize(instantiator_.instances()); ++next)
+      instantiator_.ReportFault(Get(next).status());
+    RETURN_IF_ERROR(instantiator_.status());
+    Module module;
+    module.functions.push_back(*std::move(entry));
+    for (auto& [index, graph] : linked_) module.functions.push_back(*std::move(graph));
+    return module;
   }
-  RETURN_IF_ERROR(instantiator.status());
-  return module;
-}
+
+  absl::StatusOr<const Graph*> Get(int function) override {
+    const auto [entry, is_new] = linked_.try_emplace(
+        function, InvalidArgument("a function's gradient cannot be part of that function"));
+    if (is_new) entry->second = Link(instantiator_.instances()[function - 1]);
+    RETURN_IF_ERROR(entry->second.status());
+    return &*entry->second;
+  }
+
+  int Add(Graph function) override { return instantiator_.AddFunction(std::move(function)); }
+
+  absl::StatusOr<std::optional<int>> FindGradient(int function) override {
+    const Instance& instance = instantiator_.instances()[function - 1];
+    if (instance.function == nullptr || instance.function->gradient.empty()) return std::nullopt;
+    ASSIGN_OR_RETURN(const int gradient, instantiator_.Request({.name = instance.function->gradient,
+                                                                .attrs = instance.attrs}));
+    return gradient;
+  }
+
+ private:
+  absl::StatusOr<Graph> Link(const Instance& instance) {
+    if (instance.function != nullptr) return FunctionLinker(instance, instantiator_).Link();
+    if (!instance.gradient_node) return instance.made;
+    absl::StatusOr<Graph> gradient = autodiff::SymbolicGradient(
+        instance.made, *instance.gradient_node->operation, differentiator_);
+    RETURN_IF_ERROR(Blame(gradient.status(), *instance.gradient_node));
+    return gradient;
+  }
+
+  Instantiator& instantiator_;
+  autodiff::Differentiator differentiator_{*this};
+  std::map<int, absl::StatusOr<Graph>> linked_;
+};
 
 }  // namespace
 
@@ -212,7 +247,7 @@ absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
                                const std::vector<DType>& feed_types, const FunctionLibrary& library,
                                Allocator& allocator) {
   Instantiator instantiator(library, allocator);
-  return Complete(CutLinker(graph, instantiator).Link(cut, feed_types), instantiator);
+  return ModuleLinker(instantiator).Complete(CutLinker(graph, instantiator).Link(cut, feed_types));
 }
 
 absl::Status CheckCut(const StoredGraph& graph, const Cut& cut) {
@@ -226,7 +261,7 @@ absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const Functi
                                     Allocator& allocator) {
   Instantiator instantiator(library, allocator);
   ASSIGN_OR_RETURN(const Instance entry, Instance::Create(function, {}));
-  return Complete(FunctionLinker(entry, instantiator).Link(), instantiator);
+  return ModuleLinker(instantiator).Complete(FunctionLinker(entry, instantiator).Link());
 }
 
 }  // namespace partita

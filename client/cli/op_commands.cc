@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
+#include "graph/autodiff/rules.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/op_registry.h"
 
@@ -69,6 +70,13 @@ void PrintSignatures() {
   }
 }
 
+std::string_view GradientOf(const OpDef& op) {
+  if (op.RunsFunctions()) return "yes";
+  const autodiff::Rule* rule = autodiff::Rules::Global().Find(op.name);
+  if (rule == nullptr) return "";
+  return *rule == nullptr ? "zero" : "yes";
+}
+
 void PrintManualPage() {
   const OpRegistry::Table& ops = OpRegistry::Global().ops();
   PrintLine("# Ops");
@@ -83,15 +91,18 @@ void PrintManualPage() {
   for (const DTypeGroup& group : kGroups)
     PrintLine(absl::StrCat("| ", group.name, " | ", group.dtypes.ToString(), " |"));
   PrintLine("");
-  PrintLine("| Op | Dtype attributes |");
-  PrintLine("|---|---|");
+  PrintLine("The gradients are the daemon's own. A TensorFlow client brings those of other ops.");
+  PrintLine("");
+  PrintLine("| Op | Dtype attributes | Gradient |");
+  PrintLine("|---|---|---|");
   for (const auto& [name, op] : ops) {
     std::vector<std::string> choices;
     for (const AttrDef& attr : op.attrs) {
       if (attr.kind == AttrKind::kType || attr.kind == AttrKind::kTypes)
         choices.push_back(absl::StrCat("`", attr.name, "`: ", InGroups(attr.allowed_types)));
     }
-    PrintLine(absl::StrCat("| ", name, " | ", absl::StrJoin(choices, "; "), " |"));
+    PrintLine(
+        absl::StrCat("| ", name, " | ", absl::StrJoin(choices, "; "), " | ", GradientOf(op), " |"));
   }
 }
 

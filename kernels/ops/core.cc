@@ -48,6 +48,11 @@ void AddFunctionOps(OpRegistry& ops) {
                 "T: list(type); cond: func; body: func; output_shapes: list(shape) = []; "
                 "parallel_iterations: int = 10",
                 kWhile);
+  // Linking makes the functions that these two call.
+  ops.Add("For", "start: int32, limit: int32, delta: int32, input: T -> output: T",
+          "T: list(type); body: func", DependsOnData, kCall);
+  ops.Add("SymbolicGradient", "input: Tin -> output: Tout",
+          "Tin: list(type) >= 1; Tout: list(type) >= 1; f: func", DependsOnData, kCall);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@ import time
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework.function import Defun
 
 from .case import NUMBERS, Case, raw, sample
 
@@ -62,6 +63,15 @@ def grow(op):
     return build
 
 
+def counted_loop(start, limit, delta, x):
+    body = concrete(lambda i, t: t * 2 + tf.cast(i, t.dtype), tf.int32, x.dtype)
+    return tf.raw_ops.For(start=start, limit=limit, delta=delta, input=[x], body=body)
+
+
+def symbolic_gradient(x):
+    return tf.gradients(Defun(x.dtype, func_name="f")(lambda t: tf.tanh(t) * t)(x), x)
+
+
 def clock_is_right():
     return tf.abs(tf.timestamp() - tf.constant(time.time(), tf.float64)) < 600
 
@@ -90,6 +100,12 @@ CASES = [
         ]
     ),
     raw("DeepCopy", x=X),
+    *(
+        Case("For", counted_loop, [*np.int32(bounds), X])
+        for bounds in [(0, 5, 1), (7, -2, -4), (3, 3, 0)]
+    ),
+    Case("For", counted_loop, [*np.int32((0, 5, -1)), X], refusal="never reaches"),
+    Case("SymbolicGradient", symbolic_gradient, [X]),
     *(raw("ToBool", input=condition) for condition in CONDITIONS),
     Case("Timestamp", clock_is_right),
     raw("IdentityN", input=[X, sample((2,), object)]),

@@ -76,7 +76,7 @@ CASES = [
         refusal="no diagonal 5",
     ),
     raw("Diag", diagonal=data((2, 3), np.complex64)),
-    raw("DiagPart", input=data((2, 3, 2, 3), np.int64)),
+    *(raw("DiagPart", input=data((2, 3, 2, 3), dtype)) for dtype in (np.int64, np.float32)),
     raw("DiagPart", "uneven", input=data((2, 3)), refusal="[2,3]"),
     *(
         band_part(f"{k}", MATRICES, *k)

@@ -71,6 +71,11 @@ CASES = [
     ),
     raw(
         "ParallelDynamicStitch",
+        indices=[np.int32([2, 0]), np.int32(1)],
+        data=[sample((2, 3)), sample((3,))],
+    ),
+    raw(
+        "ParallelDynamicStitch",
         indices=[np.int32(1), np.array([0], np.int32)],
         data=[sample((), object), sample((1,), object)],
     ),

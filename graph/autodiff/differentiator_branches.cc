@@ -1,0 +1,85 @@
+// The gradient of If and Case is the same choice among the branches' backward
+// functions. Every branch gives the saved values of all, with blanks for the others'.
+
+#include "graph/autodiff/sweep.h"
+
+namespace partita::autodiff {
+namespace {
+
+using namespace formula;  // NOLINT(google-build-using-namespace)
+
+// The branch's own saved values stand at `offset` among all of them.
+absl::StatusOr<Graph> PadForward(const Halves& halves, const std::vector<DType>& saved_types,
+                                 size_t offset) {
+  GraphBuilder builder(halves.forward);
+  Exprs results = builder.At(halves.forward.results);
+  const size_t num_own = halves.saved_types.size();
+  const Exprs own(results.end() - std::ssize(halves.saved_types), results.end());
+  results.resize(results.size() - num_own);
+  for (size_t i = 0; i < saved_types.size(); ++i) {
+    const bool is_own = i >= offset && i < offset + num_own;
+    const Attrs blank = MakeAttrs({{"dtype", saved_types[i]}, {"shape", PartialShape(Shape())}});
+    results.push_back(is_own ? own[i - offset] : builder.Add("FakeParam", {}, blank)[0]);
+  }
+  return builder.Finish(results);
+}
+
+}  // namespace
+
+absl::StatusOr<Exprs> Differentiator::OfBranches(const Site& site,
+                                                 const std::vector<bool>& wanted) {
+  const Exprs all_seeds = SeedsOf(site);
+  Request request{.wanted = {wanted.begin() + 1, wanted.end()},
+                  .seeds = GradientTypesOf(all_seeds)};
+  std::vector<std::unique_ptr<Sweep>> sweeps;
+  std::vector<DType> types(request.wanted.size(), DType::kInvalid);
+  for (const int branch : site.node().callees) {
+    request.function = branch;
+    ASSIGN_OR_RETURN(sweeps.emplace_back(), RunSweep(request));
+    const std::vector<DType> own = GradientTypesOf(sweeps.back()->gradients());
+    for (const int i : PositionsOf(own)) types[i] = own[i];
+  }
+  std::vector<int> sources = PositionsOf(types);
+  if (sources.empty()) return Exprs();
+
+  std::vector<Halves> branches;
+  std::vector<DType> saved_types;
+  for (const std::unique_ptr<Sweep>& sweep : sweeps) {
+    ASSIGN_OR_RETURN(branches.emplace_back(),
+                     sweep->Finish(types, std::vector(types.size(), true)));
+    Append(saved_types, branches.back().saved_types);
+  }
+
+  const std::vector<DType> input_types = DTypesOf(site.inputs());
+  const Exprs seeds = Pick(all_seeds, PositionsOf(request.seeds));
+  const std::vector<DType> gradient_types = Pick(types, sources);
+  std::vector<int> forwards;
+  std::vector<int> backwards;
+  size_t offset = 0;
+  for (Halves& halves : branches) {
+    ASSIGN_OR_RETURN(Graph forward, PadForward(halves, saved_types, offset));
+    forwards.push_back(functions_.Add(std::move(forward)));
+
+    GraphBuilder builder({.name = halves.backward.name});
+    builder.SetOrigin({.name = "backward", .function = halves.backward.name}, "");
+    Exprs inputs = Pick(builder.AddArguments(std::span(input_types).subspan(1)), halves.passed);
+    const Exprs saved = builder.AddArguments(saved_types);
+    for (size_t i = 0; i < halves.saved_types.size(); ++i) inputs.push_back(saved[offset++]);
+    Append(inputs, builder.AddArguments(DTypesOf(seeds)));
+    const int callee = functions_.Add(std::move(halves.backward));
+    ASSIGN_OR_RETURN(
+        Graph backward,
+        builder.Finish(builder.AddCaller(kCallOp, inputs, {callee}, gradient_types).all()));
+    backwards.push_back(functions_.Add(std::move(backward)));
+  }
+
+  const std::string& op = site.node().def().name;
+  Exprs inputs = site.inputs();
+  Append(inputs, Extend(site, op, std::move(forwards), saved_types));
+  Append(inputs, seeds);
+  for (int& source : sources) ++source;  // past the selector
+  return ByInput(site, sources,
+                 site.builder().AddCaller(op, inputs, std::move(backwards), gradient_types));
+}
+
+}  // namespace partita::autodiff

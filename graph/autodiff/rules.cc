@@ -1,0 +1,58 @@
+#include "graph/autodiff/rules.h"
+
+#include "absl/base/no_destructor.h"
+#include "absl/log/absl_check.h"
+
+namespace partita::autodiff {
+
+using namespace formula;  // NOLINT(google-build-using-namespace)
+
+Site::Site(GraphBuilder& builder, int node, Exprs output_gradients)
+    : builder_(builder),
+      index_(node),
+      node_(builder.graph().nodes[node]),
+      dys_(std::move(output_gradients)) {}
+
+Expr Site::dy(int output) const {
+  return has_dy(output) ? dys_[output] : Zeros(y(output), y(output).dtype());
+}
+
+Exprs Site::dys() const {
+  Exprs all(dys_.size());
+  for (int i = 0; i < std::ssize(all); ++i) all[i] = dy(i);
+  return all;
+}
+
+const Rules& Rules::Global() {
+  static const absl::NoDestructor<Rules> kRules([] {
+    Rules rules;
+    AddArrayRules(rules);
+    AddElementwiseRules(rules);
+    AddMatrixRules(rules);
+    AddNetworkRules(rules);
+    AddReductionRules(rules);
+    AddStateRules(rules);
+    return rules;
+  }());
+  return *kRules;
+}
+
+void Rules::Add(std::string_view op, Rule rule) {
+  ABSL_CHECK(rules_.emplace(op, std::move(rule)).second) << op << " has two gradients";
+}
+
+void Rules::Add(std::initializer_list<std::string_view> ops, const Rule& rule) {
+  for (const std::string_view op : ops) Add(op, rule);
+}
+
+const Rule* Rules::Find(std::string_view op) const {
+  const auto found = rules_.find(op);
+  return found == rules_.end() ? nullptr : &found->second;
+}
+
+Expr SumTo(Expr gradient, Expr operand) {
+  const Expr shape = ShapeOf(operand);
+  return Reshape(Sum(gradient, Op("BroadcastGradientArgs", {shape, ShapeOf(gradient)})), shape);
+}
+
+}  // namespace partita::autodiff

@@ -1,0 +1,147 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "graph/autodiff/rules.h"
+
+namespace partita::autodiff {
+namespace {
+
+using namespace formula;  // NOLINT(google-build-using-namespace)
+
+Expr Times(Expr a, Expr b, bool adjoint_a = false, bool adjoint_b = false) {
+  return Op("BatchMatMulV2", {a, b}, {{"adj_x", adjoint_a}, {"adj_y", adjoint_b}});
+}
+
+// Gradients of a product in which either factor may be turned. `times` turns them likewise.
+Exprs OfProduct(Expr a, Expr b, Expr dy, bool turn_a, bool turn_b,
+                Expr (*times)(Expr, Expr, bool, bool)) {
+  return {turn_a ? times(b, dy, turn_b, true) : times(dy, b, false, !turn_b),
+          turn_b ? times(dy, a, true, turn_a) : times(a, dy, !turn_a, false)};
+}
+
+Exprs MatMul(const Site& s) {
+  const auto times = [](Expr a, Expr b, bool turn_a, bool turn_b) {
+    return Op("MatMul", {a, b}, {{"transpose_a", turn_a}, {"transpose_b", turn_b}});
+  };
+  return OfProduct(Conj(s.x(0)), Conj(s.x(1)), s.dy(), s.attrs().Bool("transpose_a"),
+                   s.attrs().Bool("transpose_b"), times);
+}
+
+Exprs BatchMatMul(const Site& s) {
+  const DType dtype = s.dy().dtype();
+  Exprs gradients = OfProduct(Cast(s.x(0), dtype), Cast(s.x(1), dtype), s.dy(),
+                              s.attrs().Bool("adj_x"), s.attrs().Bool("adj_y"), Times);
+  for (const int i : {0, 1}) gradients[i] = Cast(SumTo(gradients[i], s.x(i)), s.x(i).dtype());
+  return gradients;
+}
+
+Expr Einsum(const std::string& equation, std::initializer_list<Expr> operands) {
+  return Op("Einsum", operands, {{"equation", equation}});
+}
+
+// The labels that `subscripts` shares with `others`, once each and after any ellipsis.
+std::string SharedLabels(std::string_view subscripts, std::string_view others) {
+  std::string shared = absl::StrContains(subscripts, '.') ? "..." : "";
+  for (const char label : subscripts) {
+    if (absl::StrContains(others, label) && !absl::StrContains(shared, label)) shared += label;
+  }
+  return shared;
+}
+
+// The gradient of x, given that of its reduction to `reduced`.
+Expr Unreduce(Expr gradient, const std::string& reduced, Expr x, const std::string& own) {
+  if (reduced.size() == own.size()) return Einsum(absl::StrCat(reduced, "->", own), {gradient});
+  return Einsum(absl::StrCat(reduced, ",", own, "->", own), {gradient, Op("OnesLike", {x})});
+}
+
+Expr OfEinsumOperand(const Site& s, int operand, const std::vector<std::string>& inputs,
+                     const std::string& output) {
+  const std::string& own = inputs[operand];
+  const std::string& other = inputs[1 - operand];
+  const Expr x = s.x(operand);
+  const auto contract = [&](const std::string& result) {
+    return Einsum(absl::StrCat(output, ",", other, "->", result), {s.dy(), Conj(s.x(1 - operand))});
+  };
+  const std::string shared = SharedLabels(own, other + output);
+  if (!absl::StrContains(own + other, '.')) {
+    return shared == own ? contract(own) : Unreduce(contract(shared), shared, x, own);
+  }
+  // Only an ellipsis broadcasts. With it in front, that is undone as for any other op.
+  const std::string leading = shared.starts_with('.') ? shared : "..." + shared;
+  const Expr reduced = shared == own ? x : Einsum(absl::StrCat(own, "->", shared), {x});
+  const Expr gradient = SumTo(contract(leading), reduced);
+  return shared == own ? gradient : Unreduce(gradient, shared, x, own);
+}
+
+Exprs OfEinsum(const Site& s) {
+  const std::string equation = absl::StrReplaceAll(s.attrs().String("equation"), {{" ", ""}});
+  const std::pair<std::string, std::string> sides = absl::StrSplit(equation, "->");
+  const std::vector<std::string> inputs = absl::StrSplit(sides.first, ',');
+  if (std::ssize(inputs) != s.num_inputs() || inputs.size() > 2) {
+    s.builder().Fail(InvalidArgument("'", equation, "' does not fit the inputs"));
+    return {};
+  }
+  if (inputs.size() == 2)
+    return {OfEinsumOperand(s, 0, inputs, sides.second),
+            OfEinsumOperand(s, 1, inputs, sides.second)};
+  return {Einsum(absl::StrCat(sides.second, ",", inputs[0], "->", inputs[0]),
+                 {s.dy(), Op("OnesLike", {s.x()})})};
+}
+
+Expr AsMatrices(Expr scalars) {
+  return Reshape(scalars, Join({ShapeOf(scalars), Ints(scalars, {1, 1})}));
+}
+Expr InverseAdjoint(Expr x) { return Op("MatrixInverse", {x}, {{"adjoint", true}}); }
+Expr Adjoint(Expr x) { return Conj(Einsum("...ij->...ji", {x})); }
+
+Expr Triangle(Expr x, bool lower) {
+  return Op("MatrixBandPart", {x, Int(x, lower ? -1 : 0), Int(x, lower ? 0 : -1)});
+}
+
+Exprs Inverse(const Site& s) {
+  const Expr gradient = -Times(s.y(), Times(s.dy(), s.y(), false, true), true);
+  return {s.attrs().Bool("adjoint") ? Adjoint(gradient) : gradient};
+}
+
+Exprs Solve(const Site& s) {
+  const bool adjoint = s.attrs().Bool("adjoint");
+  const bool is_triangular = s.attrs().Has("lower");
+  const bool lower = is_triangular && s.attrs().Bool("lower");
+  const Expr of_rhs =
+      Op(s.node().def().name, {s.x(0), s.dy()}, {{"adjoint", !adjoint}, {"lower", lower}});
+  Expr of_matrix =
+      -(adjoint ? Times(s.y(), of_rhs, false, true) : Times(of_rhs, s.y(), false, true));
+  if (is_triangular) of_matrix = Triangle(of_matrix, lower);
+  return {SumTo(of_matrix, s.x(0)), SumTo(of_rhs, s.x(1))};
+}
+
+// With P the lower triangle of L^H dL, its diagonal halved: the Hermitian part of L^-H P L^-1.
+Exprs Cholesky(const Site& s) {
+  const auto solve = [&](Expr x) {
+    return Op("MatrixTriangularSolve", {s.y(), x}, {{"adjoint", true}});
+  };
+  const Expr product = Times(s.y(), s.dy(), true);
+  const Expr diagonal = Op("MatrixBandPart", {product, Int(product, 0), Int(product, 0)});
+  const Expr gradient = solve(Adjoint(solve(Triangle(product, true) - 0.5 * diagonal)));
+  return {0.5 * (gradient + Adjoint(gradient))};
+}
+
+}  // namespace
+
+void AddMatrixRules(Rules& rules) {
+  rules.Add("MatMul", MatMul);
+  rules.Add({"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, BatchMatMul);
+  rules.Add("Einsum", OfEinsum);
+  rules.Add("MatrixInverse", Inverse);
+  rules.Add({"MatrixSolve", "MatrixTriangularSolve"}, Solve);
+  rules.Add("Cholesky", Cholesky);
+  rules.Add("MatrixDeterminant", [](const Site& s) {
+    return Exprs{AsMatrices(s.dy() * Conj(s.y())) * InverseAdjoint(s.x())};
+  });
+  rules.Add("LogMatrixDeterminant",
+            [](const Site& s) { return Exprs{AsMatrices(s.dy(1)) * InverseAdjoint(s.x())}; });
+}
+
+}  // namespace partita::autodiff
