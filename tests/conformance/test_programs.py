@@ -105,6 +105,13 @@ def test_the_daemon_explains_why_it_cannot_start(bin_dir, daemon, flag, cause):
         Daemon(bin_dir, flag.format(taken=daemon.address))
 
 
+def test_no_library_is_taken_from_the_working_directory(bin_dir, tmp_path):
+    for name in ("libm.so.6", "libstdc++.so.6"):
+        (tmp_path / name).write_text("not a library")
+    with Daemon(bin_dir, cwd=tmp_path):
+        subprocess.run([bin_dir / "partita", "ops"], cwd=tmp_path, check=True, capture_output=True)
+
+
 def test_files_stay_below_the_root(bin_dir, tmp_path):
     root = tmp_path / "root"
     (root / "inner").mkdir(parents=True)
