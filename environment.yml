@@ -24,7 +24,7 @@ dependencies:
   - mimalloc=3.2
   - openssl=3
   - re2
-  - libutf8proc=2.11
+  - icu=78
   - libjpeg-turbo=3.2
   - libpng=1.6
   - giflib=6.1

@@ -44,6 +44,8 @@ absl::Status CopyNumbers(const google::protobuf::RepeatedField<Number>& numbers,
   if (numbers.empty()) return absl::OkStatus();
   if (tensor.dtype() == DType::kString)
     return InvalidArgument("a string tensor needs string_values or bytes_values");
+  if (kCompactTypes.contains(tensor.dtype()))
+    return InvalidArgument("a tensor of ", tensor.dtype(), " must be sent as raw bytes");
   return Dispatch<PartTypes>(PartDType(tensor.dtype()), [&]<typename T>() {
     for (int i = 0; i < numbers.size(); ++i) {
       if (!Holds<T>(numbers[i])) {
@@ -127,7 +129,7 @@ absl::Status EncodeNativeTensor(const Tensor& tensor, bool raw, v1::Tensor& mess
            strings);
   } else if (!IsPlain(dtype)) {
     return Unimplemented("a tensor of dtype ", dtype, " cannot be sent");
-  } else if (raw) {
+  } else if (raw || kCompactTypes.contains(dtype)) {
     message.set_raw(tensor.bytes());
   } else if (dtype == DType::kInt64) {
     assign(message.mutable_int_values(), tensor.values<int64_t>());

@@ -22,7 +22,7 @@ Dims Sizes(const tensorflow::TensorShapeProto& proto) {
 template <typename Stored, typename Field>
 int64_t CopyValues(const Field& field, Tensor& tensor) {
   const auto per_element = static_cast<int64_t>(DTypeSize(tensor.dtype()) / sizeof(Stored));
-  const int64_t count = std::min(field.size() / per_element, tensor.size());
+  const int64_t count = std::min(static_cast<int64_t>(field.size()) / per_element, tensor.size());
   std::copy_n(field.begin(), count * per_element, tensor.mutable_data<Stored>());
   return count;
 }
@@ -38,11 +38,21 @@ int64_t CopyTypedValues(const TensorProto& proto, Tensor& tensor) {
       return CopyValues<double>(proto.double_val(), tensor);
     case DType::kInt8:
     case DType::kUInt8:
+    case DType::kQInt8:
+    case DType::kQUInt8:
+    case DType::kInt4:
+    case DType::kUInt4:
       return CopyValues<uint8_t>(proto.int_val(), tensor);
+    case DType::kFloat8E5M2:
+    case DType::kFloat8E4M3:
+      return CopyValues<char>(proto.float8_val(), tensor);
+    case DType::kQInt16:
+    case DType::kQUInt16:
     case DType::kInt16:
     case DType::kUInt16:
       return CopyValues<uint16_t>(proto.int_val(), tensor);
     case DType::kInt32:
+    case DType::kQInt32:
       return CopyValues<int32_t>(proto.int_val(), tensor);
     case DType::kInt64:
       return CopyValues<int64_t>(proto.int64_val(), tensor);

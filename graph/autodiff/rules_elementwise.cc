@@ -154,6 +154,10 @@ Exprs TimesLog(const Site& s, double shift) {
 }
 
 Exprs Clip(const Site& s) {
+  if (kComplexTypes.contains(s.x().dtype())) {
+    s.builder().Fail(Unimplemented("it has no gradient for complex values"));
+    return {};
+  }
   // Where the bounds cross, the lower wins.
   const Expr is_low = Op("Less", {Op("Minimum", {s.x(0), s.x(2)}), s.x(1)});
   const Expr is_high = Op("Greater", {s.x(0), s.x(2)});

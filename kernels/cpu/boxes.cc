@@ -155,7 +155,7 @@ absl::StatusOr<Rectangle> ChooseCrop(const Distortion& distortion, const Rectang
   RandomWords words(generator);
   const std::vector<float>& ratios = distortion.aspect_ratios;
   for (int64_t attempt = 0; attempt < distortion.attempts; ++attempt) {
-    if (context.env().cancellation != nullptr) RETURN_IF_ERROR(context.env().cancellation->Check());
+    RETURN_IF_ERROR(context.CheckStillWanted());
     const float ratio = words.Uniform<float>() * (ratios[1] - ratios[0]) + ratios[0];
     const std::optional<Rectangle> crop = RandomCrop(image, distortion.areas, ratio, words);
     if (crop && CoversAnObject(*crop, image, boxes, least_covered)) return *crop;

@@ -116,8 +116,7 @@ absl::StatusOr<int64_t> DrawUnique(const Classes& classes, RandomWords& words,
   for (; seen.size() < ids.size(); ++draws) {
     if (draws == most_draws)
       return InvalidArgument("fewer than ", ids.size(), " classes are likely enough to be drawn");
-    if (draws % 4096 == 0 && context.env().cancellation != nullptr)
-      RETURN_IF_ERROR(context.env().cancellation->Check());
+    if (draws % 4096 == 0) RETURN_IF_ERROR(context.CheckStillWanted());
     const int64_t id = classes.Draw(words);
     if (seen.insert(id).second) ids[seen.size() - 1] = id;
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/cpu/float8.h"
 #include "kernels/cpu/simd_targets.h"
 #include "kernels/tensor/dispatch.h"
 
@@ -146,11 +147,11 @@ void TruncateElements(const void* from, void* to, int64_t count) {
 
 absl::StatusOr<ConvertLoop> FindConvertLoop(DType from, DType to) {
   if (const ConvertLoop loop = HWY_DYNAMIC_DISPATCH(FindVectorLoop)(from, to)) return loop;
-  ConvertLoop loop = nullptr;
+  ConvertLoop loop = FindFloat8Loop(from, to);
   Visit<PlainTypes>(from, [&]<typename From>() {
     Visit<PlainTypes>(to, [&]<typename To>() { loop = ConvertElements<From, To>; });
   });
-  if (loop == nullptr) return UnsupportedDType(IsPlain(from) ? to : from);
+  if (loop == nullptr) return UnsupportedDType(kPlainTypes.contains(from) ? to : from);
   return loop;
 }
 

@@ -108,11 +108,10 @@ struct BeamSearch {
 absl::StatusOr<std::vector<CtcPath>> SearchSequence(const BeamSearch& search,
                                                     const KernelContext& context,
                                                     const CtcFrames& frames, int64_t sequence) {
-  const Cancellation* cancellation = context.env().cancellation;
   CtcBeam beam(search.width);
   int64_t prefixes = 0;
   for (int64_t time = 0; time < context.input(1).data<int32_t>()[sequence]; ++time) {
-    if (cancellation != nullptr) RETURN_IF_ERROR(cancellation->Check());
+    RETURN_IF_ERROR(context.CheckStillWanted());
     prefixes += std::min(search.width, SaturatingMultiply(beam.size(), frames.classes()));
     RETURN_IF_ERROR(context.RequireMemory(prefixes, CtcBeam::kBytesPerPrefix));
     beam.Step(frames.At(time, sequence));

@@ -77,7 +77,7 @@ absl::StatusOr<std::pair<Tensor, Tensor>> ExportBuckets(const KernelContext& con
   for (int64_t bucket = 0; bucket < buckets; ++bucket) key_rows.Copy(empty, 0, key_buckets, bucket);
   for (int64_t i = 0; i < table.size(); ++i) {
     // Keys that collide take quadratic time.
-    RETURN_IF_ERROR(CheckStillWanted(context));
+    RETURN_IF_ERROR(context.CheckStillWanted());
     // These steps reach every bucket, and some are always empty.
     auto bucket = static_cast<int64_t>(HashOfKeyAt(keys, i, empty.size()) % buckets);
     for (int64_t step = 1; !IsKeyAt(key_buckets, bucket, empty); ++step)

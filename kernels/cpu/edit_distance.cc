@@ -41,7 +41,7 @@ absl::StatusOr<int64_t> CountEdits(const KernelContext& context, std::span<const
   std::vector<int64_t> edits(to.size() + 1);
   std::iota(edits.begin(), edits.end(), 0);
   for (const T& item : from) {
-    RETURN_IF_ERROR(CheckStillWanted(context));
+    RETURN_IF_ERROR(context.CheckStillWanted());
     int64_t diagonal = edits[0]++;
     for (size_t i = 0; i < to.size(); ++i) {
       const int64_t substituted = diagonal + (item == to[i] ? 0 : 1);

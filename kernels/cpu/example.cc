@@ -58,7 +58,7 @@ class Batch {
     for (auto& [key, column] : lists_)
       column = {.starts = {0}, .has_list = std::vector<bool>(rows_)};
     for (int64_t row = 0; row < rows_; ++row) {
-      RETURN_IF_ERROR(CheckStillWanted(context_));
+      RETURN_IF_ERROR(context_.CheckStillWanted());
       if (const absl::Status status = Parse(row); !status.ok())
         return WithContext(status, NameOf(row));
     }
@@ -258,7 +258,7 @@ absl::StatusOr<Kernel> MakeParseExamples(const OpContext& op) {
 
 absl::Status DecodeJson(KernelContext& context) {
   return MapStrings(context, [&](const std::string& json, std::string& bytes) -> absl::Status {
-    RETURN_IF_ERROR(CheckStillWanted(context));
+    RETURN_IF_ERROR(context.CheckStillWanted());
     ASSIGN_OR_RETURN(bytes, ExampleFromJson(json));
     return absl::OkStatus();
   });

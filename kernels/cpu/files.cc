@@ -37,7 +37,7 @@ absl::Status Restore(KernelContext& context) {
   ASSIGN_OR_RETURN(CheckpointReader reader,
                    CheckpointReader::Open(context.files(), prefix, context.allocator()));
   for (int i = 0; i < context.num_outputs(); ++i) {
-    RETURN_IF_ERROR(context.env().cancellation->Check());
+    RETURN_IF_ERROR(context.CheckStillWanted());
     const std::string& name = context.input(1).data<std::string>()[i];
     ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
                      TensorSlice::Parse(context.input(2).data<std::string>()[i]));
@@ -53,7 +53,7 @@ absl::Status Save(KernelContext& context) {
       CheckpointWriter writer,
       CheckpointWriter::Create(context.files(), context.input(0).scalar<std::string>()));
   for (int i = 0; i < context.input(1).size(); ++i) {
-    RETURN_IF_ERROR(context.env().cancellation->Check());
+    RETURN_IF_ERROR(context.CheckStillWanted());
     ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
                      TensorSlice::Parse(context.input(2).data<std::string>()[i]));
     RETURN_IF_ERROR(

@@ -131,7 +131,7 @@ absl::Status IndexShuffle(const int64_t& rounds, KernelContext& context) {
   const bool is_signed = kSignedTypes.contains(indices.dtype());
   ASSIGN_OR_RETURN(Tensor result, context.Allocate(DType::kUInt64, context.output(0).shape()));
   for (int64_t i = 0; i < result.size(); ++i) {
-    if (context.env().cancellation != nullptr) RETURN_IF_ERROR(context.env().cancellation->Check());
+    RETURN_IF_ERROR(context.CheckStillWanted());
     const int64_t index = IntegerAt(indices, indices.rank() * i);
     const int64_t limit = IntegerAt(limits, limits.rank() * i);
     if ((is_signed && limit < 0) || static_cast<uint64_t>(index) > static_cast<uint64_t>(limit))

@@ -129,7 +129,7 @@ absl::Status CountNGrams(const NGrams& ngrams, const Dims& splits, KernelContext
   int64_t count = 0;
   int64_t pieces = 0;
   for (int64_t row = 1; row < std::ssize(splits); ++row) {
-    RETURN_IF_ERROR(CheckStillWanted(context));
+    RETURN_IF_ERROR(context.CheckStillWanted());
     ASSIGN_OR_RETURN(const auto all, ngrams.WindowsOver(splits[row] - splits[row - 1]));
     for (const Windows& windows : all) {
       count = SaturatingAdd(count, windows.count);

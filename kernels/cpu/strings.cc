@@ -13,18 +13,13 @@ namespace partita {
 absl::Status StringBudget::Spend(int64_t bytes) {
   spent_ = SaturatingAdd(spent_, bytes);
   RETURN_IF_ERROR(context_.RequireMemory(spent_, 1));
-  return CheckStillWanted(context_);
+  return context_.CheckStillWanted();
 }
 
 absl::Status StringBudget::Append(std::string_view piece, std::string& text) {
   RETURN_IF_ERROR(Spend(std::ssize(piece)));
   text += piece;
   return absl::OkStatus();
-}
-
-absl::Status CheckStillWanted(const KernelContext& context) {
-  const Cancellation* cancellation = context.env().cancellation;
-  return cancellation != nullptr ? cancellation->Check() : absl::OkStatus();
 }
 
 absl::Status MapStrings(KernelContext& context,
@@ -130,7 +125,7 @@ absl::Status EmitTokens(KernelContext& context, Tokenizer tokenize) {
   const std::span<const std::string> texts = context.input(0).values<std::string>();
   int64_t count = 0;
   for (const std::string& text : texts) {
-    RETURN_IF_ERROR(CheckStillWanted(context));
+    RETURN_IF_ERROR(context.CheckStillWanted());
     tokenize(text, [&](std::string_view /*token*/) { ++count; });
   }
   RETURN_IF_ERROR(context.AllocateOutput(0, {count, 2}));

@@ -28,9 +28,6 @@ class StringBudget {
   int64_t spent_ = 0;
 };
 
-// Fails if the call has been cancelled or is past its deadline.
-absl::Status CheckStillWanted(const KernelContext& context);
-
 // Makes each string of output 0 from the string of input 0 at its position.
 absl::Status MapStrings(KernelContext& context,
                         absl::FunctionRef<absl::Status(const std::string&, std::string&)> map);

@@ -65,10 +65,6 @@ std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
   return score;
 }
 
-bool ShouldStop(const KernelContext& context) {
-  return context.env().cancellation != nullptr && context.env().cancellation->ShouldStop();
-}
-
 // The chosen boxes in order. It stops early if the call is cancelled.
 std::vector<Candidate> Choose(const KernelContext& context, const Rules& rules, const float* scores,
                               int64_t count, int64_t stride, Overlap overlap_of) {
@@ -79,7 +75,7 @@ std::vector<Candidate> Choose(const KernelContext& context, const Rules& rules, 
   }
   std::make_heap(waiting.begin(), waiting.end());
   std::vector<Candidate> chosen;
-  while (std::ssize(chosen) < rules.most && !waiting.empty() && !ShouldStop(context)) {
+  while (std::ssize(chosen) < rules.most && !waiting.empty() && context.CheckStillWanted().ok()) {
     std::pop_heap(waiting.begin(), waiting.end());
     const Candidate best = waiting.back();
     waiting.pop_back();
@@ -141,7 +137,7 @@ absl::Status Suppress(const Version& version, KernelContext& context) {
         if (version.takes_overlaps) return rows[a * count + b];
         return version.Rounded(IntersectionOverUnion(rows + 4 * a, rows + 4 * b));
       });
-  if (ShouldStop(context)) return context.env().cancellation->Check();
+  RETURN_IF_ERROR(context.CheckStillWanted());
 
   const Dims dims = {version.pads ? rules.most : std::ssize(chosen)};
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, dims));
@@ -231,7 +227,7 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
           [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
     }
   });
-  if (ShouldStop(context)) return context.env().cancellation->Check();
+  RETURN_IF_ERROR(context.CheckStillWanted());
   for (int64_t image = 0; image < scores.dim(0); ++image)
     WriteDetections(context, image, std::span(chosen).subspan(image * classes, classes), clips);
   return absl::OkStatus();

@@ -67,6 +67,10 @@ class KernelContext {
   }
 
   const KernelEnv& env() const { return env_; }
+  // For long kernels: fails if the call has been cancelled or is past its deadline.
+  absl::Status CheckStillWanted() const {
+    return env_.cancellation != nullptr ? env_.cancellation->Check() : absl::OkStatus();
+  }
   Allocator& allocator() const { return *env_.allocator; }
   ParallelRunner& runner() const { return *env_.runner; }
   ResourceAccess& resources() const { return *env_.resources; }

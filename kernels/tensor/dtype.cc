@@ -39,6 +39,18 @@ constexpr std::array<Description, kDTypeLimit> kDescriptions = [] {
   Describe<std::string>(table, "string");
   Describe<ResourceHandle>(table, "resource");
   Describe<Variant>(table, "variant");
+  const auto compact = [&](DType dtype, std::string_view name, size_t size) {
+    table[static_cast<int>(dtype)] = {.name = name, .size = size};
+  };
+  compact(DType::kFloat8E5M2, "float8_e5m2", 1);
+  compact(DType::kFloat8E4M3, "float8_e4m3fn", 1);
+  compact(DType::kInt4, "int4", 1);
+  compact(DType::kUInt4, "uint4", 1);
+  compact(DType::kQInt8, "qint8", 1);
+  compact(DType::kQUInt8, "quint8", 1);
+  compact(DType::kQInt16, "qint16", 2);
+  compact(DType::kQUInt16, "quint16", 2);
+  compact(DType::kQInt32, "qint32", 4);
   return table;
 }();
 

@@ -23,7 +23,12 @@ enum class DType : uint8_t {
   kComplex64 = 8,
   kInt64 = 9,
   kBool = 10,
+  kQInt8 = 11,
+  kQUInt8 = 12,
+  kQInt32 = 13,
   kBFloat16 = 14,
+  kQInt16 = 15,
+  kQUInt16 = 16,
   kUInt16 = 17,
   kComplex128 = 18,
   kFloat16 = 19,
@@ -31,9 +36,14 @@ enum class DType : uint8_t {
   kVariant = 21,
   kUInt32 = 22,
   kUInt64 = 23,
+  kFloat8E5M2 = 24,
+  kFloat8E4M3 = 25,
+  // One element in each byte.
+  kInt4 = 29,
+  kUInt4 = 30,
 };
 
-inline constexpr int kDTypeLimit = 24;
+inline constexpr int kDTypeLimit = 31;
 
 // NumPy's spelling, such as "float32".
 std::string_view DTypeName(DType dtype);
@@ -80,12 +90,17 @@ inline constexpr DTypeSet kUnsignedTypes = {DType::kUInt8, DType::kUInt16, DType
 inline constexpr DTypeSet kIntegerTypes = kSignedTypes | kUnsignedTypes;
 inline constexpr DTypeSet kRealTypes = kFloatTypes | kIntegerTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
-// Types whose elements may be copied as bytes.
 inline constexpr DTypeSet kPlainTypes = kNumberTypes | DTypeSet{DType::kBool};
+inline constexpr DTypeSet kFloat8Types = {DType::kFloat8E5M2, DType::kFloat8E4M3};
+// These are stored and moved, but have no arithmetic and no C++ type.
+inline constexpr DTypeSet kCompactTypes =
+    kFloat8Types | DTypeSet{DType::kInt4,   DType::kUInt4,   DType::kQInt8, DType::kQUInt8,
+                            DType::kQInt16, DType::kQUInt16, DType::kQInt32};
 inline constexpr DTypeSet kAllTypes =
-    kPlainTypes | DTypeSet{DType::kString, DType::kResource, DType::kVariant};
+    kPlainTypes | kCompactTypes | DTypeSet{DType::kString, DType::kResource, DType::kVariant};
 
-constexpr bool IsPlain(DType dtype) { return kPlainTypes.contains(dtype); }
+// Whether the elements may be copied as bytes.
+constexpr bool IsPlain(DType dtype) { return (kPlainTypes | kCompactTypes).contains(dtype); }
 
 }  // namespace partita
 

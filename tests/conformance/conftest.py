@@ -12,7 +12,8 @@ import tensorflow as tf
 
 from .daemon import Daemon, Native
 
-ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True)
+# Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
+ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True, operation_timeout_in_ms=120_000)
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ HUGE_SIZES = [2**20, 2**31, 2**40]
 DTYPES = [
     *(tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128, tf.bool),
     *(tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16, tf.uint32, tf.uint64, tf.string),
+    tf.dtypes.experimental.float8_e5m2,
 ]
 MAX_ELEMENTS = 2**18
 

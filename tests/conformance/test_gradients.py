@@ -143,6 +143,13 @@ def test_an_item_that_is_gathered_twice_gets_both_gradients(session):
     assert_like_differences(session, program, [X])
 
 
+def test_clipping_also_where_the_bounds_cross(session):
+    def program(x, low, high):
+        return tf.raw_ops.ClipByValue(t=x, clip_value_min=low, clip_value_max=high)
+
+    assert_like_differences(session, program, [sample((40,), np.float64, seed=i) for i in range(3)])
+
+
 def test_variables(session):
     table, unused = tf.Variable(X), tf.Variable(Y)
 

@@ -23,11 +23,11 @@ DIFFERENTIABLE = re.findall(r"^\| (\w+) \|.*\| yes \|$", Path("docs/ops.md").rea
 # test_gradients.py has these, since their cases here do not suit.
 IN_PROGRAMS = {"While", "StatelessWhile", "PartitionedCall", "StatefulPartitionedCall"}
 IN_PROGRAMS |= {"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "PreventGradient"}
-IN_PROGRAMS |= {"SoftmaxCrossEntropyWithLogits", "TensorListGather"}
+IN_PROGRAMS |= {"SoftmaxCrossEntropyWithLogits", "TensorListGather", "ClipByValue"}
 # These are checked by finite differences. TensorFlow has no gradient for the first group. For
 # the second it omits a conjugate, assumes another alignment, or trusts an input that is made up.
 BY_DIFFERENCES = {"DeepCopy", "Snapshot", "GuaranteeConst", "DebugGradientIdentity", "For"}
-BY_DIFFERENCES |= {"SymbolicGradient", "ClipByValue"}
+BY_DIFFERENCES |= {"SymbolicGradient"}
 BY_DIFFERENCES |= {"Cumprod", "SigmoidGrad", "TanhGrad", "Xlogy", "Xlog1py", "Xdivy", "MulNoNan"}
 BY_DIFFERENCES |= {"MatrixDiagV2", "MatrixDiagPartV2", "MaxPoolGrad"}
 
