@@ -29,11 +29,13 @@ IN_PROGRAMS |= {"SoftmaxCrossEntropyWithLogits", "TensorListGather", "ClipByValu
 BY_DIFFERENCES = {"DeepCopy", "Snapshot", "GuaranteeConst", "DebugGradientIdentity", "For"}
 BY_DIFFERENCES |= {"SymbolicGradient"}
 BY_DIFFERENCES |= {"Cumprod", "SigmoidGrad", "TanhGrad", "Xlogy", "Xlog1py", "Xdivy", "MulNoNan"}
-BY_DIFFERENCES |= {"MatrixDiagV2", "MatrixDiagPartV2", "MaxPoolGrad"}
+BY_DIFFERENCES |= {"MatrixDiagV2", "MatrixDiagPartV2", "MaxPoolGrad", "MatrixDeterminant"}
 
 CASES = collections.defaultdict(list)
-for _, case in all_cases():
-    if case.refusal is None and any(np.asarray(value).dtype in PRECISE for value in case.inputs):
+for family, case in all_cases():
+    is_inexact = any(np.asarray(value).dtype in PRECISE for value in case.inputs)
+    # The daemon has no gradient for the ops around a ragged case's own.
+    if case.refusal is None and is_inexact and family != "ragged":
         CASES[case.op].append(case)
 
 

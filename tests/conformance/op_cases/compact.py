@@ -15,7 +15,8 @@ VALUES = np.concatenate([LEVELS, -LEVELS, LEVELS * 1.001, [0, np.inf, -np.inf, n
 
 def moved(dtype):
     """Python writes a repeated value in a typed field, and others as bytes."""
-    parts = [tf.constant([[1, 2], [3, 7]], dtype), tf.constant(5, dtype, (1, 2))]
+    values = np.array([[1, 2], [3, 7]]).astype(dtype.as_numpy_dtype)
+    parts = [tf.constant(values, dtype), tf.constant(values[1, :1], dtype, (1, 2))]
     return [tf.identity(tf.reshape(part, [-1])) for part in parts]
 
 
