@@ -133,6 +133,11 @@ void EncodeShape(const Shape& shape, tensorflow::TensorShapeProto& proto) {
   for (const int64_t size : shape.dims()) proto.add_dim()->set_size(size);
 }
 
+void EncodePartialShape(const PartialShape& shape, tensorflow::TensorShapeProto& proto) {
+  proto.set_unknown_rank(!shape.has_rank());
+  for (const int64_t size : shape.dims()) proto.add_dim()->set_size(size);
+}
+
 absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto, Allocator& allocator) {
   ASSIGN_OR_RETURN(const DType dtype, DecodeDType(proto.dtype()));
   ASSIGN_OR_RETURN(const Shape shape, DecodeShape(proto.tensor_shape()));

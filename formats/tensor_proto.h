@@ -18,6 +18,7 @@ absl::StatusOr<DType> DecodeDType(int number);
 absl::StatusOr<Shape> DecodeShape(const tensorflow::TensorShapeProto& proto);
 absl::StatusOr<PartialShape> DecodePartialShape(const tensorflow::TensorShapeProto& proto);
 void EncodeShape(const Shape& shape, tensorflow::TensorShapeProto& proto);
+void EncodePartialShape(const PartialShape& shape, tensorflow::TensorShapeProto& proto);
 
 // Handles come back with their names only.
 absl::StatusOr<Tensor> DecodeTensor(const tensorflow::TensorProto& proto, Allocator& allocator);

@@ -64,7 +64,80 @@ absl::StatusOr<AttrValue> Wrap(absl::StatusOr<T> value) {
   return AttrValue(*std::move(value));
 }
 
+absl::Status EncodeAll(const Attrs& attrs, google::protobuf::Map<std::string, AttrProto>& protos);
+
+// TensorFlow's Python reads strings only from their own field.
+absl::Status Encode(const Tensor& tensor, tensorflow::TensorProto& proto) {
+  const bool is_empty_variant = tensor.dtype() == DType::kVariant && tensor.size() <= 1 &&
+                                (tensor.size() == 0 || tensor.scalar<Variant>() == nullptr);
+  if (tensor.dtype() != DType::kString && !is_empty_variant) return EncodeTensor(tensor, proto);
+  proto.set_dtype(static_cast<tensorflow::DataType>(tensor.dtype()));
+  EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
+  if (is_empty_variant) return absl::OkStatus();
+  for (const std::string& text : tensor.values<std::string>()) proto.add_string_val(text);
+  return absl::OkStatus();
+}
+
+absl::Status Encode(const FunctionRef& function, tensorflow::NameAttrList& proto) {
+  proto.set_name(function.name);
+  return EncodeAll(function.attrs, *proto.mutable_attr());
+}
+
+// A visitor of AttrValue's storage.
+class AttrEncoder {
+ public:
+  explicit AttrEncoder(AttrProto& proto) : proto_(proto) {}
+  const absl::Status& status() const { return status_; }
+
+  void operator()(int64_t value) { proto_.set_i(value); }
+  void operator()(float value) { proto_.set_f(value); }
+  void operator()(bool value) { proto_.set_b(value); }
+  void operator()(const std::string& value) { proto_.set_s(value); }
+  void operator()(DType value) { proto_.set_type(static_cast<tensorflow::DataType>(value)); }
+  void operator()(const PartialShape& value) { EncodePartialShape(value, *proto_.mutable_shape()); }
+  void operator()(const Tensor& value) { status_ = Encode(value, *proto_.mutable_tensor()); }
+  void operator()(const FunctionRef& value) { status_ = Encode(value, *proto_.mutable_func()); }
+  void operator()(const AttrPlaceholder& value) { proto_.set_placeholder(value.name); }
+  template <typename T>
+  void operator()(const std::vector<T>& values) {
+    AttrProto::ListValue& list = *proto_.mutable_list();
+    for (const T& value : values) Add(value, list);
+  }
+
+ private:
+  using List = AttrProto::ListValue;
+
+  static void Add(int64_t value, List& list) { list.add_i(value); }
+  static void Add(float value, List& list) { list.add_f(value); }
+  static void Add(bool value, List& list) { list.add_b(value); }
+  static void Add(const std::string& value, List& list) { list.add_s(value); }
+  static void Add(DType value, List& list) { list.add_type(static_cast<tensorflow::DataType>(value)); }
+  static void Add(const PartialShape& value, List& list) { EncodePartialShape(value, *list.add_shape()); }
+  void Add(const Tensor& value, List& list) { status_.Update(Encode(value, *list.add_tensor())); }
+  void Add(const FunctionRef& value, List& list) { status_.Update(Encode(value, *list.add_func())); }
+
+  AttrProto& proto_;
+  absl::Status status_;
+};
+
+absl::Status EncodeAll(const Attrs& attrs, google::protobuf::Map<std::string, AttrProto>& protos) {
+  for (const auto& [name, value] : attrs.entries()) {
+    AttrEncoder encoder(protos[name]);
+    std::visit(encoder, value->storage());
+    RETURN_IF_ERROR(WithContext(encoder.status(), "attribute '", name, "'"));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status EncodeAttrs(const Attrs& attrs, tensorflow::NodeDef& node) {
+  return EncodeAll(attrs, *node.mutable_attr());
+}
+
+absl::Status EncodeAttrs(const Attrs& attrs, tensorflow::FunctionDef& function) {
+  return EncodeAll(attrs, *function.mutable_attr());
+}
 
 absl::StatusOr<AttrValue> DecodeAttr(const AttrProto& proto, Allocator& allocator) {
   switch (proto.value_case()) {

@@ -7,6 +7,7 @@
 
 namespace tensorflow {
 class AttrValue;
+class FunctionDef;
 class NodeDef;
 }  // namespace tensorflow
 
@@ -14,8 +15,11 @@ namespace partita {
 
 absl::StatusOr<AttrValue> DecodeAttr(const tensorflow::AttrValue& proto, Allocator& allocator);
 
-// Leaves out the hints, whose names start with an underscore.
+// Leaves out the hints, whose names start with an underscore, but for the one on gradients.
 absl::StatusOr<Attrs> DecodeNodeAttrs(const tensorflow::NodeDef& node, Allocator& allocator);
+
+absl::Status EncodeAttrs(const Attrs& attrs, tensorflow::NodeDef& node);
+absl::Status EncodeAttrs(const Attrs& attrs, tensorflow::FunctionDef& function);
 
 }  // namespace partita
 

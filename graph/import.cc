@@ -1,14 +1,11 @@
 #include "graph/import.h"
 
-#include <openssl/sha.h>
+#include <map>
 
-#include <array>
-
-#include "absl/strings/escaping.h"
 #include "compat/graph.pb.h"
 #include "formats/tensor_proto.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "graph/attr_proto.h"
+#include "graph/function_proto.h"
 #include "graph/proto_text.h"
 #include "kernels/ops/op_registry.h"
 #include "kernels/tensor/errors.h"
@@ -17,10 +14,6 @@ namespace partita {
 namespace {
 
 namespace protobuf = google::protobuf;
-
-// A library lists gradients apart from their functions. Kept in this attribute instead, they
-// are stored, compared and replaced with them.
-constexpr std::string_view kGradientAttr = "_partita_gradient";
 
 StoredGraph::Nodes ImportNodes(protobuf::RepeatedPtrField<tensorflow::NodeDef>& protos) {
   StoredGraph::Nodes nodes;
@@ -83,29 +76,16 @@ StoredFunction::InputHint ImportHint(const tensorflow::FunctionDef& function, in
   }
   const auto attrs = function.arg_attr().find(input);
   if (attrs == function.arg_attr().end()) return {};
-  const auto shapes = attrs->second.attr().find("_output_shapes");
+  const auto shapes = attrs->second.attr().find(kShapesAttr);
   if (shapes == attrs->second.attr().end() || shapes->second.list().shape().empty()) return {};
   return {.shape = DecodePartialShape(shapes->second.list().shape(0)).value_or(PartialShape())};
 }
 
-// The same function gives the same bytes, however it was encoded.
-std::string CanonicalBytes(tensorflow::FunctionDef& function) {
-  function.DiscardUnknownFields();
-  std::string bytes;
-  {
-    protobuf::io::StringOutputStream stream(&bytes);
-    protobuf::io::CodedOutputStream coded(&stream);
-    coded.SetSerializationDeterministic(true);
-    // It was parsed from one message, so it fits in one.
-    (void)function.SerializeToCodedStream(&coded);
-  }
-  return bytes;
-}
-
-std::string Sha256(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), digest.size()});
+std::string DefaultVariable(const tensorflow::FunctionDef& function, int input) {
+  const auto attrs = function.arg_attr().find(input);
+  if (attrs == function.arg_attr().end()) return "";
+  const auto name = attrs->second.attr().find(kDefaultVariableAttr);
+  return name == attrs->second.attr().end() ? "" : name->second.s();
 }
 
 absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::FunctionDef& proto,
@@ -118,10 +98,14 @@ absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::Funct
   function->description = proto.signature().description();
   for (int input = 0; input < proto.signature().input_arg_size(); ++input) {
     function->input_hints.push_back(ImportHint(proto, input));
+    function->input_hints.back().default_variable = DefaultVariable(proto, input);
   }
   if (const auto gradient = proto.attr().find(kGradientAttr); gradient != proto.attr().end()) {
     function->gradient = gradient->second.s();
     function->callees.insert(function->gradient);
+  }
+  for (const auto& [name, value] : proto.attr()) {
+    if (value.has_s()) function->text_attrs[name] = value.s();
   }
   function->returns.insert(proto.ret().begin(), proto.ret().end());
   for (const auto& [output, node] : proto.control_ret()) function->control_returns.push_back(node);

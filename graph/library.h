@@ -18,6 +18,8 @@ struct StoredFunction {
   struct InputHint {
     PartialShape shape;
     DType variable_dtype = DType::kInvalid;
+    // For a resource: the one to use if a native call names none.
+    std::string default_variable;
   };
 
   const std::string& name() const { return signature.name; }
@@ -27,6 +29,8 @@ struct StoredFunction {
   // Why the signature is of no use, such as a dtype that Partita lacks.
   absl::Status signature_status;
   std::string description;
+  // Those of the FunctionDef's own attributes that are strings.
+  std::map<std::string, std::string> text_attrs;
   std::vector<InputHint> input_hints;
 
   StoredGraph body;

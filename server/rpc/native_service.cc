@@ -1,6 +1,9 @@
 #include "formats/bytes.h"
 #include "formats/native_tensor.h"
+#include "graph/derivatives.h"
 #include "graph/import.h"
+#include "graph/link.h"
+#include "server/rpc/native_inspection.h"
 #include "server/rpc/native_values.h"
 #include "server/rpc/services.h"
 #include "server/session/variables.h"
@@ -63,9 +66,41 @@ class NativeAdapter {
     for (const std::string& callee : function->callees) {
       if (library->contains(callee)) response.add_callees(callee);
     }
-    response.set_problem(
-        ToUtf8(functions_.Prepare(ContainerOf(request), request.name()).status().message()));
     if (request.include_definition()) response.set_definition(function->definition);
+    if (const auto module = LinkFunction(*function, *library, runtime_.allocator()); module.ok()) {
+      ListStatefulOps(*module, response);
+      if (request.view() == v1::VIEW_NODES) ListGraphs(*module, response);
+    }
+    const auto prepared = functions_.Prepare(ContainerOf(request), request.name());
+    response.set_problem(ToUtf8(prepared.status().message()));
+    if (!prepared.ok()) return absl::OkStatus();
+    const Callable::Usage usage = prepared->callable->usage();
+    DescribeUsage(usage, response);
+    if (request.view() == v1::VIEW_PLAN) {
+      ListPlans(usage.specializations.empty() ? prepared->callable->generic_program()
+                                              : usage.specializations[0].plan->program(),
+                response);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Differentiate(Rpc& /*rpc*/, v1::DifferentiateRequest& request,
+                             v1::DifferentiateResponse& response) {
+    const std::string_view container = ContainerOf(request);
+    ASSIGN_OR_RETURN(const std::shared_ptr<const StoredFunction> function,
+                     functions_.Find(container, request.function()));
+    const DerivativeRequest wanted{
+        .prefix = request.prefix().empty() ? request.function() : request.prefix(),
+        .inputs = {request.inputs().begin(), request.inputs().end()},
+        .outputs = {request.outputs().begin(), request.outputs().end()}};
+    ASSIGN_OR_RETURN(const Derivatives made,
+                     partita::Differentiate(*function, *functions_.Library(container), wanted,
+                                            runtime_.allocator()));
+    ASSIGN_OR_RETURN(const FunctionLibrary library, ImportLibraryBytes(made.library, runtime_.allocator()));
+    RETURN_IF_ERROR(functions_.Register(container, library, request.replace()).status());
+    DescribeSignature(*library.at(made.forward), *response.mutable_forward());
+    DescribeSignature(*library.at(made.backward), *response.mutable_backward());
+    DescribeSignature(*library.at(made.gradient), *response.mutable_gradient());
     return absl::OkStatus();
   }
 
@@ -179,6 +214,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
           .Add("ListFunctions", &NativeAdapter::ListFunctions)
           .Add("DescribeFunction", &NativeAdapter::DescribeFunction)
           .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
+          .Add("Differentiate", &NativeAdapter::Differentiate)
           .Add("Run", &NativeAdapter::Run)
           .Add("CreateVariable", &NativeAdapter::CreateVariable)
           .Add("ReadVariable", &NativeAdapter::ReadVariable)

@@ -73,7 +73,11 @@ absl::StatusOr<std::vector<Tensor>> DecodeArguments(const v1::RunRequest& reques
     args[position] = *std::move(arg);
   }
   for (size_t position = 0; position < args.size(); ++position) {
-    if (!args[position].valid()) return refuse("argument '", inputs[position].name, "' is missing");
+    if (args[position].valid()) continue;
+    const std::string& variable = function.input_hints[position].default_variable;
+    if (variable.empty() || inputs[position].type != DType::kResource)
+      return refuse("argument '", inputs[position].name, "' is missing");
+    args[position] = Tensor::Scalar(resolver.Handle("", variable));
   }
   return args;
 }
@@ -104,11 +108,15 @@ void DescribeSignature(const StoredFunction& function, v1::Function& message) {
   message.set_description(function.description);
   message.set_fingerprint(function.fingerprint);
   message.set_node_count(function.body.size());
+  for (const auto& [name, text] : function.text_attrs) {
+    if (IsUtf8(text)) (*message.mutable_attributes())[name] = text;
+  }
   for (size_t i = 0; i < function.signature.inputs.size(); ++i) {
     v1::Parameter& parameter = *message.add_inputs();
     DescribeParameter(function.signature.inputs[i], parameter);
     const StoredFunction::InputHint& hint = function.input_hints[i];
     parameter.set_variable_dtype(static_cast<v1::DataType>(hint.variable_dtype));
+    parameter.set_default_variable(ToUtf8(hint.default_variable));
     if (hint.shape.has_rank()) {
       parameter.mutable_shape()->mutable_sizes()->Assign(hint.shape.dims().begin(),
                                                          hint.shape.dims().end());

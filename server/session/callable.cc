@@ -1,5 +1,7 @@
 #include "server/session/callable.h"
 
+#include <chrono>
+
 #include "formats/bytes.h"
 
 namespace partita {
@@ -40,9 +42,13 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
   return callable;
 }
 
-int64_t Callable::specialization_count() const {
+Callable::Usage Callable::usage() const {
   const std::lock_guard lock(mutex_);
-  return specialization_count_;
+  Usage usage = usage_;
+  for (const auto& [key, specialization] : specialized_.items()) {
+    if (specialization.plan != generic_) usage.specializations.push_back(specialization);
+  }
+  return usage;
 }
 
 void Callable::AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const {
@@ -68,12 +74,15 @@ absl::StatusOr<std::shared_ptr<const Executable>> Callable::ChoosePlan(
   }
   {
     const std::lock_guard lock(mutex_);
-    if (const auto* plan = specialized_.Find(key)) return *plan;
+    if (Specialization* known = specialized_.Find(key)) {
+      ++known->calls;
+      return known->plan;
+    }
     if (generic_call_counts_.FindOrAdd(key)++ < runtime_.options().specialize_after)
       return generic_;
     generic_call_counts_.Erase(key);
     // Other calls with these shapes use the generic plan until this one is done.
-    specialized_.FindOrAdd(key) = generic_;
+    specialized_.FindOrAdd(key).plan = generic_;
   }
 
   std::vector<Shape> arg_shapes;
@@ -84,11 +93,12 @@ absl::StatusOr<std::shared_ptr<const Executable>> Callable::ChoosePlan(
     if (shape != nullptr) variables.emplace(handle, *shape);
   }
   ASSIGN_OR_RETURN(Program program,
-                   Specialize(compiled_, std::move(arg_shapes), std::move(variables), target_));
+                   Specialize(compiled_, arg_shapes, std::move(variables), target_));
   auto plan = std::make_shared<const Executable>(std::move(program), target_.default_device());
   const std::lock_guard lock(mutex_);
-  ++specialization_count_;
-  return specialized_.FindOrAdd(key) = plan;
+  ++usage_.specialization_count;
+  specialized_.FindOrAdd(key) = {.plan = plan, .arg_shapes = std::move(arg_shapes), .calls = 1};
+  return plan;
 }
 
 absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> args,
@@ -108,6 +118,19 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
 
 absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& context,
                             ResultSink sink) const {
+  const auto start = std::chrono::steady_clock::now();
+  absl::Status status = Transact(args, context, sink);
+  const int64_t nanos = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  const std::lock_guard lock(mutex_);
+  ++usage_.calls;
+  usage_.failures += status.ok() ? 0 : 1;
+  usage_.total_nanos += nanos;
+  usage_.longest_nanos = std::max(usage_.longest_nanos, nanos);
+  return status;
+}
+
+absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext& context,
+                                ResultSink sink) const {
   if (!std::ranges::equal(args, arg_types(), {}, &Tensor::dtype)) {
     return InvalidArgument(
         "the arguments do not have the number or dtypes that the function takes");

@@ -40,13 +40,30 @@ class Callable {
   // Sees the results before the call commits. If it fails, the call does.
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
 
+  struct Specialization {
+    std::shared_ptr<const Executable> plan;
+    std::vector<Shape> arg_shapes;
+    int64_t calls = 0;
+  };
+
+  struct Usage {
+    int64_t calls = 0;
+    int64_t failures = 0;
+    // Waiting for locks counts, and waiting for the disk does not.
+    int64_t total_nanos = 0;
+    int64_t longest_nanos = 0;
+    // How many plans for particular shapes it has made, and those that it keeps, latest first.
+    int64_t specialization_count = 0;
+    std::vector<Specialization> specializations;
+  };
+
   static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,
                                                           Resolver resolver, DeviceSet devices,
                                                           bool soft_placement);
 
   const std::vector<DType>& arg_types() const { return compiled_.entry.arg_types; }
-  // How many plans for particular shapes it has made.
-  int64_t specialization_count() const;
+  const Program& generic_program() const { return compiled_.program; }
+  Usage usage() const;
 
   // Runs the function as one transaction.
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
@@ -56,6 +73,8 @@ class Callable {
   Callable(Runtime& runtime, Resolver resolver)
       : runtime_(runtime), resolver_(std::move(resolver)) {}
 
+  absl::Status Transact(std::span<const Tensor> args, const CallContext& context,
+                        ResultSink sink) const;
   absl::StatusOr<std::vector<Tensor>> Execute(std::span<const Tensor> args,
                                               const CallContext& context,
                                               Transaction& transaction) const;
@@ -74,8 +93,9 @@ class Callable {
   // Both by the shapes of the arguments and variables. Shapes must recur within
   // the first's reach to get a plan, so ever-changing ones cause no compiling.
   mutable LruCache<int> generic_call_counts_{4 * kMaxSpecializations};
-  mutable LruCache<std::shared_ptr<const Executable>> specialized_{kMaxSpecializations};
-  mutable int64_t specialization_count_ = 0;
+  mutable LruCache<Specialization> specialized_{kMaxSpecializations};
+  // But for its specializations.
+  mutable Usage usage_;
 };
 
 }  // namespace partita

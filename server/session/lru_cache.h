@@ -17,7 +17,11 @@ class LruCache {
  public:
   explicit LruCache(size_t capacity) : capacity_(capacity) {}
 
+  using Items = std::list<std::pair<std::string, T>>;
+
   size_t size() const { return items_.size(); }
+  // The most recent first.
+  const Items& items() const { return items_; }
 
   // Null if the key is absent. Good until the next FindOrAdd.
   T* Find(std::string_view key) {
@@ -43,10 +47,7 @@ class LruCache {
   }
 
  private:
-  using Items = std::list<std::pair<std::string, T>>;
-
   size_t capacity_;
-  // The most recent first.
   Items items_;
   absl::flat_hash_map<std::string_view, typename Items::iterator> index_;
 };

@@ -144,9 +144,9 @@ TEST_F(CallTest, SpecialisesOnlyShapesThatRecur) {
                        Tensor::Scalar(size)));
   };
   for (int i = 0; i < 1000; ++i) call(i % 200);
-  EXPECT_EQ(f.callable->specialization_count(), 0);
+  EXPECT_EQ(f.callable->usage().specialization_count, 0);
   for (int i = 0; i < 20; ++i) call(i % 2);
-  EXPECT_EQ(f.callable->specialization_count(), 2);
+  EXPECT_EQ(f.callable->usage().specialization_count, 2);
 }
 
 TEST_F(CallTest, AnAssignmentThroughAnAliasMayChangeTheShapeThatIsRead) {
