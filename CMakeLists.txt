@@ -71,14 +71,18 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
     target_link_libraries(partitad PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
   endif()
 
-  partita_layer(cli client/cli
-    PUBLIC partita_graph partita_native_proto
-    PRIVATE gRPC::grpc++)
+  partita_layer(connection client/native PUBLIC partita_tensor partita_native_proto PRIVATE gRPC::grpc++)
+  partita_layer(client client/cpp
+    PUBLIC partita_ops
+    PRIVATE partita_graph partita_connection absl::random_random)
+  add_library(Partita::client ALIAS partita_client)
+
+  partita_layer(cli client/cli PUBLIC partita_graph partita_connection)
   partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals)
   # CLI11 takes a minute to optimise, and nothing in that file needs speed.
   target_compile_options(partita PRIVATE -O0)
 
-  install(TARGETS partitad partita)
+  include(cmake/Install.cmake)
 endif()
 
 if(PARTITA_BUILD_TESTS)

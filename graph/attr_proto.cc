@@ -111,10 +111,16 @@ class AttrEncoder {
   static void Add(float value, List& list) { list.add_f(value); }
   static void Add(bool value, List& list) { list.add_b(value); }
   static void Add(const std::string& value, List& list) { list.add_s(value); }
-  static void Add(DType value, List& list) { list.add_type(static_cast<tensorflow::DataType>(value)); }
-  static void Add(const PartialShape& value, List& list) { EncodePartialShape(value, *list.add_shape()); }
+  static void Add(DType value, List& list) {
+    list.add_type(static_cast<tensorflow::DataType>(value));
+  }
+  static void Add(const PartialShape& value, List& list) {
+    EncodePartialShape(value, *list.add_shape());
+  }
   void Add(const Tensor& value, List& list) { status_.Update(Encode(value, *list.add_tensor())); }
-  void Add(const FunctionRef& value, List& list) { status_.Update(Encode(value, *list.add_func())); }
+  void Add(const FunctionRef& value, List& list) {
+    status_.Update(Encode(value, *list.add_func()));
+  }
 
   AttrProto& proto_;
   absl::Status status_;

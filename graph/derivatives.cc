@@ -32,7 +32,8 @@ absl::StatusOr<std::vector<int>> Choose(const std::vector<ArgDef>& args,
       return InvalidArgument(side, " '", name, "' is named twice");
     positions.push_back(static_cast<int>(arg - args.begin()));
   }
-  if (positions.empty()) return InvalidArgument("no ", side, " of the function can have a gradient");
+  if (positions.empty())
+    return InvalidArgument("no ", side, " of the function can have a gradient");
   return positions;
 }
 
@@ -55,7 +56,8 @@ class Deriver {
     RETURN_IF_ERROR(linker_.LinkAll());
     const DTypeSet variables_too = kInexactTypes | DTypeSet{DType::kResource};
     ASSIGN_OR_RETURN(sources_, Choose(signature_.inputs, request.inputs, variables_too, "input"));
-    ASSIGN_OR_RETURN(targets_, Choose(signature_.outputs, request.outputs, kInexactTypes, "output"));
+    ASSIGN_OR_RETURN(targets_,
+                     Choose(signature_.outputs, request.outputs, kInexactTypes, "output"));
     ASSIGN_OR_RETURN(autodiff::Halves halves, SplitInHalves(index, !request.inputs.empty()));
     result_ = {.forward = request.prefix + "_forward",
                .backward = request.prefix + "_backward",
@@ -75,7 +77,8 @@ class Deriver {
     RETURN_IF_ERROR(builder.status());
     const Exprs targets = Pick(results, targets_);
     const Exprs seeds = builder.AddArguments(DTypesOf(targets));
-    const Exprs found = linker_.differentiator().Backpropagate(builder, targets, seeds, Pick(args, sources_));
+    const Exprs found =
+        linker_.differentiator().Backpropagate(builder, targets, seeds, Pick(args, sources_));
 
     Exprs gradients;
     std::vector<int> kept;
@@ -83,7 +86,8 @@ class Deriver {
       const Expr arg = args[sources_[i]];
       const bool is_variable = arg.dtype() == DType::kResource;
       if (!found[i] && is_variable && !are_named) continue;
-      const DType dtype = is_variable ? function_.input_hints[sources_[i]].variable_dtype : arg.dtype();
+      const DType dtype =
+          is_variable ? function_.input_hints[sources_[i]].variable_dtype : arg.dtype();
       if (!found[i] && !kInexactTypes.contains(dtype))
         return InvalidArgument("no output depends on '", signature_.inputs[sources_[i]].name, "'");
       gradients.push_back(found[i] ? found[i] : formula::Zeros(arg, dtype));
@@ -115,7 +119,8 @@ class Deriver {
       inputs.push_back(formula::Op("BroadcastTo", {seed, formula::ShapeOf(results[target])}));
     }
     builder.SetOrigin({.name = "backward", .function = function_.name()}, "");
-    Append(results, builder.AddCaller(kCallOp, inputs, {backward}, ResultTypes(halves.backward)).all());
+    Append(results,
+           builder.AddCaller(kCallOp, inputs, {backward}, ResultTypes(halves.backward)).all());
     return builder.Finish(results);
   }
 
@@ -139,11 +144,12 @@ class Deriver {
                                      .output_names = join(outputs, saved),
                                      .input_hints = function_.input_hints})
                         .status());
-    RETURN_IF_ERROR(Export(backward, {.name = result_.backward,
-                                      .input_names = join(join(Pick(inputs, halves.passed), saved), d_outputs),
-                                      .output_names = d_inputs,
-                                      .input_hints = Pick(function_.input_hints, halves.passed)})
-                        .status());
+    RETURN_IF_ERROR(
+        Export(backward, {.name = result_.backward,
+                          .input_names = join(join(Pick(inputs, halves.passed), saved), d_outputs),
+                          .output_names = d_inputs,
+                          .input_hints = Pick(function_.input_hints, halves.passed)})
+            .status());
     return Export(linker_.Add(std::move(both)), {.name = result_.gradient,
                                                  .input_names = join(inputs, d_outputs),
                                                  .output_names = join(outputs, d_inputs),
@@ -156,8 +162,9 @@ class Deriver {
     if (const auto known = exported_.find(index); known != exported_.end()) return &known->second;
     const Instance& instance = instantiator_.instances()[index - 1];
     if (instance.function != nullptr) {
-      return &(exported_[index] = {.ref = {.name = instance.function->name(), .attrs = instance.attrs},
-                                   .is_stateful = instance.function->signature.Is(kStateful)});
+      return &(
+          exported_[index] = {.ref = {.name = instance.function->name(), .attrs = instance.attrs},
+                              .is_stateful = instance.function->signature.Is(kStateful)});
     }
     ASSIGN_OR_RETURN(const Graph* graph, linker_.Get(index));
     ASSIGN_OR_RETURN(ExportedFunction exported,

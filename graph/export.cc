@@ -81,7 +81,8 @@ Attrs CallerAttrs(const Node& node, std::vector<FunctionRef> callees) {
 
 class Exporter {
  public:
-  Exporter(const Graph& graph, FindCallee callee) : graph_(graph), callee_(callee), sequencer_(graph) {}
+  Exporter(const Graph& graph, FindCallee callee)
+      : graph_(graph), callee_(callee), sequencer_(graph) {}
 
   absl::StatusOr<tf::FunctionDef> Run(const FunctionHeader& header) {
     function_.mutable_signature()->set_description(header.description);
@@ -129,7 +130,8 @@ class Exporter {
     const std::vector<Port>& ports = graph_.nodes[value.node].operation->outputs;
     const ArgDef* arg = ports[value.index].arg;
     const int64_t first = std::ranges::find(ports, arg, &Port::arg) - ports.begin();
-    return absl::StrCat(function_.node_def(value.node).name(), ":", arg->name, ":", value.index - first);
+    return absl::StrCat(function_.node_def(value.node).name(), ":", arg->name, ":",
+                        value.index - first);
   }
 
   absl::Status AddNode(int index) {
@@ -194,9 +196,11 @@ absl::StatusOr<ExportedFunction> ExportFunction(const Graph& graph, const Functi
     gradient.set_function_name(name);
     gradient.set_gradient_func(header.gradient);
   }
-  ExportedFunction exported{.ref = {.name = name}, .is_stateful = function.signature().is_stateful()};
+  ExportedFunction exported{.ref = {.name = name},
+                            .is_stateful = function.signature().is_stateful()};
   if (!library.SerializeToString(&exported.library))
-    return ResourceExhausted("function '", name, "' is larger than 2 GiB; keep its data in variables");
+    return ResourceExhausted("function '", name,
+                             "' is larger than 2 GiB; keep its data in variables");
   return exported;
 }
 

@@ -140,16 +140,16 @@ int ModuleLinker::Add(Graph function) { return instantiator_.AddFunction(std::mo
 absl::StatusOr<std::optional<int>> ModuleLinker::FindGradient(int function) {
   const Instance& instance = instantiator_.instances()[function - 1];
   if (instance.function == nullptr || instance.function->gradient.empty()) return std::nullopt;
-  ASSIGN_OR_RETURN(const int gradient,
-                   instantiator_.Request({.name = instance.function->gradient, .attrs = instance.attrs}));
+  ASSIGN_OR_RETURN(const int gradient, instantiator_.Request({.name = instance.function->gradient,
+                                                              .attrs = instance.attrs}));
   return gradient;
 }
 
 absl::StatusOr<Graph> ModuleLinker::Link(const Instance& instance) {
   if (instance.function != nullptr) return LinkInstance(instance, instantiator_);
   if (!instance.gradient_node) return instance.made;
-  absl::StatusOr<Graph> gradient =
-      autodiff::SymbolicGradient(instance.made, *instance.gradient_node->operation, differentiator_);
+  absl::StatusOr<Graph> gradient = autodiff::SymbolicGradient(
+      instance.made, *instance.gradient_node->operation, differentiator_);
   RETURN_IF_ERROR(Blame(gradient.status(), *instance.gradient_node));
   return gradient;
 }

@@ -8,7 +8,8 @@ function(partita_protos name folder)
   protobuf_generate(PROTOS ${protos} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
                     DEPENDENCIES ${protos} OUT_VAR generated)
   target_sources(partita_${name} PRIVATE ${generated})
-  target_include_directories(partita_${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(partita_${name} SYSTEM PUBLIC
+                             $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
   target_link_libraries(partita_${name} PUBLIC protobuf::libprotobuf)
   target_precompile_headers(partita_${name} REUSE_FROM common_headers)
   add_custom_target(${name}_headers DEPENDS ${generated})

@@ -18,7 +18,9 @@ LAYERS = [
     "server/executor",
     "server/session",
     "server/rpc",
-    "client",
+    "client/native",
+    "client/cpp",
+    "client/cli",
 ]
 PROTOBUF = r"google/protobuf/|\.pb\.h$"
 # What no file matching the key may include.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/connection.h"
+#include "client/native/connection.h"
 
 namespace partita::cli {
 

@@ -16,8 +16,8 @@ void SetEdge(Value value, v1::Edge& edge) {
   edge.set_output(value.index);
 }
 
-v1::GraphNode& AddNode(const Origin& origin, const Operation& operation, const std::vector<int>& callees,
-                       v1::GraphListing& listing) {
+v1::GraphNode& AddNode(const Origin& origin, const Operation& operation,
+                       const std::vector<int>& callees, v1::GraphListing& listing) {
   v1::GraphNode& node = *listing.add_nodes();
   node.set_name(ToUtf8(origin.Path()));
   node.set_op(operation.def->name);
@@ -91,7 +91,8 @@ void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response) {
       message.set_device(ToUtf8(node.device));
       for (const Value input : node.inputs) SetEdge(input, *message.add_inputs());
       if (node.Is(kConstant))
-        SetShape(node.attrs().TensorAttr("value").shape(), *message.mutable_outputs(0)->mutable_shape());
+        SetShape(node.attrs().TensorAttr("value").shape(),
+                 *message.mutable_outputs(0)->mutable_shape());
     }
     for (const Value result : graph.results) SetEdge(result, *listing.add_results());
   }

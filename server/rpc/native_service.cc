@@ -96,7 +96,8 @@ class NativeAdapter {
     ASSIGN_OR_RETURN(const Derivatives made,
                      partita::Differentiate(*function, *functions_.Library(container), wanted,
                                             runtime_.allocator()));
-    ASSIGN_OR_RETURN(const FunctionLibrary library, ImportLibraryBytes(made.library, runtime_.allocator()));
+    ASSIGN_OR_RETURN(const FunctionLibrary library,
+                     ImportLibraryBytes(made.library, runtime_.allocator()));
     RETURN_IF_ERROR(functions_.Register(container, library, request.replace()).status());
     DescribeSignature(*library.at(made.forward), *response.mutable_forward());
     DescribeSignature(*library.at(made.backward), *response.mutable_backward());

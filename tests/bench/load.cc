@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/strings/numbers.h"
-#include "client/cli/connection.h"
+#include "client/native/connection.h"
 
 int main(int argc, char** argv) {
   int callers = 0;
@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   using Clock = std::chrono::steady_clock;
-  const partita::cli::Connection connection(argv[1], /*timeout_seconds=*/0);
+  const partita::Connection connection(argv[1], /*timeout_seconds=*/0);
   const Clock::time_point start = Clock::now();
   const auto elapsed = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   std::atomic<int64_t> replies = 0;

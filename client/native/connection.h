@@ -1,5 +1,5 @@
-#ifndef PARTITA_CLIENT_CLI_CONNECTION_H_
-#define PARTITA_CLIENT_CLI_CONNECTION_H_
+#ifndef PARTITA_CLIENT_NATIVE_CONNECTION_H_
+#define PARTITA_CLIENT_NATIVE_CONNECTION_H_
 
 #include <memory>
 #include <string>
@@ -12,7 +12,7 @@ namespace grpc {
 class Channel;
 }  // namespace grpc
 
-namespace partita::cli {
+namespace partita {
 
 // Calls the native API of one daemon.
 class Connection {
@@ -38,6 +38,6 @@ class Connection {
   std::shared_ptr<grpc::Channel> channel_;
 };
 
-}  // namespace partita::cli
+}  // namespace partita
 
-#endif  // PARTITA_CLIENT_CLI_CONNECTION_H_
+#endif  // PARTITA_CLIENT_NATIVE_CONNECTION_H_

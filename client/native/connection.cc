@@ -1,4 +1,4 @@
-#include "client/cli/connection.h"
+#include "client/native/connection.h"
 
 #include <chrono>
 #include <future>
@@ -8,7 +8,7 @@
 #include "grpcpp/impl/proto_utils.h"
 #include "kernels/tensor/errors.h"
 
-namespace partita::cli {
+namespace partita {
 
 using google::protobuf::Message;
 
@@ -41,4 +41,4 @@ absl::Status Connection::Exchange(std::string_view method, const Message& reques
              : error;
 }
 
-}  // namespace partita::cli
+}  // namespace partita

@@ -1,0 +1,76 @@
+#ifndef PARTITA_CLIENT_CPP_INTERNAL_REMOTE_H_
+#define PARTITA_CLIENT_CPP_INTERNAL_REMOTE_H_
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/cpp/client.h"
+#include "client/cpp/internal/definition.h"
+#include "client/cpp/resource.h"
+
+namespace partita {
+class Connection;
+}  // namespace partita
+
+namespace partita::client::internal {
+
+// One container of one daemon. Thread-safe.
+class Remote {
+ public:
+  enum class Registration : uint8_t {
+    kAdd,
+    kReplace,
+    // It is deleted again with this object.
+    kTemporary,
+  };
+
+  // The thread's ClientScope, or else the newest Client.
+  static absl::StatusOr<std::shared_ptr<Remote>> Current();
+  // That of the first handle among the arrays, or else the current one.
+  static absl::StatusOr<std::shared_ptr<Remote>> For(std::span<const Array> arrays);
+
+  Remote(std::string address, ClientOptions options);
+  ~Remote();
+
+  absl::Status Register(const Definition& definition, Registration registration);
+  // Registers the function first, unless that has been done.
+  absl::StatusOr<std::vector<Array>> Run(const Definition& definition, Registration registration,
+                                         std::span<const Array> inputs);
+  absl::StatusOr<std::vector<Array>> Run(const std::string& function,
+                                         std::span<const Array> inputs);
+
+  // Leaves one that exists as it is.
+  absl::Status CreateVariable(const std::string& name, const Tensor& value);
+  absl::StatusOr<std::optional<TensorSpec>> FindVariable(const std::string& name);
+
+  // An adopted resource is deleted when it is released, or else with this object.
+  void Adopt(const std::string& name);
+  void Release(const std::string& name);
+
+  // The variables that GetVariable has given.
+  std::shared_ptr<Resource> FindNamed(const std::string& name);
+  void KeepNamed(const std::string& name, std::shared_ptr<Resource> resource);
+
+ private:
+  void Delete(const std::string& name);
+
+  const ClientOptions options_;
+  const std::unique_ptr<Connection> connection_;
+
+  std::mutex mutex_;
+  // By name, a hash of the function.
+  std::map<std::string, size_t> registered_;
+  std::set<std::string> temporary_;
+  std::set<std::string> adopted_;
+  std::map<std::string, std::shared_ptr<Resource>> named_;
+};
+
+}  // namespace partita::client::internal
+
+#endif  // PARTITA_CLIENT_CPP_INTERNAL_REMOTE_H_
