@@ -1,5 +1,5 @@
 # Reading the standard library and Abseil takes most of a small file's compile time, so they
-# are compiled once. Files must still include what they use: clang-tidy reads them without this.
+# are compiled once. Files should still include what they use.
 
 # Abseil includes <chrono>, whose part for printing brings in <format>. With libstdc++ that costs
 # each file 0.7 s, precompiled or not. This is that part's include guard.

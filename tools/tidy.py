@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -36,14 +37,27 @@ def fingerprint(source: Path) -> str:
     return digest.hexdigest()
 
 
+def precompile(command: list[str], build: Path, output: Path) -> None:
+    """Compiles the common headers for Clang too, since reading them is most of its work."""
+    options = [word for word in command if word.startswith(("-D", "-O", "-f", "-std", "-pthread"))]
+    headers = build / "CMakeFiles/common_headers.dir/cmake_pch.hxx"
+    options += ["-w", "-fpch-instantiate-templates", "-x", "c++-header"]
+    subprocess.run(["clang", "-c", *options, headers, "-o", output], check=True)
+
+
 def translate_commands(build: Path) -> Path:
     """Writes GCC's compile commands as Clang takes them, and gives their folder."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    for entry in entries:
-        # The compiler reports its own warnings.
-        entry["command"] = GCC_ONLY.sub("", entry["command"]) + " -w"
-    folder = build / "tidy"
+    folder = (build / "tidy").resolve()
     folder.mkdir(exist_ok=True)
+    precompiled = folder / "common.pch"
+    for entry in entries:
+        # The compiler reports its own warnings. A precompiled header needs one set of options.
+        command = shlex.split(GCC_ONLY.sub("", entry.pop("command")))
+        entry["arguments"] = [*command, "-w", "-O2", "-pthread"]
+        if entry["file"].endswith("/common_headers.cc"):
+            precompile(entry["arguments"], build, precompiled)
+        entry["arguments"] += ["-include-pch", str(precompiled)]
     (folder / "compile_commands.json").write_text(json.dumps(entries))
     return folder
 
