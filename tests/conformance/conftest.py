@@ -10,6 +10,8 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 import pytest
 import tensorflow as tf
 
+import partita
+
 from .daemon import Daemon, Native
 
 # Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
@@ -41,3 +43,15 @@ def session(daemon):
 def api(daemon):
     """The native API, in a container of the test's own."""
     return Native(daemon.address, uuid.uuid4().hex)
+
+
+@pytest.fixture
+def container():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def client(daemon, container):
+    """The Python package's client, in a container of the test's own."""
+    with partita.Client(daemon.address, container=container, timeout=120) as connected:
+        yield connected

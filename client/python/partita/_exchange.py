@@ -1,0 +1,83 @@
+"""The requests of one operation: their container, their deadline and their retries."""
+
+import dataclasses
+import random
+import time
+from typing import Any, TypeVar
+
+from google.protobuf.message import Message
+
+from ._channels import Pause, Send, Steps
+from ._errors import InvalidArgumentError, UnavailableError
+from .v1 import partita_pb2 as pb
+
+Reply = TypeVar("Reply", bound=Message)
+
+_FIRST_PAUSE = 0.02
+_LONGEST_PAUSE = 1.0
+# Half of the time for which the daemon remembers a request id.
+_LATEST_RETRY = 300.0
+_CLEANUP_TIMEOUT = 10.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    container: str
+    timeout: float | None
+    retry_for: float
+    request_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.timeout is not None and not self.timeout > 0:
+            raise InvalidArgumentError(f"timeout must be above 0, or None, but is {self.timeout}")
+        if not self.retry_for >= 0:
+            raise InvalidArgumentError(f"retry_for must be 0 or more, but is {self.retry_for}")
+
+
+class Exchange:
+    """The timeout starts with the first request, and covers all of them."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._started: float | None = None
+
+    def for_cleanup(self) -> "Exchange":
+        """One that works even if this one's time is up."""
+        return Exchange(Options(self.options.container, _CLEANUP_TIMEOUT, retry_for=0))
+
+    def send_once(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
+        """For a request that could undo another caller's work if it arrived twice."""
+        if self.options.retry_for > 0:
+            # Waiting for a daemon that is starting is safe all the same.
+            yield from self.send(pb.ListDevicesRequest(), pb.ListDevicesResponse)
+        return (yield from self._attempt(request, reply))
+
+    def send(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
+        """For a request that may arrive any number of times."""
+        give_up = time.monotonic() + _LATEST_RETRY
+        longest = _FIRST_PAUSE
+        while True:
+            try:
+                return (yield from self._attempt(request, reply))
+            except UnavailableError:
+                now = time.monotonic()
+                give_up = min(give_up, now + self.options.retry_for)
+                pause = random.uniform(longest / 2, longest)
+                time_left = self._time_left()
+                if now + pause > give_up or (time_left is not None and pause > time_left):
+                    raise
+            yield Pause(pause)
+            longest = min(2 * longest, _LONGEST_PAUSE)
+
+    def _attempt(self, request: Any, reply: type[Reply]) -> Steps[Reply]:
+        if getattr(request, "container", None) == "":
+            request.container = self.options.container
+        return reply.FromString((yield Send(request, self._time_left())))
+
+    def _time_left(self) -> float | None:
+        if self.options.timeout is None:
+            return None
+        now = time.monotonic()
+        if self._started is None:
+            self._started = now
+        return self._started + self.options.timeout - now

@@ -1,0 +1,69 @@
+"""A function on the daemon, called like a local one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from . import _calls, _gradient
+from ._channels import Steps
+from ._exchange import Exchange, Options
+from ._operation import Channel, operation
+from ._signature import Signature
+from .v1 import partita_pb2 as pb
+
+
+class RemoteFunction(_calls.Caller[Channel]):
+    """Get one from `Client.register` or `Client.function`."""
+
+    def __init__(
+        self, channel: Channel, options: Options, description: pb.DescribeFunctionResponse
+    ) -> None:
+        super().__init__(channel, options)
+        self._signature = Signature(description.function)
+        self._repeatable = _calls.is_repeatable(description)
+
+    def __repr__(self) -> str:
+        return f"<partita function {str(self._signature)!r} at {self._channel.address}>"
+
+    @property
+    def name(self) -> str:
+        return self._signature.function.name
+
+    @property
+    def variables(self) -> list[str]:
+        """The stored names of the variables and tables that it is bound to."""
+        inputs = self._signature.function.inputs
+        return [arg.default_variable for arg in inputs if arg.default_variable]
+
+    @operation
+    def __call__(self, exchange: Exchange, /, *args: Any, **kwargs: Any) -> Steps[Any]:
+        """Runs it as one transaction, on arrays or on structures of them."""
+        reply = yield from self._run(exchange, args, kwargs, trace=False)
+        return self._signature.decode(reply.results)
+
+    @operation
+    def trace(
+        self, exchange: Exchange, /, *args: Any, **kwargs: Any
+    ) -> Steps[tuple[Any, list[pb.TraceEvent]]]:
+        """Calls it, and also gives when each node ran."""
+        reply = yield from self._run(exchange, args, kwargs, trace=True)
+        return self._signature.decode(reply.results), list(reply.trace)
+
+    @operation
+    def gradient(
+        self, exchange: Exchange, /, wrt: str | Sequence[str] = (), of: str | Sequence[str] = ()
+    ) -> Steps[_gradient.RemoteGradient[Channel]]:
+        """Has the daemon differentiate it.
+
+        Args:
+            wrt: Names of arguments or of stored variables. By default, all that have a gradient.
+            of: Names of outputs, which for a dict are its keys. By default, every float one.
+        """
+        derivative = yield from _gradient.differentiate(exchange, self._signature, wrt, of)
+        return _gradient.RemoteGradient(self._channel, self._options, derivative, self._repeatable)
+
+    def _run(
+        self, exchange: Exchange, args: Sequence[Any], kwargs: dict[str, Any], *, trace: bool
+    ) -> Steps[pb.RunResponse]:
+        values = self._signature.encode(args, kwargs).values()
+        function = self._signature.function
+        return _calls.run(exchange, function, values, repeatable=self._repeatable, trace=trace)

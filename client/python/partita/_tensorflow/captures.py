@@ -1,0 +1,82 @@
+"""Finds the variables and tables behind the handles that a trace captured."""
+
+import gc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from .._errors import FailedPreconditionError, UnimplementedError
+from .._names import unique
+from .._state import State, VariableState
+from . import keras_names, python_names, tables
+
+# What TensorFlow calls those that their author did not name.
+_DEFAULT_NAMES = {"", "Variable", "StateVar", "MutableHashTable", "MutableDenseHashTable"}
+
+
+def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
+    captured = concrete.captured_inputs
+    if any(tensor.dtype == tf.variant for tensor in captured):
+        raise UnimplementedError(
+            "the function captured a variant tensor, such as a dataset; pass its data as arguments"
+        )
+    handles = {id(tensor): tensor for tensor in captured if tensor.dtype == tf.resource}
+    if not handles:
+        return []
+    # Nothing leads from a handle to its table, or from a variable to its layer.
+    kinds = (tf.saved_model.experimental.TrackableResource, *keras_names.OWNERS)
+    alive = _instances_of(kinds)
+    variables = {id(variable.handle): variable for variable in concrete.variables}
+    resources = {id(getattr(each, "_resource_handle", None)): each for each in alive}
+    from_keras = keras_names.find(alive, set(handles))
+    from_python = python_names.find(function)
+
+    states: list[State] = []
+    for key, handle in handles.items():
+        if key in variables:
+            state: State = _variable_state(variables[key], handle)
+        elif key in resources and (table := tables.state_of(resources[key], handle)):
+            state = table
+        else:
+            raise UnimplementedError(
+                "the function captured a resource that is neither a variable nor a lookup table, "
+                "such as an iterator or a summary writer"
+            )
+        if key in from_keras:
+            state.name, state.is_named = from_keras[key]
+        elif state.name in _DEFAULT_NAMES:
+            fallback = "variable" if key in variables else "table"
+            state.name, state.is_named = from_python.get(key, fallback), False
+        states.append(state)
+
+    taken: set[str] = set()
+    for state in states:
+        if not state.is_constant:
+            state.name = unique(state.name, taken)
+            taken.add(state.name)
+    return states
+
+
+def _instances_of(kinds: tuple[type, ...]) -> list[Any]:
+    objects = gc.get_objects()
+    # isinstance would wake lazy proxies, and is slow for abstract classes.
+    wanted = {kind for kind in set(map(type, objects)) if set(kinds).intersection(kind.__mro__)}
+    return [each for each in objects if type(each) in wanted]
+
+
+def _variable_state(variable: Any, handle: Any) -> VariableState:
+    if not variable.is_initialized():
+        raise FailedPreconditionError(
+            f"variable {variable.name!r} has no value, as after a trace that failed; make it again"
+        )
+    shape = variable.shape
+    return VariableState(
+        handle=handle,
+        name=variable.name.removesuffix(":0"),
+        is_named=True,
+        dtype=variable.dtype.as_datatype_enum,
+        shape=None if shape.rank is None else [-1 if size is None else size for size in shape],
+        read=lambda: np.asarray(variable.numpy(), object if variable.dtype == tf.string else None),
+    )
