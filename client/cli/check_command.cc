@@ -5,8 +5,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
-#include "client/cli/input.h"
-#include "client/cli/output.h"
+#include "client/cli/files.h"
+#include "formats/text.h"
 #include "graph/model_file.h"
 
 namespace partita::cli {
@@ -52,21 +52,30 @@ absl::StatusOr<std::vector<Model>> ReadModels(const std::string& path) {
 
 class Report {
  public:
-  void Add(std::string_view part, const absl::Status& status) {
-    PrintLine(absl::StrCat(part, ": ", status.ok() ? "ok" : status.message()));
-    ++parts_;
+  explicit Report(Output& output) : output_(output) {}
+
+  void Add(const Model& model, std::string_view part, const absl::Status& status) {
+    output_.Line(absl::StrCat(part, ": ", status.ok() ? "ok" : status.message()));
+    JsonObject entry;
+    entry.AddText("part", part).AddText("tags", absl::StrJoin(model.tags, ","));
+    parts_.push_back(entry.AddText("problem", status.message()).ToString());
     failures_ += status.ok() ? 0 : 1;
   }
 
   absl::Status Verdict() const {
+    output_.json()
+        .Add("will_run", failures_ == 0 ? "true" : "false")
+        .Add("parts", JsonArray(parts_));
     if (failures_ > 0)
-      return Unimplemented("the model will not run: ", failures_, " of ", parts_, " parts failed");
-    PrintLine("The model will run.");
+      return Unimplemented("the model will not run: ", failures_, " of ", parts_.size(),
+                           " parts failed");
+    output_.Line("The model will run.");
     return absl::OkStatus();
   }
 
  private:
-  int parts_ = 0;
+  Output& output_;
+  std::vector<std::string> parts_;
   int failures_ = 0;
 };
 
@@ -82,23 +91,24 @@ std::vector<EntryPoint> ChooseEntryPoints(const Model& model,
 
 }  // namespace
 
-absl::Status Check(const std::string& path, const std::vector<std::string>& fetches) {
+absl::Status Check(Output& output, const std::string& path,
+                   const std::vector<std::string>& fetches) {
   ASSIGN_OR_RETURN(const std::vector<Model> models, ReadModels(path));
   Allocator& allocator = HostAllocator::Default();
-  Report report;
+  Report report(output);
   for (const Model& model : models) {
-    if (models.size() > 1) PrintLine(absl::StrCat("tags ", absl::StrJoin(model.tags, ",")));
+    if (models.size() > 1) output.Line(absl::StrCat("tags ", absl::StrJoin(model.tags, ",")));
     const std::vector<EntryPoint> entries = ChooseEntryPoints(model, fetches);
     for (const EntryPoint& entry : entries) {
       report.Add(
-          entry.description,
+          model, entry.description,
           LinkCut(model.graph, entry.cut, entry.feed_types, model.functions, allocator).status());
     }
     if (!entries.empty()) continue;
     for (const auto& [name, function] : model.functions) {
       // One with attributes is checked through its callers, who give them values.
       if (!function->signature.attrs.empty()) continue;
-      report.Add(absl::StrCat("function '", name, "'"),
+      report.Add(model, absl::StrCat("function '", name, "'"),
                  LinkFunction(*function, model.functions, allocator).status());
     }
   }

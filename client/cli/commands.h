@@ -1,4 +1,4 @@
-// The commands of `partita`. Each prints its result to standard output.
+// The commands of `partita`.
 
 #ifndef PARTITA_CLIENT_CLI_COMMANDS_H_
 #define PARTITA_CLIENT_CLI_COMMANDS_H_
@@ -6,40 +6,61 @@
 #include <string>
 #include <vector>
 
-#include "client/native/connection.h"
+#include "client/cli/scope.h"
 
 namespace partita::cli {
-
-// Where a command acts.
-struct Scope {
-  Connection connection;
-  // Empty for the default.
-  std::string container;
-  // Whether it is a container of TensorFlow sessions.
-  bool of_sessions = false;
-};
 
 absl::Status Register(const Scope& scope, const std::string& path, bool replace);
 absl::Status ListFunctions(const Scope& scope);
 absl::Status DescribeFunction(const Scope& scope, const std::string& name);
 absl::Status DeleteFunctions(const Scope& scope, const std::vector<std::string>& names);
-// Each argument is VALUE or NAME=VALUE. A variable's value is its name.
-absl::Status Run(const Scope& scope, const std::string& function,
-                 const std::vector<std::string>& arguments, const std::string& request_id);
+// In these two, an empty path is standard output.
+absl::Status WriteDefinition(const Scope& scope, const std::string& name, const std::string& path);
+absl::Status DrawGraph(const Scope& scope, const std::string& name, bool of_plan,
+                       const std::string& path);
+
+struct Derivative {
+  std::string function;
+  // Empty for the daemon's choice, as is the prefix.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::string prefix;
+  bool replace = false;
+};
+
+absl::Status Differentiate(const Scope& scope, const Derivative& derivative);
+
+struct Invocation {
+  std::string function;
+  // Each is VALUE or NAME=VALUE. A variable's value is its name.
+  std::vector<std::string> arguments;
+  std::string request_id;
+};
+
+struct ResultFiles {
+  // Each is NAME=FILE, or FILE for a function's only result.
+  std::vector<std::string> files;
+  // If given, takes the other results.
+  std::string folder;
+};
+
+absl::Status Run(const Scope& scope, const Invocation& invocation, const ResultFiles& destinations);
+absl::Status Trace(const Scope& scope, const Invocation& invocation, const std::string& path);
 
 struct NewVariable {
   std::string name;
   std::string value;
   // Empty: the value decides.
   std::string dtype;
-  // If given, the value is one element that fills this shape.
+  // If given, the value has as many elements as this shape, or one that fills it.
   std::vector<int64_t> shape;
   bool if_absent = false;
 };
 
 absl::Status CreateVariable(const Scope& scope, const NewVariable& variable);
 absl::Status ListVariables(const Scope& scope);
-absl::Status ReadVariable(const Scope& scope, const std::string& name);
+// With a path, writes a .npy file.
+absl::Status ReadVariable(const Scope& scope, const std::string& name, const std::string& path);
 absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
                             bool reshape);
 absl::Status DeleteVariable(const Scope& scope, const std::string& name);
@@ -52,9 +73,10 @@ absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
 // These two need no daemon.
-absl::Status ListOps(bool as_markdown);
+absl::Status ListOps(Output& output, bool as_markdown);
 // With `fetches`, checks only what those nodes need.
-absl::Status Check(const std::string& path, const std::vector<std::string>& fetches);
+absl::Status Check(Output& output, const std::string& path,
+                   const std::vector<std::string>& fetches);
 
 }  // namespace partita::cli
 

@@ -2,7 +2,6 @@
 
 #include "absl/strings/ascii.h"
 #include "client/cli/commands.h"
-#include "client/cli/output.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita::cli {
@@ -21,11 +20,11 @@ Request RequestFor(const Scope& scope) {
 }  // namespace
 
 absl::Status ListContainers(const Scope& scope) {
-  ASSIGN_OR_RETURN(const auto response, scope.connection.Call<v1::ListContainersResponse>(
+  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListContainersResponse>(
                                             "ListContainers", v1::ListContainersRequest()));
   for (const v1::Container& container : response.containers()) {
     const std::string mode = absl::AsciiStrToLower(v1::Durability_Name(container.durability()));
-    PrintLine(absl::StrCat(
+    scope.output.Line(absl::StrCat(
         container.name(), container.realm() == v1::REALM_SESSION ? " (sessions)" : "", ": ",
         mode.substr(std::min(mode.size(), kModePrefix.size())), ", ", container.function_count(),
         " functions, ", container.resource_count(), " resources"));
@@ -40,15 +39,16 @@ absl::Status SetDurability(const Scope& scope, const std::string& mode) {
     return InvalidArgument("'", mode, "' is not sync, periodic or off");
   }
   request.set_durability(durability);
-  return scope.connection.Call<v1::SetDurabilityResponse>("SetDurability", request).status();
+  return scope.CallAndReport<v1::SetDurabilityResponse>("SetDurability", request).status();
 }
 
 absl::Status Export(const Scope& scope, const std::string& prefix) {
   auto request = RequestFor<v1::ExportContainerRequest>(scope);
   request.set_prefix(prefix);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.connection.Call<v1::ExportContainerResponse>("ExportContainer", request));
-  for (const std::string& name : response.names()) PrintLine(absl::StrCat("exported ", name));
+                   scope.CallAndReport<v1::ExportContainerResponse>("ExportContainer", request));
+  for (const std::string& name : response.names())
+    scope.output.Line(absl::StrCat("exported ", name));
   return absl::OkStatus();
 }
 
@@ -57,17 +57,19 @@ absl::Status Import(const Scope& scope, const std::string& prefix, bool replace)
   request.set_prefix(prefix);
   request.set_replace(replace);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.connection.Call<v1::ImportContainerResponse>("ImportContainer", request));
-  for (const std::string& name : response.names()) PrintLine(absl::StrCat("imported ", name));
+                   scope.CallAndReport<v1::ImportContainerResponse>("ImportContainer", request));
+  for (const std::string& name : response.names())
+    scope.output.Line(absl::StrCat("imported ", name));
   return absl::OkStatus();
 }
 
 absl::Status BackUp(const Scope& scope, const std::string& folder) {
   v1::BackupRequest request;
   request.set_folder(folder);
-  RETURN_IF_ERROR(scope.connection.Call<v1::BackupResponse>("Backup", request).status());
-  PrintLine(absl::StrCat("backed up to ", folder,
-                         "; to restore, start a daemon with that folder as its --data_dir"));
+  RETURN_IF_ERROR(scope.CallAndReport<v1::BackupResponse>("Backup", request).status());
+  scope.output.Line(absl::StrCat(
+      "backed up to ", folder, "; to restore, start a daemon with that folder as its --data_dir"));
+  scope.output.json().AddText("folder", folder);
   return absl::OkStatus();
 }
 

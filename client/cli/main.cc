@@ -1,18 +1,30 @@
 // partita: the command line. This file declares its commands and flags.
 
+#include <algorithm>
 #include <functional>
+#include <new>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "CLI/CLI.hpp"
 #include "absl/log/globals.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
 
 namespace partita::cli {
 namespace {
 
-enum ExitCode : uint8_t { kSuccess = 0, kRefused = 1, kBadUsage = 2, kUnavailable = 3 };
+constexpr const char* kValueHelp = "A literal, or @FILE: JSON, .npy or CSV";
+constexpr const char* kArgumentsHelp =
+    "A VALUE is a literal, @FILE (JSON, .npy or CSV; @- is standard input), or the name\n"
+    "of a variable. An argument that has a default variable may be left out.\n\n";
+
+absl::Status BadUsage(std::string_view cause) {
+  return WithExitCode(InvalidArgument(cause, "; run with --help for more"), kBadUsage);
+}
 
 class CommandLine {
  public:
@@ -20,13 +32,23 @@ class CommandLine {
       : app_("Manages and calls the functions and variables of a Partita daemon.", "partita") {
     app_.set_version_flag("--version", "partita " PARTITA_VERSION);
     app_.require_subcommand(0, 1);
+    app_.get_formatter()->enable_footer_formatting(false);
+    app_.footer(
+        "Example:\n"
+        "  partita register examples/counter.pbtxt\n"
+        "  partita variables create visits 0 --dtype int64\n"
+        "  partita run count counter=visits by=1\n\n"
+        "Exit codes: 0 success, 1 refused by the daemon or bad input, 2 wrong command line,\n"
+        "3 daemon unavailable, 4 timed out, 5 done but the output could not be written.");
     AddCommonOptions(app_);
     app_.get_option("--address")->envname("PARTITA_ADDRESS");
     app_.get_option("--container")->envname("PARTITA_CONTAINER");
+    AddCallCommands();
     AddFunctionCommands();
+    AddInspectionCommands();
     AddVariableCommands();
     AddContainerCommands();
-    Add(app_, "devices", "List the daemon's devices", ListDevices);
+    Add(app_, "devices", "List the daemon's devices", "devices --timeout 5", ListDevices);
     AddLocalCommands();
   }
 
@@ -34,28 +56,38 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? kSuccess : kBadUsage;
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      // Parsing may have stopped before the flag.
+      const bool is_json =
+          std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0;
+      return Output(is_json).Finish(BadUsage(error.what()));
     }
+    Output output(is_json_);
     if (!chosen_) {
       std::cerr << app_.help();
-      return kBadUsage;
+      return output.Finish(BadUsage("no command was given"));
     }
-    const absl::Status status = chosen_({.connection = {address_, timeout_seconds_},
-                                         .container = container_,
-                                         .of_sessions = of_sessions_});
-    if (status.ok()) return kSuccess;
-    PrintError(status.message());
-    return absl::IsUnavailable(status) ? kUnavailable : kRefused;
+    try {
+      return output.Finish(chosen_({.connection = {address_, timeout_seconds_},
+                                    .container = container_,
+                                    .of_sessions = of_sessions_,
+                                    .wants_progress = wants_progress_,
+                                    .input = input_,
+                                    .output = output}));
+    } catch (const std::bad_alloc&) {
+      return output.Finish(ResourceExhausted("the command ran out of memory"));
+    }
   }
 
  private:
   using Action = std::function<absl::Status(const Scope&)>;
 
-  // The innermost command that is named is the one that runs.
+  // The innermost command that is named is the one that runs. Each line of `examples` is one.
   CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& description,
-                Action action) {
+                const std::string& examples, Action action) {
     CLI::App& command = *parent.add_subcommand(name, description);
     command.require_subcommand(0, 1);
+    command.footer("Example:" + absl::StrReplaceAll('\n' + examples, {{"\n", "\n  partita "}}));
     AddCommonOptions(command);
     command.preparse_callback(
         [this, action = std::move(action)](size_t /*remaining*/) { chosen_ = action; });
@@ -70,78 +102,196 @@ class CommandLine {
     command
         .add_option("--timeout", timeout_seconds_, "Seconds to wait for each reply; 0 is no limit")
         ->check(CLI::Range(0.0, 1e8));
+    command.add_flag_callback(
+        "--json", [this] { is_json_ = true; }, "Print one JSON object, also on failure");
+    AddSwitch(command, "progress", wants_progress_,
+              "Show the progress of long calls; by default only on a terminal");
+  }
+
+  // --NAME and --no-NAME.
+  static CLI::Option* AddSwitch(CLI::App& command, const std::string& name,
+                                std::optional<bool>& value, const std::string& description) {
+    return command.add_flag_function(
+        "--" + name + ",!--no-" + name, [&value](int64_t count) { value = count > 0; },
+        description);
+  }
+
+  void AddInputOptions(CLI::App& command) {
+    const std::string group = "READING FILES";
+    command.add_option("--format", input_.format, "By default, a file's content and name decide")
+        ->check(CLI::IsMember({"npy", "csv", "json", "bytes"}))
+        ->group(group);
+    AddSwitch(command, "header", input_.csv.has_header,
+              "Whether a CSV file starts with a row of names")
+        ->group(group);
+    const auto set_delimiter = [this](const std::string& text) {
+      input_.csv.delimiter = text == "tab" ? '\t' : text == "space" ? ' ' : text[0];
+    };
+    command
+        .add_option_function<std::string>("--delimiter", set_delimiter,
+                                          "What parts a CSV file's fields")
+        ->check(CLI::IsMember({",", ";", ":", "|", "tab", "space"}))
+        ->group(group);
+    const auto set_decimal = [this](const std::string& text) { input_.csv.decimal_mark = text[0]; };
+    command
+        .add_option_function<std::string>(
+            "--decimal", set_decimal,
+            "A CSV file's decimal mark; the other may then part thousands")
+        ->check(CLI::IsMember({".", ","}))
+        ->group(group);
+  }
+
+  CLI::App& AddCall(const std::string& name, const std::string& description,
+                    const std::string& examples, const Action& action) {
+    CLI::App& command =
+        Add(app_, name, description, examples, [this, name, action](const Scope& scope) {
+          invocation_.arguments = app_.get_subcommand(name)->remaining();
+          for (const std::string& word : invocation_.arguments) {
+            if (word.starts_with("--"))
+              return BadUsage(
+                  absl::StrCat("there is no option ", word, " (an argument is NAME=VALUE)"));
+          }
+          return action(scope);
+        });
+    command.add_option("function", invocation_.function, "Its name")->required();
+    command.add_option("--id", invocation_.request_id,
+                       "A name for this call: repeating it does not apply it again");
+    AddInputOptions(command);
+    // As an option's values, CLI11 would split "[1, 2]" in two.
+    command.allow_extras();
+    command.usage("partita " + name + " [OPTIONS] function [[NAME=]VALUE ...]");
+    command.footer(kArgumentsHelp + command.get_footer());
+    return command;
+  }
+
+  void AddCallCommands() {
+    CLI::App& run =
+        AddCall("run", "Call a function",
+                "run predict 'x=[[1.5, 2], [0, -1]]' weights=w\n"
+                "run predict @rows.csv --output scores.npy\n"
+                "run train @x.npy @y.npy --id batch-17",
+                [this](const Scope& scope) { return Run(scope, invocation_, result_files_); });
+    run.add_option("-o,--output", result_files_.files,
+                   "Write a result to a file, and do not print it")
+        ->type_name("[NAME=]FILE.npy")
+        ->allow_extra_args(false);
+    run.add_option("--output-dir", result_files_.folder,
+                   "Write each result to NAME.npy in this folder");
+
+    AddCall("trace", "Call a function, and write a timeline of its ops for Perfetto",
+            "trace predict @x.npy --output predict.json",
+            [this](const Scope& scope) { return Trace(scope, invocation_, timeline_path_); })
+        .add_option("-o,--output", timeline_path_, "The timeline; - is standard output")
+        ->capture_default_str();
   }
 
   void AddFunctionCommands() {
     CLI::App& add = Add(app_, "register", "Store the functions of a FunctionDefLibrary",
+                        "register predict.pb --replace",
                         [this](const Scope& scope) { return Register(scope, path_, replace_); });
     add.add_option("file", path_, "The library, as text or binary; - is standard input")
         ->required();
     add.add_flag("--replace", replace_, "Replace other functions of the same names");
 
-    CLI::App& run = Add(app_, "run", "Call a function", [this](const Scope& scope) {
-      return Run(scope, name_, app_.get_subcommand("run")->remaining(), request_id_);
-    });
-    run.add_option("function", name_, "Its name")->required();
-    run.add_option("--id", request_id_,
-                   "A name for this call: repeating it does not apply it again");
-    // As an option's values, CLI11 would split "[1, 2]" in two.
-    run.allow_extras();
-    run.usage("partita run [OPTIONS] function [[NAME=]VALUE ...]");
-    run.footer(
-        "A VALUE is a literal, @FILE that holds one, or the name of a variable.\n\n"
-        "Example: partita run predict 'x=[[1.5, 2], [0, -1]]' weights=w");
+    CLI::App& derive =
+        Add(app_, "differentiate", "Register a function's forward, backward and gradient functions",
+            "differentiate loss --inputs w,b\nrun loss_gradient @x.npy w b 1",
+            [this](const Scope& scope) { return Differentiate(scope, derivative_); });
+    derive.add_option("function", derivative_.function, "Its name")->required();
+    derive
+        .add_option("--inputs", derivative_.inputs,
+                    "The inputs to give gradients for; by default all that have one")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    derive
+        .add_option("--outputs", derivative_.outputs,
+                    "The outputs to take gradients of; by default all that have one")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    derive.add_option("--prefix", derivative_.prefix,
+                      "What the new names start with; by default the function's");
+    derive.add_flag("--replace", derivative_.replace, "Replace other functions of those names");
+  }
 
-    CLI::App& functions = Add(app_, "functions", "List the functions", ListFunctions);
-    Add(functions, "list", "List the functions", ListFunctions);
-    Add(functions, "describe", "Show a function's signature, and whether it can run",
+  void AddInspectionCommands() {
+    CLI::App& functions = Add(app_, "functions", "List, describe, fetch or delete functions",
+                              "functions\nfunctions describe predict", ListFunctions);
+    Add(functions, "list", "List the functions", "functions list --json", ListFunctions);
+    Add(functions, "describe",
+        "Show a function's signature, stateful ops, calls and specialisations",
+        "functions describe predict",
         [this](const Scope& scope) { return DescribeFunction(scope, name_); })
         .add_option("name", name_)
         ->required();
-    Add(functions, "delete", "Delete functions",
+    CLI::App& definition = Add(
+        functions, "definition", "Give a function and all that it calls as a FunctionDefLibrary",
+        "functions definition predict --output predict.pb",
+        [this](const Scope& scope) { return WriteDefinition(scope, name_, path_); });
+    definition.add_option("name", name_)->required();
+    definition.add_option("-o,--output", path_,
+                          "A file to write: binary if it ends in .pb, else text");
+    Add(functions, "delete", "Delete functions", "functions delete predict predict_gradient",
         [this](const Scope& scope) { return DeleteFunctions(scope, values_); })
         .add_option("names", values_)
         ->required();
+
+    CLI::App& graph =
+        Add(app_, "graph", "Draw a function or its plan as DOT",
+            "graph predict --plan | dot -Tsvg > predict.svg",
+            [this](const Scope& scope) { return DrawGraph(scope, name_, of_plan_, path_); });
+    graph.add_option("function", name_, "Its name")->required();
+    graph.add_flag("--plan", of_plan_, "Draw the steps that the daemon compiled it to");
+    graph.add_option("-o,--output", path_, "A file to write");
   }
 
   void AddVariableCommands() {
-    CLI::App& variables = Add(app_, "variables", "List the variables", ListVariables);
-    Add(variables, "list", "List the variables", ListVariables);
+    CLI::App& variables = Add(app_, "variables", "List, create, read, assign or delete variables",
+                              "variables\nvariables read w", ListVariables);
+    Add(variables, "list", "List the variables", "variables list --container staging",
+        ListVariables);
 
     CLI::App& create = Add(variables, "create", "Create a variable",
+                           "variables create w 0 --dtype float32 --shape 784,10\n"
+                           "variables create embedding @embedding.npy",
                            [this](const Scope& scope) { return CreateVariable(scope, variable_); });
     create.add_option("name", variable_.name)->required();
-    create.add_option("value", variable_.value, "A literal or @FILE")->required();
+    create.add_option("value", variable_.value, kValueHelp)->required();
     create.add_option("--dtype", variable_.dtype, "Such as float32; by default the value decides");
-    create.add_option("--shape", variable_.shape, "Sizes, such as 3,4, that one value fills")
+    create
+        .add_option("--shape", variable_.shape,
+                    "Sizes, such as 3,4, that the values or one value fill")
         ->delimiter(',')
         ->allow_extra_args(false);
     create.add_flag("--if-absent", variable_.if_absent, "Keep the variable if it exists");
-    create.footer("Example:\n  partita variables create w 0 --dtype float32 --shape 784,10");
+    AddInputOptions(create);
 
-    Add(variables, "read", "Print a variable's value",
-        [this](const Scope& scope) { return ReadVariable(scope, name_); })
-        .add_option("name", name_)
-        ->required();
+    CLI::App& read = Add(variables, "read", "Print or save a variable's value",
+                         "variables read w --output w.npy",
+                         [this](const Scope& scope) { return ReadVariable(scope, name_, path_); });
+    read.add_option("name", name_)->required();
+    read.add_option("-o,--output", path_, "A .npy file to write; - is standard output");
 
     CLI::App& assign =
-        Add(variables, "assign", "Give a variable a new value",
+        Add(variables, "assign", "Give a variable a new value", "variables assign w @weights.csv",
             [this](const Scope& scope) { return AssignVariable(scope, name_, value_, reshape_); });
     assign.add_option("name", name_)->required();
-    assign.add_option("value", value_, "A literal or @FILE")->required();
+    assign.add_option("value", value_, kValueHelp)->required();
     assign.add_flag("--reshape", reshape_, "Allow another shape");
+    AddInputOptions(assign);
 
-    Add(variables, "delete", "Delete a variable",
+    Add(variables, "delete", "Delete a variable", "variables delete w",
         [this](const Scope& scope) { return DeleteVariable(scope, name_); })
         .add_option("name", name_)
         ->required();
   }
 
   void AddContainerCommands() {
-    Add(app_, "containers", "List the containers, and how each is stored", ListContainers);
+    Add(app_, "containers", "List the containers, and how each is stored", "containers --json",
+        ListContainers);
 
     CLI::App& durability =
         Add(app_, "durability", "Set how a container is stored; off erases what is stored of it",
+            "durability periodic --container scratch",
             [this](const Scope& scope) { return SetDurability(scope, value_); });
     durability.add_option("mode", value_)
         ->required()
@@ -149,8 +299,9 @@ class CommandLine {
 
     CLI::App& save =
         Add(app_, "export", "Write a container's variables and tables as a TensorFlow checkpoint",
-            [this](const Scope& scope) { return Export(scope, path_); });
+            "export models/today", [this](const Scope& scope) { return Export(scope, path_); });
     CLI::App& load = Add(app_, "import", "Add the tensors of a TensorFlow checkpoint as variables",
+                         "import models/today --container copy",
                          [this](const Scope& scope) { return Import(scope, path_, replace_); });
     load.add_flag("--replace", replace_, "Replace what has the same name");
     for (CLI::App* command : {&save, &load}) {
@@ -162,24 +313,25 @@ class CommandLine {
     }
 
     Add(app_, "backup", "Copy all that is stored into a new data directory",
-        [this](const Scope& scope) { return BackUp(scope, path_); })
+        "backup backups/monday", [this](const Scope& scope) { return BackUp(scope, path_); })
         .add_option("folder", path_, "Below the daemon's --file_root")
         ->required();
   }
 
   void AddLocalCommands() {
-    Add(app_, "ops", "List the ops that this version runs", [this](const Scope& /*scope*/) {
-      return ListOps(as_markdown_);
-    }).add_flag("--markdown", as_markdown_, "As a page of the manual");
+    Add(app_, "ops", "List the ops that this version runs", "ops | grep MatMul",
+        [this](const Scope& scope) { return ListOps(scope.output, as_markdown_); })
+        .add_flag("--markdown", as_markdown_, "As a page of the manual");
 
     CLI::App& check = Add(app_, "check", "Say whether a model will run, with no daemon",
-                          [this](const Scope& /*scope*/) { return Check(path_, values_); });
+                          "check frozen.pb --fetch logits", [this](const Scope& scope) {
+                            return Check(scope.output, path_, values_);
+                          });
     check.add_option("model", path_, "A SavedModel's folder, or the file of a graph or a library")
         ->required();
     check.add_option("--fetch", values_, "Check only what these nodes need")
         ->delimiter(',')
         ->allow_extra_args(false);
-    check.footer("Example:\n  partita check frozen.pb --fetch logits");
   }
 
   CLI::App app_;
@@ -187,13 +339,20 @@ class CommandLine {
   std::string address_ = "127.0.0.1:8500";
   std::string container_;
   bool of_sessions_ = false;
-  std::string request_id_;
+  bool is_json_ = false;
+  std::optional<bool> wants_progress_;
+  InputOptions input_;
   double timeout_seconds_ = 0;
   std::string name_;
   std::string path_;
   std::string value_;
   std::vector<std::string> values_;
+  Invocation invocation_;
+  ResultFiles result_files_;
+  std::string timeline_path_ = "trace.json";
+  Derivative derivative_;
   NewVariable variable_;
+  bool of_plan_ = false;
   bool replace_ = false;
   bool reshape_ = false;
   bool as_markdown_ = false;

@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
-#include "client/cli/output.h"
 #include "graph/autodiff/rules.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/op_registry.h"
@@ -62,11 +61,11 @@ void FormatAttr(std::string* out, const AttrDef& attr) {
   if (attr.default_value != nullptr) absl::StrAppend(out, " = ", attr.default_value->ToString());
 }
 
-void PrintSignatures() {
+void PrintSignatures(const Output& output) {
   for (const auto& [name, op] : OpRegistry::Global().ops()) {
-    PrintLine(absl::StrCat(name, "(", absl::StrJoin(op.inputs, ", ", FormatArg), ") -> (",
-                           absl::StrJoin(op.outputs, ", ", FormatArg), ") {",
-                           absl::StrJoin(op.attrs, "; ", FormatAttr), "}"));
+    output.Line(absl::StrCat(name, "(", absl::StrJoin(op.inputs, ", ", FormatArg), ") -> (",
+                             absl::StrJoin(op.outputs, ", ", FormatArg), ") {",
+                             absl::StrJoin(op.attrs, "; ", FormatAttr), "}"));
   }
 }
 
@@ -77,42 +76,69 @@ std::string_view GradientOf(const OpDef& op) {
   return *rule == nullptr ? "zero" : "yes";
 }
 
-void PrintManualPage() {
+void PrintManualPage(const Output& output) {
   const OpRegistry::Table& ops = OpRegistry::Global().ops();
-  PrintLine("# Ops");
-  PrintLine("");
-  PrintLine(absl::StrCat("Partita runs these ", ops.size(),
-                         " ops. `partita ops` gives their arguments and attributes, and"));
-  PrintLine("[Compatibility](compatibility.md) says where they differ from TensorFlow's.");
-  PrintLine("This page is the output of `partita ops --markdown`.");
-  PrintLine("");
-  PrintLine("| Group | Dtypes |");
-  PrintLine("|---|---|");
+  output.Line("# Ops");
+  output.Line("");
+  output.Line(absl::StrCat("Partita runs these ", ops.size(),
+                           " ops. `partita ops` gives their arguments and attributes, and"));
+  output.Line("[Compatibility](compatibility.md) says where they differ from TensorFlow's.");
+  output.Line("This page is the output of `partita ops --markdown`.");
+  output.Line("");
+  output.Line("| Group | Dtypes |");
+  output.Line("|---|---|");
   for (const DTypeGroup& group : kGroups)
-    PrintLine(absl::StrCat("| ", group.name, " | ", group.dtypes.ToString(), " |"));
-  PrintLine("");
-  PrintLine("The gradients are the daemon's own. A TensorFlow client brings those of other ops.");
-  PrintLine("");
-  PrintLine("| Op | Dtype attributes | Gradient |");
-  PrintLine("|---|---|---|");
+    output.Line(absl::StrCat("| ", group.name, " | ", group.dtypes.ToString(), " |"));
+  output.Line("");
+  output.Line("The gradients are the daemon's own. A TensorFlow client brings those of other ops.");
+  output.Line("");
+  output.Line("| Op | Dtype attributes | Gradient |");
+  output.Line("|---|---|---|");
   for (const auto& [name, op] : ops) {
     std::vector<std::string> choices;
     for (const AttrDef& attr : op.attrs) {
       if (attr.kind == AttrKind::kType || attr.kind == AttrKind::kTypes)
         choices.push_back(absl::StrCat("`", attr.name, "`: ", InGroups(attr.allowed_types)));
     }
-    PrintLine(
+    output.Line(
         absl::StrCat("| ", name, " | ", absl::StrJoin(choices, "; "), " | ", GradientOf(op), " |"));
   }
 }
 
+template <typename Item>
+std::string ToJsonArray(const std::vector<Item>& items, void (*format)(std::string*, const Item&)) {
+  std::vector<std::string> texts;
+  for (const Item& item : items) {
+    std::string text;
+    format(&text, item);
+    texts.push_back(JsonString(text));
+  }
+  return JsonArray(texts);
+}
+
+std::string OpsAsJson() {
+  std::vector<std::string> entries;
+  for (const auto& [name, op] : OpRegistry::Global().ops()) {
+    JsonObject entry;
+    entry.AddText("name", name);
+    entry.Add("inputs", ToJsonArray(op.inputs, FormatArg));
+    entry.Add("outputs", ToJsonArray(op.outputs, FormatArg));
+    entry.Add("attributes", ToJsonArray(op.attrs, FormatAttr));
+    entry.Add("has_gradient", GradientOf(op).empty() ? "false" : "true");
+    entries.push_back(entry.ToString());
+  }
+  return JsonArray(entries);
+}
+
 }  // namespace
 
-absl::Status ListOps(bool as_markdown) {
-  if (as_markdown) {
-    PrintManualPage();
+absl::Status ListOps(Output& output, bool as_markdown) {
+  if (output.is_json()) {
+    output.json().Add("ops", OpsAsJson());
+  } else if (as_markdown) {
+    PrintManualPage(output);
   } else {
-    PrintSignatures();
+    PrintSignatures(output);
   }
   return absl::OkStatus();
 }

@@ -1,9 +1,10 @@
 #include <algorithm>
 
 #include "client/cli/commands.h"
-#include "client/cli/input.h"
-#include "client/cli/output.h"
+#include "client/cli/signature.h"
+#include "client/cli/tensor_output.h"
 #include "formats/native_tensor.h"
+#include "formats/tensor_bytes.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita::cli {
@@ -20,7 +21,28 @@ Request RequestFor(const Scope& scope, const std::string& name) {
 absl::StatusOr<v1::ListVariablesResponse> List(const Scope& scope) {
   v1::ListVariablesRequest request;
   request.set_container(scope.container);
-  return scope.connection.Call<v1::ListVariablesResponse>("ListVariables", request);
+  return scope.Call<v1::ListVariablesResponse>("ListVariables", request);
+}
+
+// One element that fills the shape is left for the daemon to repeat, where the API can say so.
+absl::Status EncodeInShape(const Tensor& value, const Shape& shape, v1::Tensor& message) {
+  if (value.size() == shape.num_elements())
+    return EncodeNativeTensor(value.Reshaped(shape), /*raw=*/true, message);
+  if (value.size() != 1) {
+    return InvalidArgument("the shape ", shape, " takes ", shape.num_elements(),
+                           " values or one, but ", value.size(), " were given");
+  }
+  if (kCompactTypes.contains(value.dtype()) || shape.num_elements() == 0) {
+    Allocator& allocator = HostAllocator::Default();
+    ASSIGN_OR_RETURN(Tensor filled, Tensor::Allocate(allocator, value.dtype(), shape));
+    const int64_t given = std::min<int64_t>(filled.size(), 1);
+    CopyElements(value.dtype(), value.data(), filled.mutable_data(), given);
+    RETURN_IF_ERROR(FillTail(filled, given, allocator));
+    return EncodeNativeTensor(filled, /*raw=*/true, message);
+  }
+  RETURN_IF_ERROR(EncodeNativeTensor(value, /*raw=*/false, message));
+  message.mutable_shape()->Assign(shape.dims().begin(), shape.dims().end());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -30,19 +52,18 @@ absl::Status CreateVariable(const Scope& scope, const NewVariable& variable) {
       variable.dtype.empty() ? DType::kInvalid : DTypeFromName(variable.dtype);
   if (!dtype)
     return InvalidArgument("'", variable.dtype, "' is not a dtype; use one of ",
-                           kPlainTypes.ToString(), ", string");
-  ASSIGN_OR_RETURN(const Tensor value, ReadTensor(variable.value, *dtype));
+                           (kPlainTypes | kCompactTypes).ToString(), ", string");
+  ASSIGN_OR_RETURN(const Tensor value, ReadTensor(variable.value, *dtype, {}, scope.input));
   auto request = RequestFor<v1::CreateVariableRequest>(scope, variable.name);
   request.set_if_absent(variable.if_absent);
-  RETURN_IF_ERROR(
-      EncodeNativeTensor(value, /*raw=*/variable.shape.empty(), *request.mutable_value()));
-  if (!variable.shape.empty())
-    request.mutable_value()->mutable_shape()->Assign(variable.shape.begin(), variable.shape.end());
+  ASSIGN_OR_RETURN(const Shape shape,
+                   variable.shape.empty() ? value.shape() : Shape::Create(variable.shape));
+  RETURN_IF_ERROR(EncodeInShape(value, shape, *request.mutable_value()));
   ASSIGN_OR_RETURN(const auto response,
-                   scope.connection.Call<v1::CreateVariableResponse>("CreateVariable", request));
-  PrintLine(response.created() ? absl::StrCat("created ", variable.name, ": ", value.dtype(),
-                                              DimsToString(request.value().shape()))
-                               : absl::StrCat("kept ", variable.name));
+                   scope.CallAndReport<v1::CreateVariableResponse>("CreateVariable", request));
+  scope.output.Line(response.created()
+                        ? absl::StrCat("created ", variable.name, ": ", value.dtype(), shape)
+                        : absl::StrCat("kept ", variable.name));
   return absl::OkStatus();
 }
 
@@ -50,22 +71,30 @@ absl::Status ListVariables(const Scope& scope) {
   ASSIGN_OR_RETURN(const v1::ListVariablesResponse response, List(scope));
   for (const v1::Variable& variable : response.variables()) {
     const DType dtype = DTypeOf(variable.dtype());
-    PrintLine(absl::StrCat(variable.name(), ": ",
-                           dtype == DType::kInvalid
-                               ? variable.kind()
-                               : absl::StrCat(dtype, DimsToString(variable.shape()))));
+    scope.output.Line(absl::StrCat(variable.name(), ": ",
+                                   dtype == DType::kInvalid
+                                       ? variable.kind()
+                                       : absl::StrCat(dtype, DimsToString(variable.shape()))));
   }
-  return absl::OkStatus();
+  return scope.output.AddReply(response);
 }
 
-absl::Status ReadVariable(const Scope& scope, const std::string& name) {
+absl::Status ReadVariable(const Scope& scope, const std::string& name, const std::string& path) {
+  if (!path.empty())
+    RETURN_IF_ERROR(path == "-" ? scope.CheckDestination(path) : CheckNpyPath(path));
   auto request = RequestFor<v1::ReadVariableRequest>(scope, name);
   request.set_encoding(v1::ENCODING_RAW);
-  ASSIGN_OR_RETURN(const auto response,
-                   scope.connection.Call<v1::ReadVariableResponse>("ReadVariable", request));
-  ASSIGN_OR_RETURN(const std::string text, FormatTensor(response.value()));
-  PrintLine(text);
-  return absl::OkStatus();
+  ASSIGN_OR_RETURN(auto response, scope.Call<v1::ReadVariableResponse>("ReadVariable", request));
+  if (!path.empty()) {
+    RETURN_IF_ERROR(SaveTensor(name, path, *response.mutable_value(), scope.output));
+    scope.output.json().AddText("file", path);
+  } else if (scope.output.is_json()) {
+    RETURN_IF_ERROR(MakeReadable(*response.mutable_value()));
+  } else {
+    ASSIGN_OR_RETURN(const std::string text, FormatTensor(response.value()));
+    scope.output.Line(text);
+  }
+  return scope.output.AddReply(response, EmptyFields::kOmit);
 }
 
 absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
@@ -74,25 +103,28 @@ absl::Status AssignVariable(const Scope& scope, const std::string& name, const s
   const auto variable = std::ranges::find(listing.variables(), name, &v1::Variable::name);
   if (variable == listing.variables().end())
     return NotFound("the container has no variable '", name, "'");
-  ASSIGN_OR_RETURN(const Tensor tensor, ReadTensor(value, DTypeOf(variable->dtype())));
+  ASSIGN_OR_RETURN(const PartialShape shape,
+                   reshape ? PartialShape() : PartialShape::Create(variable->shape()));
+  ASSIGN_OR_RETURN(const Tensor tensor,
+                   ReadTensor(value, DTypeOf(variable->dtype()), shape, scope.input));
   auto request = RequestFor<v1::AssignVariableRequest>(scope, name);
   request.set_reshape(reshape);
   RETURN_IF_ERROR(EncodeNativeTensor(tensor, /*raw=*/true, *request.mutable_value()));
-  return scope.connection.Call<v1::AssignVariableResponse>("AssignVariable", request).status();
+  return scope.Call<v1::AssignVariableResponse>("AssignVariable", request).status();
 }
 
 absl::Status DeleteVariable(const Scope& scope, const std::string& name) {
   const auto request = RequestFor<v1::DeleteVariableRequest>(scope, name);
-  return scope.connection.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
+  return scope.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
 }
 
 absl::Status ListDevices(const Scope& scope) {
-  ASSIGN_OR_RETURN(const auto response, scope.connection.Call<v1::ListDevicesResponse>(
+  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListDevicesResponse>(
                                             "ListDevices", v1::ListDevicesRequest()));
   for (const v1::Device& device : response.devices()) {
-    PrintLine(absl::StrCat(device.name(), ": ", device.threads(), " threads, ",
-                           device.memory_in_use_bytes() >> 20, " of ",
-                           device.memory_limit_bytes() >> 20, " MiB in use"));
+    scope.output.Line(absl::StrCat(device.name(), ": ", device.threads(), " threads, ",
+                                   device.memory_in_use_bytes() >> 20, " of ",
+                                   device.memory_limit_bytes() >> 20, " MiB in use"));
   }
   return absl::OkStatus();
 }

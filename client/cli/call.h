@@ -1,0 +1,19 @@
+// What `run` and `trace` share.
+
+#ifndef PARTITA_CLIENT_CLI_CALL_H_
+#define PARTITA_CLIENT_CLI_CALL_H_
+
+#include "client/cli/commands.h"
+
+namespace partita::cli {
+
+// Reads each argument as the dtype that the function wants.
+absl::StatusOr<v1::RunRequest> MakeRunRequest(const Scope& scope, const Invocation& invocation,
+                                              const v1::Function& function);
+
+// Prints the result, or makes it ready for JSON.
+absl::Status ShowResult(v1::Value& result, const Output& output);
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_CALL_H_

@@ -1,0 +1,40 @@
+#ifndef PARTITA_CLIENT_CLI_JSON_H_
+#define PARTITA_CLIENT_CLI_JSON_H_
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace google::protobuf {
+class Message;
+}  // namespace google::protobuf
+
+namespace partita::cli {
+
+// Whether to write fields that are zero or empty.
+enum class EmptyFields : bool { kOmit, kWrite };
+
+// A byte that is not UTF-8 becomes the text \xNN.
+std::string JsonString(std::string_view text);
+// Each item is JSON already.
+std::string JsonArray(std::span<const std::string> items);
+
+// An object whose members keep their order.
+class JsonObject {
+ public:
+  JsonObject& Add(std::string_view key, std::string_view json);
+  JsonObject& AddText(std::string_view key, std::string_view text);
+  // Adds each field of the message, in protobuf's JSON mapping.
+  absl::Status AddFields(const google::protobuf::Message& message, EmptyFields empty_fields);
+
+  std::string ToString() const { return "{" + members_ + "}"; }
+
+ private:
+  std::string members_;
+};
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_JSON_H_

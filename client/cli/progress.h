@@ -1,0 +1,41 @@
+#ifndef PARTITA_CLIENT_CLI_PROGRESS_H_
+#define PARTITA_CLIENT_CLI_PROGRESS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <future>
+#include <string>
+#include <thread>
+
+#include "client/native/traffic.h"
+
+namespace partita::cli {
+
+// While it lives, shows on standard error how far one call has come. A call that is quick and
+// small shows nothing.
+class Progress {
+ public:
+  // If `keeps_total`, a large or slow call leaves a line behind.
+  Progress(uint64_t request_bytes, bool keeps_total);
+  ~Progress();
+
+ private:
+  void Watch();
+  void Sample();
+  std::string State() const;
+  std::string Elapsed() const;
+
+  const uint64_t request_bytes_;
+  const bool keeps_total_;
+  const bool is_terminal_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  const Traffic before_ = ProcessTraffic();
+  Traffic moved_;
+  bool has_shown_ = false;
+  std::promise<void> done_;
+  std::thread watcher_;
+};
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_PROGRESS_H_

@@ -1,0 +1,58 @@
+#ifndef PARTITA_CLIENT_CLI_SCOPE_H_
+#define PARTITA_CLIENT_CLI_SCOPE_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/cli/output.h"
+#include "client/cli/progress.h"
+#include "client/cli/tensor_input.h"
+#include "client/native/connection.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita::cli {
+
+// Where a command acts, and how it talks to its user.
+struct Scope {
+  template <typename Response>
+  absl::StatusOr<Response> Call(std::string_view method,
+                                const google::protobuf::Message& request) const {
+    RETURN_IF_ERROR(CheckSendable(request));
+    std::optional<Progress> progress;
+    if (ShowsProgress()) progress.emplace(request.ByteSizeLong(), wants_progress.has_value());
+    return connection.Call<Response>(method, request);
+  }
+
+  // For a command whose JSON is the daemon's reply.
+  template <typename Response>
+  absl::StatusOr<Response> CallAndReport(std::string_view method,
+                                         const google::protobuf::Message& request) const {
+    ASSIGN_OR_RETURN(Response response, Call<Response>(method, request));
+    RETURN_IF_ERROR(output.AddReply(response));
+    return response;
+  }
+
+  absl::StatusOr<v1::DescribeFunctionResponse> Describe(const std::string& function,
+                                                        v1::View view = v1::VIEW_NONE,
+                                                        bool with_definition = false) const;
+  // Before a call whose document goes to `path`, which may be standard output.
+  absl::Status CheckDestination(const std::string& path) const;
+
+  bool ShowsProgress() const;
+  static absl::Status CheckSendable(const google::protobuf::Message& request);
+
+  Connection connection;
+  // Empty for the default.
+  std::string container;
+  // Whether it is a container of TensorFlow sessions.
+  bool of_sessions = false;
+  // Unset: only on a terminal.
+  std::optional<bool> wants_progress;
+  InputOptions input;
+  Output& output;
+};
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_SCOPE_H_

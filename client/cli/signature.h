@@ -1,0 +1,24 @@
+// Functions' parameters, as the command uses and shows them.
+
+#ifndef PARTITA_CLIENT_CLI_SIGNATURE_H_
+#define PARTITA_CLIENT_CLI_SIGNATURE_H_
+
+#include <string>
+
+#include "kernels/tensor/dtype.h"
+#include "kernels/tensor/shape.h"
+#include "partita/v1/partita.pb.h"
+
+namespace partita::cli {
+
+// kInvalid if the message names none.
+DType DTypeOf(v1::DataType dtype);
+PartialShape ShapeOf(const v1::Parameter& parameter);
+
+// Such as float32[?,3] or variable int64[].
+std::string FormatType(const v1::Parameter& parameter);
+std::string FormatSignature(const v1::Function& function);
+
+}  // namespace partita::cli
+
+#endif  // PARTITA_CLIENT_CLI_SIGNATURE_H_

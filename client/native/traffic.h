@@ -1,0 +1,20 @@
+#ifndef PARTITA_CLIENT_NATIVE_TRAFFIC_H_
+#define PARTITA_CLIENT_NATIVE_TRAFFIC_H_
+
+#include <cstdint>
+
+namespace partita {
+
+struct Traffic {
+  // Those that the other end has acknowledged.
+  uint64_t bytes_sent = 0;
+  uint64_t bytes_received = 0;
+};
+
+// The kernel's counters for this process's open TCP connections, other than its standard
+// streams. gRPC itself says nothing of a message until all of it has passed.
+Traffic ProcessTraffic();
+
+}  // namespace partita
+
+#endif  // PARTITA_CLIENT_NATIVE_TRAFFIC_H_

@@ -1,0 +1,201 @@
+#include "formats/csv.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "formats/csv_numbers.h"
+#include "formats/csv_rows.h"
+#include "formats/text.h"
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+namespace {
+
+using Rows = std::span<CsvRow>;
+
+constexpr std::string_view kHeaderAdvice = "; say which with --header or --no-header";
+constexpr std::array<std::string_view, 5> kMissingMarks = {"na", "n/a", "null", "none", "?"};
+
+bool IsEmpty(const TextElement& field) { return field.text.empty() && !field.is_quoted; }
+bool IsBlank(const CsvRow& row) { return std::ranges::all_of(row, IsEmpty); }
+
+bool StartsAsNumber(std::string_view text) { return text.find_first_of("+-.,0123456789") == 0; }
+
+// A mistyped or missing number is no name: its row must not be dropped as a header.
+bool IsName(const TextElement& field) {
+  const std::string text = absl::AsciiStrToLower(field.text);
+  const bool is_spreadsheet_error =
+      text.starts_with('#') && (text.ends_with('!') || text == "#n/a");
+  return !IsValue(text) && !StartsAsNumber(text) && !is_spreadsheet_error &&
+         std::ranges::find(kMissingMarks, text) == kMissingMarks.end();
+}
+
+bool HasOnlyNames(const CsvRow& row) { return std::ranges::all_of(row, IsName); }
+
+// 0, 1, 2 and so on from the field `first`: what pandas calls columns that have no names.
+bool CountsUp(const CsvRow& row, size_t first) {
+  for (size_t i = first; i < row.size(); ++i) {
+    if (row[i].text != absl::StrCat(i - first)) return false;
+  }
+  return row.size() > first;
+}
+
+bool HasFraction(const CsvRow& row) {
+  return std::ranges::any_of(row, [](const TextElement& field) {
+    return field.text.find_first_of(".,") != std::string::npos;
+  });
+}
+
+Rows TrimBlank(Rows rows) {
+  while (!rows.empty() && IsBlank(rows.front())) rows = rows.subspan(1);
+  while (!rows.empty() && IsBlank(rows.back())) rows = rows.first(rows.size() - 1);
+  return rows;
+}
+
+class TableReader {
+ public:
+  TableReader(std::string_view text, bool of_numbers, const CsvOptions& options)
+      : text_(text), of_numbers_(of_numbers), options_(options) {
+    // Excel's way to name the delimiter.
+    if (text.starts_with("sep=") && text.find_first_of("\r\n") == 5) {
+      options_.delimiter = options.delimiter.value_or(text[4]);
+      start_ = 5;
+    }
+  }
+
+  absl::Status Split() {
+    if (!options_.delimiter) options_.delimiter = FindDelimiter();
+    ASSIGN_OR_RETURN(rows_, SplitCsv(text_, start_, *options_.delimiter, of_numbers_));
+    body_ = TrimBlank(rows_);
+    return body_.empty() ? InvalidArgument("it holds no values") : absl::OkStatus();
+  }
+
+  bool HasOnlyText() const { return std::ranges::all_of(body_, HasOnlyNames); }
+
+  absl::StatusOr<Tensor> Read(DType dtype) {
+    RETURN_IF_ERROR(TakeHeader());
+    if (body_.empty()) return InvalidArgument("it has a header, but no row of values");
+    ASSIGN_OR_RETURN(const Shape shape, TakeFields());
+    if (of_numbers_) {
+      RETURN_IF_ERROR(NormalizeNumbers(text_, *options_.delimiter, options_.decimal_mark, fields_));
+    }
+    return ParseElements(text_, fields_,
+                         dtype == DType::kInvalid ? GuessPlainDType(fields_) : dtype, shape);
+  }
+
+ private:
+  // Among numbers a comma may be a decimal mark, so the others go first, and the last row
+  // decides, since a title may hold anything. Among strings, every row must agree.
+  char FindDelimiter() const {
+    for (const char candidate : std::string_view(of_numbers_ ? "\t;|, " : "\t,;")) {
+      if (candidate == options_.decimal_mark || !absl::StrContains(text_, candidate)) continue;
+      absl::StatusOr<std::vector<CsvRow>> split = SplitCsv(text_, start_, candidate, of_numbers_);
+      // A stray quote is then reported as such.
+      if (!split.ok() && candidate == ',' && text_.find_first_of("\t;") == std::string_view::npos)
+        return candidate;
+      const Rows rows = split.ok() ? TrimBlank(*split) : Rows();
+      if (rows.empty()) continue;
+      const auto is_split = [](const CsvRow& row) { return row.size() > 1 || IsBlank(row); };
+      if (std::ranges::all_of(of_numbers_ ? rows.last(1) : rows, is_split)) return candidate;
+    }
+    for (const char candidate : {'\t', ';'}) {
+      if (of_numbers_ && absl::StrContains(text_, candidate)) return candidate;
+    }
+    return options_.decimal_mark == ',' ? ';' : ',';
+  }
+
+  absl::Status Fail(const TextElement& field, std::string_view cause) const {
+    return InvalidArgument(PlaceIn(text_, field.offset), ": ", cause);
+  }
+
+  void SkipHeaderRow() {
+    header_ = &body_.front();
+    body_ = TrimBlank(body_.subspan(1));
+  }
+
+  absl::Status TakeHeader() {
+    if (options_.has_header == false) return absl::OkStatus();
+    // A title may stand above the names, and units below them.
+    while (of_numbers_ && !body_.empty() && HasOnlyNames(body_.front())) SkipHeaderRow();
+    if (header_ != nullptr) return absl::OkStatus();
+    const CsvRow& first = body_.front();
+    if (options_.has_header || (IsEmpty(first[0]) && CountsUp(first, 1) && body_.size() > 1)) {
+      SkipHeaderRow();
+      return absl::OkStatus();
+    }
+    if (!of_numbers_)
+      return Fail(first[0], absl::StrCat("this row may be names or strings", kHeaderAdvice));
+    if (body_.size() > 1 && CountsUp(first, 0) && (first.size() > 2 || HasFraction(body_[1])))
+      return Fail(first[0],
+                  absl::StrCat("this row may be column numbers or values", kHeaderAdvice));
+    const auto name = std::ranges::find_if(
+        first, [](const TextElement& field) { return !field.text.empty() && IsName(field); });
+    if (name == first.end()) return absl::OkStatus();
+    return RefuseElement(text_, *name, "is not a number; if this row is a header, add --header");
+  }
+
+  // Spreadsheets write the empty columns around a table too.
+  bool IsUnused(size_t column) const {
+    const auto lacks = [&](const CsvRow& row) {
+      return column >= row.size() || IsEmpty(row[column]);
+    };
+    return (header_ == nullptr || lacks(*header_)) && std::ranges::all_of(body_, lacks);
+  }
+
+  absl::Status CheckWidth(const CsvRow& row, const CsvRow& model, size_t width) const {
+    const bool has_more =
+        row.size() > width && !std::all_of(row.begin() + width, row.end(), IsEmpty);
+    if (row.size() >= width && !has_more) return absl::OkStatus();
+    const bool may_be_decimals = of_numbers_ && options_.delimiter == ',' && width == 1;
+    return Fail(row[0],
+                absl::StrCat("this row has ", row.size(), " fields, but the one at ",
+                             PlaceIn(text_, model[0].offset), " has ", width,
+                             may_be_decimals ? "; for decimal commas, add --decimal ," : ""));
+  }
+
+  absl::StatusOr<Shape> TakeFields() {
+    const CsvRow& model = header_ != nullptr ? *header_ : body_.front();
+    size_t end = model.size();
+    while (IsUnused(end - 1)) --end;
+    size_t begin = 0;
+    while (IsUnused(begin)) ++begin;
+    // pandas and R leave the column of row labels without a name.
+    if (header_ != nullptr && model[0].text.empty() && begin == 0 && end > 1) begin = 1;
+    for (const CsvRow& row : body_) {
+      // In a table of one column, a blank line is an empty field.
+      if (end > 1 && row.size() == 1 && IsBlank(row)) continue;
+      RETURN_IF_ERROR(CheckWidth(row, model, end));
+    }
+    for (CsvRow& row : body_) {
+      if (row.size() >= end)
+        std::move(row.begin() + begin, row.begin() + end, std::back_inserter(fields_));
+    }
+    const auto columns = static_cast<int64_t>(end - begin);
+    return Shape{std::ssize(fields_) / columns, columns};
+  }
+
+  std::string_view text_;
+  size_t start_ = 0;
+  bool of_numbers_;
+  CsvOptions options_;
+  std::vector<CsvRow> rows_;
+  const CsvRow* header_ = nullptr;
+  Rows body_;
+  std::vector<TextElement> fields_;
+};
+
+}  // namespace
+
+absl::StatusOr<Tensor> ParseCsv(std::string_view text, DType dtype, const CsvOptions& options) {
+  if (dtype == DType::kString) RETURN_IF_ERROR(CheckUtf8(text));
+  TableReader reader(text, /*of_numbers=*/dtype != DType::kString, options);
+  RETURN_IF_ERROR(reader.Split());
+  if (dtype == DType::kInvalid && reader.HasOnlyText())
+    return ParseCsv(text, DType::kString, options);
+  return reader.Read(dtype);
+}
+
+}  // namespace partita

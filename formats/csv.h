@@ -1,0 +1,26 @@
+// A table of delimited text as a matrix.
+
+#ifndef PARTITA_FORMATS_CSV_H_
+#define PARTITA_FORMATS_CSV_H_
+
+#include <optional>
+#include <string_view>
+
+#include "kernels/tensor/tensor.h"
+
+namespace partita {
+
+// What is left out is worked out from the text. Where that would be a guess, the message names
+// the flag of `partita` that settles it.
+struct CsvOptions {
+  std::optional<bool> has_header;
+  std::optional<char> delimiter;
+  std::optional<char> decimal_mark;
+};
+
+// Gives a tensor of [rows, columns]. With no dtype (kInvalid), the fields pick one.
+absl::StatusOr<Tensor> ParseCsv(std::string_view text, DType dtype, const CsvOptions& options);
+
+}  // namespace partita
+
+#endif  // PARTITA_FORMATS_CSV_H_
