@@ -12,6 +12,7 @@ import tensorflow as tf
 
 import partita
 
+from .command import Command
 from .daemon import Daemon, Native
 
 # Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
@@ -55,3 +56,9 @@ def client(daemon, container):
     """The Python package's client, in a container of the test's own."""
     with partita.Client(daemon.address, container=container, timeout=120) as connected:
         yield connected
+
+
+@pytest.fixture(name="partita")
+def partita_command(daemon, api):
+    """The command, in the same container as `api`."""
+    return Command(daemon, api.container)

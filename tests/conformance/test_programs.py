@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import uuid
 from pathlib import Path
 
 import pytest
@@ -12,19 +11,6 @@ from .daemon import Daemon, Native
 from .traced import library_of, refused, register
 
 COUNTER = "examples/counter.pbtxt"
-
-
-@pytest.fixture
-def partita(daemon):
-    """Runs the command in a container of the test's own, and gives what it printed."""
-    container = uuid.uuid4().hex
-
-    def command(*words, status=0, stdin=None):
-        result = daemon.cli("--container", container, *words, stdin=stdin)
-        assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
-
-    return command
 
 
 def test_the_demo_learns(bin_dir):
