@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -21,6 +20,10 @@ constexpr std::array<std::string_view, 5> kMissingMarks = {"na", "n/a", "null", 
 
 bool IsEmpty(const TextElement& field) { return field.text.empty() && !field.is_quoted; }
 bool IsBlank(const CsvRow& row) { return std::ranges::all_of(row, IsEmpty); }
+
+std::string_view Stripped(const TextElement& field) {
+  return absl::StripAsciiWhitespace(field.text);
+}
 
 bool StartsAsNumber(std::string_view text) { return text.find_first_of("+-.,0123456789") == 0; }
 
@@ -70,13 +73,22 @@ class TableReader {
     if (!options_.delimiter) options_.delimiter = FindDelimiter();
     ASSIGN_OR_RETURN(rows_, SplitCsv(text_, start_, *options_.delimiter, of_numbers_));
     body_ = TrimBlank(rows_);
-    return body_.empty() ? InvalidArgument("it holds no values") : absl::OkStatus();
+    if (body_.empty()) return InvalidArgument("it holds no values");
+    return options_.columns.empty() ? absl::OkStatus() : FindNamedColumns();
   }
 
-  bool HasOnlyText() const { return std::ranges::all_of(body_, HasOnlyNames); }
+  bool HasOnlyText() const {
+    if (columns_.empty()) return std::ranges::all_of(body_, HasOnlyNames);
+    for (const CsvRow& row : body_) {
+      for (const size_t column : columns_) {
+        if (column < row.size() && !IsName(row[column])) return false;
+      }
+    }
+    return true;
+  }
 
   absl::StatusOr<Tensor> Read(DType dtype) {
-    RETURN_IF_ERROR(TakeHeader());
+    if (header_ == nullptr) RETURN_IF_ERROR(TakeHeader());
     if (body_.empty()) return InvalidArgument("it has a header, but no row of values");
     ASSIGN_OR_RETURN(const Shape shape, TakeFields());
     if (of_numbers_) {
@@ -114,6 +126,26 @@ class TableReader {
   void SkipHeaderRow() {
     header_ = &body_.front();
     body_ = TrimBlank(body_.subspan(1));
+  }
+
+  // The header is the first row that has one of the names.
+  absl::Status FindNamedColumns() {
+    const std::vector<std::string>& names = options_.columns;
+    const auto header = std::ranges::find_if(body_, [&](const CsvRow& row) {
+      return std::ranges::find_first_of(row, names, {}, Stripped) != row.end();
+    });
+    if (header == body_.end()) return InvalidArgument("no row names a column '", names[0], "'");
+    for (const std::string& name : names) {
+      const auto count = std::ranges::count(*header, name, Stripped);
+      if (count != 1) {
+        return Fail(header->front(),
+                    absl::StrCat("the header has ", count, " columns named '", name, "'"));
+      }
+      columns_.push_back(std::ranges::find(*header, name, Stripped) - header->begin());
+    }
+    body_ = Rows(header, body_.end());
+    SkipHeaderRow();
+    return absl::OkStatus();
   }
 
   absl::Status TakeHeader() {
@@ -160,21 +192,22 @@ class TableReader {
     const CsvRow& model = header_ != nullptr ? *header_ : body_.front();
     size_t end = model.size();
     while (IsUnused(end - 1)) --end;
+    if (columns_.empty()) ChooseColumns(end);
+    for (const CsvRow& row : body_) {
+      // In a table of one column, a blank line is an empty field.
+      if (end > 1 && row.size() == 1 && Stripped(row[0]).empty()) continue;
+      RETURN_IF_ERROR(CheckWidth(row, model, end));
+      for (const size_t column : columns_) fields_.push_back(row[column]);
+    }
+    return Shape{std::ssize(fields_) / std::ssize(columns_), std::ssize(columns_)};
+  }
+
+  void ChooseColumns(size_t end) {
     size_t begin = 0;
     while (IsUnused(begin)) ++begin;
     // pandas and R leave the column of row labels without a name.
-    if (header_ != nullptr && model[0].text.empty() && begin == 0 && end > 1) begin = 1;
-    for (const CsvRow& row : body_) {
-      // In a table of one column, a blank line is an empty field.
-      if (end > 1 && row.size() == 1 && IsBlank(row)) continue;
-      RETURN_IF_ERROR(CheckWidth(row, model, end));
-    }
-    for (CsvRow& row : body_) {
-      if (row.size() >= end)
-        std::move(row.begin() + begin, row.begin() + end, std::back_inserter(fields_));
-    }
-    const auto columns = static_cast<int64_t>(end - begin);
-    return Shape{std::ssize(fields_) / columns, columns};
+    if (header_ != nullptr && header_->front().text.empty() && begin == 0 && end > 1) begin = 1;
+    for (size_t column = begin; column < end; ++column) columns_.push_back(column);
   }
 
   std::string_view text_;
@@ -184,6 +217,7 @@ class TableReader {
   std::vector<CsvRow> rows_;
   const CsvRow* header_ = nullptr;
   Rows body_;
+  std::vector<size_t> columns_;
   std::vector<TextElement> fields_;
 };
 

@@ -4,7 +4,9 @@
 #define PARTITA_FORMATS_CSV_H_
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/tensor/tensor.h"
 
@@ -16,6 +18,8 @@ struct CsvOptions {
   std::optional<bool> has_header;
   std::optional<char> delimiter;
   std::optional<char> decimal_mark;
+  // The names of the columns to take, in this order. Empty for all.
+  std::vector<std::string> columns;
 };
 
 // Gives a tensor of [rows, columns]. With no dtype (kInvalid), the fields pick one.

@@ -16,7 +16,7 @@ class Splitter {
   absl::StatusOr<std::vector<CsvRow>> Run() {
     std::vector<CsvRow> rows;
     while (!rest_.empty()) {
-      if (of_numbers_ && rest_.starts_with("# ")) {
+      if (of_numbers_ && rows.empty() && rest_.starts_with("# ")) {
         while (!AtLineEnd()) rest_.remove_prefix(1);
       } else {
         RETURN_IF_ERROR(ReadRow(rows.emplace_back()));

@@ -14,7 +14,7 @@ namespace partita {
 using CsvRow = std::vector<TextElement>;
 
 // Splits the text from `start` on. A space as the delimiter stands for any run of them. Where
-// the fields are numbers, spaces around them are dropped, as are lines that start with "# ".
+// the fields are numbers, spaces around them are dropped, as are first lines that start with "# ".
 absl::StatusOr<std::vector<CsvRow>> SplitCsv(std::string_view text, size_t start, char delimiter,
                                              bool of_numbers);
 

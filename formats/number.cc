@@ -15,7 +15,8 @@ class Float8Codes {
       : has_infinity_(dtype == DType::kFloat8E5M2),
         fraction_bits_(has_infinity_ ? 2 : 3),
         bias_(has_infinity_ ? 15 : 7),
-        largest_(has_infinity_ ? 0x7b : 0x7e) {}
+        largest_(has_infinity_ ? 0x7b : 0x7e),
+        quiet_nan_(has_infinity_ ? 0x7e : 0x7f) {}
 
   double Decode(uint8_t bits) const {
     const int code = bits & ~kSign;
@@ -27,7 +28,7 @@ class Float8Codes {
   bool Encode(long double value, uint8_t& bits) const {
     const int sign = std::signbit(value) ? kSign : 0;
     if (!std::isfinite(value)) {
-      bits = std::isnan(value) ? kNan : sign | (largest_ + 1);
+      bits = sign | (std::isnan(value) ? quiet_nan_ : largest_ + 1);
       return std::isnan(value) || has_infinity_;
     }
     const long double magnitude = std::abs(value);
@@ -43,7 +44,6 @@ class Float8Codes {
 
  private:
   static constexpr int kSign = 0x80;
-  static constexpr int kNan = 0x7f;
 
   double Magnitude(int code) const {
     const int one = 1 << fraction_bits_;
@@ -56,6 +56,7 @@ class Float8Codes {
   int fraction_bits_;
   int bias_;
   int largest_;
+  int quiet_nan_;
 };
 
 bool IsWholeBetween(long double value, long double lowest, long double highest) {

@@ -31,7 +31,9 @@ class Drawing {
   explicit Drawing(const v1::DescribeFunctionResponse& description) : description_(description) {}
 
   std::string Draw() {
-    dot_ = "digraph {\n  compound=true;\n  node [shape=box];\n";
+    dot_ =
+        "digraph {\n  compound=true;\n  node [shape=box];\n"
+        "  edge [fontsize=10, labelfontsize=8, labeldistance=2];\n";
     for (graph_ = 0; graph_ < description_.graphs_size(); ++graph_) DrawCluster();
     // An edge inside a cluster would pull its other end in.
     for (graph_ = 0; graph_ < description_.graphs_size(); ++graph_) DrawCalls();

@@ -124,19 +124,28 @@ class CommandLine {
     AddSwitch(command, "header", input_.csv.has_header,
               "Whether a CSV file starts with a row of names")
         ->group(group);
+    command
+        .add_option("--columns", input_.csv.columns,
+                    "The columns of a CSV file to take, by name and in this order")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->excludes("--header")
+        ->group(group);
     const auto set_delimiter = [this](const std::string& text) {
       input_.csv.delimiter = text == "tab" ? '\t' : text == "space" ? ' ' : text[0];
     };
     command
         .add_option_function<std::string>("--delimiter", set_delimiter,
-                                          "What parts a CSV file's fields")
+                                          "Between a CSV file's fields: , ; : | tab or space")
+        ->option_text("MARK")
         ->check(CLI::IsMember({",", ";", ":", "|", "tab", "space"}))
         ->group(group);
     const auto set_decimal = [this](const std::string& text) { input_.csv.decimal_mark = text[0]; };
     command
         .add_option_function<std::string>(
             "--decimal", set_decimal,
-            "A CSV file's decimal mark; the other may then part thousands")
+            "A CSV file's decimal mark, . or , (the other may then group thousands)")
+        ->option_text("MARK")
         ->check(CLI::IsMember({".", ","}))
         ->group(group);
   }

@@ -45,11 +45,15 @@ bool StartsWithOneOf(std::string_view text, std::string_view marks) {
 
 // A Tensor message, alone or as `variables read --json` prints it.
 absl::StatusOr<Tensor> ParseTensorObject(std::string_view text, DType dtype) {
+  google::protobuf::json::ParseOptions options;
+  options.case_insensitive_enum_parsing = true;
+  // It would read null in a list as zero.
+  options.allow_legacy_nonconformant_behavior = false;
   v1::ReadVariableResponse reply;
-  if (!google::protobuf::json::JsonStringToMessage(text, &reply).ok()) {
+  if (!google::protobuf::json::JsonStringToMessage(text, &reply, options).ok()) {
     reply.Clear();
     RETURN_IF_ERROR(WithContext(
-        google::protobuf::json::JsonStringToMessage(text, reply.mutable_value()),
+        google::protobuf::json::JsonStringToMessage(text, reply.mutable_value(), options),
         R"(an object must be like {"dtype": "FLOAT32", "shape": [2], "values": [1, 2]})"));
   }
   ASSIGN_OR_RETURN(const Tensor tensor,

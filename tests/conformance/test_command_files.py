@@ -81,6 +81,7 @@ def test_tables_as_people_save_them(create, api, content):
         ("x\n1,5\n2,5\n", "--decimal ,", np.float32([[1.5], [2.5]])),
         ("0,1,2\n3,4,5\n", "--header", np.int32([[3, 4, 5]])),
         ("0,1,2\n3,4,5\n", "--no-header --shape 6", np.arange(6, dtype=np.int32)),
+        ("May\nid,a, b\n# 1,1,2\nAnn,3,4\n", "--columns b,a", np.int32([[2, 1], [4, 3]])),
         ("1:2\n", "--delimiter :", np.int32([[1, 2]])),
         ("TRUE,false\n", "", np.array([[True, False]])),
         ("9007199254740993,3.00e+00\n", "--dtype int64", np.int64([[2**53 + 1, 3]])),
@@ -93,7 +94,7 @@ def test_flags_for_tables(create, api, content, flags, expected):
 
 
 def test_a_table_of_strings(create, partita):
-    content = 'name,note\r\n東京,"a, ""b""\nc"\r\n007,\r\n'
+    content = 'name,note\r\n東京,"a, ""b""\nc"\r\n  \r\n007,\r\n'
     assert "--header or --no-header" in create("t.csv", content, "--dtype", "string", status=1)
     create("t.csv", content, "--dtype", "string", "--header")
     value = partita.json("variables", "read", "v")["value"]
@@ -119,6 +120,9 @@ def test_a_table_of_strings(create, partita):
         ("t.csv", "1,5;2.125\n", "", "--decimal"),
         ("t.csv", "1.5;2\n", "--decimal ,", "'1.5' is not a number with a decimal comma"),
         ("t.csv", "x\n1,5\n", "", "--decimal ,"),
+        ("t.csv", "a,b\n1,2\n", "--columns a,c", "0 columns named 'c'"),
+        ("t.csv", "a,b\n1,2\n3,\n", "--columns b", "line 3, column 3: a value is missing"),
+        ("t.json", '{"dtype": "int8", "values": [null]}', "", "null"),
         ("t.csv", "0,1\n0.5,2\n", "", "--header or --no-header"),
         ("t.csv", "1,300\n", "--dtype int8", "column 3: '300' is not a value of int8"),
         ("t.csv", b"a,\xe9\n", "--dtype string", "line 1, column 3: this is not UTF-8"),
@@ -163,7 +167,7 @@ def test_a_bad_file_gets_its_cause(create, name, content, flags, cause):
 
 def test_a_table_takes_the_shape_that_is_wanted(partita, api):
     def call(shape, text, status=0):
-        register(api, lambda x: tf.identity(x), tf.TensorSpec(shape), replace=True)
+        register(api, lambda x: x, tf.TensorSpec(shape), replace=True)
         return partita("run", "f", "@-", stdin=text, status=status)
 
     assert call([None], "x\n1\n2\n") == call([None], "1,2\n") == "identity = [1, 2]\n"
