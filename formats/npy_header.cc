@@ -55,7 +55,7 @@ absl::StatusOr<Shape> ParseShape(std::string_view value) {
 absl::StatusOr<std::string_view> ReadDictionary(ByteReader& reader) {
   if (reader.Bytes(kNpyMagic.size()) != kNpyMagic)
     return InvalidArgument("it does not start as a .npy file does; write it with numpy.save");
-  const absl::Status cut_short = InvalidArgument("the .npy file is cut short in its header");
+  absl::Status cut_short = InvalidArgument("the .npy file is cut short in its header");
   const std::optional<uint8_t> major = reader.Fixed<uint8_t>();
   const std::optional<uint8_t> minor = reader.Fixed<uint8_t>();
   if (!minor) return cut_short;

@@ -63,7 +63,7 @@ absl::Status Trace(const Scope& scope, const Invocation& invocation, const std::
   if (count >= kMostEvents) Warn(absl::StrCat("the timeline has only the first ", count, " ops"));
   if (count == 0 && !invocation.request_id.empty())
     Warn("no op ran; a call whose --id was used before is not run again");
-  const absl::Status written = WriteOutput(path, Timeline(invocation.function, response));
+  absl::Status written = WriteOutput(path, Timeline(invocation.function, response));
   if (path == "-") return written;
   response.clear_trace();
   for (v1::Value& result : *response.mutable_results())
