@@ -98,7 +98,7 @@ class Decoder {
                                " bytes and ", allocator.available(), " are free");
     }
     std::vector<uint8_t> line(size_t{codec_.output_width} * codec_.output_components);
-    const absl::Status status = trap_.Run([&] { ReadRows(window, line.data(), image); });
+    absl::Status status = trap_.Run([&] { ReadRows(window, line.data(), image); });
     if (status.ok()) return image;
     const float fraction = static_cast<float>(rows_read_) / static_cast<float>(window.height);
     if (!is_truncated_ || fraction < std::min(1.0F, options_.least_fraction)) return status;

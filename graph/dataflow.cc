@@ -257,6 +257,7 @@ class Lowering {
     const Node& condition = node(carried[0].next);
     std::vector<Value> initial;
     std::vector<DType> dtypes;
+    dtypes.reserve(carried.size());
     for (const Carried& value : carried)
       dtypes.push_back(out.TypeOf(initial.emplace_back(value.initial)));
 

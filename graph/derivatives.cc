@@ -95,6 +95,7 @@ class Deriver {
     }
     sources_ = std::move(kept);
     std::vector<bool> is_variable;
+    is_variable.reserve(args.size());
     for (const DType dtype : graph->arg_types) is_variable.push_back(dtype == DType::kResource);
     ASSIGN_OR_RETURN(Graph joint, builder.Finish(results));
     return autodiff::Split({.graph = std::move(joint),

@@ -129,9 +129,9 @@ class TracedFunction::Cache {
     const auto trace = [&] {
       return internal::TraceFunction(body_, args, signature.specs(), options_, takes_name);
     };
-    ASSIGN_OR_RETURN(const std::shared_ptr<Traced> first, trace());
+    ASSIGN_OR_RETURN(std::shared_ptr<Traced> first, trace());
     if (first->fresh_variables.empty()) return first;
-    ASSIGN_OR_RETURN(const std::shared_ptr<Traced> second, trace());
+    ASSIGN_OR_RETURN(std::shared_ptr<Traced> second, trace());
     if (!second->fresh_variables.empty()) {
       return InvalidArgument(
           "'", internal::StemOf(options_), "' would make a new variable on every call, at ",

@@ -48,6 +48,7 @@ absl::StatusOr<ConcreteFunction> GraphToFunctionDef(const std::vector<Array>& in
     for (size_t i = 0; i < inputs.size(); ++i) trace.Substitute(inputs[i], args[i].array());
     const Exprs copies = trace.Copy(outputs);
     std::vector<Array> results;
+    results.reserve(outputs.size());
     for (size_t i = 0; i < outputs.size(); ++i)
       results.push_back(trace.Wrap(copies[i], outputs[i].shape()));
     return ToNest(results);

@@ -188,7 +188,7 @@ Nest CallForNest(Body& body, Args&&... args) {
 // Calls it with the items of a list.
 template <typename... Args, typename Body>
 Nest Apply(Body& body, const Nest& args) {
-  return std::apply([&](Args... each) { return CallForNest(body, each...); },
+  return std::apply([&](const Args&... each) { return CallForNest(body, each...); },
                     FromNest<std::tuple<Args...>>(args));
 }
 

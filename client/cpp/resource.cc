@@ -21,7 +21,7 @@ std::vector<Scope*>& Open() {
 absl::StatusOr<std::shared_ptr<Resource>> CreateResource(ResourceRequest request,
                                                          const ResourceMaker& make) {
   ResourceMaker chain = [&](ResourceRequest last) -> absl::StatusOr<std::shared_ptr<Resource>> {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Resource> resource, make(std::move(last)));
+    ASSIGN_OR_RETURN(std::shared_ptr<Resource> resource, make(std::move(last)));
     for (ResourceTracker* tracker : Open<ResourceTracker>())
       tracker->resources_.push_back(resource);
     return resource;

@@ -10,7 +10,7 @@ namespace {
 
 absl::StatusOr<std::shared_ptr<Resource>> MakeTable(const ResourceRequest& request) {
   ASSIGN_OR_RETURN(const std::shared_ptr<internal::Remote> remote, internal::Remote::Current());
-  const auto table = std::make_shared<Table>(internal::HandleTo(
+  auto table = std::make_shared<Table>(internal::HandleTo(
       std::make_shared<const internal::RemoteResource>(remote, request.name, TensorSpec())));
   const InitScope at_once;
   RETURN_IF_ERROR(

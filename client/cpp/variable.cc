@@ -106,7 +106,7 @@ TensorSpec Variable::spec() const {
 
 Array Variable::Read() const {
   if (!ok()) return Array::Error(status());
-  const Array value = Op("ReadVariableOp", {handle_}, {{"dtype", spec().dtype}});
+  Array value = Op("ReadVariableOp", {handle_}, {{"dtype", spec().dtype}});
   if (!value.is_symbolic()) return value;
   Trace& trace = *value.state().trace;
   return trace.Wrap(trace.Use(value), spec().shape);

@@ -68,6 +68,7 @@ Exprs Differentiator::Backpropagate(GraphBuilder& builder, std::span<const Expr>
   const auto visit = [&](int index) -> absl::Status {
     const Node node = builder.graph().nodes[index];
     std::vector<bool> wanted;
+    wanted.reserve(node.inputs.size());
     for (const Value input : node.inputs) wanted.push_back(is_active[input]);
     if (std::ranges::count(wanted, true) == 0 || IsConstant(node)) return absl::OkStatus();
     builder.SetOrigin({.name = "gradients/" + node.origin->name, .function = node.origin->function},

@@ -4,24 +4,10 @@
 #include <map>
 #include <set>
 
-#include "graph/rewriter.h"
+#include "graph/prune.h"
 
 namespace partita::autodiff {
 namespace {
-
-std::vector<bool> FindNeeded(const Graph& graph, int first, const std::vector<Value>& roots) {
-  std::vector<bool> is_needed(graph.nodes.size());
-  const auto use = [&](const std::vector<Value>& values) {
-    for (const Value value : values) {
-      if (!value.is_argument()) is_needed[value.node] = true;
-    }
-  };
-  use(roots);
-  for (int index = static_cast<int>(graph.nodes.size()) - 1; index >= first; --index) {
-    if (is_needed[index]) use(graph.nodes[index].inputs);
-  }
-  return is_needed;
-}
 
 // Other identities stop or change gradients.
 bool IsPlainIdentity(const Node& node) {
@@ -45,7 +31,8 @@ class Splitter {
         .arg_types = {graph_.arg_types.begin(), graph_.arg_types.begin() + joint_.num_own_args},
         .nodes = {graph_.nodes.begin(), graph_.nodes.begin() + joint_.num_own_nodes},
         .results = graph_.results};
-    const std::vector<bool> is_needed = FindNeeded(graph_, joint_.num_own_nodes, joint_.gradients);
+    const std::vector<bool> is_needed =
+        FindNeeded(graph_, joint_.gradients, [](int) { return false; });
     std::vector<int> late;
     for (int index = joint_.num_own_nodes; index < std::ssize(graph_.nodes); ++index) {
       if (!is_needed[index]) continue;
@@ -147,15 +134,6 @@ Value SourceOf(const Graph& graph, Value value) {
   while (!value.is_argument() && IsPlainIdentity(graph.nodes[value.node]))
     value = graph.nodes[value.node].inputs[value.index];
   return value;
-}
-
-Graph PruneFrom(const Graph& graph, int first) {
-  const std::vector<bool> is_needed = FindNeeded(graph, first, graph.results);
-  Rewriter rewriter(graph);
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (index < first || is_needed[index]) rewriter.Keep(index);
-  }
-  return rewriter.Finish();
 }
 
 }  // namespace partita::autodiff

@@ -34,9 +34,6 @@ Halves Split(const Joint& joint, const std::vector<bool>& may_be_passed);
 // Where the value comes from, past any identities.
 Value SourceOf(const Graph& graph, Value value);
 
-// Drops the nodes from `first` on that no result needs.
-Graph PruneFrom(const Graph& graph, int first);
-
 }  // namespace partita::autodiff
 
 #endif  // PARTITA_GRAPH_AUTODIFF_SPLIT_H_

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "graph/prune.h"
 
 namespace partita::autodiff {
 namespace {
@@ -39,7 +40,7 @@ absl::StatusOr<Graph> SymbolicGradient(const Graph& forward, const Operation& op
                                 : formula::Zeros(args[i], outputs[i]);
   }
   ASSIGN_OR_RETURN(const Graph joint, builder.Finish(gradients));
-  return PruneFrom(joint, static_cast<int>(forward.nodes.size()));
+  return Prune(joint, [&](int node) { return node < std::ssize(forward.nodes); });
 }
 
 }  // namespace partita::autodiff

@@ -47,7 +47,7 @@ absl::Status CheckFormat(const Decoding& decoding, ImageFormat format) {
 }
 
 absl::StatusOr<Tensor> DecodeFrames(Frames frames, std::string_view bytes, Allocator& allocator) {
-  ASSIGN_OR_RETURN(const Tensor images, DecodeGif(bytes, frames == Frames::kFirst, allocator));
+  ASSIGN_OR_RETURN(Tensor images, DecodeGif(bytes, frames == Frames::kFirst, allocator));
   if (frames == Frames::kAlwaysStacked || frames == Frames::kStackedIfGif) return images;
   if (images.dim(0) > 1)
     return InvalidArgument("the GIF has ", images.dim(0), " frames; use DecodeGif or DecodeImage");

@@ -77,8 +77,8 @@ double Poisson(double rate, double most, Doubles random) {
   if (rate < kLeastMeanForRejection) {
     const double threshold = std::exp(-rate);
     int events = 0;
-    for (double product = random.Uniform(); product > threshold; product *= random.Uniform())
-      ++events;
+    double product = random.Uniform();
+    for (; product > threshold; ++events) product *= random.Uniform();
     return events;
   }
   if (!std::isfinite(rate)) return rate;

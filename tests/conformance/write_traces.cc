@@ -13,13 +13,14 @@ namespace {
 
 // Its value and its gradients, through a call, a loop and a branch.
 std::vector<Array> Recurrent(const Array& x, const Array& weights) {
-  const Function cell([&](Array state) { return Tanh(MatMul(state, weights)); });
-  const auto step = [&](Array i, Array state) {
+  const Function cell([&](const Array& state) { return Tanh(MatMul(state, weights)); });
+  const auto step = [&](const Array& i, const Array& state) {
     return std::tuple(i + 1,
                       Cond(i % 2 == 0, [&] { return cell(state); }, [&] { return state * x; }));
   };
-  const Array y = Sum(std::get<1>(
-      While([](Array i, Array /*state*/) { return i < 5; }, step, std::tuple(Array(0), x))));
+  const Array y =
+      Sum(std::get<1>(While([](const Array& i, const Array& /*state*/) { return i < 5; }, step,
+                            std::tuple(Array(0), x))));
   std::vector<Array> results = Gradients(y, {x, weights});
   results.push_back(y);
   return results;

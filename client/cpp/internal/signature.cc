@@ -51,7 +51,7 @@ void Signature::Visit(const Nest& nest, const std::string& path) {
   }
 }
 
-void Signature::Add(std::string what, std::string value) {
+void Signature::Add(std::string what, std::string_view value) {
   entries_.push_back({.path = std::move(what), .text = Quote(value)});
 }
 

@@ -19,7 +19,7 @@ class Signature {
   explicit Signature(const Nest& nest, const std::string& root = "value");
 
   // For something else that a trace depends on.
-  void Add(std::string what, std::string value);
+  void Add(std::string what, std::string_view value);
 
   // Empty if this one covers `other`. Otherwise, the first thing that differs.
   std::string Difference(const Signature& other, Shapes shapes) const;

@@ -4,7 +4,7 @@
 
 #include "client/cpp/internal/shape_inference.h"
 #include "client/cpp/scopes.h"
-#include "graph/rewriter.h"
+#include "graph/prune.h"
 
 namespace partita::client::internal {
 namespace {
@@ -15,25 +15,6 @@ thread_local ErrorWatch* current_watch = nullptr;
 std::vector<Trace*>& OpenTraces() {
   thread_local std::vector<Trace*> traces;
   return traces;
-}
-
-Graph KeepNeeded(const Graph& graph, const std::set<int>& roots) {
-  std::vector<bool> is_needed(graph.nodes.size());
-  const auto use = [&](const std::vector<Value>& values) {
-    for (const Value value : values) {
-      if (!value.is_argument()) is_needed[value.node] = true;
-    }
-  };
-  use(graph.results);
-  for (int index = static_cast<int>(graph.nodes.size()) - 1; index >= 0; --index) {
-    if (roots.contains(index)) is_needed[index] = true;
-    if (is_needed[index]) use(graph.nodes[index].inputs);
-  }
-  Rewriter rewriter(graph);
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (is_needed[index]) rewriter.Keep(index);
-  }
-  return rewriter.Finish();
 }
 
 }  // namespace
@@ -101,6 +82,7 @@ absl::StatusOr<std::vector<Array>> Trace::AddOp(std::string_view op, std::span<c
   absl::StatusOr<std::vector<PartialShape>> shapes = InferShapes(*node.operation, inputs);
   RETURN_IF_ERROR(WithContext(shapes.status(), op));
   std::vector<Array> results;
+  results.reserve(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) results.push_back(Wrap(outputs[i], (*shapes)[i]));
   return results;
 }
@@ -119,6 +101,7 @@ absl::StatusOr<std::vector<Array>> Trace::AddCaller(std::string_view op,
   const Outputs outputs = builder_.AddCaller(op, operands, std::move(indices), std::move(dtypes));
   RETURN_IF_ERROR(status());
   std::vector<Array> arrays;
+  arrays.reserve(results.size());
   for (int i = 0; i < std::ssize(results); ++i)
     arrays.push_back(Wrap(outputs[i], results[i].shape));
   return arrays;
@@ -157,11 +140,12 @@ absl::StatusOr<bool> Trace::HasEffect(const Node& node) {
 absl::StatusOr<Closure> Trace::Define(std::vector<Value> results, const std::set<int>& roots,
                                       FunctionHeader header, Definition::Pointer gradient) {
   builder_.graph().results = std::move(results);
+  Graph graph = Prune(builder_.graph(), [&](int node) { return roots.contains(node); });
   header.input_hints = hints_;
   const auto callee = [this](int index) { return functions_.DefinitionOf(index); };
-  ASSIGN_OR_RETURN(Definition::Pointer definition,
-                   Definition::Create(KeepNeeded(builder_.graph(), roots), std::move(header),
-                                      std::move(gradient), callee));
+  ASSIGN_OR_RETURN(
+      Definition::Pointer definition,
+      Definition::Create(std::move(graph), std::move(header), std::move(gradient), callee));
   return Closure{.definition = std::move(definition), .captures = captures_};
 }
 

@@ -1,4 +1,4 @@
-"""The dtypes that are only stored and moved, and casts of the 8-bit floats."""
+"""The dtypes that are only stored and moved, and their casts."""
 
 import numpy as np
 import tensorflow as tf
@@ -39,6 +39,15 @@ CASES = [
         )
         for narrow in FLOAT8
         for wide in FLOATS
+    ),
+    *(
+        Case(
+            "Cast",
+            lambda x, d=dtype: tf.cast(tf.cast(x, d), tf.int32),
+            [np.float32([0, 7.9, 100])],
+            dtype.name,
+        )
+        for dtype in QUANTISED
     ),
     Case("Cast", lambda: tf.cast(tf.constant(1, FLOAT8[0]), tf.int32), refusal="float8_e5m2"),
 ]

@@ -8,7 +8,7 @@ namespace {
 using FunctionTest = DaemonTest;
 
 TEST_F(FunctionTest, IsRegisteredOnceAndRunRemotely) {
-  const Function f([](Array x, Array y) { return (x * y + 1) / 2 - Op("Sqrt", {x}); },
+  const Function f([](const Array& x, const Array& y) { return (x * y + 1) / 2 - Op("Sqrt", {x}); },
                    {.name = "f"});
   for (int call = 0; call < 3; ++call)
     EXPECT_TRUE(Is(f(Floats({1, 4}), Floats({3, 5})), Floats({1, 8.5})));
@@ -18,7 +18,7 @@ TEST_F(FunctionTest, IsRegisteredOnceAndRunRemotely) {
 }
 
 TEST_F(FunctionTest, IsRegisteredAgainIfSomeoneDeletesIt) {
-  const Function f([](Array x) { return -x; }, {.name = "f"});
+  const Function f([](const Array& x) { return -x; }, {.name = "f"});
   EXPECT_TRUE(Is(f(1.0), -1));
   v1::DeleteFunctionsRequest request;
   request.add_names("f");
@@ -39,7 +39,7 @@ TEST_F(FunctionTest, OutputsMayBeNestedAbsentOrNone) {
   EXPECT_TRUE(Is(same, 2));
 
   const Variable total(0.0);
-  const Function add([&](Array x) { total.AssignAdd(x); });
+  const Function add([&](const Array& x) { total.AssignAdd(x); });
   EXPECT_TRUE(IsOk(add(5.0)));
   EXPECT_TRUE(Is(total, 5));
 }
@@ -47,7 +47,7 @@ TEST_F(FunctionTest, OutputsMayBeNestedAbsentOrNone) {
 TEST_F(FunctionTest, CapturesBecomeInputs) {
   const Array scale = Floats({2, 3});
   const Variable shift(1.0);
-  const Function f([&](Array x) { return x * scale + shift + scale + Floats({10, 10}); });
+  const Function f([&](const Array& x) { return x * scale + shift + scale + Floats({10, 10}); });
   EXPECT_EQ(f.Trace(Floats({0, 0}))->captures().size(), 2);
   EXPECT_TRUE(Is(f(Floats({1, 1})), Floats({15, 17})));
   shift.Assign(2);
@@ -56,8 +56,8 @@ TEST_F(FunctionTest, CapturesBecomeInputs) {
 
 TEST_F(FunctionTest, ANestedFunctionCapturesItsCallersSymbols) {
   Array latest;
-  const Function inner([&](Array y) { return y * latest; });
-  const Function outer([&](Array x) {
+  const Function inner([&](const Array& y) { return y * latest; });
+  const Function outer([&](const Array& x) {
     latest = x + 1;
     return inner(x) + inner(latest);
   });
@@ -73,7 +73,7 @@ TEST_F(FunctionTest, CaptureByValueCopiesAndRefusesState) {
   const auto cut = [&](const std::function<Array()>& outside, std::set<std::string> allowed) {
     GraphScope graph;
     const Array captured = outside();
-    return Function([&](Array x) { return x + captured; },
+    return Function([&](const Array& x) { return x + captured; },
                     {.capture_by_value = true, .allowed_stateful_ops = std::move(allowed)})
         .Trace(Example(DType::kFloat32));
   };
@@ -95,7 +95,7 @@ TEST_F(FunctionTest, CaptureByValueCopiesAndRefusesState) {
 
 TEST_F(FunctionTest, Branches) {
   const Variable calls(0.0);
-  const Function f([&](Array x, Array y) {
+  const Function f([&](const Array& x, const Array& y) {
     Cond(x > 0, [&] { calls.AssignAdd(1); }, [] {}).IgnoreError();
     return Cond(
         x > y, [&] { return std::tuple(x * 2, Floats({1}) * x); },
@@ -105,19 +105,19 @@ TEST_F(FunctionTest, Branches) {
   EXPECT_TRUE(Is(std::get<0>(f(-3.0, 5.0)), 4));
   EXPECT_TRUE(Is(std::get<1>(f(-3.0, 5.0)), Floats({5, 10})));
   const Function uneven(
-      [](Array x) { return Cond(x > 0, [&] { return x; }, [] { return Array(1); }); });
+      [](const Array& x) { return Cond(x > 0, [&] { return x; }, [] { return Array(1); }); });
   EXPECT_TRUE(IsInvalid(uneven(1.0).status(), "was float32[] and is int32[]"));
 }
 
 TEST_F(FunctionTest, ALoopsValuesMayGrow) {
   int64_t size_inside = 0;
-  const Function f([&](Array x, Array limit, Array factor) {
-    const auto grow = [&](Array i, Array all) {
+  const Function f([&](const Array& x, const Array& limit, const Array& factor) {
+    const auto grow = [&](const Array& i, const Array& all) {
       size_inside = all.dim(0);
       return std::tuple(i + 1, Op("ConcatV2", {all, all * factor, 0}));
     };
-    return std::get<1>(
-        While([&](Array i, Array /*all*/) { return i < limit; }, grow, std::tuple(Array(0), x)));
+    return std::get<1>(While([&](const Array& i, const Array& /*all*/) { return i < limit; }, grow,
+                             std::tuple(Array(0), x)));
   });
   EXPECT_TRUE(Is(f(Floats({1}), 2, 3.0), Floats({1, 3, 3, 9})));
   EXPECT_TRUE(Is(f(Floats({1}), 0, 3.0), Floats({1})));
@@ -137,20 +137,22 @@ TEST_F(FunctionTest, MistakesAreNamed) {
   const auto error = [](const std::function<Array(Array)>& body) {
     return Function(body)(1.0).status();
   };
-  EXPECT_TRUE(
-      Fails(error([](Array x) { return Op("Absent", {x}); }), StatusCode::kNotFound, "'Absent'"));
-  EXPECT_TRUE(IsInvalid(error([](Array x) { return Op("Neg", {x}, {{"alpha", 1}}); }),
+  EXPECT_TRUE(Fails(error([](const Array& x) { return Op("Absent", {x}); }), StatusCode::kNotFound,
+                    "'Absent'"));
+  EXPECT_TRUE(IsInvalid(error([](const Array& x) { return Op("Neg", {x}, {{"alpha", 1}}); }),
                         "no attribute 'alpha'"));
-  EXPECT_TRUE(IsInvalid(error([](Array x) { return x + Cast(x, DType::kInt32); }),
+  EXPECT_TRUE(IsInvalid(error([](const Array& x) { return x + Cast(x, DType::kInt32); }),
                         "is int32, but must be float32"));
-  EXPECT_TRUE(IsInvalid(error([](Array x) { return Cast(x, DType::kInt32) * 0.5; }), "0.5 is not"));
-  EXPECT_TRUE(IsInvalid(error([](Array x) { return Cast(x, DType::kInt32) / 0; }), "FloorDiv"));
-  EXPECT_TRUE(IsInvalid(error([](Array x) { return x + Array(); }), "never assigned"));
+  EXPECT_TRUE(
+      IsInvalid(error([](const Array& x) { return Cast(x, DType::kInt32) * 0.5; }), "0.5 is not"));
+  EXPECT_TRUE(
+      IsInvalid(error([](const Array& x) { return Cast(x, DType::kInt32) / 0; }), "FloorDiv"));
+  EXPECT_TRUE(IsInvalid(error([](const Array& x) { return x + Array(); }), "never assigned"));
 }
 
 TEST_F(FunctionTest, TheDefaultNameIsAHashOfTheContent) {
   const auto name = [](double factor) {
-    return Function([=](Array x) { return x * factor; }).Trace(Floats({1}))->name();
+    return Function([=](const Array& x) { return x * factor; }).Trace(Floats({1}))->name();
   };
   EXPECT_EQ(name(2), name(2));
   EXPECT_NE(name(2), name(3));
@@ -163,7 +165,7 @@ TEST_F(FunctionTest, NamesAttributesAndDescriptionReachTheDaemon) {
                           .input_names = {"value"},
                           .output_names = {"scaled"},
                           .attributes = {{"owner", "ranking"}}};
-  const Function scale([&](Array x) { return x * weight; }, options);
+  const Function scale([&](const Array& x) { return x * weight; }, options);
   ASSERT_TRUE(IsOk(scale.Trace(Example(DType::kFloat32))->Register()));
   const v1::Function function = Describe("scale").function();
   EXPECT_EQ(function.description(), "Scales.");
@@ -172,16 +174,16 @@ TEST_F(FunctionTest, NamesAttributesAndDescriptionReachTheDaemon) {
   EXPECT_EQ(function.attributes().at("owner"), "ranking");
   EXPECT_TRUE(Is(client().Run("scale", {2.0})->at(0), 6));
 
-  const auto other = [](Array x) { return x; };
+  const auto other = [](const Array& x) { return x; };
   EXPECT_TRUE(Fails(Function(other, options)(1.0).status(), StatusCode::kAlreadyExists, "'scale'"));
   options.replace = true;
   EXPECT_TRUE(Is(Function(other, options)(1.0), 1));
 }
 
 TEST_F(FunctionTest, ItInheritsItsCallersDevice) {
-  const Function inner([](Array x) { return Op("Exp", {x}); });
+  const Function inner([](const Array& x) { return Op("Exp", {x}); });
   const Function outer(
-      [&](Array x) {
+      [&](const Array& x) {
         const Array negated = -x;
         const DeviceScope device("/device:CPU:0");
         return inner(negated);
@@ -199,7 +201,7 @@ TEST_F(FunctionTest, ItInheritsItsCallersDevice) {
 
 TEST_F(FunctionTest, ThreadsShareItsTraces) {
   const Variable total(0.0);
-  const Function add([&](Array x) { total.AssignAdd(x); });
+  const Function add([&](const Array& x) { total.AssignAdd(x); });
   {
     std::vector<std::jthread> threads(4);
     for (std::jthread& thread : threads) {
@@ -215,13 +217,13 @@ TEST_F(FunctionTest, ThreadsShareItsTraces) {
 TEST_F(FunctionTest, ItRunsOpByOpForDebugging) {
   std::vector<float> seen;
   const Variable total(0.0);
-  const Function f([&](Array x) {
-    const auto halve = [&](Array y) {
+  const Function f([&](const Array& x) {
+    const auto halve = [&](const Array& y) {
       seen.push_back(y.value().value_or(Tensor::Scalar(-1.0F)).scalar<float>());
       total.AssignAdd(y);
       return std::tuple(y / 2);
     };
-    return std::get<0>(While([](Array y) { return y > 1; }, halve, std::tuple(x)));
+    return std::get<0>(While([](const Array& y) { return y > 1; }, halve, std::tuple(x)));
   });
   const Function unchecked([&] { total.Assign(Floats({1, 2})); });
   RunFunctionsOpByOp(true);

@@ -10,9 +10,10 @@ using GradientsTest = DaemonTest;
 TEST_F(GradientsTest, OfArraysAndVariables) {
   const Variable weight(Floats({2, 3}));
   const Variable unused(Floats({1, 1, 1}));
-  const Function square([](Array y) { return y * y; });
-  const Function f(
-      [&](Array x) { return Gradients(square(x * weight), {x, weight, unused}, Floats({1, 10})); });
+  const Function square([](const Array& y) { return y * y; });
+  const Function f([&](const Array& x) {
+    return Gradients(square(x * weight), {x, weight, unused}, Floats({1, 10}));
+  });
   const std::vector<Array> gradients = f.Call(Floats({1, 2})).value();
   EXPECT_TRUE(Is(gradients[0], Floats({8, 360})));
   EXPECT_TRUE(Is(gradients[1], Floats({4, 240})));
@@ -20,12 +21,12 @@ TEST_F(GradientsTest, OfArraysAndVariables) {
 }
 
 TEST_F(GradientsTest, ThroughLoopsAndBranchesTwice) {
-  const Function derivatives([](Array x, Array steps) {
-    const auto step = [&](Array i, Array y) {
+  const Function derivatives([](const Array& x, const Array& steps) {
+    const auto step = [&](const Array& i, const Array& y) {
       return std::tuple(i + 1, Cond(i % 2 == 0, [&] { return y * x; }, [&] { return y * 2; }));
     };
-    const Array y = std::get<1>(
-        While([&](Array i, Array /*y*/) { return i < steps; }, step, std::tuple(Array(0), x)));
+    const Array y = std::get<1>(While([&](const Array& i, const Array& /*y*/) { return i < steps; },
+                                      step, std::tuple(Array(0), x)));
     const Array first = Gradients(y, {x})[0];
     return std::tuple(y, first, Gradients(first, {x})[0]);
   });
@@ -38,7 +39,7 @@ TEST_F(GradientsTest, ThroughLoopsAndBranchesTwice) {
 
 TEST_F(GradientsTest, TheForwardPassRunsOnce) {
   const Variable calls(0.0);
-  const Function noisy([&](Array x) {
+  const Function noisy([&](const Array& x) {
     calls.AssignAdd(1);
     return x * RandomNormal({});
   });
@@ -54,8 +55,8 @@ TEST_F(GradientsTest, AFunctionMayCarryItsOwn) {
       .gradient = [&](const std::vector<Array>& args, const std::vector<Array>& dys) {
         return std::vector{dys[0] * args[0] * scale};
       }};
-  const Function rounded([&](Array x) { return Op("Round", {x * scale}); }, options);
-  const Function f([&](Array x) { return rounded(x) * 10; }, {.name = "f"});
+  const Function rounded([&](const Array& x) { return Op("Round", {x * scale}); }, options);
+  const Function f([&](const Array& x) { return rounded(x) * 10; }, {.name = "f"});
   const Array x = Tensor::Scalar(2.0F);
   EXPECT_TRUE(Is(Differentiate([&] { return f(x); }, {x}).gradients[0], 60));
 
@@ -67,7 +68,7 @@ TEST_F(GradientsTest, AFunctionMayCarryItsOwn) {
   EXPECT_TRUE(Is(client().Run("f_gradient", {x, scale, 1.0})->at(1), 60));
 
   const Variable weight(1.0);
-  EXPECT_TRUE(IsInvalid(Function([&](Array y) { return y * weight; }, options)(x).status(),
+  EXPECT_TRUE(IsInvalid(Function([&](const Array& y) { return y * weight; }, options)(x).status(),
                         "captures a resource"));
 }
 

@@ -29,7 +29,7 @@ std::string NameOf(const Made& counter) { return dynamic_cast<Counter&>(*counter
 
 TEST_F(ResourceTest, ATableIsFilledOnceAndCaptured) {
   std::shared_ptr<Table> table;
-  const Function find([&](Array key) {
+  const Function find([&](const Array& key) {
     if (table == nullptr)
       table = Table::Create(Tensor::Of<std::string>({2}, {"a", "b"}), Floats({1, 2})).value();
     return table->Find(key, -1.0);

@@ -8,7 +8,8 @@ using RetracingTest = DaemonTest;
 Array Total(const Array& x) { return Sum(x); }
 
 TEST_F(RetracingTest, EachSignatureHasOneTraceAndEachRetraceAReason) {
-  const Function f([](Array x, int times, const std::string& /*mode*/) { return x * times; });
+  const Function f(
+      [](const Array& x, int times, const std::string& /*mode*/) { return x * times; });
   for (int round = 0; round < 2; ++round) {
     EXPECT_TRUE(Is(f(Floats({1}), 2, "a"), Floats({2})));
     EXPECT_TRUE(Is(f(Floats({1, 2}), 2, "a"), Floats({2, 4})));
@@ -44,7 +45,7 @@ TEST_F(RetracingTest, ShapesRelax) {
 
 TEST_F(RetracingTest, ItWarnsOnceWhenItIsFrequent) {
   std::vector<std::string> warnings;
-  const Function f([](Array x, int step) { return x + step; },
+  const Function f([](const Array& x, int step) { return x + step; },
                    {.on_warning = [&](const std::string& text) { warnings.push_back(text); }});
   for (int call = 0; call < 40; ++call) EXPECT_TRUE(IsOk(f.Trace(1.0, call / 4).status()));
   EXPECT_TRUE(warnings.empty());
@@ -55,7 +56,8 @@ TEST_F(RetracingTest, ItWarnsOnceWhenItIsFrequent) {
 
 TEST_F(RetracingTest, AFunctionMayCallItselfOnlyToAnEnd) {
   std::optional<Function<std::function<Array(Array, int)>>> power;
-  power.emplace([&](Array x, int n) { return n == 0 ? Array(1.0) : x * (*power)(x, n - 1); });
+  power.emplace(
+      [&](const Array& x, int n) { return n == 0 ? Array(1.0) : x * (*power)(x, n - 1); });
   EXPECT_TRUE(Is((*power)(2.0, 3), 8));
   EXPECT_TRUE(IsInvalid((*power)(2.0, -1).status(), "calls itself without end"));
 }

@@ -38,7 +38,7 @@ TEST_F(VariableTest, AccessesKeepTheirOrder) {
 TEST_F(VariableTest, OneMadeInATraceIsInitialisedOnceFromTheFirstArguments) {
   std::optional<Variable> first;
   std::optional<Variable> second;
-  const Function f([&](Array x) {
+  const Function f([&](const Array& x) {
     if (!first) first.emplace(x * 10);
     if (!second) second.emplace(*first + 1);
     second->AssignAdd(x);
@@ -57,12 +57,12 @@ TEST_F(VariableTest, TheyAreLiftedOutOfNestedFunctionsBranchesAndLoops) {
     if (!made.contains(key)) made.emplace(key, Variable(start));
     return made.at(key).Read();
   };
-  const Function inner([&](Array y) { return lazy("inner", y); });
-  const Function outer([&](Array x) {
+  const Function inner([&](const Array& y) { return lazy("inner", y); });
+  const Function outer([&](const Array& x) {
     const Array chosen =
         Cond(x > 5, [&] { return lazy("branch", x * 2); }, [&] { return inner(x + 1); });
-    const auto step = [&](Array sum) { return std::tuple(sum + lazy("loop", sum)); };
-    return std::get<0>(While([](Array sum) { return sum < 9; }, step, std::tuple(chosen)));
+    const auto step = [&](const Array& sum) { return std::tuple(sum + lazy("loop", sum)); };
+    return std::get<0>(While([](const Array& sum) { return sum < 9; }, step, std::tuple(chosen)));
   });
   EXPECT_TRUE(Is(outer(1.0), 10));
   EXPECT_TRUE(Is(made.at("inner"), 2));
@@ -72,7 +72,7 @@ TEST_F(VariableTest, TheyAreLiftedOutOfNestedFunctionsBranchesAndLoops) {
 
 TEST_F(VariableTest, EachOptimizerMakesItsOwnSlots) {
   const Variable weight(0.0);
-  const Function step([&](const std::shared_ptr<Momentum>& optimizer, Array gradient) {
+  const Function step([&](const std::shared_ptr<Momentum>& optimizer, const Array& gradient) {
     optimizer->Apply(weight, gradient);
     return weight.Read();
   });
@@ -89,11 +89,11 @@ TEST_F(VariableTest, EachOptimizerMakesItsOwnSlots) {
 }
 
 TEST_F(VariableTest, AFreshOneOnEveryCallIsRefusedWithItsPlace) {
-  const Function inner([](Array x) { return Variable(x).Read(); });
+  const Function inner([](const Array& x) { return Variable(x).Read(); });
   const std::string place = absl::StrCat("variable_test.cc:", __LINE__ - 1);
   EXPECT_TRUE(IsInvalid(inner(1.0).status(), place));
   EXPECT_TRUE(IsInvalid(inner(1.0).status(), "GetVariable"));
-  const Function outer([](Array x) {
+  const Function outer([](const Array& x) {
     std::optional<Variable> lazy;
     return Function([&] { return (lazy ? *lazy : lazy.emplace(1.0)).Read(); })() + x;
   });
@@ -102,7 +102,7 @@ TEST_F(VariableTest, AFreshOneOnEveryCallIsRefusedWithItsPlace) {
 }
 
 TEST_F(VariableTest, ScopesLetALayerBeUsedTwice) {
-  const Function layer([](Array x) { return Dense(x, 3); });
+  const Function layer([](const Array& x) { return Dense(x, 3); });
   const Function model([&](Array x) {
     for (const char* name : {"first", "second", "second"}) {
       const VariableScope scope(name);
@@ -114,7 +114,7 @@ TEST_F(VariableTest, ScopesLetALayerBeUsedTwice) {
   EXPECT_TRUE(Is(model(Zeros({1, 2}) + 1), 54));
   EXPECT_EQ(VariableNames(),
             (std::set<std::string>{"model/first/weights", "model/second/weights"}));
-  const Function clash([](Array x) { return Dense(Dense(x, 3), 3); });
+  const Function clash([](const Array& x) { return Dense(Dense(x, 3), 3); });
   EXPECT_TRUE(IsInvalid(clash(Zeros({1, 2})).status(), "VariableScope"));
   // The trace that failed never gave it a value.
   EXPECT_TRUE(Is(Sum(layer(Zeros({1, 2}) + 1)), 6));
