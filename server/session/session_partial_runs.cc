@@ -20,7 +20,7 @@ absl::StatusOr<std::string> Session::StartPartialRun(const Cut& cut) {
   ASSIGN_OR_RETURN(PartialCut whole, PartialCut::Create(graph_, cut));
   graph_lock.unlock();
   const std::lock_guard lock(mutex_);
-  const std::string handle = absl::StrCat("partial-", next_handle_++);
+  std::string handle = absl::StrCat("partial-", next_handle_++);
   partial_runs_.FindOrAdd(handle) = std::make_shared<PartialRun>(std::move(whole));
   return handle;
 }

@@ -31,7 +31,7 @@ absl::StatusOr<Tensor> Add(const Tensor& a, const Tensor& b) {
 }
 
 TEST(ItemTreeTest, CopiesActAsSeparateVectors) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   const std::vector<int64_t> sizes = {0, 1, 15, 16, 17, 255, 256, 257, 600};
   std::vector<ItemTree> trees(3);
   std::vector<Model> models(3);
