@@ -16,8 +16,8 @@ const Tensor* Graph::ConstantOf(Value value) const {
 
 Tensor Graph::FactOf(Value value) const {
   if (value.is_argument()) {
-    return arg_shapes.empty() ? Tensor()
-                              : Tensor::Described(TypeOf(value), arg_shapes[value.index]);
+    if (arg_shapes.empty() || !arg_shapes[value.index]) return {};
+    return Tensor::Described(TypeOf(value), *arg_shapes[value.index]);
   }
   if (const Tensor* constant = ConstantOf(value)) return *constant;
   const OpContext::OutputShapes& shapes = nodes[value.node].output_shapes;

@@ -40,9 +40,16 @@ struct Origin {
   std::shared_ptr<const Origin> call_site;
 };
 
+// A node whose work another has taken over.
+struct Absorbed {
+  std::shared_ptr<const Origin> origin;
+  const OpDef* def = nullptr;
+};
+
 struct Node {
   const OpDef& def() const { return *operation->def; }
   bool Is(OpTrait trait) const { return def().Is(trait); }
+  bool Is(OpRole role) const { return def().role == role; }
   const Attrs& attrs() const { return operation->attrs; }
   int num_outputs() const { return static_cast<int>(operation->outputs.size()); }
 
@@ -62,6 +69,8 @@ struct Node {
   bool must_run = false;
   // What the compiler has proved. Empty if nothing.
   OpContext::OutputShapes output_shapes;
+  // For a node that the compiler has made of others, those others in order.
+  std::vector<Absorbed> absorbed;
 };
 
 // A function. Its nodes are in program order: each comes after its inputs, and
@@ -78,8 +87,8 @@ struct Graph {
 
   std::string name;
   std::vector<DType> arg_types;
-  // Known only in a specialised function; empty otherwise.
-  std::vector<Shape> arg_shapes;
+  // What is known in a specialised function; empty otherwise.
+  std::vector<std::optional<Shape>> arg_shapes;
   std::vector<Node> nodes;
   std::vector<Value> results;
 };

@@ -15,6 +15,7 @@
 
 namespace partita {
 
+struct FusedProgram;
 class RandomStream;
 
 // An op with its attributes, and so with the dtype of every port.
@@ -27,6 +28,8 @@ struct Operation {
   std::vector<Port> outputs;
   // Set for ops with kRandom. Every plan of one library node shares it.
   std::shared_ptr<RandomStream> random_stream;
+  // Set for the op that stands for several elementwise ones.
+  std::shared_ptr<const FusedProgram> fused;
 };
 
 // An operation on inputs of known shapes: what shape rules and kernel factories

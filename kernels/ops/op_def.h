@@ -18,6 +18,8 @@ namespace partita {
 
 enum class AttrKind : uint8_t;
 class OpContext;
+// Declared in op_role.h.
+enum class OpRole : uint8_t;
 
 // Passes and the executor read these, never an op's name.
 enum OpTrait : uint32_t {
@@ -58,6 +60,12 @@ enum OpTrait : uint32_t {
   // Picks parts of its first input by the indices in its second, along the axis
   // in its third, or else the first.
   kGathers = 1 << 19,
+  // Its kernel fills the outputs that it is given, and keeps no reference to an input.
+  kSharesNothing = 1 << 20,
+  // Each element of the output depends on the broadcast inputs' elements at its position alone.
+  kElementwise = (1 << 21) | kSharesNothing,
+  // Fails on some integer operands, such as a divisor of zero.
+  kRefusesIntegers = 1 << 22,
 };
 
 // One named input or output, which may stand for several tensors.
@@ -109,6 +117,7 @@ struct OpDef {
   std::vector<AttrDef> attrs;
   ShapeRule shape_rule = nullptr;
   uint32_t traits = 0;
+  OpRole role{};
   // For an op on reference variables, the op on resources that replaces it.
   std::string resource_form;
 };

@@ -171,6 +171,14 @@ const OpRegistry& OpRegistry::Global() {
   return *kRegistry;
 }
 
+void OpRegistry::Mark(std::initializer_list<std::string_view> names, uint32_t traits, OpRole role) {
+  for (const std::string_view name : names) {
+    OpDef& op = ops_.at(std::string(name));
+    op.traits |= traits;
+    if (role != OpRole{}) op.role = role;
+  }
+}
+
 const OpDef* OpRegistry::Find(std::string_view name) const {
   const auto found = ops_.find(name);
   return found == ops_.end() ? nullptr : &found->second;

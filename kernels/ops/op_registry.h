@@ -16,6 +16,8 @@ class OpRegistry {
   using Table = std::map<std::string, OpDef, std::less<>>;
 
   static const OpRegistry& Global();
+  // The ops that only the compiler makes. They trust their attributes, so no graph may name them.
+  static const OpRegistry& Internal();
 
   const OpDef* Find(std::string_view name) const;
   // For an op that is known to exist.
@@ -36,6 +38,9 @@ class OpRegistry {
   // of `?` is a shape of unknown rank.
   OpDef& Add(std::string_view name, std::string_view signature, std::string_view attrs,
              ShapeRule shape_rule, uint32_t traits = 0);
+
+  // Gives more traits, or a role, to rows that have been added.
+  void Mark(std::initializer_list<std::string_view> names, uint32_t traits, OpRole role = {});
 
  private:
   Table ops_;

@@ -40,7 +40,7 @@ absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
 absl::StatusOr<Program> Specialize(const Compiled& generic, std::vector<Shape> arg_shapes,
                                    VariableShapes variables, const Target& target) {
   Graph graph = generic.entry;
-  graph.arg_shapes = std::move(arg_shapes);
+  graph.arg_shapes.assign(arg_shapes.begin(), arg_shapes.end());
   graph = RemoveDeadNodes(FoldConstants(graph, target.default_device(), std::move(variables)));
   Program program = generic.program;
   ASSIGN_OR_RETURN(program.plans[0], MakePlan(graph, target));
