@@ -54,6 +54,11 @@ std::vector<DType> DTypesOf(const std::vector<Port>& ports) {
   return dtypes;
 }
 
+void Absorb(const Node& part, Node& whole) {
+  if (part.absorbed.empty()) whole.absorbed.push_back({.origin = part.origin, .def = &part.def()});
+  whole.absorbed.insert(whole.absorbed.end(), part.absorbed.begin(), part.absorbed.end());
+}
+
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
                                 std::vector<Value> inputs) {
   ASSIGN_OR_RETURN(Operation operation, Operation::Create(OpRegistry::Global().Get(op), attrs));

@@ -103,6 +103,9 @@ absl::Status CheckInputs(const Graph& graph, const Node& node);
 std::vector<DType> ResultTypes(const Graph& graph);
 std::vector<DType> DTypesOf(const std::vector<Port>& ports);
 
+// Notes that `whole` does the work of `part`, and of all that `part` stood for.
+void Absorb(const Node& part, Node& whole);
+
 // A node of another op that stands in for `original`, with its origin and device.
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
                                 std::vector<Value> inputs);

@@ -1,7 +1,5 @@
 #include "graph/prune.h"
 
-#include "graph/rewriter.h"
-
 namespace partita {
 
 std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& values,
@@ -20,13 +18,28 @@ std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& value
   return is_needed;
 }
 
-Graph Prune(const Graph& graph, absl::FunctionRef<bool(int node)> is_root) {
-  const std::vector<bool> is_needed = FindNeeded(graph, graph.results, is_root);
-  Rewriter rewriter(graph);
+Graph KeepOnly(Graph graph, const std::vector<bool>& is_kept) {
+  std::vector<int> new_index(graph.nodes.size());
+  const auto renumber = [&](std::vector<Value>& values) {
+    for (Value& value : values) {
+      if (!value.is_argument()) value.node = new_index[value.node];
+    }
+  };
+  int count = 0;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (is_needed[index]) rewriter.Keep(index);
+    if (!is_kept[index]) continue;
+    if (count != index) graph.nodes[count] = std::move(graph.nodes[index]);
+    renumber(graph.nodes[count].inputs);
+    graph.nodes[count].control_inputs.clear();
+    new_index[index] = count++;
   }
-  return rewriter.Finish();
+  graph.nodes.resize(count);
+  renumber(graph.results);
+  return graph;
+}
+
+Graph Prune(const Graph& graph, absl::FunctionRef<bool(int node)> is_root) {
+  return KeepOnly(graph, FindNeeded(graph, graph.results, is_root));
 }
 
 }  // namespace partita

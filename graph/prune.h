@@ -12,6 +12,9 @@ namespace partita {
 std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& values,
                              absl::FunctionRef<bool(int node)> is_root);
 
+// Removes the other nodes. No node that is kept, and no result, may need them.
+Graph KeepOnly(Graph graph, const std::vector<bool>& is_kept);
+
 // Keeps the roots, and what they and the results need.
 Graph Prune(const Graph& graph, absl::FunctionRef<bool(int node)> is_root);
 

@@ -24,6 +24,18 @@ std::vector<Value> Rewriter::Add(Node node) {
   return outputs;
 }
 
+Value Rewriter::AddArgument(DType dtype, const Shape& shape) {
+  const int argument = static_cast<int>(graph_.arg_types.size());
+  graph_.arg_types.push_back(dtype);
+  SetArgumentShape(argument, shape);
+  return Value::Argument(argument);
+}
+
+void Rewriter::SetArgumentShape(int argument, std::optional<Shape> shape) {
+  graph_.arg_shapes.resize(graph_.arg_types.size());
+  graph_.arg_shapes[argument] = std::move(shape);
+}
+
 void Rewriter::Pin(Value value) {
   if (!value.is_argument()) graph_.nodes[value.node].must_run = true;
 }

@@ -28,12 +28,18 @@ class Rewriter {
   std::vector<Value> Add(Node node);
   void Replace(int node, std::vector<Value> outputs) { replacements_[node] = std::move(outputs); }
   void Keep(int node) { Replace(node, Add(Mapped(node))); }
+  // Gives the new graph one more argument.
+  Value AddArgument(DType dtype, const Shape& shape);
+  void SetArgumentShape(int argument, std::optional<Shape> shape);
   // Keeps the producer of a value of the new graph from being pruned.
   void Pin(Value value);
 
   Graph Finish();
   // With other results than the source's.
   Graph Finish(std::vector<Value> results);
+
+ protected:
+  Node& mutable_node(int node) { return graph_.nodes[node]; }
 
  private:
   const Graph& source_;

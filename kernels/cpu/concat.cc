@@ -69,7 +69,7 @@ absl::Status SharePieces(const int& whole_input, KernelContext& context) {
   int64_t offset = 0;
   for (int i = 0; i < context.num_outputs(); ++i) {
     Tensor& piece = context.output(i);
-    if (piece.byte_size() >= kLeastSharedBytes) {
+    if (std::cmp_greater_equal(piece.byte_size(), kLeastSharedBytes)) {
       piece = context.input(whole_input).View(offset, piece.shape());
     } else {
       const std::byte* from = context.input(whole_input).data() + offset * DTypeSize(piece.dtype());
@@ -84,7 +84,7 @@ template <FindPieces Find>
 absl::StatusOr<Kernel> MakeJoin(const OpContext& op) {
   ASSIGN_OR_RETURN(const Pieces pieces, Find(op));
   const Shape& whole = op.output_shape(0);
-  if (op.num_inputs() == 1) return MakeViewKernel(op, StridedView::Of(whole));
+
   return MakeKernel(CopyPieces<Direction::kJoin>,
                     PlanCopies(op.output_dtype(0), whole, pieces, Direction::kJoin));
 }

@@ -9,16 +9,12 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/depthwise.cc"
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
+#include "kernels/cpu/epilogue-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace partita::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
-
-using Floats = hn::ScalableTag<float>;
-constexpr int64_t kLanes = hn::MaxLanes(Floats());
 
 // Neighbouring output pixels whose windows have the same taps inside the image.
 // Steps are in elements.
@@ -30,16 +26,12 @@ struct Tile {
   int64_t input_tap_step;
   int64_t input_pixel_step;
   int64_t filter_row_step;
+  const Epilogue* epilogue;
 };
-
-template <bool kWhole>
-HWY_INLINE hn::Vec<Floats> LoadLanes(const float* from, int64_t lanes) {
-  return kWhole ? hn::LoadU(Floats(), from) : hn::LoadN(Floats(), from, lanes);
-}
 
 // One vector of channels. Each weight is loaded once for all the pixels.
 template <int kPixels, bool kWhole>
-HWY_INLINE void ConvolveLanes(const Tile& tile, int64_t lanes, const float* input,
+HWY_INLINE void ConvolveLanes(const Tile& tile, int64_t channel, int64_t lanes, const float* input,
                               const float* filter, float* output) {
   const Floats d;
   hn::Vec<Floats> sums[kPixels];
@@ -57,24 +49,20 @@ HWY_INLINE void ConvolveLanes(const Tile& tile, int64_t lanes, const float* inpu
       }
     }
   }
+  const auto epilogue = ChannelEpilogue::At<kWhole>(*tile.epilogue, channel, lanes);
 #pragma GCC unroll 8
-  for (int pixel = 0; pixel < kPixels; ++pixel) {
-    if constexpr (kWhole) {
-      hn::StoreU(sums[pixel], d, output + pixel * tile.channels);
-    } else {
-      hn::StoreN(sums[pixel], d, output + pixel * tile.channels, lanes);
-    }
-  }
+  for (int pixel = 0; pixel < kPixels; ++pixel)
+    StoreLanes<kWhole>(epilogue.Apply(sums[pixel]), output + pixel * tile.channels, lanes);
 }
 
 template <int kPixels>
 HWY_NOINLINE void ConvolveTile(Tile tile, const float* input, const float* filter, float* output) {
   int64_t c = 0;
   for (; c + kLanes <= tile.channels; c += kLanes) {
-    ConvolveLanes<kPixels, true>(tile, kLanes, input + c, filter + c, output + c);
+    ConvolveLanes<kPixels, true>(tile, c, kLanes, input + c, filter + c, output + c);
   }
   if (c < tile.channels) {
-    ConvolveLanes<kPixels, false>(tile, tile.channels - c, input + c, filter + c, output + c);
+    ConvolveLanes<kPixels, false>(tile, c, tile.channels - c, input + c, filter + c, output + c);
   }
 }
 
@@ -104,8 +92,9 @@ void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const f
 // weights stay in registers, and each input is loaded once for all the windows
 // that hold it.
 template <int kRows, int kStride>
-HWY_INLINE void SweepLanes(const WindowAxis& width, const Tile& tile, const float* input,
-                           const float* filter, float* output) {
+HWY_INLINE void SweepLanes(const WindowAxis& width, const Tile& tile,
+                           const ChannelEpilogue& epilogue, const float* input, const float* filter,
+                           float* output) {
   using Vector = hn::Vec<Floats>;
   const Floats d;
   const int64_t channels = tile.channels;
@@ -143,7 +132,7 @@ HWY_INLINE void SweepLanes(const WindowAxis& width, const Tile& tile, const floa
       if constexpr (kStride == 1) has_one = add_column(0, hn::Zero(d));
     }
     advance();
-    hn::StoreU(add_column(2, has_two), d, output + x * channels);
+    hn::StoreU(epilogue.Apply(add_column(2, has_two)), d, output + x * channels);
     if constexpr (kStride == 1) has_two = add_column(1, has_one);
     has_one = add_column(0, hn::Zero(d));
   }
@@ -155,7 +144,9 @@ void SweepRow(const WindowAxis& width, Tile tile, const float* input, const floa
   for (int64_t c = 0; c < tile.channels; c += kLanes) {
     // The last vector may repeat some channels of the one before.
     const int64_t first = std::min(c, tile.channels - kLanes);
-    SweepLanes<kRows, kStride>(width, tile, input + first, filter + first, output + first);
+    const auto epilogue = ChannelEpilogue::At<true>(*tile.epilogue, first, kLanes);
+    SweepLanes<kRows, kStride>(width, tile, epilogue, input + first, filter + first,
+                               output + first);
   }
 }
 
@@ -168,7 +159,7 @@ auto ChooseRowFunction(const WindowAxis& width, const Tile& tile) {
 }
 
 void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
-                  const float* filter, float* output) {
+                  const float* filter, float* output, const Epilogue& epilogue) {
   const WindowAxis& height = conv.window.height();
   const WindowAxis& width = conv.window.width();
   const int64_t channels = conv.groups;
@@ -176,14 +167,15 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
             .input_row_step = height.dilation * width.input * channels,
             .input_tap_step = width.dilation * channels,
             .input_pixel_step = width.stride * channels,
-            .filter_row_step = width.taps * channels};
+            .filter_row_step = width.taps * channels,
+            .epilogue = &epilogue};
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     float* sums = output + row * width.output * channels;
     const int64_t y = row % height.output;
     const IndexRange taps = height.TapsInside(y);
     tile.tap_rows = taps.size();
     if (tile.tap_rows == 0) {
-      std::fill_n(sums, width.output * channels, 0.0F);
+      ConvolveRow(width, tile, input, filter, sums);
       continue;
     }
     const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
@@ -203,10 +195,10 @@ namespace partita {
 HWY_EXPORT(ConvolveRows);
 
 void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const float* input,
-                         const float* filter, float* output) {
+                         const float* filter, float* output, const Epilogue& epilogue) {
   const int64_t rows = conv.window.batch * conv.window.height().output;
   ParallelFor(runner, rows, conv.Multiplications() / rows, [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, {begin, end}, input, filter, output);
+    HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, {begin, end}, input, filter, output, epilogue);
   });
 }
 

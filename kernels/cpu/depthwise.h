@@ -2,6 +2,7 @@
 #define PARTITA_KERNELS_CPU_DEPTHWISE_H_
 
 #include "kernels/ops/conv.h"
+#include "kernels/ops/epilogue.h"
 #include "kernels/ops/kernel.h"
 
 namespace partita {
@@ -9,7 +10,7 @@ namespace partita {
 // The output of a channelwise convolution with at most two spatial axes, on
 // non-empty channels-last images. It reads the filter as TensorFlow stores it.
 void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const float* input,
-                         const float* filter, float* output);
+                         const float* filter, float* output, const Epilogue& epilogue = {});
 
 }  // namespace partita
 

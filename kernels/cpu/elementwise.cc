@@ -23,13 +23,6 @@ struct alignas(Allocator::kAlignment) Tile {
   std::array<std::byte, kBytes> bytes;
 };
 
-float Parameter(const OpContext& op) {
-  for (const char* name : {"alpha", "tolerance"}) {
-    if (op.attrs().Has(name)) return op.attrs().Float(name);
-  }
-  return 0;
-}
-
 absl::Status Unary(const UnaryLoop& loop, KernelContext& context) {
   const std::byte* x = context.input(0).data();
   std::byte* out = context.output(0).mutable_data();
@@ -40,7 +33,8 @@ absl::Status Unary(const UnaryLoop& loop, KernelContext& context) {
 }
 
 absl::StatusOr<Kernel> MakeUnary(const OpContext& op) {
-  ASSIGN_OR_RETURN(const UnaryLoop loop, UnaryLoop::Find(op.name(), op.dtype(0), Parameter(op)));
+  ASSIGN_OR_RETURN(const UnaryLoop loop,
+                   UnaryLoop::Find(op.name(), op.dtype(0), LoopParameter(op.attrs())));
   return MakeKernel(Unary, loop);
 }
 
@@ -81,7 +75,8 @@ absl::Status JoinStrings(const BinaryParams& params, KernelContext& context) {
 
 // `b_shape` is the second input's shape, as it lines up with the first.
 absl::StatusOr<Kernel> MakeBroadcast(const OpContext& op, const Shape& b_shape) {
-  ASSIGN_OR_RETURN(const BinaryLoop loop, BinaryLoop::Find(op.name(), op.dtype(0), Parameter(op)));
+  ASSIGN_OR_RETURN(const BinaryLoop loop,
+                   BinaryLoop::Find(op.name(), op.dtype(0), LoopParameter(op.attrs())));
   return MakeKernel(
       op.output_dtype(0) == DType::kString ? JoinStrings : Binary,
       {.loop = loop, .layout = BroadcastLayout::Of(op.output_shape(0), {&op.shape(0), &b_shape})});

@@ -14,6 +14,7 @@ void AddCandidateKernels(KernelRegistry& kernels);
 void AddColorKernels(KernelRegistry& kernels);
 void AddConcatKernels(KernelRegistry& kernels);
 void AddConvKernels(KernelRegistry& kernels);
+void AddContractionKernels(KernelRegistry& kernels);
 void AddCoreKernels(KernelRegistry& kernels);
 void AddCrossKernels(KernelRegistry& kernels);
 void AddCtcDecodeKernels(KernelRegistry& kernels);
@@ -32,6 +33,7 @@ void AddFileKernels(KernelRegistry& kernels);
 void AddFillKernels(KernelRegistry& kernels);
 void AddFractionalPoolKernels(KernelRegistry& kernels);
 void AddFusedConvKernels(KernelRegistry& kernels);
+void AddFusedKernels(KernelRegistry& kernels);
 void AddGatherKernels(KernelRegistry& kernels);
 void AddGruKernels(KernelRegistry& kernels);
 void AddHashingKernels(KernelRegistry& kernels);
@@ -87,6 +89,7 @@ void AddUnicodeKernels(KernelRegistry& kernels);
 void AddVariableKernels(KernelRegistry& kernels);
 void AddWarpCropKernels(KernelRegistry& kernels);
 void AddWarpKernels(KernelRegistry& kernels);
+void AddWinogradKernels(KernelRegistry& kernels);
 
 namespace {
 
@@ -101,6 +104,7 @@ KernelRegistry AllKernels() {
   AddColorKernels(kernels);
   AddConcatKernels(kernels);
   AddConvKernels(kernels);
+  AddContractionKernels(kernels);
   AddCoreKernels(kernels);
   AddCrossKernels(kernels);
   AddCtcDecodeKernels(kernels);
@@ -119,6 +123,7 @@ KernelRegistry AllKernels() {
   AddFillKernels(kernels);
   AddFractionalPoolKernels(kernels);
   AddFusedConvKernels(kernels);
+  AddFusedKernels(kernels);
   AddGatherKernels(kernels);
   AddGruKernels(kernels);
   AddHashingKernels(kernels);
@@ -174,6 +179,7 @@ KernelRegistry AllKernels() {
   AddVariableKernels(kernels);
   AddWarpCropKernels(kernels);
   AddWarpKernels(kernels);
+  AddWinogradKernels(kernels);
   return kernels;
 }
 

@@ -67,7 +67,7 @@ absl::Status PadWithMirror(const PadParams& params, KernelContext& context) {
 absl::StatusOr<Kernel> MakePad(const OpContext& op) {
   const DType dtype = op.dtype(0);
   const Shape& padded = op.output_shape(0);
-  if (padded == op.shape(0)) return MakeViewKernel(op, StridedView::Of(padded));
+
   ASSIGN_OR_RETURN(const Paddings paddings, Paddings::Of(op));
   const bool mirrors = op.attrs().Has("mode");
   const std::vector<Border> borders = FindBorders(padded, paddings, mirrors ? MirrorGap(op) : 0);

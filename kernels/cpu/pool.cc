@@ -290,6 +290,18 @@ absl::StatusOr<PoolFunction> FindMaxPool(DType dtype) {
 }
 
 absl::Status MaxPoolGrad(const PoolGeometry& pool, KernelContext& context) {
+  if (context.input(0).dtype() == DType::kFloat32) {
+    const auto* input = context.input(0).data<float>();
+    const auto* gradient = context.input(2).data<float>();
+    auto* sums = context.output(0).mutable_data<float>();
+    context.ParallelFor(context.output(0).size(), 1, [&](int64_t begin, int64_t end) {
+      std::fill(sums + begin, sums + end, 0.0F);
+    });
+    const BoxRouter route = FindBoxRouter();
+    ForEachBox(pool, context, Split::kByImage,
+               [&](const Box& box) { route(box, input, gradient, sums); });
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));
   AddAtPositions(pool, context, context.input(2), positions, context.output(0));
   return absl::OkStatus();

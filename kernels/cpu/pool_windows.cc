@@ -61,6 +61,38 @@ void FoldBox(const Box& shared_box, const float* input, float* output) {
   }
 }
 
+template <typename Tag>
+HWY_INLINE void RouteLanes(Tag d, const Box& box, const float* input, const float* gradient,
+                           float* sums) {
+  auto largest = hn::LoadU(d, input + box.first);
+  box.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+    const auto value = hn::LoadU(d, input + pixel);
+    largest = hn::IfThenElse(hn::Gt(value, largest), value, largest);
+  });
+  auto unspent = hn::LoadU(d, gradient);
+  // Only the first element can have made `largest` a NaN, and then that one gets it.
+  const auto is_first = hn::IsNaN(largest);
+  box.ForEachPixel([&](int64_t pixel) HWY_ATTR {
+    const auto gets_it = hn::Or(is_first, hn::Eq(hn::LoadU(d, input + pixel), largest));
+    hn::StoreU(hn::Add(hn::LoadU(d, sums + pixel), hn::IfThenElseZero(gets_it, unspent)), d,
+               sums + pixel);
+    unspent = hn::IfThenZeroElse(gets_it, unspent);
+  });
+}
+
+[[gnu::flatten]] void RouteBox(const Box& shared_box, const float* input, const float* gradient,
+                               float* sums) {
+  const Box box = shared_box;
+  const hn::ScalableTag<float> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  gradient += box.output;
+  int64_t c = 0;
+  for (; c + lanes <= box.column_step; c += lanes)
+    RouteLanes(d, box, input + c, gradient + c, sums + c);
+  for (; c < box.column_step; ++c)
+    RouteLanes(hn::CappedTag<float, 1>(), box, input + c, gradient + c, sums + c);
+}
+
 BoxFolder ChooseFolder(Fold fold) {
   return fold == Fold::kMax ? FoldBox<Fold::kMax> : FoldBox<Fold::kMean>;
 }
@@ -74,6 +106,7 @@ namespace partita {
 namespace {
 
 HWY_EXPORT(ChooseFolder);
+HWY_EXPORT(RouteBox);
 
 // The output rows of all images are numbered together.
 void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
@@ -119,6 +152,8 @@ void ForEachBox(const PoolGeometry& pool, const KernelContext& context, Split sp
     VisitRows(pool, {begin * rows_each, end * rows_each}, visit);
   });
 }
+
+BoxRouter FindBoxRouter() { return HWY_DYNAMIC_POINTER(RouteBox); }
 
 BoxFolder FindBoxFolder(Fold fold) { return HWY_DYNAMIC_DISPATCH(ChooseFolder)(fold); }
 

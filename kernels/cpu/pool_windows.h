@@ -50,6 +50,10 @@ enum class Fold : uint8_t { kMax, kMean };
 using BoxFolder = void (*)(const Box& box, const float* input, float* output);
 BoxFolder FindBoxFolder(Fold fold);
 
+// Adds the gradient of a window's output pixel to `sums`, at each channel's first maximum.
+using BoxRouter = void (*)(const Box& box, const float* input, const float* gradient, float* sums);
+BoxRouter FindBoxRouter();
+
 }  // namespace partita
 
 #endif  // PARTITA_KERNELS_CPU_POOL_WINDOWS_H_

@@ -1,5 +1,7 @@
 // Select and SelectV2.
 
+#include "kernels/cpu/select.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -58,8 +60,9 @@ HWY_EXPORT_T(SelectWords, SelectVectors<uint32_t>);
 HWY_EXPORT_T(SelectDoubleWords, SelectVectors<uint64_t>);
 
 template <typename T>
-void SelectRow(const Operand& condition, const Operand& t, const Operand& e, T* out,
+void SelectRow(const Operand& condition, const Operand& t, const Operand& e, void* row,
                int64_t count) {
+  T* out = static_cast<T*>(row);
   const auto* flags = static_cast<const bool*>(condition.data);
   if (condition.repeats) {
     const Operand& chosen = *flags ? t : e;
@@ -110,8 +113,8 @@ absl::Status Select(const BroadcastLayout& layout, KernelContext& context) {
     const T* e = context.input(2).data<T>() + block.offsets[2];
     T* out = context.output(0).mutable_data<T>() + block.first;
     for (int64_t row = 0; row < block.rows; ++row) {
-      SelectRow(RowOf(layout.strides[0], condition, row), RowOf(layout.strides[1], t, row),
-                RowOf(layout.strides[2], e, row), out + row * block.cols, block.cols);
+      SelectRow<T>(RowOf(layout.strides[0], condition, row), RowOf(layout.strides[1], t, row),
+                   RowOf(layout.strides[2], e, row), out + row * block.cols, block.cols);
     }
   };
   context.ParallelFor(context.output(0).size(), 2, [&](int64_t begin, int64_t end) {
@@ -137,8 +140,9 @@ DType StandIn(DType dtype) {
   }
 }
 
+using StandIns = ObjectTypes::With<uint8_t, uint16_t, uint32_t, uint64_t, Complex128>;
+
 absl::StatusOr<Kernel> MakeSelectWith(const OpContext& op, const Shape& condition) {
-  using StandIns = ObjectTypes::With<uint8_t, uint16_t, uint32_t, uint64_t, Complex128>;
   ASSIGN_OR_RETURN(const auto select, Dispatch<StandIns>(StandIn(op.dtype(1)),
                                                          []<typename T>() { return &Select<T>; }));
   return MakeKernel(
@@ -155,6 +159,10 @@ absl::StatusOr<Kernel> MakeSelect(const OpContext& op) {
 absl::StatusOr<Kernel> MakeSelectV2(const OpContext& op) { return MakeSelectWith(op, op.shape(0)); }
 
 }  // namespace
+
+absl::StatusOr<SelectLoop> FindSelectLoop(DType dtype) {
+  return Dispatch<StandIns>(StandIn(dtype), []<typename T>() { return &SelectRow<T>; });
+}
 
 void AddSelectKernels(KernelRegistry& kernels) {
   kernels.Add("Select", MakeSelect);

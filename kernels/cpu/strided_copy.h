@@ -70,10 +70,6 @@ const void* ZeroElement(DType dtype);
 // The memory that `count` elements hold outside their tensor.
 int64_t HeapBytes(DType dtype, const void* elements, int64_t count);
 
-// Below this size a copy is as cheap as sharing, and leaves both tensors free
-// to be updated in place.
-inline constexpr size_t kLeastSharedBytes = 4096;
-
 // A kernel whose output 0 is that view of input 0. It shares the elements of a
 // contiguous view that is a large part of the input.
 Kernel MakeViewKernel(const OpContext& op, const StridedView& view);

@@ -4,6 +4,7 @@
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
+#include "kernels/ops/op_role.h"
 #include "kernels/ops/window.h"
 
 namespace partita {
@@ -91,6 +92,8 @@ void AddBatchNormOps(OpRegistry& ops) {
   ops.Add("BatchNormWithGlobalNormalization", "t: T, m: T, v: T, beta: T, gamma: T -> result: T",
           "T: float16|float32; variance_epsilon: float; scale_after_normalization: bool",
           GlobalNormShape, kInPlace);
+
+  ops.Mark({"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}, 0, OpRole::kBatchNorm);
 }
 
 }  // namespace partita

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/ops/fused_program.h"
+
 namespace partita {
 namespace {
 
@@ -40,6 +42,7 @@ absl::StatusOr<BoundOp> BoundOp::Bind(const Operation& operation, const KernelFa
   bound.operation_ = &operation;
   bound.output_shapes_ = op.output_shapes();
   bound.donors_ = FindDonors(op);
+  bound.reshapes_ = operation.def->Is(kReshapesInput);
   for (int i = 0; i < op.num_inputs(); ++i) {
     const bool is_host = operation.inputs[i].arg->is_host;
     bound.inputs_.push_back(is_host ? *inputs[i] : Tensor::Described(op.dtype(i), op.shape(i)));
@@ -60,11 +63,16 @@ bool BoundOp::Fits(std::span<const Tensor* const> inputs) const {
   return true;
 }
 
+uint64_t BoundOp::DonorsOf(int output) const {
+  if (operation_->fused != nullptr) return operation_->fused->outputs[output].donors;
+  return output == 0 ? donors_ : 0;
+}
+
 absl::Status BoundOp::PrepareOutput(KernelContext& context, int output, const Shape& shape) const {
-  for (uint64_t donors = output == 0 ? donors_ : 0; donors != 0; donors &= donors - 1) {
+  for (uint64_t donors = DonorsOf(output); donors != 0; donors &= donors - 1) {
     const int donor = std::countr_zero(donors);
     if (context.IsExpiring(donor) && context.input(donor).IsUnique()) {
-      context.output(0) = context.input(donor);
+      context.output(output) = context.input(donor).Reshaped(shape);
       return absl::OkStatus();
     }
   }
@@ -75,13 +83,13 @@ absl::Status BoundOp::PrepareOutput(KernelContext& context, int output, const Sh
 }
 
 absl::Status BoundOp::Run(const KernelEnv& env, std::span<const Tensor* const> inputs,
-                          uint64_t expiring, Tensor* outputs) const {
+                          uint64_t expiring, Tensor* outputs, uint64_t placed) const {
   KernelContext context(env, *operation_, inputs, expiring, outputs);
-  const bool reshapes = operation_->def->Is(kReshapesInput);
-  for (int i = 0; i < context.num_outputs(); ++i) {
+  for (int i = 0; i < std::ssize(output_shapes_); ++i, placed >>= 1) {
+    if ((placed & 1) != 0) continue;
     const std::optional<Shape>& shape = output_shapes_[i];
     if (!shape) continue;
-    if (reshapes) {
+    if (reshapes_) {
       outputs[i] = context.TakeInput(i);
       outputs[i].Reshape(*shape);
     } else if (absl::Status status = PrepareOutput(context, i, *shape); !status.ok()) {

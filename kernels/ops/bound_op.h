@@ -25,9 +25,12 @@ class BoundOp {
 
   const OpContext::OutputShapes& output_shapes() const { return output_shapes_; }
 
-  // See KernelContext for `expiring`.
+  // The inputs whose memory an output could take over, as a mask.
+  uint64_t DonorsOf(int output) const;
+
+  // See KernelContext for `expiring`. Bit i of `placed` says that output i has its memory already.
   absl::Status Run(const KernelEnv& env, std::span<const Tensor* const> inputs, uint64_t expiring,
-                   Tensor* outputs) const;
+                   Tensor* outputs, uint64_t placed = 0) const;
 
  private:
   absl::Status PrepareOutput(KernelContext& context, int output, const Shape& shape) const;
@@ -38,6 +41,8 @@ class BoundOp {
   OpContext::OutputShapes output_shapes_;
   // Inputs that the first output could take over, as a mask.
   uint64_t donors_ = 0;
+  // Copied from the operation's traits, which would be two cache misses away.
+  bool reshapes_ = false;
   // Null if there is nothing to compute.
   Kernel kernel_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -156,6 +157,9 @@ void AddConcatOps(OpRegistry& ops) {
   ops.Add("SplitV",
           "value: T, size_splits: host Tlen, split_dim: host int32 -> output: num_split * T",
           "num_split: int >= 1; T: type; Tlen: int8|index = int64", SplitShape<SplitVPieces>);
+
+  ops.Mark({"Concat", "ConcatV2"}, kSharesNothing, OpRole::kMove);
+  ops.Mark({"Pack", "Unpack", "Split", "SplitV"}, 0, OpRole::kMove);
 }
 
 }  // namespace partita

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -179,6 +180,12 @@ void AddConvOps(OpRegistry& ops) {
   AddPlanarOps(ops);
   AddVolumeOps(ops);
   AddFusedOps(ops);
+
+  ops.Mark({"Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}, 0, OpRole::kConvolution);
+  ops.Mark({"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInputV2"}, 0,
+           OpRole::kConvolutionInputGradient);
+  ops.Mark({"Conv2DBackpropFilter", "Conv2DBackpropFilterV2", "Conv3DBackpropFilterV2"}, 0,
+           OpRole::kConvolutionFilterGradient);
 }
 
 }  // namespace partita

@@ -5,6 +5,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -89,6 +90,8 @@ absl::StatusOr<EinsumGeometry> EinsumGeometry::Of(const OpContext& op) {
 void AddEinsumOps(OpRegistry& ops) {
   ops.Add("Einsum", "inputs: N * T -> output: T", "equation: string; N: int >= 1; T: number",
           EinsumShape);
+
+  ops.Mark({"Einsum"}, kSharesNothing, OpRole::kEinsum);
 }
 
 }  // namespace partita

@@ -4,11 +4,14 @@
 
 #include "kernels/ops/broadcast.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
 
 using Names = std::initializer_list<std::string_view>;
+
+constexpr uint32_t kElementwiseInPlace = kElementwise | kInPlace;
 
 absl::Status BroadcastInputs(OpContext& op) {
   ASSIGN_OR_RETURN(Shape shape, BroadcastShapes(op.shape(0), op.shape(1)));
@@ -91,7 +94,8 @@ absl::Status BiasAddShape(OpContext& op) {
 
 void AddUnaryOps(OpRegistry& ops) {
   const auto add = [&](Names names, std::string_view attrs) {
-    for (const auto name : names) ops.Add(name, "x: T -> y: T", attrs, ShapeOfFirstInput, kInPlace);
+    for (const auto name : names)
+      ops.Add(name, "x: T -> y: T", attrs, ShapeOfFirstInput, kElementwiseInPlace);
   };
   add({"Neg", "Sign"}, "T: floating|complex|signed");
   add({"Abs", "Round"}, "T: floating|signed");
@@ -104,17 +108,18 @@ void AddUnaryOps(OpRegistry& ops) {
   add({"Erf", "Erfc", "Lgamma", "Digamma", "Floor", "Ceil", "Rint"}, "T: floating");
 
   for (const char* name : {"IsNan", "IsInf", "IsFinite"}) {
-    ops.Add(name, "x: T -> y: bool", "T: floating", ShapeOfFirstInput);
+    ops.Add(name, "x: T -> y: bool", "T: floating", ShapeOfFirstInput, kElementwise);
   }
   ops.Add("PopulationCount", "x: T -> y: uint8", "T: integer", ShapeOfFirstInput);
-  ops.Add("LogicalNot", "x: bool -> y: bool", "", ShapeOfFirstInput, kInPlace);
+  ops.Add("LogicalNot", "x: bool -> y: bool", "", ShapeOfFirstInput, kElementwiseInPlace);
   for (const char* name : {"CheckNumerics", "CheckNumericsV2"}) {
     ops.Add(name, "tensor: T -> output: T", "T: floating; message: string", ShapeOfFirstInput,
             kStateful | kInPlace);
   }
   for (const char* name :
        {"SqrtGrad", "RsqrtGrad", "TanhGrad", "SigmoidGrad", "ReciprocalGrad", "InvGrad"}) {
-    ops.Add(name, "y: T, dy: T -> z: T", "T: floating|complex", ShapeOfAllInputs, kInPlace);
+    ops.Add(name, "y: T, dy: T -> z: T", "T: floating|complex", ShapeOfAllInputs,
+            kElementwiseInPlace);
   }
   ops.Add("Cast", "x: SrcT -> y: DstT", "SrcT: type; DstT: type; Truncate: bool = false", CastShape,
           kInPlace);
@@ -123,15 +128,15 @@ void AddUnaryOps(OpRegistry& ops) {
 void AddSpecialOps(OpRegistry& ops) {
   for (const char* name :
        {"Erfinv", "Ndtri", "Dawsn", "Expint", "FresnelCos", "FresnelSin", "Spence"})
-    ops.Add(name, "x: T -> y: T", "T: floating", ShapeOfFirstInput, kInPlace);
+    ops.Add(name, "x: T -> y: T", "T: floating", ShapeOfFirstInput, kElementwiseInPlace);
   for (const char* kind :
        {"I0", "I1", "I0e", "I1e", "J0", "J1", "K0", "K1", "K0e", "K1e", "Y0", "Y1"}) {
     ops.Add(absl::StrCat("Bessel", kind), "x: T -> y: T", "T: floating", ShapeOfFirstInput,
-            kInPlace);
+            kElementwiseInPlace);
   }
   for (const char* name : {"Igamma", "Igammac", "IgammaGradA", "Polygamma"})
-    ops.Add(name, "a: T, x: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
-  ops.Add("Zeta", "x: T, q: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
+    ops.Add(name, "a: T, x: T -> z: T", "T: floating", BroadcastInputs, kElementwiseInPlace);
+  ops.Add("Zeta", "x: T, q: T -> z: T", "T: floating", BroadcastInputs, kElementwiseInPlace);
   ops.Add("Betainc", "a: T, b: T, x: T -> z: T", "T: float32|float64", BetaincShape);
 }
 
@@ -141,7 +146,8 @@ void AddComplexOps(OpRegistry& ops) {
   for (const char* name : {"Real", "Imag", "Angle"}) {
     ops.Add(name, "input: T -> output: Tout", kPartAttrs, ComplexPartShape);
   }
-  ops.Add("Conj", "input: T -> output: T", "T: complex = complex64", ShapeOfFirstInput, kInPlace);
+  ops.Add("Conj", "input: T -> output: T", "T: complex = complex64", ShapeOfFirstInput,
+          kElementwiseInPlace);
   ops.Add("Complex", "real: T, imag: T -> out: Tout",
           "T: float32|float64 = float32; Tout: complex = complex64", ComplexShape);
 }
@@ -149,7 +155,7 @@ void AddComplexOps(OpRegistry& ops) {
 void AddBinaryOps(OpRegistry& ops) {
   const auto add = [&](Names names, std::string_view attrs) {
     for (const auto name : names) {
-      ops.Add(name, "x: T, y: T -> z: T", attrs, BroadcastInputs, kInPlace);
+      ops.Add(name, "x: T, y: T -> z: T", attrs, BroadcastInputs, kElementwiseInPlace);
     }
   };
   add({"Add"}, "T: number|string");
@@ -161,32 +167,32 @@ void AddBinaryOps(OpRegistry& ops) {
   add({"SquaredDifference"}, "T: floating|complex|index");
   add({"BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"}, "T: integer");
   ops.Add("NextAfter", "x1: T, x2: T -> output: T", "T: float32|float64 = float32", BroadcastInputs,
-          kInPlace);
-  ops.Add("Atan2", "y: T, x: T -> z: T", "T: floating", BroadcastInputs, kInPlace);
+          kElementwiseInPlace);
+  ops.Add("Atan2", "y: T, x: T -> z: T", "T: floating", BroadcastInputs, kElementwiseInPlace);
 }
 
 void AddComparisonOps(OpRegistry& ops) {
   constexpr std::string_view kSignature = "x: T, y: T -> z: bool";
   for (const char* name : {"Less", "LessEqual", "Greater", "GreaterEqual"}) {
-    ops.Add(name, kSignature, "T: real", BroadcastInputs);
+    ops.Add(name, kSignature, "T: real", BroadcastInputs, kElementwise);
   }
   for (const char* name : {"Equal", "NotEqual"}) {
     ops.Add(name, kSignature, "T: plain|string; incompatible_shape_error: bool = true",
-            EqualityShape, kInPlace);
+            EqualityShape, kElementwiseInPlace);
   }
   ops.Add("ApproximateEqual", kSignature, "T: floating|complex; tolerance: float = 1e-05",
           ShapeOfAllInputs);
   for (const char* name : {"LogicalAnd", "LogicalOr"}) {
-    ops.Add(name, "x: bool, y: bool -> z: bool", "", BroadcastInputs, kInPlace);
+    ops.Add(name, "x: bool, y: bool -> z: bool", "", BroadcastInputs, kElementwiseInPlace);
   }
 }
 
 void AddActivationOps(OpRegistry& ops) {
   const auto add = [&](std::string_view name, std::string_view attrs, std::string_view grad_input) {
-    ops.Add(name, "features: T -> activations: T", attrs, ShapeOfFirstInput, kInPlace);
+    ops.Add(name, "features: T -> activations: T", attrs, ShapeOfFirstInput, kElementwiseInPlace);
     ops.Add(absl::StrCat(name, "Grad"),
             absl::StrCat("gradients: T, ", grad_input, ": T -> backprops: T"), attrs,
-            ShapeOfAllInputs, kInPlace);
+            ShapeOfAllInputs, kElementwiseInPlace);
   };
   add("Relu", "T: real", "features");
   add("Relu6", "T: real", "features");
@@ -197,12 +203,39 @@ void AddActivationOps(OpRegistry& ops) {
   add("Softsign", "T: floating", "features");
 }
 
+void AssignRoles(OpRegistry& ops) {
+  ops.Mark({"Div", "RealDiv", "FloorDiv", "TruncateDiv", "FloorMod", "Mod", "TruncateMod", "Pow"},
+           kRefusesIntegers);
+  ops.Mark({"Add", "AddV2"}, 0, OpRole::kAdd);
+  ops.Mark({"Sub"}, 0, OpRole::kSubtract);
+  ops.Mark({"Mul"}, 0, OpRole::kMultiply);
+  ops.Mark({"Div", "RealDiv"}, 0, OpRole::kDivide);
+  ops.Mark({"Pow"}, 0, OpRole::kPower);
+  ops.Mark({"Maximum"}, 0, OpRole::kMaximum);
+  ops.Mark({"Minimum"}, 0, OpRole::kMinimum);
+  ops.Mark({"Relu"}, 0, OpRole::kRelu);
+  ops.Mark({"Relu6"}, 0, OpRole::kRelu6);
+  ops.Mark({"Cast"}, kElementwise, OpRole::kCast);
+  ops.Mark({"SelectV2"}, kElementwise, OpRole::kSelect);
+  ops.Mark({"Select"}, kSharesNothing, OpRole::kSelect);
+  ops.Mark({"ClipByValue"}, kSharesNothing, OpRole::kClip);
+  ops.Mark({"BiasAdd", "BiasAddV1"}, kSharesNothing, OpRole::kBiasAdd);
+  ops.Mark({"AddN", "AccumulateNV2"}, kSharesNothing, OpRole::kAddAll);
+}
+
 }  // namespace
 
 int BiasAxis(const OpContext& op) {
   const bool channels_first =
       op.attrs().Has("data_format") && op.attrs().String("data_format") == "NCHW";
   return channels_first ? 1 : op.rank(0) - 1;
+}
+
+float LoopParameter(const Attrs& attrs) {
+  for (const char* name : {"alpha", "tolerance"}) {
+    if (attrs.Has(name)) return attrs.Float(name);
+  }
+  return 0;
 }
 
 void AddElementwiseOps(OpRegistry& ops) {
@@ -224,6 +257,7 @@ void AddElementwiseOps(OpRegistry& ops) {
           kInPlace);
   ops.Add("AccumulateNV2", "inputs: N * T -> sum: T", "N: int >= 1; T: number; shape: shape",
           AccumulateShape, kInPlace);
+  AssignRoles(ops);
 }
 
 }  // namespace partita

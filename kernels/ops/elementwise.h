@@ -11,6 +11,9 @@ namespace partita {
 // and BiasAddGrad. That input has rank two or more.
 int BiasAxis(const OpContext& op);
 
+// The one float attribute that an elementwise op may have, or zero.
+float LoopParameter(const Attrs& attrs);
+
 }  // namespace partita
 
 #endif  // PARTITA_KERNELS_OPS_ELEMENTWISE_H_

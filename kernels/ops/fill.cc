@@ -4,6 +4,7 @@
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
+#include "kernels/ops/op_role.h"
 #include "kernels/tensor/dispatch.h"
 #include "kernels/tensor/summary.h"
 
@@ -99,6 +100,8 @@ void AddFillOps(OpRegistry& ops) {
           "T: floating; Tidx: index = int32", LinSpaceShape);
   ops.Add("OneHot", "indices: TI, depth: host int32, on_value: T, off_value: T -> output: T",
           "axis: int = -1; T: type; TI: uint8|int8|index = int64", OneHotShape);
+
+  ops.Mark({"Fill"}, kSharesNothing, OpRole::kFill);
 }
 
 }  // namespace partita

@@ -80,6 +80,8 @@ void AddGatherOps(OpRegistry& ops) {
           kGathers);
   ops.Add("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams",
           "Tparams: type; Tindices: int16|index; bad_indices_policy: string = ''", GatherNdShape);
+
+  ops.Mark({"Gather", "GatherV2"}, kSharesNothing);
 }
 
 }  // namespace partita

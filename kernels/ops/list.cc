@@ -2,6 +2,7 @@
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 
@@ -121,6 +122,15 @@ void AddListOps(OpRegistry& ops) {
           "input_handle: variant, element_shape: shape_type, leading_dims: int64 -> "
           "tensor: element_dtype, lengths: int64",
           kShaped, ListInputs);
+
+  ops.Mark({"EmptyTensorList"}, 0, OpRole::kEmptyList);
+  ops.Mark({"TensorListReserve"}, 0, OpRole::kReserveList);
+  ops.Mark({"TensorListFromTensor"}, 0, OpRole::kListOfRows);
+  ops.Mark({"TensorListPushBack"}, 0, OpRole::kPushItem);
+  ops.Mark({"TensorListSetItem"}, 0, OpRole::kSetItem);
+  ops.Mark({"TensorListPopBack"}, 0, OpRole::kPopItem);
+  ops.Mark({"TensorListGetItem"}, 0, OpRole::kGetItem);
+  ops.Mark({"TensorListStack"}, 0, OpRole::kStackItems);
 }
 
 }  // namespace partita

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -107,6 +108,9 @@ void AddMatMulOps(OpRegistry& ops) {
           ProductsShape);
   ops.Add("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout",
           absl::StrCat("Ta: number; Tb: number; Tout: number; ", flags), ProductsShape);
+
+  ops.Mark({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, kSharesNothing,
+           OpRole::kMatMul);
 }
 
 }  // namespace partita

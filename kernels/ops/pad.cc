@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -86,6 +87,9 @@ void AddPadOps(OpRegistry& ops) {
           PadShape);
   ops.Add("MirrorPad", kSignature, mirror_attrs, MirrorPadShape);
   ops.Add("MirrorPadGrad", kSignature, mirror_attrs, MirrorPadGradShape);
+
+  ops.Mark({"Pad"}, kSharesNothing, OpRole::kPadWithZeros);
+  ops.Mark({"PadV2", "MirrorPad"}, kSharesNothing, OpRole::kMove);
 }
 
 }  // namespace partita

@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -141,6 +142,11 @@ void AddRearrangeOps(OpRegistry& ops) {
           "T: type; Tshift: index; Taxis: index", RollShape);
   ops.Add("ReverseSequence", "input: T, seq_lengths: Tlen -> output: T",
           "seq_dim: int; batch_dim: int = 0; T: type; Tlen: index = int64", ReverseSequenceShape);
+
+  ops.Mark({"Transpose"}, 0, OpRole::kTranspose);
+  ops.Mark({"BroadcastTo"}, 0, OpRole::kBroadcast);
+  ops.Mark({"Tile"}, 0, OpRole::kTile);
+  ops.Mark({"ReverseV2"}, 0, OpRole::kMove);
 }
 
 }  // namespace partita

@@ -6,6 +6,7 @@
 
 #include "kernels/ops/elementwise.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -92,6 +93,14 @@ void AddReductionOps(OpRegistry& ops) {
   ops.Add("L2Loss", "t: T -> output: T", "T: floating", ScalarOutputs);
   ops.Add("BiasAddGrad", "out_backprop: T -> output: T",
           "T: number; data_format: 'NHWC'|'NCHW' = 'NHWC'", BiasAddGradShape);
+
+  ops.Mark({"Sum"}, kSharesNothing, OpRole::kSum);
+  ops.Mark({"Mean"}, kSharesNothing, OpRole::kMean);
+  ops.Mark({"Max"}, kSharesNothing, OpRole::kLargest);
+  ops.Mark({"Min"}, kSharesNothing, OpRole::kSmallest);
+  ops.Mark({"BiasAddGrad"}, kSharesNothing, OpRole::kBiasGradient);
+  ops.Mark({"L2Loss"}, kSharesNothing, OpRole::kHalfSumOfSquares);
+  ops.Mark({"Prod", "EuclideanNorm", "All", "Any", "ArgMax", "ArgMin"}, kSharesNothing);
 }
 
 }  // namespace partita

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -181,6 +182,8 @@ void AddSliceOps(OpRegistry& ops) {
           "input: T, begin: host Index, end: host Index, strides: host Index, value: T "
           "-> output: T",
           attrs, SliceUpdateShape);
+
+  ops.Mark({"Slice", "StridedSlice"}, 0, OpRole::kMove);
 }
 
 }  // namespace partita

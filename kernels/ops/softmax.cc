@@ -3,6 +3,7 @@
 #include "kernels/ops/broadcast.h"
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -43,6 +44,9 @@ void AddSoftmaxOps(OpRegistry& ops) {
   ops.Add("SparseSoftmaxCrossEntropyWithLogits",
           "features: T, labels: Tlabels -> loss: T, backprop: T",
           "T: floating; Tlabels: index = int64", SparseCrossEntropyShape);
+
+  ops.Mark({"Softmax"}, kSharesNothing, OpRole::kSoftmax);
+  ops.Mark({"LogSoftmax", "SparseSoftmaxCrossEntropyWithLogits"}, kSharesNothing);
 }
 
 }  // namespace partita

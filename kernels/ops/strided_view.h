@@ -8,6 +8,10 @@
 
 namespace partita {
 
+// Kernels that move elements may share them with an input, but not in an output smaller than this.
+// There a copy is as cheap, and leaves both tensors free to be updated in place.
+inline constexpr int64_t kLeastSharedBytes = 4096;
+
 // Some of a tensor's elements in some order: element (i, j, ...) of the view is
 // the tensor's element offset + i * strides[0] + j * strides[1] + ...
 // A stride may be zero, to repeat, or negative, to reverse.

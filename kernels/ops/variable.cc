@@ -3,6 +3,7 @@
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
+#include "kernels/ops/op_role.h"
 
 namespace partita {
 namespace {
@@ -104,6 +105,10 @@ void AddVariableOps(OpRegistry& ops) {
   AddReferenceOps(ops);
   AddScatterOps(ops);
   AddMutexOps(ops);
+
+  ops.Mark({"AssignAddVariableOp"}, 0, OpRole::kAddToVariable);
+  ops.Mark({"AssignSubVariableOp"}, 0, OpRole::kSubtractFromVariable);
+  ops.Mark({"ResourceGather"}, 0, OpRole::kGatherFromVariable);
 }
 
 }  // namespace partita

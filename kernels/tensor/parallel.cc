@@ -22,18 +22,24 @@ ParallelRunner& SerialRunner() {
 
 void SplitRange(ParallelRunner& runner, int64_t count, int64_t cost_each,
                 absl::FunctionRef<void(int64_t, int64_t)> body) {
-  // One range per thread: consecutive ops then find their part of a tensor in
-  // the same core's cache.
+  // Long work gets spare ranges, so that one thread can make up for another that is held up.
+  constexpr double kSpareRangeCost = 4 * kMinParallelCost;
+  constexpr double kMostRangesPerThread = 8;
   const double cost = static_cast<double>(count) * static_cast<double>(cost_each);
-  const double affordable = std::min<double>(2 * cost / kMinParallelCost, runner.num_threads());
-  const int64_t tasks = std::clamp<int64_t>(static_cast<int64_t>(affordable), 1, count);
+  const double threads =
+      std::min<double>(std::floor(2 * cost / kMinParallelCost), runner.num_threads());
+  const double rounds = threads < 2 ? 1
+                                    : std::clamp(std::floor(cost / threads / kSpareRangeCost), 1.0,
+                                                 kMostRangesPerThread);
+  const int64_t tasks = std::clamp<int64_t>(static_cast<int64_t>(threads * rounds), 1, count);
   if (tasks == 1) {
     body(0, count);
     return;
   }
-  const int64_t length = CeilDiv(count, tasks);
-  runner.Run(static_cast<int>(CeilDiv(count, length)),
-             [&](int task) { body(task * length, std::min(count, (task + 1) * length)); });
+  const auto start_of = [&](int64_t task) {
+    return count / tasks * task + std::min(task, count % tasks);
+  };
+  runner.Run(static_cast<int>(tasks), [&](int task) { body(start_of(task), start_of(task + 1)); });
 }
 
 }  // namespace partita

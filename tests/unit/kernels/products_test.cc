@@ -6,6 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/convert.h"
+#include "kernels/cpu/strided_product.h"
 #include "kernels/cpu/threads.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
@@ -23,6 +24,84 @@ Tensor Sample(const Shape& shape, DType dtype) {
   }
   const KernelEnv env{.allocator = &HostAllocator::Default(), .runner = &SerialRunner()};
   return Convert(env, Tensor::Of<int32_t>(shape, values), dtype).value();
+}
+
+// Calls visit(offsets) for every position among the axes.
+void ForEachPosition(std::span<const ProductAxis> axes, ProductAxis at,
+                     absl::FunctionRef<void(const ProductAxis&)> visit) {
+  if (axes.empty()) return visit(at);
+  for (int64_t i = 0; i < axes[0].size; ++i) {
+    ForEachPosition(
+        axes.subspan(1),
+        {.a = at.a + i * axes[0].a, .b = at.b + i * axes[0].b, .c = at.c + i * axes[0].c}, visit);
+  }
+}
+
+// The last axis must be the columns.
+void ExpectStridedProductIsExact(const ProductAxes& axes) {
+  ProductAxis sizes = {.a = 1, .b = 1, .c = 1};
+  for (const ProductAxis& axis : axes) {
+    for (const auto stride : {&ProductAxis::a, &ProductAxis::b, &ProductAxis::c})
+      sizes.*stride += (axis.size - 1) * axis.*stride;
+  }
+  const int64_t columns = axes.back().size;
+  const auto floats = [](int64_t count) { return Sample({count}, DType::kFloat32); };
+  const Tensor a = floats(sizes.a);
+  const Tensor b = floats(sizes.b);
+  const Tensor per_column = floats(2 * columns);
+  const Tensor residual = floats(sizes.c);
+  const Epilogue epilogue{.scale = per_column.data<float>(),
+                          .shift = per_column.data<float>() + columns,
+                          .residual = residual.data<float>(),
+                          .low = -300,
+                          .high = 500};
+  std::vector<float> want(sizes.c);
+  ForEachPosition(axes, {}, [&](const ProductAxis& at) {
+    want[at.c] += a.data<float>()[at.a] * b.data<float>()[at.b];
+  });
+  for (int64_t i = 0; i < sizes.c; ++i) {
+    const float sum = want[i] * epilogue.scale[i % columns] + epilogue.shift[i % columns];
+    want[i] = std::clamp(sum + epilogue.residual[i], epilogue.low, epilogue.high);
+  }
+  const Contraction contraction = Contraction::Of(axes).value();
+  for (ParallelRunner* runner : {&SerialRunner(), &SplittingRunner()}) {
+    for (const bool is_packed : {false, true}) {
+      const StridedProduct product(contraction, is_packed);
+      std::vector<float> packed(contraction.PackedShape().num_elements());
+      if (is_packed) product.Pack(*runner, b.data<float>(), packed.data());
+      std::vector<float> got(sizes.c);
+      product.Run(*runner, a.data<float>(), is_packed ? packed.data() : b.data<float>(), got.data(),
+                  epilogue);
+      EXPECT_TRUE(got == want) << sizes.a << " by " << sizes.b << " to " << sizes.c << ", packed "
+                               << is_packed;
+    }
+  }
+}
+
+TEST(StridedProductTest, EveryEdgeOfATileAndABlockIsExact) {
+  for (const int64_t rows : {1, 2, 5, 7, 13, 270}) {
+    for (const int64_t depth : {1, 3, 40, 290}) {
+      for (const int64_t columns : {2, 9, 16, 33, 144}) {
+        for (const bool is_transposed : {false, true}) {
+          ExpectStridedProductIsExact(
+              {{.size = rows, .a = is_transposed ? 1 : depth, .c = columns},
+               {.size = depth, .a = is_transposed ? rows : 1, .b = is_transposed ? 1 : columns},
+               {.size = columns, .b = is_transposed ? depth : 1, .c = 1}});
+        }
+      }
+    }
+  }
+}
+
+TEST(StridedProductTest, TakesSeveralAxesOfEachKind) {
+  // Three groups of a window of 3 by 3 by 50, which slides over 8 by 9 positions.
+  ExpectStridedProductIsExact({{.size = 3, .a = 50, .b = 20, .c = 20},
+                               {.size = 8, .a = 1650, .c = 540},
+                               {.size = 9, .a = 150, .c = 60},
+                               {.size = 3, .a = 1650, .b = 9000},
+                               {.size = 3, .a = 150, .b = 3000},
+                               {.size = 50, .a = 1, .b = 60},
+                               {.size = 20, .b = 1, .c = 1}});
 }
 
 // The reference is int32 on one thread, which takes plain loops.

@@ -1,0 +1,79 @@
+// Matrix products, einsums and convolutions in one form: c = sum of a * b over
+// axes, each of which has a stride in each tensor.
+#ifndef PARTITA_KERNELS_OPS_CONTRACTION_H_
+#define PARTITA_KERNELS_OPS_CONTRACTION_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/ops/attrs.h"
+#include "kernels/ops/conv.h"
+#include "kernels/ops/einsum.h"
+#include "kernels/ops/matmul.h"
+
+namespace partita {
+
+// Strides are in elements, and zero in a tensor that lacks the axis.
+struct ProductAxis {
+  int64_t size = 1;
+  int64_t a = 0;
+  int64_t b = 0;
+  int64_t c = 0;
+};
+using ProductAxes = std::vector<ProductAxis>;
+
+int64_t Volume(std::span<const ProductAxis> axes);
+
+// The axes of a product of tensors that have these strides.
+struct OperandStrides {
+  Dims a;
+  Dims b;
+  Dims c;
+};
+ProductAxes MatMulAxes(const ProductShape& product, const Shape& a, const Shape& b, const Shape& c,
+                       const OperandStrides& strides);
+ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
+                       const OperandStrides& strides);
+
+// A batch of matrix products. Each list has its outermost axis first, and no axis is empty.
+struct Contraction {
+  // Packed, b is [batch, columns / kPanelColumns, depth, kPanelColumns], with zeros at the end.
+  static constexpr int64_t kPanelColumns = 16;
+
+  // Nothing unless neighbours in c lie along an axis that only b has.
+  static std::optional<Contraction> Of(const ProductAxes& axes, int64_t b_offset = 0);
+  static Contraction FromAttrs(const Attrs& attrs);
+  void AddTo(Attrs& attrs) const;
+
+  // Without what does not affect the packed form of b, so that more products share it.
+  Contraction PackingOnly() const;
+  Shape PackedShape() const;
+  int64_t Multiplications() const;
+
+  ProductAxes batch;
+  ProductAxes rows;
+  ProductAxes depth;
+  ProductAxis columns;
+  int64_t b_offset = 0;
+};
+
+// A convolution of channels-last images, or one of its gradients, as a product
+// whose first operand has been padded with zeros.
+struct ConvAsContraction {
+  // Nothing for the input's gradient where the window has strides.
+  static std::optional<ConvAsContraction> Of(const ConvGeometry& conv, ConvResult result);
+
+  Contraction contraction;
+  // Which of the op's inputs are the operands.
+  int a = 0;
+  int b = 1;
+  // Of the first operand, along depth, height and width.
+  Dims pad_before;
+  Dims pad_after;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_CONTRACTION_H_
