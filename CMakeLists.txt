@@ -37,7 +37,7 @@ partita_layer(tensor kernels/tensor
          absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads)
 partita_layer(formats formats
   PUBLIC partita_tensor
-  PRIVATE partita_compat_proto partita_native_proto absl::crc32c utf8_range::utf8_validity
+  PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
           GIF::GIF JPEG::JPEG PNG::PNG)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
@@ -66,9 +66,13 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
                   absl::log_initialize spdlog::spdlog)
   target_link_libraries(partitad PRIVATE gRPC::grpc++_reflection)
   if(NOT PARTITA_SANITIZE)
-    # Linking it replaces malloc and new for the whole process.
+    # Linking mimalloc replaces nothing. Its header defines new and delete for the whole process.
     find_package(mimalloc CONFIG REQUIRED)
-    target_link_libraries(partitad PRIVATE -Wl,--push-state,--no-as-needed mimalloc -Wl,--pop-state)
+    file(CONFIGURE OUTPUT new_delete.cc CONTENT "#include <mimalloc-new-delete.h>\n")
+    add_library(partita_new_delete OBJECT ${PROJECT_BINARY_DIR}/new_delete.cc)
+    target_link_libraries(partita_new_delete PUBLIC mimalloc)
+    set(PARTITA_MALLOC partita_new_delete)
+    target_link_libraries(partitad PRIVATE ${PARTITA_MALLOC})
   endif()
 
   partita_layer(connection client/native PUBLIC partita_tensor partita_native_proto PRIVATE gRPC::grpc++)

@@ -3,8 +3,10 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--bin-dir", default="build/bin", help="holds partitad and partita")
-    parser.addoption("--trials", type=int, default=40, help="spoilt nodes to try for each op")
-    parser.addoption("--seed", type=int, default=0, help="picks the ways to spoil them")
+    parser.addoption(
+        "--trials", type=int, default=40, help="random graphs, and spoilt nodes for each op"
+    )
+    parser.addoption("--seed", type=int, default=0, help="picks the graphs, and how to spoil nodes")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 

@@ -5,6 +5,7 @@
 
 #include "formats/bytes.h"
 #include "formats/tensor_bytes.h"
+#include "formats/tensor_cord.h"
 #include "kernels/tensor/dispatch.h"
 #include "partita/v1/partita.pb.h"
 
@@ -98,7 +99,7 @@ absl::StatusOr<Tensor> DecodeNativeTensor(const v1::Tensor& message, Allocator& 
   if (!message.raw().empty()) {
     if (dtype == DType::kString)
       return InvalidArgument("a string tensor needs string_values or bytes_values");
-    return TensorFromBytes(allocator, dtype, shape, message.raw());
+    return TensorFromCord(allocator, dtype, shape, message.raw());
   }
   const int64_t given = std::max(sizes);
   const int64_t parts = PartsPerElement(dtype);
@@ -130,7 +131,7 @@ absl::Status EncodeNativeTensor(const Tensor& tensor, bool raw, v1::Tensor& mess
   } else if (!IsPlain(dtype)) {
     return Unimplemented("a tensor of dtype ", dtype, " cannot be sent");
   } else if (raw || kCompactTypes.contains(dtype)) {
-    message.set_raw(tensor.bytes());
+    message.set_raw(TensorToCord(tensor));
   } else if (dtype == DType::kInt64) {
     assign(message.mutable_int_values(), tensor.values<int64_t>());
   } else if (dtype == DType::kUInt64) {

@@ -15,7 +15,7 @@ class Tensor;
 absl::StatusOr<Tensor> DecodeNativeTensor(const v1::Tensor& message, Allocator& allocator,
                                           DType expected = DType::kInvalid);
 
-// Strings are never raw. Fails for handles and variants.
+// Raw bytes may share the tensor's elements. Strings are never raw. Fails for handles and variants.
 absl::Status EncodeNativeTensor(const Tensor& tensor, bool raw, v1::Tensor& message);
 
 }  // namespace partita

@@ -2,6 +2,7 @@
 
 #include "compat/tensor.pb.h"
 #include "formats/tensor_bytes.h"
+#include "formats/tensor_cord.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
@@ -78,7 +79,7 @@ absl::StatusOr<Tensor> DecodeHandles(const TensorProto& proto, const Shape& shap
   google::protobuf::RepeatedPtrField<ResourceHandleProto> handles = proto.resource_handle_val();
   if (!proto.tensor_content().empty()) {
     ASSIGN_OR_RETURN(const Tensor encoded,
-                     TensorFromBytes(allocator, DType::kString, shape, proto.tensor_content()));
+                     TensorFromCord(allocator, DType::kString, shape, proto.tensor_content()));
     handles.Clear();
     for (const std::string& bytes : encoded.values<std::string>()) {
       if (!handles.Add()->ParseFromString(bytes))
@@ -96,7 +97,7 @@ absl::StatusOr<Tensor> DecodeHandles(const TensorProto& proto, const Shape& shap
   return tensor;
 }
 
-absl::StatusOr<std::string> EncodeHandles(const Tensor& tensor) {
+absl::StatusOr<absl::Cord> EncodeHandles(const Tensor& tensor) {
   ASSIGN_OR_RETURN(Tensor encoded,
                    Tensor::Allocate(HostAllocator::Default(), DType::kString, tensor.shape()));
   for (int64_t i = 0; i < tensor.size(); ++i) {
@@ -105,7 +106,7 @@ absl::StatusOr<std::string> EncodeHandles(const Tensor& tensor) {
     handle.set_name(tensor.data<ResourceHandle>()[i].name);
     encoded.mutable_data<std::string>()[i] = handle.SerializeAsString();
   }
-  return TensorToBytes(encoded);
+  return TensorToCord(encoded);
 }
 
 }  // namespace
@@ -147,7 +148,7 @@ absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto, Allocator& allocat
     return Unimplemented("variant values cannot be sent to the server");
   }
   if (!proto.tensor_content().empty())
-    return TensorFromBytes(allocator, dtype, shape, proto.tensor_content());
+    return TensorFromCord(allocator, dtype, shape, proto.tensor_content());
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));
   RETURN_IF_ERROR(FillTail(tensor, CopyTypedValues(proto, tensor), allocator));
   return tensor;
@@ -158,9 +159,10 @@ absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto) {
     return Unimplemented("variant values, such as tensor lists, cannot be fetched");
   proto.set_dtype(static_cast<tensorflow::DataType>(tensor.dtype()));
   EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
-  ASSIGN_OR_RETURN(*proto.mutable_tensor_content(), tensor.dtype() == DType::kResource
-                                                        ? EncodeHandles(tensor)
-                                                        : TensorToBytes(tensor));
+  const bool is_handle = tensor.dtype() == DType::kResource;
+  ASSIGN_OR_RETURN(const absl::Cord content,
+                   is_handle ? EncodeHandles(tensor) : TensorToCord(tensor));
+  proto.set_tensor_content(content);
   return absl::OkStatus();
 }
 

@@ -22,7 +22,8 @@ void EncodePartialShape(const PartialShape& shape, tensorflow::TensorShapeProto&
 
 // Handles come back with their names only.
 absl::StatusOr<Tensor> DecodeTensor(const tensorflow::TensorProto& proto, Allocator& allocator);
-// Fills tensor_content. Fails for variants, which exist only inside the server.
+// Fills tensor_content, which may share the tensor's elements. Fails for variants, which exist
+// only inside the server.
 absl::Status EncodeTensor(const Tensor& tensor, tensorflow::TensorProto& proto);
 
 }  // namespace partita

@@ -2,10 +2,10 @@ find_package(Protobuf CONFIG REQUIRED)
 
 # Messages only: server/rpc serves them through gRPC's byte-buffer interface, so
 # there is no generated service code to compile.
-function(partita_protos name folder)
-  file(GLOB protos CONFIGURE_DEPENDS ${folder}/*.proto)
+function(partita_protos name root)
+  set(protos ${ARGN})
   add_library(partita_${name} STATIC)
-  protobuf_generate(PROTOS ${protos} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR}
+  protobuf_generate(PROTOS ${protos} IMPORT_DIRS ${root}
                     DEPENDENCIES ${protos} OUT_VAR generated)
   target_sources(partita_${name} PRIVATE ${generated})
   target_include_directories(partita_${name} SYSTEM PUBLIC
@@ -18,5 +18,15 @@ function(partita_protos name folder)
 endfunction()
 
 add_custom_target(generated_headers)
-partita_protos(compat_proto compat)
-partita_protos(native_proto partita/v1)
+
+file(GLOB compat_protos CONFIGURE_DEPENDS compat/*.proto)
+partita_protos(compat_proto ${CMAKE_CURRENT_SOURCE_DIR} ${compat_protos})
+
+# Our own code holds raw tensors in cords, which share their bytes with gRPC's buffers. The
+# published file does not say so, since that would change the C++ that others generate from it.
+set(native partita/v1/partita.proto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${native})
+file(READ ${native} text)
+string(REPLACE "bytes raw = 8;" "bytes raw = 8 [ctype = CORD];" text "${text}")
+file(CONFIGURE OUTPUT ${native} CONTENT "${text}" @ONLY)
+partita_protos(native_proto ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/${native})

@@ -24,11 +24,11 @@ partita_unit_test(graph)
 partita_unit_test(server partita_session)
 
 # A program that the conformance tests or the benchmarks run.
-function(partita_test_program name source library)
+function(partita_test_program name source)
   add_executable(${name} ${source})
   target_compile_options(${name} PRIVATE ${PARTITA_WARNINGS})
   target_precompile_headers(${name} REUSE_FROM common_headers)
-  target_link_libraries(${name} PRIVATE ${library})
+  target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
@@ -37,7 +37,8 @@ if(TARGET partita_client)
   target_compile_definitions(client_test PRIVATE PARTITAD_PATH="$<TARGET_FILE:partitad>")
   add_dependencies(client_test partitad)
 
-  partita_test_program(load bench/load.cc partita_cli)
+  partita_test_program(load bench/load.cc partita_native_proto gRPC::grpc++)
+  partita_test_program(echo bench/echo.cc gRPC::grpc++ ${PARTITA_MALLOC})
   partita_test_program(write_traces conformance/write_traces.cc partita_client)
   partita_test_program(classifier ${PROJECT_SOURCE_DIR}/examples/classifier/main.cc Partita::client)
 endif()

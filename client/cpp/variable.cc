@@ -63,6 +63,11 @@ absl::StatusOr<std::shared_ptr<Resource>> GetOrCreate(const std::string& name, c
     const Variable variable = Variable::From(known);
     RETURN_IF_ERROR(CheckFits(name, variable.spec(), value.spec()));
     // The function that first asked for it may never have run.
+    if (!value.is_symbolic()) {
+      // Asking is cheaper than sending a value that would be dropped.
+      ASSIGN_OR_RETURN(const std::optional<TensorSpec> stored, remote->FindVariable(name));
+      if (stored && stored->dtype == value.dtype()) return known;
+    }
     RETURN_IF_ERROR(Initialize(variable.handle(), value));
     return known;
   }

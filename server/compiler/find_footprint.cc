@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "server/compiler/passes.h"
+#include "server/compiler/footprint.h"
 
 namespace partita {
 namespace {
@@ -109,10 +109,24 @@ class Analysis {
 
 }  // namespace
 
+const Resource* TargetOf(const Tensor& handle) {
+  const bool is_one = handle.dtype() == DType::kResource && handle.size() == 1;
+  return is_one ? handle.scalar<ResourceHandle>().target.get() : nullptr;
+}
+
 Footprint FindFootprint(const Module& module) {
   Footprint footprint;
   Analysis analysis(module);
+  std::map<const Resource*, size_t> use_of_target;
   for (const auto& [source, writes] : analysis.Summarize(0, 0).uses) {
+    if (const Resource* target =
+            source.constant != nullptr ? TargetOf(*source.constant) : nullptr) {
+      const auto [use, is_new] = use_of_target.emplace(target, footprint.uses.size());
+      if (!is_new) {
+        footprint.uses[use->second].writes |= writes;
+        continue;
+      }
+    }
     footprint.uses.push_back({.handle = source.constant != nullptr ? *source.constant : Tensor(),
                               .argument = source.argument,
                               .writes = writes});

@@ -38,8 +38,9 @@ std::vector<bool> FindReadsToDrop(const Graph& graph) {
 
 }  // namespace
 
-absl::StatusOr<Graph> GatherFromVariables(const Graph& graph) {
+absl::StatusOr<Graph> GatherFromVariables(Graph graph) {
   const std::vector<bool> is_dropped = FindReadsToDrop(graph);
+  if (std::find(is_dropped.begin(), is_dropped.end(), true) == is_dropped.end()) return graph;
   Rewriter rewriter(graph);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& node = graph.nodes[index];
@@ -56,6 +57,7 @@ absl::StatusOr<Graph> GatherFromVariables(const Graph& graph) {
                      DeriveNode(node, "ResourceGather", attrs,
                                 {rewriter.Map(read.inputs[0]), rewriter.Map(node.inputs[1])}));
     gather.must_run = node.must_run || read.must_run;
+    gather.output_shapes = node.output_shapes;
     rewriter.Replace(index, rewriter.Add(std::move(gather)));
   }
   return rewriter.Finish();

@@ -20,7 +20,8 @@ absl::StatusOr<std::string> DeviceWithin(const std::string& inner, const std::st
 
 class Inliner {
  public:
-  explicit Inliner(const Module& source) : source_(source) {
+  Inliner(const Module& source, int first_inlined)
+      : source_(source), first_inlined_(first_inlined) {
     for (const Graph& function : source.functions)
       budget_ += kGrowthFactor * std::ssize(function.nodes);
   }
@@ -31,7 +32,9 @@ class Inliner {
     for (size_t next = 0; next < kept_.size(); ++next) {
       const int index = kept_[next];
       const Graph& function = source_.functions[index];
-      Graph graph{.name = function.name, .arg_types = function.arg_types};
+      Graph graph{.name = function.name,
+                  .arg_types = function.arg_types,
+                  .arg_shapes = function.arg_shapes};
       std::vector<Value> args(function.arg_types.size());
       for (int i = 0; i < std::ssize(args); ++i) args[i] = Value::Argument(i);
       ASSIGN_OR_RETURN(graph.results, Expand(index, args, nullptr, graph));
@@ -49,7 +52,7 @@ class Inliner {
   }
 
   bool ShouldInline(const Node& node) {
-    if (!node.Is(kCall)) return false;
+    if (!node.Is(kCall) || node.callees[0] < first_inlined_) return false;
     const int callee = node.callees[0];
     const int64_t size = std::ssize(source_.functions[callee].nodes);
     if (stack_.size() >= kMaxInlineDepth || std::ranges::count(stack_, callee) > 0 ||
@@ -103,6 +106,7 @@ class Inliner {
   }
 
   const Module& source_;
+  const int first_inlined_;
   int64_t budget_ = kFreeGrowth;
   std::vector<int> stack_;
   std::vector<int> kept_;
@@ -111,6 +115,8 @@ class Inliner {
 
 }  // namespace
 
-absl::StatusOr<Module> InlineCalls(const Module& module) { return Inliner(module).Run(); }
+absl::StatusOr<Module> InlineCalls(const Module& module, int first_inlined) {
+  return Inliner(module, first_inlined).Run();
+}
 
 }  // namespace partita

@@ -23,6 +23,19 @@ class KnownInputs {
   std::vector<const Tensor*> addresses_;
 };
 
+// A node whose inputs are known, as its shape rule sees it.
+class StaticOp {
+ public:
+  StaticOp(const Graph& graph, const Node& node)
+      : inputs_(KnownInputs::Of(graph, node).value()), op_(*node.operation, inputs_.tensors()) {}
+
+  const OpContext& operator*() const { return op_; }
+
+ private:
+  KnownInputs inputs_;
+  OpContext op_;
+};
+
 }  // namespace partita
 
 #endif  // PARTITA_SERVER_COMPILER_KNOWN_INPUTS_H_

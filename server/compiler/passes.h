@@ -3,10 +3,15 @@
 #ifndef PARTITA_SERVER_COMPILER_PASSES_H_
 #define PARTITA_SERVER_COMPILER_PASSES_H_
 
-#include <map>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "graph/graph.h"
+#include "server/compiler/facts.h"
+#include "server/compiler/known_variables.h"
+#include "server/compiler/pass_set.h"
 #include "server/device/device_manager.h"
 #include "server/state/resolver.h"
 
@@ -20,11 +25,13 @@ struct Target {
   // Run a node on the default device if there is none like the one it asks for.
   bool soft_placement = true;
   const Resolver* resolver = nullptr;
+  PassSet disabled_passes;
 };
 
 // Replaces calls with their functions' nodes, except for recursion and calls
 // that would make the module too large. Drops functions that are then unused.
-absl::StatusOr<Module> InlineCalls(const Module& module);
+// Calls of functions that come before `first_inlined` stay.
+absl::StatusOr<Module> InlineCalls(const Module& module, int first_inlined = 0);
 
 // Removes nodes that only pass values on, or do nothing.
 Graph RemoveIdentities(const Graph& graph);
@@ -34,35 +41,60 @@ absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolve
 
 // Makes a gather of rows from a variable's value read only those rows, so that it
 // never needs a copy of a table that other calls are updating.
-absl::StatusOr<Graph> GatherFromVariables(const Graph& graph);
+absl::StatusOr<Graph> GatherFromVariables(Graph graph);
 
 // Removes nodes that have no effect and whose outputs are not used.
-Graph RemoveDeadNodes(const Graph& graph);
+Graph RemoveDeadNodes(Graph graph);
 
-// The shapes that variables have when the function starts, by their handles'
-// values in the graph.
-using VariableShapes = std::map<Value, Shape>;
+// The rest are for specialised plans.
 
-// Works out the shapes that are the same in every call, and computes the small
-// values that are.
-Graph FoldConstants(const Graph& graph, const Device& device, VariableShapes variables = {});
+// Folds the entry for these arguments. Each loop and branch gets copies of its functions that are
+// folded for what it passes them, and a branch that is always taken is inlined. A function comes
+// before those that only it runs.
+absl::StatusOr<Module> SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+                                           const KnownVariables& variables, const Device& device);
 
-// A resource that the entry function may touch: a constant handle or an argument.
-struct ResourceUse {
-  // One of these is set.
-  Tensor handle;
-  int argument = -1;
-  bool writes = false;
+// Nodes that cannot fail need not run as they are, unless running them is all that was asked.
+Graph ReleasePins(Graph graph);
+
+// Drops work that changes nothing, and splits compound ops into those that fuse.
+Graph Simplify(const Graph& graph);
+
+Graph MergeCommonSubexpressions(const Graph& graph);
+
+// Uses the value that a variable is known to have in place of reading it, and makes each
+// assignment as late as it can.
+Graph ForwardVariables(const Graph& graph, const KnownVariables& variables, bool is_entry);
+
+void MoveLoopInvariants(Module& module, const KnownVariables& variables);
+
+// Where each round of a loop multiplies one step of a sequence by the same weights, as a
+// recurrent layer does, multiplies all the steps at once before the loop.
+void BatchLoopProducts(Module& module);
+
+// Makes one op of a product, the transposes and padding before it and the arithmetic after it.
+// Weights that are steady get nodes that pack them, for other passes to move away.
+Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
+                    bool allows_winograd);
+
+// A function whose results stay the same for as long as some variables do.
+struct Recipe {
+  int function = 0;
+  // The entry's arguments that it takes, all of them handles.
+  std::vector<int> arguments;
+  // Those that it reads, as KnownVariables numbers them.
+  std::vector<int> variables;
+  // Recipes with the same one give the same results from the same versions of their variables.
+  std::string fingerprint;
+  // Of its results.
+  int64_t bytes = 0;
 };
 
-struct Footprint {
-  // A best guess. Handles that come out of data or recursion may be missing.
-  std::vector<ResourceUse> uses;
-  // Certain if false.
-  bool writes = false;
-};
+// Moves the entry's steady work to new functions, whose results become further arguments.
+std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables);
 
-Footprint FindFootprint(const Module& module);
+// Makes one op of elementwise ops and reductions that can share a pass over their elements.
+Graph Fuse(const Graph& graph);
 
 }  // namespace partita
 

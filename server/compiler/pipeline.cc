@@ -1,50 +1,130 @@
 #include "server/compiler/pipeline.h"
 
-#include <set>
-
 #include "graph/blame.h"
+#include "server/compiler/analysis.h"
+#include "server/compiler/arena.h"
+#include "server/compiler/fold_constants.h"
 
 namespace partita {
 namespace {
 
-std::vector<Value> FindVariablesRead(const Graph& graph) {
-  std::set<Value> handles;
-  for (const Node& node : graph.nodes) {
-    if (!node.Is(kReadsWholeVariable)) continue;
-    const Value handle = node.inputs[0];
-    if (handle.is_argument() || graph.ConstantOf(handle) != nullptr) handles.insert(handle);
+class Specialization {
+ public:
+  Specialization(const Compiled& generic, const VariableAssumptions& assumptions,
+                 const Target& target)
+      : generic_(generic), variables_(generic.footprint, assumptions), target_(target) {}
+
+  absl::StatusOr<Program> Run(const std::vector<Shape>& arg_shapes) {
+    RETURN_IF_ERROR(Fold(arg_shapes));
+    for (Graph& graph : module_.functions) {
+      ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
+      Tidy(graph);
+    }
+    MoveInvariants();
+    if (IsOn(Pass::kLoopInvariants)) BatchLoopProducts(module_);
+    if (IsOn(Pass::kProducts)) {
+      LowerAllProducts();
+      MoveInvariants();
+    }
+    Program program;
+    if (IsOn(Pass::kHoist)) program.recipes = Hoist(module_, variables_);
+    for (Graph& graph : module_.functions) {
+      if (IsOn(Pass::kFuse)) graph = RemoveDeadNodes(Fuse(graph));
+      ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target_));
+      if (IsOn(Pass::kArena)) LayOutArena(plan);
+      program.plans.push_back(std::make_shared<const Plan>(std::move(plan)));
+    }
+    return program;
   }
-  return {handles.begin(), handles.end()};
-}
+
+ private:
+  bool IsOn(Pass pass) const { return !target_.disabled_passes.contains(pass); }
+
+  absl::Status Fold(const std::vector<Shape>& arg_shapes) {
+    std::vector<Facts> args;
+    args.reserve(arg_shapes.size());
+    for (int i = 0; i < std::ssize(arg_shapes); ++i) {
+      args.push_back({.tensor = Tensor::Described(generic_.entry().arg_types[i], arg_shapes[i]),
+                      .variable = variables_.OfArgument(i)});
+    }
+    const Device& device = target_.default_device();
+    if (IsOn(Pass::kFunctions)) {
+      ASSIGN_OR_RETURN(module_, SpecializeFunctions(generic_.module, args, variables_, device));
+    } else {
+      FoldContext context{.device = device, .variables = &variables_};
+      module_ = generic_.module;
+      module_.functions[0] = FoldConstants(generic_.entry(), args, context).graph;
+    }
+    return absl::OkStatus();
+  }
+
+  void Tidy(Graph& graph) const {
+    graph = ReleasePins(std::move(graph));
+    if (IsOn(Pass::kForwardVariables)) {
+      graph = ForwardVariables(graph, variables_, /*is_entry=*/&graph == module_.functions.data());
+    }
+    if (IsOn(Pass::kSimplify)) graph = Simplify(graph);
+    if (IsOn(Pass::kCommonSubexpressions)) graph = MergeCommonSubexpressions(graph);
+    graph = ReleasePins(RemoveDeadNodes(std::move(graph)));
+  }
+
+  void MoveInvariants() {
+    if (IsOn(Pass::kLoopInvariants)) MoveLoopInvariants(module_, variables_);
+  }
+
+  void LowerAllProducts() {
+    // By the number of a loop's body, that of its condition.
+    std::vector<int> conditions(module_.functions.size(), -1);
+    for (size_t index = 0; index < module_.functions.size(); ++index) {
+      Graph& graph = module_.functions[index];
+      const bool is_body = conditions[index] >= 0 && IsOn(Pass::kLoopInvariants);
+      std::vector<bool> is_steady(graph.nodes.size());
+      if (is_body)
+        is_steady = FindInvariantNodes(module_.functions[conditions[index]], graph, variables_);
+      if (index == 0 && IsOn(Pass::kHoist)) is_steady = FindSteadyNodes(graph, variables_);
+      const auto is_steady_value = [&](Value value) -> bool {
+        if (value.is_argument()) return is_body && IsPassedThrough(graph, value);
+        return is_steady[value.node];
+      };
+      graph = LowerProducts(graph, is_steady_value, IsOn(Pass::kWinograd));
+      // Small constant weights are packed here and now.
+      FoldContext context{.device = target_.default_device()};
+      graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
+      for (const Node& node : graph.nodes) {
+        if (IsSpecializedLoop(module_, node)) conditions[node.callees[1]] = node.callees[0];
+      }
+    }
+  }
+
+  const Compiled& generic_;
+  const KnownVariables variables_;
+  const Target& target_;
+  Module module_;
+};
 
 }  // namespace
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
-  ASSIGN_OR_RETURN(Module inlined, InlineCalls(module));
   Compiled compiled;
-  for (Graph& graph : inlined.functions) {
+  ASSIGN_OR_RETURN(compiled.module, InlineCalls(module));
+  for (Graph& graph : compiled.module.functions) {
     // Before any node is folded away, so that a missing device is always an error.
     for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(Place(node, target).status(), node));
     graph = RemoveIdentities(graph);
     ASSIGN_OR_RETURN(graph, ResolveHandles(graph, *target.resolver));
-    ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(graph)));
-    graph = RemoveDeadNodes(FoldConstants(graph, target.default_device()));
-    ASSIGN_OR_RETURN(compiled.program.plans.emplace_back(), MakePlan(graph, target));
+    ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
+    FoldContext context{.device = target.default_device()};
+    graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
+    ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target));
+    compiled.program.plans.push_back(std::make_shared<const Plan>(std::move(plan)));
   }
-  compiled.footprint = FindFootprint(inlined);
-  compiled.entry = std::move(inlined.functions[0]);
-  compiled.variables_read = FindVariablesRead(compiled.entry);
+  compiled.footprint = FindFootprint(compiled.module);
   return compiled;
 }
 
-absl::StatusOr<Program> Specialize(const Compiled& generic, std::vector<Shape> arg_shapes,
-                                   VariableShapes variables, const Target& target) {
-  Graph graph = generic.entry;
-  graph.arg_shapes.assign(arg_shapes.begin(), arg_shapes.end());
-  graph = RemoveDeadNodes(FoldConstants(graph, target.default_device(), std::move(variables)));
-  Program program = generic.program;
-  ASSIGN_OR_RETURN(program.plans[0], MakePlan(graph, target));
-  return program;
+absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
+                                   const VariableAssumptions& variables, const Target& target) {
+  return Specialization(generic, variables, target).Run(arg_shapes);
 }
 
 }  // namespace partita

@@ -9,19 +9,19 @@ namespace partita {
 
 // A function ready for arguments of any shapes.
 struct Compiled {
+  const Graph& entry() const { return module.functions[0]; }
+
   // After the passes. Specialising starts from here.
-  Graph entry;
+  Module module;
   Program program;
   Footprint footprint;
-  // The handles, each a constant or an argument, of the variables that the entry reads.
-  std::vector<Value> variables_read;
 };
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target);
 
 // The program for calls whose arguments and variables have these shapes.
-absl::StatusOr<Program> Specialize(const Compiled& generic, std::vector<Shape> arg_shapes,
-                                   VariableShapes variables, const Target& target);
+absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
+                                   const VariableAssumptions& variables, const Target& target);
 
 }  // namespace partita
 

@@ -18,7 +18,7 @@ class Planner {
   Planner(const Graph& graph, const Target& target)
       : graph_(graph), target_(target), first_index_(graph.nodes.size()) {}
 
-  absl::StatusOr<std::shared_ptr<const Plan>> Run() {
+  absl::StatusOr<Plan> Run() {
     plan_.name = graph_.name;
     plan_.num_slots = static_cast<int>(graph_.arg_types.size());
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
@@ -33,7 +33,7 @@ class Planner {
     }
     for (const Value result : graph_.results) plan_.results.push_back(LocationOf(result));
     FindLastUses();
-    return std::make_shared<const Plan>(std::move(plan_));
+    return std::move(plan_);
   }
 
  private:
@@ -50,7 +50,8 @@ class Planner {
               .first_output = plan_.num_slots,
               .callees = node.callees,
               .operation = node.operation,
-              .origin = node.origin};
+              .origin = node.origin,
+              .absorbed = node.absorbed};
     ASSIGN_OR_RETURN(step.device, Place(node, target_));
     for (const Value input : node.inputs) plan_.operands.push_back(LocationOf(input));
     plan_.num_slots += node.num_outputs();
@@ -115,7 +116,7 @@ class Planner {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const Graph& graph, const Target& target) {
+absl::StatusOr<Plan> MakePlan(const Graph& graph, const Target& target) {
   return Planner(graph, target).Run();
 }
 

@@ -33,6 +33,8 @@ struct Step {
   int first_output = 0;
   // Location::is_last_use of its first 64 inputs, as bits.
   uint64_t expiring = 0;
+  // Its outputs that are in the arena, as bits.
+  uint64_t placed = 0;
   // The slots that are dead after it.
   absl::InlinedVector<int, 4> releases;
 
@@ -46,8 +48,19 @@ struct Step {
 
   std::shared_ptr<const Operation> operation;
   std::shared_ptr<const Origin> origin;
+  std::vector<Absorbed> absorbed;
   // Null if it runs wherever its function was called.
   const Device* device = nullptr;
+};
+
+// A slot whose tensor is a fixed part of the frame's arena.
+struct Placement {
+  int slot = 0;
+  // The slot that a step fills, of which this may be a reshape.
+  int source = 0;
+  // In bytes.
+  int64_t offset = 0;
+  Tensor description;
 };
 
 // One function. Its arguments arrive in the first slots.
@@ -60,15 +73,19 @@ struct Plan {
   std::vector<Location> operands;
   std::vector<Step> steps;
   std::vector<Location> results;
+  int64_t arena_bytes = 0;
+  std::vector<Placement> placements;
 };
 
 // The plans of a module's functions. The first is the entry. Immutable.
 struct Program {
   std::vector<std::shared_ptr<const Plan>> plans;
+  // Their results, in order, are the entry's last arguments.
+  std::vector<Recipe> recipes;
 };
 
 // Places the nodes, binds what can be bound, and works out when each tensor dies.
-absl::StatusOr<std::shared_ptr<const Plan>> MakePlan(const Graph& graph, const Target& target);
+absl::StatusOr<Plan> MakePlan(const Graph& graph, const Target& target);
 
 // The device that a node asks for. Null if it asks for none.
 absl::StatusOr<const Device*> Place(const Node& node, const Target& target);

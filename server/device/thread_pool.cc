@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
 
 #if defined(__x86_64__)
@@ -19,6 +20,9 @@ namespace {
 // Long enough to bridge the serial ops between two parallel ones. A helper
 // spins only while a call is running, so an idle daemon uses no CPU.
 constexpr std::chrono::microseconds kSpinTime(300);
+// Calls that have filled the cores leave gaps, while their threads read and write. For this long
+// such a gap is not taken for an idle core.
+constexpr std::chrono::milliseconds kCrowdMemory(1);
 // How long a caller spins for a helper before it lets other threads run.
 constexpr int kSpinsBeforeYield = 2000;
 
@@ -40,18 +44,41 @@ void Pause() { asm volatile("yield"); }
 
 }  // namespace
 
+// Each thread starts on its own share of the tasks, the same in every job, so that it finds
+// the last op's results in its own cache. Then it helps with the others' shares.
 struct ThreadPool::Job {
-  void Work() {
-    for (int i = next.fetch_add(1, std::memory_order_relaxed); i < count;
-         i = next.fetch_add(1, std::memory_order_relaxed)) {
-      task(i);
+  struct alignas(64) Share {
+    // Takes from the front, or else from the back, away from where the owner is working.
+    std::optional<int> Take(bool is_owner) {
+      if (unclaimed.fetch_sub(1, std::memory_order_relaxed) <= 0) return std::nullopt;
+      return is_owner ? front++ : back.fetch_sub(1, std::memory_order_relaxed) - 1;
+    }
+
+    std::atomic<int> unclaimed;
+    int front;
+    std::atomic<int> back;
+  };
+
+  Job(absl::FunctionRef<void(int)> body, int count, int threads) : task(body), shares(threads) {
+    for (int i = 0; i < threads; ++i) {
+      shares[i].front = static_cast<int>(int64_t{count} * i / threads);
+      const int end = static_cast<int>(int64_t{count} * (i + 1) / threads);
+      shares[i].back.store(end, std::memory_order_relaxed);
+      shares[i].unclaimed.store(end - shares[i].front, std::memory_order_relaxed);
+    }
+  }
+
+  void Work(size_t own) {
+    for (size_t i = 0; i < shares.size(); ++i) {
+      Share& share = shares[(own + i) % shares.size()];
+      while (const std::optional<int> index = share.Take(/*is_owner=*/i == 0)) task(*index);
     }
   }
 
   absl::FunctionRef<void(int)> task;
-  int count;
-  // Task 0 is the caller's.
-  std::atomic<int> next = 1;
+  // The first is the caller's.
+  absl::FixedArray<Share, 16> shares;
+  std::atomic<int> joined = 1;
   // Helpers that may still look at this job.
   std::atomic<int> helpers = 0;
 };
@@ -84,7 +111,10 @@ ThreadPool::CallScope::CallScope(ThreadPool& pool) : pool_(pool), saved_float_mo
 
 ThreadPool::CallScope::~CallScope() {
   SetFloatMode(saved_float_mode_);
-  pool_.active_calls_.fetch_sub(1, std::memory_order_relaxed);
+  if (pool_.active_calls_.fetch_sub(1, std::memory_order_relaxed) >= pool_.num_threads()) {
+    pool_.crowded_until_.store(std::chrono::steady_clock::now().time_since_epoch() + kCrowdMemory,
+                               std::memory_order_relaxed);
+  }
 }
 
 ThreadPool::ThreadPool(int num_threads) {
@@ -128,17 +158,29 @@ void ThreadPool::Serve(Helper& helper) {
     void* offer = helper.offer.load();
     if (offer == nullptr || !helper.offer.compare_exchange_strong(offer, &helper.busy)) continue;
     Job& job = *static_cast<Job*>(offer);
-    job.Work();
+    job.Work(job.joined.fetch_add(1, std::memory_order_relaxed));
     helper.offer.store(nullptr);
     job.helpers.fetch_sub(1, std::memory_order_release);
   }
 }
 
+int ThreadPool::FairShare() {
+  if (const auto until = crowded_until_.load(std::memory_order_relaxed); until.count() != 0) {
+    if (std::chrono::steady_clock::now().time_since_epoch() < until) return 0;
+    crowded_until_.store({}, std::memory_order_relaxed);
+  }
+  return num_threads() / std::max(1, active_calls_.load(std::memory_order_relaxed)) - 1;
+}
+
 void ThreadPool::Run(int count, absl::FunctionRef<void(int)> task) {
   if (count <= 0) return;
-  Job job{.task = task, .count = count};
-  const int calls = std::max(1, active_calls_.load(std::memory_order_relaxed));
-  const size_t wanted = std::clamp(num_threads() / calls - 1, 0, count - 1);
+
+  const size_t wanted = std::clamp(FairShare(), 0, count - 1);
+  if (wanted == 0) {
+    for (int i = 0; i < count; ++i) task(i);
+    return;
+  }
+  Job job(task, count, static_cast<int>(wanted) + 1);
   absl::InlinedVector<Helper*, 16> asked;
   for (size_t i = 0; i < helpers_.size() && asked.size() < wanted; ++i) {
     void* idle = nullptr;
@@ -148,8 +190,7 @@ void ThreadPool::Run(int count, absl::FunctionRef<void(int)> task) {
     helpers_[i]->Wake();
   }
 
-  task(0);
-  job.Work();
+  job.Work(0);
 
   for (Helper* helper : asked) {
     void* untaken = &job;

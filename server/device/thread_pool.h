@@ -2,6 +2,7 @@
 #define PARTITA_SERVER_DEVICE_THREAD_POOL_H_
 
 #include <atomic>
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -39,11 +40,15 @@ class ThreadPool final : public ParallelRunner {
   struct Job;
   struct Helper;
 
+  // How many helpers a call should ask for.
+  int FairShare();
   void Serve(Helper& helper);
   void AwaitOffer(Helper& helper);
 
   std::vector<std::unique_ptr<Helper>> helpers_;
   std::atomic<int> active_calls_ = 0;
+  // Until then, on the steady clock, more calls are likely to want the cores. Zero once it is past.
+  std::atomic<std::chrono::nanoseconds> crowded_until_{};
 };
 
 }  // namespace partita

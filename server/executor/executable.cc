@@ -16,7 +16,10 @@ int64_t NowNanos() {
 }
 
 absl::Status BlameStep(const absl::Status& status, const Step& step) {
-  return Blame(status, *step.origin, step.operation->def->name);
+  // The caller knows the op that it wrote, and not the one that the compiler made of it.
+  const auto written = std::ranges::find(step.absorbed, step.origin, &Absorbed::origin);
+  const OpDef& def = written != step.absorbed.end() ? *written->def : *step.operation->def;
+  return Blame(status, *step.origin, def.name);
 }
 
 // One call.
@@ -27,6 +30,12 @@ class Execution {
 
   // Runs a frame whose arguments are in place, and leaves it empty.
   absl::Status RunFrame(Frame& frame, Tensor* results) {
+    if (frame.needs_arena()) [[unlikely]] {
+      if (absl::Status status = frame.AllocateArena(*env_.allocator); !status.ok()) {
+        frame.Clear();
+        return BlameStep(status, frame.plan.steps.front());
+      }
+    }
     for (const Step& step : frame.plan.steps) {
       if (absl::Status status = RunStep(step, frame); !status.ok()) [[unlikely]] {
         frame.Clear();
@@ -35,6 +44,21 @@ class Execution {
       for (const int slot : step.releases) frame.slots[slot].Reset();
     }
     for (const Location& result : frame.plan.results) frame.Pass(result, *results++);
+    return absl::OkStatus();
+  }
+
+  absl::Status ProvideResults(const Recipe& recipe, HoistCache::Shelf& shelf,
+                              std::span<const Tensor> args, std::span<const uint64_t> versions,
+                              std::span<Tensor> results) {
+    absl::InlinedVector<uint64_t, 8> own_versions;
+    for (const int variable : recipe.variables) own_versions.push_back(versions[variable]);
+    if (shelf.Find(own_versions, results.data())) return absl::OkStatus();
+    const FrameStock::Loan frame(stock_, recipe.function);
+    for (size_t i = 0; i < recipe.arguments.size(); ++i)
+      frame->slots[i] = args[recipe.arguments[i]];
+    RETURN_IF_ERROR(RunFrame(*frame, results.data()));
+    frame->Clear();
+    shelf.Keep(own_versions, results, recipe.bytes);
     return absl::OkStatus();
   }
 
@@ -52,7 +76,7 @@ class Execution {
   absl::Status RunOp(const Step& step, Frame& frame) {
     const std::span<const Tensor* const> inputs = frame.InputsOf(step);
     Tensor* outputs = frame.slots.data() + step.first_output;
-    if (step.bound) return step.bound->Run(env_, inputs, step.expiring, outputs);
+    if (step.bound) return step.bound->Run(env_, inputs, step.expiring, outputs, step.placed);
     std::optional<BoundOp>& bound = frame.late_bindings[step.late_binding];
     if (!bound || !bound->Fits(inputs)) [[unlikely]]
       RETURN_IF_ERROR(Rebind(step, inputs, bound));
@@ -67,17 +91,22 @@ class Execution {
   }
 
   [[gnu::noinline]] absl::Status RunOpTraced(const Step& step, Frame& frame) {
-    const int64_t start = NowNanos();
+    int64_t start = NowNanos();
     absl::Status status = RunOp(step, frame);
     const int64_t end = NowNanos();
-    if (trace_->events.size() < Trace::kMaxEvents) {
+    const auto record = [&](const Origin& origin, const OpDef& def) {
+      if (trace_->events.size() >= Trace::kMaxEvents) return;
+      // The time of nodes that run as one goes to the node that names the step.
+      const bool takes_time = &origin == step.origin.get();
       trace_->events.push_back(
-          {.node = trace_prefix_ + step.origin->Path(),
-           .op = step.operation->def->name,
+          {.node = trace_prefix_ + origin.Path(),
+           .op = def.name,
            .device = (step.device != nullptr ? step.device : device_)->full_name,
            .start_nanos = start,
-           .duration_nanos = end - start});
-    }
+           .duration_nanos = takes_time ? end - std::exchange(start, end) : 0});
+    };
+    for (const Absorbed& node : step.absorbed) record(*node.origin, *node.def);
+    if (step.absorbed.empty()) record(*step.origin, *step.operation->def);
     return status;
   }
 
@@ -167,20 +196,35 @@ class Execution {
 
 }  // namespace
 
+Executable::Executable(Program program, const Device& device, HoistCache& cache)
+    : program_(std::move(program)), device_(device) {
+  for (const Recipe& recipe : program_.recipes)
+    shelves_.push_back(cache.ShelfFor(recipe.fingerprint));
+}
+
 absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args,
+                                                    std::span<const uint64_t> versions,
                                                     const KernelEnv& env, Trace* trace) const {
+  // After a failure the stock is dropped: it may hold the thousand frames of a recursion.
   std::unique_ptr<FrameStock> stock = TakeStock();
   std::vector<Tensor> results(program_.plans[0]->results.size());
-  absl::Status status;
   {
+    Execution execution(*stock, env, device_, trace);
     const FrameStock::Loan frame(*stock, 0);
     for (size_t i = 0; i < args.size(); ++i) {
       if (frame->plan.is_arg_used[i]) frame->slots[i] = args[i];
     }
-    status = Execution(*stock, env, device_, trace).RunFrame(*frame, results.data());
+    std::span<Tensor> hoisted = std::span(frame->slots).subspan(args.size());
+    for (size_t i = 0; i < shelves_.size(); ++i) {
+      const Recipe& recipe = program_.recipes[i];
+      const size_t count = program_.plans[recipe.function]->results.size();
+      RETURN_IF_ERROR(
+          execution.ProvideResults(recipe, *shelves_[i], args, versions, hoisted.first(count)));
+      hoisted = hoisted.subspan(count);
+    }
+    RETURN_IF_ERROR(execution.RunFrame(*frame, results.data()));
   }
-  // After a failure the stock may hold the thousand frames of a recursion.
-  if (!status.ok()) return status;
+  stock->Trim();
   ReturnStock(std::move(stock));
   return results;
 }

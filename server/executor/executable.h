@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/executor/frame.h"
+#include "server/executor/hoist_cache.h"
 #include "server/executor/trace.h"
 
 namespace partita {
@@ -17,14 +18,15 @@ class Executable {
   // How deep functions may call functions.
   static constexpr int kMaxCallDepth = 1000;
 
-  Executable(Program program, const Device& device)
-      : program_(std::move(program)), device_(device) {}
+  Executable(Program program, const Device& device, HoistCache& cache);
 
   const Program& program() const { return program_; }
 
   // The arguments must have the entry's dtypes, and the shapes that the program
-  // was specialised for, if any. `trace` may be null.
-  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> args, const KernelEnv& env,
+  // was specialised for, if any. `versions` has one for each variable that it was
+  // specialised for, which differs whenever the value does. `trace` may be null.
+  absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> args,
+                                          std::span<const uint64_t> versions, const KernelEnv& env,
                                           Trace* trace) const;
 
  private:
@@ -33,6 +35,8 @@ class Executable {
 
   const Program program_;
   const Device& device_;
+  // One for each recipe. Fingerprints name the program's constants by address, so these go first.
+  std::vector<std::shared_ptr<HoistCache::Shelf>> shelves_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<FrameStock>> idle_stocks_;
 };

@@ -11,7 +11,28 @@ Frame::Frame(const Plan& source)
   }
 }
 
+absl::Status Frame::AllocateArena(Allocator& allocator) {
+  ASSIGN_OR_RETURN(const Tensor arena,
+                   Tensor::Allocate(allocator, DType::kUInt8, {plan.arena_bytes}));
+  for (const auto& [slot, source, offset, description] : plan.placements)
+    slots[slot] = arena.View(offset, {}).Reinterpreted(description.dtype(), description.shape());
+  has_arena = true;
+  return absl::OkStatus();
+}
+
+void FrameStock::Trim() {
+  // Setting up a larger one again takes no time, next to the work that fills it.
+  constexpr int64_t kMaxIdleArenaBytes = 64 << 10;
+  for (size_t plan = 0; plan < spares_.size(); ++plan) {
+    if (program_.plans[plan]->arena_bytes <= kMaxIdleArenaBytes) continue;
+    for (const std::unique_ptr<Frame>& frame : spares_[plan]) {
+      if (frame->has_arena) frame->Clear();
+    }
+  }
+}
+
 void Frame::Clear() {
+  has_arena = false;
   for (Tensor& slot : slots) slot.Reset();
 }
 

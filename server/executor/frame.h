@@ -26,10 +26,14 @@ struct Frame {
       to = operand.is_constant ? plan.constants[operand.index] : slots[operand.index];
     }
   }
+  bool needs_arena() const { return plan.arena_bytes > 0 && !has_arena; }
+  absl::Status AllocateArena(Allocator& allocator);
+  // Gives up the arena too.
   void Clear();
 
   const Plan& plan;
-  // Between runs they hold no elements.
+  bool has_arena = false;
+  // Between runs only those in the arena hold elements.
   std::vector<Tensor> slots;
   // Where each of the plan's operands is.
   std::vector<const Tensor*> operands;
@@ -56,6 +60,9 @@ class FrameStock {
   };
 
   explicit FrameStock(const Program& program) : program_(program), spares_(program.plans.size()) {}
+
+  // Frees the arenas that are too large to keep while no call runs.
+  void Trim();
 
  private:
   const Program& program_;

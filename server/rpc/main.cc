@@ -31,6 +31,9 @@ ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices there are. They share the t
 ABSL_FLAG(int64_t, memory_limit_mb, 0, "MiB for tensors. 0: 80% of what the cgroup allows.");
 ABSL_FLAG(int, specialize_after, partita::Runtime::Options().specialize_after,
           "Calls with the same shapes that run before those shapes get a plan of their own.");
+ABSL_FLAG(std::string, disable_passes, "",
+          "Compiler passes that plans for particular shapes do without: names with commas between "
+          "them, or 'all'.");
 ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(5),
           "How long calls may go on after SIGTERM or SIGINT.");
 
@@ -71,6 +74,9 @@ absl::StatusOr<Runtime::Options> OptionsFromFlags() {
                    FlagInRange<int64_t>(FLAGS_memory_limit_mb, 0, int64_t{1} << 32));
   options.devices.memory_bytes = mebibytes << 20;
   ASSIGN_OR_RETURN(options.specialize_after, FlagInRange(FLAGS_specialize_after, 0, 1'000'000'000));
+  const absl::StatusOr<PassSet> disabled = PassSet::Parse(absl::GetFlag(FLAGS_disable_passes));
+  if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());
+  options.disabled_passes = *disabled;
   options.file_root = absl::GetFlag(FLAGS_file_root);
   return options;
 }

@@ -32,6 +32,10 @@ struct Method {
   const google::protobuf::Message* response_prototype;
   // Runs on a thread of its own, so it may block. It may take from the request.
   std::function<absl::Status(Rpc&, google::protobuf::Message&, google::protobuf::Message&)> handle;
+  // Only a stream of calls has this. It writes a failed call's status into an empty response.
+  std::function<void(const absl::Status&, google::protobuf::Message&)> report_failure;
+
+  bool is_stream() const { return report_failure != nullptr; }
 };
 
 // The methods of one gRPC service.
@@ -56,6 +60,19 @@ class ServiceBuilder {
                         .request_prototype = &Request::default_instance(),
                         .response_prototype = &Response::default_instance(),
                         .handle = handle});
+    return *this;
+  }
+
+  // A bidirectional stream, in which `member` answers each request in turn.
+  template <typename Request, typename Response>
+  ServiceBuilder& AddStream(std::string_view name,
+                            absl::Status (Adapter::*member)(Rpc&, Request&, Response&),
+                            void (*report_failure)(const absl::Status&, Response&)) {
+    Add(name, member);
+    service_.back().report_failure = [report_failure](const absl::Status& status,
+                                                      google::protobuf::Message& response) {
+      report_failure(status, static_cast<Response&>(response));
+    };
     return *this;
   }
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "absl/strings/str_join.h"
 #include "formats/bytes.h"
 
 namespace partita {
@@ -42,18 +43,23 @@ class PlanLister {
       output.set_dtype(static_cast<v1::DataType>(constant.dtype()));
       SetShape(constant.shape(), *output.mutable_shape());
     }
+    for (const Placement& placement : plan_.placements) sources_[placement.slot] = placement.source;
     for (const Step& step : plan_.steps) AddStep(step);
     for (const Location& result : plan_.results) SetEdge(ValueAt(result), *listing_.add_results());
   }
 
  private:
   Value ValueAt(const Location& location) {
-    return location.is_constant ? Value{.node = location.index} : slots_[location.index];
+    if (location.is_constant) return {.node = location.index};
+    const auto source = sources_.find(location.index);
+    return slots_[source != sources_.end() ? source->second : location.index];
   }
 
   void AddStep(const Step& step) {
     const int index = listing_.nodes_size();
     v1::GraphNode& node = AddNode(*step.origin, *step.operation, step.callees, listing_);
+    const auto name_of = [](std::string* out, const Absorbed& part) { *out += part.def->name; };
+    if (!step.absorbed.empty()) node.set_op(absl::StrJoin(step.absorbed, "+", name_of));
     if (step.device != nullptr) node.set_device(step.device->full_name);
     for (int i = 0; i < step.num_operands; ++i)
       SetEdge(ValueAt(plan_.operands[step.first_operand + i]), *node.add_inputs());
@@ -68,18 +74,10 @@ class PlanLister {
   const Plan& plan_;
   v1::GraphListing& listing_;
   std::map<int, Value> slots_;
+  std::map<int, int> sources_;
 };
 
 }  // namespace
-
-void ListStatefulOps(const Module& module, v1::DescribeFunctionResponse& response) {
-  for (const Graph& graph : module.functions) {
-    for (const Node& node : graph.nodes) {
-      if (node.Is(kStateful) && !node.def().RunsFunctions())
-        ++(*response.mutable_stateful_ops())[node.def().name];
-    }
-  }
-}
 
 void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response) {
   for (const Graph& graph : module.functions) {
@@ -110,7 +108,7 @@ void DescribeUsage(const Callable::Usage& usage, v1::DescribeFunctionResponse& r
   statistics.set_total_nanos(usage.total_nanos);
   statistics.set_longest_nanos(usage.longest_nanos);
   response.set_specialization_count(usage.specialization_count);
-  for (const Callable::Specialization& plan : usage.specializations) {
+  for (const PlanCache::Specialization& plan : usage.specializations) {
     v1::Specialization& message = *response.add_specializations();
     message.set_calls(plan.calls);
     for (const Shape& shape : plan.arg_shapes) SetShape(shape, *message.add_input_shapes());

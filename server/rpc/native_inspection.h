@@ -8,7 +8,6 @@
 
 namespace partita {
 
-void ListStatefulOps(const Module& module, v1::DescribeFunctionResponse& response);
 void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response);
 void ListPlans(const Program& program, v1::DescribeFunctionResponse& response);
 void DescribeUsage(const Callable::Usage& usage, v1::DescribeFunctionResponse& response);

@@ -12,6 +12,7 @@ namespace partita {
 namespace {
 
 constexpr size_t kMaxRequestIdBytes = 128;
+constexpr size_t kMaxFailureBytes = 7000;
 
 template <typename Names>
 void CopyNames(const Names& names, google::protobuf::RepeatedPtrField<std::string>* field) {
@@ -27,6 +28,11 @@ void EncodeTrace(const Trace& trace, v1::RunResponse& response) {
     message.set_start_nanos(event.start_nanos);
     message.set_duration_nanos(event.duration_nanos);
   }
+}
+
+void ReportFailure(const absl::Status& status, v1::RunStreamResponse& response) {
+  response.mutable_failure()->set_code(static_cast<int>(status.code()));
+  response.mutable_failure()->set_message(FitMessage(status.message(), kMaxFailureBytes));
 }
 
 class NativeAdapter {
@@ -67,11 +73,17 @@ class NativeAdapter {
       if (library->contains(callee)) response.add_callees(callee);
     }
     if (request.include_definition()) response.set_definition(function->definition);
-    if (const auto module = LinkFunction(*function, *library, runtime_.allocator()); module.ok()) {
-      ListStatefulOps(*module, response);
-      if (request.view() == v1::VIEW_NODES) ListGraphs(*module, response);
-    }
     const auto prepared = functions_.Prepare(ContainerOf(request), request.name());
+    StatefulOpCounts stateful_ops = prepared.ok() ? *prepared->stateful_ops : StatefulOpCounts();
+    // A function that does not compile may still link.
+    if (!prepared.ok() || request.view() == v1::VIEW_NODES) {
+      if (const auto module = LinkFunction(*function, *library, runtime_.allocator());
+          module.ok()) {
+        stateful_ops = CountStatefulOps(*module);
+        if (request.view() == v1::VIEW_NODES) ListGraphs(*module, response);
+      }
+    }
+    response.mutable_stateful_ops()->insert(stateful_ops.begin(), stateful_ops.end());
     response.set_problem(ToUtf8(prepared.status().message()));
     if (!prepared.ok()) return absl::OkStatus();
     const Callable::Usage usage = prepared->callable->usage();
@@ -137,6 +149,10 @@ class NativeAdapter {
     }));
     EncodeTrace(trace, response);
     return absl::OkStatus();
+  }
+
+  absl::Status RunInStream(Rpc& rpc, v1::RunRequest& request, v1::RunStreamResponse& response) {
+    return Run(rpc, request, *response.mutable_response());
   }
 
   absl::Status CreateVariable(Rpc& rpc, v1::CreateVariableRequest& request,
@@ -217,6 +233,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
           .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
           .Add("Differentiate", &NativeAdapter::Differentiate)
           .Add("Run", &NativeAdapter::Run)
+          .AddStream("RunStream", &NativeAdapter::RunInStream, ReportFailure)
           .Add("CreateVariable", &NativeAdapter::CreateVariable)
           .Add("ReadVariable", &NativeAdapter::ReadVariable)
           .Add("AssignVariable", &NativeAdapter::AssignVariable)

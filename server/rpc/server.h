@@ -11,7 +11,7 @@
 
 namespace partita {
 
-// Serves the services on one port, with reflection and health checks.
+// Serves the services on one port, with reflection and health checks. A process can have one.
 class RpcServer {
  public:
   // `address` is HOST:PORT. Port 0 picks a free one.

@@ -2,18 +2,7 @@
 
 #include <chrono>
 
-#include "formats/bytes.h"
-
 namespace partita {
-namespace {
-
-void AppendShape(const Shape* shape, std::string& key) {
-  AppendVarint(shape == nullptr ? 0 : shape->rank() + 1, key);
-  if (shape == nullptr) return;
-  for (const int64_t size : shape->dims()) AppendVarint(size, key);
-}
-
-}  // namespace
 
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
                                   const CallContext& context, bool writes) {
@@ -30,12 +19,12 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
   std::shared_ptr<Callable> callable(new Callable(runtime, std::move(resolver)));
   callable->target_ = {.devices = std::move(devices),
                        .soft_placement = soft_placement,
-                       .resolver = &callable->resolver_};
+                       .resolver = &callable->resolver_,
+                       .disabled_passes = runtime.options().disabled_passes};
   // Folding is computing too, and must round as a call does.
   const ThreadPool::CallScope scope(runtime.devices().pool());
   ASSIGN_OR_RETURN(callable->compiled_, Compile(module, callable->target_));
-  callable->generic_ =
-      std::make_shared<Executable>(callable->compiled_.program, callable->target_.default_device());
+  callable->plans_ = std::make_unique<PlanCache>(callable->compiled_, callable->target_, runtime);
   for (const ResourceUse& use : callable->compiled_.footprint.uses) {
     if (use.handle.valid()) callable->AddClaims(use.handle, use.writes, callable->constant_claims_);
   }
@@ -45,9 +34,7 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
 Callable::Usage Callable::usage() const {
   const std::lock_guard lock(mutex_);
   Usage usage = usage_;
-  for (const auto& [key, specialization] : specialized_.items()) {
-    if (specialization.plan != generic_) usage.specializations.push_back(specialization);
-  }
+  static_cast<PlanCache::Usage&>(usage) = plans_->usage();
   return usage;
 }
 
@@ -58,54 +45,11 @@ void Callable::AddClaims(const Tensor& handles, bool writes, std::vector<Claim>&
   }
 }
 
-absl::StatusOr<std::shared_ptr<const Executable>> Callable::ChoosePlan(
-    std::span<const Tensor> args, Transaction& transaction) const {
-  const auto shape_of_variable = [&](Value value) -> absl::StatusOr<const Shape*> {
-    const Tensor& handle =
-        value.is_argument() ? args[value.index] : *compiled_.entry.ConstantOf(value);
-    if (handle.size() != 1) return nullptr;
-    return transaction.FindVariableShape(handle.scalar<ResourceHandle>());
-  };
-  std::string key;
-  for (const Tensor& arg : args) AppendShape(&arg.shape(), key);
-  for (const Value handle : compiled_.variables_read) {
-    ASSIGN_OR_RETURN(const Shape* shape, shape_of_variable(handle));
-    AppendShape(shape, key);
-  }
-  {
-    const std::lock_guard lock(mutex_);
-    if (Specialization* known = specialized_.Find(key)) {
-      ++known->calls;
-      return known->plan;
-    }
-    if (generic_call_counts_.FindOrAdd(key)++ < runtime_.options().specialize_after)
-      return generic_;
-    generic_call_counts_.Erase(key);
-    // Other calls with these shapes use the generic plan until this one is done.
-    specialized_.FindOrAdd(key).plan = generic_;
-  }
-
-  std::vector<Shape> arg_shapes;
-  for (const Tensor& arg : args) arg_shapes.push_back(arg.shape());
-  VariableShapes variables;
-  for (const Value handle : compiled_.variables_read) {
-    ASSIGN_OR_RETURN(const Shape* shape, shape_of_variable(handle));
-    if (shape != nullptr) variables.emplace(handle, *shape);
-  }
-  ASSIGN_OR_RETURN(Program program,
-                   Specialize(compiled_, arg_shapes, std::move(variables), target_));
-  auto plan = std::make_shared<const Executable>(std::move(program), target_.default_device());
-  const std::lock_guard lock(mutex_);
-  ++usage_.specialization_count;
-  specialized_.FindOrAdd(key) = {.plan = plan, .arg_shapes = std::move(arg_shapes), .calls = 1};
-  return plan;
-}
-
 absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> args,
                                                       const CallContext& context,
                                                       Transaction& transaction) const {
   const ThreadPool::CallScope scope(runtime_.devices().pool());
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> plan, ChoosePlan(args, transaction));
+  ASSIGN_OR_RETURN(const PlanCache::Choice choice, plans_->Choose(args, transaction));
   const Device& device = target_.default_device();
   const KernelEnv env{.allocator = device.allocator,
                       .runner = device.runner,
@@ -113,7 +57,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                       .files = &runtime_.files(),
                       .cancellation = context.cancellation};
   if (context.trace != nullptr) context.trace->events.clear();
-  return plan->Run(args, env, context.trace);
+  return choice.plan->Run(args, choice.versions, env, context.trace);
 }
 
 absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& context,
@@ -152,8 +96,8 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
         ASSIGN_OR_RETURN(const std::vector<Tensor>* earlier,
                          guard ? guard->FindResults(transaction) : nullptr);
         if (earlier != nullptr) {
-          const auto type_of = [&](Value result) { return compiled_.entry.TypeOf(result); };
-          if (std::ranges::equal(*earlier, compiled_.entry.results, {}, &Tensor::dtype, type_of))
+          const auto type_of = [&](Value result) { return compiled_.entry().TypeOf(result); };
+          if (std::ranges::equal(*earlier, compiled_.entry().results, {}, &Tensor::dtype, type_of))
             return sink(*earlier);
           return AlreadyExists(
               "the request has been applied, but by a function that gave other results");

@@ -8,7 +8,7 @@
 
 #include "server/compiler/pipeline.h"
 #include "server/executor/executable.h"
-#include "server/session/lru_cache.h"
+#include "server/session/plan_cache.h"
 #include "server/session/retry.h"
 #include "server/session/runtime.h"
 #include "server/state/transaction.h"
@@ -34,34 +34,22 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
 // Thread-safe.
 class Callable {
  public:
-  // Plans are kept for this many sets of shapes.
-  static constexpr size_t kMaxSpecializations = 16;
-
   // Sees the results before the call commits. If it fails, the call does.
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
 
-  struct Specialization {
-    std::shared_ptr<const Executable> plan;
-    std::vector<Shape> arg_shapes;
-    int64_t calls = 0;
-  };
-
-  struct Usage {
+  struct Usage : PlanCache::Usage {
     int64_t calls = 0;
     int64_t failures = 0;
     // Waiting for locks counts, and waiting for the disk does not.
     int64_t total_nanos = 0;
     int64_t longest_nanos = 0;
-    // How many plans for particular shapes it has made, and those that it keeps, latest first.
-    int64_t specialization_count = 0;
-    std::vector<Specialization> specializations;
   };
 
   static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,
                                                           Resolver resolver, DeviceSet devices,
                                                           bool soft_placement);
 
-  const std::vector<DType>& arg_types() const { return compiled_.entry.arg_types; }
+  const std::vector<DType>& arg_types() const { return compiled_.entry().arg_types; }
   const Program& generic_program() const { return compiled_.program; }
   Usage usage() const;
 
@@ -79,22 +67,16 @@ class Callable {
                                               const CallContext& context,
                                               Transaction& transaction) const;
   void AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const;
-  absl::StatusOr<std::shared_ptr<const Executable>> ChoosePlan(std::span<const Tensor> args,
-                                                               Transaction& transaction) const;
 
   Runtime& runtime_;
   const Resolver resolver_;
   Target target_;
   Compiled compiled_;
-  std::shared_ptr<const Executable> generic_;
+  std::unique_ptr<PlanCache> plans_;
   std::vector<Claim> constant_claims_;
 
   mutable std::mutex mutex_;
-  // Both by the shapes of the arguments and variables. Shapes must recur within
-  // the first's reach to get a plan, so ever-changing ones cause no compiling.
-  mutable LruCache<int> generic_call_counts_{4 * kMaxSpecializations};
-  mutable LruCache<Specialization> specialized_{kMaxSpecializations};
-  // But for its specializations.
+  // But for what is said of the plans.
   mutable Usage usage_;
 };
 

@@ -52,6 +52,16 @@ bool IsDamaged(const StoredFunction& function) { return function.fingerprint.emp
 
 }  // namespace
 
+StatefulOpCounts CountStatefulOps(const Module& module) {
+  StatefulOpCounts counts;
+  for (const Graph& graph : module.functions) {
+    for (const Node& node : graph.nodes) {
+      if (node.Is(kStateful) && !node.def().RunsFunctions()) ++counts[std::string(node.def().name)];
+    }
+  }
+  return counts;
+}
+
 FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
   std::map<std::string, FunctionLibrary> libraries;
   for (const Journal::Definition& definition : runtime.journal().TakeDefinitions()) {
@@ -195,6 +205,7 @@ absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string
   ASSIGN_OR_RETURN(fresh.prepared.callable,
                    Callable::Create(module, runtime_, ResolverFor(container),
                                     runtime_.devices().default_devices(), /*soft_placement=*/true));
+  fresh.prepared.stateful_ops = std::make_shared<const StatefulOpCounts>(CountStatefulOps(module));
 
   const std::lock_guard lock(mutex_);
   const auto entry = containers_.find(container);

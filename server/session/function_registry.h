@@ -12,6 +12,10 @@
 
 namespace partita {
 
+// By op, how many nodes have it. Ops that only run functions are left out.
+using StatefulOpCounts = std::map<std::string, int64_t>;
+StatefulOpCounts CountStatefulOps(const Module& module);
+
 // The functions of the native containers, and their compiled forms. Thread-safe.
 class FunctionRegistry {
  public:
@@ -25,6 +29,7 @@ class FunctionRegistry {
   struct Prepared {
     std::shared_ptr<const StoredFunction> function;
     std::shared_ptr<const Callable> callable;
+    std::shared_ptr<const StatefulOpCounts> stateful_ops;
   };
 
   // Takes the functions that the runtime's journal has read back.

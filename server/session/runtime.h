@@ -7,7 +7,9 @@
 #include <string>
 
 #include "formats/file.h"
+#include "server/compiler/pass_set.h"
 #include "server/device/device_manager.h"
+#include "server/executor/hoist_cache.h"
 #include "server/state/journal.h"
 #include "server/state/request_log.h"
 
@@ -32,6 +34,7 @@ class Runtime {
     // How many calls with the same shapes run the generic plan before those
     // shapes get a plan of their own.
     int specialize_after = 2;
+    PassSet disabled_passes;
     RequestLog::Limits retry_window;
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
@@ -45,6 +48,7 @@ class Runtime {
   const Options& options() const { return options_; }
   DeviceManager& devices() { return devices_; }
   Allocator& allocator() { return devices_.host_allocator(); }
+  HoistCache& hoist_cache() { return hoist_cache_; }
   ResourceStore& store() { return store_; }
   Journal& journal() { return *journal_; }
   const FileAccess& files() const { return *files_; }
@@ -57,6 +61,8 @@ class Runtime {
 
   const Options options_;
   DeviceManager devices_;
+  // The other three quarters of the memory are for variables and calls.
+  HoistCache hoist_cache_{static_cast<int64_t>(devices_.host_allocator().budget() / 4)};
   ResourceStore store_;
   std::unique_ptr<Journal> journal_;
   std::unique_ptr<FileAccess> files_;

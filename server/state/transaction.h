@@ -13,6 +13,8 @@
 
 namespace partita {
 
+class VariableState;
+
 // A resource that a call expects to touch.
 struct Claim {
   std::shared_ptr<Cell> cell;
@@ -47,8 +49,14 @@ class Transaction final : public ResourceAccess {
 
   // Destroys every resource of the containers.
   absl::Status Clear(std::string_view container, ResourceStore::Match match);
-  // Null unless the handle's resource is a variable that has a value.
-  absl::StatusOr<const Shape*> FindVariableShape(const ResourceHandle& handle);
+  // A claimed resource, before the call has changed anything.
+  struct Claimed {
+    // Null if it was not claimed.
+    const Cell* cell = nullptr;
+    // Null unless it is a variable that has a value.
+    const VariableState* variable = nullptr;
+  };
+  Claimed FindClaimed(const ResourceHandle& handle) const;
 
   // The committed state, of whatever kind, or null. This call must not have changed it.
   absl::StatusOr<const ResourceState*> ReadState(const ResourceHandle& handle);

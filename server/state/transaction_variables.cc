@@ -19,11 +19,13 @@ const VariableState& AsVariable(const std::shared_ptr<const ResourceState>& stat
 
 }  // namespace
 
-absl::StatusOr<const Shape*> Transaction::FindVariableShape(const ResourceHandle& handle) {
-  ASSIGN_OR_RETURN(const Entry* entry, Touch(handle, false));
-  if (entry->kind() != kVariable) return nullptr;
-  return entry->draft != nullptr ? &AsVariable(entry->draft).description().shape()
-                                 : &AsVariable(entry->state).shape();
+Transaction::Claimed Transaction::FindClaimed(const ResourceHandle& handle) const {
+  const auto found = entries_.find(
+      handle.target != nullptr ? handle.target.get() : options_.resolver->CellOf(handle).get());
+  if (found == entries_.end()) return {};
+  const Entry& entry = found->second;
+  return {.cell = entry.cell.get(),
+          .variable = entry.kind() == kVariable ? &AsVariable(entry.state) : nullptr};
 }
 
 absl::StatusOr<Tensor> Transaction::DescribeVariable(const ResourceHandle& handle) {

@@ -19,6 +19,11 @@ VariableState::VariableState(Tensor description, std::shared_ptr<RowHistory> his
   history_->Pin(version_);
 }
 
+uint64_t VariableState::NextSerial() {
+  static std::atomic<uint64_t> next = 1;
+  return next.fetch_add(1, std::memory_order_relaxed);
+}
+
 VariableState::~VariableState() {
   if (history_ != nullptr) history_->Unpin(version_);
 }

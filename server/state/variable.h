@@ -24,6 +24,8 @@ class VariableState final : public ResourceState {
 
   DType dtype() const { return value_.dtype(); }
   const Shape& shape() const { return value_.shape(); }
+  // No other state in this process has had it. Never zero.
+  uint64_t serial() const { return serial_; }
   absl::StatusOr<Tensor> Read(Allocator& allocator) const;
   void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
 
@@ -32,6 +34,9 @@ class VariableState final : public ResourceState {
   std::shared_ptr<const VariableState> Patched(std::shared_ptr<const RowPatch> patch) const;
 
  private:
+  static uint64_t NextSerial();
+
+  const uint64_t serial_ = NextSerial();
   // Only a description if there is a history.
   Tensor value_;
   std::shared_ptr<RowHistory> history_;

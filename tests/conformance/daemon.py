@@ -69,17 +69,22 @@ class Native:
     def memory_in_use(self):
         return int(self.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))
 
+    def message_types(self, name):
+        """The classes of a method's request and reply."""
+        method = self._service.methods_by_name[name]
+        return [message_factory.GetMessageClass(t) for t in (method.input_type, method.output_type)]
+
     def prepare(self, name, /, **fields):
         """The method, and a request for it."""
-        method = self._service.methods_by_name[name]
-        request = message_factory.GetMessageClass(method.input_type)()
-        if "container" in method.input_type.fields_by_name:
+        request_type, reply_type = self.message_types(name)
+        request = request_type()
+        if "container" in request.DESCRIPTOR.fields_by_name:
             request.container = self.container
         json_format.ParseDict(fields, request)
         stub = self.channel.unary_unary(
             f"/{self._service.full_name}/{name}",
-            request_serializer=type(request).SerializeToString,
-            response_deserializer=message_factory.GetMessageClass(method.output_type).FromString,
+            request_serializer=request_type.SerializeToString,
+            response_deserializer=reply_type.FromString,
         )
         return stub, request
 

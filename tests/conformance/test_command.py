@@ -271,7 +271,7 @@ def test_drawing_a_function_and_its_plan(partita, scale):
         partita("run", "f", "[1, 2]")
     plan = partita("graph", "f", "--plan")
     heads = [head for tail, head in drawing(plan) if tail == r"x\nfloat32[?]"]
-    assert [r"square\nMul" in head for head in heads] == [True, True]
+    assert [head.endswith(r"\nMul+Mul") for head in heads] == [True]
     assert "cluster_1" not in plan
     assert 'label="float32[2]"' in plan
 

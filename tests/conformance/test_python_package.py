@@ -60,7 +60,9 @@ def test_the_messages_are_those_of_the_proto(tmp_path):
 def test_every_native_method_is_used():
     source = "".join(path.read_text() for path in (SOURCE / "partita").glob("*.py"))
     methods = partita_pb2.DESCRIPTOR.services_by_name["Partita"].methods
-    assert [each.name for each in methods if f"pb.{each.name}Request(" not in source] == []
+    # A unary method is named by its request, and a stream by its path.
+    uses = [f'"{m.name}"' if m.client_streaming else f"pb.{m.name}Request(" for m in methods]
+    assert [use for use in uses if use not in source] == []
 
 
 def test_it_has_the_version_of_the_daemon():

@@ -1,11 +1,11 @@
-"""Runs a function under a request id, which makes it safe to send again."""
+"""Runs a function: once under a request id, which makes it safe to send again, or in a stream."""
 
 import uuid
 from collections.abc import Iterable
 from typing import Self
 
 from ._channels import Steps
-from ._errors import FailedPreconditionError, PartitaError
+from ._errors import FailedPreconditionError, InvalidArgumentError, PartitaError, error_numbered
 from ._exchange import Exchange
 from ._operation import Channel, Connected
 from .v1 import partita_pb2 as pb
@@ -49,9 +49,32 @@ def run(
     except PartitaError as error:
         error.request_id = request.request_id
         raise
-    if [result.name for result in reply.results] != [output.name for output in function.outputs]:
-        raise FailedPreconditionError(
-            f"function {function.name!r} ran, but has been replaced by one with other results; "
-            "get it from the client again"
-        )
+    if mismatch := _mismatch(function, reply):
+        raise mismatch
     return reply
+
+
+def run_stream(
+    exchange: Exchange, function: pb.Function, calls: Iterable[Iterable[pb.Value]]
+) -> Steps[list[pb.RunResponse | PartitaError]]:
+    if exchange.options.request_id:
+        raise InvalidArgumentError("a request id stands for one call, so `map` cannot take one")
+    requests = [
+        pb.RunRequest(function=function.name, args=args, encoding=pb.ENCODING_RAW) for args in calls
+    ]
+    return [_outcome(function, reply) for reply in (yield from exchange.stream_once(requests))]
+
+
+def _outcome(function: pb.Function, reply: pb.RunStreamResponse) -> pb.RunResponse | PartitaError:
+    if reply.HasField("failure"):
+        return error_numbered(reply.failure.code, reply.failure.message)
+    return _mismatch(function, reply.response) or reply.response
+
+
+def _mismatch(function: pb.Function, reply: pb.RunResponse) -> PartitaError | None:
+    if [result.name for result in reply.results] == [output.name for output in function.outputs]:
+        return None
+    return FailedPreconditionError(
+        f"function {function.name!r} ran, but has been replaced by one with other results; "
+        "get it from the client again"
+    )

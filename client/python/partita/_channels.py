@@ -5,10 +5,11 @@ written once, and only this file knows about threads and event loops.
 """
 
 import asyncio
+import contextlib
 import dataclasses
 import time
-from collections.abc import Callable, Generator
-from typing import Any, TypeVar
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Any, Generic, TypeVar
 
 import grpc
 from google.protobuf.message import Message
@@ -17,6 +18,7 @@ from ._errors import error_of
 
 T = TypeVar("T")
 
+_SERVICE = "/partita.v1.Partita/"
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     # By default, gRPC may take two minutes to notice that a daemon is back.
@@ -34,7 +36,19 @@ class Send:
 
     @property
     def path(self) -> str:
-        return "/partita.v1.Partita/" + self.request.DESCRIPTOR.name.removesuffix("Request")
+        return _SERVICE + self.request.DESCRIPTOR.name.removesuffix("Request")
+
+
+@dataclasses.dataclass(frozen=True)
+class Stream:
+    """Sends RunRequests without waiting for replies, and gives the bytes of each reply."""
+
+    requests: Sequence[Message]
+    timeout: float | None
+    path = _SERVICE + "RunStream"
+
+    def serialized(self) -> Iterator[bytes]:
+        return (request.SerializeToString() for request in self.requests)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,8 +63,35 @@ class Compute:
     work: Callable[[], object]
 
 
-Step = Send | Pause | Compute
+Step = Send | Stream | Pause | Compute
 Steps = Generator[Step, Any, T]
+
+
+class _Progress(Generic[T]):
+    """Iterates over an operation's steps, and tells it how each went."""
+
+    result: T
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self._steps = steps
+        self._error: BaseException | None = None
+        self.outcome: object = None
+
+    def __iter__(self) -> Iterator[Step]:
+        try:
+            while True:
+                error, self._error = self._error, None
+                yield self._steps.send(self.outcome) if error is None else self._steps.throw(error)
+        except StopIteration as done:
+            self.result = done.value
+
+    @contextlib.contextmanager
+    def catching(self, interruption: type[BaseException]) -> Iterator[None]:
+        """Passes a step's failure to the operation, which may retry or clean up."""
+        try:
+            yield
+        except (Exception, interruption) as error:
+            self._error = error
 
 
 class BlockingChannel:
@@ -62,18 +103,11 @@ class BlockingChannel:
         self._channel.close()
 
     def run(self, steps: Steps[T]) -> T:
-        try:
-            step = next(steps)
-            while True:
-                try:
-                    outcome = self._perform(step)
-                except (Exception, KeyboardInterrupt) as error:
-                    step = steps.throw(error)
-                else:
-                    step = steps.send(outcome)
-        except StopIteration as done:
-            result: T = done.value
-            return result
+        progress = _Progress(steps)
+        for step in progress:
+            with progress.catching(KeyboardInterrupt):
+                progress.outcome = self._perform(step)
+        return progress.result
 
     def _perform(self, step: Step) -> object:
         if isinstance(step, Compute):
@@ -81,11 +115,23 @@ class BlockingChannel:
         if isinstance(step, Pause):
             time.sleep(step.seconds)
             return None
-        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(step.path)
         try:
-            return method(step.request.SerializeToString(), timeout=step.timeout)
+            return self._stream(step) if isinstance(step, Stream) else self._send(step)
         except grpc.RpcError as failure:
             raise error_of(failure, self.address) from None
+
+    def _send(self, step: Send) -> bytes:
+        method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(step.path)
+        return method(step.request.SerializeToString(), timeout=step.timeout)
+
+    def _stream(self, step: Stream) -> list[bytes]:
+        method: grpc.StreamStreamMultiCallable[bytes, bytes]
+        method = self._channel.stream_stream(step.path)
+        replies = method(step.serialized(), timeout=step.timeout)
+        try:
+            return list(replies)
+        finally:
+            replies.cancel()  # or an interrupted stream would go on sending
 
 
 class AsyncChannel:
@@ -103,18 +149,11 @@ class AsyncChannel:
         await self._opened().close(None)
 
     async def run(self, steps: Steps[T]) -> T:
-        try:
-            step = next(steps)
-            while True:
-                try:
-                    outcome = await self._perform(step)
-                except (Exception, asyncio.CancelledError) as error:
-                    step = steps.throw(error)
-                else:
-                    step = steps.send(outcome)
-        except StopIteration as done:
-            result: T = done.value
-            return result
+        progress = _Progress(steps)
+        for step in progress:
+            with progress.catching(asyncio.CancelledError):
+                progress.outcome = await self._perform(step)
+        return progress.result
 
     async def _perform(self, step: Step) -> object:
         if isinstance(step, Compute):
@@ -122,9 +161,17 @@ class AsyncChannel:
         if isinstance(step, Pause):
             await asyncio.sleep(step.seconds)
             return None
-        method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
-        method = self._opened().unary_unary(step.path)
         try:
-            return await method(step.request.SerializeToString(), timeout=step.timeout)
+            return await (self._stream(step) if isinstance(step, Stream) else self._send(step))
         except grpc.RpcError as failure:
             raise error_of(failure, self.address) from None
+
+    async def _send(self, step: Send) -> bytes:
+        method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
+        method = self._opened().unary_unary(step.path)
+        return await method(step.request.SerializeToString(), timeout=step.timeout)
+
+    async def _stream(self, step: Stream) -> list[bytes]:
+        method: grpc.aio.StreamStreamMultiCallable[bytes, bytes]
+        method = self._opened().stream_stream(step.path)
+        return [reply async for reply in method(step.serialized(), timeout=step.timeout)]

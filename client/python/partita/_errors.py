@@ -84,12 +84,21 @@ class CancelledError(PartitaError):
 
 
 _BY_CODE = {kind.code: kind for kind in PartitaError.__subclasses__()}
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
 def error_of(failure: grpc.RpcError, address: str) -> PartitaError:
     code, message = failure.code(), failure.details() or ""
     if code == grpc.StatusCode.UNAVAILABLE:
         message = f"the daemon at {address} is unavailable: {message}"
+    return _error_with(code, message)
+
+
+def error_numbered(number: int, message: str) -> PartitaError:
+    return _error_with(_CODES.get(number, grpc.StatusCode.UNKNOWN), message)
+
+
+def _error_with(code: grpc.StatusCode, message: str) -> PartitaError:
     error = _BY_CODE.get(code, PartitaError)(message)
     error.code = code
     return error

@@ -3,11 +3,12 @@
 import dataclasses
 import random
 import time
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from ._channels import Pause, Send, Steps
+from ._channels import Pause, Send, Steps, Stream
 from ._errors import InvalidArgumentError, UnavailableError
 from .v1 import partita_pb2 as pb
 
@@ -47,10 +48,20 @@ class Exchange:
 
     def send_once(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
         """For a request that could undo another caller's work if it arrived twice."""
-        if self.options.retry_for > 0:
-            # Waiting for a daemon that is starting is safe all the same.
-            yield from self.send(pb.ListDevicesRequest(), pb.ListDevicesResponse)
+        yield from self._await_daemon()
         return (yield from self._attempt(request, reply))
+
+    def stream_once(self, requests: Sequence[pb.RunRequest]) -> Steps[list[pb.RunStreamResponse]]:
+        yield from self._await_daemon()
+        for request in requests:
+            request.container = self.options.container
+        replies = yield Stream(requests, self._time_left())
+        return [pb.RunStreamResponse.FromString(reply) for reply in replies]
+
+    def _await_daemon(self) -> Steps[None]:
+        """Waiting for a daemon that is starting is safe, whatever is sent next."""
+        if self.options.retry_for > 0:
+            yield from self.send(pb.ListDevicesRequest(), pb.ListDevicesResponse)
 
     def send(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
         """For a request that may arrive any number of times."""

@@ -1,10 +1,11 @@
 """A function on the daemon, called like a local one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from . import _calls, _gradient
 from ._channels import Steps
+from ._errors import PartitaError
 from ._exchange import Exchange, Options
 from ._operation import Channel, operation
 from ._signature import Signature
@@ -39,6 +40,27 @@ class RemoteFunction(_calls.Caller[Channel]):
         """Runs it as one transaction, on arrays or on structures of them."""
         reply = yield from self._run(exchange, args, kwargs, trace=False)
         return self._signature.decode(reply.results)
+
+    @operation
+    def map(
+        self, exchange: Exchange, /, *arguments: Iterable[Any], return_exceptions: bool = False
+    ) -> Steps[list[Any]]:
+        """Calls it on the first item of each iterable, then the second, and so on, in one stream.
+
+        Each call is a transaction, and one that fails does not stop those after it. At the end
+        the first failure is raised, unless `return_exceptions` puts each in its place in the list.
+        """
+        calls = [self._signature.encode(args, {}).values() for args in zip(*arguments, strict=True)]
+        results: list[Any] = []
+        for outcome in (yield from _calls.run_stream(exchange, self._signature.function, calls)):
+            if not isinstance(outcome, PartitaError):
+                results.append(self._signature.decode(outcome.results))
+            elif return_exceptions:
+                results.append(outcome)
+            else:
+                outcome.add_note(f"in call {len(results)} of the stream, counting from 0")
+                raise outcome
+        return results
 
     @operation
     def trace(

@@ -71,7 +71,7 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
                     NodeText("sum = AddV2(same:output:0, four:y:0)")},
                    {"sum:z:0"}));
   EXPECT_EQ(Steps(compiled.program), "call/size call/scaled sum ");
-  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "call/scaled! sum! ");
+  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "sum! ");
 }
 
 TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {
@@ -82,7 +82,7 @@ TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {
                       NodeText("rows = Gather(read:value:0, x)",
                                {"Tparams", "type: DT_INT32", "Tindices", "type: DT_INT32"})},
                      {"rows:output:0"}));
-    return compiled.entry.nodes[0].def().name;
+    return compiled.entry().nodes[0].def().name;
   };
   EXPECT_EQ(first_op(""), "ResourceGather");
   EXPECT_EQ(first_op(NodeText("set = AssignVariableOp(var, x)", kIntVariable)), "ReadVariableOp");

@@ -381,6 +381,22 @@ class RunResponse(_message.Message):
     trace: _containers.RepeatedCompositeFieldContainer[TraceEvent]
     def __init__(self, results: _Optional[_Iterable[_Union[Value, _Mapping]]] = ..., trace: _Optional[_Iterable[_Union[TraceEvent, _Mapping]]] = ...) -> None: ...
 
+class Failure(_message.Message):
+    __slots__ = ("code", "message")
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    code: int
+    message: str
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class RunStreamResponse(_message.Message):
+    __slots__ = ("response", "failure")
+    RESPONSE_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    response: RunResponse
+    failure: Failure
+    def __init__(self, response: _Optional[_Union[RunResponse, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
 class Variable(_message.Message):
     __slots__ = ("name", "dtype", "shape", "kind")
     NAME_FIELD_NUMBER: _ClassVar[int]

@@ -1,0 +1,34 @@
+#ifndef PARTITA_SERVER_COMPILER_FOLD_CONSTANTS_H_
+#define PARTITA_SERVER_COMPILER_FOLD_CONSTANTS_H_
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "server/compiler/facts.h"
+#include "server/device/device_manager.h"
+
+namespace partita {
+
+// What folding carries from node to node, and into the functions that they run.
+struct FoldContext {
+  const Device& device;
+  // Null unless each variable still has the shape that it had when the call started.
+  const KnownVariables* variables = nullptr;
+  // If set, it is given each node that runs functions and the facts of its inputs. It may change
+  // the node, and returns the facts of its outputs, or none.
+  std::function<std::vector<Facts>(Node&, std::span<const Facts>)> visit_functions;
+};
+
+struct Folded {
+  Graph graph;
+  std::vector<Facts> results;
+};
+
+// Works out the shapes that are the same in every call, and computes the small
+// values that are. `args` may be empty.
+Folded FoldConstants(const Graph& graph, std::span<const Facts> args, FoldContext& context);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_COMPILER_FOLD_CONSTANTS_H_

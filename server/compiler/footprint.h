@@ -1,0 +1,32 @@
+#ifndef PARTITA_SERVER_COMPILER_FOOTPRINT_H_
+#define PARTITA_SERVER_COMPILER_FOOTPRINT_H_
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace partita {
+
+// A resource that the entry function may touch: a constant handle or an argument.
+struct ResourceUse {
+  // One of these is set.
+  Tensor handle;
+  int argument = -1;
+  bool writes = false;
+};
+
+struct Footprint {
+  // A best guess. Handles that come out of data or recursion may be missing.
+  std::vector<ResourceUse> uses;
+  // Certain if false.
+  bool writes = false;
+};
+
+Footprint FindFootprint(const Module& module);
+
+// What a constant handle points to. Null unless it is one handle that has been resolved.
+const Resource* TargetOf(const Tensor& handle);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_COMPILER_FOOTPRINT_H_

@@ -1,0 +1,31 @@
+// Takes gRPC's calls from their request's bytes to their reply's. The reactors delete themselves.
+
+#ifndef PARTITA_SERVER_RPC_REACTORS_H_
+#define PARTITA_SERVER_RPC_REACTORS_H_
+
+#include "grpcpp/server_context.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "grpcpp/support/server_callback.h"
+#include "server/rpc/call_count.h"
+#include "server/rpc/event_loop.h"
+#include "server/rpc/method.h"
+
+namespace partita {
+
+// What the calls of one method share.
+struct Route {
+  const Method& method;
+  EventLoop& loop;
+  CallCount& calls;
+};
+
+// It empties `request`.
+grpc::ServerUnaryReactor* StartUnaryCall(const Route& route, grpc::CallbackServerContext& context,
+                                         grpc::ByteBuffer& request, grpc::ByteBuffer& reply);
+
+grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartCallStream(
+    const Route& route, grpc::CallbackServerContext& context);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_REACTORS_H_

@@ -1,0 +1,18 @@
+#ifndef PARTITA_SERVER_RPC_SOCKET_ENDPOINT_H_
+#define PARTITA_SERVER_RPC_SOCKET_ENDPOINT_H_
+
+#include <memory>
+
+#include "formats/descriptor.h"
+#include "grpc/event_engine/event_engine.h"
+#include "server/rpc/event_loop.h"
+
+namespace partita {
+
+// Lets gRPC read and write a connected, non-blocking TCP socket on the loop.
+std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(
+    Descriptor socket, EventLoop& loop);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_SOCKET_ENDPOINT_H_

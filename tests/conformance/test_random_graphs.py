@@ -1,0 +1,113 @@
+"""Random graphs give TensorFlow's results, whichever of the compiler's passes are on.
+
+--trials sets the number of graphs, and --seed picks another set. A test's id holds the seed of
+its graph: `--seed N --trials 1` makes graph N alone.
+"""
+
+import contextlib
+import re
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from .conftest import ISOLATED
+from .daemon import Daemon
+from .random_graphs import generate
+from .random_graphs.listing import listing
+
+v1 = tf.compat.v1
+# Relative to the magnitude of a whole tensor.
+TOLERANCES = {tf.float32: 3e-5, tf.float64: 1e-12}
+# TensorFlow runs the graph as it is written.
+UNOPTIMIZED = v1.ConfigProto(
+    graph_options={
+        "optimizer_options": {"opt_level": v1.OptimizerOptions.L0},
+        "rewrite_options": {"disable_meta_optimizer": True},
+    }
+)
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first, count = map(metafunc.config.getoption, ("--seed", "--trials"))
+        metafunc.parametrize("seed", range(first, first + count))
+
+
+def pass_names(bin_dir):
+    with (
+        pytest.raises(RuntimeError, match=r"(?s)^exit 1: .*names 'unheard_of'") as refusal,
+        Daemon(bin_dir, "--disable_passes=unheard_of"),
+    ):
+        pass
+    return re.search(r"but the passes are (.+)", str(refusal.value))[1].strip().split(", ")
+
+
+@pytest.fixture(scope="module")
+def daemons(bin_dir):
+    """By what sets each apart."""
+    names = pass_names(bin_dir)
+    disabled = {"every pass on": [], "every pass off": ["all"]}
+    for name in names:
+        disabled[f"{name} off"] = [name]
+        disabled[f"only {name} on"] = [other for other in names if other != name]
+    flags = {"the generic plan": ["--specialize_after=1000000"]}
+    for setting, passes in disabled.items():
+        flags[setting] = ["--specialize_after=0"]
+        if passes:
+            flags[setting].append(f"--disable_passes={','.join(passes)}")
+    with contextlib.ExitStack() as stack:
+        yield {key: stack.enter_context(Daemon(bin_dir, *value)) for key, value in flags.items()}
+
+
+def answers(scenario, target, config):
+    with v1.Session(target, scenario.graph, config) as session:
+        return [session.run([list(c.results), c.targets], c.feed)[0] for c in scenario.calls]
+
+
+def difference(got, want, magnitude, tolerance):
+    """In words, or None if there is none beyond rounding."""
+    got, want = np.asarray(got), np.asarray(want)
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+    if want.dtype.kind == "f":
+        allowed = tolerance * max(magnitude, np.abs(want).max(initial=0))
+        right = np.abs(got - want) <= allowed
+    else:
+        right = got == want
+    if right.all():
+        return None
+    wrong = np.argwhere(~right)
+    first = tuple(wrong[0])
+    return (
+        f"differs in {len(wrong)} of {list(want.shape)} elements, from {wrong[0]} to {wrong[-1]}; "
+        f"the first is {got[first]}, not {want[first]}"
+    )
+
+
+def first_fault(scenario, daemon, expected):
+    try:
+        actual = answers(scenario, daemon.target, ISOLATED)
+    except tf.errors.OpError as error:
+        return f"{error.message}\n{daemon.log[-2000:]}"
+    tolerance = TOLERANCES[scenario.real]
+    for index, call in enumerate(scenario.calls):
+        rows = zip(call.results.items(), actual[index], expected[index], strict=True)
+        for (tensor, magnitude), got, want in rows:
+            if fault := difference(got, want, magnitude, tolerance):
+                return f"in call {index} ({call.purpose}), {tensor.name} {fault}"
+    return None
+
+
+def test_a_random_graph(daemons, seed):
+    scenario = generate(seed)
+    expected = answers(scenario, "", UNOPTIMIZED)
+    faults = []
+    for setting, daemon in daemons.items():
+        if daemon.process.poll() is not None:
+            faults.append(f"with {setting}: the daemon died on an earlier graph")
+        elif fault := first_fault(scenario, daemon, expected):
+            faults.append(f"with {setting}: {fault}")
+    if faults:
+        heading = f"--seed {seed} --trials 1 fails on {len(faults)} of {len(daemons)} daemons"
+        pytest.fail("\n".join([heading, *faults, listing(scenario.graph)]), pytrace=False)
