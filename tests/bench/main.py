@@ -1,16 +1,30 @@
-"""./dev bench [NAME...]: each benchmark prints ratios from within its own run."""
+"""./dev bench [NAME...]: each benchmark prints ratios from within its own run.
 
+The names of workloads, such as `mlp`, keep `latency` to those.
+"""
+
+import functools
 import os
 import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from . import latency, state
+from . import compiler, footprint, latency, load, state
+from .models import MODELS
 
-BENCHMARKS = {"latency": latency.main, "state": state.main}
+BENCHMARKS = {
+    "latency": latency.main,
+    "load": load.main,
+    "footprint": footprint.main,
+    "compiler": compiler.main,
+    "state": state.main,
+}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or list(BENCHMARKS)
+    if workloads := [name for name in names if name in MODELS]:
+        BENCHMARKS["latency"] = functools.partial(latency.main, names=workloads)
+        names = ["latency", *(name for name in names if name not in ("latency", *workloads))]
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"no benchmark {', '.join(unknown)}; there are {', '.join(BENCHMARKS)}")
     for name in names:

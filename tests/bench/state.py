@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import statistics
-import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,18 +15,13 @@ import tensorflow as tf
 from tests.conformance.daemon import Daemon, Native
 from tests.conformance.traced import register, run, tensor
 
-from .workloads import train_mlp
+from .load import NATIVE, apply_load
+from .workloads import WORKLOADS
 
 v1 = tf.compat.v1
 ROUNDS = 3
 WIDTH, CHANGED_ROWS, UPDATES = 64, 100, 400
 SMALL, LARGE = 10**7, 10**9
-
-
-def load(daemon, request, callers, seconds):
-    """Calls per second."""
-    command = [daemon.bin_dir.parent / "tests/load", daemon.address, str(callers), str(seconds)]
-    return float(subprocess.check_output(command, input=request.SerializeToString()))
 
 
 def commit_rate(bin_dir):
@@ -39,7 +33,8 @@ def commit_rate(bin_dir):
             _, request = api.prepare(
                 "Run", function="count", args=[{"variable": "n"}, {"tensor": tensor(1)}]
             )
-            return load(daemon, request, callers, 1.5)
+            data = request.SerializeToString()
+            return apply_load(bin_dir, daemon, f"{NATIVE}/Run", data, callers).calls_per_second
 
     setups = [("sync", 1), ("sync", 32), ("off", 32)]
     one, many, off = np.median([[rate(*setup) for setup in setups] for _ in range(ROUNDS)], axis=0)
@@ -60,7 +55,7 @@ def periodic_cost(bin_dir):
         return elapsed / steps
 
     with tf.Graph().as_default(), Daemon(bin_dir) as daemon, v1.Session(daemon.target) as session:
-        api, (feed, fetch) = Native(daemon.address), train_mlp()
+        api, (feed, fetch) = Native(daemon.address), WORKLOADS["train_mlp"]()
         session.run(v1.global_variables_initializer())
         rounds = [[mean_seconds(mode) for mode in ("PERIODIC", "OFF")] for _ in range(7)]
     periodic, off = np.median(rounds, axis=0)
@@ -105,7 +100,8 @@ def update_cost(daemon, api, rows, rng):
 
     updates, reading = [prepare("update") for _ in range(UPDATES)], 2.5
     with ThreadPoolExecutor(1) as pool:
-        readers = pool.submit(load, daemon, prepare("look")[1], 2, reading)
+        look = (f"{NATIVE}/Run", prepare("look")[1].SerializeToString())
+        readers = pool.submit(apply_load, daemon.bin_dir, daemon, *look, 2, reading)
         time.sleep(0.2)
         written, start, done = bytes_written(daemon), time.perf_counter(), 0
         while done < UPDATES and time.perf_counter() - start < reading - 0.3:
@@ -113,7 +109,7 @@ def update_cost(daemon, api, rows, rng):
             stub(request)
             done += 1
         cost = (time.perf_counter() - start) / done, (bytes_written(daemon) - written) / done
-        assert readers.result() > 0
+        assert readers.result().calls_per_second > 0
     return cost
 
 
