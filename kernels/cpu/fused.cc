@@ -16,6 +16,15 @@ struct alignas(Allocator::kAlignment) CacheLine {
   std::array<std::byte, Allocator::kAlignment> bytes;
 };
 
+// Reduces rows of partial sums, each as long as the total, to one.
+void AddUp(const TileProgram::Total& total, const std::byte* sums, int64_t rows, std::byte* out) {
+  if (total.count == 1) {
+    total.loops.each_row(sums, 1, rows, rows, out);
+  } else {
+    total.loops.each_column(sums, rows, total.count, total.count, out);
+  }
+}
+
 // Runs some of the tiles on one thread.
 class TileRunner {
  public:
@@ -51,12 +60,8 @@ class TileRunner {
 
   // Adds up the sums of the tiles last run.
   void Finish(const TileProgram::Total& total, std::byte* out) const {
-    if (total.count == 1) {
-      total.loops.each_row(addresses_[total.sums], 1, program_.tile_size, program_.tile_size, out);
-    } else {
-      total.loops.each_column(addresses_[total.sums], program_.tile_rows, total.count, total.count,
-                              out);
-    }
+    const int64_t rows = total.count == 1 ? program_.tile_size : program_.tile_rows;
+    AddUp(total, addresses_[total.sums], rows, out);
   }
 
  private:
@@ -107,12 +112,7 @@ absl::Status RunWithTotals(const TileProgram& program, KernelContext& context) {
   });
   for (size_t i = 0; i < program.totals.size(); ++i) {
     const TileProgram::Total& total = program.totals[i];
-    std::byte* out = context.output(total.output).mutable_data();
-    if (total.count == 1) {
-      total.loops.each_row(partial_sums[i].data(), 1, parts, parts, out);
-    } else {
-      total.loops.each_column(partial_sums[i].data(), parts, total.count, total.count, out);
-    }
+    AddUp(total, partial_sums[i].data(), parts, context.output(total.output).mutable_data());
   }
   return absl::OkStatus();
 }

@@ -16,7 +16,7 @@ namespace {
 const dnnl::engine& CpuEngine() {
   static const absl::NoDestructor<dnnl::engine> kEngine([] {
     // Kernels hold their own primitives. The cache only serves shapes that take turns on a
-    // generic plan, and at its default size it keeps some 50 MB of code for shapes long gone.
+    // generic plan, and at its default size it keeps much code for shapes long gone.
     constexpr int kCachedPrimitives = 128;
     dnnl::set_primitive_cache_capacity(kCachedPrimitives);
     return dnnl::engine(dnnl::engine::kind::cpu, 0);

@@ -78,4 +78,9 @@ const OpRegistry& OpRegistry::Internal() {
   return *kRegistry;
 }
 
+const OpDef& OpRegistry::GetInternalOrGlobal(std::string_view name) {
+  const OpDef* internal = Internal().Find(name);
+  return internal != nullptr ? *internal : Global().Get(name);
+}
+
 }  // namespace partita

@@ -28,8 +28,7 @@ absl::Status KernelContext::RequireMemory(int64_t count, int64_t bytes_each) con
 }
 
 void KernelRegistry::Add(std::string_view op, KernelFactory factory) {
-  const OpDef* internal = OpRegistry::Internal().Find(op);
-  const OpDef& def = internal != nullptr ? *internal : OpRegistry::Global().Get(op);
+  const OpDef& def = OpRegistry::GetInternalOrGlobal(op);
   const bool is_new = factories_.emplace(def.name, std::move(factory)).second;
   ABSL_CHECK(is_new) << op << " has two kernels";
 }

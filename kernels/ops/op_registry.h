@@ -18,6 +18,8 @@ class OpRegistry {
   static const OpRegistry& Global();
   // The ops that only the compiler makes. They trust their attributes, so no graph may name them.
   static const OpRegistry& Internal();
+  // For an op that is known to exist in one of the two.
+  static const OpDef& GetInternalOrGlobal(std::string_view name);
 
   const OpDef* Find(std::string_view name) const;
   // For an op that is known to exist.

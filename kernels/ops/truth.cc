@@ -1,6 +1,7 @@
 #include "kernels/ops/truth.h"
 
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/errors.h"
 
 namespace partita {
 
@@ -10,6 +11,18 @@ absl::StatusOr<bool> IsTrue(const Tensor& tensor) {
   if (tensor.dtype() == DType::kString) return !tensor.scalar<std::string>().empty();
   return Dispatch<PlainTypes>(
       tensor.dtype(), [&]<typename T>() { return ConvertElement<bool>(tensor.scalar<T>()); });
+}
+
+absl::StatusOr<int> ChooseIfBranch(const Tensor& condition, std::span<const int> callees) {
+  ASSIGN_OR_RETURN(const bool is_true, IsTrue(condition));
+  return callees[is_true ? 0 : 1];
+}
+
+absl::StatusOr<int> ChooseCaseBranch(const Tensor& index, std::span<const int> callees) {
+  if (index.rank() != 0)
+    return InvalidArgument("the branch index must be a scalar, but has shape ", index.shape());
+  const int32_t branch = index.scalar<int32_t>();
+  return branch >= 0 && branch < std::ssize(callees) ? callees[branch] : callees.back();
 }
 
 }  // namespace partita

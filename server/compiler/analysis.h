@@ -11,6 +11,8 @@
 
 namespace partita {
 
+inline constexpr DTypeSet kWideFloats = {DType::kFloat32, DType::kFloat64};
+
 // Null if it is unknown.
 const Shape* KnownShape(const Graph& graph, Value value);
 

@@ -18,8 +18,7 @@ void Editor::Substitute(int node, Value value) {
 }
 
 Node Editor::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs) const {
-  const OpDef* internal = OpRegistry::Internal().Find(op);
-  const OpDef& def = internal != nullptr ? *internal : OpRegistry::Global().Get(op);
+  const OpDef& def = OpRegistry::GetInternalOrGlobal(op);
   for (size_t i = 0; i < def.inputs.size(); ++i) {
     const std::string& type_attr = def.inputs[i].type_attr;
     if (!type_attr.empty()) attrs.Set(type_attr, graph().TypeOf(inputs[i]));

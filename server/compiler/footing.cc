@@ -12,7 +12,6 @@ namespace {
 
 using Extent = FusedProgram::Extent;
 
-constexpr DTypeSet kWideFloats = {DType::kFloat32, DType::kFloat64};
 constexpr DTypeSet kFusedTypes = kWideFloats | kIndexTypes | DTypeSet{DType::kBool, DType::kUInt8};
 
 // A tensor with some of a shape's axes, as part of a matrix.

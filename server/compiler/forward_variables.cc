@@ -17,8 +17,7 @@ class Forwarder {
 
   Graph Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) Visit(index);
-    Settle(distinct_);
-    Settle(others_);
+    SettleAll();
     return editor_.Finish();
   }
 
@@ -65,13 +64,17 @@ class Forwarder {
     table.clear();
   }
 
+  void SettleAll() {
+    Settle(distinct_);
+    Settle(others_);
+  }
+
   // Settles every variable that the handle may stand for, but for its own entry.
   void SettleAliases(Value handle) {
     const auto [table, key] = Locate(handle);
     if (table == &distinct_) return Settle(others_);
     Table::node_type own = others_.extract(key);
-    Settle(distinct_);
-    Settle(others_);
+    SettleAll();
     if (own) others_.insert(std::move(own));
   }
 
@@ -127,8 +130,7 @@ class Forwarder {
     }
     if (PutOff(index, node)) return;
     if (node.def().RunsFunctions()) {
-      Settle(distinct_);
-      Settle(others_);
+      SettleAll();
     } else if (node.Is(kStateful)) {
       for (const Value input : node.inputs) {
         if (editor_.graph().TypeOf(input) == DType::kResource) Prepare(input, node.Is(kHasEffect));

@@ -66,9 +66,8 @@ class ProductWriter {
     tiling.Set("pad_left", window.width().pad_before);
     const Value pixels = PlanarImages(conv);
     const Value taps = reverses_filter ? Reversed(b_) : b_;
-    Attrs unplaced = WithShape({points, inputs, outputs});
-    unplaced.Set("tile", tile);
-    const Value filter = editor_.Op("WinogradFilter", {taps}, unplaced);
+    const Value filter =
+        editor_.Op("WinogradFilter", {taps}, WithShape({points, inputs, outputs}, tiling));
     const Value tiles = editor_.Op("WinogradInput", {pixels}, WithShape(tiles_of(inputs), tiling));
 
     const Contraction each_point = {

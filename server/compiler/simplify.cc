@@ -13,8 +13,6 @@
 namespace partita {
 namespace {
 
-bool IsWideFloat(DType dtype) { return dtype == DType::kFloat32 || dtype == DType::kFloat64; }
-
 bool AreAllElementsEqual(const Tensor& tensor) {
   const std::string_view bytes = tensor.bytes();
   const size_t width = DTypeSize(tensor.dtype());
@@ -79,7 +77,7 @@ class Simplifier {
       default:
         break;
     }
-    if (!IsWideFloat(node.operation->outputs[0].dtype)) return std::nullopt;
+    if (!kWideFloats.contains(node.operation->outputs[0].dtype)) return std::nullopt;
     return Decompose(node);
   }
 

@@ -23,14 +23,9 @@ std::vector<Facts> Either(std::vector<Facts> a, const std::vector<Facts>& b) {
 // Which of its callees an If or a Case always runs.
 std::optional<int> FindBranchTaken(const Node& node, const Tensor& selector) {
   if (!selector.has_data()) return std::nullopt;
-  if (node.Is(kIf)) {
-    const absl::StatusOr<bool> is_true = IsTrue(selector);
-    return is_true.ok() ? std::optional(node.callees[*is_true ? 0 : 1]) : std::nullopt;
-  }
-  if (selector.rank() != 0) return std::nullopt;
-  const int32_t branch = selector.scalar<int32_t>();
-  return branch >= 0 && branch < std::ssize(node.callees) ? node.callees[branch]
-                                                          : node.callees.back();
+  const absl::StatusOr<int> callee = node.Is(kIf) ? ChooseIfBranch(selector, node.callees)
+                                                  : ChooseCaseBranch(selector, node.callees);
+  return callee.ok() ? std::optional(*callee) : std::nullopt;
 }
 
 class Specializer {
@@ -72,8 +67,8 @@ class Specializer {
     return FoldConstants(generic_.functions[function], args, context_);
   }
 
-  int AddFunction(const Graph& graph) {
-    module_.functions.push_back(RemoveDeadNodes(graph));
+  int AddFunction(Graph graph) {
+    module_.functions.push_back(RemoveDeadNodes(std::move(graph)));
     return static_cast<int>(module_.functions.size()) - 1;
   }
 
@@ -87,7 +82,7 @@ class Specializer {
     }
     for (int round = 0; round < kMaxRounds && budget_ > 0; ++round) {
       const KnownVariables* const variables = context_.variables;
-      const Folded condition = Fold(node.callees[0], values);
+      Folded condition = Fold(node.callees[0], values);
       Folded body = Fold(node.callees[1], values);
       std::vector<Facts> next = Either(values, body.results);
       if (next != values || context_.variables != variables) {
@@ -97,7 +92,7 @@ class Specializer {
       for (int i = 0; i < std::ssize(values); ++i) {
         if (values[i].tensor.has_data()) body.graph.results[i] = Value::Argument(i);
       }
-      node.callees = {AddFunction(condition.graph), AddFunction(body.graph)};
+      node.callees = {AddFunction(std::move(condition.graph)), AddFunction(std::move(body.graph))};
       return values;
     }
     return std::nullopt;
@@ -108,8 +103,8 @@ class Specializer {
       node = CallOf(node, *taken);
     std::optional<std::vector<Facts>> outputs;
     for (int& callee : node.callees) {
-      const Folded branch = Fold(callee, inputs.subspan(1));
-      callee = AddFunction(branch.graph);
+      Folded branch = Fold(callee, inputs.subspan(1));
+      callee = AddFunction(std::move(branch.graph));
       outputs = outputs ? Either(*outputs, branch.results) : branch.results;
     }
     return outputs.value_or(std::vector<Facts>());

@@ -133,15 +133,8 @@ class Execution {
   static absl::StatusOr<int> ChooseCallee(const Step& step, const Frame& frame) {
     if (step.kind == Step::Kind::kCall) return step.callees[0];
     const Tensor& selector = *frame.InputsOf(step)[0];
-    if (step.kind == Step::Kind::kIf) {
-      ASSIGN_OR_RETURN(const bool is_true, IsTrue(selector));
-      return step.callees[is_true ? 0 : 1];
-    }
-    if (selector.rank() != 0)
-      return InvalidArgument("the branch index must be a scalar, but has shape ", selector.shape());
-    const int32_t branch = selector.scalar<int32_t>();
-    return branch >= 0 && branch < std::ssize(step.callees) ? step.callees[branch]
-                                                            : step.callees.back();
+    return step.kind == Step::Kind::kIf ? ChooseIfBranch(selector, step.callees)
+                                        : ChooseCaseBranch(selector, step.callees);
   }
 
   absl::Status RunChosen(const Step& step, Frame& frame) {

@@ -84,6 +84,9 @@ class ServiceBuilder {
   Service service_;
 };
 
+// Clients start to refuse trailers at 8 KiB. A failure inside a stream is cut to the same length.
+inline constexpr size_t kMaxStatusBytes = 7000;
+
 // A status's message as valid UTF-8 that, percent-encoded, fits in `limit` bytes.
 // What is too long loses its middle.
 std::string FitMessage(std::string_view message, size_t limit);

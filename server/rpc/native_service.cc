@@ -12,7 +12,6 @@ namespace partita {
 namespace {
 
 constexpr size_t kMaxRequestIdBytes = 128;
-constexpr size_t kMaxFailureBytes = 7000;
 
 template <typename Names>
 void CopyNames(const Names& names, google::protobuf::RepeatedPtrField<std::string>* field) {
@@ -32,7 +31,7 @@ void EncodeTrace(const Trace& trace, v1::RunResponse& response) {
 
 void ReportFailure(const absl::Status& status, v1::RunStreamResponse& response) {
   response.mutable_failure()->set_code(static_cast<int>(status.code()));
-  response.mutable_failure()->set_message(FitMessage(status.message(), kMaxFailureBytes));
+  response.mutable_failure()->set_message(FitMessage(status.message(), kMaxStatusBytes));
 }
 
 class NativeAdapter {

@@ -12,8 +12,6 @@ namespace {
 
 using google::protobuf::Message;
 
-// Clients start to refuse trailers at 8 KiB.
-constexpr size_t kMaxStatusBytes = 7000;
 // A stream starts no further call while this much waits for the disk or for the client.
 constexpr size_t kMaxWaitingReplies = 256;
 constexpr size_t kMaxWaitingBytes = 16 << 20;

@@ -16,12 +16,21 @@ from tests.conformance.daemon import Daemon, Native
 from tests.conformance.traced import register, run, tensor
 
 from .load import NATIVE, apply_load
-from .workloads import WORKLOADS
+from .models import make_model
 
 v1 = tf.compat.v1
 ROUNDS = 3
 WIDTH, CHANGED_ROWS, UPDATES = 64, 100, 400
 SMALL, LARGE = 10**7, 10**9
+
+
+def build_training_step():
+    """Adds `train_mlp` to the default graph, and gives its feed and its fetch."""
+    model = make_model("train_mlp")
+    arrays = model.draw(np.random.default_rng(0))
+    inputs = {key: v1.placeholder(tf.as_dtype(x.dtype), x.shape) for key, x in arrays.items()}
+    first_output, *_ = tf.function(model.function)(**inputs).values()
+    return {inputs[key]: x for key, x in arrays.items()}, first_output
 
 
 def commit_rate(bin_dir):
@@ -55,7 +64,7 @@ def periodic_cost(bin_dir):
         return elapsed / steps
 
     with tf.Graph().as_default(), Daemon(bin_dir) as daemon, v1.Session(daemon.target) as session:
-        api, (feed, fetch) = Native(daemon.address), WORKLOADS["train_mlp"]()
+        api, (feed, fetch) = Native(daemon.address), build_training_step()
         session.run(v1.global_variables_initializer())
         rounds = [[mean_seconds(mode) for mode in ("PERIODIC", "OFF")] for _ in range(7)]
     periodic, off = np.median(rounds, axis=0)

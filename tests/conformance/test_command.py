@@ -267,6 +267,9 @@ def test_drawing_a_function_and_its_plan(partita, scale):
     nodes = partita("graph", "f")
     assert drawing(nodes).count(("argument 0", r"square\nMul")) == 2
     assert "lhead=cluster_1" in nodes
+    generic = partita("graph", "f", "--plan")
+    heads = [head for tail, head in drawing(generic) if tail == r"x\nfloat32[?]"]
+    assert [r"square\nMul" in head for head in heads] == [True, True]
     for _ in range(2):
         partita("run", "f", "[1, 2]")
     plan = partita("graph", "f", "--plan")

@@ -109,7 +109,9 @@ def test_a_client_that_reads_nothing_is_held_back(daemon, api):
     _, request = api.prepare("Run", function="f", args=[{"variable": "n"}], encoding="ENCODING_RAW")
     replies = open_stream(daemon.address, iter([request.SerializeToString()] * 200))
     before, count = -1, 0
+    deadline = time.monotonic() + 120
     while count == 0 or count != before:
+        assert time.monotonic() < deadline, "the stream never came to rest"
         time.sleep(0.5)
         before, count = count, read(api, "n")
     assert count < 100

@@ -72,6 +72,8 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
                    {"sum:z:0"}));
   EXPECT_EQ(Steps(compiled.program), "call/size call/scaled sum ");
   EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "sum! ");
+  target.disabled_passes.insert(Pass::kFuse);
+  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "call/scaled! sum! ");
 }
 
 TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {
