@@ -73,6 +73,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
     target_link_libraries(partita_new_delete PUBLIC mimalloc)
     set(PARTITA_MALLOC partita_new_delete)
     target_link_libraries(partitad PRIVATE ${PARTITA_MALLOC})
+    target_compile_definitions(partitad PRIVATE PARTITA_HAS_MIMALLOC)
   endif()
 
   partita_layer(connection client/native PUBLIC partita_tensor partita_native_proto PRIVATE gRPC::grpc++)

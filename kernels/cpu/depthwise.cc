@@ -159,7 +159,8 @@ auto ChooseRowFunction(const WindowAxis& width, const Tile& tile) {
 }
 
 void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
-                  const float* filter, float* output, const Epilogue& epilogue) {
+                  int64_t first_input_row, const float* filter, float* output,
+                  const Epilogue& epilogue) {
   const WindowAxis& height = conv.window.height();
   const WindowAxis& width = conv.window.width();
   const int64_t channels = conv.groups;
@@ -180,7 +181,7 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
     }
     const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
     const auto convolve_row = ChooseRowFunction(width, tile);
-    convolve_row(width, tile, input + input_row * width.input * channels,
+    convolve_row(width, tile, input + (input_row - first_input_row) * width.input * channels,
                  filter + taps.begin * tile.filter_row_step, sums);
   }
 }
@@ -198,8 +199,14 @@ void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const
                          const float* filter, float* output, const Epilogue& epilogue) {
   const int64_t rows = conv.window.batch * conv.window.height().output;
   ParallelFor(runner, rows, conv.Multiplications() / rows, [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, {begin, end}, input, filter, output, epilogue);
+    ConvolveChannelwiseRows(conv, {begin, end}, input, 0, filter, output, epilogue);
   });
+}
+
+void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const float* input,
+                             int64_t first_input_row, const float* filter, float* output,
+                             const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, rows, input, first_input_row, filter, output, epilogue);
 }
 
 }  // namespace partita

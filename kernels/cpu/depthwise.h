@@ -12,6 +12,12 @@ namespace partita {
 void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const float* input,
                          const float* filter, float* output, const Epilogue& epilogue = {});
 
+// Some rows of that output, on this thread. Rows are numbered through all the images, and `input`
+// starts with row `first_input_row`.
+void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const float* input,
+                             int64_t first_input_row, const float* filter, float* output,
+                             const Epilogue& epilogue);
+
 }  // namespace partita
 
 #endif  // PARTITA_KERNELS_CPU_DEPTHWISE_H_

@@ -7,6 +7,7 @@ namespace partita {
 // Here rather than in the header, so that a new family recompiles no other.
 void AddArgExtremeKernels(KernelRegistry& kernels);
 void AddBandedKernels(KernelRegistry& kernels);
+void AddBandedDepthwiseKernels(KernelRegistry& kernels);
 void AddBatchNormKernels(KernelRegistry& kernels);
 void AddBoxKernels(KernelRegistry& kernels);
 void AddByteCodecKernels(KernelRegistry& kernels);
@@ -97,6 +98,7 @@ KernelRegistry AllKernels() {
   KernelRegistry kernels;
   AddArgExtremeKernels(kernels);
   AddBandedKernels(kernels);
+  AddBandedDepthwiseKernels(kernels);
   AddBatchNormKernels(kernels);
   AddBoxKernels(kernels);
   AddByteCodecKernels(kernels);

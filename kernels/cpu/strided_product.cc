@@ -74,6 +74,8 @@ struct StridedProduct::Operands {
   const float* b;
   float* c;
   Epilogue epilogue;
+  // The offset in the whole result that `c` points at.
+  int64_t c_start = 0;
 };
 
 struct StridedProduct::DepthBlock {
@@ -177,6 +179,7 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
   std::array<int64_t, kBlockRows> a_rows;
   std::array<int64_t, kBlockRows> c_rows;
   ListOffsets(axes_.rows, rows, a_rows.data(), &ProductAxis::c, c_rows.data());
+  for (int64_t row = 0; row < rows.size(); ++row) c_rows[row] -= operands.c_start;
   DepthBlock depth;
   ProductBlock block{.rows = rows.size(),
                      .a = operands.a,
@@ -238,6 +241,13 @@ void StridedProduct::RunPart(const Operands& operands, int64_t matrix, IndexRang
   const int64_t step = EvenPart(rows.size(), kBlockRows, kRowGrain);
   for (int64_t row = rows.begin; row < rows.end; row += step)
     RunRows(part, {row, std::min(row + step, rows.end)}, columns);
+}
+
+void StridedProduct::RunBand(IndexRange rows, const float* a, const float* b, float* c,
+                             const Epilogue& epilogue) const {
+  const Operands operands{
+      .a = a, .b = b, .c = c, .epilogue = epilogue, .c_start = Locate(axes_.rows, rows.begin).c};
+  RunPart(operands, 0, rows, {0, axes_.columns.size});
 }
 
 void StridedProduct::Run(ParallelRunner& runner, const float* a, const float* b, float* c,

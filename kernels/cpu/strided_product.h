@@ -19,6 +19,9 @@ class StridedProduct {
   // `c` overlaps nothing else.
   void Run(ParallelRunner& runner, const float* a, const float* b, float* c,
            const Epilogue& epilogue = {}) const;
+  // Some rows of a single matrix, on this thread. `c` is where the first of them goes.
+  void RunBand(IndexRange rows, const float* a, const float* b, float* c,
+               const Epilogue& epilogue) const;
 
  private:
   struct Operands;

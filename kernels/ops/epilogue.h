@@ -39,9 +39,12 @@ struct EpilogueForm {
   static constexpr char kAttrs[] =
       "N: int; has_scale: bool; has_shift: bool; has_residual: bool; low: float; high: float";
 
-  static EpilogueForm FromAttrs(const Attrs& attrs);
-  void AddTo(Attrs& attrs) const;
-  Epilogue Bind(const KernelContext& context) const;
+  // The prefix sets apart the attributes of an op's second epilogue.
+  static EpilogueForm FromAttrs(const Attrs& attrs, const std::string& prefix = "");
+  void AddTo(Attrs& attrs, const std::string& prefix = "") const;
+  int num_terms() const { return int{has_scale} + int{has_shift} + int{has_residual}; }
+  // `later_inputs` of the op come after its tensors.
+  Epilogue Bind(const KernelContext& context, int later_inputs = 0) const;
 
   bool has_scale = false;
   bool has_shift = false;

@@ -2,6 +2,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "kernels/ops/contraction.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/fused_program.h"
@@ -38,12 +39,22 @@ void AddProductOps(OpRegistry& ops) {
           absl::StrCat(kAxes, "; is_packed: bool; shape: shape; ", EpilogueForm::kAttrs),
           DeclaredShape, kSharesNothing);
   ops.Add("PackColumns", "b: float32 -> packed: float32", kAxes, PackedShape, kSharesNothing);
+  const std::string depthwise = absl::StrCat(
+      "strides: list(int); dilations: list(int); padding: string; explicit_paddings: list(int); ",
+      EpilogueForm::kAttrs);
   ops.Add("DepthwiseWithEpilogue",
-          "input: float32, filter: float32, terms: N * float32 -> output: float32",
-          absl::StrCat("strides: list(int); dilations: list(int); padding: string; "
-                       "explicit_paddings: list(int); ",
-                       EpilogueForm::kAttrs),
+          "input: float32, filter: float32, terms: N * float32 -> output: float32", depthwise,
           DepthwiseShape, kSharesNothing);
+  // Those two in one. The product has a packed b, and gives images of the shape `images`.
+  const std::string product_epilogue =
+      absl::StrReplaceAll(absl::StrCat("; ", EpilogueForm::kAttrs), {{"; ", "; product_"}});
+  ops.Add("ContractThenDepthwise",
+          "a: float32, b: float32, product_terms: product_N * float32, filter: float32, "
+          "terms: N * float32 -> output: float32",
+          absl::StrCat(kAxes, "; images: shape; shape: shape; ", depthwise, product_epilogue),
+          DeclaredShape, kSharesNothing);
+  ops.Mark({"Contract"}, 0, OpRole::kContraction);
+  ops.Mark({"DepthwiseWithEpilogue"}, 0, OpRole::kDepthwise);
   ops.Mark({"PackColumns"}, 0, OpRole::kPrepareWeights);
 }
 

@@ -50,6 +50,9 @@ enum class OpRole : uint8_t {
   kConvolutionFilterGradient,
   // Puts weights in the form that a kernel wants.
   kPrepareWeights,
+  // What the compiler makes of products and of channelwise convolutions.
+  kContraction,
+  kDepthwise,
 
   kAddToVariable,
   kSubtractFromVariable,

@@ -14,7 +14,7 @@ namespace {
 // In the order of Pass.
 constexpr auto kNames = std::to_array<std::string_view>(
     {"functions", "simplify", "common_subexpressions", "forward_variables", "loop_invariants",
-     "products", "winograd", "hoist", "fuse", "arena"});
+     "products", "winograd", "bands", "hoist", "fuse", "arena"});
 
 }  // namespace
 

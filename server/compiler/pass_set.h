@@ -17,6 +17,7 @@ enum class Pass : uint8_t {
   kLoopInvariants,
   kProducts,
   kWinograd,
+  kBands,
   kHoist,
   kFuse,
   kArena,

@@ -77,6 +77,9 @@ void BatchLoopProducts(Module& module);
 Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
                     bool allows_winograd);
 
+// Makes one op of a product with large images as its result and their channelwise convolution.
+Graph RunInBands(const Graph& graph);
+
 // A function whose results stay the same for as long as some variables do.
 struct Recipe {
   int function = 0;

@@ -90,6 +90,7 @@ class Specialization {
       // Small constant weights are packed here and now.
       FoldContext context{.device = target_.default_device()};
       graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
+      if (IsOn(Pass::kBands)) graph = RunInBands(graph);
       for (const Node& node : graph.nodes) {
         if (IsSpecializedLoop(module_, node)) conditions[node.callees[1]] = node.callees[0];
       }

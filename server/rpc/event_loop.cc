@@ -11,13 +11,14 @@ namespace {
 constexpr int kMaxWaiting = 64;
 // The queue has stalled if calls wait, and none starts for this long.
 constexpr std::chrono::milliseconds kStall(1);
+constexpr std::chrono::milliseconds kTidyDelay(500);
 
 thread_local bool is_loop_thread = false;
 
 }  // namespace
 
-EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls)
-    : poller_(std::move(poller)), calls_(std::move(calls)) {
+EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::function<void()> tidy)
+    : poller_(std::move(poller)), tidy_(std::move(tidy)), calls_(std::move(calls)) {
   const Lock lock(mutex_);
   StartThread();
 }
@@ -52,6 +53,16 @@ void EventLoop::WatchBacklog() {
     const Lock lock(mutex_);
     is_watching_ = false;
     if (calls_.started() == started) calls_.NoteStall();
+  });
+}
+
+void EventLoop::ScheduleTidying() {
+  if (std::exchange(will_tidy_, true)) return;
+  poller_->After(kTidyDelay, [this] {
+    Lock lock(mutex_);
+    will_tidy_ = false;
+    lock.unlock();
+    tidy_();
   });
 }
 
@@ -118,6 +129,7 @@ void EventLoop::RunCall(Lock& lock) {
   call.body = nullptr;
   lock.lock();
   calls_.Finish(call, duration);
+  ScheduleTidying();
   ++alert_;
   tasks_.push_front(std::move(call.then));
 }

@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -20,7 +21,9 @@ namespace partita {
 // health check, and none delays another call by more than two milliseconds. Thread-safe.
 class EventLoop {
  public:
-  EventLoop(std::unique_ptr<Poller> poller, CallQueue calls);
+  // `tidy` is a task that runs half a second after a call has ended, once for all that end
+  // meanwhile.
+  EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::function<void()> tidy);
 
   // Its tasks run here, and must not block.
   Poller& poller() { return *poller_; }
@@ -47,10 +50,12 @@ class EventLoop {
   void Wait(Lock& lock, std::vector<Task>& due);
   // Sees that calls which are left waiting are looked at again.
   void WatchBacklog();
+  void ScheduleTidying();
   // Releases the lock, and sees that some thread will look at the queues.
   void UnlockAndAlert(Lock& lock);
 
   const std::unique_ptr<Poller> poller_;
+  const std::function<void()> tidy_;
 
   std::mutex mutex_;
   std::deque<Task> tasks_;
@@ -60,6 +65,7 @@ class EventLoop {
   int alert_ = 0;
   bool is_waking_ = false;
   bool is_watching_ = false;
+  bool will_tidy_ = false;
   bool is_stopping_ = false;
   std::list<std::thread> threads_;
   std::list<std::thread> ended_;

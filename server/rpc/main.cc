@@ -1,5 +1,7 @@
 // partitad: the daemon.
 
+#include <sys/prctl.h>
+
 #include <csignal>
 #include <cstdlib>
 #include <string>
@@ -15,6 +17,10 @@
 #include "server/rpc/services.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
+
+#ifdef PARTITA_HAS_MIMALLOC
+#include "mimalloc.h"
+#endif
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:8500",
           "HOST:PORT of every gRPC service. Port 0 picks a free one.");
@@ -93,6 +99,21 @@ absl::StatusOr<std::string> HostOf(const std::string& address) {
   return address.substr(0, colon);
 }
 
+// Huge pages made no benchmark faster, and one live object keeps all of its page resident.
+void AvoidHugePages() {
+#ifdef PARTITA_HAS_MIMALLOC
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  mi_option_disable(mi_option_allow_thp);
+#endif
+}
+
+// mimalloc does this only while it allocates, and under load at times stops altogether.
+void ReturnFreedMemory() {
+#ifdef PARTITA_HAS_MIMALLOC
+  mi_collect(/*force=*/true);
+#endif
+}
+
 absl::Status Serve() {
   // Blocked before any thread starts, so that only sigwait below receives them.
   sigset_t stop_signals;
@@ -103,6 +124,7 @@ absl::Status Serve() {
 
   // A write past the limit on a file's size then fails, like one to a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+  AvoidHugePages();
 
   const std::string address = absl::GetFlag(FLAGS_listen);
   ASSIGN_OR_RETURN(const std::string host, HostOf(address));
@@ -110,9 +132,11 @@ absl::Status Serve() {
   ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
   FunctionRegistry functions(*runtime);
   SessionManager sessions(*runtime);
-  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
-                   RpcServer::Start(address, {MakeNativeService(*runtime, functions),
-                                              MakeMasterService(*runtime, sessions)}));
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<RpcServer> server,
+      RpcServer::Start(
+          address, {MakeNativeService(*runtime, functions), MakeMasterService(*runtime, sessions)},
+          ReturnFreedMemory));
   spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
                runtime->devices().pool().num_threads(),
                runtime->devices().host_allocator().budget() >> 20);

@@ -62,11 +62,12 @@ class RawService final : public grpc::Service {
 
 class GrpcServer final : public RpcServer {
  public:
-  absl::Status Open(const std::string& address, std::vector<partita::Service> services) {
+  absl::Status Open(const std::string& address, std::vector<partita::Service> services,
+                    std::function<void()> tidy) {
     ASSIGN_OR_RETURN(listener_, Listener::Open(address));
     ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
-    loop_ = std::make_shared<EventLoop>(std::move(poller),
-                                        CallQueue(ReadMachineLimits().cpus, kMaxRunningCalls));
+    loop_ = std::make_shared<EventLoop>(
+        std::move(poller), CallQueue(ReadMachineLimits().cpus, kMaxRunningCalls), std::move(tidy));
     RunGrpcOn(loop_);
 
     grpc::EnableDefaultHealthCheckService(true);
@@ -127,9 +128,10 @@ class GrpcServer final : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(const std::string& address,
-                                                            std::vector<Service> services) {
+                                                            std::vector<Service> services,
+                                                            std::function<void()> tidy) {
   auto server = std::make_unique<GrpcServer>();
-  RETURN_IF_ERROR(server->Open(address, std::move(services)));
+  RETURN_IF_ERROR(server->Open(address, std::move(services), std::move(tidy)));
   return server;
 }
 

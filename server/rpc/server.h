@@ -2,6 +2,7 @@
 #define PARTITA_SERVER_RPC_SERVER_H_
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -14,9 +15,11 @@ namespace partita {
 // Serves the services on one port, with reflection and health checks. A process can have one.
 class RpcServer {
  public:
-  // `address` is HOST:PORT. Port 0 picks a free one.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(const std::string& address,
-                                                          std::vector<Service> services);
+  // `address` is HOST:PORT. Port 0 picks a free one. `tidy` runs soon after any call has ended,
+  // but at most twice a second.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
+      const std::string& address, std::vector<Service> services,
+      std::function<void()> tidy = [] {});
 
   virtual ~RpcServer() = default;
 

@@ -1,12 +1,14 @@
-"""What the compiler and the executor cost: per op, per node compiled, and per shape seen."""
+"""What the compiler and the executor cost: per op, per node, per shape seen, and in rounding."""
 
 import contextlib
 import time
 
+import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon
+from tests.conformance.daemon import Daemon, Native
 from tests.conformance.many_shapes import memory_after_shapes
+from tests.conformance.traced import register, run
 
 from .large_graphs import FORMS, INPUT, unfusable_chain
 from .latency import alternate, check, tensorflow_server
@@ -82,7 +84,28 @@ def memory(bin_dir, counts=(100, 1000, 5000, 10_000)):
         print(f"  {count:6,}: tensors {tensors / 1e6:.1f}, resident {resident / 1e6:.1f}")
 
 
+def rounding(bin_dir, side=56, channels=64):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((1, side, side, channels), np.float32)
+    kernel = rng.standard_normal((3, 3, channels, channels), np.float32)
+
+    def convolve(images):
+        return tf.nn.conv2d(images, kernel.astype(images.dtype.as_numpy_dtype), 1, "SAME")
+
+    results = {"TensorFlow": convolve(tf.constant(x)).numpy()}
+    for name, disabled in (("Partita", ""), ("without winograd", "winograd")):
+        with Daemon(bin_dir, "--specialize_after=0", f"--disable_passes={disabled}") as daemon:
+            api = Native(daemon.address)
+            register(api, convolve, tf.TensorSpec(x.shape))
+            results[name] = run(api, "f", x)[0]
+    exact = convolve(tf.constant(x, tf.float64)).numpy()
+    print("a 3x3 convolution's largest error against float64, over its largest value:")
+    for name, result in results.items():
+        print(f"  {name:19}{np.abs(result - exact).max() / np.abs(exact).max():.1e}")
+
+
 def main(bin_dir):
+    rounding(bin_dir)
     small_ops(bin_dir)
     compile_time(bin_dir)
     memory(bin_dir)

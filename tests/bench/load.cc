@@ -1,7 +1,8 @@
 // load ADDRESS METHOD CALLERS CONNECTIONS SECONDS < REQUEST
 //
 // Keeps that many calls of one serialised request in flight, spread over the connections, and
-// prints how many were answered, in how many seconds, and the 99th percentile of their seconds.
+// prints how many were answered, in how many seconds, the 99th percentile of their seconds, and
+// how many were aborted. Any other failure ends the run.
 // RunStream gets one stream on each connection.
 
 #include <algorithm>
@@ -36,6 +37,7 @@ struct Load {
   grpc::CompletionQueue queue;
   int active_callers = 0;
   std::vector<Seconds> latencies;
+  int64_t aborted = 0;
   std::string error;
 
   bool is_over() const { return Clock::now() >= end || !error.empty(); }
@@ -63,8 +65,13 @@ class UnaryCaller {
   }
 
   void OnReply() {
-    load_.latencies.emplace_back(Clock::now() - sent_);
-    load_.Check(status_);
+    // Under load, TensorFlow's server now and then takes a request of its own for a duplicate.
+    if (status_.error_code() == grpc::StatusCode::ABORTED) {
+      ++load_.aborted;
+    } else {
+      load_.latencies.emplace_back(Clock::now() - sent_);
+      load_.Check(status_);
+    }
     if (load_.is_over()) {
       --load_.active_callers;
     } else {
@@ -196,6 +203,6 @@ int main(int argc, char** argv) {
   std::ranges::sort(load.latencies);
   const size_t calls = load.latencies.size();
   std::cout << calls << ' ' << elapsed.count() << ' ' << load.latencies[calls * 99 / 100].count()
-            << '\n';
+            << ' ' << load.aborted << '\n';
   return 0;
 }

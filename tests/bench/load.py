@@ -32,7 +32,12 @@ def apply_load(bin_dir, server, method, request, callers=CALLERS, duration=ROUND
     sizes = [callers, min(callers, CONNECTIONS), duration]
     command = [Path(bin_dir, "../tests/load"), server.address, method, *map(str, sizes)]
     before = cpu_seconds(server.process)
-    calls, seconds, p99 = map(float, subprocess.check_output(command, input=request).split())
+    output = subprocess.check_output(command, input=request)
+    calls, seconds, p99, aborted = map(float, output.split())
+    if aborted and isinstance(server, Daemon):
+        raise RuntimeError(f"Partita aborted {aborted:.0f} calls")
+    if aborted:
+        print(f"  the peer aborted {aborted:.0f} calls, and answered {calls:.0f}")
     return Rate(calls / seconds, p99, (cpu_seconds(server.process) - before) / calls)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import time
 import typing
 
 import numpy as np
@@ -48,5 +49,6 @@ def memory_after_shapes(daemon, counts):
             np.testing.assert_allclose(specialized, generic, atol=1e-4)
             if done in counts:
                 assert client.describe_function("model").specialization_count == done
+                time.sleep(1)  # The daemon returns freed memory half a second after a call.
                 readings.append(Memory(api.memory_in_use(), memory_bytes(daemon.process, "VmRSS")))
     return readings

@@ -360,6 +360,32 @@ def test_an_input_that_is_not_finite_passes_through_a_clamp(api, producer, clamp
 
 
 @pytest.mark.parametrize(
+    ("shape", "first_taps", "taps", "stride", "padding"),
+    [
+        ((1, 96, 90), 1, 3, 1, "SAME"),
+        ((3, 53, 57), 1, 3, 2, "SAME"),
+        ((2, 70, 71), 3, 5, 1, "VALID"),
+        ((1, 100, 90), 1, 2, 4, "VALID"),
+        ((2, 2, 2100), 1, 3, 1, "SAME"),
+        ((900, 3, 3), 1, 3, 1, "SAME"),
+        ((1, 96, 90), 1, 3, 1, [[0, 0], [7, 9], [0, 2], [0, 0]]),
+    ],
+)
+def test_a_convolution_in_bands_is_as_in_tensorflow(api, shape, first_taps, taps, stride, padding):
+    def function(x):
+        y = tf.nn.conv2d(x, fixed(first_taps, first_taps, 3, 36), 1, "SAME")
+        y = tf.nn.relu6(y * fixed(36) + 0.25)
+        y = tf.nn.depthwise_conv2d(y, fixed(taps, taps, 36, 1), [1, stride, stride, 1], padding)
+        return tf.nn.relu(y + fixed(36))
+
+    x = sample((*shape, 3))
+    register(api, function, tf.TensorSpec(x.shape))
+    assert_allclose(warmed(api, "f", x)[0], function(x), atol=1e-4)
+    steps = api.DescribeFunction(name="f", view="VIEW_PLAN")["graphs"][0]["nodes"]
+    assert any("Conv2D+" in step["op"] and "Depthwise" in step["op"] for step in steps)
+
+
+@pytest.mark.parametrize(
     "function", [lambda x: x * 0 + 1, lambda x: x - x, lambda x: x / x], ids=["0x", "x-x", "x/x"]
 )
 def test_simplifying_keeps_what_is_not_finite(api, function):
@@ -408,9 +434,9 @@ def test_a_trace_names_the_nodes_that_were_fused(api):
 
 
 def test_a_thousand_shapes_leave_memory_flat(bin_dir):
-    # ASan and mimalloc would otherwise hold back what has been freed.
+    # ASan would otherwise hold back what has been freed.
     asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
-    env = os.environ | {"ASAN_OPTIONS": asan, "MIMALLOC_PURGE_DELAY": "0"}
+    env = os.environ | {"ASAN_OPTIONS": asan}
     with Daemon(bin_dir, "--specialize_after=1", env=env) as daemon:
         early, late = memory_after_shapes(daemon, (100, 1000))
     # The plans that are kept differ in size. A leak of 10 kB a shape is beyond both bounds.
