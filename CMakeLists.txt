@@ -4,6 +4,7 @@ project(partita VERSION 0.1.0 LANGUAGES C CXX)
 option(PARTITA_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(PARTITA_WERROR "Treat compiler warnings as errors" OFF)
 set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
+set(PARTITA_CUDA "" CACHE PATH "Where the CUDA toolkit and cuDNN are, or empty for no CUDA module")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Precompiled.cmake)
@@ -47,8 +48,16 @@ if(NOT PARTITA_SANITIZE)
   target_compile_options(partita_cpu PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
 endif()
 
+partita_layer(gpu kernels/gpu PUBLIC partita_ops PRIVATE partita_cpu)
+partita_embed(partita_gpu kernels/gpu/device_library.cuh device_library.inc)
+if(PARTITA_CUDA)
+  include(cmake/Cuda.cmake)
+endif()
+
 partita_layer(graph graph PUBLIC partita_ops PRIVATE partita_compat_proto OpenSSL::Crypto)
-partita_layer(device server/device PUBLIC partita_ops PRIVATE partita_cpu absl::random_random)
+partita_layer(device server/device
+  PUBLIC partita_gpu
+  PRIVATE partita_cpu absl::crc32c absl::random_random ${CMAKE_DL_LIBS})
 partita_layer(state server/state PUBLIC partita_ops PRIVATE SQLite3::SQLite3)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)

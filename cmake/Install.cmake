@@ -4,6 +4,9 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS partitad partita)
+if(TARGET partita_cuda)
+  install(TARGETS partita_cuda LIBRARY DESTINATION lib)
+endif()
 
 set_target_properties(partita_client PROPERTIES EXPORT_NAME client)
 target_compile_features(partita_client INTERFACE cxx_std_20)

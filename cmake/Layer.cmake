@@ -10,6 +10,16 @@ function(partita_layer name folder)
   target_precompile_headers(partita_${name} REUSE_FROM common_headers)
 endfunction()
 
+# partita_embed(TARGET FILE NAME) lets TARGET include NAME, which is FILE as a string literal.
+function(partita_embed target file name)
+  set(path ${PROJECT_SOURCE_DIR}/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${name}
+       CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+  target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()
+
 # partita_program(NAME FOLDER LIBRARY...) builds FOLDER/main.cc as bin/NAME.
 function(partita_program name folder)
   add_executable(${name} ${PROJECT_SOURCE_DIR}/${folder}/main.cc)

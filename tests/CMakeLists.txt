@@ -3,6 +3,22 @@ include(GoogleTest)
 
 partita_layer(test_support tests/support PUBLIC partita_cpu partita_graph GTest::gtest)
 
+# The simulated GPU, for programs to link and as a module for the daemon.
+file(GLOB simulator_sources CONFIGURE_DEPENDS simulator/*.cc)
+add_library(simulator OBJECT ${simulator_sources})
+set_target_properties(simulator PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(simulator PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(simulator PRIVATE ${PARTITA_WARNINGS})
+target_compile_definitions(simulator PRIVATE PARTITA_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+                           PARTITA_KERNEL_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/kernels")
+target_link_libraries(simulator
+  PUBLIC absl::absl_check absl::status_macros absl::statusor Threads::Threads ${CMAKE_DL_LIBS})
+# These loops run whole networks. They check their own bounds, and only one thread runs them.
+set_source_files_properties(simulator/routine.cc
+  PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-sanitize=all")
+add_library(simulated_gpu MODULE)
+target_link_libraries(simulated_gpu PRIVATE simulator)
+
 partita_precompile(test_headers <gtest/gtest.h>)
 target_compile_options(test_headers PRIVATE -O0)
 target_link_libraries(test_headers PRIVATE GTest::gtest)
@@ -23,6 +39,12 @@ partita_unit_test(kernels)
 partita_unit_test(graph)
 partita_unit_test(server partita_session)
 
+add_library(gpu_cases STATIC gpu/cases.cc gpu/compare.cc gpu/heavy_work.cc gpu/rig.cc)
+target_compile_options(gpu_cases PRIVATE ${PARTITA_WARNINGS} -O0)
+target_precompile_headers(gpu_cases REUSE_FROM test_headers)
+target_link_libraries(gpu_cases PUBLIC partita_session partita_test_support)
+partita_unit_test(gpu gpu_cases simulator)
+
 # A program that the conformance tests or the benchmarks run.
 function(partita_test_program name source)
   add_executable(${name} ${source})
@@ -31,6 +53,15 @@ function(partita_test_program name source)
   target_link_libraries(${name} PRIVATE ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
+
+partita_test_program(run_steps gpu/run_steps.cc gpu_cases simulator partita_compat_proto)
+
+if(TARGET cuda_objects)
+  partita_test_program(compile_kernels cuda/compile_kernels.cc cuda_objects)
+  partita_test_program(compare_gpu "cuda/compare_gpu.cc;cuda/bare_calls.cc" gpu_cases cuda_objects)
+  add_test(NAME CompareGpu COMMAND compare_gpu)
+  set_tests_properties(CompareGpu PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 
 if(TARGET partita_client)
   partita_unit_test(client partita_client partita_connection)

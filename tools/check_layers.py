@@ -11,6 +11,8 @@ LAYERS = [
     "formats",
     "kernels/ops",
     "kernels/cpu",
+    "kernels/gpu",
+    "kernels/cuda",
     "graph",
     "server/device",
     "server/state",
@@ -27,6 +29,7 @@ PROTOBUF = r"google/protobuf/|\.pb\.h$"
 FORBIDDEN = {
     r"^client/": r"^server/",
     r"^kernels/": PROTOBUF,
+    r"^(?!kernels/cuda/)": r"^kernels/cuda/|^(cuda|cublas|cudnn|nvrtc)",
     r"^(formats|graph)/.*\.h$": PROTOBUF,
     r"^(?!server/rpc/|client/)": r"^grpc|^absl/synchronization/",
 }

@@ -14,6 +14,7 @@ from pathlib import Path
 
 INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
 GCC_ONLY = re.compile(r' (-fvect-cost-model=\w+|-fpch-preprocess|-include ("[^"]+"|\S+))')
+CUDA_FOLDERS = ["kernels/cuda", "tests/cuda"]
 SETTINGS = [".clang-tidy", "environment.yml", "cmake/Toolchain.cmake"]
 
 
@@ -62,6 +63,13 @@ def translate_commands(build: Path) -> Path:
     return folder
 
 
+def needing_cuda(build: Path) -> set[Path]:
+    """The sources that this build leaves out for want of CUDA."""
+    if re.search(r"^PARTITA_CUDA:PATH=.", (build / "CMakeCache.txt").read_text(), re.MULTILINE):
+        return set()
+    return {path for folder in CUDA_FOLDERS for path in Path(folder).glob("*.cc")}
+
+
 def passes(source: Path, build: Path, cache: Path) -> bool:
     stamp = cache / fingerprint(source)
     if stamp.exists():
@@ -83,6 +91,9 @@ def main() -> int:
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     sources = [path for path in options.files if path.suffix == ".cc"]
+    if unbuilt := sorted(set(sources) & needing_cuda(options.build)):
+        print(f"clang-tidy: skipped {len(unbuilt)} files that need ./dev --cuda")
+        sources = [path for path in sources if path not in unbuilt]
     jobs = int(os.environ.get("PARTITA_JOBS", len(os.sched_getaffinity(0))))
     check = functools.partial(passes, build=translate_commands(options.build), cache=options.cache)
     with ThreadPoolExecutor(jobs) as pool:

@@ -122,7 +122,9 @@ absl::Status ListDevices(const Scope& scope) {
   ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListDevicesResponse>(
                                             "ListDevices", v1::ListDevicesRequest()));
   for (const v1::Device& device : response.devices()) {
-    scope.output.Line(absl::StrCat(device.name(), ": ", device.threads(), " threads, ",
+    const std::string kind =
+        device.threads() > 0 ? absl::StrCat(device.threads(), " threads") : device.description();
+    scope.output.Line(absl::StrCat(device.name(), ": ", kind, ", ",
                                    device.memory_in_use_bytes() >> 20, " of ",
                                    device.memory_limit_bytes() >> 20, " MiB in use"));
   }

@@ -40,9 +40,16 @@ absl::Status Timestamp(KernelContext& context) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Kernel> MakeRefuse(const OpContext& op) {
+  return [error = InvalidArgument(op.attrs().String("reason"))](KernelContext& /*context*/) {
+    return error;
+  };
+}
+
 }  // namespace
 
 void AddCoreKernels(KernelRegistry& kernels) {
+  kernels.Add("Refuse", MakeRefuse);
   kernels.Add("Assert", MakeAssert);
   kernels.Add("ToBool", ToBool);
   kernels.Add("Timestamp", Timestamp);

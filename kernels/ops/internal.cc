@@ -75,6 +75,14 @@ void AddWinogradOps(OpRegistry& ops) {
   ops.Mark({"WinogradFilter"}, 0, OpRole::kPrepareWeights);
 }
 
+void AddPlacementOps(OpRegistry& ops) {
+  ops.Add("Copy", "input: T -> output: T", "T: type", ShapeOfFirstInput);
+  ops.Mark({"Copy"}, 0, OpRole::kCopy);
+  // Stands for a node that cannot run where it asks to.
+  ops.Add("Refuse", "inputs: Tin -> outputs: Tout",
+          "Tin: list(type); Tout: list(type); reason: string", DependsOnData, kStateful);
+}
+
 }  // namespace
 
 const OpRegistry& OpRegistry::Internal() {
@@ -82,6 +90,7 @@ const OpRegistry& OpRegistry::Internal() {
     OpRegistry ops;
     AddProductOps(ops);
     AddWinogradOps(ops);
+    AddPlacementOps(ops);
     ops.Add("Fused", "inputs: Tin -> outputs: Tout", "Tin: list(type); Tout: list(type)",
             FusedShapes, kSharesNothing);
     return ops;

@@ -14,18 +14,21 @@
 #include "kernels/ops/cancellation.h"
 #include "kernels/ops/op_context.h"
 #include "kernels/ops/services.h"
+#include "kernels/tensor/device_memory.h"
 #include "kernels/tensor/parallel.h"
 
 namespace partita {
 
-// What kernels run with. The last three are null while constants are folded,
-// which only pure ops see.
+// What kernels run with. `resources`, `files` and `cancellation` are null while constants are
+// folded, which only pure ops see.
 struct KernelEnv {
   Allocator* allocator = nullptr;
   ParallelRunner* runner = nullptr;
   ResourceAccess* resources = nullptr;
   const FileAccess* files = nullptr;
   const Cancellation* cancellation = nullptr;
+  // Null on the host. A GPU's kernels allocate from it, and queue their work on it.
+  DeviceStream* stream = nullptr;
 };
 
 // One run of a kernel. Outputs whose shape the shape rule set are allocated.
@@ -56,6 +59,7 @@ class KernelContext {
   absl::Status SetOutput(int i, Tensor tensor);
 
   absl::StatusOr<Tensor> Allocate(DType dtype, const Shape& shape) const {
+    if (env_.stream != nullptr) return env_.stream->Allocate(dtype, shape);
     return Tensor::Allocate(*env_.allocator, dtype, shape);
   }
   // Fails if that much more memory, outside tensors, would break the budget.

@@ -54,6 +54,8 @@ enum class OpRole : uint8_t {
   kContraction,
   kDepthwise,
 
+  // Gives its input in the memory of its own device.
+  kCopy,
   kAddToVariable,
   kSubtractFromVariable,
   kGatherFromVariable,

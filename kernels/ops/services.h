@@ -17,6 +17,8 @@ namespace partita {
 
 // Declared in table.h.
 class Table;
+// Declared in device_memory.h.
+class DeviceStream;
 
 // A call's view of the resources. What it changes takes effect if the call
 // succeeds. One thread at a time.
@@ -32,8 +34,16 @@ class ResourceAccess {
 
   // The variable's dtype and shape, without its elements.
   virtual absl::StatusOr<Tensor> DescribeVariable(const ResourceHandle& handle) = 0;
+  // In host memory, wherever it was assigned.
   virtual absl::StatusOr<Tensor> ReadVariable(const ResourceHandle& handle) = 0;
-  // Creates the variable if need be. Its shape may change, its dtype not.
+  // On the stream's device. A committed value is copied there only once.
+  virtual absl::StatusOr<Tensor> ReadVariableOn(const ResourceHandle& handle,
+                                                DeviceStream& stream) = 0;
+  // Whether that would copy nothing.
+  virtual absl::StatusOr<bool> IsVariableOn(const ResourceHandle& handle,
+                                            const DeviceStream& stream) = 0;
+  // Creates the variable if need be. Its shape may change, its dtype not. It stays in the
+  // memory that the value is in.
   virtual absl::Status AssignVariable(const ResourceHandle& handle, Tensor value) = 0;
   // ReadVariable for a kernel that goes on to assign or to fail. The result is
   // unique, and so may be updated in place, if this call alone has seen it.

@@ -4,6 +4,7 @@
 #include <memory>
 #include <new>
 
+#include "kernels/tensor/device_memory.h"
 #include "kernels/tensor/dispatch.h"
 #include "kernels/tensor/errors.h"
 
@@ -34,6 +35,15 @@ absl::StatusOr<Tensor> Tensor::Allocate(Allocator& allocator, DType dtype, const
   return tensor;
 }
 
+Tensor Tensor::OnDevice(DType dtype, const Shape& shape, void* address,
+                        std::unique_ptr<DeviceMemory> memory) {
+  Tensor tensor = Allocate(HostAllocator::Default(), dtype, {0}).value();
+  tensor.buffer_.get()->device_memory = memory.release();
+  tensor.data_ = address;
+  tensor.shape_ = shape;
+  return tensor;
+}
+
 void Tensor::Release(Buffer* buffer) {
   // A sole owner needs no atomic write.
   if (buffer->references.load(std::memory_order_acquire) != 1 &&
@@ -46,6 +56,7 @@ void Tensor::Release(Buffer* buffer) {
       std::destroy_n(static_cast<T*>(elements), buffer->count);
     });
   }
+  delete buffer->device_memory;
   buffer->allocator->Free(buffer, buffer->bytes);
 }
 

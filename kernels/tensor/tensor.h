@@ -18,6 +18,9 @@
 
 namespace partita {
 
+// Declared in device_memory.h.
+class DeviceMemory;
+
 // A dense row-major array. Copies share the elements, so write only to a tensor
 // that you allocated or that IsUnique().
 class Tensor {
@@ -31,6 +34,10 @@ class Tensor {
 
   // A dtype and a shape with no elements behind them, for shape rules.
   static Tensor Described(DType dtype, const Shape& shape);
+
+  // Plain elements at an address that only a device may use. `memory` owns them.
+  static Tensor OnDevice(DType dtype, const Shape& shape, void* address,
+                         std::unique_ptr<DeviceMemory> memory);
 
   // Small tensors from the default allocator.
   template <typename T>
@@ -51,6 +58,10 @@ class Tensor {
 
   bool valid() const { return dtype_ != DType::kInvalid; }
   bool has_data() const { return buffer_.get() != nullptr; }
+  // Null if the elements are in host memory.
+  const DeviceMemory* device_memory() const {
+    return has_data() ? buffer_.get()->device_memory : nullptr;
+  }
   DType dtype() const { return dtype_; }
   const Shape& shape() const { return shape_; }
   int rank() const { return shape_.rank(); }
@@ -102,13 +113,14 @@ class Tensor {
   }
 
  private:
-  // Lies in front of the elements, in the same allocation.
+  // Lies in front of the elements, in the same allocation, unless they are on a device.
   struct alignas(Allocator::kAlignment) Buffer {
     std::atomic<int64_t> references;
     Allocator* allocator;
     size_t bytes;
     int64_t count;
     DType dtype;
+    DeviceMemory* device_memory = nullptr;
   };
 
   class BufferRef {

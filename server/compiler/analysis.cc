@@ -69,6 +69,16 @@ bool CannotFail(const Graph& graph, const Node& node) {
   return node.Is(kReshapesInput) || node.Is(kElementwise) || !node.Is(OpRole::kNone);
 }
 
+bool OnlyCounts(const Node& node) {
+  const auto counts = [](const Port& port) {
+    return (kIntegerTypes | DTypeSet{DType::kBool, DType::kResource}).contains(port.dtype);
+  };
+  return std::ranges::all_of(node.operation->inputs, counts) &&
+         std::ranges::all_of(node.operation->outputs, counts);
+}
+
+bool IsOnGpu(const Node& node) { return node.device.find("/device:GPU:") != std::string::npos; }
+
 std::vector<int> CountUses(const Graph& graph) {
   std::vector<int> uses(graph.nodes.size());
   const auto count = [&](const std::vector<Value>& values) {

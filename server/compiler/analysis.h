@@ -22,6 +22,12 @@ bool IsStatic(const Graph& graph, const Node& node);
 // Whether nothing but a lack of memory could make it fail.
 bool CannotFail(const Graph& graph, const Node& node);
 
+// Whether it takes and gives only integers, booleans and handles.
+bool OnlyCounts(const Node& node);
+
+// Holds from ResolveDevices on. After Place, such a node also has a kernel there.
+bool IsOnGpu(const Node& node);
+
 // For each node, how often its outputs are inputs or results. Having to run counts as a use.
 std::vector<int> CountUses(const Graph& graph);
 

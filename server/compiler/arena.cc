@@ -90,7 +90,8 @@ bool SharesNothing(const Step& step) {
   const auto is_ordinary = [](const Port& port) {
     return kPlainTypes.contains(port.dtype) && !kHalfTypes.contains(port.dtype);
   };
-  return step.bound && (step.operation->def->Is(kSharesNothing) || OnlyCopies(step)) &&
+  return step.kind == Step::Kind::kOp && step.bound &&
+         (step.operation->def->Is(kSharesNothing) || OnlyCopies(step)) &&
          std::ranges::all_of(step.operation->inputs, is_ordinary) &&
          std::ranges::all_of(step.operation->outputs, is_ordinary);
 }

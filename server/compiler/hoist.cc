@@ -1,9 +1,9 @@
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "graph/rewriter.h"
 #include "server/compiler/analysis.h"
+#include "server/compiler/disjoint_sets.h"
 #include "server/compiler/passes.h"
 
 namespace partita {
@@ -86,22 +86,6 @@ std::vector<bool> FindHoisted(const Graph& entry, const KnownVariables& variable
   }
   return is_hoisted;
 }
-
-class DisjointSets {
- public:
-  explicit DisjointSets(size_t count) : parents_(count) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
-
-  int Find(int member) {
-    while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
-    return member;
-  }
-  void Join(int a, int b) { parents_[Find(a)] = Find(b); }
-
- private:
-  std::vector<int> parents_;
-};
 
 struct Group {
   std::vector<int> nodes;

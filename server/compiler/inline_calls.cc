@@ -11,11 +11,13 @@ constexpr size_t kMaxInlineDepth = 32;
 constexpr int64_t kGrowthFactor = 8;
 constexpr int64_t kFreeGrowth = 100'000;
 
-absl::StatusOr<std::string> DeviceWithin(const std::string& inner, const std::string& outer) {
+// A name that is malformed is passed on, for ResolveDevices to refuse.
+std::string DeviceWithin(const std::string& inner, const std::string& outer) {
   if (inner.empty() || outer.empty()) return inner.empty() ? outer : inner;
-  ASSIGN_OR_RETURN(const DeviceName inner_name, DeviceName::Parse(inner));
-  ASSIGN_OR_RETURN(const DeviceName outer_name, DeviceName::Parse(outer));
-  return inner_name.Within(outer_name).ToString();
+  const absl::StatusOr<DeviceName> inner_name = DeviceName::Parse(inner);
+  const absl::StatusOr<DeviceName> outer_name = DeviceName::Parse(outer);
+  if (!inner_name.ok() || !outer_name.ok()) return inner_name.ok() ? outer : inner;
+  return inner_name->Within(*outer_name).ToString();
 }
 
 class Inliner {
@@ -26,29 +28,38 @@ class Inliner {
       budget_ += kGrowthFactor * std::ssize(function.nodes);
   }
 
-  absl::StatusOr<Module> Run() {
+  Module Run() {
     Module module;
-    Keep(0);
+    Keep(0, "");
     for (size_t next = 0; next < kept_.size(); ++next) {
-      const int index = kept_[next];
+      const auto [index, device] = kept_[next];
       const Graph& function = source_.functions[index];
       Graph graph{.name = function.name,
                   .arg_types = function.arg_types,
                   .arg_shapes = function.arg_shapes};
       std::vector<Value> args(function.arg_types.size());
       for (int i = 0; i < std::ssize(args); ++i) args[i] = Value::Argument(i);
-      ASSIGN_OR_RETURN(graph.results, Expand(index, args, nullptr, graph));
+      graph.results = Expand(index, args, nullptr, device, graph);
       module.functions.push_back(std::move(graph));
     }
     return module;
   }
 
  private:
-  // The function's index in the new module.
-  int Keep(int function) {
-    const auto [entry, is_new] = new_index_.emplace(function, kept_.size());
-    if (is_new) kept_.push_back(function);
-    return entry->second;
+  // A function, and the device of the nodes that run it.
+  using Instance = std::pair<int, std::string>;
+
+  // The instance's index in the new module.
+  int Keep(int function, const std::string& device) {
+    const Instance instance(function, device);
+    if (const auto known = new_index_.find(instance); known != new_index_.end())
+      return known->second;
+    if (!device.empty()) {
+      if (budget_ <= 0) return Keep(function, "");
+      budget_ -= std::ssize(source_.functions[function].nodes) + 1;
+    }
+    kept_.push_back(instance);
+    return new_index_[instance] = static_cast<int>(kept_.size()) - 1;
   }
 
   bool ShouldInline(const Node& node) {
@@ -63,8 +74,8 @@ class Inliner {
   }
 
   // Appends the function's nodes to `out`, and returns its results.
-  absl::StatusOr<std::vector<Value>> Expand(int index, const std::vector<Value>& args,
-                                            const Node* call, Graph& out) {
+  std::vector<Value> Expand(int index, const std::vector<Value>& args, const Node* call,
+                            const std::string& device, Graph& out) {
     const Graph& function = source_.functions[index];
     std::vector<std::vector<Value>> outputs(function.nodes.size());
     const auto map = [&](std::vector<Value> values) {
@@ -76,12 +87,17 @@ class Inliner {
     for (size_t i = 0; i < function.nodes.size(); ++i) {
       Node node = function.nodes[i];
       node.inputs = map(std::move(node.inputs));
-      if (call != nullptr) RETURN_IF_ERROR(Adopt(*call, node));
+      node.device = DeviceWithin(node.device, device);
+      if (call != nullptr) {
+        node.origin = std::make_shared<const Origin>(Origin{.name = node.origin->name,
+                                                            .function = node.origin->function,
+                                                            .call_site = call->origin});
+      }
       if (ShouldInline(node)) {
-        ASSIGN_OR_RETURN(outputs[i], Expand(node.callees[0], node.inputs, &node, out));
+        outputs[i] = Expand(node.callees[0], node.inputs, &node, node.device, out);
         continue;
       }
-      for (int& callee : node.callees) callee = Keep(callee);
+      for (int& callee : node.callees) callee = Keep(callee, node.device);
       for (int output = 0; output < node.num_outputs(); ++output) {
         outputs[i].push_back({.node = static_cast<int>(out.nodes.size()), .index = output});
       }
@@ -96,26 +112,17 @@ class Inliner {
     return results;
   }
 
-  static absl::Status Adopt(const Node& call, Node& node) {
-    node.origin = std::make_shared<const Origin>(Origin{
-        .name = node.origin->name, .function = node.origin->function, .call_site = call.origin});
-    absl::StatusOr<std::string> device = DeviceWithin(node.device, call.device);
-    RETURN_IF_ERROR(Blame(device.status(), node));
-    node.device = *std::move(device);
-    return absl::OkStatus();
-  }
-
   const Module& source_;
   const int first_inlined_;
   int64_t budget_ = kFreeGrowth;
   std::vector<int> stack_;
-  std::vector<int> kept_;
-  std::map<int, int> new_index_;
+  std::vector<Instance> kept_;
+  std::map<Instance, int> new_index_;
 };
 
 }  // namespace
 
-absl::StatusOr<Module> InlineCalls(const Module& module, int first_inlined) {
+Module InlineCalls(const Module& module, int first_inlined) {
   return Inliner(module, first_inlined).Run();
 }
 

@@ -19,8 +19,6 @@ class LoopEditor {
   const Graph& condition() const { return condition_; }
   const Graph& body() const { return body_; }
 
-  const std::string& device() const { return loop_.device; }
-
   Editor& inside() { return inside_; }
   // New nodes stand in for the loop, and come before it.
   Editor& outside() { return outside_; }

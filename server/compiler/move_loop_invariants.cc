@@ -32,7 +32,6 @@ class InvariantMover {
   void Move(int index) {
     Node node = body_.nodes[index];
     for (Value& input : node.inputs) input = Outside(input);
-    if (node.device.empty()) node.device = loop_.device();
     moved_[index] = loop_.outside().Add(std::move(node));
   }
 

@@ -11,27 +11,20 @@
 #include "graph/graph.h"
 #include "server/compiler/facts.h"
 #include "server/compiler/known_variables.h"
-#include "server/compiler/pass_set.h"
-#include "server/device/device_manager.h"
-#include "server/state/resolver.h"
+#include "server/compiler/target.h"
 
 namespace partita {
 
-// Where a caller's functions run, and what their names mean.
-struct Target {
-  const Device& default_device() const { return *devices.front(); }
-
-  DeviceSet devices;
-  // Run a node on the default device if there is none like the one it asks for.
-  bool soft_placement = true;
-  const Resolver* resolver = nullptr;
-  PassSet disabled_passes;
-};
-
 // Replaces calls with their functions' nodes, except for recursion and calls
 // that would make the module too large. Drops functions that are then unused.
-// Calls of functions that come before `first_inlined` stay.
-absl::StatusOr<Module> InlineCalls(const Module& module, int first_inlined = 0);
+// Calls of functions that come before `first_inlined` stay. Nodes take the open parts of their
+// devices from the nodes that run their functions.
+Module InlineCalls(const Module& module, int first_inlined = 0);
+
+// Leaves each node with a device's full name, or with none if it may run anywhere. Ops on a
+// resource go to its device. A node that cannot run where it must becomes one that fails, if it is
+// reached.
+void ResolveDevices(Module& module, const Target& target);
 
 // Removes nodes that only pass values on, or do nothing.
 Graph RemoveIdentities(const Graph& graph);
@@ -51,8 +44,8 @@ Graph RemoveDeadNodes(Graph graph);
 // Folds the entry for these arguments. Each loop and branch gets copies of its functions that are
 // folded for what it passes them, and a branch that is always taken is inlined. A function comes
 // before those that only it runs.
-absl::StatusOr<Module> SpecializeFunctions(const Module& generic, std::span<const Facts> args,
-                                           const KnownVariables& variables, const Device& device);
+Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+                           const KnownVariables& variables, const Device& device);
 
 // Nodes that cannot fail need not run as they are, unless running them is all that was asked.
 Graph ReleasePins(Graph graph);
@@ -71,6 +64,10 @@ void MoveLoopInvariants(Module& module, const KnownVariables& variables);
 // Where each round of a loop multiplies one step of a sequence by the same weights, as a
 // recurrent layer does, multiplies all the steps at once before the loop.
 void BatchLoopProducts(Module& module);
+
+// Decides which nodes run on GPUs. Products of unknown size count as worthwhile if `is_large`.
+// Generic plans get this pass too.
+void Place(Module& module, const Target& target, bool is_large);
 
 // Makes one op of a product, the transposes and padding before it and the arithmetic after it.
 // Weights that are steady get nodes that pack them, for other passes to move away.
@@ -98,6 +95,10 @@ std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables);
 
 // Makes one op of elementwise ops and reductions that can share a pass over their elements.
 Graph Fuse(const Graph& graph);
+
+// Adds the copies between memories. Returns the GPUs that the module uses, in their order.
+// Generic plans get this pass too.
+DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& target);
 
 }  // namespace partita
 

@@ -8,39 +8,54 @@
 namespace partita {
 namespace {
 
+absl::StatusOr<Program> MakeProgram(Module module, std::vector<Recipe> recipes,
+                                    const Target& target, bool has_arenas) {
+  Program program{.recipes = std::move(recipes)};
+  program.gpus = Partition(module, program.recipes, target);
+  for (const Graph& graph : module.functions) {
+    ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target));
+    if (has_arenas) LayOutArena(plan);
+    program.plans.push_back(std::make_shared<const Plan>(std::move(plan)));
+  }
+  return program;
+}
+
+absl::StatusOr<Program> MakeGenericProgram(Module module, const Target& target, bool is_large) {
+  Place(module, target, is_large);
+  return MakeProgram(std::move(module), {}, target, /*has_arenas=*/false);
+}
+
 class Specialization {
  public:
   Specialization(const Compiled& generic, const VariableAssumptions& assumptions,
                  const Target& target)
       : generic_(generic), variables_(generic.footprint, assumptions), target_(target) {}
 
-  absl::StatusOr<Program> Run(const std::vector<Shape>& arg_shapes) {
-    RETURN_IF_ERROR(Fold(arg_shapes));
+  absl::StatusOr<Program> Run(const std::vector<Shape>& arg_shapes, bool is_large) {
+    Fold(arg_shapes);
     for (Graph& graph : module_.functions) {
       ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
       Tidy(graph);
     }
     MoveInvariants();
     if (IsOn(Pass::kLoopInvariants)) BatchLoopProducts(module_);
+    Place(module_, target_, is_large);
     if (IsOn(Pass::kProducts)) {
       LowerAllProducts();
       MoveInvariants();
     }
-    Program program;
-    if (IsOn(Pass::kHoist)) program.recipes = Hoist(module_, variables_);
-    for (Graph& graph : module_.functions) {
-      if (IsOn(Pass::kFuse)) graph = RemoveDeadNodes(Fuse(graph));
-      ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target_));
-      if (IsOn(Pass::kArena)) LayOutArena(plan);
-      program.plans.push_back(std::make_shared<const Plan>(std::move(plan)));
+    std::vector<Recipe> recipes;
+    if (IsOn(Pass::kHoist)) recipes = Hoist(module_, variables_);
+    if (IsOn(Pass::kFuse)) {
+      for (Graph& graph : module_.functions) graph = RemoveDeadNodes(Fuse(graph));
     }
-    return program;
+    return MakeProgram(std::move(module_), std::move(recipes), target_, IsOn(Pass::kArena));
   }
 
  private:
   bool IsOn(Pass pass) const { return !target_.disabled_passes.contains(pass); }
 
-  absl::Status Fold(const std::vector<Shape>& arg_shapes) {
+  void Fold(const std::vector<Shape>& arg_shapes) {
     std::vector<Facts> args;
     args.reserve(arg_shapes.size());
     for (int i = 0; i < std::ssize(arg_shapes); ++i) {
@@ -49,13 +64,12 @@ class Specialization {
     }
     const Device& device = target_.default_device();
     if (IsOn(Pass::kFunctions)) {
-      ASSIGN_OR_RETURN(module_, SpecializeFunctions(generic_.module, args, variables_, device));
+      module_ = SpecializeFunctions(generic_.module, args, variables_, device);
     } else {
       FoldContext context{.device = device, .variables = &variables_};
       module_ = generic_.module;
       module_.functions[0] = FoldConstants(generic_.entry(), args, context).graph;
     }
-    return absl::OkStatus();
   }
 
   void Tidy(Graph& graph) const {
@@ -106,26 +120,30 @@ class Specialization {
 }  // namespace
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
-  Compiled compiled;
-  ASSIGN_OR_RETURN(compiled.module, InlineCalls(module));
+  Compiled compiled{.module = InlineCalls(module)};
+  // Before any node is folded away, so that a missing device is always an error.
+  ResolveDevices(compiled.module, target);
   for (Graph& graph : compiled.module.functions) {
-    // Before any node is folded away, so that a missing device is always an error.
-    for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(Place(node, target).status(), node));
     graph = RemoveIdentities(graph);
     ASSIGN_OR_RETURN(graph, ResolveHandles(graph, *target.resolver));
     ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
     FoldContext context{.device = target.default_device()};
     graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
-    ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target));
-    compiled.program.plans.push_back(std::make_shared<const Plan>(std::move(plan)));
   }
+  ASSIGN_OR_RETURN(compiled.program,
+                   MakeGenericProgram(compiled.module, target, /*is_large=*/false));
   compiled.footprint = FindFootprint(compiled.module);
   return compiled;
 }
 
+absl::StatusOr<Program> PlanLargeCalls(const Compiled& generic, const Target& target) {
+  return MakeGenericProgram(generic.module, target, /*is_large=*/true);
+}
+
 absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
-                                   const VariableAssumptions& variables, const Target& target) {
-  return Specialization(generic, variables, target).Run(arg_shapes);
+                                   const VariableAssumptions& variables, const Target& target,
+                                   bool is_large) {
+  return Specialization(generic, variables, target).Run(arg_shapes, is_large);
 }
 
 }  // namespace partita

@@ -19,9 +19,13 @@ struct Compiled {
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target);
 
-// The program for calls whose arguments and variables have these shapes.
+// Another program for arguments of any shapes, whose products run on a GPU.
+absl::StatusOr<Program> PlanLargeCalls(const Compiled& generic, const Target& target);
+
+// The program for calls whose arguments and variables have these shapes. See Place for `is_large`.
 absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
-                                   const VariableAssumptions& variables, const Target& target);
+                                   const VariableAssumptions& variables, const Target& target,
+                                   bool is_large);
 
 }  // namespace partita
 

@@ -1,6 +1,11 @@
 #include "server/compiler/plan.h"
 
+#include <set>
+
 #include "graph/blame.h"
+#include "kernels/gpu/families.h"
+#include "kernels/ops/op_role.h"
+#include "server/compiler/analysis.h"
 #include "server/compiler/known_inputs.h"
 
 namespace partita {
@@ -10,7 +15,32 @@ Step::Kind KindOf(const Node& node) {
   if (node.Is(kCall)) return Step::Kind::kCall;
   if (node.Is(kIf)) return Step::Kind::kIf;
   if (node.Is(kCase)) return Step::Kind::kCase;
-  return node.Is(kWhile) ? Step::Kind::kWhile : Step::Kind::kOp;
+  if (node.Is(kWhile)) return Step::Kind::kWhile;
+  if (node.Is(OpRole::kCopy)) return Step::Kind::kCopy;
+  return IsOnGpu(node) ? Step::Kind::kGpuOp : Step::Kind::kOp;
+}
+
+// Steps that are over at once do not part a GPU's ops, which are cheaper to start together.
+bool KeepsHostBusy(const Step& step) {
+  constexpr int64_t kFewElements = 1024;
+  if (step.kind != Step::Kind::kOp) return !step.callees.empty();
+  if (step.operation->def->Is(kReshapesInput) || step.operation->def->Is(kReadsOnlyShapes))
+    return false;
+  const auto is_many = [](const std::optional<Shape>& shape) {
+    return shape && shape->num_elements() > kFewElements;
+  };
+  return !step.bound || std::ranges::any_of(step.bound->output_shapes(), is_many);
+}
+
+void FindEndsOfRuns(std::vector<Step>& steps) {
+  std::set<const Device*> running;
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (step->kind == Step::Kind::kGpuOp) {
+      step->ends_run = running.insert(step->device).second;
+    } else if (KeepsHostBusy(*step)) {
+      running.clear();
+    }
+  }
 }
 
 class Planner {
@@ -33,6 +63,7 @@ class Planner {
     }
     for (const Value result : graph_.results) plan_.results.push_back(LocationOf(result));
     FindLastUses();
+    FindEndsOfRuns(plan_.steps);
     return std::move(plan_);
   }
 
@@ -51,18 +82,25 @@ class Planner {
               .callees = node.callees,
               .operation = node.operation,
               .origin = node.origin,
-              .absorbed = node.absorbed};
-    ASSIGN_OR_RETURN(step.device, Place(node, target_));
+              .absorbed = node.absorbed,
+              .device = &target_.DeviceNamed(node.device)};
     for (const Value input : node.inputs) plan_.operands.push_back(LocationOf(input));
     plan_.num_slots += node.num_outputs();
-    if (step.kind == Step::Kind::kOp) RETURN_IF_ERROR(ChooseKernel(node, step));
+    if (step.kind == Step::Kind::kOp || step.kind == Step::Kind::kGpuOp)
+      RETURN_IF_ERROR(ChooseKernel(node, step));
+    if (step.kind == Step::Kind::kCopy) {
+      if (const Tensor* constant = graph_.ConstantOf(node.inputs[0]))
+        step.mirror = step.device->gpu->MirrorOf(*constant);
+    }
     plan_.steps.push_back(std::move(step));
     return absl::OkStatus();
   }
 
   absl::Status ChooseKernel(const Node& node, Step& step) {
-    const Device& device = step.device != nullptr ? *step.device : target_.default_device();
-    step.factory = device.kernels->Find(node.def().name);
+    const Device& device = *step.device;
+    step.factory = step.kind == Step::Kind::kGpuOp
+                       ? &gpu::GpuKernels::Get().Find(*node.operation)->factory
+                       : device.kernels->Find(node.def().name);
     if (step.factory == nullptr && BoundOp::NeedsKernel(node.def())) {
       return Unimplemented("the op has no kernel for ", device.full_name);
     }

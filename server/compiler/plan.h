@@ -24,9 +24,11 @@ struct Location {
 };
 
 struct Step {
-  enum class Kind : uint8_t { kOp, kCall, kIf, kCase, kWhile };
+  enum class Kind : uint8_t { kOp, kGpuOp, kCopy, kCall, kIf, kCase, kWhile };
 
   Kind kind = Kind::kOp;
+  // For a GPU's op: the work so far should start now, since the host has its own to do next.
+  bool ends_run = false;
   // Its inputs are the plan's operands from here on, and its outputs the slots.
   int first_operand = 0;
   int num_operands = 0;
@@ -49,8 +51,9 @@ struct Step {
   std::shared_ptr<const Operation> operation;
   std::shared_ptr<const Origin> origin;
   std::vector<Absorbed> absorbed;
-  // Null if it runs wherever its function was called.
   const Device* device = nullptr;
+  // For a copy of a constant.
+  std::shared_ptr<gpu::Mirror> mirror;
 };
 
 // A slot whose tensor is a fixed part of the frame's arena.
@@ -82,13 +85,12 @@ struct Program {
   std::vector<std::shared_ptr<const Plan>> plans;
   // Their results, in order, are the entry's last arguments.
   std::vector<Recipe> recipes;
+  // Those that it uses, in their order.
+  DeviceSet gpus;
 };
 
-// Places the nodes, binds what can be bound, and works out when each tensor dies.
+// Binds what can be bound, and works out when each tensor dies.
 absl::StatusOr<Plan> MakePlan(const Graph& graph, const Target& target);
-
-// The device that a node asks for. Null if it asks for none.
-absl::StatusOr<const Device*> Place(const Node& node, const Target& target);
 
 }  // namespace partita
 

@@ -226,7 +226,7 @@ std::optional<ProductForm> ProductForm::Of(const ProductSurroundings& around, in
   const auto is_float = [](const Port& port) {
     return port.dtype == DType::kFloat32 || port.arg->is_host;
   };
-  if (product.inputs.size() < 2 || !IsStatic(graph, product) ||
+  if (product.inputs.size() < 2 || IsOnGpu(product) || !IsStatic(graph, product) ||
       !std::ranges::all_of(product.operation->inputs, is_float) ||
       !is_float(product.operation->outputs[0]))
     return std::nullopt;

@@ -43,7 +43,7 @@ class Specializer {
     }
   }
 
-  absl::StatusOr<Module> Run(std::span<const Facts> args) {
+  Module Run(std::span<const Facts> args) {
     Graph entry = FoldConstants(generic_.functions[0], args, context_).graph;
     module_.functions[0] = std::move(entry);
     if (module_.functions.size() == 1) return std::move(module_);
@@ -136,8 +136,8 @@ class Specializer {
 
 }  // namespace
 
-absl::StatusOr<Module> SpecializeFunctions(const Module& generic, std::span<const Facts> args,
-                                           const KnownVariables& variables, const Device& device) {
+Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+                           const KnownVariables& variables, const Device& device) {
   return Specializer(generic, variables, device).Run(args);
 }
 

@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "kernels/ops/kernel.h"
 #include "server/device/device_name.h"
+#include "server/device/gpu/gpu.h"
 #include "server/device/thread_pool.h"
 
 namespace partita {
@@ -19,15 +21,18 @@ struct Device {
   std::string full_name;
   // Differs from one run of the daemon to the next.
   uint64_t incarnation = 0;
+  // The host's, also for a GPU.
   const KernelRegistry* kernels = nullptr;
   Allocator* allocator = nullptr;
   ParallelRunner* runner = nullptr;
+  // Null for a CPU.
+  gpu::Gpu* gpu = nullptr;
 };
 
-// The devices that one caller sees. The first is its default.
+// The devices that one caller sees: CPUs, of which the first is its default, and then GPUs.
 using DeviceSet = std::vector<const Device*>;
 
-// Owns the threads and the memory budget. Thread-safe.
+// Owns the threads, the GPUs and the memory budgets. Thread-safe.
 class DeviceManager {
  public:
   static constexpr int kMaxCpuDevices = 256;
@@ -38,21 +43,28 @@ class DeviceManager {
     // For tensors. Zero: 80% of what the cgroup allows.
     uint64_t memory_bytes = 0;
     int cpu_devices = 1;
+    std::vector<std::shared_ptr<gpu::Driver>> gpus;
+    gpu::Gpu::Options gpu;
   };
 
   explicit DeviceManager(const Options& options);
 
   const DeviceSet& default_devices() const { return default_devices_; }
-  // CPU devices are names for placement: all share the one pool and budget,
-  // since more pools than cores would only compete.
-  absl::StatusOr<DeviceSet> CpuDevices(int count);
+  // The default devices, with more CPUs if those are too few. CPU devices are names for placement:
+  // all share the one pool and budget, since more pools than cores would only compete.
+  absl::StatusOr<DeviceSet> WithCpus(int count);
 
   HostAllocator& host_allocator() { return allocator_; }
   ThreadPool& pool() { return pool_; }
 
  private:
+  Device MakeDevice(std::string_view type, int index);
+
   HostAllocator allocator_;
   ThreadPool pool_;
+  const int default_cpus_;
+  std::deque<gpu::Gpu> gpus_;
+  std::deque<Device> gpu_devices_;
   std::mutex mutex_;
   std::deque<Device> cpus_;
   DeviceSet default_devices_;

@@ -4,6 +4,7 @@
 
 #include "graph/blame.h"
 #include "kernels/ops/truth.h"
+#include "server/executor/gpu_lanes.h"
 
 namespace partita {
 namespace {
@@ -25,8 +26,8 @@ absl::Status BlameStep(const absl::Status& status, const Step& step) {
 // One call.
 class Execution {
  public:
-  Execution(FrameStock& stock, const KernelEnv& env, const Device& device, Trace* trace)
-      : stock_(stock), env_(env), device_(&device), trace_(trace) {}
+  Execution(FrameStock& stock, const KernelEnv& env, GpuLanes& lanes, Trace* trace)
+      : stock_(stock), env_(env), lanes_(lanes), trace_(trace) {}
 
   // Runs a frame whose arguments are in place, and leaves it empty.
   absl::Status RunFrame(Frame& frame, Tensor* results) {
@@ -58,6 +59,7 @@ class Execution {
       frame->slots[i] = args[recipe.arguments[i]];
     RETURN_IF_ERROR(RunFrame(*frame, results.data()));
     frame->Clear();
+    RETURN_IF_ERROR(lanes_.Publish());
     shelf.Keep(own_versions, results, recipe.bytes);
     return absl::OkStatus();
   }
@@ -66,7 +68,7 @@ class Execution {
   absl::Status RunStep(const Step& step, Frame& frame) {
     if (env_.cancellation->ShouldStop()) [[unlikely]]
       return BlameStep(env_.cancellation->Check(), step);
-    if (step.kind != Step::Kind::kOp) return RunFunctions(step, frame);
+    if (step.kind != Step::Kind::kOp && !step.callees.empty()) return RunFunctions(step, frame);
     absl::Status status = trace_ == nullptr ? RunOp(step, frame) : RunOpTraced(step, frame);
     if (status.ok()) [[likely]]
       return status;
@@ -74,13 +76,34 @@ class Execution {
   }
 
   absl::Status RunOp(const Step& step, Frame& frame) {
+    if (step.kind == Step::Kind::kOp) [[likely]]
+      return RunKernel(step, frame, env_);
+    return step.kind == Step::Kind::kCopy ? RunCopy(step, frame) : RunOnGpu(step, frame);
+  }
+
+  static absl::Status RunKernel(const Step& step, Frame& frame, const KernelEnv& env) {
     const std::span<const Tensor* const> inputs = frame.InputsOf(step);
     Tensor* outputs = frame.slots.data() + step.first_output;
-    if (step.bound) return step.bound->Run(env_, inputs, step.expiring, outputs, step.placed);
+    if (step.bound) return step.bound->Run(env, inputs, step.expiring, outputs, step.placed);
     std::optional<BoundOp>& bound = frame.late_bindings[step.late_binding];
     if (!bound || !bound->Fits(inputs)) [[unlikely]]
       RETURN_IF_ERROR(Rebind(step, inputs, bound));
-    return bound->Run(env_, inputs, step.expiring, outputs);
+    return bound->Run(env, inputs, step.expiring, outputs);
+  }
+
+  [[gnu::noinline]] absl::Status RunOnGpu(const Step& step, Frame& frame) {
+    RETURN_IF_ERROR(RunKernel(step, frame, lanes_.EnvOf(*step.device)));
+    gpu::Lane& lane = lanes_.LaneOf(*step.device);
+    // A trace has the time that the op takes, and not the time to queue it.
+    if (trace_ != nullptr) return lane.Wait();
+    return step.ends_run ? lane.Submit() : absl::OkStatus();
+  }
+
+  [[gnu::noinline]] absl::Status RunCopy(const Step& step, Frame& frame) {
+    Tensor input;
+    frame.Pass(frame.plan.operands[step.first_operand], input);
+    ASSIGN_OR_RETURN(frame.slots[step.first_output], lanes_.Copy(step, std::move(input)));
+    return absl::OkStatus();
   }
 
   [[gnu::noinline]] static absl::Status Rebind(const Step& step,
@@ -101,7 +124,7 @@ class Execution {
       trace_->events.push_back(
           {.node = trace_prefix_ + origin.Path(),
            .op = def.name,
-           .device = (step.device != nullptr ? step.device : device_)->full_name,
+           .device = step.device->full_name,
            .start_nanos = start,
            .duration_nanos = takes_time ? end - std::exchange(start, end) : 0});
     };
@@ -116,9 +139,7 @@ class Execution {
                                          Executable::kMaxCallDepth, " deep"),
                        step);
     }
-    const Device* const outer_device = device_;
     const size_t outer_prefix = trace_prefix_.size();
-    if (step.device != nullptr) device_ = step.device;
     if (trace_ != nullptr && depth_ < kMaxTracedDepth)
       absl::StrAppend(&trace_prefix_, step.origin->Path(), "/");
     ++depth_;
@@ -126,7 +147,6 @@ class Execution {
         step.kind == Step::Kind::kWhile ? RunLoop(step, frame) : RunChosen(step, frame);
     --depth_;
     trace_prefix_.resize(outer_prefix);
-    device_ = outer_device;
     return status.ok() ? status : PassThrough(std::move(status), *step.origin);
   }
 
@@ -181,7 +201,7 @@ class Execution {
 
   FrameStock& stock_;
   const KernelEnv& env_;
-  const Device* device_;
+  GpuLanes& lanes_;
   Trace* trace_;
   std::string trace_prefix_;
   int depth_ = 0;
@@ -189,8 +209,7 @@ class Execution {
 
 }  // namespace
 
-Executable::Executable(Program program, const Device& device, HoistCache& cache)
-    : program_(std::move(program)), device_(device) {
+Executable::Executable(Program program, HoistCache& cache) : program_(std::move(program)) {
   for (const Recipe& recipe : program_.recipes)
     shelves_.push_back(cache.ShelfFor(recipe.fingerprint));
 }
@@ -202,7 +221,9 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
   std::unique_ptr<FrameStock> stock = TakeStock();
   std::vector<Tensor> results(program_.plans[0]->results.size());
   {
-    Execution execution(*stock, env, device_, trace);
+    GpuLanes lanes(env);
+    RETURN_IF_ERROR(lanes.Take(program_.gpus));
+    Execution execution(*stock, env, lanes, trace);
     const FrameStock::Loan frame(*stock, 0);
     for (size_t i = 0; i < args.size(); ++i) {
       if (frame->plan.is_arg_used[i]) frame->slots[i] = args[i];
@@ -213,9 +234,11 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
       const size_t count = program_.plans[recipe.function]->results.size();
       RETURN_IF_ERROR(
           execution.ProvideResults(recipe, *shelves_[i], args, versions, hoisted.first(count)));
+      for (const Tensor& value : hoisted.first(count)) lanes.Protect(value);
       hoisted = hoisted.subspan(count);
     }
     RETURN_IF_ERROR(execution.RunFrame(*frame, results.data()));
+    RETURN_IF_ERROR(lanes.Publish());
   }
   stock->Trim();
   ReturnStock(std::move(stock));

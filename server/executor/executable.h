@@ -12,13 +12,13 @@
 
 namespace partita {
 
-// Runs a program, step by step on the calling thread. Thread-safe.
+// Runs a program, step by step on the calling thread, which only queues a GPU's steps. Thread-safe.
 class Executable {
  public:
   // How deep functions may call functions.
   static constexpr int kMaxCallDepth = 1000;
 
-  Executable(Program program, const Device& device, HoistCache& cache);
+  Executable(Program program, HoistCache& cache);
 
   const Program& program() const { return program_; }
 
@@ -34,7 +34,6 @@ class Executable {
   void ReturnStock(std::unique_ptr<FrameStock> stock) const;
 
   const Program program_;
-  const Device& device_;
   // One for each recipe. Fingerprints name the program's constants by address, so these go first.
   std::vector<std::shared_ptr<HoistCache::Shelf>> shelves_;
   mutable std::mutex mutex_;

@@ -13,8 +13,10 @@
 #include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/time.h"
+#include "server/device/gpu/module.h"
 #include "server/rpc/server.h"
 #include "server/rpc/services.h"
+#include "server/state/sqlite_storage.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 
@@ -35,6 +37,17 @@ ABSL_FLAG(std::string, file_root, "",
 ABSL_FLAG(int, threads, 0, "Threads that one op may use. 0: as many as the cgroup allows.");
 ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices there are. They share the threads.");
 ABSL_FLAG(int64_t, memory_limit_mb, 0, "MiB for tensors. 0: 80% of what the cgroup allows.");
+ABSL_FLAG(std::string, gpu, "auto",
+          "auto: use the GPUs that there are. required: do not start without one. off: use none.");
+ABSL_FLAG(std::string, gpu_work, "worthwhile",
+          "What a GPU takes of the nodes that name no device: worthwhile (where the work pays for "
+          "the copies), all (that it can run) or none.");
+ABSL_FLAG(int64_t, gpu_memory_limit_mb, 0, "MiB for tensors on each GPU. 0: 90% of what is free.");
+ABSL_FLAG(
+    std::string, gpu_module, "",
+    "The library that drives the GPUs. Default: ../lib/libpartita_cuda.so, from this program.");
+ABSL_FLAG(bool, allow_tf32, false,
+          "Let a GPU's float32 products and convolutions round their operands to 10 bits.");
 ABSL_FLAG(int, specialize_after, partita::Runtime::Options().specialize_after,
           "Calls with the same shapes that run before those shapes get a plan of their own.");
 ABSL_FLAG(std::string, disable_passes, "",
@@ -64,6 +77,39 @@ absl::StatusOr<std::string> DataDirectory() {
   return InvalidArgument("HOME is not set, so there is no default data directory; give --data_dir");
 }
 
+absl::StatusOr<GpuWork> GpuWorkFromFlag() {
+  const std::string work = absl::GetFlag(FLAGS_gpu_work);
+  if (work == "worthwhile") return GpuWork::kWorthwhile;
+  if (work == "all") return GpuWork::kAll;
+  if (work == "none") return GpuWork::kNone;
+  return InvalidArgument("--gpu_work is '", work, "', but must be worthwhile, all or none");
+}
+
+absl::Status OpenGpus(Runtime::Options& options) {
+  const std::string use = absl::GetFlag(FLAGS_gpu);
+  if (use != "auto" && use != "required" && use != "off")
+    return InvalidArgument("--gpu is '", use, "', but must be auto, required or off");
+  ASSIGN_OR_RETURN(options.gpu_work, GpuWorkFromFlag());
+  ASSIGN_OR_RETURN(const int64_t mebibytes,
+                   FlagInRange<int64_t>(FLAGS_gpu_memory_limit_mb, 0, int64_t{1} << 32));
+  if (use == "off") return absl::OkStatus();
+  // File ops cannot reach a path that starts like the database's.
+  options.devices.gpu = {
+      .memory_bytes = static_cast<uint64_t>(mebibytes) << 20,
+      .kernel_folder = absl::StrCat(options.data_dir, "/", kDatabaseFileName, "-kernels")};
+  gpu::Drivers drivers =
+      gpu::OpenModule(absl::GetFlag(FLAGS_gpu_module),
+                      {.allows_tf32 = absl::GetFlag(FLAGS_allow_tf32), .warn = options.warn});
+  if (drivers.ok()) {
+    options.devices.gpus = *std::move(drivers);
+  } else if (use == "auto") {
+    spdlog::info("using no GPU: {}", drivers.status().message());
+  } else {
+    return WithContext(drivers.status(), "--gpu=required, but no GPU can be used");
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Runtime::Options> OptionsFromFlags() {
   Runtime::Options options;
   ASSIGN_OR_RETURN(options.data_dir, DataDirectory());
@@ -84,6 +130,7 @@ absl::StatusOr<Runtime::Options> OptionsFromFlags() {
   if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());
   options.disabled_passes = *disabled;
   options.file_root = absl::GetFlag(FLAGS_file_root);
+  RETURN_IF_ERROR(OpenGpus(options));
   return options;
 }
 
@@ -140,6 +187,11 @@ absl::Status Serve() {
   spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
                runtime->devices().pool().num_threads(),
                runtime->devices().host_allocator().budget() >> 20);
+  for (const Device* device : runtime->devices().default_devices()) {
+    if (device->gpu == nullptr) continue;
+    spdlog::info("{} is {}, with {} MiB for tensors", device->full_name, device->gpu->description(),
+                 device->gpu->memory().budget() >> 20);
+  }
   spdlog::info("state is stored in {}", options.data_dir);
   spdlog::info("listening on {}:{}", host, server->port());
 

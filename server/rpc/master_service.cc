@@ -3,6 +3,7 @@
 #include "compat/master.pb.h"
 #include "formats/tensor_proto.h"
 #include "graph/blame.h"
+#include "server/rpc/run_metadata.h"
 #include "server/rpc/services.h"
 
 namespace partita {
@@ -23,26 +24,6 @@ absl::Status MarkNode(const absl::Status& status) {
   return Error(status.code(), status.message(), "\n\t [[{{node ", *node, "}}]]");
 }
 
-void EncodeTrace(const Trace& trace, tf::RunMetadata& metadata) {
-  std::map<std::string_view, tf::DeviceStepStats*> by_device;
-  for (const Trace::Event& event : trace.events) {
-    tf::DeviceStepStats*& device = by_device[event.device];
-    if (device == nullptr) {
-      device = metadata.mutable_step_stats()->add_dev_stats();
-      device->set_device(event.device);
-    }
-    tf::NodeExecStats& stats = *device->add_node_stats();
-    stats.set_node_name(event.node);
-    stats.set_timeline_label(absl::StrCat(event.node, " = ", event.op, "()"));
-    stats.set_all_start_micros(event.start_nanos / 1000);
-    stats.set_op_end_rel_micros(event.duration_nanos / 1000);
-    stats.set_all_end_rel_micros(event.duration_nanos / 1000);
-    stats.set_all_start_nanos(event.start_nanos);
-    stats.set_op_end_rel_nanos(event.duration_nanos);
-    stats.set_all_end_rel_nanos(event.duration_nanos);
-  }
-}
-
 template <typename Field>
 std::vector<std::string> TakeNames(Field& names) {
   return {std::make_move_iterator(names.begin()), std::make_move_iterator(names.end())};
@@ -51,8 +32,11 @@ std::vector<std::string> TakeNames(Field& names) {
 Session::SavedCall CallOf(Cut cut, const tf::RunOptions& options) {
   return {.cut = std::move(cut),
           .timeout = milliseconds(options.timeout_in_ms()),
-          .traced = options.trace_level() != tf::RunOptions::NO_TRACE};
+          .traced = options.trace_level() != tf::RunOptions::NO_TRACE,
+          .lists_partitions = options.output_partition_graphs()};
 }
+
+bool WantsMetadata(const Session::SavedCall& call) { return call.traced || call.lists_partitions; }
 
 // Where the tensors of a step come from and go to.
 struct StepMessages {
@@ -72,6 +56,7 @@ class MasterAdapter {
   absl::Status CreateSession(Rpc& /*rpc*/, tf::CreateSessionRequest& request,
                              tf::CreateSessionResponse& response) {
     const tf::ConfigProto& config = request.config();
+    // By default a client sends the counts of its own machine, so they must take no device away.
     const auto cpus = config.device_count().find("CPU");
     const SessionOptions options{
         .cpu_devices = cpus == config.device_count().end() ? 0 : cpus->second,
@@ -136,8 +121,10 @@ class MasterAdapter {
       tf::DeviceAttributes& attributes = *response.add_local_device();
       attributes.set_name(device->full_name);
       attributes.set_device_type(*device->name.type);
-      attributes.set_memory_limit(
-          static_cast<int64_t>(runtime_.devices().host_allocator().budget()));
+      attributes.set_memory_limit(static_cast<int64_t>(
+          device->gpu != nullptr ? device->gpu->memory().budget()
+                                 : runtime_.devices().host_allocator().budget()));
+      if (device->gpu != nullptr) attributes.set_physical_device_desc(device->gpu->description());
       attributes.set_incarnation(device->incarnation);
     }
     return absl::OkStatus();
@@ -175,7 +162,7 @@ class MasterAdapter {
       return InvalidArgument("the callable takes ", call->cut.feeds.size(), " feeds, but ",
                              request.feed_size(), " were given");
     }
-    StepMessages messages{.metadata = call->traced ? response.mutable_metadata() : nullptr,
+    StepMessages messages{.metadata = WantsMetadata(*call) ? response.mutable_metadata() : nullptr,
                           .request_id = request.request_id()};
     for (tf::TensorProto& feed : *request.mutable_feed()) messages.feeds.push_back(&feed);
     for (size_t i = 0; i < call->cut.fetches.size(); ++i)
@@ -208,7 +195,7 @@ class MasterAdapter {
       messages.fetches.push_back(fetch.mutable_tensor());
     }
     const Session::SavedCall call = CallOf(std::move(cut), request.options());
-    if (call.traced) messages.metadata = response.mutable_metadata();
+    if (WantsMetadata(call)) messages.metadata = response.mutable_metadata();
     return Run(rpc, *session, call, messages);
   }
 
@@ -235,14 +222,17 @@ class MasterAdapter {
       return absl::OkStatus();
     };
     Trace trace;
+    std::shared_ptr<const Executable> plan;
     const CallContext context{.cancellation = &cancellation,
                               .trace = call.traced ? &trace : nullptr,
+                              .plan = call.lists_partitions ? &plan : nullptr,
                               .receipt = &rpc.receipt};
     RETURN_IF_ERROR(MarkNode(
         messages.partial_run.empty()
             ? session.Run(call.cut, feeds, messages.request_id, context, encode)
             : session.ContinuePartialRun(messages.partial_run, call.cut, feeds, context, encode)));
     if (call.traced) EncodeTrace(trace, *messages.metadata);
+    if (plan != nullptr) EncodePartitions(plan->program(), *messages.metadata);
     return absl::OkStatus();
   }
 

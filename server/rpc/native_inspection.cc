@@ -60,7 +60,7 @@ class PlanLister {
     v1::GraphNode& node = AddNode(*step.origin, *step.operation, step.callees, listing_);
     const auto name_of = [](std::string* out, const Absorbed& part) { *out += part.def->name; };
     if (!step.absorbed.empty()) node.set_op(absl::StrJoin(step.absorbed, "+", name_of));
-    if (step.device != nullptr) node.set_device(step.device->full_name);
+    node.set_device(step.device->full_name);
     for (int i = 0; i < step.num_operands; ++i)
       SetEdge(ValueAt(plan_.operands[step.first_operand + i]), *node.add_inputs());
     for (int i = 0; i < node.outputs_size(); ++i) {
@@ -99,6 +99,27 @@ void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response) {
 void ListPlans(const Program& program, v1::DescribeFunctionResponse& response) {
   for (const std::shared_ptr<const Plan>& plan : program.plans)
     PlanLister(*plan, *response.add_graphs()).Run();
+}
+
+void DescribeDevice(const Device& device, const HostAllocator& host, v1::Device& message) {
+  message.set_name(device.full_name);
+  message.set_type(device.name.type.value_or(""));
+  const auto set_memory = [&](const auto& memory) {
+    message.set_memory_limit_bytes(static_cast<int64_t>(memory.budget()));
+    message.set_memory_in_use_bytes(static_cast<int64_t>(memory.in_use()));
+  };
+  if (device.gpu == nullptr) {
+    message.set_threads(device.runner->num_threads());
+    set_memory(host);
+    return;
+  }
+  set_memory(device.gpu->memory());
+  message.set_description(ToUtf8(device.gpu->description()));
+  const gpu::Gpu::Counts& counts = device.gpu->counts();
+  message.set_uploaded_bytes(counts.uploaded_bytes);
+  message.set_downloaded_bytes(counts.downloaded_bytes);
+  message.set_replays(counts.replays);
+  message.set_declined_ops(counts.declined_ops);
 }
 
 void DescribeUsage(const Callable::Usage& usage, v1::DescribeFunctionResponse& response) {

@@ -10,6 +10,7 @@ namespace partita {
 
 void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response);
 void ListPlans(const Program& program, v1::DescribeFunctionResponse& response);
+void DescribeDevice(const Device& device, const HostAllocator& host, v1::Device& message);
 void DescribeUsage(const Callable::Usage& usage, v1::DescribeFunctionResponse& response);
 
 }  // namespace partita

@@ -197,15 +197,8 @@ class NativeAdapter {
 
   absl::Status ListDevices(Rpc& /*rpc*/, v1::ListDevicesRequest& /*request*/,
                            v1::ListDevicesResponse& response) {
-    const HostAllocator& memory = runtime_.devices().host_allocator();
-    for (const Device* device : runtime_.devices().default_devices()) {
-      v1::Device& message = *response.add_devices();
-      message.set_name(device->full_name);
-      message.set_type(*device->name.type);
-      message.set_threads(device->runner->num_threads());
-      message.set_memory_limit_bytes(static_cast<int64_t>(memory.budget()));
-      message.set_memory_in_use_bytes(static_cast<int64_t>(memory.in_use()));
-    }
+    for (const Device* device : runtime_.devices().default_devices())
+      DescribeDevice(*device, runtime_.devices().host_allocator(), *response.add_devices());
     return absl::OkStatus();
   }
 

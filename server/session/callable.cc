@@ -19,6 +19,7 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
   std::shared_ptr<Callable> callable(new Callable(runtime, std::move(resolver)));
   callable->target_ = {.devices = std::move(devices),
                        .soft_placement = soft_placement,
+                       .gpu_work = runtime.options().gpu_work,
                        .resolver = &callable->resolver_,
                        .disabled_passes = runtime.options().disabled_passes};
   // Folding is computing too, and must round as a call does.
@@ -57,6 +58,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                       .files = &runtime_.files(),
                       .cancellation = context.cancellation};
   if (context.trace != nullptr) context.trace->events.clear();
+  if (context.plan != nullptr) *context.plan = choice.plan;
   return choice.plan->Run(args, choice.versions, env, context.trace);
 }
 

@@ -20,6 +20,8 @@ struct CallContext {
   const Cancellation* cancellation = nullptr;
   // Filled if it is not null.
   Trace* trace = nullptr;
+  // Gets the plan that ran, if it is not null.
+  std::shared_ptr<const Executable>* plan = nullptr;
   // Gets what the reply must wait for. If it is null, the call itself waits.
   Receipt* receipt = nullptr;
   // If it is not null, a retry is not applied again.

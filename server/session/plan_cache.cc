@@ -55,6 +55,14 @@ class PlanCache::Signature {
     return assumptions;
   }
 
+  int64_t CountElements() const {
+    int64_t elements = 0;
+    for (const Tensor& arg : args_) elements += arg.size();
+    for (const auto& [cell, variable] : resources_)
+      elements += variable != nullptr ? variable->shape().num_elements() : 0;
+    return elements;
+  }
+
   absl::InlinedVector<uint64_t, 16> Versions() const {
     absl::InlinedVector<uint64_t, 16> versions;
     versions.reserve(resources_.size());
@@ -97,14 +105,13 @@ PlanCache::PlanCache(const Compiled& compiled, const Target& target, Runtime& ru
     : compiled_(compiled),
       target_(target),
       runtime_(runtime),
-      generic_(std::make_shared<const Executable>(compiled.program, target.default_device(),
-                                                  runtime.hoist_cache())) {}
+      generic_(std::make_shared<const Executable>(compiled.program, runtime.hoist_cache())) {}
 
 PlanCache::Usage PlanCache::usage() const {
   const std::lock_guard lock(mutex_);
   Usage usage{.specialization_count = specialization_count_};
   for (const auto& [key, entry] : specialized_.items()) {
-    if (entry.specialization.plan != generic_)
+    if (entry.specialization.plan != generic_ && entry.specialization.plan != for_large_calls_)
       usage.specializations.push_back(entry.specialization);
   }
   return usage;
@@ -115,12 +122,28 @@ absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::Make(const Signatur
   Target target = target_;
   if (!hoists) target.disabled_passes.insert(Pass::kHoist);
   ASSIGN_OR_RETURN(Program program, Specialize(compiled_, signature.ArgumentShapes(),
-                                               signature.Variables(), target));
+                                               signature.Variables(), target, IsLarge(signature)));
   int64_t bytes = 0;
   for (const Recipe& recipe : program.recipes) bytes = SaturatingAdd(bytes, recipe.bytes);
   if (bytes > runtime_.hoist_cache().budget()) return Make(signature, /*hoists=*/false);
-  return std::make_shared<const Executable>(std::move(program), target.default_device(),
-                                            runtime_.hoist_cache());
+  return std::make_shared<const Executable>(std::move(program), runtime_.hoist_cache());
+}
+
+bool PlanCache::IsLarge(const Signature& signature) const {
+  constexpr int64_t kLeastElements = 1 << 20;
+  return target_.has_gpu() && target_.gpu_work == GpuWork::kWorthwhile &&
+         signature.CountElements() >= kLeastElements;
+}
+
+absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::GenericFor(
+    const Signature& signature) {
+  if (!IsLarge(signature)) return generic_;
+  if (for_large_calls_ == nullptr) {
+    ASSIGN_OR_RETURN(Program program, PlanLargeCalls(compiled_, target_));
+    for_large_calls_ =
+        std::make_shared<const Executable>(std::move(program), runtime_.hoist_cache());
+  }
+  return for_large_calls_;
 }
 
 absl::StatusOr<PlanCache::Choice> PlanCache::Choose(std::span<const Tensor> args,
@@ -132,12 +155,11 @@ absl::StatusOr<PlanCache::Choice> PlanCache::Choose(std::span<const Tensor> args
   Entry* entry = specialized_.Find(signature.key());
   const bool is_new = entry == nullptr;
   if (is_new) {
-    if (generic_call_counts_.FindOrAdd(signature.key())++ < runtime_.options().specialize_after) {
-      choice.plan = generic_;
+    ASSIGN_OR_RETURN(choice.plan, GenericFor(signature));
+    if (generic_call_counts_.FindOrAdd(signature.key())++ < runtime_.options().specialize_after)
       return choice;
-    }
     generic_call_counts_.Erase(signature.key());
-    specialized_.FindOrAdd(signature.key()).specialization.plan = generic_;
+    specialized_.FindOrAdd(signature.key()).specialization.plan = choice.plan;
   } else {
     ++entry->specialization.calls;
     choice.plan =

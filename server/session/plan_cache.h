@@ -8,8 +8,8 @@
 
 #include "absl/container/inlined_vector.h"
 #include "server/compiler/pipeline.h"
+#include "server/device/lru_cache.h"
 #include "server/executor/executable.h"
-#include "server/session/lru_cache.h"
 #include "server/session/runtime.h"
 #include "server/state/transaction.h"
 
@@ -59,6 +59,10 @@ class PlanCache {
 
   absl::StatusOr<std::shared_ptr<const Executable>> Make(const Signature& signature,
                                                          bool hoists) const;
+  // Whether its products are taken to be worth a GPU, where their shapes are unknown.
+  bool IsLarge(const Signature& signature) const;
+  // Needs the mutex.
+  absl::StatusOr<std::shared_ptr<const Executable>> GenericFor(const Signature& signature);
 
   const Compiled& compiled_;
   const Target& target_;
@@ -66,6 +70,8 @@ class PlanCache {
   const std::shared_ptr<const Executable> generic_;
 
   mutable std::mutex mutex_;
+  // The other generic plan, once it has been needed.
+  std::shared_ptr<const Executable> for_large_calls_;
   // Both by signature. One must recur within the first's reach to get a plan,
   // so ever-changing shapes cause no compiling.
   LruCache<int> generic_call_counts_{4 * kMaxSpecializations};

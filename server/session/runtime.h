@@ -7,7 +7,7 @@
 #include <string>
 
 #include "formats/file.h"
-#include "server/compiler/pass_set.h"
+#include "server/compiler/target.h"
 #include "server/device/device_manager.h"
 #include "server/executor/hoist_cache.h"
 #include "server/state/journal.h"
@@ -35,6 +35,7 @@ class Runtime {
     // shapes get a plan of their own.
     int specialize_after = 2;
     PassSet disabled_passes;
+    GpuWork gpu_work = GpuWork::kWorthwhile;
     RequestLog::Limits retry_window;
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };

@@ -18,7 +18,7 @@
 namespace partita {
 
 struct SessionOptions {
-  // Zero: the daemon's default.
+  // At least so many.
   int cpu_devices = 0;
   bool soft_placement = false;
   // Its resources are its own, and go when it does.
@@ -36,6 +36,7 @@ class Session {
     Cut cut;
     std::chrono::milliseconds timeout{0};
     bool traced = false;
+    bool lists_partitions = false;
   };
 
   // Where its containers are if it is not isolated.

@@ -22,10 +22,7 @@ absl::Status NoSuchSession(std::string_view handle) {
 
 absl::StatusOr<SessionManager::Opened> SessionManager::Open(ImportedGraph graph,
                                                             const SessionOptions& options) {
-  DeviceManager& manager = runtime_.devices();
-  ASSIGN_OR_RETURN(DeviceSet devices, options.cpu_devices == 0
-                                          ? manager.default_devices()
-                                          : manager.CpuDevices(options.cpu_devices));
+  ASSIGN_OR_RETURN(DeviceSet devices, runtime_.devices().WithCpus(options.cpu_devices));
   Opened opened{.handle = NewHandle()};
   auto session = std::make_shared<Session>(runtime_, opened.handle, std::move(devices), options);
   ASSIGN_OR_RETURN(opened.graph_version, session->Extend(std::move(graph), 0));

@@ -69,6 +69,10 @@ class Transaction final : public ResourceAccess {
   absl::Status Destroy(const ResourceHandle& handle) override;
   absl::StatusOr<Tensor> DescribeVariable(const ResourceHandle& handle) override;
   absl::StatusOr<Tensor> ReadVariable(const ResourceHandle& handle) override;
+  absl::StatusOr<Tensor> ReadVariableOn(const ResourceHandle& handle,
+                                        DeviceStream& stream) override;
+  absl::StatusOr<bool> IsVariableOn(const ResourceHandle& handle,
+                                    const DeviceStream& stream) override;
   absl::Status AssignVariable(const ResourceHandle& handle, Tensor value) override;
   absl::StatusOr<Tensor> TakeVariable(const ResourceHandle& handle) override;
   absl::Status ReadRows(const ResourceHandle& handle, std::span<const int64_t> rows,

@@ -36,14 +36,31 @@ absl::StatusOr<Tensor> Transaction::DescribeVariable(const ResourceHandle& handl
 
 absl::StatusOr<Tensor> Transaction::ReadVariable(const ResourceHandle& handle) {
   ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  if (entry->draft != nullptr) return AsVariable(entry->draft).Read(*options_.allocator);
-  return AsVariable(entry->state).Read(*options_.allocator);
+  if (entry->draft == nullptr) return AsVariable(entry->state).ReadOnHost(*options_.allocator);
+  ASSIGN_OR_RETURN(Tensor value, AsVariable(entry->draft).Read(*options_.allocator));
+  return ToHost(std::move(value), *options_.allocator);
+}
+
+absl::StatusOr<Tensor> Transaction::ReadVariableOn(const ResourceHandle& handle,
+                                                   DeviceStream& stream) {
+  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
+  if (entry->draft == nullptr) return AsVariable(entry->state).ReadOn(stream, *options_.allocator);
+  ASSIGN_OR_RETURN(Tensor value, AsVariable(entry->draft).Read(*options_.allocator));
+  return ToDevice(std::move(value), stream, *options_.allocator);
+}
+
+absl::StatusOr<bool> Transaction::IsVariableOn(const ResourceHandle& handle,
+                                               const DeviceStream& stream) {
+  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
+  return entry->draft != nullptr ? AsVariable(entry->draft).IsOn(stream)
+                                 : AsVariable(entry->state).IsOn(stream);
 }
 
 absl::StatusOr<Tensor> Transaction::TakeVariable(const ResourceHandle& handle) {
   ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, true, kVariable));
-  if (entry->draft != nullptr) return AsVariable(entry->draft).Take(*options_.allocator);
-  return AsVariable(entry->state).Read(*options_.allocator);
+  if (entry->draft == nullptr) return AsVariable(entry->state).Read(*options_.allocator);
+  RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
+  return AsVariable(entry->draft).Take(*options_.allocator);
 }
 
 absl::Status Transaction::AssignVariable(const ResourceHandle& handle, Tensor value) {
@@ -68,9 +85,13 @@ absl::Status Transaction::ReadRows(const ResourceHandle& handle, std::span<const
                                    Tensor& values) {
   ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
   if (entry->draft != nullptr) {
+    RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
     AsVariable(entry->draft).ReadRows(rows, values);
-  } else {
+  } else if (AsVariable(entry->state).is_on_host()) {
     AsVariable(entry->state).ReadRows(rows, values);
+  } else {
+    ASSIGN_OR_RETURN(const Tensor whole, ReadVariable(handle));
+    GatherRows(whole, rows, values);
   }
   return absl::OkStatus();
 }
@@ -79,9 +100,15 @@ absl::Status Transaction::WriteRows(const ResourceHandle& handle, std::span<cons
                                     const Tensor& values) {
   ASSIGN_OR_RETURN(Entry * entry, TouchExisting(handle, true, kVariable));
   if (values.size() == 0) return absl::OkStatus();
-  if (entry->draft == nullptr) {
+  if (entry->draft != nullptr) {
+    RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
+  } else if (AsVariable(entry->state).is_on_host()) {
     entry->draft = std::make_unique<VariableDraft>(
         std::static_pointer_cast<const VariableState>(entry->state));
+  } else {
+    // Patches lie over host memory, so the variable moves there.
+    ASSIGN_OR_RETURN(Tensor whole, AsVariable(entry->state).ReadOnHost(*options_.allocator));
+    entry->draft = std::make_unique<VariableDraft>(std::move(whole));
   }
   entry->changed = true;
   return AsVariable(entry->draft).WriteRows(rows, values, *options_.allocator);

@@ -29,8 +29,34 @@ VariableState::~VariableState() {
 }
 
 absl::StatusOr<Tensor> VariableState::Read(Allocator& allocator) const {
-  if (history_ == nullptr) return value_;
+  if (history_ == nullptr) return ToHost(value_, allocator);
   return history_->Read(version_, allocator);
+}
+
+bool VariableState::IsOn(const DeviceStream& stream) const {
+  const std::lock_guard lock(copies_mutex_);
+  const auto is_there = [&](const Tensor& tensor) { return stream.Holds(tensor); };
+  return is_there(value_) || std::ranges::any_of(copies_, is_there);
+}
+
+absl::StatusOr<Tensor> VariableState::ReadOnHost(Allocator& allocator) const {
+  if (is_on_host()) return Read(allocator);
+  const std::lock_guard lock(copies_mutex_);
+  const auto copy = std::ranges::find(copies_, nullptr, &Tensor::device_memory);
+  if (copy != copies_.end()) return *copy;
+  ASSIGN_OR_RETURN(Tensor host, Read(allocator));
+  return copies_.emplace_back(std::move(host));
+}
+
+absl::StatusOr<Tensor> VariableState::ReadOn(DeviceStream& stream, Allocator& allocator) const {
+  if (stream.Holds(value_)) return value_;
+  const std::lock_guard lock(copies_mutex_);
+  for (const Tensor& copy : copies_) {
+    if (stream.Holds(copy)) return copy;
+  }
+  ASSIGN_OR_RETURN(const Tensor host, Read(allocator));
+  ASSIGN_OR_RETURN(Tensor copy, stream.UploadShared(host));
+  return copies_.emplace_back(std::move(copy));
 }
 
 void VariableState::ReadRows(std::span<const int64_t> rows, Tensor& values) const {
@@ -72,6 +98,12 @@ absl::StatusOr<Tensor> VariableDraft::Read(Allocator& allocator) {
     whole_ = std::move(whole);
   }
   return whole_;
+}
+
+absl::Status VariableDraft::MoveToHost(Allocator& allocator) {
+  if (whole_.device_memory() == nullptr) return absl::OkStatus();
+  ASSIGN_OR_RETURN(whole_, ToHost(whole_, allocator));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> VariableDraft::Take(Allocator& allocator) {

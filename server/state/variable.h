@@ -2,8 +2,11 @@
 #define PARTITA_SERVER_STATE_VARIABLE_H_
 
 #include <memory>
+#include <mutex>
 #include <span>
+#include <vector>
 
+#include "kernels/tensor/device_memory.h"
 #include "server/state/resource_state.h"
 #include "server/state/row_history.h"
 
@@ -26,7 +29,15 @@ class VariableState final : public ResourceState {
   const Shape& shape() const { return value_.shape(); }
   // No other state in this process has had it. Never zero.
   uint64_t serial() const { return serial_; }
+  bool is_on_host() const { return value_.device_memory() == nullptr; }
+  bool IsOn(const DeviceStream& stream) const;
+
+  // In host memory. If that takes a copy, it is not kept.
   absl::StatusOr<Tensor> Read(Allocator& allocator) const;
+  // These keep what they copy from one memory to another, for the next reader.
+  absl::StatusOr<Tensor> ReadOnHost(Allocator& allocator) const;
+  absl::StatusOr<Tensor> ReadOn(DeviceStream& stream, Allocator& allocator) const;
+  // Needs is_on_host(), as do the next two.
   void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
 
   // Whether Patched may be called, by the holder of the exclusive lock.
@@ -41,6 +52,9 @@ class VariableState final : public ResourceState {
   Tensor value_;
   std::shared_ptr<RowHistory> history_;
   uint64_t version_ = 0;
+  mutable std::mutex copies_mutex_;
+  // The value in other memories than its own.
+  mutable std::vector<Tensor> copies_;
 };
 
 // A new whole value, or a patch over the committed one.
@@ -53,7 +67,11 @@ class VariableDraft final : public Draft {
   Sealed Seal() override;
 
   const Tensor& description() const { return description_; }
+  bool IsOn(const DeviceStream& stream) const { return stream.Holds(whole_); }
+  // In whichever memory it is.
   absl::StatusOr<Tensor> Read(Allocator& allocator);
+  // Must precede Take, ReadRows and WriteRows.
+  absl::Status MoveToHost(Allocator& allocator);
   // Read, after which only Assign may be called.
   absl::StatusOr<Tensor> Take(Allocator& allocator);
   void Assign(Tensor value);

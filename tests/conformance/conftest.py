@@ -13,10 +13,15 @@ import tensorflow as tf
 import partita
 
 from .command import Command
-from .daemon import Daemon, Native
+from .daemon import Daemon, Native, simulated_gpus
 
 # Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
 ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True, operation_timeout_in_ms=120_000)
+SHARED_FLAGS = [
+    f"--file_root={tempfile.gettempdir()}",
+    "--specialize_after=1",
+    "--memory_limit_mb=4096",
+]
 
 
 @pytest.fixture(scope="session")
@@ -27,9 +32,14 @@ def bin_dir(request):
 @pytest.fixture(scope="session")
 def daemon(bin_dir):
     """Shared by most tests. A call's second run with the same shapes is specialised."""
-    root = tempfile.gettempdir()
-    flags = [f"--file_root={root}", "--specialize_after=1", "--memory_limit_mb=4096"]
-    with Daemon(bin_dir, *flags) as running:
+    with Daemon(bin_dir, *SHARED_FLAGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def gpu_daemon(bin_dir):
+    """Like `daemon`, but all that can runs on a simulated GPU."""
+    with Daemon(bin_dir, *SHARED_FLAGS, *simulated_gpus(bin_dir), "--gpu_work=all") as running:
         yield running
 
 

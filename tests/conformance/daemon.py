@@ -15,6 +15,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
 UNLIMITED = [("grpc.max_receive_message_length", -1)]
 
 
+def simulated_gpus(bin_dir):
+    """The flags that give a daemon two GPUs made of host threads."""
+    return "--gpu=required", f"--gpu_module={Path(bin_dir).parent / 'tests/libsimulated_gpu.so'}"
+
+
 class Daemon:
     """Runs until `stop`. As a context manager, it must then exit cleanly."""
 
@@ -24,6 +29,8 @@ class Daemon:
         self._log = Path(self._folder.name, "log")
         self.data_dir = data_dir or Path(self._folder.name, "data")
         command = [self.bin_dir / "partitad", "--listen=127.0.0.1:0", f"--data_dir={self.data_dir}"]
+        # So that the tests mean the same on a machine that has one. A later flag overrides it.
+        command.append("--gpu=off")
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, *flags], stderr=log, **popen)
         deadline = time.monotonic() + 60

@@ -59,20 +59,23 @@ def assert_same(got, want, tolerance):
 @pytest.mark.parametrize(
     "case", [pytest.param(case, id=f"{family}-{case.op}-{case.label}") for family, case in CASES]
 )
-def test_case(daemon, case):
+def test_case(daemon, gpu_daemon, case):
+    targets = (daemon.target, gpu_daemon.target)
     if case.refusal is not None:
-        with pytest.raises(tf.errors.OpError) as refusal:
-            evaluate(case.build, case.inputs, daemon.target, ISOLATED)
-        assert case.refusal in refusal.value.message.partition("[[{{node")[0]
-        assert refusal.value.error_code not in (tf.errors.UNAVAILABLE, tf.errors.INTERNAL)
+        for target in targets:
+            with pytest.raises(tf.errors.OpError) as refusal:
+                evaluate(case.build, case.inputs, target, ISOLATED)
+            assert case.refusal in refusal.value.message.partition("[[{{node")[0]
+            assert refusal.value.error_code not in (tf.errors.UNAVAILABLE, tf.errors.INTERNAL)
         return
-    got, ops = evaluate(case.build, case.inputs, daemon.target, ISOLATED)
     want, _ = evaluate(case.reference or case.build, case.inputs)
-    assert case.op in ops
     assert want[0], "the case has no results to compare"
-    for ours, theirs in zip(got, want, strict=True):
-        for x, y in zip(ours, theirs, strict=True):
-            assert_same(x, y, case.tolerance)
+    for target in targets:
+        got, ops = evaluate(case.build, case.inputs, target, ISOLATED)
+        assert case.op in ops
+        for ours, theirs in zip(got, want, strict=True):
+            for x, y in zip(ours, theirs, strict=True):
+                assert_same(x, y, case.tolerance)
 
 
 @pytest.fixture(scope="module")

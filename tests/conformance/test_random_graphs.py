@@ -5,6 +5,7 @@ its graph: `--seed N --trials 1` makes graph N alone.
 """
 
 import contextlib
+import random
 import re
 
 import numpy as np
@@ -12,7 +13,7 @@ import pytest
 import tensorflow as tf
 
 from .conftest import ISOLATED
-from .daemon import Daemon
+from .daemon import Daemon, simulated_gpus
 from .random_graphs import generate
 from .random_graphs.listing import listing
 
@@ -52,6 +53,7 @@ def daemons(bin_dir):
         disabled[f"{name} off"] = [name]
         disabled[f"only {name} on"] = [other for other in names if other != name]
     flags = {"the generic plan": ["--specialize_after=1000000"]}
+    flags["a GPU"] = [*simulated_gpus(bin_dir), "--gpu_work=all", "--specialize_after=0"]
     for setting, passes in disabled.items():
         flags[setting] = ["--specialize_after=0"]
         if passes:
@@ -85,9 +87,9 @@ def difference(got, want, magnitude, tolerance):
     )
 
 
-def first_fault(scenario, daemon, expected):
+def first_fault(scenario, daemon, expected, config=ISOLATED):
     try:
-        actual = answers(scenario, daemon.target, ISOLATED)
+        actual = answers(scenario, daemon.target, config)
     except tf.errors.OpError as error:
         return f"{error.message}\n{daemon.log[-2000:]}"
     tolerance = TOLERANCES[scenario.real]
@@ -97,6 +99,17 @@ def first_fault(scenario, daemon, expected):
             if fault := difference(got, want, magnitude, tolerance):
                 return f"in call {index} ({call.purpose}), {tensor.name} {fault}"
     return None
+
+
+def test_a_random_graph_spread_over_devices(gpu_daemon, seed):
+    scenario = generate(seed)
+    expected = answers(scenario, "", UNOPTIMIZED)
+    choose = random.Random(seed).choice
+    for op in scenario.graph.get_operations():
+        op._set_device(choose(["", "/cpu:0", "/cpu:1", "/gpu:0", "/gpu:0", "/gpu:1"]))
+    config = v1.ConfigProto(device_count={"CPU": 2}, allow_soft_placement=True)
+    config.MergeFrom(ISOLATED)
+    assert first_fault(scenario, gpu_daemon, expected, config) is None
 
 
 def test_a_random_graph(daemons, seed):

@@ -71,9 +71,9 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
                     NodeText("sum = AddV2(same:output:0, four:y:0)")},
                    {"sum:z:0"}));
   EXPECT_EQ(Steps(compiled.program), "call/size call/scaled sum ");
-  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "sum! ");
+  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target, false)), "sum! ");
   target.disabled_passes.insert(Pass::kFuse);
-  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target)), "call/scaled! sum! ");
+  EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target, false)), "call/scaled! sum! ");
 }
 
 TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {

@@ -566,18 +566,28 @@ class BackupResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Device(_message.Message):
-    __slots__ = ("name", "type", "threads", "memory_limit_bytes", "memory_in_use_bytes")
+    __slots__ = ("name", "type", "threads", "memory_limit_bytes", "memory_in_use_bytes", "description", "uploaded_bytes", "downloaded_bytes", "replays", "declined_ops")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     THREADS_FIELD_NUMBER: _ClassVar[int]
     MEMORY_LIMIT_BYTES_FIELD_NUMBER: _ClassVar[int]
     MEMORY_IN_USE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    UPLOADED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    DOWNLOADED_BYTES_FIELD_NUMBER: _ClassVar[int]
+    REPLAYS_FIELD_NUMBER: _ClassVar[int]
+    DECLINED_OPS_FIELD_NUMBER: _ClassVar[int]
     name: str
     type: str
     threads: int
     memory_limit_bytes: int
     memory_in_use_bytes: int
-    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., threads: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., memory_in_use_bytes: _Optional[int] = ...) -> None: ...
+    description: str
+    uploaded_bytes: int
+    downloaded_bytes: int
+    replays: int
+    declined_ops: int
+    def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., threads: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., memory_in_use_bytes: _Optional[int] = ..., description: _Optional[str] = ..., uploaded_bytes: _Optional[int] = ..., downloaded_bytes: _Optional[int] = ..., replays: _Optional[int] = ..., declined_ops: _Optional[int] = ...) -> None: ...
 
 class ListDevicesRequest(_message.Message):
     __slots__ = ()

@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_SESSION_LRU_CACHE_H_
-#define PARTITA_SERVER_SESSION_LRU_CACHE_H_
+#ifndef PARTITA_SERVER_DEVICE_LRU_CACHE_H_
+#define PARTITA_SERVER_DEVICE_LRU_CACHE_H_
 
 #include <cstddef>
 #include <list>
@@ -54,4 +54,4 @@ class LruCache {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_SESSION_LRU_CACHE_H_
+#endif  // PARTITA_SERVER_DEVICE_LRU_CACHE_H_

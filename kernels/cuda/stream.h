@@ -1,0 +1,27 @@
+#ifndef PARTITA_KERNELS_CUDA_STREAM_H_
+#define PARTITA_KERNELS_CUDA_STREAM_H_
+
+#include <memory>
+
+#include "kernels/cuda/status.h"
+#include "kernels/gpu/driver.h"
+
+namespace partita::cuda {
+
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+// Each thread has a current GPU, and any thread may come here next. So every way in starts with
+// this.
+inline absl::Status UseGpu(int device) { return Check(cudaSetDevice(device), "choosing a GPU"); }
+
+// It does not wait for the default stream.
+inline absl::Status CreateStream(OwnedStream& stream) {
+  return Create(stream, "making a stream", cudaStreamCreateWithFlags, cudaStreamNonBlocking);
+}
+
+absl::StatusOr<std::unique_ptr<gpu::Stream>> NewStream(int device, bool allows_tf32);
+absl::StatusOr<std::unique_ptr<gpu::Event>> NewEvent(int device);
+
+}  // namespace partita::cuda
+
+#endif  // PARTITA_KERNELS_CUDA_STREAM_H_

@@ -1,0 +1,47 @@
+#ifndef PARTITA_KERNELS_GPU_POINTWISE_H_
+#define PARTITA_KERNELS_GPU_POINTWISE_H_
+
+#include <string_view>
+#include <vector>
+
+#include "kernels/gpu/launcher.h"
+#include "kernels/ops/strided_view.h"
+
+namespace partita::gpu {
+
+struct Operand {
+  static Operand Dense(DType dtype, const Shape& shape) { return {dtype, StridedView::Of(shape)}; }
+
+  DType dtype = DType::kInvalid;
+  StridedView view;
+};
+using Operands = std::vector<Operand>;
+
+// Gives views of one size the fewest axes, but at least one.
+void MergeAxes(Operands& operands);
+
+// A generated kernel that does the same at every position of some views of one size.
+class Pointwise {
+ public:
+  // Does nothing.
+  Pointwise() = default;
+  // `body` is statements that set y0, y1 and so on from x0, x1 and so on.
+  static absl::StatusOr<Pointwise> Create(const Operands& inputs, const Operands& outputs,
+                                          std::string_view body);
+  static Pointwise Zeros(DType dtype, const Shape& shape);
+
+  // The inputs and then the outputs. An output may be an input that has the same view.
+  absl::Status Run(Launcher& launcher, const Tensors& tensors) const;
+
+ private:
+  Task task_;
+  Numbers numbers_;
+  int64_t blocks_ = 0;
+};
+
+// A kernel that gives the op's inputs from `first_input` on, and all its outputs, to `pointwise`.
+Kernel PointwiseKernel(Pointwise pointwise, int first_input = 0);
+
+}  // namespace partita::gpu
+
+#endif  // PARTITA_KERNELS_GPU_POINTWISE_H_

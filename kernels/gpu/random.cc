@@ -1,0 +1,50 @@
+// Random floats, from the same places in the same streams as on the CPU.
+
+#include "absl/strings/str_format.h"
+#include "kernels/cpu/random_source.h"
+#include "kernels/gpu/families.h"
+#include "kernels/gpu/source.h"
+
+namespace partita::gpu {
+namespace {
+
+struct Draw {
+  RandomSource source;
+  Task task;
+};
+
+absl::Status RunDraw(const Draw& draw, KernelContext& context) {
+  constexpr int64_t kBytesPerThread = 16;
+  const Tensor& output = context.output(0);
+  ASSIGN_OR_RETURN(const Philox philox, draw.source.ForSamples(context, output.size()));
+  if (output.size() == 0) return absl::OkStatus();
+  // In memory, so that the command is the same in every call and can be replayed.
+  ASSIGN_OR_RETURN(const Tensor generator,
+                   LauncherOf(context).Upload(Tensor::Of<uint64_t>(
+                       {3}, {philox.key, philox.counter_low, philox.counter_high})));
+  return LauncherOf(context).Launch(
+      draw.task, {&generator, &output}, {output.size()},
+      CeilDiv(static_cast<int64_t>(output.byte_size()), kBytesPerThread * kMaxThreads));
+}
+
+}  // namespace
+
+void AddRandomKernels(GpuKernels& kernels) {
+  const auto add = [&](const std::vector<std::string_view>& ops, std::string_view distribution) {
+    const auto factory = [distribution](const OpContext& op) -> absl::StatusOr<Kernel> {
+      ASSIGN_OR_RETURN(RandomSource source, RandomSource::Of(op));
+      const std::string call = absl::StrFormat("Draw<Distribution::%s, %s>(words);", distribution,
+                                               TypeName(op.output_dtype(0)));
+      return MakeKernel(RunDraw, {std::move(source), KernelTask(3, call)});
+    };
+    kernels.Add(
+        ops,
+        {.factory = factory, .dtypes = kFloats, .host_inputs = {"seed", "key", "counter", "alg"}});
+  };
+  add({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"}, "kUniform");
+  add({"RandomStandardNormal", "StatelessRandomNormal", "StatelessRandomNormalV2"}, "kNormal");
+  add({"TruncatedNormal", "StatelessTruncatedNormal", "StatelessTruncatedNormalV2"},
+      "kTruncatedNormal");
+}
+
+}  // namespace partita::gpu

@@ -1,0 +1,74 @@
+#ifndef PARTITA_KERNELS_GPU_ROW_PROGRAM_H_
+#define PARTITA_KERNELS_GPU_ROW_PROGRAM_H_
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "kernels/gpu/launcher.h"
+#include "kernels/ops/fused_program.h"
+
+namespace partita::gpu {
+
+// Formulas and reductions of rows over one matrix, as one generated kernel. A block does a row. It
+// computes elements anew for each reduction, since they come from the cache and would not fit in
+// registers.
+class RowProgram {
+ public:
+  using Extent = FusedProgram::Extent;
+  // Takes the inputs and then the outputs. An output may be an input of the same extent.
+  using Launch = std::function<absl::Status(Launcher&, const Tensors&)>;
+
+  // Neither may be zero.
+  RowProgram(int64_t rows, int64_t columns) : rows_(rows), columns_(columns) {}
+
+  // Each of these gives the number of a new value. Inputs come first.
+  int Input(DType dtype, Extent extent);
+  // The extent is kAll or kPerRow.
+  int Compute(DType dtype, Extent extent, std::string_view formula, std::vector<int> operands);
+  // The position of an element in its row.
+  int Column();
+  // `combine` is as for Reducer.
+  int Reduce(std::string_view combine, int operand);
+
+  // The steps of a softmax, for the ops that are built on it.
+  struct Exponentials {
+    // The operand less its row's largest, e to that power, and the sum of those.
+    int shifted = 0;
+    int powers = 0;
+    int total = 0;
+  };
+  Exponentials Exponentiate(int operand);
+  int Softmax(const Exponentials& parts);
+
+  absl::StatusOr<Launch> Finish(const std::vector<int>& outputs) const;
+
+ private:
+  struct Value {
+    bool varies_in_row() const { return extent == Extent::kAll || extent == Extent::kPerColumn; }
+
+    DType dtype = DType::kInvalid;
+    Extent extent = Extent::kAll;
+    // Both are empty for an input.
+    std::string formula;
+    std::string combine;
+    std::vector<int> operands;
+  };
+
+  int Add(Value value);
+  std::string Definition(int value, std::string_view expression) const;
+  std::string Expression(int value) const;
+  // Defines those of the values that vary within a row, and what they need of that kind.
+  std::string DefineElements(const std::vector<int>& values) const;
+  absl::StatusOr<Launch> FinishPointwise(const std::vector<int>& outputs) const;
+
+  int64_t rows_;
+  int64_t columns_;
+  int inputs_ = 0;
+  bool needs_rows_ = false;
+  std::vector<Value> values_;
+};
+
+}  // namespace partita::gpu
+
+#endif  // PARTITA_KERNELS_GPU_ROW_PROGRAM_H_

@@ -1,0 +1,87 @@
+// Softmax over the last axis, and the losses built on it.
+
+#include <algorithm>
+
+#include "kernels/gpu/families.h"
+#include "kernels/gpu/row_program.h"
+#include "kernels/gpu/source.h"
+
+namespace partita::gpu {
+namespace {
+
+using Extent = RowProgram::Extent;
+
+RowProgram OverRowsOf(const Shape& shape) { return {shape.num_elements() / shape[-1], shape[-1]}; }
+
+absl::Status RunOnAll(const RowProgram::Launch& launch, KernelContext& context) {
+  Tensors tensors(context.inputs().begin(), context.inputs().end());
+  for (int i = 0; i < context.num_outputs(); ++i) tensors.push_back(&context.output(i));
+  return launch(LauncherOf(context), tensors);
+}
+
+int LogSoftmax(DType dtype, const RowProgram::Exponentials& parts, RowProgram& program) {
+  const int logarithm = program.Compute(dtype, Extent::kPerRow, "log($0)", {parts.total});
+  return program.Compute(dtype, Extent::kAll, "$0 - $1", {parts.shifted, logarithm});
+}
+
+template <bool kLog>
+absl::StatusOr<Kernel> MakeSoftmax(const OpContext& op) {
+  RowProgram program = OverRowsOf(op.shape(0));
+  const auto parts = program.Exponentiate(program.Input(op.dtype(0), Extent::kAll));
+  const int result = kLog ? LogSoftmax(op.dtype(0), parts, program) : program.Softmax(parts);
+  ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({result}));
+  return MakeKernel(RunOnAll, std::move(launch));
+}
+
+absl::StatusOr<Kernel> MakeCrossEntropy(const OpContext& op) {
+  if (op.shape(0) != op.shape(1) || op.shape(0).num_elements() == 0) return Declined();
+  const DType dtype = op.dtype(0);
+  RowProgram program = OverRowsOf(op.shape(0));
+  const int logits = program.Input(dtype, Extent::kAll);
+  const int labels = program.Input(dtype, Extent::kAll);
+  const auto parts = program.Exponentiate(logits);
+  const int terms =
+      program.Compute(dtype, Extent::kAll, "$0 * -$1", {labels, LogSoftmax(dtype, parts, program)});
+  const int loss = program.Reduce("Sum", terms);
+  const int gradient =
+      program.Compute(dtype, Extent::kAll, "$0 - $1", {program.Softmax(parts), labels});
+  ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({loss, gradient}));
+  return MakeKernel(RunOnAll, std::move(launch));
+}
+
+absl::Status SparseCrossEntropy(const RowProgram::Launch& launch, KernelContext& context) {
+  const Tensor& logits = context.input(0);
+  const auto is_class = [&](int64_t label) { return label >= 0 && label < logits.dim(1); };
+  if (!std::ranges::all_of(Integers(context.input(1)), is_class)) return Declined();
+  ASSIGN_OR_RETURN(const Tensor labels, LauncherOf(context).Upload(context.input(1)));
+  return launch(LauncherOf(context), {&logits, &labels, &context.output(0), &context.output(1)});
+}
+
+absl::StatusOr<Kernel> MakeSparseCrossEntropy(const OpContext& op) {
+  const DType dtype = op.dtype(0);
+  RowProgram program = OverRowsOf(op.shape(0));
+  const int logits = program.Input(dtype, Extent::kAll);
+  const int label = program.Input(op.dtype(1), Extent::kPerRow);
+  const int is_label =
+      program.Compute(DType::kBool, Extent::kAll, "$0 == $1", {program.Column(), label});
+  const auto parts = program.Exponentiate(logits);
+  const int terms = program.Compute(dtype, Extent::kAll, "$0 ? -$1 : 0",
+                                    {is_label, LogSoftmax(dtype, parts, program)});
+  const int loss = program.Reduce("Sum", terms);
+  const int gradient =
+      program.Compute(dtype, Extent::kAll, "$0 - $1", {program.Softmax(parts), is_label});
+  ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({loss, gradient}));
+  return MakeKernel(SparseCrossEntropy, std::move(launch));
+}
+
+}  // namespace
+
+void AddSoftmaxKernels(GpuKernels& kernels) {
+  kernels.Add({"Softmax"}, {.factory = MakeSoftmax<false>, .dtypes = kFloats});
+  kernels.Add({"LogSoftmax"}, {.factory = MakeSoftmax<true>, .dtypes = kFloats});
+  kernels.Add({"SoftmaxCrossEntropyWithLogits"}, {.factory = MakeCrossEntropy, .dtypes = kFloats});
+  kernels.Add({"SparseSoftmaxCrossEntropyWithLogits"},
+              {.factory = MakeSparseCrossEntropy, .dtypes = kFloats, .host_inputs = {"labels"}});
+}
+
+}  // namespace partita::gpu

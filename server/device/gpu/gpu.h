@@ -1,0 +1,97 @@
+#ifndef PARTITA_SERVER_DEVICE_GPU_GPU_H_
+#define PARTITA_SERVER_DEVICE_GPU_GPU_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "kernels/ops/cancellation.h"
+#include "server/device/gpu/kernel_cache.h"
+#include "server/device/gpu/lane.h"
+
+namespace partita::gpu {
+
+// A constant's copy on one GPU, which is made when it is first needed. Thread-safe.
+class Mirror {
+ public:
+  explicit Mirror(Tensor constant) : constant_(std::move(constant)) {}
+
+  absl::StatusOr<Tensor> Get(Lane& lane);
+
+ private:
+  const Tensor constant_;
+  std::mutex mutex_;
+  Tensor copy_;
+};
+
+// One GPU's streams, memory and kernels. It outlives its tensors. Thread-safe.
+class Gpu {
+ public:
+  // So many calls use it at once. Others wait.
+  static constexpr size_t kMaxLanes = 8;
+
+  struct Options {
+    // Zero: 90% of what is free.
+    uint64_t memory_bytes = 0;
+    // For compiled kernels. If it is empty, none are stored.
+    std::string kernel_folder;
+  };
+
+  // Since the start.
+  struct Counts {
+    std::atomic<int64_t> uploaded_bytes = 0;
+    std::atomic<int64_t> downloaded_bytes = 0;
+    std::atomic<int64_t> replays = 0;
+    std::atomic<int64_t> declined_ops = 0;
+  };
+
+  struct ReturnLane {
+    void operator()(Lane* lane) const;
+
+    Gpu* gpu = nullptr;
+  };
+  using Lease = std::unique_ptr<Lane, ReturnLane>;
+
+  Gpu(std::shared_ptr<Driver> driver, const Options& options);
+
+  std::string description() const { return driver_->description(); }
+  const BlockPool& memory() const { return pool_; }
+  const Counts& counts() const { return counts_; }
+
+  // A call that needs several GPUs must ask for them in their order.
+  absl::StatusOr<Lease> TakeLane(const Cancellation& cancellation);
+  // Plans that have the same constant share one.
+  std::shared_ptr<Mirror> MirrorOf(const Tensor& constant);
+
+ private:
+  friend class Lane;
+
+  // For a tensor that no queued work writes.
+  absl::Status DownloadShared(const void* address, void* to, size_t bytes);
+
+  const std::shared_ptr<Driver> driver_;
+  BlockPool pool_;
+  KernelCache kernels_;
+  Counts counts_;
+
+  std::mutex download_mutex_;
+  std::unique_ptr<CopyChannel> downloads_;
+
+  std::mutex mutex_;
+  std::condition_variable lane_returned_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  // The lowest is taken first, since it has the most blocks and recordings.
+  std::set<int> idle_lanes_;
+  std::map<std::pair<const void*, size_t>, std::weak_ptr<Mirror>> mirrors_;
+  // Mirrors that are gone are forgotten when there are this many.
+  size_t sweep_at_ = 0;
+};
+
+}  // namespace partita::gpu
+
+#endif  // PARTITA_SERVER_DEVICE_GPU_GPU_H_

@@ -1,0 +1,40 @@
+#ifndef PARTITA_SERVER_DEVICE_GPU_KERNEL_CACHE_H_
+#define PARTITA_SERVER_DEVICE_GPU_KERNEL_CACHE_H_
+
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "kernels/gpu/driver.h"
+#include "server/device/lru_cache.h"
+
+namespace partita::gpu {
+
+// Compiles each kernel once. Files that cannot be read, written or trusted only cost a compile.
+// Thread-safe.
+class KernelCache {
+ public:
+  // With an empty folder, nothing is stored.
+  KernelCache(Driver& driver, std::filesystem::path folder)
+      : driver_(driver), folder_(std::move(folder)) {}
+
+  // `source` follows the device library.
+  absl::StatusOr<std::shared_ptr<const Routine>> Load(const std::string& source);
+
+ private:
+  // A kernel has one of this many files, which it takes from any other.
+  static constexpr uint32_t kMaxFiles = 4096;
+  static constexpr size_t kMaxLoaded = 1024;
+
+  absl::StatusOr<std::shared_ptr<const Routine>> ReadOrCompile(const std::string& program);
+
+  Driver& driver_;
+  const std::filesystem::path folder_;
+  std::mutex mutex_;
+  LruCache<std::shared_ptr<const Routine>> loaded_{kMaxLoaded};
+};
+
+}  // namespace partita::gpu
+
+#endif  // PARTITA_SERVER_DEVICE_GPU_KERNEL_CACHE_H_

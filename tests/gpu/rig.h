@@ -1,0 +1,54 @@
+#ifndef PARTITA_TESTS_GPU_RIG_H_
+#define PARTITA_TESTS_GPU_RIG_H_
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/builder.h"
+#include "server/session/callable.h"
+#include "tests/support/temp_folder.h"
+
+namespace partita::testing {
+
+using Tensors = std::vector<Tensor>;
+// Gives a function's results from its arguments.
+using Body = std::function<Exprs(GraphBuilder&, const Exprs&)>;
+
+// The same for the same arguments. Floats are in [-2, 2), and some are zero. Integers are in
+// [0, limit).
+Tensor Sample(const Shape& shape, DType dtype = DType::kFloat32, int seed = 0, int limit = 5);
+
+// Nodes ask for `device` until the body sets another.
+Graph BuildGraph(const Tensors& args, const Body& body, const std::string& device = "");
+
+// A runtime with GPUs, and short ways to call functions on it.
+class Rig {
+ public:
+  // Without a data directory, it gets a temporary one.
+  explicit Rig(Runtime::Options options);
+
+  Runtime& runtime() { return *runtime_; }
+  const gpu::Gpu& gpu(int index = 0) const;
+
+  // The handle.
+  Tensor NewVariable(const std::string& name, const Tensor& value);
+  Tensor ReadVariable(const std::string& name);
+  Tensor HandleOf(const std::string& name) const;
+
+  // With no soft placement.
+  std::shared_ptr<const Callable> Compile(const Module& module);
+  absl::StatusOr<Tensors> Call(const Callable& function, const Tensors& args,
+                               CallContext context = {});
+
+ private:
+  TempFolder folder_;
+  std::unique_ptr<Runtime> runtime_;
+  Resolver resolver_;
+  Cancellation never_;
+};
+
+}  // namespace partita::testing
+
+#endif  // PARTITA_TESTS_GPU_RIG_H_

@@ -1,0 +1,30 @@
+// The libraries' calls as plain loops, written from their documentation. They share no code with
+// the CPU's kernels.
+
+#ifndef PARTITA_TESTS_SIMULATOR_ROUTINE_H_
+#define PARTITA_TESTS_SIMULATOR_ROUTINE_H_
+
+#include <memory>
+#include <span>
+
+#include "kernels/gpu/driver.h"
+
+namespace partita::simulator {
+
+// The whole blocks that a command's addresses stand for.
+using Operands = std::span<const std::span<std::byte>>;
+
+class Routine : public gpu::Routine {
+ public:
+  virtual void Run(Operands operands, const gpu::Command& command) const = 0;
+};
+
+// These abort on a call that the library would refuse.
+std::shared_ptr<const gpu::Routine> Prepare(const gpu::ProductCall& call);
+std::shared_ptr<const gpu::Routine> Prepare(const gpu::ConvolutionCall& call);
+std::shared_ptr<const gpu::Routine> Prepare(const gpu::PoolingCall& call);
+std::shared_ptr<const gpu::Routine> Prepare(const gpu::BatchNormCall& call);
+
+}  // namespace partita::simulator
+
+#endif  // PARTITA_TESTS_SIMULATOR_ROUTINE_H_
