@@ -13,7 +13,7 @@ class Pooling final : public CudaRoutine {
     const cudnnPoolingMode_t mode =
         call.is_max ? CUDNN_POOLING_MAX_DETERMINISTIC : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
     return CheckSupported(
-        cudnnSetPoolingNdDescriptor(window_.get(), mode, CUDNN_PROPAGATE_NAN,
+        cudnnSetPoolingNdDescriptor(window_.get(), mode, CUDNN_NOT_PROPAGATE_NAN,
                                     static_cast<int>(call.window.size()), call.window.data(),
                                     call.padding.data(), call.strides.data()),
         "describing a pooling");

@@ -8,7 +8,7 @@ namespace {
 
 absl::Status Failure(bool lacks_memory, std::string_view action, std::string_view reason) {
   if (lacks_memory)
-    return absl::ResourceExhaustedError(absl::StrCat("out of GPU memory, ", action));
+    return absl::ResourceExhaustedError(absl::StrCat("out of memory on the GPU, ", action));
   return absl::InternalError(absl::StrCat("the GPU failed, ", action, ": ", reason));
 }
 

@@ -23,7 +23,7 @@ struct GpuKernel {
   std::vector<std::string_view> host_inputs;
   // Set for products and convolutions, whose time is not that of moving their bytes.
   int64_t (*multiplications)(const OpContext&) = nullptr;
-  // The CPU does it better unless the data must be on the GPU.
+  // Only a node that asks for a GPU gets it.
   bool is_only_by_request = false;
 };
 

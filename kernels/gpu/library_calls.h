@@ -69,8 +69,8 @@ struct ConvolutionCall {
 };
 
 // The operands are the input and the output; for a gradient, those two and then the output's
-// gradient and the input's. An average leaves out the padding, and its gradient reads neither
-// the input nor the output.
+// gradient and the input's. A maximum passes over NaNs. An average leaves out the padding, and its
+// gradient reads neither the input nor the output.
 struct PoolingCall {
   bool is_max = false;
   bool is_gradient = false;

@@ -49,8 +49,11 @@ void AddPoolKernels(GpuKernels& kernels) {
   kernels.Add({"MaxPool", "MaxPoolV2", "MaxPool3D"},
               PoolKernel(/*is_max=*/true, /*is_gradient=*/false));
   kernels.Add({"AvgPool", "AvgPool3D"}, PoolKernel(/*is_max=*/false, /*is_gradient=*/false));
-  kernels.Add({"MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad"},
-              PoolKernel(/*is_max=*/true, /*is_gradient=*/true));
+  GpuKernel max_gradient = PoolKernel(/*is_max=*/true, /*is_gradient=*/true);
+  kernels.Add({"MaxPoolGrad", "MaxPoolGradV2"}, max_gradient);
+  // As in TensorFlow, the CPU gives the gradient to all that tie for the largest, and a GPU to one.
+  max_gradient.is_only_by_request = true;
+  kernels.Add({"MaxPool3DGrad"}, max_gradient);
   kernels.Add({"AvgPoolGrad", "AvgPool3DGrad"}, PoolKernel(/*is_max=*/false, /*is_gradient=*/true));
 }
 

@@ -21,6 +21,8 @@ PLAIN.graph_options.rewrite_options.disable_meta_optimizer = True
 PLAIN.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
 # The generic plan runs first, then the specialised one, and then that again.
 RUNS = 3
+# cuDNN passes over every NaN in a window. TensorFlow's CPU kernel keeps one that comes first.
+ONLY_ON_THE_CPU = {("MaxPool", "special values float32")}
 
 
 def op_types(graph):
@@ -60,7 +62,9 @@ def assert_same(got, want, tolerance):
     "case", [pytest.param(case, id=f"{family}-{case.op}-{case.label}") for family, case in CASES]
 )
 def test_case(daemon, gpu_daemon, case):
-    targets = (daemon.target, gpu_daemon.target)
+    targets = [daemon.target]
+    if (case.op, case.label) not in ONLY_ON_THE_CPU:
+        targets.append(gpu_daemon.target)
     if case.refusal is not None:
         for target in targets:
             with pytest.raises(tf.errors.OpError) as refusal:

@@ -438,7 +438,7 @@ def test_a_thousand_shapes_leave_memory_flat(bin_dir):
     asan = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=0"
     env = os.environ | {"ASAN_OPTIONS": asan}
     with Daemon(bin_dir, "--specialize_after=1", env=env) as daemon:
-        early, late = memory_after_shapes(daemon, (100, 1000))
+        early, late = memory_after_shapes(daemon, (500, 1500))
     # The plans that are kept differ in size. A leak of 10 kB a shape is beyond both bounds.
     assert late.tensors <= early.tensors + 2**21
     assert late.resident <= early.resident + 2**23

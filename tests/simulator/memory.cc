@@ -24,7 +24,7 @@ Memory::~Memory() { ABSL_CHECK(blocks_.empty() && pinned_.empty()) << "GPU memor
 
 absl::StatusOr<void*> Memory::Allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (bytes > capacity_ - in_use_) return absl::ResourceExhaustedError("out of GPU memory");
+  if (bytes > capacity_ - in_use_) return absl::ResourceExhaustedError("out of memory on the GPU");
   in_use_ += bytes;
   const uintptr_t address = NewAddress(bytes);
   blocks_[address].assign(bytes + 2 * kGuardBytes, kPoison);

@@ -195,7 +195,7 @@ void Pool(const gpu::PoolingCall& call, Operands operands) {
         const int64_t source = in.At(i / out.pixels, channel, pixel);
         if (!call.is_max || sources.empty()) {
           sources.push_back(source);
-        } else if (x[source] > x[sources[0]] || std::isnan(x[source])) {
+        } else if (x[source] > x[sources[0]] || std::isnan(x[sources[0]])) {
           sources[0] = source;
         }
       }

@@ -52,7 +52,7 @@ void BlockPool::Give(int lane, Block block) {
 
 absl::StatusOr<void*> BlockPool::AllocateWithinBudget(size_t bytes) {
   if (bytes <= budget_ - in_use_ - idle_bytes_) return driver_.Allocate(bytes);
-  return ResourceExhausted("out of GPU memory: ", bytes, " bytes are needed, and ",
+  return ResourceExhausted("out of memory on the GPU: ", bytes, " bytes are needed, and ",
                            budget_ - in_use_, " of ", budget_, " are free");
 }
 
