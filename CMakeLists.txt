@@ -63,17 +63,27 @@ partita_layer(compiler server/compiler PUBLIC partita_graph partita_device parti
 partita_layer(executor server/executor PUBLIC partita_compiler)
 partita_layer(session server/session PUBLIC partita_executor PRIVATE absl::random_random)
 
+partita_layer(models server/models PUBLIC partita_session partita_serving_proto)
+
 # gRPC does not link with ThreadSanitizer, so that build stops below it.
 if(NOT PARTITA_SANITIZE STREQUAL "thread")
   find_package(gRPC CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
+  # Only headers are used, and those come without Boost's CMake files.
+  find_path(BOOST_HEADERS boost/json.hpp REQUIRED)
+  find_package(prometheus-cpp CONFIG REQUIRED)
 
   partita_layer(rpc server/rpc
-    PUBLIC partita_session
-    PRIVATE partita_compat_proto partita_native_proto gRPC::grpc++ spdlog::spdlog)
+    PUBLIC partita_models
+    PRIVATE partita_native_proto absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
+            OpenSSL::Crypto spdlog::spdlog ZLIB::ZLIB)
+  target_include_directories(partita_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
+  target_compile_definitions(partita_rpc PRIVATE BOOST_JSON_NO_LIB)
   partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage
                   absl::log_initialize spdlog::spdlog)
   target_link_libraries(partitad PRIVATE gRPC::grpc++_reflection)
+  add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad
+                     $<TARGET_FILE_DIR:partitad>/tensorflow_model_server)
   if(NOT PARTITA_SANITIZE)
     # Linking mimalloc replaces nothing. Its header defines new and delete for the whole process.
     find_package(mimalloc CONFIG REQUIRED)

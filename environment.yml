@@ -21,6 +21,8 @@ dependencies:
   - libhwy=1.4
   - libsqlite=3.54
   - cli11=2.7
+  - libboost-headers=1.91
+  - prometheus-cpp=1.3
   - mimalloc=3.2
   - openssl=3
   - re2
@@ -30,6 +32,7 @@ dependencies:
   - giflib=6.1
   - zlib=1.3
   # Tests and benchmarks
+  - curl
   - gtest=1.18
   - benchmark=1.9
   - python=3.11

@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 install(TARGETS partitad partita)
+install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tensorflow_model_server TYPE BIN)
 if(TARGET partita_cuda)
   install(TARGETS partita_cuda LIBRARY DESTINATION lib)
 endif()

@@ -10,6 +10,7 @@ destination=$2
 environment=$(dirname "$(dirname "$CXX")")
 
 mkdir -p "$destination/bin" "$destination/lib"
+ln --symbolic --force partitad "$destination/bin/tensorflow_model_server"
 for program in partitad partita; do
   install -m 755 "$binaries/$program" "$destination/bin/"
   ldd "$binaries/$program" | awk '$2 == "=>" { print $3 }' | while read -r library; do

@@ -74,6 +74,51 @@ int64_t CopyTypedValues(const TensorProto& proto, Tensor& tensor) {
   }
 }
 
+template <typename Stored, typename Field>
+bool AddValues(const Tensor& tensor, Field* field) {
+  const auto* first = tensor.data<Stored>();
+  field->Add(first, first + tensor.byte_size() / sizeof(Stored));
+  return true;
+}
+
+bool AddTypedValues(const Tensor& tensor, TensorProto& proto) {
+  switch (tensor.dtype()) {
+    case DType::kFloat16:
+    case DType::kBFloat16:
+      return AddValues<uint16_t>(tensor, proto.mutable_half_val());
+    case DType::kFloat32:
+      return AddValues<float>(tensor, proto.mutable_float_val());
+    case DType::kFloat64:
+      return AddValues<double>(tensor, proto.mutable_double_val());
+    case DType::kInt8:
+      return AddValues<int8_t>(tensor, proto.mutable_int_val());
+    case DType::kUInt8:
+      return AddValues<uint8_t>(tensor, proto.mutable_int_val());
+    case DType::kInt16:
+      return AddValues<int16_t>(tensor, proto.mutable_int_val());
+    case DType::kUInt16:
+      return AddValues<uint16_t>(tensor, proto.mutable_int_val());
+    case DType::kInt32:
+      return AddValues<int32_t>(tensor, proto.mutable_int_val());
+    case DType::kInt64:
+      return AddValues<int64_t>(tensor, proto.mutable_int64_val());
+    case DType::kUInt32:
+      return AddValues<uint32_t>(tensor, proto.mutable_uint32_val());
+    case DType::kUInt64:
+      return AddValues<uint64_t>(tensor, proto.mutable_uint64_val());
+    case DType::kComplex64:
+      return AddValues<float>(tensor, proto.mutable_scomplex_val());
+    case DType::kComplex128:
+      return AddValues<double>(tensor, proto.mutable_dcomplex_val());
+    case DType::kBool:
+      return AddValues<bool>(tensor, proto.mutable_bool_val());
+    case DType::kString:
+      return AddValues<std::string>(tensor, proto.mutable_string_val());
+    default:
+      return false;
+  }
+}
+
 absl::StatusOr<Tensor> DecodeHandles(const TensorProto& proto, const Shape& shape,
                                      Allocator& allocator) {
   google::protobuf::RepeatedPtrField<ResourceHandleProto> handles = proto.resource_handle_val();
@@ -152,6 +197,13 @@ absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto, Allocator& allocat
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));
   RETURN_IF_ERROR(FillTail(tensor, CopyTypedValues(proto, tensor), allocator));
   return tensor;
+}
+
+absl::Status EncodeTypedTensor(const Tensor& tensor, TensorProto& proto) {
+  if (!AddTypedValues(tensor, proto)) return EncodeTensor(tensor, proto);
+  proto.set_dtype(static_cast<tensorflow::DataType>(tensor.dtype()));
+  EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
+  return absl::OkStatus();
 }
 
 absl::Status EncodeTensor(const Tensor& tensor, TensorProto& proto) {

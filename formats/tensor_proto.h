@@ -25,6 +25,8 @@ absl::StatusOr<Tensor> DecodeTensor(const tensorflow::TensorProto& proto, Alloca
 // Fills tensor_content, which may share the tensor's elements. Fails for variants, which exist
 // only inside the server.
 absl::Status EncodeTensor(const Tensor& tensor, tensorflow::TensorProto& proto);
+// Fills the field of the tensor's type, such as float_val, if it has one.
+absl::Status EncodeTypedTensor(const Tensor& tensor, tensorflow::TensorProto& proto);
 
 }  // namespace partita
 

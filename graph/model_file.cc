@@ -13,7 +13,6 @@ namespace {
 
 namespace tf = tensorflow;
 
-// These signatures name a node to run, rather than tensors.
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
 constexpr std::string_view kTrainSignature = "__saved_model_train_op";
 
@@ -44,34 +43,56 @@ absl::StatusOr<EntryPoint> ImportSignature(std::string_view name, const tf::Sign
     entry.cut.feeds.push_back(tensor);
     entry.feed_types.push_back(*dtype);
   }
-  const bool names_nodes = name == kInitSignature || name == kTrainSignature;
+  const bool names_nodes = IsOpSignature(name);
   for (const auto& [tensor, number] : TensorsOf(proto.outputs()))
     (names_nodes ? entry.cut.targets : entry.cut.fetches).push_back(tensor);
   return entry;
 }
 
-absl::StatusOr<std::vector<EntryPoint>> ImportEntryPoints(const tf::MetaGraphDef& proto) {
-  std::vector<EntryPoint> entries;
-  EntryPoint loading{.description = "loading"};
+// A model may name its initialiser in several ways, of which the first counts.
+std::vector<std::string> FindInitOps(const tf::MetaGraphDef& proto) {
+  std::vector<std::string> ops;
+  if (const auto init = proto.signature_def().find(kInitSignature);
+      init != proto.signature_def().end()) {
+    for (const auto& [node, number] : TensorsOf(init->second.outputs())) ops.push_back(node);
+  }
+  for (const char* name : {"saved_model_main_op", "legacy_init_op"}) {
+    const auto collection = proto.collection_def().find(name);
+    if (!ops.empty() || collection == proto.collection_def().end()) continue;
+    ops.assign(collection->second.node_list().value().begin(),
+               collection->second.node_list().value().end());
+  }
+  return ops;
+}
+
+Loading ImportLoading(const tf::MetaGraphDef& proto) {
+  Loading loading{.restore_op = proto.saver_def().restore_op_name(),
+                  .prefix_tensor = proto.saver_def().filename_tensor_name(),
+                  .init_ops = FindInitOps(proto)};
+  for (const tf::AssetFileDef& asset : proto.asset_file_def())
+    loading.assets[asset.tensor_info().name()] = asset.filename();
+  const auto older = proto.collection_def().find("saved_model_assets");
+  if (!loading.assets.empty() || older == proto.collection_def().end()) return loading;
+  for (const google::protobuf::Any& packed : older->second.any_list().value()) {
+    if (tf::AssetFileDef asset; packed.UnpackTo(&asset))
+      loading.assets[asset.tensor_info().name()] = asset.filename();
+  }
+  return loading;
+}
+
+absl::Status ImportSignatures(const tf::MetaGraphDef& proto, Model& model) {
   const std::map signatures(proto.signature_def().begin(), proto.signature_def().end());
   for (const auto& [name, signature] : signatures) {
-    ASSIGN_OR_RETURN(EntryPoint entry, ImportSignature(name, signature));
-    if (name == kInitSignature) {
-      loading.cut.targets = std::move(entry.cut.targets);
-    } else {
-      entries.push_back(std::move(entry));
-    }
+    model.signatures[name] = signature.SerializeAsString();
+    if (name == kInitSignature) continue;
+    ASSIGN_OR_RETURN(model.entry_points.emplace_back(), ImportSignature(name, signature));
   }
-  if (entries.empty()) return entries;
-  if (const std::string& restore = proto.saver_def().restore_op_name(); !restore.empty())
-    loading.cut.targets.push_back(restore);
-  for (const auto& [name, collection] : proto.collection_def()) {
-    if (name != "saved_model_main_op" && name != "legacy_init_op") continue;
-    for (const std::string& node : collection.node_list().value())
-      loading.cut.targets.push_back(node);
-  }
-  if (!loading.cut.targets.empty()) entries.insert(entries.begin(), std::move(loading));
-  return entries;
+  model.loading = ImportLoading(proto);
+  EntryPoint loading{.description = "loading", .cut = {.targets = model.loading.init_ops}};
+  if (!model.loading.restore_op.empty()) loading.cut.targets.push_back(model.loading.restore_op);
+  if (!model.entry_points.empty() && !loading.cut.targets.empty())
+    model.entry_points.insert(model.entry_points.begin(), std::move(loading));
+  return absl::OkStatus();
 }
 
 // Many messages parse as one another, but the nodes of none other have both of these.
@@ -111,6 +132,10 @@ absl::StatusOr<tf::SavedModel> Parse(std::string_view content, Encoding encoding
 
 }  // namespace
 
+bool IsOpSignature(std::string_view name) {
+  return name == kInitSignature || name == kTrainSignature;
+}
+
 absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encoding encoding,
                                                 Allocator& allocator) {
   ASSIGN_OR_RETURN(tf::SavedModel proto, Parse(content, encoding));
@@ -119,7 +144,7 @@ absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encodi
     Model& model = models.emplace_back();
     const auto& tags = meta_graph.meta_info_def().tags();
     model.tags.assign(tags.begin(), tags.end());
-    ASSIGN_OR_RETURN(model.entry_points, ImportEntryPoints(meta_graph));
+    RETURN_IF_ERROR(ImportSignatures(meta_graph, model));
     ASSIGN_OR_RETURN(ImportedGraph graph,
                      ImportGraph(std::move(*meta_graph.mutable_graph_def()), allocator));
     RETURN_IF_ERROR(model.graph.Append(std::move(graph.nodes)));

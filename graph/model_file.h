@@ -4,6 +4,7 @@
 #define PARTITA_GRAPH_MODEL_FILE_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,13 +21,29 @@ struct EntryPoint {
   std::vector<DType> feed_types;
 };
 
+// What must run before a model's signatures.
+struct Loading {
+  // Empty if it has no checkpoint. The tensor takes the checkpoint's prefix.
+  std::string restore_op;
+  std::string prefix_tensor;
+  std::vector<std::string> init_ops;
+  // Tensors that take the paths of files in the folder `assets`, and those files' names.
+  std::map<std::string, std::string> assets;
+};
+
 struct Model {
   std::vector<std::string> tags;
   StoredGraph graph;
   FunctionLibrary functions;
   // Its signatures, and what must run before them. Empty if it has no signature.
   std::vector<EntryPoint> entry_points;
+  Loading loading;
+  // Serialised SignatureDefs, by name. Also those that IsOpSignature.
+  std::map<std::string, std::string> signatures;
 };
+
+// Whether a signature of that name stands for a node to run, rather than for tensors.
+bool IsOpSignature(std::string_view name);
 
 enum class Encoding : uint8_t { kBinary, kText };
 

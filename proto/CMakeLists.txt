@@ -22,6 +22,10 @@ add_custom_target(generated_headers)
 file(GLOB compat_protos CONFIGURE_DEPENDS compat/*.proto)
 partita_protos(compat_proto ${CMAKE_CURRENT_SOURCE_DIR} ${compat_protos})
 
+file(GLOB serving_protos CONFIGURE_DEPENDS serving/*.proto)
+partita_protos(serving_proto ${CMAKE_CURRENT_SOURCE_DIR} ${serving_protos})
+target_link_libraries(partita_serving_proto PUBLIC partita_compat_proto)
+
 # Our own code holds raw tensors in cords, which share their bytes with gRPC's buffers. The
 # published file does not say so, since that would change the C++ that others generate from it.
 set(native partita/v1/partita.proto)

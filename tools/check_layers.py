@@ -19,6 +19,7 @@ LAYERS = [
     "server/compiler",
     "server/executor",
     "server/session",
+    "server/models",
     "server/rpc",
     "client/native",
     "client/cpp",

@@ -72,6 +72,18 @@ absl::Status Import(const Scope& scope, const std::string& prefix, bool replace)
 absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
+
+struct NewModel {
+  std::string name;
+  std::string base_path;
+  // Empty: the latest.
+  std::vector<int64_t> versions;
+  bool is_durable = false;
+};
+
+absl::Status AddModel(const Scope& scope, const NewModel& model);
+absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forget);
+absl::Status ListModels(const Scope& scope);
 // These two need no daemon.
 absl::Status ListOps(Output& output, bool as_markdown);
 // With `fetches`, checks only what those nodes need.

@@ -48,6 +48,7 @@ class CommandLine {
     AddInspectionCommands();
     AddVariableCommands();
     AddContainerCommands();
+    AddModelCommands();
     Add(app_, "devices", "List the daemon's devices", "devices --timeout 5", ListDevices);
     AddLocalCommands();
   }
@@ -327,6 +328,28 @@ class CommandLine {
         ->required();
   }
 
+  void AddModelCommands() {
+    CLI::App& models = Add(app_, "models", "List, add or remove the SavedModels that are served",
+                           "models\nmodels add ranker /models/ranker", ListModels);
+    Add(models, "list", "List the models and their versions", "models list --json", ListModels);
+    CLI::App& add = Add(models, "add", "Serve a model until it is removed or the daemon stops",
+                        "models add ranker /models/ranker --versions 3,4",
+                        [this](const Scope& scope) { return AddModel(scope, model_); });
+    add.add_option("name", model_.name)->required();
+    add.add_option("base_path", model_.base_path,
+                   "On the daemon's machine: the folder that holds its versions")
+        ->required();
+    add.add_option("--versions", model_.versions, "The versions to serve; by default the latest")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    add.add_flag("--durable", model_.is_durable, "Keep what its signatures write, across restarts");
+    CLI::App& remove =
+        Add(models, "remove", "Stop serving a model", "models remove ranker",
+            [this](const Scope& scope) { return RemoveModel(scope, name_, forget_); });
+    remove.add_option("name", name_)->required();
+    remove.add_flag("--forget", forget_, "Also erase what its durable versions have stored");
+  }
+
   void AddLocalCommands() {
     Add(app_, "ops", "List the ops that this version runs", "ops | grep MatMul",
         [this](const Scope& scope) { return ListOps(scope.output, as_markdown_); })
@@ -361,6 +384,8 @@ class CommandLine {
   std::string timeline_path_ = "trace.json";
   Derivative derivative_;
   NewVariable variable_;
+  NewModel model_;
+  bool forget_ = false;
   bool of_plan_ = false;
   bool replace_ = false;
   bool reshape_ = false;

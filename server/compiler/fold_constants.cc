@@ -31,9 +31,13 @@ class Folder {
 
   Folded Run(std::span<const Facts> args) {
     for (int i = 0; i < std::ssize(args); ++i) AssumeOfArgument(i, args[i]);
-    for (int index = 0; index < std::ssize(source_.nodes); ++index) Visit(index);
+    for (int index = 0; index < std::ssize(source_.nodes); ++index) {
+      Visit(index);
+      if (context_.observer != nullptr) Show(index);
+    }
     const std::vector<Value> results = Mapped(source_.results);
     std::vector<Facts> facts = FactsOf(results);
+    if (context_.observer != nullptr) context_.observer->SeeResults(facts);
     return {.graph = rewriter_.Finish(results), .results = std::move(facts)};
   }
 
@@ -69,6 +73,13 @@ class Folder {
     facts.reserve(values.size());
     for (const Value value : values) facts.push_back(FactsOf(value));
     return facts;
+  }
+
+  void Show(int index) const {
+    const Node& node = source_.nodes[index];
+    std::vector<Value> outputs(node.num_outputs());
+    for (int i = 0; i < node.num_outputs(); ++i) outputs[i] = {.node = index, .index = i};
+    context_.observer->SeeNode(node, FactsOf(Mapped(node.inputs)), FactsOf(Mapped(outputs)));
   }
 
   void Visit(int index) {

@@ -10,6 +10,17 @@
 
 namespace partita {
 
+// Sees each node, also those that are folded away, and each function's results. It may see a loop's
+// functions several times, the last time with the facts that hold in every round.
+class FoldObserver {
+ public:
+  virtual ~FoldObserver() = default;
+
+  virtual void SeeNode(const Node& node, std::span<const Facts> inputs,
+                       std::span<const Facts> outputs) = 0;
+  virtual void SeeResults(std::span<const Facts> results) = 0;
+};
+
 // What folding carries from node to node, and into the functions that they run.
 struct FoldContext {
   const Device& device;
@@ -18,6 +29,7 @@ struct FoldContext {
   // If set, it is given each node that runs functions and the facts of its inputs. It may change
   // the node, and returns the facts of its outputs, or none.
   std::function<std::vector<Facts>(Node&, std::span<const Facts>)> visit_functions;
+  FoldObserver* observer = nullptr;
 };
 
 struct Folded {

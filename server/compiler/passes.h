@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "graph/graph.h"
 #include "server/compiler/facts.h"
+#include "server/compiler/fold_constants.h"
 #include "server/compiler/known_variables.h"
 #include "server/compiler/target.h"
 
@@ -45,7 +46,8 @@ Graph RemoveDeadNodes(Graph graph);
 // folded for what it passes them, and a branch that is always taken is inlined. A function comes
 // before those that only it runs.
 Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
-                           const KnownVariables& variables, const Device& device);
+                           const KnownVariables& variables, const Device& device,
+                           FoldObserver* observer = nullptr);
 
 // Nodes that cannot fail need not run as they are, unless running them is all that was asked.
 Graph ReleasePins(Graph graph);

@@ -30,8 +30,10 @@ std::optional<int> FindBranchTaken(const Node& node, const Tensor& selector) {
 
 class Specializer {
  public:
-  Specializer(const Module& generic, const KnownVariables& variables, const Device& device)
-      : generic_(generic), context_{.device = device, .variables = &variables} {
+  Specializer(const Module& generic, const KnownVariables& variables, const Device& device,
+              FoldObserver* observer)
+      : generic_(generic),
+        context_{.device = device, .variables = &variables, .observer = observer} {
     module_.functions.emplace_back();
     module_.functions.insert(module_.functions.end(), generic.functions.begin() + 1,
                              generic.functions.end());
@@ -137,8 +139,9 @@ class Specializer {
 }  // namespace
 
 Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
-                           const KnownVariables& variables, const Device& device) {
-  return Specializer(generic, variables, device).Run(args);
+                           const KnownVariables& variables, const Device& device,
+                           FoldObserver* observer) {
+  return Specializer(generic, variables, device, observer).Run(args);
 }
 
 }  // namespace partita

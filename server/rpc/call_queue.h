@@ -17,6 +17,7 @@ class CallQueue {
   struct Call {
     absl::AnyInvocable<void()> body;
     absl::AnyInvocable<void()> then;
+    std::chrono::steady_clock::time_point arrival;
     // The number of stalls before it was queued.
     int64_t epoch = 0;
   };
@@ -53,6 +54,12 @@ class CallQueue {
     --running_;
     // Capped, so that one long call is soon forgotten.
     mean_duration_ += (std::min(duration, kMemory * kHandOff) - mean_duration_) / kMemory;
+  }
+
+  // For a running call that is about to wait for others. It ceases to count against the cores.
+  void Excuse(Call& call) {
+    if (call.epoch == epoch_) --counted_;
+    call.epoch = -1;
   }
 
   void NoteStall() {

@@ -13,7 +13,8 @@ constexpr int kMaxWaiting = 64;
 constexpr std::chrono::milliseconds kStall(1);
 constexpr std::chrono::milliseconds kTidyDelay(500);
 
-thread_local bool is_loop_thread = false;
+thread_local EventLoop* own_loop = nullptr;
+thread_local CallQueue::Call* own_call = nullptr;
 
 }  // namespace
 
@@ -23,7 +24,18 @@ EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::funct
   StartThread();
 }
 
-bool EventLoop::IsLoopThread() { return is_loop_thread; }
+bool EventLoop::IsLoopThread() { return own_loop != nullptr; }
+
+std::chrono::steady_clock::time_point EventLoop::CallArrival() {
+  return own_call != nullptr ? own_call->arrival : std::chrono::steady_clock::now();
+}
+
+void EventLoop::NoteWaiting() {
+  if (own_call == nullptr) return;
+  Lock lock(own_loop->mutex_);
+  own_loop->calls_.Excuse(*own_call);
+  own_loop->UnlockAndAlert(lock);
+}
 
 void EventLoop::Post(Task task) {
   Lock lock(mutex_);
@@ -33,7 +45,9 @@ void EventLoop::Post(Task task) {
 
 void EventLoop::PostCall(Task call, Task then) {
   Lock lock(mutex_);
-  calls_.Push({.body = std::move(call), .then = std::move(then)});
+  calls_.Push({.body = std::move(call),
+               .then = std::move(then),
+               .arrival = std::chrono::steady_clock::now()});
   UnlockAndAlert(lock);
 }
 
@@ -89,7 +103,7 @@ void EventLoop::StartThread() {
 
 void EventLoop::Serve(std::list<std::thread>::iterator self) {
   pthread_setname_np(pthread_self(), "partita-call");
-  is_loop_thread = true;
+  own_loop = this;
   std::vector<Task> due;
   Lock lock(mutex_);
   while (true) {
@@ -124,7 +138,9 @@ void EventLoop::RunCall(Lock& lock) {
   if (--alert_ + waiting_ == 0) StartThread();
   UnlockAndAlert(lock);
   const auto start = std::chrono::steady_clock::now();
+  own_call = &call;
   call.body();
+  own_call = nullptr;
   const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
   call.body = nullptr;
   lock.lock();

@@ -29,6 +29,12 @@ class EventLoop {
   Poller& poller() { return *poller_; }
   static bool IsLoopThread();
 
+  // When this thread's call was posted. Elsewhere, now.
+  static std::chrono::steady_clock::time_point CallArrival();
+  // Says that this thread's call may wait for calls that have yet to start. Elsewhere it does
+  // nothing.
+  static void NoteWaiting();
+
   // The task must not block.
   void Post(Task task);
   // `call` may block. `then` follows on the same thread, and must not.

@@ -4,6 +4,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 #include <cerrno>
 #include <limits>
@@ -35,6 +37,11 @@ in_port_t& PortOf(sockaddr* address) {
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& address) {
   std::unique_ptr<Listener> listener(new Listener);
+  if (address.starts_with("unix:")) {
+    RETURN_IF_ERROR(
+        WithContext(listener->BindPath(address.substr(5)), "cannot listen on ", address));
+    return listener;
+  }
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &listener->port_))
     return InvalidArgument("'", address, "' is not HOST:PORT");
@@ -47,6 +54,27 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& addr
   if (status.ok()) return listener;
   return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address, ": ",
                status.message());
+}
+
+absl::Status Listener::BindPath(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof(address.sun_path)) return InvalidArgument("the path is too long");
+  path.copy(address.sun_path, path.size());
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  const auto open = [] {
+    return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  };
+  // An earlier daemon leaves its socket behind.
+  struct stat facts{};
+  if (lstat(path.c_str(), &facts) == 0 && S_ISSOCK(facts.st_mode) &&
+      connect(open().get(), generic, sizeof(address)) != 0 && errno == ECONNREFUSED)
+    unlink(path.c_str());
+  const Descriptor& bound = sockets_.emplace_back(open());
+  if (bind(bound.get(), generic, sizeof(address)) != 0 ||
+      listen(bound.get(), std::numeric_limits<int>::max()) != 0)
+    return FailedPrecondition(errno == EADDRINUSE ? "it is taken"
+                                                  : std::generic_category().message(errno));
+  return absl::OkStatus();
 }
 
 // NOT_FOUND if the host has no address on this machine.

@@ -13,13 +13,14 @@
 
 namespace partita {
 
-// Accepts TCP connections on every address of a host. It must outlive the poller's tasks.
+// Accepts connections on every address of a host, or on a Unix socket. It must outlive the poller's
+// tasks.
 class Listener {
  public:
   // Gets a non-blocking socket.
   using Sink = std::function<void(Descriptor)>;
 
-  // `address` is HOST:PORT. Port 0 picks a free one.
+  // `address` is HOST:PORT or unix:PATH. Port 0 picks a free one.
   static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& address);
 
   int port() const { return port_; }
@@ -32,6 +33,7 @@ class Listener {
   Listener() = default;
 
   absl::Status Bind(const std::string& host);
+  absl::Status BindPath(const std::string& path);
   void Accept(Poller& poller, int socket);
 
   std::vector<Descriptor> sockets_;

@@ -12,10 +12,16 @@
 #include "absl/flags/usage_config.h"
 #include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
+#include "formats/bytes.h"
 #include "server/device/gpu/module.h"
+#include "server/rpc/event_loop.h"
+#include "server/rpc/flags.h"
 #include "server/rpc/server.h"
 #include "server/rpc/services.h"
+#include "server/rpc/serving_api.h"
+#include "server/rpc/serving_flags.h"
 #include "server/state/sqlite_storage.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
@@ -24,8 +30,8 @@
 #include "mimalloc.h"
 #endif
 
-ABSL_FLAG(std::string, listen, "127.0.0.1:8500",
-          "HOST:PORT of every gRPC service. Port 0 picks a free one.");
+ABSL_FLAG(std::string, listen, "",
+          "HOST:PORT of every gRPC service. Port 0 picks a free one. Default: 127.0.0.1:8500.");
 ABSL_FLAG(std::string, data_dir, "",
           "Folder for stored state. Default: $XDG_STATE_HOME/partita, or ~/.local/state/partita.");
 ABSL_FLAG(
@@ -59,16 +65,24 @@ ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(5),
 namespace partita {
 namespace {
 
-template <typename T>
-absl::StatusOr<T> FlagInRange(const absl::Flag<T>& flag, T least, T most) {
-  const T value = absl::GetFlag(flag);
-  if (value >= least && value <= most) return value;
-  return InvalidArgument("--", flag.Name(), " is ", value, ", but must be from ", least, " to ",
-                         most);
+// The address of all the services. Empty if the daemon only stands in for TensorFlow Serving.
+std::string FullAddress(const ServingSetup& serving) {
+  const std::string chosen = absl::GetFlag(FLAGS_listen);
+  return chosen.empty() && serving.grpc.addresses.empty() ? "127.0.0.1:8500" : chosen;
 }
 
-absl::StatusOr<std::string> DataDirectory() {
-  if (std::string chosen = absl::GetFlag(FLAGS_data_dir); !chosen.empty()) return chosen;
+// Names in a message may come from callers and from files.
+std::string OneLine(std::string_view text) {
+  return absl::StrReplaceAll(ToUtf8(text), {{"\n", "\\n"}, {"\r", "\\r"}, {"\x1b", "\\x1b"}});
+}
+void LogWarning(std::string_view text) { spdlog::warn("{}", OneLine(text)); }
+void LogNews(std::string_view text) { spdlog::info("{}", OneLine(text)); }
+
+absl::StatusOr<std::string> DataDirectory(const ServingSetup& serving) {
+  // TensorFlow Serving writes nothing, and several of it may share a home.
+  if (std::string chosen = absl::GetFlag(FLAGS_data_dir);
+      !chosen.empty() || FullAddress(serving).empty())
+    return chosen;
   for (const auto& [variable, rest] :
        {std::pair("XDG_STATE_HOME", "/partita"), std::pair("HOME", "/.local/state/partita")}) {
     const char* base = std::getenv(variable);
@@ -93,10 +107,11 @@ absl::Status OpenGpus(Runtime::Options& options) {
   ASSIGN_OR_RETURN(const int64_t mebibytes,
                    FlagInRange<int64_t>(FLAGS_gpu_memory_limit_mb, 0, int64_t{1} << 32));
   if (use == "off") return absl::OkStatus();
+  options.devices.gpu.memory_bytes = static_cast<uint64_t>(mebibytes) << 20;
   // File ops cannot reach a path that starts like the database's.
-  options.devices.gpu = {
-      .memory_bytes = static_cast<uint64_t>(mebibytes) << 20,
-      .kernel_folder = absl::StrCat(options.data_dir, "/", kDatabaseFileName, "-kernels")};
+  if (!options.data_dir.empty())
+    options.devices.gpu.kernel_folder =
+        absl::StrCat(options.data_dir, "/", kDatabaseFileName, "-kernels");
   gpu::Drivers drivers =
       gpu::OpenModule(absl::GetFlag(FLAGS_gpu_module),
                       {.allows_tf32 = absl::GetFlag(FLAGS_allow_tf32), .warn = options.warn});
@@ -110,16 +125,17 @@ absl::Status OpenGpus(Runtime::Options& options) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Runtime::Options> OptionsFromFlags() {
+absl::StatusOr<Runtime::Options> OptionsFromFlags(const ServingSetup& serving) {
   Runtime::Options options;
-  ASSIGN_OR_RETURN(options.data_dir, DataDirectory());
+  ASSIGN_OR_RETURN(options.data_dir, DataDirectory(serving));
   const std::string durability = absl::GetFlag(FLAGS_durability);
   options.durability = DurabilityFromName(durability);
   if (!durability.empty() && !options.durability) {
     return InvalidArgument("--durability is '", durability, "', but must be sync, periodic or off");
   }
-  options.warn = [](std::string_view text) { spdlog::warn("{}", text); };
+  options.warn = LogWarning;
   ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
+  if (options.devices.threads == 0) options.devices.threads = serving.threads;
   ASSIGN_OR_RETURN(options.devices.cpu_devices,
                    FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));
   ASSIGN_OR_RETURN(const int64_t mebibytes,
@@ -161,7 +177,53 @@ void ReturnFreedMemory() {
 #endif
 }
 
-absl::Status Serve() {
+void LogDevices(Runtime& runtime) {
+  spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
+               runtime.devices().pool().num_threads(),
+               runtime.devices().host_allocator().budget() >> 20);
+  for (const Device* device : runtime.devices().default_devices()) {
+    if (device->gpu == nullptr) continue;
+    spdlog::info("{} is {}, with {} MiB for tensors", device->full_name, device->gpu->description(),
+                 device->gpu->memory().budget() >> 20);
+  }
+  const std::string& data_dir = runtime.options().data_dir;
+  if (!data_dir.empty()) spdlog::info("state is stored in {}", data_dir);
+}
+
+absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
+                                                         ModelManager::Options options) {
+  if (!options.durable_models.empty() && runtime.options().data_dir.empty())
+    return InvalidArgument("--durable_models needs --data_dir");
+  options.serving.loading.inform = LogNews;
+  options.serving.loading.will_wait = EventLoop::NoteWaiting;
+  options.tidy = ReturnFreedMemory;
+  return ModelManager::Start(runtime, std::move(options));
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> Listen(ServingSetup serving, const ServingApi& api,
+                                                  std::vector<Service> others) {
+  const std::string address = FullAddress(serving);
+  ASSIGN_OR_RETURN(const std::string host, address.empty() ? "" : HostOf(address));
+  const std::vector<std::string> public_addresses = serving.grpc.addresses;
+  RpcServer::Options options{.cores = serving.cores, .tidy = ReturnFreedMemory};
+  serving.grpc.services = MakeServingServices(api);
+  if (!address.empty()) {
+    others.insert(others.end(), serving.grpc.services.begin(), serving.grpc.services.end());
+    options.grpc.push_back({.addresses = {address}, .services = std::move(others)});
+  }
+  if (!public_addresses.empty()) options.grpc.push_back(std::move(serving.grpc));
+  serving.rest.address =
+      absl::StrCat(public_addresses.empty() ? host : "0.0.0.0", ":", serving.rest_port);
+  serving.rest.handle = MakeRestApi(api, serving.metrics_path);
+  if (serving.rest_port > 0) options.http = serving.rest;
+  ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(std::move(options)));
+  if (serving.rest_port > 0) spdlog::info("serving REST on {}", serving.rest.address);
+  for (const std::string& each : public_addresses) spdlog::info("serving models on {}", each);
+  if (!address.empty()) spdlog::info("listening on {}:{}", host, server->port());
+  return server;
+}
+
+absl::Status Serve(std::string_view program) {
   // Blocked before any thread starts, so that only sigwait below receives them.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
@@ -173,27 +235,22 @@ absl::Status Serve() {
   std::signal(SIGXFSZ, SIG_IGN);
   AvoidHugePages();
 
-  const std::string address = absl::GetFlag(FLAGS_listen);
-  ASSIGN_OR_RETURN(const std::string host, HostOf(address));
-  ASSIGN_OR_RETURN(const Runtime::Options options, OptionsFromFlags());
+  ASSIGN_OR_RETURN(ServingSetup serving,
+                   ReadServingFlags(program.ends_with("tensorflow_model_server"), LogWarning));
+  if (const std::string address = FullAddress(serving); !address.empty())
+    RETURN_IF_ERROR(HostOf(address).status());
+  ASSIGN_OR_RETURN(const Runtime::Options options, OptionsFromFlags(serving));
   ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
+  LogDevices(*runtime);
   FunctionRegistry functions(*runtime);
   SessionManager sessions(*runtime);
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<RpcServer> server,
-      RpcServer::Start(
-          address, {MakeNativeService(*runtime, functions), MakeMasterService(*runtime, sessions)},
-          ReturnFreedMemory));
-  spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
-               runtime->devices().pool().num_threads(),
-               runtime->devices().host_allocator().budget() >> 20);
-  for (const Device* device : runtime->devices().default_devices()) {
-    if (device->gpu == nullptr) continue;
-    spdlog::info("{} is {}, with {} MiB for tensors", device->full_name, device->gpu->description(),
-                 device->gpu->memory().budget() >> 20);
-  }
-  spdlog::info("state is stored in {}", options.data_dir);
-  spdlog::info("listening on {}:{}", host, server->port());
+  ASSIGN_OR_RETURN(const std::unique_ptr<ModelManager> models,
+                   LoadModels(*runtime, serving.models));
+  const ServingApi api(*models, /*has_metrics=*/!serving.metrics_path.empty());
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
+                   Listen(std::move(serving), api,
+                          {MakeNativeService(*runtime, functions, *models),
+                           MakeMasterService(*runtime, sessions)}));
 
   int signal = 0;
   sigwait(&stop_signals, &signal);
@@ -208,7 +265,9 @@ absl::Status Serve() {
 
 int main(int argc, char** argv) {
   absl::FlagsUsageConfig usage;
-  usage.contains_help_flags = [](std::string_view file) { return file.ends_with("rpc/main.cc"); };
+  usage.contains_help_flags = [](std::string_view file) {
+    return file.ends_with("rpc/main.cc") || file.ends_with("rpc/serving_flags.cc");
+  };
   usage.version_string = [] { return "partitad " PARTITA_VERSION "\n"; };
   absl::SetFlagsUsageConfig(usage);
   absl::SetProgramUsageMessage("runs TensorFlow functions for gRPC clients.");
@@ -220,7 +279,7 @@ int main(int argc, char** argv) {
   const absl::Status status =
       arguments.size() > 1
           ? partita::InvalidArgument("'", arguments[1], "' is not a flag; see --help")
-          : partita::Serve();
+          : partita::Serve(arguments[0]);
   if (!status.ok()) spdlog::error("{}", status.message());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -21,6 +21,16 @@ size_t FittingLength(Iterator begin, const Iterator& end, size_t limit) {
 
 }  // namespace
 
+absl::Status CatchingExceptions(absl::FunctionRef<absl::Status()> body) {
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("the daemon ran out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
 std::string FitMessage(std::string_view message, size_t limit) {
   std::string text = ToUtf8(message);
   if (FittingLength(text.begin(), text.end(), limit) == text.size()) return text;

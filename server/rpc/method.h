@@ -41,6 +41,9 @@ struct Method {
 // The methods of one gRPC service.
 using Service = std::vector<Method>;
 
+// The body's status. If a library throws, unwinding has undone the call, so the daemon can go on.
+absl::Status CatchingExceptions(absl::FunctionRef<absl::Status()> body);
+
 // Makes Methods of the member functions of an adapter.
 template <typename Adapter>
 class ServiceBuilder {

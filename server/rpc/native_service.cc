@@ -216,7 +216,7 @@ class NativeAdapter {
 
 }  // namespace
 
-Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
+Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models) {
   Service service =
       ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
           .Add("RegisterFunctions", &NativeAdapter::RegisterFunctions)
@@ -234,6 +234,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions) {
           .Add("ListDevices", &NativeAdapter::ListDevices)
           .Build();
   std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
+  std::ranges::move(MakeModelMethods(models), std::back_inserter(service));
   return service;
 }
 

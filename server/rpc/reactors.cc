@@ -43,19 +43,14 @@ absl::Status Answer(const Method& method, Rpc& rpc, grpc::ByteBuffer& request_by
                     grpc::ByteBuffer& reply_bytes) {
   // Its caller may have left while it was queued.
   RETURN_IF_ERROR(rpc.cancellation.Check());
-  try {
+  return CatchingExceptions([&]() -> absl::Status {
     const std::unique_ptr<Message> request(method.request_prototype->New());
     const std::unique_ptr<Message> response(method.response_prototype->New());
     if (!grpc::SerializationTraits<Message>::Deserialize(&request_bytes, request.get()).ok())
       return InvalidArgument("the request is not a ", request->GetTypeName());
     RETURN_IF_ERROR(method.handle(rpc, *request, *response));
     return Serialize(*response, reply_bytes);
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("the daemon ran out of memory");
-  } catch (const std::exception& error) {
-    // From a library. Unwinding has undone the call, so the daemon can go on.
-    return absl::InternalError(error.what());
-  }
+  });
 }
 
 // Calls `then` with the call's final status, once what it wrote or saw is stored.

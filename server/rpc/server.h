@@ -4,25 +4,50 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/rpc/http.h"
 #include "server/rpc/method.h"
 
 namespace partita {
 
-// Serves the services on one port, with reflection and health checks. A process can have one.
+// As PEM.
+struct TlsKeys {
+  std::string key;
+  std::string certificates;
+  std::string client_authorities;
+  bool verifies_clients = false;
+};
+
+// Services that are offered together, with reflection and health checks.
+struct GrpcEntrance {
+  // As for Listener::Open.
+  std::vector<std::string> addresses;
+  std::vector<Service> services;
+  std::optional<TlsKeys> tls;
+  std::vector<std::pair<std::string, std::string>> channel_arguments;
+};
+
+// Serves gRPC and HTTP from one set of threads. A process can have one.
 class RpcServer {
  public:
-  // `address` is HOST:PORT. Port 0 picks a free one. `tidy` runs soon after any call has ended,
-  // but at most twice a second.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(
-      const std::string& address, std::vector<Service> services,
-      std::function<void()> tidy = [] {});
+  struct Options {
+    std::vector<GrpcEntrance> grpc;
+    std::optional<HttpEntrance> http;
+    // How many calls start at once, unless they stall. Zero: one for each core.
+    int cores = 0;
+    // Runs soon after any call has ended, but at most twice a second.
+    std::function<void()> tidy = [] {};
+  };
+
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Options options);
 
   virtual ~RpcServer() = default;
 
+  // That of the first address of the first gRPC entrance.
   virtual int port() const = 0;
 
   // Reports NOT_SERVING and refuses new calls, gives those in flight `grace` to

@@ -3,20 +3,30 @@
 #ifndef PARTITA_SERVER_RPC_SERVICES_H_
 #define PARTITA_SERVER_RPC_SERVICES_H_
 
+#include "server/rpc/http.h"
 #include "server/rpc/method.h"
 #include "server/session/function_registry.h"
 #include "server/session/session_manager.h"
 
 namespace partita {
 
-// partita.v1.Partita
-Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions);
+// Declared in server/models/model_manager.h and in serving_api.h.
+class ModelManager;
+class ServingApi;
 
-// Its methods on whole containers, which MakeNativeService includes.
+// partita.v1.Partita
+Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models);
+// Its methods on models and on whole containers, which MakeNativeService includes.
+Service MakeModelMethods(ModelManager& models);
 Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions);
 
 // tensorflow.MasterService
 Service MakeMasterService(Runtime& runtime, SessionManager& sessions);
+
+// tensorflow.serving.PredictionService and ModelService
+std::vector<Service> MakeServingServices(const ServingApi& api);
+// TensorFlow Serving's routes, its metrics if the API has them, /healthz and /readyz.
+HttpHandler MakeRestApi(const ServingApi& api, std::string metrics_path);
 
 }  // namespace partita
 

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "server/compiler/row_independence.h"
+
 namespace partita {
 
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
@@ -11,6 +13,15 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
           .cancellation = context.cancellation,
           .writes = writes,
           .receipt = context.receipt};
+}
+
+absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver) {
+  const Cancellation never;
+  return Transaction::Run(
+      TransactionFor(runtime, resolver, {.cancellation = &never}, /*writes=*/true),
+      [&](Transaction& transaction) {
+        return transaction.Clear(resolver.realm_prefix(), ResourceStore::Match::kByPrefix);
+      });
 }
 
 absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module, Runtime& runtime,
@@ -39,6 +50,18 @@ Callable::Usage Callable::usage() const {
   return usage;
 }
 
+absl::Status Callable::CheckRowIndependence(std::span<const Tensor> args) const {
+  if (compiled_.footprint.writes) return FailedPrecondition("it changes state");
+  const Cancellation never;
+  TransactionOptions options =
+      TransactionFor(runtime_, resolver_, {.cancellation = &never}, /*writes=*/false);
+  options.claims = constant_claims_;
+  return Transaction::Run(std::move(options), [&](Transaction& transaction) {
+    return partita::CheckRowIndependence(compiled_, args, plans_->AssumptionsFor(args, transaction),
+                                         target_);
+  });
+}
+
 void Callable::AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const {
   for (const ResourceHandle& handle : handles.values<ResourceHandle>()) {
     if (std::shared_ptr<Cell> cell = resolver_.CellOf(handle))
@@ -55,7 +78,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
   const KernelEnv env{.allocator = device.allocator,
                       .runner = device.runner,
                       .resources = &transaction,
-                      .files = &runtime_.files(),
+                      .files = context.files != nullptr ? context.files : &runtime_.files(),
                       .cancellation = context.cancellation};
   if (context.trace != nullptr) context.trace->events.clear();
   if (context.plan != nullptr) *context.plan = choice.plan;

@@ -24,6 +24,8 @@ struct CallContext {
   std::shared_ptr<const Executable>* plan = nullptr;
   // Gets what the reply must wait for. If it is null, the call itself waits.
   Receipt* receipt = nullptr;
+  // What file ops may use. If it is null, the runtime's files.
+  const FileAccess* files = nullptr;
   // If it is not null, a retry is not applied again.
   const RequestId* request_id = nullptr;
 };
@@ -31,6 +33,9 @@ struct CallContext {
 // With no claims yet.
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
                                   const CallContext& context, bool writes);
+
+// Destroys the resources of all of the resolver's containers.
+absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver);
 
 // A compiled function and its plans. Every protocol's calls come through here.
 // Thread-safe.
@@ -53,7 +58,11 @@ class Callable {
 
   const std::vector<DType>& arg_types() const { return compiled_.entry().arg_types; }
   const Program& generic_program() const { return compiled_.program; }
+  const Footprint& footprint() const { return compiled_.footprint; }
   Usage usage() const;
+
+  // See CheckRowIndependence. No argument may be a handle.
+  absl::Status CheckRowIndependence(std::span<const Tensor> args) const;
 
   // Runs the function as one transaction.
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,

@@ -107,6 +107,11 @@ PlanCache::PlanCache(const Compiled& compiled, const Target& target, Runtime& ru
       runtime_(runtime),
       generic_(std::make_shared<const Executable>(compiled.program, runtime.hoist_cache())) {}
 
+VariableAssumptions PlanCache::AssumptionsFor(std::span<const Tensor> args,
+                                              const Transaction& transaction) const {
+  return Signature(compiled_.footprint, args, transaction).Variables();
+}
+
 PlanCache::Usage PlanCache::usage() const {
   const std::lock_guard lock(mutex_);
   Usage usage{.specialization_count = specialization_count_};

@@ -42,6 +42,9 @@ class PlanCache {
 
   // The transaction must have claimed the function's footprint, and changed nothing.
   absl::StatusOr<Choice> Choose(std::span<const Tensor> args, const Transaction& transaction);
+  // What a plan for the same call would take its variables to be.
+  VariableAssumptions AssumptionsFor(std::span<const Tensor> args,
+                                     const Transaction& transaction) const;
   Usage usage() const;
 
  private:

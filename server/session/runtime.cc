@@ -1,11 +1,13 @@
 #include "server/session/runtime.h"
 
 #include "formats/rooted_files.h"
+#include "server/state/no_storage.h"
 #include "server/state/sqlite_storage.h"
 
 namespace partita {
 
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options) {
+  if (options.data_dir.empty()) return Create(options, std::make_unique<NoStorage>());
   ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenSqliteStorage(options.data_dir));
   return Create(options, std::move(storage));
 }
@@ -21,6 +23,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
 
   Journal::Options journal{.warn = options.warn};
   journal.realm_durability.emplace(kNativeRealm, options.durability.value_or(Durability::kSync));
+  journal.realm_durability.emplace(kModelRealm, options.durability.value_or(Durability::kSync));
   journal.realm_durability.emplace(kSessionRealm,
                                    options.durability.value_or(Durability::kPeriodic));
   ASSIGN_OR_RETURN(runtime->journal_, Journal::Open(std::move(storage), runtime->store_,

@@ -18,7 +18,9 @@ namespace partita {
 // The realms whose containers are stored. Their names are part of the stored format.
 inline constexpr std::string_view kNativeRealm = "native";
 inline constexpr std::string_view kSessionRealm = "session";
-// Each session also has a realm of its own, whose name starts with this.
+// Followed by a durable model's name and version.
+inline constexpr std::string_view kModelRealm = "model";
+// Sessions and other models have realms of their own, whose names start with this.
 inline constexpr std::string_view kPrivateRealmPrefix = "private-";
 
 // What all callers share. It outlives every session, container and tensor.
@@ -26,6 +28,7 @@ class Runtime {
  public:
   struct Options {
     DeviceManager::Options devices;
+    // If it is empty, nothing can be stored.
     std::string data_dir;
     // Replaces both defaults: sync for native containers, periodic for sessions'.
     std::optional<Durability> durability;

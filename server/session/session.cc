@@ -45,18 +45,8 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
       options_(options) {}
 
 Session::~Session() {
-  if (!options_.isolated) return;
   // No call of its own is left, and no other can reach these, so this cannot fail.
-  const Cancellation never;
-  Transaction::Run({.resolver = &resolver_,
-                    .allocator = &runtime_.allocator(),
-                    .cancellation = &never,
-                    .writes = true},
-                   [&](Transaction& transaction) {
-                     return transaction.Clear(resolver_.realm_prefix(),
-                                              ResourceStore::Match::kByPrefix);
-                   })
-      .IgnoreError();
+  if (options_.isolated) ClearRealm(runtime_, resolver_).IgnoreError();
 }
 
 absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {

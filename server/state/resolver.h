@@ -13,7 +13,7 @@ namespace partita {
 // realm, such as "native" or "session", and no name leads out of it.
 class Resolver {
  public:
-  // The realm holds no slash.
+  // No realm, with a slash after it, may start with another.
   Resolver(ResourceStore& store, std::string_view realm, std::string default_container);
 
   ResourceStore& store() const { return *store_; }

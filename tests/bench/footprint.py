@@ -11,8 +11,8 @@ import tensorflow as tf
 from tests.conformance.daemon import Daemon
 from tests.conformance.processes import cpu_seconds, memory_bytes, wake_ups
 
-from .latency import ServedModel, save, tensorflow_server
-from .models import MODELS, make_model
+from .latency import ServedModel, tensorflow_server
+from .models import MODELS, make_model, save
 from .raw_session import Master
 
 STARTS, IDLE_SECONDS, CALLS = 5, 10, 20

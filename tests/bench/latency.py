@@ -21,7 +21,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from tests.conformance.daemon import Daemon
 
-from .models import MODELS, make_model
+from .models import MODELS, make_model, save
 from .raw_session import Master, empty_call
 
 ROUNDS, ROUND_SECONDS = 5, 0.3
@@ -84,18 +84,6 @@ def check(outputs, expected):
             right = np.array_equal(got, want)
         if not right:
             raise WrongAnswerError(f"{name} is {got!r}, not {want!r}")
-
-
-def save(model, inputs, folder):
-    """Gives a function from inputs to the outputs that every runtime must match."""
-    specs = {
-        name: tf.TensorSpec((None, *x.shape[1:]) if model.has_batch else x.shape, x.dtype, name)
-        for name, x in inputs.items()
-    }
-    traced = tf.function(model.function).get_concrete_function(**specs)
-    root = tf.train.Checkpoint(parts=model.parts, variables=list(traced.variables))
-    tf.saved_model.save(root, folder, signatures=traced)
-    return lambda arrays: traced(**tf.nest.map_structure(tf.constant, arrays))
 
 
 class ServedModel:

@@ -12,8 +12,8 @@ from tests.conformance.daemon import Daemon, Native
 from tests.conformance.processes import cpu_seconds
 from tests.conformance.traced import register, tensor
 
-from .latency import Peer, ServedModel, save, tensorflow_server
-from .models import make_model
+from .latency import Peer, ServedModel, tensorflow_server
+from .models import make_model, save
 from .raw_session import SERVICE, Master
 
 CALLERS, CONNECTIONS = 16, 4

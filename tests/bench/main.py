@@ -9,7 +9,7 @@ import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from . import compiler, footprint, latency, load, state
+from . import compiler, footprint, latency, load, serving, state
 from .models import MODELS
 
 BENCHMARKS = {
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "footprint": footprint.main,
     "compiler": compiler.main,
     "state": state.main,
+    "serving": serving.main,
 }
 
 if __name__ == "__main__":

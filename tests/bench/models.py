@@ -246,3 +246,15 @@ def make_model(name):
     """With the same weights each time."""
     keras.utils.set_random_seed(0)
     return MODELS[name]()
+
+
+def save(model, inputs, folder):
+    """Gives a function from inputs to the outputs that every runtime must match."""
+    specs = {
+        name: tf.TensorSpec((None, *x.shape[1:]) if model.has_batch else x.shape, x.dtype, name)
+        for name, x in inputs.items()
+    }
+    traced = tf.function(model.function).get_concrete_function(**specs)
+    root = tf.train.Checkpoint(parts=model.parts, variables=list(traced.variables))
+    tf.saved_model.save(root, folder, signatures=traced)
+    return lambda arrays: traced(**tf.nest.map_structure(tf.constant, arrays))

@@ -2,7 +2,7 @@
 
 import collections
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from numpy.typing import DTypeLike
@@ -247,6 +247,36 @@ class _Client(Connected[Channel]):
     def list_devices(self, exchange: Exchange, /) -> Steps[list[pb.Device]]:
         reply = yield from exchange.send(pb.ListDevicesRequest(), pb.ListDevicesResponse)
         return list(reply.devices)
+
+    @operation
+    def add_model(
+        self,
+        exchange: Exchange,
+        /,
+        name: str,
+        base_path: str | os.PathLike[str],
+        *,
+        versions: Sequence[int] = (),
+        durable: bool = False,
+    ) -> Steps[pb.Model]:
+        """Serves the SavedModels below a folder of the daemon's machine, by default the latest."""
+        request = pb.AddModelRequest(
+            name=name, base_path=os.fspath(base_path), versions=versions, durable=durable
+        )
+        return (yield from exchange.send_once(request, pb.AddModelResponse)).model
+
+    @operation
+    def remove_model(
+        self, exchange: Exchange, /, name: str, *, forget: bool = False
+    ) -> Steps[None]:
+        """With `forget`, also erases what its durable versions have stored."""
+        request = pb.RemoveModelRequest(name=name, forget=forget)
+        yield from exchange.send_once(request, pb.RemoveModelResponse)
+
+    @operation
+    def list_models(self, exchange: Exchange, /) -> Steps[list[pb.Model]]:
+        reply = yield from exchange.send(pb.ListModelsRequest(), pb.ListModelsResponse)
+        return list(reply.models)
 
     def _place(self, sessions: bool) -> dict[str, Any]:
         container = self._options.container

@@ -589,6 +589,71 @@ class Device(_message.Message):
     declined_ops: int
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., threads: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., memory_in_use_bytes: _Optional[int] = ..., description: _Optional[str] = ..., uploaded_bytes: _Optional[int] = ..., downloaded_bytes: _Optional[int] = ..., replays: _Optional[int] = ..., declined_ops: _Optional[int] = ...) -> None: ...
 
+class Model(_message.Message):
+    __slots__ = ("name", "base_path", "durable", "versions")
+    class Version(_message.Message):
+        __slots__ = ("number", "state", "problem", "labels", "signatures")
+        NUMBER_FIELD_NUMBER: _ClassVar[int]
+        STATE_FIELD_NUMBER: _ClassVar[int]
+        PROBLEM_FIELD_NUMBER: _ClassVar[int]
+        LABELS_FIELD_NUMBER: _ClassVar[int]
+        SIGNATURES_FIELD_NUMBER: _ClassVar[int]
+        number: int
+        state: str
+        problem: str
+        labels: _containers.RepeatedScalarFieldContainer[str]
+        signatures: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., problem: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., signatures: _Optional[_Iterable[str]] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BASE_PATH_FIELD_NUMBER: _ClassVar[int]
+    DURABLE_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    base_path: str
+    durable: bool
+    versions: _containers.RepeatedCompositeFieldContainer[Model.Version]
+    def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., durable: bool = ..., versions: _Optional[_Iterable[_Union[Model.Version, _Mapping]]] = ...) -> None: ...
+
+class AddModelRequest(_message.Message):
+    __slots__ = ("name", "base_path", "versions", "durable")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    BASE_PATH_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    DURABLE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    base_path: str
+    versions: _containers.RepeatedScalarFieldContainer[int]
+    durable: bool
+    def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., versions: _Optional[_Iterable[int]] = ..., durable: bool = ...) -> None: ...
+
+class AddModelResponse(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class RemoveModelRequest(_message.Message):
+    __slots__ = ("name", "forget")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    FORGET_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    forget: bool
+    def __init__(self, name: _Optional[str] = ..., forget: bool = ...) -> None: ...
+
+class RemoveModelResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListModelsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListModelsResponse(_message.Message):
+    __slots__ = ("models",)
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedCompositeFieldContainer[Model]
+    def __init__(self, models: _Optional[_Iterable[_Union[Model, _Mapping]]] = ...) -> None: ...
+
 class ListDevicesRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...

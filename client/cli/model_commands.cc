@@ -1,0 +1,51 @@
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands.h"
+
+namespace partita::cli {
+namespace {
+
+void Print(const v1::Model& model, Output& output) {
+  output.Line(
+      absl::StrCat(model.name(), ": ", model.base_path(), model.durable() ? ", durable" : ""));
+  if (model.versions().empty()) output.Line("  no version");
+  for (const v1::Model::Version& version : model.versions()) {
+    std::string line = absl::StrCat("  ", version.number(), ": ", version.state());
+    if (!version.problem().empty()) absl::StrAppend(&line, ": ", version.problem());
+    if (!version.labels().empty())
+      absl::StrAppend(&line, "; labels ", absl::StrJoin(version.labels(), ", "));
+    if (!version.signatures().empty())
+      absl::StrAppend(&line, "; signatures ", absl::StrJoin(version.signatures(), ", "));
+    output.Line(line);
+  }
+}
+
+}  // namespace
+
+absl::Status AddModel(const Scope& scope, const NewModel& model) {
+  v1::AddModelRequest request;
+  request.set_name(model.name);
+  request.set_base_path(model.base_path);
+  request.mutable_versions()->Assign(model.versions.begin(), model.versions.end());
+  request.set_durable(model.is_durable);
+  ASSIGN_OR_RETURN(const auto response,
+                   scope.CallAndReport<v1::AddModelResponse>("AddModel", request));
+  Print(response.model(), scope.output);
+  return absl::OkStatus();
+}
+
+absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forget) {
+  v1::RemoveModelRequest request;
+  request.set_name(name);
+  request.set_forget(forget);
+  return scope.Call<v1::RemoveModelResponse>("RemoveModel", request).status();
+}
+
+absl::Status ListModels(const Scope& scope) {
+  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListModelsResponse>(
+                                            "ListModels", v1::ListModelsRequest()));
+  for (const v1::Model& model : response.models()) Print(model, scope.output);
+  return absl::OkStatus();
+}
+
+}  // namespace partita::cli

@@ -1,0 +1,95 @@
+#include "server/models/model_config.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "server/models/model_files.h"
+#include "serving/config.pb.h"
+
+namespace partita {
+namespace {
+
+namespace serving = tensorflow::serving;
+
+absl::StatusOr<ModelConfig> Decode(const serving::ModelConfig& proto, const Warn& warn) {
+  const std::string& platform = proto.model_platform();
+  if ((!platform.empty() && platform != "tensorflow") || proto.model_type() == proto.OTHER)
+    return InvalidArgument("its platform is '", platform, "', but must be 'tensorflow'");
+  if (proto.has_logging_config())
+    warn(absl::StrCat("model '", proto.name(), "': logging_config is ignored"));
+  const serving::VersionPolicy& policy = proto.model_version_policy();
+  if (policy.has_specific() && policy.specific().versions().empty())
+    return InvalidArgument("its policy is 'specific', but names no version");
+  ModelConfig config{
+      .name = proto.name(),
+      .base_path = proto.base_path(),
+      .max_versions = policy.has_all() || policy.has_specific()
+                          ? std::numeric_limits<size_t>::max()
+                          : std::max<size_t>(policy.latest().num_versions(), 1),
+      .versions = {policy.specific().versions().begin(), policy.specific().versions().end()},
+      .labels = {proto.version_labels().begin(), proto.version_labels().end()}};
+  RETURN_IF_ERROR(CheckModelConfig(config));
+  return config;
+}
+
+}  // namespace
+
+absl::Status CheckModelConfig(ModelConfig& config) {
+  if (config.name.empty() || config.base_path.empty())
+    return InvalidArgument("a model needs a name and a base path");
+  if (config.base_path.find('\0') != std::string::npos)
+    return InvalidArgument("its path holds a NUL byte");
+  if (config.base_path.starts_with("file://")) config.base_path.erase(0, 7);
+  if (config.base_path.find("://") != std::string::npos) {
+    return Unimplemented("'", config.base_path,
+                         "' is in an object store; mount or copy the model to a folder");
+  }
+  std::error_code ignored;
+  config.base_path = std::filesystem::absolute(config.base_path, ignored).lexically_normal();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<ModelConfig>> DecodeModelConfigs(const serving::ModelServerConfig& proto,
+                                                            const Warn& warn) {
+  if (!proto.has_model_config_list()) return InvalidArgument("there is no model_config_list");
+  std::vector<ModelConfig> configs;
+  for (const serving::ModelConfig& model : proto.model_config_list().config()) {
+    if (std::ranges::count(configs, model.name(), &ModelConfig::name) > 0)
+      return InvalidArgument("model '", model.name(), "' is listed twice");
+    absl::StatusOr<ModelConfig> config = Decode(model, warn);
+    RETURN_IF_ERROR(WithContext(config.status(), "model '", model.name(), "'"));
+    configs.push_back(*std::move(config));
+  }
+  return configs;
+}
+
+absl::StatusOr<BatchingOptions> ReadBatchingFile(const std::string& path, BatchingOptions defaults,
+                                                 const Warn& warn) {
+  serving::BatchingParameters proto;
+  RETURN_IF_ERROR(ReadConfigFile(path, proto));
+  BatchingOptions options = std::move(defaults);
+  if (proto.has_max_batch_size()) options.max_size = proto.max_batch_size().value();
+  if (proto.enable_large_batch_splitting().value() && proto.has_max_execution_batch_size())
+    options.max_size = proto.max_execution_batch_size().value();
+  if (proto.has_batch_timeout_micros())
+    options.timeout = std::chrono::microseconds(proto.batch_timeout_micros().value());
+  if (proto.has_max_enqueued_batches())
+    options.max_waiting_batches = proto.max_enqueued_batches().value();
+  if (proto.has_num_batch_threads())
+    options.max_running_batches = proto.num_batch_threads().value();
+  options.sizes.assign(proto.allowed_batch_sizes().begin(), proto.allowed_batch_sizes().end());
+  if (std::min({options.max_size, options.max_waiting_batches, options.max_running_batches}) < 1)
+    return InvalidArgument(path, ": sizes and counts must be at least 1");
+  if (options.timeout.count() < 0 || options.timeout > std::chrono::hours(24))
+    return InvalidArgument(path, ": batch_timeout_micros must be from 0 to a day");
+  if (!std::ranges::is_sorted(options.sizes) || (!options.sizes.empty() && options.sizes[0] < 1))
+    return InvalidArgument(path, ": allowed_batch_sizes must be positive and ascending");
+  if (proto.pad_variable_length_inputs()) {
+    warn(absl::StrCat(path,
+                      ": pad_variable_length_inputs is ignored, since padding can change an "
+                      "answer; requests are grouped by shape"));
+  }
+  return options;
+}
+
+}  // namespace partita

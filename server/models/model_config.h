@@ -1,0 +1,42 @@
+#ifndef PARTITA_SERVER_MODELS_MODEL_CONFIG_H_
+#define PARTITA_SERVER_MODELS_MODEL_CONFIG_H_
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "server/models/batcher.h"
+
+namespace tensorflow::serving {
+class ModelServerConfig;
+}  // namespace tensorflow::serving
+
+namespace partita {
+
+struct ModelConfig {
+  std::string name;
+  std::string base_path;
+  // It serves the highest versions that load, up to so many, of those in `versions` if there are
+  // any.
+  size_t max_versions = 1;
+  std::set<int64_t> versions;
+  std::map<std::string, int64_t> labels;
+  bool is_durable = false;
+};
+
+using Warn = std::function<void(std::string_view)>;
+
+// Also makes its path absolute.
+absl::Status CheckModelConfig(ModelConfig& config);
+
+absl::StatusOr<std::vector<ModelConfig>> DecodeModelConfigs(
+    const tensorflow::serving::ModelServerConfig& proto, const Warn& warn);
+
+// What the file does not set is as in `defaults`.
+absl::StatusOr<BatchingOptions> ReadBatchingFile(const std::string& path, BatchingOptions defaults,
+                                                 const Warn& warn);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_MODELS_MODEL_CONFIG_H_

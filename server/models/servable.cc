@@ -1,0 +1,192 @@
+#include "server/models/servable.h"
+
+#include <atomic>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+
+namespace partita {
+namespace {
+
+std::string DurableRealm(const std::string& name) {
+  return absl::StrCat(kModelRealm, "/", absl::StrReplaceAll(name, {{"%", "%25"}, {"/", "%2F"}}));
+}
+
+std::string RealmOf(const ModelConfig& config, int64_t version) {
+  static std::atomic<int64_t> count = 0;
+  return config.is_durable ? absl::StrCat(DurableRealm(config.name), "/", version)
+                           : absl::StrCat(kPrivateRealmPrefix, "model-", ++count);
+}
+
+template <typename Map>
+std::string KeysOf(const Map& map) {
+  return absl::StrJoin(map, ", ", [](std::string* out, const auto& item) {
+    absl::StrAppend(out, "'", item.first, "'");
+  });
+}
+
+absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
+                                                const NamedTensors& inputs) {
+  for (const auto& [name, tensor] : inputs) {
+    if (signature.inputs.contains(name)) continue;
+    return InvalidArgument("signature '", signature.name, "' has no input '", name, "'; it takes ",
+                           KeysOf(signature.inputs));
+  }
+  std::vector<Tensor> args;
+  args.reserve(signature.inputs.size());
+  for (const auto& [name, port] : signature.inputs) {
+    const auto given = inputs.find(name);
+    const Tensor& arg = args.emplace_back(given != inputs.end() ? given->second : port.fallback);
+    if (!arg.valid()) return InvalidArgument("input '", name, "' is missing");
+    if (arg.dtype() != port.dtype)
+      return InvalidArgument("input '", name, "' is ", arg.dtype(), ", but must be ", port.dtype);
+  }
+  return args;
+}
+
+// Other shapes than the declared ones are let through, as TensorFlow Serving does. If the call then
+// fails, they are the likely cause.
+absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
+                         const NamedTensors& inputs) {
+  if (!absl::IsInvalidArgument(status)) return status;
+  for (const auto& [name, tensor] : inputs) {
+    const PartialShape& declared = signature.inputs.at(name).shape;
+    if (declared.Accepts(tensor.shape())) continue;
+    return InvalidArgument("input '", name, "' has shape ", tensor.shape(),
+                           ", but the signature has ", declared, ": ", status.message());
+  }
+  return status;
+}
+
+}  // namespace
+
+Servable::Servable(Runtime& runtime, const Options& options, const ModelConfig& config,
+                   int64_t version, const std::filesystem::path& folder)
+    : runtime_(runtime),
+      options_(options),
+      name_(config.name),
+      version_(version),
+      is_durable_(config.is_durable),
+      folder_(folder),
+      files_(folder, runtime.files()),
+      resolver_(runtime.store(), RealmOf(config, version), "localhost"),
+      batching_(options.batching) {}
+
+Servable::~Servable() {
+  if (!is_durable_) ClearRealm(runtime_, resolver_).IgnoreError();
+}
+
+absl::Status Servable::Forget(Runtime& runtime, const std::string& name) {
+  return ClearRealm(runtime, Resolver(runtime.store(), DurableRealm(name), ""));
+}
+
+absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) const {
+  if (name.empty()) name = kDefaultSignature;
+  if (const auto found = signatures_.find(name); found != signatures_.end()) return &found->second;
+  return FailedPrecondition("model '", name_, "' has no signature '", name, "'; it has ",
+                            KeysOf(signatures_));
+}
+
+absl::StatusOr<std::shared_ptr<const Callable>> Servable::Compile(const Module& module) const {
+  return Callable::Create(module, runtime_, resolver_, runtime_.devices().default_devices(),
+                          /*soft_placement=*/true);
+}
+
+absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
+    const Signature& signature, const std::set<std::string>& filter) const {
+  auto entry = std::make_shared<Entry>();
+  Cut cut;
+  std::vector<DType> feed_types;
+  for (const auto& [name, port] : signature.inputs) {
+    cut.feeds.push_back(port.tensor);
+    feed_types.push_back(port.dtype);
+  }
+  for (const auto& [name, port] : signature.outputs) {
+    if (!filter.empty() && !filter.contains(name)) continue;
+    cut.fetches.push_back(port.tensor);
+    entry->outputs.push_back(name);
+  }
+  if (std::ranges::count(cut.feeds, "") + std::ranges::count(cut.fetches, "") > 0) return nullptr;
+  ASSIGN_OR_RETURN(const Module module,
+                   LinkCut(model_.graph, cut, feed_types, model_.functions, allocator()));
+  ASSIGN_OR_RETURN(entry->function, Compile(module));
+  if (!batching_) return entry;
+  // Only once, since callers choose the shapes.
+  const auto explain = [this, &signature,
+                        once = std::make_shared<std::once_flag>()](const absl::Status& reason) {
+    std::call_once(*once, options_.inform,
+                   absl::StrCat("model '", name_, "', version ", version_, ": signature '",
+                                signature.name, "' runs without batching: ", reason.message()));
+  };
+  entry->batcher = std::make_unique<Batcher>(
+      *entry->function, allocator(), *batching_,
+      Batcher::Hooks{.will_wait = options_.will_wait, .runs_singly = explain});
+  return entry;
+}
+
+absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::EntryFor(
+    const Signature& signature, const std::set<std::string>& filter) const {
+  std::string key = signature.name + '\0';
+  for (const std::string& name : filter) {
+    if (!signature.outputs.contains(name)) {
+      return InvalidArgument("signature '", signature.name, "' has no output '", name,
+                             "'; it gives ", KeysOf(signature.outputs));
+    }
+    key += name + '\0';
+  }
+  if (filter.empty() || filter.size() == signature.outputs.size()) return whole_.at(&signature);
+  std::unique_lock lock(mutex_);
+  if (const std::shared_ptr<Entry>* known = filtered_.Find(key)) return *known;
+  lock.unlock();
+  ASSIGN_OR_RETURN(std::shared_ptr<Entry> entry, MakeEntry(signature, filter));
+  lock.lock();
+  return filtered_.FindOrAdd(key) = std::move(entry);
+}
+
+absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
+                              const CallContext& context, Callable::ResultSink sink) const {
+  // Enough to get a specialised plan, unless the daemon is told to make none.
+  const int times = std::min(runtime_.options().specialize_after, 2) + 1;
+  for (int time = 0; time < times; ++time) {
+    std::optional<absl::Status> outcome;
+    const absl::Status status =
+        entry.function->Call(args, context, [&](std::span<const Tensor> results) {
+          outcome = sink(results);
+          return absl::CancelledError("a warm-up is rolled back");
+        });
+    RETURN_IF_ERROR(outcome.value_or(status));
+  }
+  if (entry.batcher != nullptr) entry.batcher->WarmUp(args, context, times);
+  return absl::OkStatus();
+}
+
+absl::Status Servable::Run(const Signature& signature, const NamedTensors& inputs,
+                           const std::set<std::string>& filter, Inference& inference,
+                           OutputSink sink) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<Entry> entry, EntryFor(signature, filter));
+  if (entry == nullptr) {
+    return Unimplemented("signature '", signature.name,
+                         "' has a sparse or ragged value; export its parts as dense tensors");
+  }
+  ASSIGN_OR_RETURN(const std::vector<Tensor> args, ArgumentsOf(signature, inputs));
+  CallContext context = inference.context;
+  context.files = &files_;
+  const auto start = std::chrono::steady_clock::now();
+  const auto name_outputs = [&](std::span<const Tensor> results) {
+    inference.run_time = std::chrono::steady_clock::now() - start - inference.batching.queue_time;
+    NamedTensors outputs;
+    for (size_t i = 0; i < results.size(); ++i) outputs.emplace(entry->outputs[i], results[i]);
+    return sink(outputs);
+  };
+  absl::Status status;
+  if (inference.is_warm_up) {
+    status = WarmUp(*entry, args, context, name_outputs);
+  } else if (entry->batcher != nullptr) {
+    status = entry->batcher->Call(args, context, name_outputs, inference.batching);
+  } else {
+    status = entry->function->Call(args, context, name_outputs);
+  }
+  return BlameShapes(status, signature, inputs);
+}
+
+}  // namespace partita

@@ -1,0 +1,136 @@
+#ifndef PARTITA_SERVER_MODELS_SERVABLE_H_
+#define PARTITA_SERVER_MODELS_SERVABLE_H_
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/model_file.h"
+#include "server/models/batcher.h"
+#include "server/models/model_config.h"
+#include "server/models/model_files.h"
+
+namespace partita {
+
+inline constexpr std::string_view kDefaultSignature = "serving_default";
+
+// What a signature calls its tensors.
+using NamedTensors = std::map<std::string, Tensor>;
+
+struct Signature {
+  struct Port {
+    // In the graph. Empty for a sparse or ragged value, which no request can hold.
+    std::string tensor;
+    DType dtype = DType::kInvalid;
+    PartialShape shape;
+    // For an input that a request may leave out.
+    Tensor fallback;
+  };
+
+  std::string name;
+  std::string method;
+  std::map<std::string, Port> inputs;
+  std::map<std::string, Port> outputs;
+};
+
+// One call of a signature, and what is learnt of it.
+struct Inference {
+  CallContext context;
+  // A warm-up makes plans, and commits nothing.
+  bool is_warm_up = false;
+
+  Batcher::Report batching;
+  std::chrono::nanoseconds run_time{0};
+};
+
+// One loaded version of a model, with its own functions and resources. Thread-safe.
+class Servable {
+ public:
+  struct Options {
+    std::set<std::string> tags = {"serve"};
+    std::optional<BatchingOptions> batching;
+    // Whether a version's own batching_params.pbtxt counts.
+    bool reads_batching_files = false;
+    std::function<void()> will_wait = [] {};
+    Warn inform = [](std::string_view) {};
+  };
+
+  using OutputSink = absl::FunctionRef<absl::Status(const NamedTensors&)>;
+
+  // Checks, restores and initialises it. A refusal lists every missing op, variable and file.
+  // The runtime and the options must outlive it.
+  static absl::StatusOr<std::shared_ptr<Servable>> Load(Runtime& runtime, const Options& options,
+                                                        const ModelConfig& config, int64_t version,
+                                                        const std::filesystem::path& folder,
+                                                        const Cancellation& cancellation);
+  // Erases what every durable version of a model has stored.
+  static absl::Status Forget(Runtime& runtime, const std::string& name);
+
+  Servable(const Servable&) = delete;
+  Servable& operator=(const Servable&) = delete;
+  ~Servable();
+
+  const std::string& name() const { return name_; }
+  int64_t version() const { return version_; }
+  const std::filesystem::path& folder() const { return folder_; }
+  Allocator& allocator() const { return runtime_.allocator(); }
+  const std::map<std::string, Signature, std::less<>>& signatures() const { return signatures_; }
+  const std::map<std::string, std::string>& signature_defs() const { return model_.signatures; }
+
+  // An empty name means the default.
+  absl::StatusOr<const Signature*> FindSignature(std::string_view name) const;
+
+  // With an empty filter, it gives all outputs. The sink sees them before the call commits.
+  absl::Status Run(const Signature& signature, const NamedTensors& inputs,
+                   const std::set<std::string>& filter, Inference& inference,
+                   OutputSink sink) const;
+
+ private:
+  friend class ServableLoader;
+
+  // A signature, cut down to some of its outputs.
+  struct Entry {
+    std::shared_ptr<const Callable> function;
+    std::vector<std::string> outputs;
+    // Null without batching.
+    std::unique_ptr<Batcher> batcher;
+  };
+
+  Servable(Runtime& runtime, const Options& options, const ModelConfig& config, int64_t version,
+           const std::filesystem::path& folder);
+
+  absl::StatusOr<std::shared_ptr<const Callable>> Compile(const Module& module) const;
+  absl::StatusOr<std::shared_ptr<Entry>> MakeEntry(const Signature& signature,
+                                                   const std::set<std::string>& filter) const;
+  absl::StatusOr<std::shared_ptr<Entry>> EntryFor(const Signature& signature,
+                                                  const std::set<std::string>& filter) const;
+  absl::Status WarmUp(const Entry& entry, std::span<const Tensor> args, const CallContext& context,
+                      Callable::ResultSink sink) const;
+
+  Runtime& runtime_;
+  const Options& options_;
+  const std::string name_;
+  const int64_t version_;
+  const bool is_durable_;
+  const std::filesystem::path folder_;
+  const ModelFiles files_;
+  const Resolver resolver_;
+
+  // These are set while it loads.
+  Model model_;
+  std::optional<BatchingOptions> batching_;
+  std::map<std::string, Signature, std::less<>> signatures_;
+  std::map<const Signature*, std::shared_ptr<Entry>> whole_;
+
+  mutable std::mutex mutex_;
+  mutable LruCache<std::shared_ptr<Entry>> filtered_{32};
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_MODELS_SERVABLE_H_

@@ -1,0 +1,74 @@
+#include "formats/bytes.h"
+#include "partita/v1/partita.pb.h"
+#include "server/models/model_manager.h"
+#include "server/rpc/services.h"
+
+namespace partita {
+namespace {
+
+std::string_view StateName(const ServedModel::VersionReport& version) {
+  if (version.state == VersionState::kAvailable) return "available";
+  if (version.state == VersionState::kLoading) return "loading";
+  if (!version.problem.ok()) return "refused";
+  return version.state == VersionState::kUnloading ? "unloading" : "ended";
+}
+
+void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
+  model.set_name(ToUtf8(report.config.name));
+  model.set_base_path(ToUtf8(report.config.base_path));
+  model.set_durable(report.config.is_durable);
+  for (const ServedModel::VersionReport& version : report.versions) {
+    v1::Model::Version& entry = *model.add_versions();
+    entry.set_number(version.number);
+    entry.set_state(StateName(version));
+    entry.set_problem(ToUtf8(version.problem.message()));
+    for (const auto& [label, number] : report.config.labels) {
+      if (number == version.number) entry.add_labels(label);
+    }
+    if (version.servable == nullptr) continue;
+    for (const auto& [name, signature] : version.servable->signatures()) entry.add_signatures(name);
+  }
+}
+
+class ModelAdapter {
+ public:
+  explicit ModelAdapter(ModelManager& models) : models_(models) {}
+
+  absl::Status Add(Rpc& /*rpc*/, v1::AddModelRequest& request, v1::AddModelResponse& response) {
+    RETURN_IF_ERROR(models_.Add({.name = request.name(),
+                                 .base_path = request.base_path(),
+                                 .max_versions = std::max<size_t>(request.versions_size(), 1),
+                                 .versions = {request.versions().begin(), request.versions().end()},
+                                 .is_durable = request.durable()}));
+    ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, models_.Find(request.name()));
+    EncodeModel(model->Describe(), *response.mutable_model());
+    return absl::OkStatus();
+  }
+
+  absl::Status Remove(Rpc& /*rpc*/, v1::RemoveModelRequest& request,
+                      v1::RemoveModelResponse& /*response*/) {
+    return models_.Remove(request.name(), request.forget());
+  }
+
+  absl::Status List(Rpc& /*rpc*/, v1::ListModelsRequest& /*request*/,
+                    v1::ListModelsResponse& response) {
+    for (const ServedModel::Report& report : models_.Describe())
+      EncodeModel(report, *response.add_models());
+    return absl::OkStatus();
+  }
+
+ private:
+  ModelManager& models_;
+};
+
+}  // namespace
+
+Service MakeModelMethods(ModelManager& models) {
+  return ServiceBuilder("partita.v1.Partita", std::make_shared<ModelAdapter>(models))
+      .Add("AddModel", &ModelAdapter::Add)
+      .Add("RemoveModel", &ModelAdapter::Remove)
+      .Add("ListModels", &ModelAdapter::List)
+      .Build();
+}
+
+}  // namespace partita

@@ -1,0 +1,160 @@
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "google/protobuf/json/json.h"
+#include "re2/re2.h"
+#include "server/rpc/json_requests.h"
+#include "server/rpc/json_writer.h"
+#include "server/rpc/services.h"
+#include "server/rpc/serving_api.h"
+
+namespace partita {
+namespace {
+
+std::string PercentDecoded(std::string_view text) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    std::string byte;
+    const bool is_escape = text[i] == '%' && i + 2 < text.size() &&
+                           absl::HexStringToBytes(text.substr(i + 1, 2), &byte);
+    plain += is_escape ? byte[0] : text[i];
+    i += is_escape ? 2 : 0;
+  }
+  return plain;
+}
+
+absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message) {
+  std::string json;
+  RETURN_IF_ERROR(google::protobuf::json::MessageToJsonString(
+      message, &json,
+      {.always_print_fields_with_no_presence = true, .preserve_proto_field_names = true}));
+  return json;
+}
+
+class RestAdapter {
+ public:
+  RestAdapter(const ServingApi& api, std::string metrics_path)
+      : api_(api), metrics_path_(std::move(metrics_path)) {}
+
+  absl::Status Handle(Rpc& rpc, const HttpRequest& request, HttpResponse& response) const {
+    const bool is_get = request.method == "GET";
+    if (is_get && api_.metrics() != nullptr && request.path == metrics_path_) {
+      response = {.content_type = "text/plain; version=0.0.4", .body = api_.metrics()->Export()};
+      return absl::OkStatus();
+    }
+    if (is_get && (request.path == "/healthz" || request.path == "/readyz")) {
+      response.body = "{\"status\": \"ok\"}\n";
+      return request.path == "/readyz" ? CheckReady() : absl::OkStatus();
+    }
+    std::string name;
+    std::string version;
+    std::string label;
+    std::string verb;
+    const bool is_known = RE2::FullMatch(request.path, route_, &name, &version, &label, &verb);
+    if (!is_known || request.method != (verb.starts_with(':') ? "POST" : "GET"))
+      return InvalidArgument("there is no route ", request.method, " ", request.path);
+    serving::ModelSpec spec;
+    spec.set_name(PercentDecoded(name));
+    if (!label.empty()) spec.set_version_label(PercentDecoded(label));
+    if (int64_t number = 0; !version.empty()) {
+      if (!absl::SimpleAtoi(version, &number))
+        return InvalidArgument("version ", version, " is too large");
+      spec.mutable_version()->set_value(number);
+    }
+    ASSIGN_OR_RETURN(response.body, Route(rpc, spec, absl::AsciiStrToLower(verb), request.body));
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::StatusOr<std::string> Route(Rpc& rpc, const serving::ModelSpec& spec, std::string_view verb,
+                                    std::string_view body) const {
+    if (verb == ":predict") return Predict(rpc, spec, body);
+    if (verb == ":classify")
+      return OnExamples<serving::ClassificationRequest, serving::ClassificationResponse>(
+          rpc, spec, "Classify", body);
+    if (verb == ":regress")
+      return OnExamples<serving::RegressionRequest, serving::RegressionResponse>(rpc, spec,
+                                                                                 "Regress", body);
+    if (verb == "/metadata") return Metadata(spec);
+    serving::GetModelStatusResponse status;
+    RETURN_IF_ERROR(api_.GetStatus(spec, status));
+    return ToJson(status);
+  }
+
+  absl::Status CheckReady() const {
+    for (const ServedModel::Report& model : api_.models().Describe()) {
+      if (std::ranges::count(model.versions, VersionState::kAvailable,
+                             &ServedModel::VersionReport::state) == 0)
+        return Error(absl::StatusCode::kUnavailable, "no version of model '", model.config.name,
+                     "' is available");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> Metadata(const serving::ModelSpec& spec) const {
+    serving::ModelSpec chosen;
+    serving::SignatureDefMap signatures;
+    RETURN_IF_ERROR(api_.GetSignatures(spec, chosen, signatures));
+    ASSIGN_OR_RETURN(const std::string spec_json, ToJson(chosen));
+    ASSIGN_OR_RETURN(const std::string signatures_json, ToJson(signatures));
+    return absl::StrCat(R"({"model_spec":)", spec_json, R"(,"metadata":{"signature_def":)",
+                        signatures_json, "}}");
+  }
+
+  absl::StatusOr<std::string> Predict(Rpc& rpc, const serving::ModelSpec& spec,
+                                      std::string_view body) const {
+    std::string json;
+    const auto predict = [&](const Servable& servable, InferenceRecord& record) -> absl::Status {
+      absl::StatusOr<JsonPrediction> request = JsonPrediction::Parse(body, SoleInputOf(servable));
+      RETURN_IF_ERROR(request.status());
+      record.signature = request->signature;
+      ASSIGN_OR_RETURN(
+          const Signature* signature,
+          FindPredictSignature(servable, request->signature, api_.models().inference_options()));
+      ASSIGN_OR_RETURN(const NamedTensors inputs,
+                       request->TakeInputs(*signature, servable.allocator()));
+      return servable.Run(*signature, inputs, {}, record.inference,
+                          [&](const NamedTensors& outputs) -> absl::Status {
+                            ASSIGN_OR_RETURN(json, PredictionsToJson(outputs, request->is_by_row));
+                            return absl::OkStatus();
+                          });
+    };
+    RETURN_IF_ERROR(api_.Serve(rpc, spec, {.api = "Predict", .is_rest = true}, predict));
+    return json;
+  }
+
+  static JsonPrediction::SoleInput SoleInputOf(const Servable& servable) {
+    return [&servable](std::string_view name) -> std::string {
+      const Signature* signature = servable.FindSignature(name).value_or(nullptr);
+      return signature != nullptr && signature->inputs.size() == 1
+                 ? signature->inputs.begin()->first
+                 : "";
+    };
+  }
+
+  template <typename Request, typename Response>
+  absl::StatusOr<std::string> OnExamples(Rpc& rpc, const serving::ModelSpec& spec,
+                                         std::string_view api, std::string_view body) const {
+    Request request;
+    *request.mutable_model_spec() = spec;
+    RETURN_IF_ERROR(
+        ParseJsonExamples(body, *request.mutable_model_spec(), *request.mutable_input()));
+    Response response;
+    RETURN_IF_ERROR(api_.ServeExamples(rpc, request, {.api = api, .is_rest = true}, response));
+    return ResultsToJson(response.result());
+  }
+
+  const ServingApi& api_;
+  const std::string metrics_path_;
+  const RE2 route_{R"((?i)/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?)"
+                   R"((/metadata|:predict|:classify|:regress)?)"};
+};
+
+}  // namespace
+
+HttpHandler MakeRestApi(const ServingApi& api, std::string metrics_path) {
+  return std::bind_front(&RestAdapter::Handle,
+                         std::make_shared<RestAdapter>(api, std::move(metrics_path)));
+}
+
+}  // namespace partita

@@ -1,0 +1,85 @@
+#include "server/rpc/serving_api.h"
+
+#include "server/rpc/event_loop.h"
+
+namespace partita {
+namespace {
+
+VersionChoice ChoiceOf(const serving::ModelSpec& spec) {
+  if (spec.has_version()) return {.number = spec.version().value()};
+  return spec.has_version_label() ? VersionChoice{.label = spec.version_label()} : VersionChoice();
+}
+
+serving::ModelVersionStatus::State EncodeState(VersionState state) {
+  using Status = serving::ModelVersionStatus;
+  if (state == VersionState::kAvailable) return Status::AVAILABLE;
+  if (state == VersionState::kLoading) return Status::LOADING;
+  return state == VersionState::kUnloading ? Status::UNLOADING : Status::END;
+}
+
+}  // namespace
+
+void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
+  // Room for a long list of what a model lacks.
+  constexpr size_t kMaxBytes = 64 << 10;
+  proto.set_error_code(static_cast<serving::StatusProto::Code>(status.code()));
+  proto.set_error_message(FitMessage(status.message(), kMaxBytes));
+}
+
+absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
+                               Body body) const {
+  const auto start = std::chrono::steady_clock::now();
+  record.inference.context = {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt};
+  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = models_.Find(spec.name());
+  const absl::StatusOr<std::shared_ptr<const Servable>> servable =
+      model.ok() ? (*model)->Find(ChoiceOf(spec)) : model.status();
+  absl::Status status = servable.ok() ? body(**servable, record) : servable.status();
+  if (metrics_ == nullptr) return status;
+  if (model.ok()) record.model = spec.name();
+  const Signature* signature =
+      servable.ok() ? (*servable)->FindSignature(record.signature).value_or(nullptr) : nullptr;
+  record.signature = signature != nullptr ? signature->name : "";
+  record.code = status.code();
+  const auto arrival = std::min(start, EventLoop::CallArrival());
+  record.wait_for_thread = start - arrival;
+  record.latency = std::chrono::steady_clock::now() - arrival;
+  metrics_->Record(record);
+  return status;
+}
+
+absl::Status ServingApi::GetStatus(const serving::ModelSpec& spec,
+                                   serving::GetModelStatusResponse& response) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, models_.Find(spec.name()));
+  const ServedModel::Report report = model->Describe();
+  auto [number, label] = ChoiceOf(spec);
+  if (label) {
+    const auto labelled = report.config.labels.find(*label);
+    if (labelled == report.config.labels.end()) return model->Find({.label = label}).status();
+    number = labelled->second;
+  }
+  for (const ServedModel::VersionReport& version : report.versions) {
+    if (number.value_or(version.number) != version.number) continue;
+    serving::ModelVersionStatus& entry = *response.add_model_version_status();
+    entry.set_version(version.number);
+    entry.set_state(EncodeState(version.state));
+    EncodeStatus(version.problem, *entry.mutable_status());
+  }
+  if (!response.model_version_status().empty()) return absl::OkStatus();
+  return NotFound("model '", spec.name(), "' has no version",
+                  number ? absl::StrCat(" ", *number) : "");
+}
+
+absl::Status ServingApi::GetSignatures(const serving::ModelSpec& spec, serving::ModelSpec& chosen,
+                                       serving::SignatureDefMap& signatures) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, models_.Find(spec.name()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Servable> servable, model->Find(ChoiceOf(spec)));
+  DescribeChoice(*servable, "", chosen);
+  chosen.clear_signature_name();
+  for (const auto& [name, bytes] : servable->signature_defs()) {
+    if (!(*signatures.mutable_signature_def())[name].ParseFromString(bytes))
+      return DataLoss("signature '", name, "' is damaged");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace partita

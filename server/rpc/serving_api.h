@@ -1,0 +1,59 @@
+#ifndef PARTITA_SERVER_RPC_SERVING_API_H_
+#define PARTITA_SERVER_RPC_SERVING_API_H_
+
+#include "server/models/model_manager.h"
+#include "server/rpc/method.h"
+#include "server/rpc/serving_metrics.h"
+#include "serving/model_service.pb.h"
+
+namespace partita {
+
+// What TensorFlow Serving's gRPC and REST adapters share. Thread-safe.
+class ServingApi {
+ public:
+  // Sets the record's signature and examples, and runs its inference.
+  using Body = absl::FunctionRef<absl::Status(const Servable&, InferenceRecord&)>;
+
+  // Without metrics, nothing is recorded.
+  ServingApi(ModelManager& models, bool has_metrics)
+      : models_(models), metrics_(has_metrics ? std::make_unique<ServingMetrics>() : nullptr) {}
+
+  ModelManager& models() const { return models_; }
+  const ServingMetrics* metrics() const { return metrics_.get(); }
+
+  // Chooses the version, and records how the body went.
+  absl::Status Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
+                     Body body) const;
+
+  // For a request that has a model_spec and an input of examples.
+  template <typename Request, typename Response>
+  absl::Status ServeExamples(Rpc& rpc, const Request& request, InferenceRecord record,
+                             Response& response) const {
+    return Serve(rpc, request.model_spec(), std::move(record),
+                 [&](const Servable& servable, InferenceRecord& own) {
+                   own.signature = request.model_spec().signature_name();
+                   own.examples = CountExamples(request.input());
+                   return Infer(servable, request, models_.inference_options(), own.inference,
+                                response);
+                 });
+  }
+
+  absl::Status GetStatus(const serving::ModelSpec& spec,
+                         serving::GetModelStatusResponse& response) const;
+  absl::Status GetSignatures(const serving::ModelSpec& spec, serving::ModelSpec& chosen,
+                             serving::SignatureDefMap& signatures) const;
+
+  static int64_t CountExamples(const serving::Input& input) {
+    return input.example_list().examples_size() + input.example_list_with_context().examples_size();
+  }
+
+ private:
+  ModelManager& models_;
+  const std::unique_ptr<ServingMetrics> metrics_;
+};
+
+void EncodeStatus(const absl::Status& status, serving::StatusProto& proto);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_SERVING_API_H_

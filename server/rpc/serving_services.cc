@@ -1,0 +1,90 @@
+#include "server/rpc/services.h"
+#include "server/rpc/serving_api.h"
+
+namespace partita {
+namespace {
+
+class ServingAdapter {
+ public:
+  explicit ServingAdapter(const ServingApi& api) : api_(api) {}
+
+  absl::Status Predict(Rpc& rpc, serving::PredictRequest& request,
+                       serving::PredictResponse& response) {
+    return api_.Serve(rpc, request.model_spec(), {.api = "Predict"},
+                      [&](const Servable& servable, InferenceRecord& record) {
+                        record.signature = request.model_spec().signature_name();
+                        return Infer(servable, request, options(), record.inference, response);
+                      });
+  }
+
+  absl::Status Classify(Rpc& rpc, serving::ClassificationRequest& request,
+                        serving::ClassificationResponse& response) {
+    return api_.ServeExamples(rpc, request, {.api = "Classify"}, response);
+  }
+
+  absl::Status Regress(Rpc& rpc, serving::RegressionRequest& request,
+                       serving::RegressionResponse& response) {
+    return api_.ServeExamples(rpc, request, {.api = "Regress"}, response);
+  }
+
+  absl::Status MultiInference(Rpc& rpc, serving::MultiInferenceRequest& request,
+                              serving::MultiInferenceResponse& response) {
+    if (request.tasks().empty()) return InvalidArgument("the request has no task");
+    const serving::ModelSpec& spec = request.tasks(0).model_spec();
+    return api_.Serve(rpc, spec, {.api = "MultiInference"},
+                      [&](const Servable& servable, InferenceRecord& record) {
+                        record.signature = spec.signature_name();
+                        record.examples = ServingApi::CountExamples(request.input());
+                        return Infer(servable, request, options(), record.inference, response);
+                      });
+  }
+
+  absl::Status GetModelMetadata(Rpc& /*rpc*/, serving::GetModelMetadataRequest& request,
+                                serving::GetModelMetadataResponse& response) {
+    constexpr char kField[] = "signature_def";
+    if (request.metadata_field().empty() ||
+        std::ranges::count(request.metadata_field(), kField) != request.metadata_field_size())
+      return InvalidArgument("metadata_field must be '", kField, "'");
+    serving::SignatureDefMap signatures;
+    RETURN_IF_ERROR(
+        api_.GetSignatures(request.model_spec(), *response.mutable_model_spec(), signatures));
+    if ((*response.mutable_metadata())[kField].PackFrom(signatures)) return absl::OkStatus();
+    return ResourceExhausted("the signatures are too large for a reply");
+  }
+
+  absl::Status GetModelStatus(Rpc& /*rpc*/, serving::GetModelStatusRequest& request,
+                              serving::GetModelStatusResponse& response) {
+    return api_.GetStatus(request.model_spec(), response);
+  }
+
+  absl::Status ReloadConfig(Rpc& /*rpc*/, serving::ReloadConfigRequest& request,
+                            serving::ReloadConfigResponse& response) {
+    RETURN_IF_ERROR(api_.models().Configure(request.config()));
+    EncodeStatus(absl::OkStatus(), *response.mutable_status());
+    return absl::OkStatus();
+  }
+
+ private:
+  const InferenceOptions& options() const { return api_.models().inference_options(); }
+
+  const ServingApi& api_;
+};
+
+}  // namespace
+
+std::vector<Service> MakeServingServices(const ServingApi& api) {
+  const auto adapter = std::make_shared<ServingAdapter>(api);
+  return {ServiceBuilder("tensorflow.serving.PredictionService", adapter)
+              .Add("Predict", &ServingAdapter::Predict)
+              .Add("Classify", &ServingAdapter::Classify)
+              .Add("Regress", &ServingAdapter::Regress)
+              .Add("MultiInference", &ServingAdapter::MultiInference)
+              .Add("GetModelMetadata", &ServingAdapter::GetModelMetadata)
+              .Build(),
+          ServiceBuilder("tensorflow.serving.ModelService", adapter)
+              .Add("GetModelStatus", &ServingAdapter::GetModelStatus)
+              .Add("HandleReloadConfigRequest", &ServingAdapter::ReloadConfig)
+              .Build()};
+}
+
+}  // namespace partita

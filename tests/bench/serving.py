@@ -1,0 +1,112 @@
+"""Batching, JSON, and swapping versions under traffic."""
+
+import http.client
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from tests.conformance.daemon import Native
+from tests.conformance.processes import memory_bytes
+from tests.conformance.serving import Server, export, predict_request, reload, traffic
+
+from .load import compare
+from .models import make_model, normal, perceptron, save, served
+
+PREDICT = "/tensorflow.serving.PredictionService/Predict"
+
+
+def batching(bin_dir, folder):
+    network = perceptron(512, [1600, 1600, 400], 10)
+    model = served(network, normal(1, 512))
+    inputs = model.draw(np.random.default_rng(0))
+    save(model, inputs, str(folder / "1"))
+    print(f"32 callers of one row each, on {network.count_params() / 1e6:.1f} million weights:")
+    flags = ["--model_name=m", f"--model_base_path={folder}"]
+    request = predict_request("m", inputs).SerializeToString()
+    with Server(bin_dir, *flags, "--enable_batching") as on, Server(bin_dir, *flags) as off:
+        loads = {"batching": (on, PREDICT, request, 32), "no batching": (off, PREDICT, request, 32)}
+        with_it, without = compare(bin_dir, loads)
+    print(f"  {with_it.calls_per_second / without.calls_per_second:.2f}x the calls")
+
+
+def parsing(bin_dir, folder):
+    spec = tf.TensorSpec(None, name="x")
+    export(folder / "1", serving_default=(lambda x: {"y": tf.size(x)}, spec))
+    values = np.random.default_rng(0).standard_normal((1000, 1000), np.float32)
+    forms = {
+        "floats of 17 digits": values.tolist(),
+        "floats of 4 digits": values.astype(float).round(3).tolist(),
+        "integers to 255": (values * 1e4 % 256).astype(int).tolist(),
+    }
+    print("A REST call with a million numbers, from sending to the reply:")
+    with Server(bin_dir, "--model_name=m", f"--model_base_path={folder}") as server:
+        connection = http.client.HTTPConnection("127.0.0.1", server.rest_port)
+        for name, numbers in forms.items():
+            body, seconds = json.dumps({"inputs": numbers}).encode(), []
+            for _ in range(9):
+                start = time.perf_counter()
+                connection.request("POST", "/v1/models/m:predict", body)
+                reply = json.load(connection.getresponse())
+                seconds.append(time.perf_counter() - start)
+                if reply != {"outputs": values.size}:
+                    raise RuntimeError(reply)
+            start = time.perf_counter()
+            json.loads(body)
+            python = time.perf_counter() - start
+            ours = np.median(seconds)
+            print(
+                f"  {name:21}{len(body) / ours / 1e6:5.0f} MB/s, {python / ours:.1f}x Python's json.loads"
+            )
+
+
+def swapping(bin_dir, folder, cycles=30):
+    model = make_model("resnet50")
+    inputs = model.draw(np.random.default_rng(0))
+    save(model, inputs, str(folder / "m/1"))
+    (folder / "m/2").symlink_to("1")
+    readings, calls = [], []
+
+    def swap(cycle):
+        policy = f"model_version_policy {{ specific {{ versions: {1 + cycle % 2} }} }}"
+        reload(server, folder / "config", m=[folder / "m", policy])
+
+    def call():
+        calls.append(server.predict("m", inputs)["y"].argmax())
+        return calls[-1]
+
+    with Server(bin_dir) as server:
+        empty = memory_bytes(server.process, "VmRSS")
+        swap(0)
+        for cycle in range(1, cycles + 1):
+            with traffic(call, callers=2) as answers:
+                swap(cycle)
+                enough = len(calls) + 8
+                while len(calls) < enough and server.process.poll() is None:
+                    time.sleep(0.01)
+            if len(answers) != 1:
+                raise RuntimeError(f"the answers differ: {answers}")
+            if cycle in (1, cycles):
+                time.sleep(1.5)
+                readings.append(
+                    (memory_bytes(server.process, "VmRSS"), Native(server.address).memory_in_use())
+                )
+        reload(server, folder / "config")
+        time.sleep(1.5)
+        unloaded = memory_bytes(server.process, "VmRSS")
+    first, last = np.divide(readings, 1e6)
+    print(f"{cycles} swaps of resnet50 under traffic: {len(calls)} calls, and none failed")
+    print(
+        f"  resident: {first[0]:.0f} MB after the first, {last[0]:.0f} after the last: {last[0] / first[0]:.2f}x"
+    )
+    print(f"  tensors: {first[1]:.0f} and {last[1]:.0f} MB")
+    print(f"  with no model: {empty / 1e6:.0f} MB before, {unloaded / 1e6:.0f} after")
+
+
+def main(bin_dir):
+    for benchmark in (batching, parsing, swapping):
+        with tempfile.TemporaryDirectory() as folder:
+            benchmark(bin_dir, Path(folder))

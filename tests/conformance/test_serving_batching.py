@@ -1,0 +1,149 @@
+"""Batching changes no answer. A batch here waits until it is full, so what ran together is known."""
+
+import re
+
+import grpc
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from .serving import TIMEOUT, Server, export, predict_request
+
+ROWS = [1, 2, 1, 4]
+WEIGHTS = np.random.default_rng(0).standard_normal((6, 6)).astype("f")
+
+
+def count(x):
+    return tf.shape(x)[0]
+
+
+def recur(x):
+    def step(state, column):
+        return tf.tanh(state + column @ WEIGHTS)
+
+    return tf.transpose(
+        tf.scan(step, tf.transpose(x, [1, 0, 2]), tf.zeros([count(x), 6])), [1, 0, 2]
+    )
+
+
+# Each takes [rows, 4, 6].
+APART = {
+    "dense": lambda x: tf.nn.softmax(tf.nn.relu(x @ WEIGHTS + 1)),
+    "flattened": lambda x: tf.reshape(tf.reshape(x, [-1, 6]) @ WEIGHTS, [count(x), 24]),
+    "tensordot": lambda x: tf.tensordot(x, WEIGHTS, 1),
+    "attention": lambda x: tf.nn.softmax(tf.einsum("bid,bjd->bij", x, x)) @ x,
+    "normalized": lambda x: tf.nn.batch_normalization(
+        x, *tf.nn.moments(x, [2], keepdims=True), 0, 1, 1e-3
+    ),
+    "image": lambda x: tf.nn.max_pool2d(
+        tf.nn.conv2d(x[..., None], WEIGHTS[:3, :3, None, None], 1, "SAME"), 2, 2, "SAME"
+    ),
+    "embedded": lambda x: tf.gather(WEIGHTS, tf.argmax(x, 2)),
+    "moved": lambda x: tf.concat([x[:, 1:], tf.reverse(x, [1]), tf.ones([count(x), 1, 6])], 1),
+    "recurrent": recur,
+    "best": lambda x: tf.cumsum(tf.math.top_k(x, 2).values, 1),
+}
+MIXING = {
+    "centred": lambda x: x - tf.reduce_mean(x, 0),
+    "across": lambda x: tf.transpose(tf.nn.softmax(tf.transpose(x))),
+    "running": lambda x: tf.cumsum(x),
+    "reversed": lambda x: tf.reverse(x, [-3]),
+    "backwards": lambda x: x[::-1],
+    "rolled": lambda x: tf.roll(x, 1, 0),
+    "shifted": lambda x: tf.concat([x[1:], x[:1]], 0),
+    "counted": lambda x: x / tf.cast(count(x), x.dtype),
+    "sized": lambda x: x * tf.cast(tf.size(x), x.dtype),
+    "numbered": lambda x: x + tf.cast(tf.range(count(x)), x.dtype)[:, None, None],
+    "filled": lambda x: x + tf.cast(tf.fill(tf.shape(x), count(x)), x.dtype),
+    "branching": lambda x: tf.cond(count(x) > 4, lambda: x, lambda: -x),
+    "repeated": lambda x: tf.while_loop(
+        lambda i, y: i > 0, lambda i, y: (i - 1, y + 1), (count(x), x)
+    )[1],
+    "cropped": lambda x: tf.reduce_sum(x[:, : count(x)], 1),
+    "gram": lambda x: tf.reduce_sum(tf.matmul(x[:, 0], x[:, 0], transpose_b=True), 1),
+    "summed": lambda x: tf.einsum("aij,bij->ai", x, x),
+    "scrambled": lambda x: tf.transpose(tf.reshape(x, [24, -1])),
+    "picked": lambda x: tf.gather(x, tf.zeros([count(x)], tf.int32)),
+    "smoothed": lambda x: tf.nn.avg_pool2d(x[None], [3, 1], 1, "SAME")[0],
+    "squeezed": lambda x: tf.reduce_sum(tf.squeeze(x), 1),
+    "scanned": lambda x: tf.scan(lambda total, row: total + row, x),
+    "trained": lambda x: tf.compat.v1.nn.fused_batch_norm(x[:, None], [1.0] * 6, [0.0] * 6)[0],
+    "noisy": lambda x: x + tf.random.stateless_uniform(tf.shape(x), [1, 2]),
+}
+
+
+@pytest.fixture(scope="module")
+def server(bin_dir, tmp_path_factory):
+    root = tmp_path_factory.mktemp("batching")
+    spec, total = tf.TensorSpec([None, 4, 6], name="x"), tf.Variable(0.0)
+    functions = APART | MIXING | {"stateful": lambda x: x * total.assign_add(1)}
+    export(
+        root / "m/1",
+        [total],
+        lookup=(lambda x: {"y": tf.gather(WEIGHTS, x)}, tf.TensorSpec([None, None], tf.int32, "x")),
+        **{name: (lambda x, f=f: {"y": f(x)}, spec) for name, f in functions.items()},
+    )
+    (root / "m/1/batching_params.pbtxt").write_text(
+        f"max_batch_size {{ value: {sum(ROWS)} }} batch_timeout_micros {{ value: 20000000 }}"
+    )
+    (root / "monitoring").write_text("prometheus_config { enable: true path: '/metrics' }")
+    flags = [
+        "--enable_batching",
+        "--enable_per_model_batching_parameters",
+        f"--monitoring_config_file={root}/monitoring",
+    ]
+    with Server(bin_dir, "--model_name=m", f"--model_base_path={root}/m", *flags) as running:
+        yield running
+
+
+def together(server, signature, inputs, timeout=TIMEOUT):
+    calls = [
+        server.predictions.Predict.future(predict_request("m", {"x": x}, signature), timeout)
+        for x in inputs
+    ]
+    return [call.exception() or tf.make_ndarray(call.result().outputs["y"]) for call in calls]
+
+
+def batched_requests(server, signature):
+    pattern = rf'partita_signature_batch_rows_count{{model="m",signature="{signature}"}} (\d+)'
+    found = re.search(pattern, server.http("/metrics")[1])
+    return int(found[1]) if found else 0
+
+
+@pytest.mark.parametrize("name", APART | MIXING)
+def test_each_request_gets_its_own_answer(server, name):
+    rng = np.random.default_rng(1)
+    # The first is a whole batch, and settles whether its shape may be batched.
+    for sizes in ([sum(ROWS)], ROWS):
+        inputs = [rng.standard_normal((rows, 4, 6), np.float32) for rows in sizes]
+        for x, y in zip(inputs, together(server, name, inputs), strict=True):
+            np.testing.assert_allclose(
+                y, (APART | MIXING)[name](tf.constant(x)), atol=1e-4, strict=True
+            )
+    assert batched_requests(server, name) == (1 + len(ROWS) if name in APART else 0), server.log
+    assert (f"'{name}' runs without batching" in server.log) == (name in MIXING)
+
+
+def test_what_changes_state_runs_singly(server):
+    results = together(server, "stateful", [np.ones((1, 4, 6), "f")] * 8)
+    assert sorted(y[0, 0, 0] for y in results) == list(range(1, 9))
+
+
+def test_shapes_are_kept_apart_and_a_bad_request_fails_alone(server):
+    for length in (2, 3):
+        together(server, "lookup", [np.zeros((8, length), "i")])
+    inputs = [np.full((2, length), row, "i") for row in range(4) for length in (2, 3)]
+    inputs[2][1, 1] = 99
+    for index, (x, y) in enumerate(zip(inputs, together(server, "lookup", inputs), strict=True)):
+        if index == 2:
+            assert (y.code(), "99" in y.details()) == (grpc.StatusCode.INVALID_ARGUMENT, True)
+        else:
+            np.testing.assert_array_equal(y, WEIGHTS[x])
+    assert batched_requests(server, "lookup") == 2 + 4
+
+
+def test_a_request_gives_up_at_its_deadline_and_a_large_one_does_not_wait(server):
+    (late,) = together(server, "dense", [np.ones((1, 4, 6), "f")], timeout=0.2)
+    assert late.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+    (large,) = together(server, "dense", [np.ones((9, 4, 6), "f")], timeout=15)
+    assert large.shape == (9, 4, 6)
