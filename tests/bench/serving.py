@@ -58,9 +58,8 @@ def parsing(bin_dir, folder):
             json.loads(body)
             python = time.perf_counter() - start
             ours = np.median(seconds)
-            print(
-                f"  {name:21}{len(body) / ours / 1e6:5.0f} MB/s, {python / ours:.1f}x Python's json.loads"
-            )
+            rate = len(body) / ours / 1e6
+            print(f"  {name:21}{rate:5.0f} MB/s, {python / ours:.1f}x Python's json.loads")
 
 
 def swapping(bin_dir, folder, cycles=30):
@@ -99,9 +98,8 @@ def swapping(bin_dir, folder, cycles=30):
         unloaded = memory_bytes(server.process, "VmRSS")
     first, last = np.divide(readings, 1e6)
     print(f"{cycles} swaps of resnet50 under traffic: {len(calls)} calls, and none failed")
-    print(
-        f"  resident: {first[0]:.0f} MB after the first, {last[0]:.0f} after the last: {last[0] / first[0]:.2f}x"
-    )
+    growth = last[0] / first[0]
+    print(f"  resident: {first[0]:.0f} MB after the first, {last[0]:.0f} after all: {growth:.2f}x")
     print(f"  tensors: {first[1]:.0f} and {last[1]:.0f} MB")
     print(f"  with no model: {empty / 1e6:.0f} MB before, {unloaded / 1e6:.0f} after")
 

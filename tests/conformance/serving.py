@@ -70,7 +70,8 @@ def predict_request(model, inputs, signature="", version=None, label=None):
 def write_config(path, **models):
     """Each model is its base path and any more text."""
     entries = [
-        f'config {{ name: "{name}" base_path: "{base}" model_platform: "tensorflow" {"".join(more)} }}'
+        f'config {{ name: "{name}" base_path: "{base}" '
+        f'model_platform: "tensorflow" {"".join(more)} }}'
         for name, (base, *more) in models.items()
     ]
     draft = path.with_suffix(".draft")

@@ -480,14 +480,14 @@ def test_metrics(server):
         refusal(server.predictions.Predict, predict_request(name, {}))
         refusal(server.predictions.Predict, predict_request("scale", {}, name))
     gains = {key: float(value) - float(before.get(key, 0)) for key, value in metrics().items()}
-    own = 'model="scale",signature="serving_default"'
+    theirs, scale, ours = ":tensorflow:serving:", 'model_name="scale"', "partita_signature_"
     for key, gain in {
-        ':tensorflow:serving:request_count{model_name="scale",status="OK"}': 2,
-        ':tensorflow:serving:request_count{model_name="",status="NOT_FOUND"}': 2,
-        ':tensorflow:serving:request_latency_count{API="predict",entrypoint="REST",model_name="scale"}': 1,
-        ':tensorflow:serving:runtime_latency_count{API="Predict",model_name="scale",runtime="TF1"}': 2,
-        'partita_signature_requests_total{model="scale",signature="",status="FAILED_PRECONDITION"}': 2,
-        f"partita_signature_queue_seconds_count{{{own}}}": 2,
+        f'{theirs}request_count{{{scale},status="OK"}}': 2,
+        f'{theirs}request_count{{model_name="",status="NOT_FOUND"}}': 2,
+        f'{theirs}request_latency_count{{API="predict",entrypoint="REST",{scale}}}': 1,
+        f'{theirs}runtime_latency_count{{API="Predict",{scale},runtime="TF1"}}': 2,
+        f'{ours}requests_total{{model="scale",signature="",status="FAILED_PRECONDITION"}}': 2,
+        f'{ours}queue_seconds_count{{model="scale",signature="serving_default"}}': 2,
     }.items():
         assert gains[key] == gain
     assert not any("made" in key for key in gains)

@@ -1,4 +1,4 @@
-"""Batching changes no answer. A batch here waits until it is full, so what ran together is known."""
+"""Batching changes no answer. Here a batch waits until it is full, so its members are known."""
 
 import re
 
