@@ -49,7 +49,16 @@ Tensor RowsOf(const Tensor& tensor, int64_t first, int64_t count) {
 }  // namespace
 
 struct Batcher::Batch {
-  enum class State : uint8_t { kWaiting, kRunning, kDone };
+  enum class State : uint8_t { kWaiting, kRunning, kDone, kGivenUp };
+
+  // Needs a final state, and no lock.
+  void ResumePaused() {
+    std::unique_lock lock(resumptions_mutex);
+    is_over = true;
+    const std::vector<std::function<void()>> taken = std::move(resumptions);
+    lock.unlock();
+    for (const std::function<void()>& resume : taken) resume();
+  }
 
   std::string key;
   Clock::time_point due;
@@ -57,12 +66,27 @@ struct Batcher::Batch {
   State state = State::kWaiting;
   std::vector<std::vector<Tensor>> requests;
   int64_t rows = 0;
-  // Those that have not given up.
-  int callers = 0;
+  // Those that could run it: neither paused nor given up.
+  int blocked_callers = 0;
   // Empty if it failed.
   std::vector<Tensor> results;
   std::condition_variable changed;
+
+  // Guards these two. The batcher's mutex guards the rest, until the state is final.
+  std::mutex resumptions_mutex;
+  bool is_over = false;
+  std::vector<std::function<void()>> resumptions;
 };
+
+void Batcher::Seat::WhenOver(std::function<void()> callback) const {
+  std::unique_lock lock(batch_->resumptions_mutex);
+  if (!batch_->is_over) {
+    batch_->resumptions.push_back(std::move(callback));
+    return;
+  }
+  lock.unlock();
+  callback();
+}
 
 Batcher::Batcher(const Callable& function, Allocator& allocator, BatchingOptions options,
                  Hooks hooks)
@@ -94,29 +118,45 @@ std::string Batcher::KeyOf(std::span<const Tensor> args) {
 }
 
 absl::Status Batcher::Call(std::span<const Tensor> args, const CallContext& context,
-                           Callable::ResultSink sink, Report& report) {
+                           Callable::ResultSink sink, Ticket& ticket) {
+  const std::optional<Seat> earlier = std::exchange(ticket.paused, std::nullopt);
+  if (earlier) {
+    RETURN_IF_ERROR(context.cancellation->Check());
+    if (earlier->batch_->state == Batch::State::kDone)
+      return Collect(*earlier, args, context, sink, ticket);
+  }
   const std::string key = KeyOf(args);
   if (key.empty()) return function_.Call(args, context, sink);
-  hooks_.will_wait();
-  const Clock::time_point arrival = Clock::now();
   std::unique_lock lock(mutex_);
-  ASSIGN_OR_RETURN(const std::shared_ptr<Batch> batch, Join(key, args));
-  const int64_t count = args[0].dim(0);
-  const int64_t first = batch->rows - count;
-  RETURN_IF_ERROR(Await(batch, context, lock));
+  ASSIGN_OR_RETURN(const Seat seat, Join(key, args, earlier ? earlier->arrival_ : Clock::now()));
+  if (ticket.may_pause && !earlier && seat.batch_->blocked_callers > 0) {
+    ticket.paused = seat;
+    return absl::UnavailableError("the call is paused until its batch has run");
+  }
+  ++seat.batch_->blocked_callers;
   lock.unlock();
-  report.queue_time = batch->start - arrival;
+  hooks_.will_wait();
+  RETURN_IF_ERROR(Await(seat.batch_, context));
+  return Collect(seat, args, context, sink, ticket);
+}
+
+absl::Status Batcher::Collect(const Seat& seat, std::span<const Tensor> args,
+                              const CallContext& context, Callable::ResultSink sink,
+                              Ticket& ticket) const {
+  const Batch& batch = *seat.batch_;
+  ticket.queue_time = batch.start - seat.arrival_;
   // The fault may be a neighbour's.
-  if (batch->results.empty()) return function_.Call(args, context, sink);
-  report.rows = batch->rows;
+  if (batch.results.empty()) return function_.Call(args, context, sink);
+  ticket.rows = batch.rows;
   std::vector<Tensor> own;
-  own.reserve(batch->results.size());
-  for (const Tensor& result : batch->results) own.push_back(RowsOf(result, first, count));
+  own.reserve(batch.results.size());
+  for (const Tensor& result : batch.results)
+    own.push_back(RowsOf(result, seat.first_row_, args[0].dim(0)));
   return sink(own);
 }
 
-absl::StatusOr<std::shared_ptr<Batcher::Batch>> Batcher::Join(const std::string& key,
-                                                              std::span<const Tensor> args) {
+absl::StatusOr<Batcher::Seat> Batcher::Join(const std::string& key, std::span<const Tensor> args,
+                                            Clock::time_point arrival) {
   const int64_t rows = args[0].dim(0);
   if ((waiting_rows_ + rows - 1) / options_.max_size >= options_.max_waiting_batches)
     return absl::UnavailableError("the queue of batches is full; see max_enqueued_batches");
@@ -126,15 +166,21 @@ absl::StatusOr<std::shared_ptr<Batcher::Batch>> Batcher::Join(const std::string&
   if (open == waiting_.end()) {
     open = waiting_.insert(open, std::make_shared<Batch>());
     (*open)->key = key;
-    (*open)->due = Clock::now() + options_.timeout;
+    (*open)->due = arrival + options_.timeout;
   }
   Batch& batch = **open;
+  Seat seat;
+  seat.batch_ = *open;
+  seat.first_row_ = batch.rows;
+  seat.arrival_ = arrival;
   batch.requests.emplace_back(args.begin(), args.end());
   batch.rows += rows;
   waiting_rows_ += rows;
-  ++batch.callers;
-  if (batch.rows == options_.max_size) batch.due = Clock::now();
-  return *open;
+  if (batch.rows == options_.max_size) {
+    batch.due = Clock::now();
+    batch.changed.notify_one();
+  }
+  return seat;
 }
 
 void Batcher::Withdraw(const std::shared_ptr<Batch>& batch) {
@@ -142,13 +188,27 @@ void Batcher::Withdraw(const std::shared_ptr<Batch>& batch) {
   waiting_rows_ -= batch->rows;
 }
 
-absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallContext& context,
-                            std::unique_lock<std::mutex>& lock) {
+void Batcher::Leave(const std::shared_ptr<Batch>& batch, std::unique_lock<std::mutex> lock) {
+  batch->changed.notify_one();
+  if (--batch->blocked_callers > 0 || batch->state != Batch::State::kWaiting) return;
+  // No thread is left to run it, so its paused calls must join another.
+  Withdraw(batch);
+  batch->state = Batch::State::kGivenUp;
+  WakeWaiting();
+  lock.unlock();
+  batch->ResumePaused();
+}
+
+void Batcher::WakeWaiting() {
+  for (const std::shared_ptr<Batch>& batch : waiting_) batch->changed.notify_one();
+}
+
+absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallContext& context) {
   using enum Batch::State;
+  std::unique_lock lock(mutex_);
   while (batch->state != kDone) {
     if (context.cancellation->ShouldStop()) {
-      if (--batch->callers == 0 && batch->state == kWaiting) Withdraw(batch);
-      batch->changed.notify_one();
+      Leave(batch, std::move(lock));
       return context.cancellation->Check();
     }
     const Clock::time_point now = Clock::now();
@@ -162,9 +222,7 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     Withdraw(batch);
     batch->state = kRunning;
     batch->start = now;
-    if (++running_ < options_.max_running_batches) {
-      for (const std::shared_ptr<Batch>& other : waiting_) other->changed.notify_one();
-    }
+    if (++running_ < options_.max_running_batches) WakeWaiting();
     lock.unlock();
     // A receipt would hold back only this caller's reply, so the call itself waits for the disk.
     batch->results = Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
@@ -172,8 +230,11 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     lock.lock();
     batch->state = kDone;
     --running_;
-    for (const std::shared_ptr<Batch>& other : waiting_) other->changed.notify_one();
+    WakeWaiting();
     batch->changed.notify_all();
+    lock.unlock();
+    batch->ResumePaused();
+    break;
   }
   return absl::OkStatus();
 }

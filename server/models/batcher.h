@@ -6,6 +6,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,11 @@ struct BatchingOptions {
 };
 
 // Runs calls of one function together, where that provably changes no answer. It has no threads:
-// one of a batch's callers runs it, and the others wait. Thread-safe.
+// one of a batch's callers runs it, and the others wait or pause. Thread-safe.
 class Batcher {
+  using Clock = std::chrono::steady_clock;
+  struct Batch;
+
  public:
   struct Hooks {
     // The calling thread may be about to wait for calls that have yet to start.
@@ -36,8 +40,29 @@ class Batcher {
     std::function<void(const absl::Status&)> runs_singly = [](const absl::Status&) {};
   };
 
-  // How a call was run.
-  struct Report {
+  // A call's place in a batch.
+  class Seat {
+   public:
+    // Calls back once the batch has run or been given up: at once, or else from the thread that
+    // ends it. The batcher may be gone by then.
+    void WhenOver(std::function<void()> callback) const;
+
+   private:
+    friend class Batcher;
+
+    std::shared_ptr<Batch> batch_;
+    int64_t first_row_ = 0;
+    Clock::time_point arrival_;
+  };
+
+  // How a call may wait, and how it was run.
+  struct Ticket {
+    // A thread for each waiting call costs about as much as a row of a small model. So rather than
+    // block, such a call may set `paused` and fail. It must be made again with this ticket when
+    // that seat's batch is over, and does not pause twice.
+    bool may_pause = false;
+    std::optional<Seat> paused;
+
     std::chrono::nanoseconds queue_time{0};
     // Of the batch. Zero if it ran by itself.
     int64_t rows = 0;
@@ -47,22 +72,25 @@ class Batcher {
   Batcher(const Callable& function, Allocator& allocator, BatchingOptions options, Hooks hooks);
 
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
-                    Callable::ResultSink sink, Report& report);
+                    Callable::ResultSink sink, Ticket& ticket);
 
   // Makes the plans for batches of such calls. Failures are left for real calls to meet.
   void WarmUp(std::span<const Tensor> args, const CallContext& context, int times);
 
  private:
-  using Clock = std::chrono::steady_clock;
-  struct Batch;
-
   // Empty if such a call must run by itself.
   std::string KeyOf(std::span<const Tensor> args);
-  absl::StatusOr<std::shared_ptr<Batch>> Join(const std::string& key, std::span<const Tensor> args);
+  absl::StatusOr<Seat> Join(const std::string& key, std::span<const Tensor> args,
+                            Clock::time_point arrival);
   // Returns once the batch has run, perhaps on this thread.
-  absl::Status Await(const std::shared_ptr<Batch>& batch, const CallContext& context,
-                     std::unique_lock<std::mutex>& lock);
+  absl::Status Await(const std::shared_ptr<Batch>& batch, const CallContext& context);
+  // These three are entered with `mutex_` held.
+  void Leave(const std::shared_ptr<Batch>& batch, std::unique_lock<std::mutex> lock);
   void Withdraw(const std::shared_ptr<Batch>& batch);
+  void WakeWaiting();
+  // Gives the sink the call's own rows of a batch that has run.
+  absl::Status Collect(const Seat& seat, std::span<const Tensor> args, const CallContext& context,
+                       Callable::ResultSink sink, Ticket& ticket) const;
   // Empty if it failed.
   std::vector<Tensor> Run(std::span<const std::vector<Tensor>> requests, int64_t size,
                           const CallContext& context) const;

@@ -210,8 +210,9 @@ absl::Status Infer(const Servable& servable, const serving::MultiInferenceReques
                    const InferenceOptions& options, Inference& inference,
                    serving::MultiInferenceResponse& response) {
   RETURN_IF_ERROR(CheckTasks(servable, request));
-  // One receipt cannot stand for several calls, so each waits for the disk itself.
+  // One receipt or ticket cannot stand for several calls, so each waits by itself.
   inference.context.receipt = nullptr;
+  inference.batching.may_pause = false;
   for (const serving::InferenceTask& task : request.tasks()) {
     const serving::ModelSpec& spec = task.model_spec();
     serving::InferenceResult& result = *response.add_results();

@@ -171,9 +171,10 @@ absl::Status Servable::Run(const Signature& signature, const NamedTensors& input
   ASSIGN_OR_RETURN(const std::vector<Tensor> args, ArgumentsOf(signature, inputs));
   CallContext context = inference.context;
   context.files = &files_;
-  const auto start = std::chrono::steady_clock::now();
+  if (!inference.batching.paused) inference.start = std::chrono::steady_clock::now();
   const auto name_outputs = [&](std::span<const Tensor> results) {
-    inference.run_time = std::chrono::steady_clock::now() - start - inference.batching.queue_time;
+    inference.run_time =
+        std::chrono::steady_clock::now() - inference.start - inference.batching.queue_time;
     NamedTensors outputs;
     for (size_t i = 0; i < results.size(); ++i) outputs.emplace(entry->outputs[i], results[i]);
     return sink(outputs);

@@ -44,7 +44,8 @@ struct Inference {
   // A warm-up makes plans, and commits nothing.
   bool is_warm_up = false;
 
-  Batcher::Report batching;
+  Batcher::Ticket batching;
+  std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds run_time{0};
 };
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,12 +18,23 @@
 
 namespace partita {
 
+// The rest of a call that has given up its thread while it waits.
+struct Sequel {
+  // Calls back, from any thread, once the call can go on.
+  std::function<void(std::function<void()>)> when_ready;
+  // Takes the handler's place, with the same request and response. It may block.
+  std::function<absl::Status()> finish;
+};
+
 // One request in progress.
 struct Rpc {
   // Has the client's deadline, and is cancelled if the client leaves.
   Cancellation cancellation;
   // If the handler sets it, the reply waits for it, on no thread.
   Receipt receipt;
+  // If this is true, the handler may set the sequel, and what it then returns does not count.
+  bool allows_sequel = false;
+  std::optional<Sequel> sequel;
 };
 
 struct Method {

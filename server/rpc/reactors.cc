@@ -39,19 +39,43 @@ absl::Status Serialize(const Message& message, grpc::ByteBuffer& bytes) {
   return ResourceExhausted("the reply is too large to send");
 }
 
-absl::Status Answer(const Method& method, Rpc& rpc, grpc::ByteBuffer& request_bytes,
-                    grpc::ByteBuffer& reply_bytes) {
-  // Its caller may have left while it was queued.
-  RETURN_IF_ERROR(rpc.cancellation.Check());
-  return CatchingExceptions([&]() -> absl::Status {
-    const std::unique_ptr<Message> request(method.request_prototype->New());
-    const std::unique_ptr<Message> response(method.response_prototype->New());
-    if (!grpc::SerializationTraits<Message>::Deserialize(&request_bytes, request.get()).ok())
-      return InvalidArgument("the request is not a ", request->GetTypeName());
-    RETURN_IF_ERROR(method.handle(rpc, *request, *response));
-    return Serialize(*response, reply_bytes);
-  });
-}
+// A call's two messages, from parsing the one to serializing the other.
+class Exchange {
+ public:
+  absl::Status Answer(const Method& method, Rpc& rpc, grpc::ByteBuffer& request_bytes,
+                      grpc::ByteBuffer& reply_bytes) {
+    // Its caller may have left while it was queued.
+    RETURN_IF_ERROR(rpc.cancellation.Check());
+    return Step(rpc, reply_bytes, [&]() -> absl::Status {
+      request_.reset(method.request_prototype->New());
+      response_.reset(method.response_prototype->New());
+      if (!grpc::SerializationTraits<Message>::Deserialize(&request_bytes, request_.get()).ok())
+        return InvalidArgument("the request is not a ", request_->GetTypeName());
+      return method.handle(rpc, *request_, *response_);
+    });
+  }
+
+  // For a call that `Answer` has left with a sequel.
+  absl::Status Resume(Rpc& rpc, grpc::ByteBuffer& reply_bytes) {
+    const std::optional<Sequel> sequel = std::exchange(rpc.sequel, std::nullopt);
+    rpc.allows_sequel = false;
+    return Step(rpc, reply_bytes, sequel->finish);
+  }
+
+ private:
+  absl::Status Step(const Rpc& rpc, grpc::ByteBuffer& reply_bytes,
+                    absl::FunctionRef<absl::Status()> handle) {
+    absl::Status status = CatchingExceptions([&]() -> absl::Status {
+      RETURN_IF_ERROR(handle());
+      return rpc.sequel ? absl::OkStatus() : Serialize(*response_, reply_bytes);
+    });
+    if (!rpc.sequel) *this = Exchange();
+    return status;
+  }
+
+  std::unique_ptr<Message> request_;
+  std::unique_ptr<Message> response_;
+};
 
 // Calls `then` with the call's final status, once what it wrote or saw is stored.
 template <typename Then>
@@ -71,19 +95,16 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
   UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
             grpc::ByteBuffer& reply)
-      : calls_(route.calls) {
+      : calls_(route.calls), loop_(route.loop), reply_(reply) {
     if (!calls_.Admit()) {
       Finish(ToGrpc(ShuttingDown()));
       return;
     }
     AdoptDeadline(context, rpc_.cancellation);
-    route.loop.PostCall([this, &method = route.method, &request,
-                         &reply] { status_ = Answer(method, rpc_, request, reply); },
-                        [this] {
-                          WhenStored(
-                              std::move(rpc_.receipt), std::move(status_),
-                              [this](const absl::Status& status) { Finish(ToGrpc(status)); });
-                        });
+    rpc_.allows_sequel = true;
+    loop_.PostCall([this, &method = route.method,
+                    &request] { status_ = exchange_.Answer(method, rpc_, request, reply_); },
+                   [this] { rpc_.sequel ? Pause() : Reply(); });
   }
 
   void OnCancel() override { rpc_.cancellation.Cancel(); }
@@ -94,8 +115,24 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   }
 
  private:
+  void Pause() {
+    // The call may be resumed, and deleted, before this returns.
+    const auto when_ready = std::move(rpc_.sequel->when_ready);
+    when_ready([this] {
+      loop_.PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); }, [this] { Reply(); });
+    });
+  }
+
+  void Reply() {
+    WhenStored(std::move(rpc_.receipt), std::move(status_),
+               [this](const absl::Status& status) { Finish(ToGrpc(status)); });
+  }
+
   CallCount& calls_;
+  EventLoop& loop_;
+  grpc::ByteBuffer& reply_;
   Rpc rpc_;
+  Exchange exchange_;
   absl::Status status_;
 };
 
@@ -141,7 +178,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     bool is_ready = false;
   };
 
-  void Run() { status_ = Answer(route_.method, rpc_, request_, answer_); }
+  void Run() { status_ = Exchange().Answer(route_.method, rpc_, request_, answer_); }
 
   void QueueReply() {
     Lock lock(mutex_);

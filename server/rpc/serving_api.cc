@@ -29,22 +29,40 @@ void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
 absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
                                Body body) const {
   const auto start = std::chrono::steady_clock::now();
+  const auto arrival = std::min(start, EventLoop::CallArrival());
+  record.wait_for_thread = start - arrival;
   record.inference.context = {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt};
+  record.inference.batching.may_pause = rpc.allows_sequel;
   const absl::StatusOr<std::shared_ptr<const ServedModel>> model = models_.Find(spec.name());
+  if (model.ok()) record.model = spec.name();
   const absl::StatusOr<std::shared_ptr<const Servable>> servable =
       model.ok() ? (*model)->Find(ChoiceOf(spec)) : model.status();
   absl::Status status = servable.ok() ? body(**servable, record) : servable.status();
-  if (metrics_ == nullptr) return status;
-  if (model.ok()) record.model = spec.name();
+  const std::optional<Batcher::Seat> seat = record.inference.batching.paused;
+  if (!seat) {
+    Record(record, servable.ok() ? servable->get() : nullptr, status, arrival);
+    return status;
+  }
+  rpc.sequel = {.when_ready = std::bind_front(&Batcher::Seat::WhenOver, *seat),
+                .finish = [this, arrival, chosen = *servable, body = std::move(body),
+                           record = std::move(record)]() mutable {
+                  absl::Status outcome = body(*chosen, record);
+                  Record(record, chosen.get(), outcome, arrival);
+                  return outcome;
+                }};
+  return status;
+}
+
+void ServingApi::Record(InferenceRecord& record, const Servable* servable,
+                        const absl::Status& status,
+                        std::chrono::steady_clock::time_point arrival) const {
+  if (metrics_ == nullptr) return;
   const Signature* signature =
-      servable.ok() ? (*servable)->FindSignature(record.signature).value_or(nullptr) : nullptr;
+      servable != nullptr ? servable->FindSignature(record.signature).value_or(nullptr) : nullptr;
   record.signature = signature != nullptr ? signature->name : "";
   record.code = status.code();
-  const auto arrival = std::min(start, EventLoop::CallArrival());
-  record.wait_for_thread = start - arrival;
   record.latency = std::chrono::steady_clock::now() - arrival;
   metrics_->Record(record);
-  return status;
 }
 
 absl::Status ServingApi::GetStatus(const serving::ModelSpec& spec,

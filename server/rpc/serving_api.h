@@ -11,8 +11,9 @@ namespace partita {
 // What TensorFlow Serving's gRPC and REST adapters share. Thread-safe.
 class ServingApi {
  public:
-  // Sets the record's signature and examples, and runs its inference.
-  using Body = absl::FunctionRef<absl::Status(const Servable&, InferenceRecord&)>;
+  // Sets the record's signature and examples, and runs its inference. If the Rpc allows a sequel,
+  // it may run again there, so it must refer to nothing that ends with the handler.
+  using Body = std::function<absl::Status(const Servable&, InferenceRecord&)>;
 
   // Without metrics, nothing is recorded.
   ServingApi(ModelManager& models, bool has_metrics)
@@ -30,7 +31,7 @@ class ServingApi {
   absl::Status ServeExamples(Rpc& rpc, const Request& request, InferenceRecord record,
                              Response& response) const {
     return Serve(rpc, request.model_spec(), std::move(record),
-                 [&](const Servable& servable, InferenceRecord& own) {
+                 [this, &request, &response](const Servable& servable, InferenceRecord& own) {
                    own.signature = request.model_spec().signature_name();
                    own.examples = CountExamples(request.input());
                    return Infer(servable, request, models_.inference_options(), own.inference,
@@ -48,6 +49,9 @@ class ServingApi {
   }
 
  private:
+  // `servable` is null if none was found.
+  void Record(InferenceRecord& record, const Servable* servable, const absl::Status& status,
+              std::chrono::steady_clock::time_point arrival) const;
   ModelManager& models_;
   const std::unique_ptr<ServingMetrics> metrics_;
 };

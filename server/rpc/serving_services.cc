@@ -10,11 +10,12 @@ class ServingAdapter {
 
   absl::Status Predict(Rpc& rpc, serving::PredictRequest& request,
                        serving::PredictResponse& response) {
-    return api_.Serve(rpc, request.model_spec(), {.api = "Predict"},
-                      [&](const Servable& servable, InferenceRecord& record) {
-                        record.signature = request.model_spec().signature_name();
-                        return Infer(servable, request, options(), record.inference, response);
-                      });
+    return api_.Serve(
+        rpc, request.model_spec(), {.api = "Predict"},
+        [this, &request, &response](const Servable& servable, InferenceRecord& record) {
+          record.signature = request.model_spec().signature_name();
+          return Infer(servable, request, options(), record.inference, response);
+        });
   }
 
   absl::Status Classify(Rpc& rpc, serving::ClassificationRequest& request,

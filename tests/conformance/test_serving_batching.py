@@ -1,13 +1,15 @@
 """Batching changes no answer. Here a batch waits until it is full, so its members are known."""
 
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from .serving import TIMEOUT, Server, export, predict_request
+from .serving import TIMEOUT, Server, eventually, export, predict_request
 
 ROWS = [1, 2, 1, 4]
 WEIGHTS = np.random.default_rng(0).standard_normal((6, 6)).astype("f")
@@ -147,3 +149,43 @@ def test_a_request_gives_up_at_its_deadline_and_a_large_one_does_not_wait(server
     assert late.code() == grpc.StatusCode.DEADLINE_EXCEEDED
     (large,) = together(server, "dense", [np.ones((9, 4, 6), "f")], timeout=15)
     assert large.shape == (9, 4, 6)
+
+
+def test_requests_outlast_the_one_that_opened_their_batch(server):
+    inputs = np.random.default_rng(2).standard_normal((8, 1, 4, 6), np.float32)
+    together(server, "flattened", [inputs[:, 0]])
+    before = batched_requests(server, "flattened")
+
+    def start(x):
+        request = predict_request("m", {"x": x}, "flattened")
+        return server.predictions.Predict.future(request, TIMEOUT)
+
+    # The pauses only make the order likely. Any order must give these answers.
+    opener = start(inputs[0])
+    time.sleep(0.2)
+    calls = [start(x) for x in inputs[:3]]
+    time.sleep(0.2)
+    opener.cancel()
+    cancelled = 'request_count{model_name="m",status="CANCELLED"}'
+    eventually(lambda: cancelled in server.http("/metrics")[1])
+    calls += [start(x) for x in inputs[3:]]
+    for x, call in zip(inputs, calls, strict=True):
+        y = tf.make_ndarray(call.result().outputs["y"])
+        np.testing.assert_allclose(y, APART["flattened"](x), atol=1e-4, strict=True)
+    assert batched_requests(server, "flattened") == before + 8
+
+
+def test_rest_and_grpc_requests_share_a_batch(server):
+    inputs = np.random.default_rng(3).standard_normal((4, 2, 4, 6), np.float32)
+    together(server, "tensordot", [inputs.reshape(8, 4, 6)])
+    before = batched_requests(server, "tensordot")
+
+    def over_rest(x):
+        body = {"signature_name": "tensordot", "inputs": x.tolist()}
+        return server.http("/v1/models/m:predict", body)[1]["outputs"]
+
+    with ThreadPoolExecutor() as pool:
+        rest = pool.map(over_rest, inputs[:2])
+        results = [*together(server, "tensordot", inputs[2:]), *rest]
+    np.testing.assert_allclose(results, inputs[[2, 3, 0, 1]] @ WEIGHTS, atol=1e-4)
+    assert batched_requests(server, "tensordot") == before + 4
