@@ -274,7 +274,7 @@ def test_drawing_a_function_and_its_plan(partita, scale):
         partita("run", "f", "[1, 2]")
     plan = partita("graph", "f", "--plan")
     heads = [head for tail, head in drawing(plan) if tail == r"x\nfloat32[?]"]
-    assert [head.endswith(r"\nMul+Mul") for head in heads] == [True]
+    assert heads == [r"mul\nMul+Mul\n/job:localhost/replica:0/task:0/device:CPU:0"]
     assert "cluster_1" not in plan
     assert 'label="float32[2]"' in plan
 
