@@ -17,6 +17,12 @@ from .load import compare
 from .models import make_model, normal, perceptron, save, served
 
 PREDICT = "/tensorflow.serving.PredictionService/Predict"
+# Full batches of half the callers, so that one fills while another runs.
+TUNED_BATCHING = """
+max_batch_size { value: 16 }
+batch_timeout_micros { value: 2000 }
+num_batch_threads { value: 2 }
+"""
 
 
 def batching(bin_dir, folder):
@@ -27,10 +33,17 @@ def batching(bin_dir, folder):
     print(f"32 callers of one row each, on {network.count_params() / 1e6:.1f} million weights:")
     flags = ["--model_name=m", f"--model_base_path={folder}"]
     request = predict_request("m", inputs).SerializeToString()
-    with Server(bin_dir, *flags, "--enable_batching") as on, Server(bin_dir, *flags) as off:
-        loads = {"batching": (on, PREDICT, request, 32), "no batching": (off, PREDICT, request, 32)}
-        with_it, without = compare(bin_dir, loads)
-    print(f"  {with_it.calls_per_second / without.calls_per_second:.2f}x the calls")
+    (folder / "batching.config").write_text(TUNED_BATCHING)
+    tuning = f"--batching_parameters_file={folder}/batching.config"
+    with (
+        Server(bin_dir, *flags) as off,
+        Server(bin_dir, *flags, "--enable_batching") as on,
+        Server(bin_dir, *flags, "--enable_batching", tuning) as tuned,
+    ):
+        servers = {"no batching": off, "batching": on, "tuned batching": tuned}
+        loads = {name: (server, PREDICT, request, 32) for name, server in servers.items()}
+        without, *rates = (rate.calls_per_second for rate in compare(bin_dir, loads))
+    print(f"  {rates[0] / without:.2f}x the calls, and {rates[1] / without:.2f}x when tuned")
 
 
 def parsing(bin_dir, folder):
