@@ -77,7 +77,8 @@ int64_t CopyTypedValues(const TensorProto& proto, Tensor& tensor) {
 template <typename Stored, typename Field>
 bool AddValues(const Tensor& tensor, Field* field) {
   const auto* first = tensor.data<Stored>();
-  field->Add(first, first + tensor.byte_size() / sizeof(Stored));
+  const size_t count = tensor.byte_size() / sizeof(Stored);
+  field->Add(first, first + count);
   return true;
 }
 

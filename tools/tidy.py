@@ -14,6 +14,7 @@ from pathlib import Path
 
 INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
 GCC_ONLY = re.compile(r' (-fvect-cost-model=\w+|-fpch-preprocess|-include ("[^"]+"|\S+))')
+MODULES_ONLY = {"-fPIC", "-fvisibility=hidden", "-fopenmp-simd"}
 CUDA_FOLDERS = ["kernels/cuda", "tests/cuda"]
 SETTINGS = [".clang-tidy", "environment.yml", "cmake/Toolchain.cmake"]
 
@@ -55,6 +56,7 @@ def translate_commands(build: Path) -> Path:
     for entry in entries:
         # The compiler reports its own warnings. A precompiled header needs one set of options.
         command = shlex.split(GCC_ONLY.sub("", entry.pop("command")))
+        command = [word for word in command if word not in MODULES_ONLY]
         entry["arguments"] = [*command, "-w", "-O2", "-pthread"]
         if entry["file"].endswith("/common_headers.cc"):
             precompile(entry["arguments"], build, precompiled)

@@ -48,7 +48,7 @@ absl::Status RunOnHost(const Operation& operation, KernelContext& context) {
 
 KernelFactory OrOnHost(KernelFactory factory) {
   return [factory = std::move(factory)](const OpContext& op) -> absl::StatusOr<Kernel> {
-    const Kernel on_host = std::bind_front(RunOnHost, std::cref(op.operation()));
+    Kernel on_host = std::bind_front(RunOnHost, std::cref(op.operation()));
     absl::StatusOr<Kernel> on_gpu = factory(op);
     if (absl::IsUnimplemented(on_gpu.status())) return on_host;
     RETURN_IF_ERROR(on_gpu.status());

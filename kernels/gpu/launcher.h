@@ -53,10 +53,16 @@ class Task {
 class Launcher : public DeviceStream {
  public:
   // The tensors must be on this device, and may be dropped at once. `blocks` is for a kernel.
-  virtual absl::Status Launch(const Task& task, const Tensors& tensors, const Numbers& numbers = {},
-                              int64_t blocks = 0) = 0;
+  absl::Status Launch(const Task& task, const Tensors& tensors, const Numbers& numbers = {},
+                      int64_t blocks = 0) {
+    return Enqueue(task, tensors, numbers, blocks);
+  }
   // Counts an op that was placed here, and that the CPU's kernel had to compute.
   virtual void NoteDeclined() = 0;
+
+ private:
+  virtual absl::Status Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+                               int64_t blocks) = 0;
 };
 
 inline Launcher& LauncherOf(const KernelContext& context) {

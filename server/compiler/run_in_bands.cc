@@ -61,6 +61,7 @@ Graph RunInBands(const Graph& graph) {
     attrs.Set("images", PartialShape(*KnownShape(graph, depthwise.inputs[0])));
     attrs.Set("shape", PartialShape(depthwise.output_shapes[0].value()));
     std::vector<Value> inputs;
+    inputs.reserve(product->inputs.size() + depthwise.inputs.size() - 1);
     for (const Value input : product->inputs) inputs.push_back(editor.Map(input));
     for (const Value input : std::span(depthwise.inputs).subspan(1))
       inputs.push_back(editor.Map(input));

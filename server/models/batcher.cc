@@ -252,6 +252,7 @@ std::vector<Tensor> Batcher::Run(std::span<const std::vector<Tensor>> requests, 
   // Whatever goes wrong, the other callers must be released.
   try {
     std::vector<Tensor> args;
+    args.reserve(requests[0].size());
     for (size_t input = 0; input < requests[0].size(); ++input)
       args.push_back(Stack(requests, input, size, allocator_).value_or(Tensor()));
     return function_.Call(args, context, keep).ok() ? results : std::vector<Tensor>();

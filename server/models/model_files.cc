@@ -58,7 +58,7 @@ absl::StatusOr<VersionFolders> ListVersions(const fs::path& base) {
   VersionFolders folders;
   for (const fs::path& path : paths) {
     const std::string name = path.filename();
-    const auto skip = [&](auto... reason) {
+    const auto skip = [&](const auto&... reason) {
       folders.skipped.push_back(absl::StrCat("skipping '", path.string(), "': ", reason...));
     };
     int64_t number = 0;

@@ -81,7 +81,7 @@ absl::Status ModelManager::Add(ModelConfig config) {
   if (models_.contains(config.name))
     return AlreadyExists("there is a model '", config.name, "' already");
   auto model = std::make_shared<ServedModel>(runtime_, options_.serving, lifetime_);
-  const absl::Status status = model->Update(config);
+  absl::Status status = model->Update(config);
   options_.tidy();
   if (!model->Find({}).ok() || (!status.ok() && !config.versions.empty())) return status;
   const std::lock_guard lock(mutex_);

@@ -18,7 +18,7 @@ struct JsonPrediction {
 
   static absl::StatusOr<JsonPrediction> Parse(std::string_view body, SoleInput sole_input);
 
-  absl::StatusOr<NamedTensors> TakeInputs(const Signature& signature, Allocator& allocator);
+  absl::StatusOr<NamedTensors> TakeInputs(const Signature& chosen, Allocator& allocator);
 
   std::string signature;
   // Whether it has "instances" rather than "inputs".

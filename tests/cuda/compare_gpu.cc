@@ -30,12 +30,12 @@ bool CompareKernels(const std::shared_ptr<gpu::Driver>& driver) {
   size_t agreeing = 0;
   for (const Case& test : cases) {
     const absl::Status status = CompareWithCpu(test, rig, reached);
-    if (!status.ok()) std::cout << "FAILED " << test.name << ": " << status.message() << std::endl;
+    if (!status.ok()) std::cout << "FAILED " << test.name << ": " << status.message() << "\n";
     agreeing += status.ok() ? 1 : 0;
   }
   const std::vector<std::string> missed = OpsOtherThan(reached);
   for (const std::string& op : missed) std::cout << "FAILED: no case of " << op << " agrees\n";
-  std::cout << agreeing << " of " << cases.size() << " cases agree with the CPU" << std::endl;
+  std::cout << agreeing << " of " << cases.size() << " cases agree with the CPU\n";
   return agreeing == cases.size() && missed.empty();
 }
 
@@ -76,12 +76,14 @@ absl::Status TimeHeavyWork(bool allows_tf32) {
 }
 
 int Main() {
+  // A crash in a driver must not lose the lines before it.
+  std::cout << std::unitbuf;
   const gpu::Drivers drivers = OpenGpus(/*allows_tf32=*/false);
   if (!drivers.ok()) {
     std::cout << "skipped: " << drivers.status().message() << "\n";
     return kSkipped;
   }
-  std::cout << drivers->front()->description() << std::endl;
+  std::cout << drivers->front()->description() << "\n";
   const bool agrees = CompareKernels(drivers->front());
   absl::Status status = TimeHeavyWork(/*allows_tf32=*/false);
   status.Update(TimeHeavyWork(/*allows_tf32=*/true));

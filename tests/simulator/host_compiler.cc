@@ -96,7 +96,7 @@ absl::StatusOr<std::string> CompileForHost(const std::string& source) {
   const std::string whole = absl::StrCat(kBefore, source, kAfter);
   const std::string stem =
       absl::StrCat(PARTITA_KERNEL_FOLDER, "/", absl::Hex(std::hash<std::string>()(whole)));
-  const std::string library = stem + ".so";
+  std::string library = stem + ".so";
   if (fs::exists(library)) return library;
   // Other threads and processes may be compiling the same.
   const std::string draft = absl::StrCat(stem, "-", std::random_device()());

@@ -125,7 +125,8 @@ class SimulatedGpu::Stream final : public gpu::Stream {
 };
 
 absl::Status SimulatedGpu::MayFail() {
-  const bool fails = calls_to_failure_ >= 0 && calls_to_failure_-- == 0;
+  if (calls_to_failure_ < 0) return absl::OkStatus();
+  const bool fails = calls_to_failure_-- == 0;
   return fails ? absl::InternalError("a simulated fault") : absl::OkStatus();
 }
 

@@ -35,8 +35,11 @@ const Recording* CommandQueue::FindRecording() {
   }
   Seen& seen = history_.front();
   // If a library cannot be recorded, its commands go on being run one by one.
-  if (seen.count < kSightingsToRecord && ++seen.count == kSightingsToRecord)
-    seen.recording = stream_->Capture(pending_).value_or(nullptr);
+  if (seen.count < kSightingsToRecord) {
+    ++seen.count;
+    if (seen.count == kSightingsToRecord)
+      seen.recording = stream_->Capture(pending_).value_or(nullptr);
+  }
   return seen.recording.get();
 }
 

@@ -113,8 +113,8 @@ absl::StatusOr<std::shared_ptr<const Routine>> Lane::Prepare(const Task& task) {
   });
 }
 
-absl::Status Lane::Launch(const Task& task, const Tensors& tensors, const Numbers& numbers,
-                          int64_t blocks) {
+absl::Status Lane::Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+                           int64_t blocks) {
   Command command{.blocks = blocks};
   ASSIGN_OR_RETURN(command.routine, Prepare(task));
   if (const auto* kernel = std::get_if<KernelCall>(&task.call())) command.threads = kernel->threads;

@@ -30,8 +30,6 @@ class Lane final : public Launcher {
   absl::StatusOr<Tensor> Allocate(DType dtype, const Shape& shape) override;
   absl::StatusOr<Tensor> Upload(const Tensor& host) override;
   absl::StatusOr<Tensor> UploadShared(const Tensor& host) override;
-  absl::Status Launch(const Task& task, const Tensors& tensors, const Numbers& numbers,
-                      int64_t blocks) override;
   void NoteDeclined() override;
 
   // Starts the commands so far.
@@ -45,6 +43,9 @@ class Lane final : public Launcher {
 
  private:
   class Memory;
+
+  absl::Status Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+                       int64_t blocks) override;
 
   // The epoch of a tensor that was never private.
   static constexpr uint64_t kShared = 0;

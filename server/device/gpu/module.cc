@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 absl::StatusOr<fs::path> FindCudaModule() {
   std::error_code error;
   const fs::path program = fs::read_symlink("/proc/self/exe", error);
-  const fs::path path = program.parent_path().parent_path() / "lib/libpartita_cuda.so";
+  fs::path path = program.parent_path().parent_path() / "lib/libpartita_cuda.so";
   if (error || !fs::exists(path, error)) return NotFound("there is no ", path.string());
   // Loading CUDA's libraries takes time and memory, so a machine that cannot use them is spared it.
   if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)

@@ -151,8 +151,10 @@ TEST_F(GpuCallTest, ConcurrentCallsOnAllDevicesAreSerializable) {
   });
   {
     // More than a GPU has lanes.
+    constexpr int kCallers = 15;
     std::vector<std::jthread> callers;
-    for (int thread = 0; thread < 15; ++thread) {
+    callers.reserve(kCallers);
+    for (int thread = 0; thread < kCallers; ++thread) {
       callers.emplace_back([&, thread] {
         for (int call = 0; call < kCalls; ++call) {
           if (thread < 3) {
