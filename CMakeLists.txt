@@ -3,7 +3,7 @@ project(partita VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PARTITA_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(PARTITA_WERROR "Treat compiler warnings as errors" OFF)
-set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, or empty")
+set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, fuzz (Clang only), or empty")
 set(PARTITA_CUDA "" CACHE PATH "Where the CUDA toolkit and cuDNN are, or empty for no CUDA module")
 
 include(cmake/Toolchain.cmake)
@@ -73,29 +73,32 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   find_path(BOOST_HEADERS boost/json.hpp REQUIRED)
   find_package(prometheus-cpp CONFIG REQUIRED)
 
+  # Apart, so that the fuzzer needs no kernels.
+  partita_layer(json server/rpc/json PUBLIC partita_graph partita_serving_proto)
+  target_include_directories(partita_json SYSTEM PUBLIC ${BOOST_HEADERS})
+  target_compile_definitions(partita_json PRIVATE BOOST_JSON_NO_LIB)
   partita_layer(rpc server/rpc
     PUBLIC partita_models
-    PRIVATE partita_native_proto absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
-            OpenSSL::Crypto spdlog::spdlog ZLIB::ZLIB)
-  target_include_directories(partita_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
-  target_compile_definitions(partita_rpc PRIVATE BOOST_JSON_NO_LIB)
-  partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage
-                  absl::log_initialize spdlog::spdlog)
-  target_link_libraries(partitad PRIVATE gRPC::grpc++_reflection)
+    PRIVATE partita_json partita_native_proto partita_reflection_proto
+            absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
+            absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
+            spdlog::spdlog ZLIB::ZLIB)
+  partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage)
   add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad
                      $<TARGET_FILE_DIR:partitad>/tensorflow_model_server)
   if(NOT PARTITA_SANITIZE)
-    # Linking mimalloc replaces nothing. Its header defines new and delete for the whole process.
+    # Linking mimalloc replaces nothing by itself.
     find_package(mimalloc CONFIG REQUIRED)
-    file(CONFIGURE OUTPUT new_delete.cc CONTENT "#include <mimalloc-new-delete.h>\n")
-    add_library(partita_new_delete OBJECT ${PROJECT_BINARY_DIR}/new_delete.cc)
-    target_link_libraries(partita_new_delete PUBLIC mimalloc)
+    add_library(partita_new_delete OBJECT server/rpc/new_delete.cc)
+    target_link_libraries(partita_new_delete PUBLIC mimalloc partita_tensor)
     set(PARTITA_MALLOC partita_new_delete)
     target_link_libraries(partitad PRIVATE ${PARTITA_MALLOC})
     target_compile_definitions(partitad PRIVATE PARTITA_HAS_MIMALLOC)
   endif()
 
-  partita_layer(connection client/native PUBLIC partita_tensor partita_native_proto PRIVATE gRPC::grpc++)
+  partita_layer(connection client/native
+    PUBLIC partita_tensor partita_native_proto
+    PRIVATE partita_formats gRPC::grpc++)
   partita_layer(client client/cpp
     PUBLIC partita_ops
     PRIVATE partita_graph partita_connection absl::random_random)
@@ -107,6 +110,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   target_compile_options(partita PRIVATE -O0)
 
   include(cmake/Install.cmake)
+  include(cmake/Bundle.cmake)
 endif()
 
 if(PARTITA_BUILD_TESTS)

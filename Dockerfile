@@ -1,20 +1,35 @@
-FROM mambaorg/micromamba:2-debian12-slim AS build
-USER root
-ENV PARTITA_CACHE=/opt/cache
+# docker build --tag partita .
+# docker build --tag partita:cuda --target cuda .
+
+FROM debian:12-slim AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates python3-pip
 WORKDIR /src
 # The environment is a layer of its own, so a change to the sources keeps it.
 COPY dev environment.yml ./
+COPY tools/install_environment.py tools/
 RUN ./dev run true
 COPY . .
-RUN ./dev build partitad partita && ./dev run deploy/bundle.sh build/bin /opt/partita
+RUN ./dev build partitad partita && ./dev run cmake --install build --component bundle --prefix /opt/partita
 
-FROM debian:12-slim
+FROM build AS build-cuda
+RUN ./dev --cuda build partita_cuda && ./dev run cmake --install build --component cuda-bundle --prefix /opt/cuda
+
+# By default it stands in for TensorFlow Serving's image, and offers only the serving APIs.
+FROM debian:12-slim AS daemon
 COPY --from=build /opt/partita /opt/partita
-COPY examples /opt/partita/examples
-RUN useradd --system --uid 10001 partita && install -d -o partita /data
-ENV PATH=/opt/partita/bin:$PATH
-USER partita
-VOLUME /data
-EXPOSE 8500
-HEALTHCHECK --interval=10s CMD ["partita", "--timeout=5", "devices"]
-ENTRYPOINT ["partitad", "--listen=0.0.0.0:8500", "--data_dir=/data"]
+COPY deploy/entrypoint.sh /usr/bin/tf_serving_entrypoint.sh
+RUN ln --symbolic /opt/partita/bin/partitad /usr/bin/tensorflow_model_server \
+    && useradd --uid 10001 --no-create-home partita \
+    && install --directory --owner partita /data /models
+ENV PATH=/opt/partita/bin:$PATH MODEL_NAME=model MODEL_BASE_PATH=/models
+USER 10001
+EXPOSE 8500 8501
+HEALTHCHECK --interval=10s --start-period=2m CMD ["partita", "health", "--timeout=5"]
+ENTRYPOINT ["/usr/bin/tf_serving_entrypoint.sh"]
+
+# NVIDIA's container runtime brings the driver.
+FROM daemon AS cuda
+COPY --from=build-cuda /opt/cuda /opt/partita
+ENV NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM daemon AS cpu

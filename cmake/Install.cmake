@@ -18,7 +18,8 @@ install(TARGETS partita_client partita_connection partita_graph partita_ops part
 
 # The headers name each other from the project's root, so they keep their folders.
 file(GLOB public_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     client/cpp/*.h kernels/tensor/*.h kernels/ops/attrs.h kernels/ops/attr_value.h)
+     client/cpp/*.h client/native/credentials.h
+     kernels/tensor/*.h kernels/ops/attrs.h kernels/ops/attr_value.h)
 foreach(header ${public_headers})
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/partita/${folder})

@@ -1,8 +1,11 @@
 # partita_layer(NAME FOLDER PUBLIC ... PRIVATE ...) builds the sources below FOLDER,
-# other than main.cc, as the library partita_NAME.
+# other than a program's own and those of an earlier layer, as the library partita_NAME.
 function(partita_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/(main|new_delete)\\.cc$")
+  get_property(taken GLOBAL PROPERTY partita_layer_sources)
+  list(REMOVE_ITEM sources ${taken})
+  set_property(GLOBAL APPEND PROPERTY partita_layer_sources ${sources})
   add_library(partita_${name} STATIC ${sources})
   target_include_directories(partita_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_compile_options(partita_${name} PRIVATE ${PARTITA_WARNINGS})

@@ -1,6 +1,7 @@
 #include "formats/example.h"
 
 #include "compat/example.pb.h"
+#include "formats/bounded_parse.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/util/type_resolver_util.h"
 #include "kernels/tensor/errors.h"
@@ -38,7 +39,7 @@ absl::Status ReadFeatures(const tensorflow::Features& features, Allocator& alloc
 absl::Status ParseExample(std::string_view bytes, Allocator& allocator,
                           absl::FunctionRef<Tensor*(std::string_view)> place_for) {
   tensorflow::Example example;
-  if (!example.ParseFromString(bytes)) return InvalidArgument("it is not a serialised Example");
+  RETURN_IF_ERROR(ParseBounded(bytes, example, "it is not a serialised Example"));
   return ReadFeatures(example.features(), allocator, place_for);
 }
 
@@ -47,8 +48,7 @@ absl::Status ParseSequenceExample(
     absl::FunctionRef<Tensor*(std::string_view)> place_for,
     absl::FunctionRef<std::vector<Tensor>*(std::string_view)> steps_for) {
   tensorflow::SequenceExample example;
-  if (!example.ParseFromString(bytes))
-    return InvalidArgument("it is not a serialised SequenceExample");
+  RETURN_IF_ERROR(ParseBounded(bytes, example, "it is not a serialised SequenceExample"));
   for (const tensorflow::FeatureLists::Entry& entry : example.feature_lists().feature_list()) {
     std::vector<Tensor>* steps = steps_for(entry.key());
     if (steps == nullptr) continue;

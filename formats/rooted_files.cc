@@ -104,8 +104,8 @@ bool IsWithin(const fs::path& path, const fs::path& folder) {
 
 class RootedFiles final : public FileAccess {
  public:
-  RootedFiles(fs::path root, fs::path except)
-      : root_(std::move(root)), except_(std::move(except)) {}
+  RootedFiles(fs::path root, std::string description, fs::path except)
+      : root_(std::move(root)), description_(std::move(description)), except_(std::move(except)) {}
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const override {
     ASSIGN_OR_RETURN(const Place place, Locate(path));
@@ -155,7 +155,7 @@ class RootedFiles final : public FileAccess {
     const fs::path resolved = fs::weakly_canonical(root_ / path, error);
     // One answer for both, so that it tells nothing about what lies outside.
     if (error || !IsWithin(resolved, root_))
-      return PermissionDenied("'", path, "' is not below the daemon's --file_root");
+      return PermissionDenied("'", path, "' is not below ", description_);
     if (!except_.empty() && resolved.native().starts_with(except_.native()))
       return PermissionDenied("'", path, "' is the daemon's own database");
     return resolved.lexically_relative(root_);
@@ -166,6 +166,7 @@ class RootedFiles final : public FileAccess {
   absl::StatusOr<Place> Locate(std::string_view path, bool make_folders = false) const {
     ASSIGN_OR_RETURN(const fs::path relative, Resolve(path));
     constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    if (make_folders) mkdir(root_.c_str(), 0777);
     Descriptor folder(open(root_.c_str(), kFolderFlags));
     for (const fs::path& part : relative.parent_path()) {
       if (!folder.valid()) break;
@@ -179,6 +180,7 @@ class RootedFiles final : public FileAccess {
   }
 
   fs::path root_;
+  std::string description_;
   fs::path except_;
 };
 
@@ -186,11 +188,23 @@ class RootedFiles final : public FileAccess {
 
 absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
                                                        const std::string& except) {
-  if (root.empty()) return std::make_unique<RootedFiles>(fs::path(), fs::path());
+  return FilesInFolder(root, "", except);
+}
+
+absl::StatusOr<std::unique_ptr<FileAccess>> FilesInFolder(const std::string& root,
+                                                          const std::string& folder,
+                                                          const std::string& except) {
+  if (root.empty()) return std::make_unique<RootedFiles>(fs::path(), "", fs::path());
   std::error_code error;
-  fs::path canonical = fs::canonical(root, error);
-  if (error || !fs::is_directory(canonical, error)) return NotFound("'", root, "' is not a folder");
-  return std::make_unique<RootedFiles>(std::move(canonical), fs::weakly_canonical(except, error));
+  fs::path top = fs::canonical(root, error);
+  if (error || !fs::is_directory(top, error)) return NotFound("'", root, "' is not a folder");
+  std::string description = "the daemon's --file_root";
+  if (!folder.empty()) {
+    top /= folder;
+    description = absl::StrCat("the folder '", folder, "' of ", description);
+  }
+  return std::make_unique<RootedFiles>(std::move(top), std::move(description),
+                                       fs::weakly_canonical(except, error));
 }
 
 }  // namespace partita

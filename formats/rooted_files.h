@@ -14,6 +14,11 @@ namespace partita {
 absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
                                                        const std::string& except = "");
 
+// The same for one folder of `root`, which is made when a file is first written there.
+absl::StatusOr<std::unique_ptr<FileAccess>> FilesInFolder(const std::string& root,
+                                                          const std::string& folder,
+                                                          const std::string& except);
+
 }  // namespace partita
 
 #endif  // PARTITA_FORMATS_ROOTED_FILES_H_

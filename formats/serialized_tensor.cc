@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "compat/tensor.pb.h"
+#include "formats/bounded_parse.h"
 #include "formats/tensor_proto.h"
 #include "kernels/tensor/errors.h"
 
@@ -10,7 +11,7 @@ namespace partita {
 
 absl::StatusOr<Tensor> ParseSerializedTensor(std::string_view bytes, Allocator& allocator) {
   tensorflow::TensorProto proto;
-  if (!proto.ParseFromString(bytes)) return InvalidArgument("it is not a serialised tensor");
+  RETURN_IF_ERROR(ParseBounded(bytes, proto, "it is not a serialised tensor"));
   return DecodeTensor(proto, allocator);
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "compat/summary.pb.h"
+#include "formats/bounded_parse.h"
 #include "formats/tensor_proto.h"
 #include "kernels/tensor/errors.h"
 
@@ -88,7 +89,7 @@ absl::StatusOr<std::string> MergeSummaries(std::span<const std::string_view> sum
   std::string merged;
   for (const std::string_view bytes : summaries) {
     tensorflow::Summary summary;
-    if (!summary.ParseFromString(bytes)) return InvalidArgument("an input is not a Summary");
+    RETURN_IF_ERROR(ParseBounded(bytes, summary, "an input is not a Summary"));
     for (const tensorflow::Summary::Value& value : summary.value()) {
       if (!value.tag().empty() && !tags.emplace(value.tag()).second)
         return InvalidArgument("two summaries have the tag '", value.tag(), "'");

@@ -8,6 +8,7 @@
 #include "graph/reference_variables.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/op_registry.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -191,6 +192,7 @@ Graph BodyLinker::Collect(std::vector<DType> arg_types, std::vector<Value> resul
 
 absl::StatusOr<Graph> BodyLinker::Finish(std::vector<DType> arg_types, std::vector<Value> results) {
   while (!unconnected_.empty()) {
+    RETURN_IF_ERROR(HeapGuard::Check());
     const int node = unconnected_.back();
     unconnected_.pop_back();
     RETURN_IF_ERROR(ConnectInputs(node));

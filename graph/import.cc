@@ -3,6 +3,7 @@
 #include <map>
 
 #include "compat/graph.pb.h"
+#include "formats/bounded_parse.h"
 #include "formats/tensor_proto.h"
 #include "graph/attr_proto.h"
 #include "graph/function_proto.h"
@@ -152,15 +153,14 @@ absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocato
 
 absl::StatusOr<FunctionLibrary> ImportLibraryBytes(std::string_view bytes, Allocator& allocator) {
   tensorflow::FunctionDefLibrary proto;
-  if (!proto.ParseFromString(bytes))
-    return InvalidArgument("the bytes are not a FunctionDefLibrary");
+  RETURN_IF_ERROR(ParseBounded(bytes, proto, "the bytes are not a FunctionDefLibrary"));
   return ImportLibrary(proto, true, allocator);
 }
 
 absl::StatusOr<std::shared_ptr<const StoredFunction>> ImportDefinition(std::string_view bytes,
                                                                        Allocator& allocator) {
   tensorflow::FunctionDef proto;
-  if (!proto.ParseFromString(bytes)) return InvalidArgument("the bytes are not a FunctionDef");
+  RETURN_IF_ERROR(ParseBounded(bytes, proto, "the bytes are not a FunctionDef"));
   return ImportFunction(proto, allocator);
 }
 

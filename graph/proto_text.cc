@@ -5,9 +5,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "formats/bounded_parse.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -42,7 +44,9 @@ absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
   parser.AllowUnknownField(unknown_fields == UnknownFields::kSkip);
-  return parser.ParseFromString(text, &message) ? absl::OkStatus() : InvalidArgument(error.text());
+  const bool is_parsed = parser.Parse(BoundedStream(text).get(), &message);
+  RETURN_IF_ERROR(HeapGuard::Check());
+  return is_parsed ? absl::OkStatus() : InvalidArgument(error.text());
 }
 
 }  // namespace partita

@@ -26,6 +26,8 @@ file(GLOB serving_protos CONFIGURE_DEPENDS serving/*.proto)
 partita_protos(serving_proto ${CMAKE_CURRENT_SOURCE_DIR} ${serving_protos})
 target_link_libraries(partita_serving_proto PUBLIC partita_compat_proto)
 
+partita_protos(reflection_proto ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/reflection/reflection.proto)
+
 # Our own code holds raw tensors in cords, which share their bytes with gRPC's buffers. The
 # published file does not say so, since that would change the C++ that others generate from it.
 set(native partita/v1/partita.proto)

@@ -68,6 +68,10 @@ if(TARGET partita_client)
   target_compile_definitions(client_test PRIVATE PARTITAD_PATH="$<TARGET_FILE:partitad>")
   add_dependencies(client_test partitad)
 
+  add_subdirectory(fuzz)
+  partita_unit_test(fuzz fuzz_targets)
+  target_compile_definitions(fuzz_test PRIVATE PARTITA_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+
   partita_test_program(load bench/load.cc partita_native_proto gRPC::grpc++)
   partita_test_program(echo bench/echo.cc gRPC::grpc++ ${PARTITA_MALLOC})
   partita_test_program(write_traces conformance/write_traces.cc partita_client)

@@ -1,7 +1,9 @@
-"""Starts a daemon and trains examples/xor.pbtxt on it: demo.py BIN_DIRECTORY."""
+#!/usr/bin/env python3
+"""Starts a daemon and trains examples/xor.pbtxt on it: demo.py [BIN_DIRECTORY]."""
 
 import contextlib
 import json
+import os
 import random
 import re
 import shlex
@@ -11,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+HERE = Path(__file__).resolve().parent
 HIDDEN_UNITS = 8
 STEPS = 200
 INPUTS = [[0, 0], [0, 1], [1, 0], [1, 1]]
@@ -57,7 +60,7 @@ def train(partita: Client) -> list[float]:
     def weights(rows: int, columns: int) -> list[list[float]]:
         return [[round(rng.uniform(-1, 1), 2) for _ in range(columns)] for _ in range(rows)]
 
-    partita.show("register", "examples/xor.pbtxt")
+    partita.show("register", os.path.relpath(HERE.parent / "examples/xor.pbtxt"))
     values = [weights(2, HIDDEN_UNITS), [0.0] * HIDDEN_UNITS, weights(HIDDEN_UNITS, 1), [0.0]]
     for name, value in zip(VARIABLES, values, strict=True):
         partita.show("variables", "create", name, value)
@@ -83,4 +86,4 @@ def main(binaries: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]) if sys.argv[1:] else HERE)

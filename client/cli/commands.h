@@ -72,6 +72,7 @@ absl::Status Import(const Scope& scope, const std::string& prefix, bool replace)
 absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
+absl::Status CheckHealth(const Scope& scope);
 
 struct NewModel {
   std::string name;

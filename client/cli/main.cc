@@ -50,6 +50,8 @@ class CommandLine {
     AddContainerCommands();
     AddModelCommands();
     Add(app_, "devices", "List the daemon's devices", "devices --timeout 5", ListDevices);
+    Add(app_, "health", "Succeed if the daemon is serving; it needs no token", "health --timeout 5",
+        CheckHealth);
     AddLocalCommands();
   }
 
@@ -69,7 +71,7 @@ class CommandLine {
       return output.Finish(BadUsage("no command was given"));
     }
     try {
-      return output.Finish(chosen_({.connection = {address_, timeout_seconds_},
+      return output.Finish(chosen_({.connection = {address_, timeout_seconds_, credentials_},
                                     .container = container_,
                                     .of_sessions = of_sessions_,
                                     .wants_progress = wants_progress_,
@@ -107,6 +109,24 @@ class CommandLine {
         "--json", [this] { is_json_ = true; }, "Print one JSON object, also on failure");
     AddSwitch(command, "progress", wants_progress_,
               "Show the progress of long calls; by default only on a terminal");
+    AddCredentialOptions(command);
+  }
+
+  // No option takes a token itself, since other users can see a command line.
+  void AddCredentialOptions(CLI::App& command) {
+    const std::string group = "CREDENTIALS";
+    const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
+      command.add_option(name, path, help)->type_name("FILE")->group(group);
+    };
+    add_file("--token-file", credentials_.token_file, "Holds the token; or set PARTITA_TOKEN");
+    command
+        .add_flag_callback(
+            "--tls", [this] { credentials_.tls = true; },
+            "Use TLS, and trust the system's authorities")
+        ->group(group);
+    add_file("--tls-ca", credentials_.ca_file, "Use TLS, and trust these authorities");
+    add_file("--tls-cert", credentials_.cert_file, "A certificate, for mutual TLS");
+    add_file("--tls-key", credentials_.key_file, "Its key");
   }
 
   // --NAME and --no-NAME.
@@ -369,6 +389,7 @@ class CommandLine {
   CLI::App app_;
   Action chosen_;
   std::string address_ = "127.0.0.1:8500";
+  Credentials credentials_;
   std::string container_;
   bool of_sessions_ = false;
   bool is_json_ = false;

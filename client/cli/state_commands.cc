@@ -118,6 +118,12 @@ absl::Status DeleteVariable(const Scope& scope, const std::string& name) {
   return scope.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
 }
 
+absl::Status CheckHealth(const Scope& scope) {
+  RETURN_IF_ERROR(scope.connection.CheckHealth());
+  scope.output.Line("serving");
+  return absl::OkStatus();
+}
+
 absl::Status ListDevices(const Scope& scope) {
   ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListDevicesResponse>(
                                             "ListDevices", v1::ListDevicesRequest()));

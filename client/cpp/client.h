@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/cpp/array.h"
+#include "client/native/credentials.h"
 
 namespace partita::client {
 namespace internal {
@@ -16,6 +17,7 @@ struct ClientOptions {
   std::string container = "default";
   // For each request. Zero means none.
   double timeout_seconds = 0;
+  Credentials credentials = {};
 };
 
 // A container of a daemon. Calls and new variables go to the newest Client that is alive,

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "client/native/credentials.h"
 #include "partita/v1/partita.pb.h"
 
 namespace grpc {
@@ -17,25 +18,31 @@ namespace partita {
 // Calls the native API of one daemon.
 class Connection {
  public:
-  // A timeout of zero seconds means none.
-  Connection(std::string address, double timeout_seconds);
+  // A timeout of zero seconds means none. If the credentials cannot be read, each call says so.
+  Connection(std::string address, double timeout_seconds, const Credentials& credentials = {});
+
+  // OK if the daemon's health service says that it is serving.
+  absl::Status CheckHealth() const;
 
   template <typename Response>
   absl::StatusOr<Response> Call(std::string_view method,
                                 const google::protobuf::Message& request) const {
     Response response;
-    absl::Status status = Exchange(method, request, response);
+    absl::Status status = Exchange("/partita.v1.Partita/" + std::string(method), request, response);
     if (!status.ok()) return status;
     return response;
   }
 
  private:
-  absl::Status Exchange(std::string_view method, const google::protobuf::Message& request,
+  absl::Status Open(const Credentials& credentials);
+  absl::Status Exchange(const std::string& path, const google::protobuf::Message& request,
                         google::protobuf::Message& response) const;
 
   std::string address_;
   double timeout_seconds_;
+  std::string token_;
   std::shared_ptr<grpc::Channel> channel_;
+  absl::Status opened_;
 };
 
 }  // namespace partita

@@ -53,6 +53,7 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
 }
 
 // From the key of an element to its position.
+// Keys must be moved in: the map does not survive a copy that throws.
 using Places = absl::flat_hash_map<std::string, int64_t>;
 constexpr int64_t kBytesPerKey = 64;
 
@@ -72,8 +73,9 @@ absl::Status Unique(const int& axis, KernelContext& context) {
     bool is_comparable = true;
     for (int64_t k = 0; k < outer * inner; ++k)
       is_comparable &= AppendKey(input, (k / inner * length + position) * inner + k % inner, key);
-    const int64_t place =
-        is_comparable ? places.try_emplace(key, firsts.size()).first->second : std::ssize(firsts);
+    const int64_t place = is_comparable
+                              ? places.try_emplace(std::string(key), firsts.size()).first->second
+                              : std::ssize(firsts);
     if (place == std::ssize(firsts)) {
       firsts.push_back(position);
       counts.push_back(0);
@@ -105,7 +107,7 @@ absl::Status ListDiff(KernelContext& context) {
   RETURN_IF_ERROR(context.RequireMemory(x.size() + y.size(), kBytesPerKey));
   Places unwanted;
   for (int64_t i = 0; i < y.size(); ++i) {
-    if (std::string key; AppendKey(y, i, key)) unwanted.try_emplace(key, i);
+    if (std::string key; AppendKey(y, i, key)) unwanted.try_emplace(std::move(key), i);
   }
   std::vector<int64_t> kept;
   for (int64_t i = 0; i < x.size(); ++i) {

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernels/ops/fused_program.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -24,6 +25,14 @@ uint64_t FindDonors(const OpContext& op) {
       donors |= uint64_t{1} << i;
   }
   return donors;
+}
+
+// An op for any dtype, such as Tile, does not know that one element may be a gigabyte. Those made
+// for strings count the characters themselves.
+bool CopiesStrings(const Operation& operation) {
+  return std::ranges::any_of(operation.outputs, [](const Port& port) {
+    return port.dtype == DType::kString && !port.arg->type_attr.empty();
+  });
 }
 
 }  // namespace
@@ -50,6 +59,11 @@ absl::StatusOr<BoundOp> BoundOp::Bind(const Operation& operation, const KernelFa
   const bool is_idle = !operation.def->Is(kStateful) && AllEmpty(bound.output_shapes_);
   if (NeedsKernel(*operation.def) && !is_idle) {
     ASSIGN_OR_RETURN(bound.kernel_, (*factory)(op));
+    if (CopiesStrings(operation)) {
+      bound.kernel_ = [kernel = std::move(bound.kernel_)](KernelContext& context) {
+        return HeapGuard::Throwing([&] { return kernel(context); });
+      };
+    }
   }
   return bound;
 }

@@ -4,9 +4,11 @@
 #include <memory>
 #include <new>
 
+#include "kernels/tensor/call_budget.h"
 #include "kernels/tensor/device_memory.h"
 #include "kernels/tensor/dispatch.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 
@@ -17,8 +19,10 @@ absl::StatusOr<Tensor> Tensor::Allocate(Allocator& allocator, DType dtype, const
       (sizeof(Buffer) + payload + Allocator::kAlignment - 1) & ~(Allocator::kAlignment - 1);
   void* memory = allocator.Allocate(bytes);
   if (memory == nullptr) {
+    if (bytes <= allocator.available()) return HeapGuard::Exhausted();
     return ResourceExhausted("out of memory: a tensor of ", dtype, shape, " needs ", payload,
-                             " bytes and ", allocator.available(), " are free");
+                             " bytes and ", allocator.available(), " are free",
+                             payload > CallBudget::Left() ? " within the limit for one call" : "");
   }
   auto* buffer = new (memory) Buffer{
       .references = 1, .allocator = &allocator, .bytes = bytes, .count = count, .dtype = dtype};

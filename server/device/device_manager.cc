@@ -7,9 +7,10 @@
 
 namespace partita {
 
+uint64_t DeviceManager::DefaultMemoryBytes() { return ReadMachineLimits().memory_bytes / 5 * 4; }
+
 DeviceManager::DeviceManager(const Options& options)
-    : allocator_(options.memory_bytes > 0 ? options.memory_bytes
-                                          : ReadMachineLimits().memory_bytes / 5 * 4),
+    : allocator_(options.memory_bytes > 0 ? options.memory_bytes : DefaultMemoryBytes()),
       pool_(options.threads > 0 ? options.threads : ReadMachineLimits().cpus),
       default_cpus_(std::clamp(options.cpu_devices, 1, kMaxCpuDevices)) {
   SetCpuThreadCount(pool_.num_threads());

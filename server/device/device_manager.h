@@ -47,6 +47,8 @@ class DeviceManager {
     gpu::Gpu::Options gpu;
   };
 
+  static uint64_t DefaultMemoryBytes();
+
   explicit DeviceManager(const Options& options);
 
   const DeviceSet& default_devices() const { return default_devices_; }

@@ -9,6 +9,7 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
+#include "kernels/tensor/heap_guard.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -69,13 +70,22 @@ struct ThreadPool::Job {
   }
 
   void Work(size_t own) {
-    for (size_t i = 0; i < shares.size(); ++i) {
-      Share& share = shares[(own + i) % shares.size()];
-      while (const std::optional<int> index = share.Take(/*is_owner=*/i == 0)) task(*index);
+    const HeapGuard::Scope scope(allocations_throw);
+    try {
+      for (size_t i = 0; i < shares.size(); ++i) {
+        Share& share = shares[(own + i) % shares.size()];
+        while (const std::optional<int> index = share.Take(/*is_owner=*/i == 0)) task(*index);
+      }
+    } catch (...) {
+      if (!has_thrown.exchange(true)) thrown = std::current_exception();
     }
   }
 
   absl::FunctionRef<void(int)> task;
+  const bool allocations_throw = HeapGuard::Throws();
+  // The caller throws it again, once no helper needs its stack.
+  std::atomic<bool> has_thrown = false;
+  std::exception_ptr thrown;
   // The first is the caller's.
   absl::FixedArray<Share, 16> shares;
   std::atomic<int> joined = 1;
@@ -182,6 +192,7 @@ void ThreadPool::Run(int count, absl::FunctionRef<void(int)> task) {
   }
   Job job(task, count, static_cast<int>(wanted) + 1);
   absl::InlinedVector<Helper*, 16> asked;
+  asked.reserve(wanted);
   for (size_t i = 0; i < helpers_.size() && asked.size() < wanted; ++i) {
     void* idle = nullptr;
     if (!helpers_[i]->offer.compare_exchange_strong(idle, &job)) continue;
@@ -204,6 +215,7 @@ void ThreadPool::Run(int count, absl::FunctionRef<void(int)> task) {
       std::this_thread::yield();
     }
   }
+  if (job.thrown) std::rethrow_exception(job.thrown);
 }
 
 }  // namespace partita

@@ -4,6 +4,7 @@
 
 #include "graph/blame.h"
 #include "kernels/ops/truth.h"
+#include "kernels/tensor/heap_guard.h"
 #include "server/executor/gpu_lanes.h"
 
 namespace partita {
@@ -68,6 +69,8 @@ class Execution {
   absl::Status RunStep(const Step& step, Frame& frame) {
     if (env_.cancellation->ShouldStop()) [[unlikely]]
       return BlameStep(env_.cancellation->Check(), step);
+    if (HeapGuard::IsAlarmed()) [[unlikely]]
+      return BlameStep(HeapGuard::Exhausted(), step);
     if (step.kind != Step::Kind::kOp && !step.callees.empty()) return RunFunctions(step, frame);
     absl::Status status = trace_ == nullptr ? RunOp(step, frame) : RunOpTraced(step, frame);
     if (status.ok()) [[likely]]

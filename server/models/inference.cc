@@ -3,6 +3,7 @@
 #include "formats/bytes.h"
 #include "formats/tensor_proto.h"
 #include "formats/tfrecord.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -170,7 +171,8 @@ absl::Status Infer(const Servable& servable, const serving::PredictRequest& requ
     return InvalidArgument("output_filter names an output twice");
   NamedTensors inputs;
   for (const auto& [name, proto] : request.inputs()) {
-    absl::StatusOr<Tensor> tensor = DecodeTensor(proto, servable.allocator());
+    absl::StatusOr<Tensor> tensor =
+        HeapGuard::Throwing([&] { return DecodeTensor(proto, servable.allocator()); });
     RETURN_IF_ERROR(WithContext(tensor.status(), "input '", name, "'"));
     inputs.emplace(name, *std::move(tensor));
   }

@@ -12,6 +12,13 @@ constexpr size_t kMaxRememberedVersions = 100;
 
 }  // namespace
 
+std::string_view ServedModel::VersionReport::StateName() const {
+  if (state == VersionState::kAvailable) return "available";
+  if (state == VersionState::kLoading) return "loading";
+  if (!problem.ok()) return "refused";
+  return state == VersionState::kUnloading ? "unloading" : "ended";
+}
+
 absl::Status ServedModel::Update(ModelConfig config) {
   {
     const std::lock_guard lock(mutex_);

@@ -38,6 +38,9 @@ struct VersionChoice {
 class ServedModel {
  public:
   struct VersionReport {
+    // loading, available, unloading, ended or refused.
+    std::string_view StateName() const;
+
     int64_t number = 0;
     VersionState state = VersionState::kEnded;
     // Why it was refused.

@@ -17,7 +17,6 @@ class CallQueue {
   struct Call {
     absl::AnyInvocable<void()> body;
     absl::AnyInvocable<void()> then;
-    std::chrono::steady_clock::time_point arrival;
     // The number of stalls before it was queued.
     int64_t epoch = 0;
   };

@@ -26,10 +26,6 @@ EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::funct
 
 bool EventLoop::IsLoopThread() { return own_loop != nullptr; }
 
-std::chrono::steady_clock::time_point EventLoop::CallArrival() {
-  return own_call != nullptr ? own_call->arrival : std::chrono::steady_clock::now();
-}
-
 void EventLoop::NoteWaiting() {
   if (own_call == nullptr) return;
   Lock lock(own_loop->mutex_);
@@ -45,9 +41,7 @@ void EventLoop::Post(Task task) {
 
 void EventLoop::PostCall(Task call, Task then) {
   Lock lock(mutex_);
-  calls_.Push({.body = std::move(call),
-               .then = std::move(then),
-               .arrival = std::chrono::steady_clock::now()});
+  calls_.Push({.body = std::move(call), .then = std::move(then)});
   UnlockAndAlert(lock);
 }
 

@@ -29,8 +29,6 @@ class EventLoop {
   Poller& poller() { return *poller_; }
   static bool IsLoopThread();
 
-  // When this thread's call was posted. Elsewhere, now.
-  static std::chrono::steady_clock::time_point CallArrival();
   // Says that this thread's call may wait for calls that have yet to start. Elsewhere it does
   // nothing.
   static void NoteWaiting();

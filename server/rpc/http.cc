@@ -1,6 +1,6 @@
 #include "server/rpc/http.h"
 
-#include "server/rpc/json_writer.h"
+#include "server/rpc/json/writer.h"
 
 namespace partita {
 namespace {

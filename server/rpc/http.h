@@ -5,11 +5,16 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 
+#include "server/rpc/guard/tls.h"
 #include "server/rpc/method.h"
 
 namespace partita {
+
+inline constexpr std::string_view kStatusPagePath = "/";
 
 struct HttpRequest {
   std::string method;
@@ -24,6 +29,10 @@ struct HttpResponse {
 
   int code = 200;
   std::string content_type = "application/json";
+  // More of them, each with its line end.
+  std::string headers;
+  // Whether the entrance may let pages of other sites read it.
+  bool may_cross_origins = true;
   std::string body;
 };
 
@@ -32,7 +41,11 @@ using HttpHandler = std::function<absl::Status(Rpc&, const HttpRequest&, HttpRes
 
 struct HttpEntrance {
   std::string address;
+  // Null for none.
+  std::shared_ptr<const Tls> tls;
   HttpHandler handle;
+  // Answers the paths that need no token and never queue, or else gives nothing. It must not block.
+  std::function<std::optional<HttpResponse>(std::string_view path)> probe;
   // Zero: no limit.
   std::chrono::milliseconds timeout{0};
   // Also after it is decompressed.

@@ -3,27 +3,31 @@
 #ifndef PARTITA_SERVER_RPC_HTTP_CONNECTION_H_
 #define PARTITA_SERVER_RPC_HTTP_CONNECTION_H_
 
-#include "formats/descriptor.h"
-#include "server/rpc/call_count.h"
-#include "server/rpc/event_loop.h"
 #include "server/rpc/http.h"
+#include "server/rpc/intake.h"
+#include "server/rpc/socket.h"
 
 namespace partita {
 
 // What the connections of one port share. It outlives the loop's tasks.
 struct HttpSite {
-  HttpSite(HttpEntrance how, EventLoop& event_loop, CallCount& count)
-      : entrance(std::move(how)), loop(event_loop), calls(count) {}
+  HttpSite(HttpEntrance how, Intake& requests)
+      : entrance(std::move(how)),
+        intake(requests),
+        reading(requests.DoorOf("HTTP GET", {.role = Role::kCall, .is_relief = true})),
+        posting(requests.DoorOf("HTTP POST", {.role = Role::kCall})) {}
 
   const HttpEntrance entrance;
-  EventLoop& loop;
-  CallCount& calls;
+  Intake& intake;
+  // The second is for every method but GET and HEAD.
+  Intake::Door& reading;
+  Intake::Door& posting;
   // The parent of every call's cancellation.
   Cancellation lifetime;
 };
 
 // Answers the socket's requests in turn, until its client leaves or falls silent.
-void ServeHttp(Descriptor socket, HttpSite& site);
+void ServeHttp(std::shared_ptr<Socket> socket, HttpSite& site);
 
 }  // namespace partita
 

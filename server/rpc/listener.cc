@@ -7,11 +7,12 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cerrno>
 #include <limits>
 #include <set>
 
-#include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "kernels/tensor/errors.h"
@@ -23,6 +24,7 @@ namespace {
 constexpr int kSilenceMilliseconds = 20'000;
 // How long to wait for descriptors or memory to come free.
 constexpr std::chrono::milliseconds kAcceptPause(100);
+constexpr std::chrono::seconds kHandshakeLimit(10);
 
 void SetOption(const Descriptor& socket, int level, int name, int value) {
   setsockopt(socket.get(), level, name, &value, sizeof(value));
@@ -33,7 +35,41 @@ in_port_t& PortOf(sockaddr* address) {
                                         : reinterpret_cast<sockaddr_in*>(address)->sin_port;
 }
 
+std::string WithoutBrackets(std::string_view host) {
+  return std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
+}
+
+std::string HostOf(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> text{};
+  if (address->sa_family == AF_UNIX ||
+      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+    return "local";
+  // IPv4 looks so on a socket of both families.
+  const std::string_view host = text.data();
+  return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
+}
+
+using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+
+absl::StatusOr<Addresses> Resolve(const std::string& host) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0)
+    return NotFound(gai_strerror(error));
+  return Addresses(found, freeaddrinfo);
+}
+
 }  // namespace
+
+bool Listener::IsLoopback(const std::string& host) {
+  const absl::StatusOr<Addresses> found = Resolve(WithoutBrackets(host));
+  if (!found.ok()) return false;
+  for (const addrinfo* each = found->get(); each != nullptr; each = each->ai_next) {
+    const std::string number = HostOf(each->ai_addr, each->ai_addrlen);
+    if (!number.starts_with("127.") && number != "::1") return false;
+  }
+  return true;
+}
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& address) {
   std::unique_ptr<Listener> listener(new Listener);
@@ -45,8 +81,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& addr
   const size_t colon = address.rfind(':');
   if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &listener->port_))
     return InvalidArgument("'", address, "' is not HOST:PORT");
-  const std::string host(
-      absl::StripSuffix(absl::StripPrefix(std::string_view(address).substr(0, colon), "["), "]"));
+  const std::string host = WithoutBrackets(address.substr(0, colon));
   // Either wildcard means both families, if the machine has both.
   const bool is_wildcard = host == "::" || host == "0.0.0.0";
   absl::Status status = listener->Bind(is_wildcard ? "::" : host);
@@ -79,13 +114,9 @@ absl::Status Listener::BindPath(const std::string& path) {
 
 // NOT_FOUND if the host has no address on this machine.
 absl::Status Listener::Bind(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0)
-    return NotFound(gai_strerror(error));
-  const absl::Cleanup free_found = [found] { freeaddrinfo(found); };
+  ASSIGN_OR_RETURN(const Addresses found, Resolve(host));
   std::set<std::string> seen;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
     if (!seen.emplace(reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen).second)
       continue;
     Descriptor socket(::socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -107,31 +138,64 @@ absl::Status Listener::Bind(const std::string& host) {
   return sockets_.empty() ? NotFound("it is not an address of this machine") : absl::OkStatus();
 }
 
-void Listener::Start(Poller& poller, Sink sink) {
-  sink_ = std::move(sink);
+void Listener::Start(Poller& poller, Reception reception) {
+  reception_ = std::move(reception);
   for (const Descriptor& socket : sockets_) Accept(poller, socket.get());
 }
 
 void Listener::Stop() {
   const std::lock_guard lock(mutex_);
-  sink_ = nullptr;
+  is_stopped_ = true;
   for (const Descriptor& socket : sockets_) shutdown(socket.get(), SHUT_RDWR);
 }
 
 void Listener::Accept(Poller& poller, int socket) {
-  const std::lock_guard lock(mutex_);
-  if (sink_ == nullptr) return;
+  if (is_stopped_) return;
   const auto again = [this, &poller, socket] { Accept(poller, socket); };
-  Descriptor connection(accept4(socket, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
-  if (connection.valid()) {
-    SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
-    SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
-    sink_(std::move(connection));
-  } else if (errno != EAGAIN && errno != ECONNABORTED) {
+  sockaddr_storage storage{};
+  auto* peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  Descriptor connection(accept4(socket, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (!connection.valid() && errno != EAGAIN && errno != ECONNABORTED) {
     poller.After(kAcceptPause, again);
     return;
   }
   poller.WhenReadable(socket, again);
+  if (!connection.valid()) return;
+  SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
+  Welcome(poller, reception_.connections->Adopt(std::move(connection), HostOf(peer, size)));
+}
+
+void Listener::Welcome(Poller& poller, const std::shared_ptr<Socket>& socket) {
+  if (reception_.tls == nullptr) return Deliver(socket);
+  Tls::Connection tls = reception_.tls->Accept(socket->descriptor(), reception_.protocol);
+  if (tls == nullptr) return;
+  socket->UseTls(std::move(tls));
+  Shake(poller, socket, poller.After(kHandshakeLimit, [weak = std::weak_ptr(socket)] {
+    if (const std::shared_ptr<Socket> slow = weak.lock()) slow->ShutDown();
+  }));
+}
+
+void Listener::Shake(Poller& poller, const std::shared_ptr<Socket>& socket,
+                     Poller::TimerId deadline) {
+  const absl::StatusOr<Socket::Handshake> state = socket->ContinueHandshake();
+  if (state.ok() && *state != Socket::Handshake::kDone) {
+    const auto when =
+        *state == Socket::Handshake::kMustRead ? &Poller::WhenReadable : &Poller::WhenWritable;
+    std::invoke(when, poller, socket->descriptor(),
+                [this, &poller, socket, deadline] { Shake(poller, socket, deadline); });
+    return;
+  }
+  poller.Cancel(deadline);
+  if (state.ok()) return Deliver(socket);
+  log_.Warn("a TLS handshake failed",
+            {{"peer", socket->host()}, {"reason", std::string(state.status().message())}});
+}
+
+void Listener::Deliver(std::shared_ptr<Socket> socket) {
+  const std::lock_guard lock(mutex_);
+  if (!is_stopped_) reception_.sink(std::move(socket));
 }
 
 }  // namespace partita

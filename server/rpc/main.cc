@@ -1,5 +1,6 @@
 // partitad: the daemon.
 
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -10,21 +11,18 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
-#include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
-#include "formats/bytes.h"
-#include "server/device/gpu/module.h"
-#include "server/rpc/event_loop.h"
-#include "server/rpc/flags.h"
+#include "kernels/tensor/heap_guard.h"
+#include "server/device/machine.h"
+#include "server/rpc/guard/guard_flags.h"
+#include "server/rpc/listener.h"
+#include "server/rpc/log.h"
+#include "server/rpc/runtime_flags.h"
 #include "server/rpc/server.h"
 #include "server/rpc/services.h"
-#include "server/rpc/serving_api.h"
 #include "server/rpc/serving_flags.h"
-#include "server/state/sqlite_storage.h"
-#include "spdlog/sinks/stdout_color_sinks.h"
-#include "spdlog/spdlog.h"
+#include "server/rpc/watch/watched.h"
 
 #ifdef PARTITA_HAS_MIMALLOC
 #include "mimalloc.h"
@@ -32,33 +30,7 @@
 
 ABSL_FLAG(std::string, listen, "",
           "HOST:PORT of every gRPC service. Port 0 picks a free one. Default: 127.0.0.1:8500.");
-ABSL_FLAG(std::string, data_dir, "",
-          "Folder for stored state. Default: $XDG_STATE_HOME/partita, or ~/.local/state/partita.");
-ABSL_FLAG(
-    std::string, durability, "",
-    "sync, periodic or off, for containers whose mode was never set. Default: sync for native "
-    "containers, and periodic for those of sessions.");
-ABSL_FLAG(std::string, file_root, "",
-          "File ops reach only below this folder. Without it they are refused.");
-ABSL_FLAG(int, threads, 0, "Threads that one op may use. 0: as many as the cgroup allows.");
-ABSL_FLAG(int, cpu_devices, 1, "How many CPU devices there are. They share the threads.");
-ABSL_FLAG(int64_t, memory_limit_mb, 0, "MiB for tensors. 0: 80% of what the cgroup allows.");
-ABSL_FLAG(std::string, gpu, "auto",
-          "auto: use the GPUs that there are. required: do not start without one. off: use none.");
-ABSL_FLAG(std::string, gpu_work, "worthwhile",
-          "What a GPU takes of the nodes that name no device: worthwhile (where the work pays for "
-          "the copies), all (that it can run) or none.");
-ABSL_FLAG(int64_t, gpu_memory_limit_mb, 0, "MiB for tensors on each GPU. 0: 90% of what is free.");
-ABSL_FLAG(
-    std::string, gpu_module, "",
-    "The library that drives the GPUs. Default: ../lib/libpartita_cuda.so, from this program.");
-ABSL_FLAG(bool, allow_tf32, false,
-          "Let a GPU's float32 products and convolutions round their operands to 10 bits.");
-ABSL_FLAG(int, specialize_after, partita::Runtime::Options().specialize_after,
-          "Calls with the same shapes that run before those shapes get a plan of their own.");
-ABSL_FLAG(std::string, disable_passes, "",
-          "Compiler passes that plans for particular shapes do without: names with commas between "
-          "them, or 'all'.");
+ABSL_FLAG(std::string, log_format, "text", "text, or json for one object on each line.");
 ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(5),
           "How long calls may go on after SIGTERM or SIGINT.");
 
@@ -69,85 +41,6 @@ namespace {
 std::string FullAddress(const ServingSetup& serving) {
   const std::string chosen = absl::GetFlag(FLAGS_listen);
   return chosen.empty() && serving.grpc.addresses.empty() ? "127.0.0.1:8500" : chosen;
-}
-
-// Names in a message may come from callers and from files.
-std::string OneLine(std::string_view text) {
-  return absl::StrReplaceAll(ToUtf8(text), {{"\n", "\\n"}, {"\r", "\\r"}, {"\x1b", "\\x1b"}});
-}
-void LogWarning(std::string_view text) { spdlog::warn("{}", OneLine(text)); }
-void LogNews(std::string_view text) { spdlog::info("{}", OneLine(text)); }
-
-absl::StatusOr<std::string> DataDirectory(const ServingSetup& serving) {
-  // TensorFlow Serving writes nothing, and several of it may share a home.
-  if (std::string chosen = absl::GetFlag(FLAGS_data_dir);
-      !chosen.empty() || FullAddress(serving).empty())
-    return chosen;
-  for (const auto& [variable, rest] :
-       {std::pair("XDG_STATE_HOME", "/partita"), std::pair("HOME", "/.local/state/partita")}) {
-    const char* base = std::getenv(variable);
-    if (base != nullptr && base[0] == '/') return absl::StrCat(base, rest);
-  }
-  return InvalidArgument("HOME is not set, so there is no default data directory; give --data_dir");
-}
-
-absl::StatusOr<GpuWork> GpuWorkFromFlag() {
-  const std::string work = absl::GetFlag(FLAGS_gpu_work);
-  if (work == "worthwhile") return GpuWork::kWorthwhile;
-  if (work == "all") return GpuWork::kAll;
-  if (work == "none") return GpuWork::kNone;
-  return InvalidArgument("--gpu_work is '", work, "', but must be worthwhile, all or none");
-}
-
-absl::Status OpenGpus(Runtime::Options& options) {
-  const std::string use = absl::GetFlag(FLAGS_gpu);
-  if (use != "auto" && use != "required" && use != "off")
-    return InvalidArgument("--gpu is '", use, "', but must be auto, required or off");
-  ASSIGN_OR_RETURN(options.gpu_work, GpuWorkFromFlag());
-  ASSIGN_OR_RETURN(const int64_t mebibytes,
-                   FlagInRange<int64_t>(FLAGS_gpu_memory_limit_mb, 0, int64_t{1} << 32));
-  if (use == "off") return absl::OkStatus();
-  options.devices.gpu.memory_bytes = static_cast<uint64_t>(mebibytes) << 20;
-  // File ops cannot reach a path that starts like the database's.
-  if (!options.data_dir.empty())
-    options.devices.gpu.kernel_folder =
-        absl::StrCat(options.data_dir, "/", kDatabaseFileName, "-kernels");
-  gpu::Drivers drivers =
-      gpu::OpenModule(absl::GetFlag(FLAGS_gpu_module),
-                      {.allows_tf32 = absl::GetFlag(FLAGS_allow_tf32), .warn = options.warn});
-  if (drivers.ok()) {
-    options.devices.gpus = *std::move(drivers);
-  } else if (use == "auto") {
-    spdlog::info("using no GPU: {}", drivers.status().message());
-  } else {
-    return WithContext(drivers.status(), "--gpu=required, but no GPU can be used");
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<Runtime::Options> OptionsFromFlags(const ServingSetup& serving) {
-  Runtime::Options options;
-  ASSIGN_OR_RETURN(options.data_dir, DataDirectory(serving));
-  const std::string durability = absl::GetFlag(FLAGS_durability);
-  options.durability = DurabilityFromName(durability);
-  if (!durability.empty() && !options.durability) {
-    return InvalidArgument("--durability is '", durability, "', but must be sync, periodic or off");
-  }
-  options.warn = LogWarning;
-  ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
-  if (options.devices.threads == 0) options.devices.threads = serving.threads;
-  ASSIGN_OR_RETURN(options.devices.cpu_devices,
-                   FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));
-  ASSIGN_OR_RETURN(const int64_t mebibytes,
-                   FlagInRange<int64_t>(FLAGS_memory_limit_mb, 0, int64_t{1} << 32));
-  options.devices.memory_bytes = mebibytes << 20;
-  ASSIGN_OR_RETURN(options.specialize_after, FlagInRange(FLAGS_specialize_after, 0, 1'000'000'000));
-  const absl::StatusOr<PassSet> disabled = PassSet::Parse(absl::GetFlag(FLAGS_disable_passes));
-  if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());
-  options.disabled_passes = *disabled;
-  options.file_root = absl::GetFlag(FLAGS_file_root);
-  RETURN_IF_ERROR(OpenGpus(options));
-  return options;
 }
 
 // The address without its port.
@@ -178,86 +71,176 @@ void ReturnFreedMemory() {
 }
 
 void LogDevices(Runtime& runtime) {
-  spdlog::info("partitad {} has {} threads and {} MiB for tensors", PARTITA_VERSION,
-               runtime.devices().pool().num_threads(),
-               runtime.devices().host_allocator().budget() >> 20);
+  LogNews(absl::StrCat("partitad " PARTITA_VERSION " has ", runtime.devices().pool().num_threads(),
+                       " threads and ", runtime.devices().host_allocator().budget() >> 20,
+                       " MiB for tensors"));
   for (const Device* device : runtime.devices().default_devices()) {
     if (device->gpu == nullptr) continue;
-    spdlog::info("{} is {}, with {} MiB for tensors", device->full_name, device->gpu->description(),
-                 device->gpu->memory().budget() >> 20);
+    LogNews(absl::StrCat(device->full_name, " is ", device->gpu->description(), ", with ",
+                         device->gpu->memory().budget() >> 20, " MiB for tensors"));
   }
   const std::string& data_dir = runtime.options().data_dir;
-  if (!data_dir.empty()) spdlog::info("state is stored in {}", data_dir);
+  if (!data_dir.empty()) LogNews("state is stored in " + data_dir);
+}
+
+// All that the flags say.
+struct Setup {
+  ServingSetup serving;
+  Runtime::Options runtime;
+  GuardSetup guard;
+  // That of all the services, and its host. Both may be empty.
+  std::string address;
+  std::string host;
+  int cores = 0;
+};
+
+absl::Status CheckExposure(const Setup& setup) {
+  if (setup.address.empty() || Listener::IsLoopback(setup.host)) return absl::OkStatus();
+  if (!setup.guard.has_policy) {
+    return FailedPrecondition(
+        "cannot listen on ", setup.address,
+        ": that is not loopback, and whoever reaches it could run graphs and change state. Give "
+        "--tokens_file, or --tls_client_ca for mutual TLS. Stock TensorFlow clients cannot send "
+        "credentials; for them, on a network that you trust, give --allow_unauthenticated");
+  }
+  if (!setup.guard.tokens_file.empty() && setup.guard.tls == nullptr)
+    LogWarning("without --tls_cert, tokens cross the network in the clear");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Setup> ReadFlags(std::string_view program) {
+  Setup setup;
+  ASSIGN_OR_RETURN(setup.serving,
+                   ReadServingFlags(program.ends_with("tensorflow_model_server"),
+                                    [](std::string_view text) { LogWarning(text); }));
+  setup.address = FullAddress(setup.serving);
+  ASSIGN_OR_RETURN(setup.host, setup.address.empty() ? "" : HostOf(setup.address));
+  setup.cores = setup.serving.cores > 0 ? setup.serving.cores : ReadMachineLimits().cpus;
+  // TensorFlow Serving writes nothing, and several of it may share a home.
+  ASSIGN_OR_RETURN(setup.runtime,
+                   ReadRuntimeFlags(/*has_default_data_dir=*/!setup.address.empty()));
+  if (setup.runtime.devices.threads == 0) setup.runtime.devices.threads = setup.serving.threads;
+  ASSIGN_OR_RETURN(setup.guard, ReadGuardFlags(setup.runtime.devices.memory_bytes, setup.cores));
+  setup.runtime.max_nodes = setup.guard.max_nodes;
+  setup.runtime.is_waiting = Admission::NoteWaiting;
+  // Or --ssl_config_file would open a way around --tls_client_ca.
+  if (setup.guard.tls != nullptr && setup.serving.grpc.tls != nullptr)
+    return InvalidArgument("give either --tls_cert or --ssl_config_file");
+  RETURN_IF_ERROR(CheckExposure(setup));
+  return setup;
 }
 
 absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
                                                          ModelManager::Options options) {
   if (!options.durable_models.empty() && runtime.options().data_dir.empty())
     return InvalidArgument("--durable_models needs --data_dir");
-  options.serving.loading.inform = LogNews;
-  options.serving.loading.will_wait = EventLoop::NoteWaiting;
+  options.serving.loading.inform = [](std::string_view text) { LogNews(text); };
+  options.serving.loading.will_wait = Admission::NoteWaiting;
   options.tidy = ReturnFreedMemory;
   return ModelManager::Start(runtime, std::move(options));
 }
 
-absl::StatusOr<std::unique_ptr<RpcServer>> Listen(ServingSetup serving, const ServingApi& api,
-                                                  std::vector<Service> others) {
-  const std::string address = FullAddress(serving);
-  ASSIGN_OR_RETURN(const std::string host, address.empty() ? "" : HostOf(address));
-  const std::vector<std::string> public_addresses = serving.grpc.addresses;
-  RpcServer::Options options{.cores = serving.cores, .tidy = ReturnFreedMemory};
-  serving.grpc.services = MakeServingServices(api);
-  if (!address.empty()) {
-    others.insert(others.end(), serving.grpc.services.begin(), serving.grpc.services.end());
-    options.grpc.push_back({.addresses = {address}, .services = std::move(others)});
+absl::StatusOr<std::shared_ptr<EventLoop>> StartLoop(const Setup& setup) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
+  // So no one caller can take all the threads.
+  const int threads = 4 * std::max(Admission::kMaxThreads, setup.guard.intake.admission.running);
+  return std::make_shared<EventLoop>(std::move(poller), CallQueue(setup.cores, threads),
+                                     ReturnFreedMemory);
+}
+
+HttpEntrance MakeHttpEntrance(const Setup& setup, const Watched& daemon) {
+  const std::string host = setup.serving.grpc.addresses.empty() ? setup.host : "0.0.0.0";
+  HttpEntrance entrance = setup.serving.rest;
+  entrance.address = absl::StrCat(host, ":", setup.serving.rest_port);
+  entrance.tls = setup.guard.tls;
+  entrance.handle = MakeRestApi(daemon.serving);
+  AddPages(daemon,
+           {.metrics_path = setup.serving.metrics_path,
+            .is_protected = setup.guard.has_policy || Listener::IsLoopback(host)},
+           entrance);
+  return entrance;
+}
+
+absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watched& daemon,
+                                                  Intake& intake, std::vector<Service> others) {
+  RpcServer::Options options;
+  GrpcEntrance serving = setup.serving.grpc;
+  serving.services = MakeServingServices(daemon.serving);
+  if (serving.tls == nullptr) serving.tls = setup.guard.tls;
+  if (!setup.address.empty()) {
+    others.insert(others.end(), serving.services.begin(), serving.services.end());
+    options.grpc.push_back(
+        {.addresses = {setup.address}, .services = std::move(others), .tls = setup.guard.tls});
   }
-  if (!public_addresses.empty()) options.grpc.push_back(std::move(serving.grpc));
-  serving.rest.address =
-      absl::StrCat(public_addresses.empty() ? host : "0.0.0.0", ":", serving.rest_port);
-  serving.rest.handle = MakeRestApi(api, serving.metrics_path);
-  if (serving.rest_port > 0) options.http = serving.rest;
-  ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(std::move(options)));
-  if (serving.rest_port > 0) spdlog::info("serving REST on {}", serving.rest.address);
-  for (const std::string& each : public_addresses) spdlog::info("serving models on {}", each);
-  if (!address.empty()) spdlog::info("listening on {}:{}", host, server->port());
+  if (!serving.addresses.empty()) options.grpc.push_back(serving);
+  if (setup.serving.rest_port > 0) options.http = MakeHttpEntrance(setup, daemon);
+  ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(intake, options));
+  if (options.http) LogNews("serving REST on " + options.http->address);
+  for (const std::string& each : serving.addresses) LogNews("serving models on " + each);
+  if (!setup.address.empty())
+    LogNews(absl::StrCat("listening on ", setup.host, ":", server->port()));
   return server;
+}
+
+void ReloadCredentials(const Runtime& runtime, Gate& gate, Tls* tls) {
+  const auto report = [](std::string_view what, const absl::Status& status) {
+    if (status.ok()) return LogNews(absl::StrCat("read ", what, " again"));
+    LogWarning(absl::StrCat(what, " stay as they were: ", status.message()));
+  };
+  if (gate.has_tokens()) report("the tokens", gate.Load(runtime));
+  if (tls != nullptr) report("the TLS keys", LoadTlsFiles(*tls));
 }
 
 absl::Status Serve(std::string_view program) {
   // Blocked before any thread starts, so that only sigwait below receives them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-
-  // A write past the limit on a file's size then fails, like one to a full disk.
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A write past the limit on a file's size then fails, like one to a full disk or a closed socket.
   std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
   AvoidHugePages();
 
-  ASSIGN_OR_RETURN(ServingSetup serving,
-                   ReadServingFlags(program.ends_with("tensorflow_model_server"), LogWarning));
-  if (const std::string address = FullAddress(serving); !address.empty())
-    RETURN_IF_ERROR(HostOf(address).status());
-  ASSIGN_OR_RETURN(const Runtime::Options options, OptionsFromFlags(serving));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));
+  ASSIGN_OR_RETURN(const Setup setup, ReadFlags(program));
+  HeapGuard::Start(setup.guard.resident_bytes, [] {
+    ReturnFreedMemory();
+    // gRPC allocates with malloc.
+    malloc_trim(0);
+  });
+  ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(setup.runtime));
+  Gate gate(setup.guard.tokens_file);
+  RETURN_IF_ERROR(WithContext(gate.Load(*runtime), "--tokens_file"));
   LogDevices(*runtime);
   FunctionRegistry functions(*runtime);
-  SessionManager sessions(*runtime);
+  SessionManager sessions(*runtime, setup.guard.sessions);
   ASSIGN_OR_RETURN(const std::unique_ptr<ModelManager> models,
-                   LoadModels(*runtime, serving.models));
-  const ServingApi api(*models, /*has_metrics=*/!serving.metrics_path.empty());
-  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
-                   Listen(std::move(serving), api,
-                          {MakeNativeService(*runtime, functions, *models),
-                           MakeMasterService(*runtime, sessions)}));
+                   LoadModels(*runtime, setup.serving.models));
+  const ServingApi api(*models, /*has_metrics=*/setup.serving.rest_port > 0);
+  ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
+  Intake intake(std::move(loop), gate, setup.guard.intake);
+  ASSIGN_OR_RETURN(
+      const std::unique_ptr<RpcServer> server,
+      Listen(setup, {PARTITA_VERSION, *runtime, functions, sessions, api, intake}, intake,
+             {MakeNativeService(*runtime, functions, *models),
+              MakeMasterService(*runtime, sessions)}));
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  spdlog::info("stopping");
+  for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
+    ReloadCredentials(*runtime, gate, setup.guard.tls.get());
+  LogNews("stopping");
   server->Stop(
       absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
   return WithContext(runtime->journal().FlushAll(), "the latest periodic changes may be lost");
+}
+
+absl::Status Main(const std::vector<char*>& arguments) {
+  const std::string format = absl::GetFlag(FLAGS_log_format);
+  StartLogging(format == "json" ? LogFormat::kJson : LogFormat::kText);
+  if (format != "json" && format != "text")
+    return InvalidArgument("--log_format is '", format, "', but must be text or json");
+  if (arguments.size() > 1)
+    return InvalidArgument("'", arguments[1], "' is not a flag; see --help");
+  return Serve(arguments[0]);
 }
 
 }  // namespace
@@ -266,20 +249,12 @@ absl::Status Serve(std::string_view program) {
 int main(int argc, char** argv) {
   absl::FlagsUsageConfig usage;
   usage.contains_help_flags = [](std::string_view file) {
-    return file.ends_with("rpc/main.cc") || file.ends_with("rpc/serving_flags.cc");
+    return file.ends_with("rpc/main.cc") || file.ends_with("_flags.cc");
   };
   usage.version_string = [] { return "partitad " PARTITA_VERSION "\n"; };
   absl::SetFlagsUsageConfig(usage);
   absl::SetProgramUsageMessage("runs TensorFlow functions for gRPC clients.");
-  const std::vector<char*> arguments = absl::ParseCommandLine(argc, argv);
-  absl::InitializeLog();
-  spdlog::set_default_logger(spdlog::stderr_color_mt("partitad"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
-
-  const absl::Status status =
-      arguments.size() > 1
-          ? partita::InvalidArgument("'", arguments[1], "' is not a flag; see --help")
-          : partita::Serve(arguments[0]);
-  if (!status.ok()) spdlog::error("{}", status.message());
+  const absl::Status status = partita::Main(absl::ParseCommandLine(argc, argv));
+  if (!status.ok()) partita::LogError(status.message());
   return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,6 +3,7 @@
 #include "compat/master.pb.h"
 #include "formats/tensor_proto.h"
 #include "graph/blame.h"
+#include "kernels/tensor/heap_guard.h"
 #include "server/rpc/run_metadata.h"
 #include "server/rpc/services.h"
 
@@ -53,7 +54,12 @@ class MasterAdapter {
   MasterAdapter(Runtime& runtime, SessionManager& sessions)
       : runtime_(runtime), sessions_(sessions) {}
 
-  absl::Status CreateSession(Rpc& /*rpc*/, tf::CreateSessionRequest& request,
+  // Each step checks the containers that it touches.
+  static absl::Status Authorize(const Caller& caller, const google::protobuf::Message& /*any*/) {
+    return caller.RequireSessions();
+  }
+
+  absl::Status CreateSession(Rpc& rpc, tf::CreateSessionRequest& request,
                              tf::CreateSessionResponse& response) {
     const tf::ConfigProto& config = request.config();
     // By default a client sends the counts of its own machine, so they must take no device away.
@@ -62,7 +68,8 @@ class MasterAdapter {
         .cpu_devices = cpus == config.device_count().end() ? 0 : cpus->second,
         .soft_placement = config.allow_soft_placement(),
         .isolated = config.isolate_session_state(),
-        .timeout = milliseconds(config.operation_timeout_in_ms())};
+        .timeout = milliseconds(config.operation_timeout_in_ms()),
+        .owner = rpc.caller->name()};
     ASSIGN_OR_RETURN(ImportedGraph graph,
                      ImportGraph(std::move(*request.mutable_graph_def()), runtime_.allocator()));
     ASSIGN_OR_RETURN(const SessionManager::Opened opened,
@@ -72,10 +79,9 @@ class MasterAdapter {
     return absl::OkStatus();
   }
 
-  absl::Status ExtendSession(Rpc& /*rpc*/, tf::ExtendSessionRequest& request,
+  absl::Status ExtendSession(Rpc& rpc, tf::ExtendSessionRequest& request,
                              tf::ExtendSessionResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     ASSIGN_OR_RETURN(ImportedGraph graph,
                      ImportGraph(std::move(*request.mutable_graph_def()), runtime_.allocator()));
     ASSIGN_OR_RETURN(const int64_t version,
@@ -87,16 +93,16 @@ class MasterAdapter {
   absl::Status RunStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
     absl::Status status = TryStep(rpc, request, response);
     if (status.ok() || !request.store_errors_in_response_body()) return status;
+    rpc.failure_in_body = status;
     response.Clear();
     response.set_status_code(static_cast<int>(status.code()));
     response.set_status_error_message(FitMessage(status.message(), kMaxErrorInBodyBytes));
     return absl::OkStatus();
   }
 
-  absl::Status PartialRunSetup(Rpc& /*rpc*/, tf::PartialRunSetupRequest& request,
+  absl::Status PartialRunSetup(Rpc& rpc, tf::PartialRunSetupRequest& request,
                                tf::PartialRunSetupResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     const Cut cut{.feeds = TakeNames(*request.mutable_feed()),
                   .fetches = TakeNames(*request.mutable_fetch()),
                   .targets = TakeNames(*request.mutable_target())};
@@ -104,17 +110,16 @@ class MasterAdapter {
     return absl::OkStatus();
   }
 
-  absl::Status CloseSession(Rpc& /*rpc*/, tf::CloseSessionRequest& request,
+  absl::Status CloseSession(Rpc& rpc, tf::CloseSessionRequest& request,
                             tf::CloseSessionResponse& /*response*/) {
-    return sessions_.Close(request.session_handle());
+    return sessions_.Close(request.session_handle(), rpc.caller->name());
   }
 
-  absl::Status ListDevices(Rpc& /*rpc*/, tf::ListDevicesRequest& request,
+  absl::Status ListDevices(Rpc& rpc, tf::ListDevicesRequest& request,
                            tf::ListDevicesResponse& response) {
     DeviceSet devices = runtime_.devices().default_devices();
     if (!request.session_handle().empty()) {
-      ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                       sessions_.Find(request.session_handle()));
+      ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
       devices = session->devices();
     }
     for (const Device* device : devices) {
@@ -131,14 +136,13 @@ class MasterAdapter {
   }
 
   absl::Status Reset(Rpc& rpc, tf::ResetRequest& request, tf::ResetResponse& /*response*/) {
-    return sessions_.Reset(TakeNames(*request.mutable_container()),
-                           {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt});
+    return sessions_.Reset(TakeNames(*request.mutable_container()), rpc.Context(),
+                           rpc.caller->name());
   }
 
-  absl::Status MakeCallable(Rpc& /*rpc*/, tf::MakeCallableRequest& request,
+  absl::Status MakeCallable(Rpc& rpc, tf::MakeCallableRequest& request,
                             tf::MakeCallableResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     tf::CallableOptions& options = *request.mutable_options();
     Cut cut{.feeds = TakeNames(*options.mutable_feed()),
             .fetches = TakeNames(*options.mutable_fetch()),
@@ -154,8 +158,7 @@ class MasterAdapter {
 
   absl::Status RunCallable(Rpc& rpc, tf::RunCallableRequest& request,
                            tf::RunCallableResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     ASSIGN_OR_RETURN(const std::shared_ptr<const Session::SavedCall> call,
                      session->FindSaved(request.handle()));
     if (request.feed_size() != std::ssize(call->cut.feeds)) {
@@ -170,17 +173,20 @@ class MasterAdapter {
     return Run(rpc, *session, *call, messages);
   }
 
-  absl::Status ReleaseCallable(Rpc& /*rpc*/, tf::ReleaseCallableRequest& request,
+  absl::Status ReleaseCallable(Rpc& rpc, tf::ReleaseCallableRequest& request,
                                tf::ReleaseCallableResponse& /*response*/) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     return session->Release(request.handle());
   }
 
  private:
+  template <typename Request>
+  absl::StatusOr<std::shared_ptr<Session>> SessionOf(const Rpc& rpc, const Request& request) const {
+    return sessions_.Find(request.session_handle(), rpc.caller->name());
+  }
+
   absl::Status TryStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
-                     sessions_.Find(request.session_handle()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     Cut cut{.fetches = TakeNames(*request.mutable_fetch()),
             .targets = TakeNames(*request.mutable_target())};
     StepMessages messages{.request_id = request.request_id(),
@@ -202,14 +208,15 @@ class MasterAdapter {
   absl::Status Run(Rpc& rpc, Session& session, const Session::SavedCall& call,
                    const StepMessages& messages) {
     Cancellation cancellation;
-    cancellation.set_parents(&rpc.cancellation, &session.lifetime());
+    cancellation.set_parents(&rpc.cancellation(), &session.lifetime());
     const milliseconds timeout =
         call.timeout > milliseconds(0) ? call.timeout : session.options().timeout;
     if (timeout > milliseconds(0)) cancellation.LimitTo(std::min(timeout, kMaxTimeout));
 
     std::vector<Tensor> feeds;
     for (size_t i = 0; i < messages.feeds.size(); ++i) {
-      absl::StatusOr<Tensor> feed = DecodeTensor(*messages.feeds[i], runtime_.allocator());
+      absl::StatusOr<Tensor> feed = HeapGuard::Throwing(
+          [&] { return DecodeTensor(*messages.feeds[i], runtime_.allocator()); });
       RETURN_IF_ERROR(WithContext(feed.status(), "feed '", call.cut.feeds[i], "'"));
       feeds.push_back(*std::move(feed));
     }
@@ -223,10 +230,10 @@ class MasterAdapter {
     };
     Trace trace;
     std::shared_ptr<const Executable> plan;
-    const CallContext context{.cancellation = &cancellation,
-                              .trace = call.traced ? &trace : nullptr,
-                              .plan = call.lists_partitions ? &plan : nullptr,
-                              .receipt = &rpc.receipt};
+    CallContext context = rpc.Context();
+    context.cancellation = &cancellation;
+    if (call.traced) context.trace = &trace;
+    if (call.lists_partitions) context.plan = &plan;
     RETURN_IF_ERROR(MarkNode(
         messages.partial_run.empty()
             ? session.Run(call.cut, feeds, messages.request_id, context, encode)
@@ -245,16 +252,19 @@ class MasterAdapter {
 Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
   return ServiceBuilder("tensorflow.MasterService",
                         std::make_shared<MasterAdapter>(runtime, sessions))
-      .Add("CreateSession", &MasterAdapter::CreateSession)
-      .Add("ExtendSession", &MasterAdapter::ExtendSession)
-      .Add("RunStep", &MasterAdapter::RunStep)
-      .Add("PartialRunSetup", &MasterAdapter::PartialRunSetup)
-      .Add("CloseSession", &MasterAdapter::CloseSession)
-      .Add("ListDevices", &MasterAdapter::ListDevices)
-      .Add("Reset", &MasterAdapter::Reset)
-      .Add("MakeCallable", &MasterAdapter::MakeCallable)
-      .Add("RunCallable", &MasterAdapter::RunCallable)
-      .Add("ReleaseCallable", &MasterAdapter::ReleaseCallable)
+      .Add("CreateSession", Role::kWrite, &MasterAdapter::CreateSession)
+      .Add("ExtendSession", Role::kWrite, &MasterAdapter::ExtendSession)
+      .Add("RunStep", Role::kWrite, &MasterAdapter::RunStep)
+      .Add("PartialRunSetup", Role::kWrite, &MasterAdapter::PartialRunSetup)
+      .Add("CloseSession", Role::kWrite, &MasterAdapter::CloseSession)
+      .AsRelief()
+      .Add("ListDevices", Role::kWrite, &MasterAdapter::ListDevices)
+      .Add("Reset", Role::kWrite, &MasterAdapter::Reset)
+      .AsRelief()
+      .Add("MakeCallable", Role::kWrite, &MasterAdapter::MakeCallable)
+      .Add("RunCallable", Role::kWrite, &MasterAdapter::RunCallable)
+      .Add("ReleaseCallable", Role::kWrite, &MasterAdapter::ReleaseCallable)
+      .AsRelief()
       .Build();
 }
 

@@ -4,6 +4,7 @@
 
 #include "formats/bytes.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -21,14 +22,9 @@ size_t FittingLength(Iterator begin, const Iterator& end, size_t limit) {
 
 }  // namespace
 
-absl::Status CatchingExceptions(absl::FunctionRef<absl::Status()> body) {
-  try {
-    return body();
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("the daemon ran out of memory");
-  } catch (const std::exception& error) {
-    return absl::InternalError(error.what());
-  }
+std::string NameOf(const Service& service) {
+  const std::string& path = service.front().path;
+  return path.substr(1, path.rfind('/') - 1);
 }
 
 std::string FitMessage(std::string_view message, size_t limit) {
@@ -50,7 +46,7 @@ absl::Status CheckReplySize(std::span<const Tensor> tensors, size_t element_byte
   }
   // Leaves room for names and shapes.
   constexpr size_t kLimit = std::numeric_limits<int32_t>::max() - (size_t{16} << 20);
-  if (bytes <= kLimit) return absl::OkStatus();
+  if (bytes <= kLimit) return HeapGuard::Fits(bytes) ? absl::OkStatus() : HeapGuard::Exhausted();
   return ResourceExhausted("the results take ", bytes, " bytes, but a reply can hold only ",
                            kLimit);
 }

@@ -3,6 +3,7 @@
 #ifndef PARTITA_SERVER_RPC_METHOD_H_
 #define PARTITA_SERVER_RPC_METHOD_H_
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -13,8 +14,10 @@
 #include "absl/status/status.h"
 #include "google/protobuf/message.h"
 #include "kernels/ops/cancellation.h"
+#include "kernels/tensor/errors.h"
 #include "kernels/tensor/tensor.h"
-#include "server/state/durability.h"
+#include "server/rpc/guard/caller.h"
+#include "server/session/callable.h"
 
 namespace partita {
 
@@ -26,10 +29,36 @@ struct Sequel {
   std::function<absl::Status()> finish;
 };
 
-// One request in progress.
-struct Rpc {
+// Who sent a request, and when.
+struct Visit {
+  // The client's address, without its port.
+  std::string peer;
+  // Null if it is not known. A handler always has one.
+  std::shared_ptr<const Caller> caller;
+  // Whose limits it counts against.
+  std::string lane;
+  std::chrono::steady_clock::time_point arrival;
+  // Unset unless its handler has started.
+  std::optional<std::chrono::steady_clock::time_point> start;
+  // What a handler that succeeds has told its client of, for metrics and logs.
+  absl::Status failure_in_body;
+};
+
+// One request in progress. A stream has one for all of its requests.
+struct Rpc : Visit {
+  const Cancellation& cancellation() const { return limited ? *limited : client; }
+  // For the handler's calls.
+  CallContext Context() {
+    return {.cancellation = &cancellation(),
+            .receipt = &receipt,
+            .files = caller->files(),
+            .permit = caller->is_confined() ? caller.get() : nullptr};
+  }
+
   // Has the client's deadline, and is cancelled if the client leaves.
-  Cancellation cancellation;
+  Cancellation client;
+  // A child of that, if the daemon has a time limit of its own for the request.
+  std::optional<Cancellation> limited;
   // If the handler sets it, the reply waits for it, on no thread.
   Receipt receipt;
   // If this is true, the handler may set the sequel, and what it then returns does not count.
@@ -37,26 +66,37 @@ struct Rpc {
   std::optional<Sequel> sequel;
 };
 
+// Who may use a method, and when.
+struct Access {
+  // The least that may.
+  Role role = Role::kAdmin;
+  // It frees memory or only lists, and so is offered when memory has run out.
+  bool is_relief = false;
+  // It needs no token, takes only small requests, and does not queue behind calls.
+  bool is_public = false;
+};
+
 struct Method {
   // Such as "/partita.v1.Partita/Run".
   std::string path;
+  Access access;
   const google::protobuf::Message* request_prototype;
   const google::protobuf::Message* response_prototype;
   // Runs on a thread of its own, so it may block. It may take from the request.
   std::function<absl::Status(Rpc&, google::protobuf::Message&, google::protobuf::Message&)> handle;
-  // Only a stream of calls has this. It writes a failed call's status into an empty response.
+  bool is_stream = false;
+  // Writes a failed call's status into an empty response. Without it, a failure ends the stream.
   std::function<void(const absl::Status&, google::protobuf::Message&)> report_failure;
-
-  bool is_stream() const { return report_failure != nullptr; }
 };
 
 // The methods of one gRPC service.
 using Service = std::vector<Method>;
+// Such as "partita.v1.Partita".
+std::string NameOf(const Service& service);
 
-// The body's status. If a library throws, unwinding has undone the call, so the daemon can go on.
-absl::Status CatchingExceptions(absl::FunctionRef<absl::Status()> body);
-
-// Makes Methods of the member functions of an adapter.
+// Makes Methods of the member functions of an adapter. Before each runs,
+// `Adapter::Authorize(caller, request)` checks that what the request names is in the caller's
+// scope.
 template <typename Adapter>
 class ServiceBuilder {
  public:
@@ -64,14 +104,17 @@ class ServiceBuilder {
       : name_(name), adapter_(std::move(adapter)) {}
 
   template <typename Request, typename Response>
-  ServiceBuilder& Add(std::string_view name,
+  ServiceBuilder& Add(std::string_view name, Role role,
                       absl::Status (Adapter::*member)(Rpc&, Request&, Response&)) {
-    const auto handle = [adapter = adapter_, member](Rpc& rpc, google::protobuf::Message& request,
-                                                     google::protobuf::Message& response) {
+    const auto handle = [adapter = adapter_, member](
+                            Rpc& rpc, google::protobuf::Message& request,
+                            google::protobuf::Message& response) -> absl::Status {
+      RETURN_IF_ERROR(Adapter::Authorize(*rpc.caller, static_cast<const Request&>(request)));
       return std::invoke(member, *adapter, rpc, static_cast<Request&>(request),
                          static_cast<Response&>(response));
     };
     service_.push_back({.path = "/" + name_ + "/" + std::string(name),
+                        .access = {.role = role},
                         .request_prototype = &Request::default_instance(),
                         .response_prototype = &Response::default_instance(),
                         .handle = handle});
@@ -80,14 +123,22 @@ class ServiceBuilder {
 
   // A bidirectional stream, in which `member` answers each request in turn.
   template <typename Request, typename Response>
-  ServiceBuilder& AddStream(std::string_view name,
+  ServiceBuilder& AddStream(std::string_view name, Role role,
                             absl::Status (Adapter::*member)(Rpc&, Request&, Response&),
-                            void (*report_failure)(const absl::Status&, Response&)) {
-    Add(name, member);
+                            void (*report_failure)(const absl::Status&, Response&) = nullptr) {
+    Add(name, role, member);
+    service_.back().is_stream = true;
+    if (report_failure == nullptr) return *this;
     service_.back().report_failure = [report_failure](const absl::Status& status,
                                                       google::protobuf::Message& response) {
       report_failure(status, static_cast<Response&>(response));
     };
+    return *this;
+  }
+
+  // Of the method that was added last. See Access.
+  ServiceBuilder& AsRelief() {
+    service_.back().access.is_relief = true;
     return *this;
   }
 

@@ -1,8 +1,7 @@
-#include <map>
-
 #include "formats/bytes.h"
 #include "server/rpc/native_values.h"
 #include "server/rpc/services.h"
+#include "server/session/containers.h"
 #include "server/session/transfer.h"
 
 namespace partita {
@@ -25,31 +24,32 @@ class ContainerAdapter {
   ContainerAdapter(Runtime& runtime, FunctionRegistry& functions)
       : runtime_(runtime), functions_(functions) {}
 
-  absl::Status ListContainers(Rpc& /*rpc*/, v1::ListContainersRequest& /*request*/,
+  template <typename Request>
+  static absl::Status Authorize(const Caller& caller, const Request& request) {
+    if (request.realm() == v1::REALM_NATIVE)
+      return caller.Require(Scope::Kind::kContainer, ContainerOf(request));
+    return caller.Require(Scope::Kind::kSessionContainer, request.container().empty()
+                                                              ? Session::kDefaultContainer
+                                                              : request.container());
+  }
+  static absl::Status Authorize(const Caller& caller, const v1::BackupRequest& /*any*/) {
+    return caller.RequireEverything();
+  }
+  // The list leaves out what the caller may not see.
+  static absl::Status Authorize(const Caller& /*caller*/,
+                                const v1::ListContainersRequest& /*any*/) {
+    return absl::OkStatus();
+  }
+
+  absl::Status ListContainers(Rpc& rpc, v1::ListContainersRequest& /*request*/,
                               v1::ListContainersResponse& response) {
-    ResourceStore& store = runtime_.store();
-    for (const v1::Realm realm : {v1::REALM_NATIVE, v1::REALM_SESSION}) {
-      const std::string prefix =
-          absl::StrCat(realm == v1::REALM_NATIVE ? kNativeRealm : kSessionRealm, "/");
-      std::map<std::string, v1::Container> containers;
-      for (const auto& [cell, state] : store.List(prefix, ResourceStore::Match::kByPrefix)) {
-        v1::Container& container = containers[cell->container()];
-        container.set_resource_count(container.resource_count() + 1);
-      }
-      for (const std::string& name : store.ConfiguredContainers()) {
-        if (name.starts_with(prefix)) containers.try_emplace(name);
-      }
-      if (realm == v1::REALM_NATIVE) {
-        for (const std::string& name : functions_.ContainerNames()) {
-          containers[prefix + name].set_function_count(std::ssize(*functions_.Library(name)));
-        }
-      }
-      for (auto& [name, container] : containers) {
-        container.set_name(ToUtf8(name.substr(prefix.size())));
-        container.set_realm(realm);
-        container.set_durability(EncodeDurability(store.DurabilityOf(name)));
-        *response.add_containers() = std::move(container);
-      }
+    for (const ContainerSummary& summary : SummarizeContainers(runtime_, functions_, *rpc.caller)) {
+      v1::Container& container = *response.add_containers();
+      container.set_name(ToUtf8(summary.name));
+      container.set_realm(summary.realm == kNativeRealm ? v1::REALM_NATIVE : v1::REALM_SESSION);
+      container.set_durability(EncodeDurability(summary.durability));
+      container.set_function_count(summary.functions);
+      container.set_resource_count(summary.resources);
     }
     return absl::OkStatus();
   }
@@ -68,7 +68,7 @@ class ContainerAdapter {
                       v1::ExportContainerResponse& response) {
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
     ASSIGN_OR_RETURN(const auto names,
-                     ExportContainer(runtime_, resolver, request.prefix(), ContextOf(rpc)));
+                     ExportContainer(runtime_, resolver, request.prefix(), rpc.Context()));
     for (const std::string& name : names) response.add_names(ToUtf8(name));
     return absl::OkStatus();
   }
@@ -77,20 +77,16 @@ class ContainerAdapter {
                       v1::ImportContainerResponse& response) {
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
     ASSIGN_OR_RETURN(const auto names, ImportContainer(runtime_, resolver, request.prefix(),
-                                                       request.replace(), ContextOf(rpc)));
+                                                       request.replace(), rpc.Context()));
     for (const std::string& name : names) response.add_names(ToUtf8(name));
     return absl::OkStatus();
   }
 
   absl::Status Backup(Rpc& rpc, v1::BackupRequest& request, v1::BackupResponse& /*response*/) {
-    return BackUp(runtime_, request.folder(), ContextOf(rpc));
+    return BackUp(runtime_, request.folder(), rpc.Context());
   }
 
  private:
-  static CallContext ContextOf(Rpc& rpc) {
-    return {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt};
-  }
-
   template <typename Request>
   absl::StatusOr<Resolver> ResolverOf(const Request& request) {
     if (request.realm() == v1::REALM_NATIVE) return functions_.ResolverFor(ContainerOf(request));
@@ -108,11 +104,12 @@ class ContainerAdapter {
 Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions) {
   return ServiceBuilder("partita.v1.Partita",
                         std::make_shared<ContainerAdapter>(runtime, functions))
-      .Add("ListContainers", &ContainerAdapter::ListContainers)
-      .Add("SetDurability", &ContainerAdapter::SetDurability)
-      .Add("ExportContainer", &ContainerAdapter::Export)
-      .Add("ImportContainer", &ContainerAdapter::Import)
-      .Add("Backup", &ContainerAdapter::Backup)
+      .Add("ListContainers", Role::kCall, &ContainerAdapter::ListContainers)
+      .AsRelief()
+      .Add("SetDurability", Role::kAdmin, &ContainerAdapter::SetDurability)
+      .Add("ExportContainer", Role::kAdmin, &ContainerAdapter::Export)
+      .Add("ImportContainer", Role::kAdmin, &ContainerAdapter::Import)
+      .Add("Backup", Role::kAdmin, &ContainerAdapter::Backup)
       .Build();
 }
 

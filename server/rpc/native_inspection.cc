@@ -124,10 +124,10 @@ void DescribeDevice(const Device& device, const HostAllocator& host, v1::Device&
 
 void DescribeUsage(const Callable::Usage& usage, v1::DescribeFunctionResponse& response) {
   v1::CallStatistics& statistics = *response.mutable_statistics();
-  statistics.set_calls(usage.calls);
+  statistics.set_calls(usage.calls.count);
   statistics.set_failures(usage.failures);
-  statistics.set_total_nanos(usage.total_nanos);
-  statistics.set_longest_nanos(usage.longest_nanos);
+  statistics.set_total_nanos(usage.calls.total.count());
+  statistics.set_longest_nanos(usage.calls.longest.count());
   response.set_specialization_count(usage.specialization_count);
   for (const PlanCache::Specialization& plan : usage.specializations) {
     v1::Specialization& message = *response.add_specializations();

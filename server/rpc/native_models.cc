@@ -6,13 +6,6 @@
 namespace partita {
 namespace {
 
-std::string_view StateName(const ServedModel::VersionReport& version) {
-  if (version.state == VersionState::kAvailable) return "available";
-  if (version.state == VersionState::kLoading) return "loading";
-  if (!version.problem.ok()) return "refused";
-  return version.state == VersionState::kUnloading ? "unloading" : "ended";
-}
-
 void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
   model.set_name(ToUtf8(report.config.name));
   model.set_base_path(ToUtf8(report.config.base_path));
@@ -20,7 +13,7 @@ void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
   for (const ServedModel::VersionReport& version : report.versions) {
     v1::Model::Version& entry = *model.add_versions();
     entry.set_number(version.number);
-    entry.set_state(StateName(version));
+    entry.set_state(version.StateName());
     entry.set_problem(ToUtf8(version.problem.message()));
     for (const auto& [label, number] : report.config.labels) {
       if (number == version.number) entry.add_labels(label);
@@ -33,6 +26,18 @@ void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
 class ModelAdapter {
  public:
   explicit ModelAdapter(ModelManager& models) : models_(models) {}
+
+  // It reads any folder of the machine, and the model's ops may use the whole file root.
+  static absl::Status Authorize(const Caller& caller, const v1::AddModelRequest& /*any*/) {
+    return caller.RequireEverything();
+  }
+  static absl::Status Authorize(const Caller& caller, const v1::RemoveModelRequest& request) {
+    return caller.Require(Scope::Kind::kModel, request.name());
+  }
+  // The list leaves out what the caller may not see.
+  static absl::Status Authorize(const Caller& /*caller*/, const v1::ListModelsRequest& /*any*/) {
+    return absl::OkStatus();
+  }
 
   absl::Status Add(Rpc& /*rpc*/, v1::AddModelRequest& request, v1::AddModelResponse& response) {
     RETURN_IF_ERROR(models_.Add({.name = request.name(),
@@ -50,10 +55,12 @@ class ModelAdapter {
     return models_.Remove(request.name(), request.forget());
   }
 
-  absl::Status List(Rpc& /*rpc*/, v1::ListModelsRequest& /*request*/,
+  absl::Status List(Rpc& rpc, v1::ListModelsRequest& /*request*/,
                     v1::ListModelsResponse& response) {
-    for (const ServedModel::Report& report : models_.Describe())
-      EncodeModel(report, *response.add_models());
+    for (const ServedModel::Report& report : models_.Describe()) {
+      if (rpc.caller->Covers(Scope::Kind::kModel, report.config.name))
+        EncodeModel(report, *response.add_models());
+    }
     return absl::OkStatus();
   }
 
@@ -65,9 +72,11 @@ class ModelAdapter {
 
 Service MakeModelMethods(ModelManager& models) {
   return ServiceBuilder("partita.v1.Partita", std::make_shared<ModelAdapter>(models))
-      .Add("AddModel", &ModelAdapter::Add)
-      .Add("RemoveModel", &ModelAdapter::Remove)
-      .Add("ListModels", &ModelAdapter::List)
+      .Add("AddModel", Role::kAdmin, &ModelAdapter::Add)
+      .Add("RemoveModel", Role::kAdmin, &ModelAdapter::Remove)
+      .AsRelief()
+      .Add("ListModels", Role::kCall, &ModelAdapter::List)
+      .AsRelief()
       .Build();
 }
 

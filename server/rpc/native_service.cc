@@ -3,6 +3,7 @@
 #include "graph/derivatives.h"
 #include "graph/import.h"
 #include "graph/link.h"
+#include "kernels/tensor/heap_guard.h"
 #include "server/rpc/native_inspection.h"
 #include "server/rpc/native_values.h"
 #include "server/rpc/services.h"
@@ -38,6 +39,14 @@ class NativeAdapter {
  public:
   NativeAdapter(Runtime& runtime, FunctionRegistry& functions)
       : runtime_(runtime), functions_(functions) {}
+
+  template <typename Request>
+  static absl::Status Authorize(const Caller& caller, const Request& request) {
+    return caller.Require(Scope::Kind::kContainer, ContainerOf(request));
+  }
+  static absl::Status Authorize(const Caller& /*caller*/, const v1::ListDevicesRequest& /*any*/) {
+    return absl::OkStatus();
+  }
 
   absl::Status RegisterFunctions(Rpc& /*rpc*/, v1::RegisterFunctionsRequest& request,
                                  v1::RegisterFunctionsResponse& response) {
@@ -127,19 +136,22 @@ class NativeAdapter {
     ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared,
                      functions_.Prepare(container, request.function()));
     const Resolver resolver = functions_.ResolverFor(container);
-    ASSIGN_OR_RETURN(const std::vector<Tensor> args,
-                     DecodeArguments(request, *prepared.function, resolver, runtime_.allocator()));
+    const auto decode = [&] {
+      return DecodeArguments(request, *prepared.function, resolver, runtime_.allocator());
+    };
+    ASSIGN_OR_RETURN(const std::vector<Tensor> args, HeapGuard::Throwing(decode));
     Trace trace;
-    CallContext context{.cancellation = &rpc.cancellation,
-                        .trace = request.trace() ? &trace : nullptr,
-                        .receipt = &rpc.receipt};
+    CallContext context = rpc.Context();
+    if (request.trace()) context.trace = &trace;
     RequestId id;
     if (!request.request_id().empty()) {
       if (request.request_id().size() > kMaxRequestIdBytes)
         return InvalidArgument("a request id may have at most ", kMaxRequestIdBytes, " bytes");
+      // Or one caller could collect another's results, or block its calls.
+      const std::string& name = rpc.caller->name();
       id = {.log = &runtime_.native_requests(),
             .container = resolver.Container(""),
-            .id = request.request_id(),
+            .id = absl::StrCat(name, name.empty() ? "" : "/", request.request_id()),
             .subject = request.function()};
       context.request_id = &id;
     }
@@ -156,7 +168,7 @@ class NativeAdapter {
 
   absl::Status CreateVariable(Rpc& rpc, v1::CreateVariableRequest& request,
                               v1::CreateVariableResponse& response) {
-    ASSIGN_OR_RETURN(const Tensor value, DecodeNativeTensor(request.value(), runtime_.allocator()));
+    ASSIGN_OR_RETURN(const Tensor value, Decode(request.value(), DType::kInvalid));
     ASSIGN_OR_RETURN(const bool created,
                      VariablesOf(rpc, request).Create(request.name(), value, request.if_absent()));
     response.set_created(created);
@@ -171,9 +183,7 @@ class NativeAdapter {
 
   absl::Status AssignVariable(Rpc& rpc, v1::AssignVariableRequest& request,
                               v1::AssignVariableResponse& /*response*/) {
-    const auto decode = [&](DType dtype) {
-      return DecodeNativeTensor(request.value(), runtime_.allocator(), dtype);
-    };
+    const auto decode = [&](DType dtype) { return Decode(request.value(), dtype); };
     return VariablesOf(rpc, request).Assign(request.name(), decode, request.reshape());
   }
 
@@ -203,11 +213,14 @@ class NativeAdapter {
   }
 
  private:
+  absl::StatusOr<Tensor> Decode(const v1::Tensor& message, DType expected) {
+    return HeapGuard::Throwing(
+        [&] { return DecodeNativeTensor(message, runtime_.allocator(), expected); });
+  }
+
   template <typename Request>
   Variables VariablesOf(Rpc& rpc, const Request& request) {
-    return {runtime_,
-            functions_.ResolverFor(ContainerOf(request)),
-            {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt}};
+    return {runtime_, functions_.ResolverFor(ContainerOf(request)), rpc.Context()};
   }
 
   Runtime& runtime_;
@@ -219,19 +232,24 @@ class NativeAdapter {
 Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models) {
   Service service =
       ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
-          .Add("RegisterFunctions", &NativeAdapter::RegisterFunctions)
-          .Add("ListFunctions", &NativeAdapter::ListFunctions)
-          .Add("DescribeFunction", &NativeAdapter::DescribeFunction)
-          .Add("DeleteFunctions", &NativeAdapter::DeleteFunctions)
-          .Add("Differentiate", &NativeAdapter::Differentiate)
-          .Add("Run", &NativeAdapter::Run)
-          .AddStream("RunStream", &NativeAdapter::RunInStream, ReportFailure)
-          .Add("CreateVariable", &NativeAdapter::CreateVariable)
-          .Add("ReadVariable", &NativeAdapter::ReadVariable)
-          .Add("AssignVariable", &NativeAdapter::AssignVariable)
-          .Add("ListVariables", &NativeAdapter::ListVariables)
-          .Add("DeleteVariable", &NativeAdapter::DeleteVariable)
-          .Add("ListDevices", &NativeAdapter::ListDevices)
+          .Add("RegisterFunctions", Role::kWrite, &NativeAdapter::RegisterFunctions)
+          .Add("ListFunctions", Role::kCall, &NativeAdapter::ListFunctions)
+          .AsRelief()
+          .Add("DescribeFunction", Role::kCall, &NativeAdapter::DescribeFunction)
+          .Add("DeleteFunctions", Role::kWrite, &NativeAdapter::DeleteFunctions)
+          .AsRelief()
+          .Add("Differentiate", Role::kWrite, &NativeAdapter::Differentiate)
+          .Add("Run", Role::kCall, &NativeAdapter::Run)
+          .AddStream("RunStream", Role::kCall, &NativeAdapter::RunInStream, ReportFailure)
+          .Add("CreateVariable", Role::kWrite, &NativeAdapter::CreateVariable)
+          .Add("ReadVariable", Role::kCall, &NativeAdapter::ReadVariable)
+          .Add("AssignVariable", Role::kWrite, &NativeAdapter::AssignVariable)
+          .Add("ListVariables", Role::kCall, &NativeAdapter::ListVariables)
+          .AsRelief()
+          .Add("DeleteVariable", Role::kWrite, &NativeAdapter::DeleteVariable)
+          .AsRelief()
+          .Add("ListDevices", Role::kCall, &NativeAdapter::ListDevices)
+          .AsRelief()
           .Build();
   std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
   std::ranges::move(MakeModelMethods(models), std::back_inserter(service));

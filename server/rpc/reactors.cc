@@ -4,8 +4,11 @@
 #include <mutex>
 #include <new>
 
+#include "absl/strings/strip.h"
 #include "grpcpp/impl/proto_utils.h"
+#include "grpcpp/support/proto_buffer_reader.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -24,10 +27,29 @@ grpc::Status ToGrpc(const absl::Status& status) {
           FitMessage(status.message(), kMaxStatusBytes)};
 }
 
-void AdoptDeadline(const grpc::CallbackServerContext& context, Cancellation& cancellation) {
+// From such as "ipv4:10.0.0.1:4711" or "ipv6:%5B::1%5D:4711", as Socket::host gives it.
+std::string HostOfPeer(std::string_view peer) {
+  if (!absl::ConsumePrefix(&peer, "ipv4:") && !absl::ConsumePrefix(&peer, "ipv6:%5B"))
+    return "local";
+  return std::string(absl::StripSuffix(peer.substr(0, peer.rfind(':')), "%5D"));
+}
+
+void AdoptClient(const grpc::CallbackServerContext& context, Rpc& rpc) {
+  rpc.peer = HostOfPeer(context.peer());
   const auto deadline = context.deadline();
   if (deadline != std::chrono::system_clock::time_point::max())
-    cancellation.LimitTo(deadline - std::chrono::system_clock::now());
+    rpc.client.LimitTo(deadline - std::chrono::system_clock::now());
+}
+
+absl::Status Identify(const Route& route, const grpc::CallbackServerContext& context, Rpc& rpc) {
+  std::string_view authorization;
+  // gRPC makes the map only when it is asked for.
+  if (route.door.intake().gate().has_tokens()) {
+    const auto& headers = context.client_metadata();
+    if (const auto found = headers.find("authorization"); found != headers.end())
+      authorization = {found->second.data(), found->second.size()};
+  }
+  return route.door.Identify(rpc, authorization);
 }
 
 // Cord fields share their bytes with the buffer, here and in parsing.
@@ -39,19 +61,27 @@ absl::Status Serialize(const Message& message, grpc::ByteBuffer& bytes) {
   return ResourceExhausted("the reply is too large to send");
 }
 
+// Ends early when memory runs out: a request may take a hundred times as much once it is parsed.
+class BoundedReader final : public grpc::ProtoBufferReader {
+ public:
+  using ProtoBufferReader::ProtoBufferReader;
+
+  bool Next(const void** data, int* size) override {
+    return !HeapGuard::IsAlarmed() && ProtoBufferReader::Next(data, size);
+  }
+};
+
 // A call's two messages, from parsing the one to serializing the other.
 class Exchange {
  public:
-  absl::Status Answer(const Method& method, Rpc& rpc, grpc::ByteBuffer& request_bytes,
-                      grpc::ByteBuffer& reply_bytes) {
-    // Its caller may have left while it was queued.
-    RETURN_IF_ERROR(rpc.cancellation.Check());
+  explicit Exchange(const Route& route) : route_(route) {}
+
+  absl::Status Answer(Rpc& rpc, grpc::ByteBuffer& request_bytes, grpc::ByteBuffer& reply_bytes) {
     return Step(rpc, reply_bytes, [&]() -> absl::Status {
-      request_.reset(method.request_prototype->New());
-      response_.reset(method.response_prototype->New());
-      if (!grpc::SerializationTraits<Message>::Deserialize(&request_bytes, request_.get()).ok())
-        return InvalidArgument("the request is not a ", request_->GetTypeName());
-      return method.handle(rpc, *request_, *response_);
+      request_.reset(route_.method.request_prototype->New());
+      response_.reset(route_.method.response_prototype->New());
+      RETURN_IF_ERROR(Parse(request_bytes));
+      return route_.method.handle(rpc, *request_, *response_);
     });
   }
 
@@ -63,16 +93,29 @@ class Exchange {
   }
 
  private:
-  absl::Status Step(const Rpc& rpc, grpc::ByteBuffer& reply_bytes,
+  absl::Status Parse(grpc::ByteBuffer& bytes) {
+    const bool is_parsed =
+        grpc::GenericDeserialize<BoundedReader, Message>(&bytes, request_.get()).ok();
+    RETURN_IF_ERROR(HeapGuard::Check());
+    if (is_parsed) return absl::OkStatus();
+    return InvalidArgument("the request is not a ", request_->GetTypeName(),
+                           ", or is nested more than 100 deep");
+  }
+
+  absl::Status Step(Rpc& rpc, grpc::ByteBuffer& reply_bytes,
                     absl::FunctionRef<absl::Status()> handle) {
-    absl::Status status = CatchingExceptions([&]() -> absl::Status {
+    absl::Status status = route_.door.Limit(rpc, [&]() -> absl::Status {
       RETURN_IF_ERROR(handle());
       return rpc.sequel ? absl::OkStatus() : Serialize(*response_, reply_bytes);
     });
-    if (!rpc.sequel) *this = Exchange();
+    if (!rpc.sequel) {
+      request_.reset();
+      response_.reset();
+    }
     return status;
   }
 
+  const Route& route_;
   std::unique_ptr<Message> request_;
   std::unique_ptr<Message> response_;
 };
@@ -95,23 +138,29 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
   UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
             grpc::ByteBuffer& reply)
-      : calls_(route.calls), loop_(route.loop), reply_(reply) {
-    if (!calls_.Admit()) {
-      Finish(ToGrpc(ShuttingDown()));
+      : route_(route), intake_(route.door.intake()), reply_(reply) {
+    AdoptClient(context, rpc_);
+    status_ = intake_.calls().Admit() ? Identify(route_, context, rpc_) : ShuttingDown();
+    if (!status_.ok()) {
+      Reply();
       return;
     }
-    AdoptDeadline(context, rpc_.cancellation);
     rpc_.allows_sequel = true;
-    loop_.PostCall([this, &method = route.method,
-                    &request] { status_ = exchange_.Answer(method, rpc_, request, reply_); },
-                   [this] { rpc_.sequel ? Pause() : Reply(); });
+    route_.door.Submit(
+        rpc_, request.Length(),
+        [this, &request] { status_ = exchange_.Answer(rpc_, request, reply_); },
+        [this](const absl::Status& refusal) {
+          status_.Update(refusal);
+          rpc_.sequel ? Pause() : Reply();
+        });
   }
 
-  void OnCancel() override { rpc_.cancellation.Cancel(); }
+  void OnCancel() override { rpc_.client.Cancel(); }
 
   void OnDone() override {
-    calls_.Leave();
+    CallCount& calls = intake_.calls();
     delete this;
+    calls.Leave();
   }
 
  private:
@@ -119,21 +168,26 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
     // The call may be resumed, and deleted, before this returns.
     const auto when_ready = std::move(rpc_.sequel->when_ready);
     when_ready([this] {
-      loop_.PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); }, [this] { Reply(); });
+      intake_.loop()->PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); },
+                               [this] { Reply(); });
     });
   }
 
   void Reply() {
-    WhenStored(std::move(rpc_.receipt), std::move(status_),
-               [this](const absl::Status& status) { Finish(ToGrpc(status)); });
+    charge_ = intake_.HoldReply(rpc_, reply_.Length());
+    WhenStored(std::move(rpc_.receipt), std::move(status_), [this](const absl::Status& status) {
+      route_.door.Record(rpc_, status);
+      Finish(ToGrpc(status));
+    });
   }
 
-  CallCount& calls_;
-  EventLoop& loop_;
+  const Route route_;
+  Intake& intake_;
   grpc::ByteBuffer& reply_;
   Rpc rpc_;
-  Exchange exchange_;
+  Exchange exchange_{route_};
   absl::Status status_;
+  Admission::Charge charge_;
 };
 
 // Reads a request only when the call before it has run, so calls take effect in order, and
@@ -141,24 +195,32 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 // client meanwhile.
 class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
  public:
-  CallStream(const Route& route, grpc::CallbackServerContext& context) : route_(route) {
-    AdoptDeadline(context, rpc_.cancellation);
+  CallStream(const Route& route, grpc::CallbackServerContext& context)
+      : route_(route), intake_(route.door.intake()), context_(context) {
+    AdoptClient(context, rpc_);
+    if (const absl::Status status = Admit(); !status.ok()) ending_ = status;
     Advance(Lock(mutex_));
   }
 
   void OnReadDone(bool ok) override {
-    if (!ok) {
-      EndInput(rpc_.cancellation.Check());
-    } else if (route_.calls.Admit()) {
-      route_.loop.PostCall([this] { Run(); }, [this] { QueueReply(); });
-    } else {
-      route_.calls.Leave();
-      EndInput(ShuttingDown());
+    if (!ok) return EndInput(rpc_.client.Check());
+    // Each time, since its token may have been revoked.
+    if (absl::Status status = intake_.calls().Admit() ? Admit() : ShuttingDown(); !status.ok()) {
+      intake_.calls().Leave();
+      return EndInput(std::move(status));
     }
+    route_.door.Submit(
+        rpc_, request_.Length(),
+        [this] { status_ = Exchange(route_).Answer(rpc_, request_, answer_); },
+        [this](const absl::Status& refusal) {
+          status_.Update(refusal);
+          request_.Clear();
+          QueueReply();
+        });
   }
 
   void OnWriteDone(bool ok) override {
-    if (!ok) rpc_.cancellation.Cancel();
+    if (!ok) rpc_.client.Cancel();
     Lock lock(mutex_);
     is_writing_ = false;
     is_broken_ = !ok;
@@ -166,7 +228,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     Advance(std::move(lock));
   }
 
-  void OnCancel() override { rpc_.cancellation.Cancel(); }
+  void OnCancel() override { rpc_.client.Cancel(); }
   void OnDone() override { delete this; }
 
  private:
@@ -175,19 +237,32 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   struct Reply {
     grpc::ByteBuffer bytes;
     size_t counted_bytes = 0;
+    Admission::Charge charge;
+    Visit visit;
     bool is_ready = false;
   };
 
-  void Run() { status_ = Exchange().Answer(route_.method, rpc_, request_, answer_); }
+  absl::Status Admit() {
+    absl::Status status = Identify(route_, context_, rpc_);
+    if (!status.ok()) route_.door.Record(rpc_, status);
+    return status;
+  }
 
   void QueueReply() {
+    if (!status_.ok() && route_.method.report_failure == nullptr) {
+      route_.door.Record(rpc_, status_);
+      intake_.calls().Leave();
+      return EndInput(status_);
+    }
     Lock lock(mutex_);
     Reply& reply = replies_.emplace_back();
     reply.bytes.Swap(&answer_);
     reply.counted_bytes = reply.bytes.Length();
     waiting_bytes_ += reply.counted_bytes;
     lock.unlock();
-    WhenStored(std::move(rpc_.receipt), status_,
+    reply.charge = intake_.HoldReply(rpc_, reply.counted_bytes);
+    reply.visit = rpc_;
+    WhenStored(std::move(rpc_.receipt), std::exchange(status_, {}),
                [this, &reply](const absl::Status& status) { Release(reply, status); });
     lock.lock();
     is_taking_call_ = false;
@@ -195,6 +270,8 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   void Release(Reply& reply, const absl::Status& status) {
+    route_.door.Record(reply.visit, status);
+    // Only a stream that reports its failures waits for the disk.
     if (!status.ok()) {
       const std::unique_ptr<Message> response(route_.method.response_prototype->New());
       route_.method.report_failure(status, *response);
@@ -216,7 +293,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   void DropFirstReply() {
     waiting_bytes_ -= replies_.front().counted_bytes;
     replies_.pop_front();
-    route_.calls.Leave();
+    intake_.calls().Leave();
   }
 
   bool is_ready(size_t position) const {
@@ -226,7 +303,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   // Starts whatever can start. The stream may be deleted before this returns.
   void Advance(Lock lock) {
     if (is_broken_) {
-      if (!ending_) ending_ = rpc_.cancellation.Check();
+      if (!ending_) ending_ = rpc_.client.Check();
       while (is_ready(0)) DropFirstReply();
     }
     if (ending_ && !is_taking_call_ && replies_.empty()) {
@@ -249,6 +326,8 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   const Route route_;
+  Intake& intake_;
+  const grpc::CallbackServerContext& context_;
   // These four belong to the one call that is being read or run.
   Rpc rpc_;
   grpc::ByteBuffer request_;

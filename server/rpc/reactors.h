@@ -6,8 +6,7 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
-#include "server/rpc/call_count.h"
-#include "server/rpc/event_loop.h"
+#include "server/rpc/intake.h"
 #include "server/rpc/method.h"
 
 namespace partita {
@@ -15,8 +14,7 @@ namespace partita {
 // What the calls of one method share.
 struct Route {
   const Method& method;
-  EventLoop& loop;
-  CallCount& calls;
+  Intake::Door& door;
 };
 
 // It empties `request`.

@@ -2,9 +2,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "google/protobuf/json/json.h"
+#include "kernels/tensor/heap_guard.h"
 #include "re2/re2.h"
-#include "server/rpc/json_requests.h"
-#include "server/rpc/json_writer.h"
+#include "server/rpc/json/requests.h"
+#include "server/rpc/json/writer.h"
 #include "server/rpc/services.h"
 #include "server/rpc/serving_api.h"
 
@@ -33,19 +34,9 @@ absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message) {
 
 class RestAdapter {
  public:
-  RestAdapter(const ServingApi& api, std::string metrics_path)
-      : api_(api), metrics_path_(std::move(metrics_path)) {}
+  explicit RestAdapter(const ServingApi& api) : api_(api) {}
 
   absl::Status Handle(Rpc& rpc, const HttpRequest& request, HttpResponse& response) const {
-    const bool is_get = request.method == "GET";
-    if (is_get && api_.metrics() != nullptr && request.path == metrics_path_) {
-      response = {.content_type = "text/plain; version=0.0.4", .body = api_.metrics()->Export()};
-      return absl::OkStatus();
-    }
-    if (is_get && (request.path == "/healthz" || request.path == "/readyz")) {
-      response.body = "{\"status\": \"ok\"}\n";
-      return request.path == "/readyz" ? CheckReady() : absl::OkStatus();
-    }
     std::string name;
     std::string version;
     std::string label;
@@ -75,26 +66,16 @@ class RestAdapter {
     if (verb == ":regress")
       return OnExamples<serving::RegressionRequest, serving::RegressionResponse>(rpc, spec,
                                                                                  "Regress", body);
-    if (verb == "/metadata") return Metadata(spec);
+    if (verb == "/metadata") return Metadata(*rpc.caller, spec);
     serving::GetModelStatusResponse status;
-    RETURN_IF_ERROR(api_.GetStatus(spec, status));
+    RETURN_IF_ERROR(api_.GetStatus(*rpc.caller, spec, status));
     return ToJson(status);
   }
 
-  absl::Status CheckReady() const {
-    for (const ServedModel::Report& model : api_.models().Describe()) {
-      if (std::ranges::count(model.versions, VersionState::kAvailable,
-                             &ServedModel::VersionReport::state) == 0)
-        return Error(absl::StatusCode::kUnavailable, "no version of model '", model.config.name,
-                     "' is available");
-    }
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<std::string> Metadata(const serving::ModelSpec& spec) const {
+  absl::StatusOr<std::string> Metadata(const Caller& caller, const serving::ModelSpec& spec) const {
     serving::ModelSpec chosen;
     serving::SignatureDefMap signatures;
-    RETURN_IF_ERROR(api_.GetSignatures(spec, chosen, signatures));
+    RETURN_IF_ERROR(api_.GetSignatures(caller, spec, chosen, signatures));
     ASSIGN_OR_RETURN(const std::string spec_json, ToJson(chosen));
     ASSIGN_OR_RETURN(const std::string signatures_json, ToJson(signatures));
     return absl::StrCat(R"({"model_spec":)", spec_json, R"(,"metadata":{"signature_def":)",
@@ -105,7 +86,8 @@ class RestAdapter {
                                       std::string_view body) const {
     std::string json;
     const auto predict = [&](const Servable& servable, InferenceRecord& record) -> absl::Status {
-      absl::StatusOr<JsonPrediction> request = JsonPrediction::Parse(body, SoleInputOf(servable));
+      absl::StatusOr<JsonPrediction> request =
+          HeapGuard::Throwing([&] { return JsonPrediction::Parse(body, SoleInputOf(servable)); });
       RETURN_IF_ERROR(request.status());
       record.signature = request->signature;
       ASSIGN_OR_RETURN(
@@ -115,7 +97,10 @@ class RestAdapter {
                        request->TakeInputs(*signature, servable.allocator()));
       return servable.Run(*signature, inputs, {}, record.inference,
                           [&](const NamedTensors& outputs) -> absl::Status {
-                            ASSIGN_OR_RETURN(json, PredictionsToJson(outputs, request->is_by_row));
+                            ASSIGN_OR_RETURN(json, HeapGuard::Throwing([&] {
+                                               return PredictionsToJson(outputs,
+                                                                        request->is_by_row);
+                                             }));
                             return absl::OkStatus();
                           });
     };
@@ -145,16 +130,14 @@ class RestAdapter {
   }
 
   const ServingApi& api_;
-  const std::string metrics_path_;
   const RE2 route_{R"((?i)/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?)"
                    R"((/metadata|:predict|:classify|:regress)?)"};
 };
 
 }  // namespace
 
-HttpHandler MakeRestApi(const ServingApi& api, std::string metrics_path) {
-  return std::bind_front(&RestAdapter::Handle,
-                         std::make_shared<RestAdapter>(api, std::move(metrics_path)));
+HttpHandler MakeRestApi(const ServingApi& api) {
+  return std::bind_front(&RestAdapter::Handle, std::make_shared<RestAdapter>(api));
 }
 
 }  // namespace partita

@@ -1,20 +1,18 @@
 #include "server/rpc/server.h"
 
-#include <limits>
-
 #include "absl/strings/numbers.h"
-#include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/impl/server_callback_handlers.h"
+#include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "kernels/tensor/errors.h"
-#include "server/device/machine.h"
 #include "server/rpc/event_engine.h"
 #include "server/rpc/http_connection.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/reactors.h"
+#include "server/rpc/services.h"
 #include "server/rpc/socket_endpoint.h"
 
 namespace partita {
@@ -23,12 +21,14 @@ namespace {
 using grpc::ByteBuffer;
 using grpc::internal::RpcMethod;
 
-constexpr int kMaxRunningCalls = 512;
+// On one connection. More than a caller may have queued by default, so that those beyond are
+// refused rather than held back.
+constexpr int kMaxStreams = 4096;
 // How long connections have to take their last bytes once their calls are cancelled.
 constexpr std::chrono::seconds kFarewell(1);
 
 grpc::internal::MethodHandler* NewHandler(const Route& route) {
-  if (route.method.is_stream()) {
+  if (route.method.is_stream) {
     return new grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(
         [route](grpc::CallbackServerContext* context) { return StartCallStream(route, *context); });
   }
@@ -43,34 +43,21 @@ grpc::internal::MethodHandler* NewHandler(const Route& route) {
 // the adapters do not pay for gRPC's headers, and a malformed request gets our error.
 class RawService final : public grpc::Service {
  public:
-  RawService(partita::Service methods, EventLoop& loop, CallCount& calls)
-      : methods_(std::move(methods)) {
+  RawService(partita::Service methods, Intake& intake) : methods_(std::move(methods)) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const Method& method = methods_[index];
-      const auto type = method.is_stream() ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC;
+      const auto type = method.is_stream ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC;
       AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), type, nullptr));
-      MarkMethodRawCallback(index, NewHandler({.method = method, .loop = loop, .calls = calls}));
+      Intake::Door& door = intake.DoorOf(method.path.substr(1), method.access);
+      MarkMethodRawCallback(index, NewHandler({.method = method, .door = door}));
     }
   }
 
-  std::string name() const {
-    const std::string& path = methods_.front().path;
-    return path.substr(1, path.rfind('/') - 1);
-  }
+  std::string name() const { return NameOf(methods_); }
 
  private:
   const partita::Service methods_;
 };
-
-std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<TlsKeys>& tls) {
-  if (!tls) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(
-      tls->verifies_clients ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
-                            : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE);
-  options.pem_root_certs = tls->client_authorities;
-  options.pem_key_cert_pairs.push_back({.private_key = tls->key, .cert_chain = tls->certificates});
-  return grpc::SslServerCredentials(options);
-}
 
 // One of gRPC's servers, which is given its connections.
 class GrpcServer {
@@ -82,13 +69,16 @@ class GrpcServer {
     return absl::OkStatus();
   }
 
-  absl::Status Build(GrpcEntrance entrance, EventLoop& loop, CallCount& calls) {
+  absl::Status Build(GrpcEntrance entrance, Intake& intake) {
+    tls_ = std::move(entrance.tls);
     grpc::ServerBuilder builder;
-    builder.experimental().AddPassiveListener(CredentialsOf(entrance.tls), door_);
-    builder.SetMaxReceiveMessageSize(std::numeric_limits<int32_t>::max());
-    // Reflection has a thread of its own, which would wake every ten seconds.
-    builder.SetSyncServerOption(grpc::ServerBuilder::CQ_TIMEOUT_MSEC,
-                                std::numeric_limits<int>::max());
+    builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), door_);
+    builder.SetMaxReceiveMessageSize(static_cast<int>(intake.limits().message_bytes));
+    // An open stream costs gRPC some 15 kB before any handler sees it. Near this, it refuses more.
+    builder.SetResourceQuota(grpc::ResourceQuota().Resize(intake.limits().admission.bytes));
+    if (std::ranges::count(entrance.channel_arguments, GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                           &std::pair<std::string, std::string>::first) == 0)
+      builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
     // Nothing here reads what channelz records about each call.
     builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
     for (const auto& [name, text] : entrance.channel_arguments) {
@@ -101,8 +91,9 @@ class GrpcServer {
         builder.AddChannelArgument(name, number);
       }
     }
+    AddReflection(entrance.services);
     for (partita::Service& methods : entrance.services) {
-      services_.push_back(std::make_unique<RawService>(std::move(methods), loop, calls));
+      services_.push_back(std::make_unique<RawService>(std::move(methods), intake));
       builder.RegisterService(services_.back().get());
     }
     server_ = builder.BuildAndStart();
@@ -116,12 +107,16 @@ class GrpcServer {
     return absl::OkStatus();
   }
 
-  void Accept(EventLoop& loop) {
+  void Accept(Intake& intake) {
+    EventLoop& loop = *intake.loop();
+    const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
+      // A refused connection is closed, which is all that its client can be told.
+      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop)).IgnoreError();
+    };
     for (const std::unique_ptr<Listener>& listener : listeners_) {
-      listener->Start(loop.poller(), [this, &loop](Descriptor socket) {
-        // A refused connection is closed, which is all that its client can be told.
-        door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop)).IgnoreError();
-      });
+      listener->Start(
+          loop.poller(),
+          {.connections = intake.connections(), .tls = tls_, .protocol = "h2", .sink = sink});
     }
   }
 
@@ -141,6 +136,7 @@ class GrpcServer {
 
  private:
   std::vector<std::unique_ptr<Listener>> listeners_;
+  std::shared_ptr<const Tls> tls_;
   std::vector<std::unique_ptr<RawService>> services_;
   std::unique_ptr<grpc::experimental::PassiveListener> door_;
   std::unique_ptr<grpc::Server> server_;
@@ -148,30 +144,27 @@ class GrpcServer {
 
 class WholeServer final : public RpcServer {
  public:
+  explicit WholeServer(Intake& intake) : intake_(intake) {}
+
   absl::Status Open(Options options) {
     for (const GrpcEntrance& entrance : options.grpc)
       RETURN_IF_ERROR(grpc_.emplace_back().Bind(entrance.addresses));
     if (options.http) {
       ASSIGN_OR_RETURN(http_listener_, Listener::Open(options.http->address));
+      http_ = std::make_unique<HttpSite>(*std::move(options.http), intake_);
     }
-    ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
-    const int cores = options.cores > 0 ? options.cores : ReadMachineLimits().cpus;
-    loop_ = std::make_shared<EventLoop>(std::move(poller), CallQueue(cores, kMaxRunningCalls),
-                                        std::move(options.tidy));
-    RunGrpcOn(loop_);
+    RunGrpcOn(intake_.loop());
     grpc::EnableDefaultHealthCheckService(true);
-    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    for (size_t i = 0; i < grpc_.size(); ++i) {
-      const absl::Status status = grpc_[i].Build(std::move(options.grpc[i]), *loop_, calls_);
-      if (!status.ok()) Stop(std::chrono::milliseconds(0));
-      RETURN_IF_ERROR(status);
-    }
-    for (GrpcServer& server : grpc_) server.Accept(*loop_);
-    if (options.http) {
-      http_ = std::make_unique<HttpSite>(*std::move(options.http), *loop_, calls_);
-      http_listener_->Start(loop_->poller(),
-                            [this](Descriptor socket) { ServeHttp(std::move(socket), *http_); });
-    }
+    for (size_t i = 0; i < grpc_.size(); ++i)
+      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_));
+    for (GrpcServer& server : grpc_) server.Accept(intake_);
+    if (http_ == nullptr) return absl::OkStatus();
+    http_listener_->Start(
+        intake_.loop()->poller(),
+        {.connections = intake_.connections(),
+         .tls = http_->entrance.tls,
+         .protocol = "http/1.1",
+         .sink = [this](std::shared_ptr<Socket> socket) { ServeHttp(std::move(socket), *http_); }});
     return absl::OkStatus();
   }
 
@@ -179,23 +172,22 @@ class WholeServer final : public RpcServer {
 
   void Stop(std::chrono::milliseconds grace) override {
     for (GrpcServer& server : grpc_) server.ReportStopping();
-    calls_.Drain(grace);
+    intake_.calls().Drain(grace);
     if (http_ != nullptr) {
       http_listener_->Stop();
       http_->lifetime.Cancel();
     }
     // A connection closes only between writes, and a client need not read.
-    Poller& poller = loop_->poller();
+    Poller& poller = intake_.loop()->poller();
     poller.After(kFarewell, [&poller] { poller.ShutDownSockets(); });
     for (GrpcServer& server : grpc_) server.Stop();
     if (http_ != nullptr) poller.ShutDownSockets();
     // The last replies let go of their tensors here, while the allocator is still there.
-    loop_->Stop();
+    intake_.loop()->Stop();
   }
 
  private:
-  std::shared_ptr<EventLoop> loop_;
-  CallCount calls_;
+  Intake& intake_;
   std::deque<GrpcServer> grpc_;
   std::unique_ptr<Listener> http_listener_;
   std::unique_ptr<HttpSite> http_;
@@ -203,10 +195,12 @@ class WholeServer final : public RpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Options options) {
-  auto server = std::make_unique<WholeServer>();
-  RETURN_IF_ERROR(server->Open(std::move(options)));
-  return server;
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Intake& intake, Options options) {
+  auto server = std::make_unique<WholeServer>(intake);
+  const absl::Status status = server->Open(std::move(options));
+  if (status.ok()) return server;
+  server->Stop(std::chrono::milliseconds(0));
+  return status;
 }
 
 }  // namespace partita

@@ -10,24 +10,18 @@
 
 #include "absl/status/statusor.h"
 #include "server/rpc/http.h"
+#include "server/rpc/intake.h"
 #include "server/rpc/method.h"
 
 namespace partita {
-
-// As PEM.
-struct TlsKeys {
-  std::string key;
-  std::string certificates;
-  std::string client_authorities;
-  bool verifies_clients = false;
-};
 
 // Services that are offered together, with reflection and health checks.
 struct GrpcEntrance {
   // As for Listener::Open.
   std::vector<std::string> addresses;
   std::vector<Service> services;
-  std::optional<TlsKeys> tls;
+  // Null for none.
+  std::shared_ptr<const Tls> tls;
   std::vector<std::pair<std::string, std::string>> channel_arguments;
 };
 
@@ -37,13 +31,10 @@ class RpcServer {
   struct Options {
     std::vector<GrpcEntrance> grpc;
     std::optional<HttpEntrance> http;
-    // How many calls start at once, unless they stall. Zero: one for each core.
-    int cores = 0;
-    // Runs soon after any call has ended, but at most twice a second.
-    std::function<void()> tidy = [] {};
   };
 
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Options options);
+  // The intake's loop serves it, and is stopped with it, or if it does not start.
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Intake& intake, Options options);
 
   virtual ~RpcServer() = default;
 

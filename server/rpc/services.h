@@ -25,8 +25,11 @@ Service MakeMasterService(Runtime& runtime, SessionManager& sessions);
 
 // tensorflow.serving.PredictionService and ModelService
 std::vector<Service> MakeServingServices(const ServingApi& api);
-// TensorFlow Serving's routes, its metrics if the API has them, /healthz and /readyz.
-HttpHandler MakeRestApi(const ServingApi& api, std::string metrics_path);
+// Adds both versions of gRPC's reflection, which describe the services.
+void AddReflection(std::vector<Service>& services);
+
+// TensorFlow Serving's routes.
+HttpHandler MakeRestApi(const ServingApi& api);
 
 }  // namespace partita
 

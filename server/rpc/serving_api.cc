@@ -1,7 +1,5 @@
 #include "server/rpc/serving_api.h"
 
-#include "server/rpc/event_loop.h"
-
 namespace partita {
 namespace {
 
@@ -26,14 +24,19 @@ void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
   proto.set_error_message(FitMessage(status.message(), kMaxBytes));
 }
 
+absl::StatusOr<std::shared_ptr<const ServedModel>> ServingApi::Find(const Caller& caller,
+                                                                    std::string_view name) const {
+  RETURN_IF_ERROR(caller.Require(Scope::Kind::kModel, name));
+  return models_.Find(name);
+}
+
 absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
                                Body body) const {
-  const auto start = std::chrono::steady_clock::now();
-  const auto arrival = std::min(start, EventLoop::CallArrival());
-  record.wait_for_thread = start - arrival;
-  record.inference.context = {.cancellation = &rpc.cancellation, .receipt = &rpc.receipt};
+  const auto arrival = rpc.arrival;
+  record.wait_for_thread = *rpc.start - arrival;
+  record.inference.context = rpc.Context();
   record.inference.batching.may_pause = rpc.allows_sequel;
-  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = models_.Find(spec.name());
+  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = Find(*rpc.caller, spec.name());
   if (model.ok()) record.model = spec.name();
   const absl::StatusOr<std::shared_ptr<const Servable>> servable =
       model.ok() ? (*model)->Find(ChoiceOf(spec)) : model.status();
@@ -65,9 +68,9 @@ void ServingApi::Record(InferenceRecord& record, const Servable* servable,
   metrics_->Record(record);
 }
 
-absl::Status ServingApi::GetStatus(const serving::ModelSpec& spec,
+absl::Status ServingApi::GetStatus(const Caller& caller, const serving::ModelSpec& spec,
                                    serving::GetModelStatusResponse& response) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, models_.Find(spec.name()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, Find(caller, spec.name()));
   const ServedModel::Report report = model->Describe();
   auto [number, label] = ChoiceOf(spec);
   if (label) {
@@ -87,9 +90,10 @@ absl::Status ServingApi::GetStatus(const serving::ModelSpec& spec,
                   number ? absl::StrCat(" ", *number) : "");
 }
 
-absl::Status ServingApi::GetSignatures(const serving::ModelSpec& spec, serving::ModelSpec& chosen,
+absl::Status ServingApi::GetSignatures(const Caller& caller, const serving::ModelSpec& spec,
+                                       serving::ModelSpec& chosen,
                                        serving::SignatureDefMap& signatures) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, models_.Find(spec.name()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, Find(caller, spec.name()));
   ASSIGN_OR_RETURN(const std::shared_ptr<const Servable> servable, model->Find(ChoiceOf(spec)));
   DescribeChoice(*servable, "", chosen);
   chosen.clear_signature_name();

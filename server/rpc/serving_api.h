@@ -39,9 +39,10 @@ class ServingApi {
                  });
   }
 
-  absl::Status GetStatus(const serving::ModelSpec& spec,
+  absl::Status GetStatus(const Caller& caller, const serving::ModelSpec& spec,
                          serving::GetModelStatusResponse& response) const;
-  absl::Status GetSignatures(const serving::ModelSpec& spec, serving::ModelSpec& chosen,
+  absl::Status GetSignatures(const Caller& caller, const serving::ModelSpec& spec,
+                             serving::ModelSpec& chosen,
                              serving::SignatureDefMap& signatures) const;
 
   static int64_t CountExamples(const serving::Input& input) {
@@ -49,6 +50,8 @@ class ServingApi {
   }
 
  private:
+  absl::StatusOr<std::shared_ptr<const ServedModel>> Find(const Caller& caller,
+                                                          std::string_view name) const;
   // `servable` is null if none was found.
   void Record(InferenceRecord& record, const Servable* servable, const absl::Status& status,
               std::chrono::steady_clock::time_point arrival) const;

@@ -1,8 +1,5 @@
 #include "server/rpc/serving_flags.h"
 
-#include <openssl/pem.h>
-#include <openssl/x509.h>
-
 #include "absl/flags/commandlineflag.h"
 #include "absl/flags/reflection.h"
 #include "absl/strings/str_split.h"
@@ -16,13 +13,14 @@ ABSL_FLAG(std::optional<int>, port, std::nullopt,
 ABSL_FLAG(std::string, grpc_socket_path, "", "The same on a Unix socket.");
 ABSL_FLAG(std::string, ssl_config_file, "", "An SSLConfig as text, for those two.");
 ABSL_FLAG(std::string, grpc_channel_arguments, "", "NAME=VALUE,... for those two.");
-ABSL_FLAG(
-    int, rest_api_port, 0,
-    "Port of the REST API, on all interfaces with --port and else on --listen's host. 0: none.");
+ABSL_FLAG(int, rest_api_port, 0,
+          "Port of the REST API, the metrics and the status page, on all interfaces with --port "
+          "and else on --listen's host. 0: none.");
 ABSL_FLAG(int, rest_api_timeout_in_ms, 30'000, "How long a REST call may take. 0: no limit.");
 ABSL_FLAG(int, rest_api_max_body_mb, 128, "MiB that a REST request may have.");
 ABSL_FLAG(bool, rest_api_enable_cors_support, false, "Let pages of any origin use the REST API.");
-ABSL_FLAG(std::string, monitoring_config_file, "", "A MonitoringConfig as text, to offer metrics.");
+ABSL_FLAG(std::string, monitoring_config_file, "",
+          "A MonitoringConfig as text, to offer the metrics at its path too.");
 ABSL_FLAG(std::string, model_name, "default", "The name of the model in --model_base_path.");
 ABSL_FLAG(std::string, model_base_path, "", "A folder that has one for each version of a model.");
 ABSL_FLAG(std::string, model_config_file, "",
@@ -136,27 +134,6 @@ absl::Status ReadModels(const Warn& warn, ModelManager::Options& options) {
   return absl::OkStatus();
 }
 
-// gRPC would start with bad keys, and then fail every connection.
-absl::Status CheckKeys(const TlsKeys& tls) {
-  const auto read = [](const std::string& pem, auto parse, auto destroy) {
-    const std::unique_ptr<BIO, decltype(&BIO_free)> text(
-        BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-    // An empty password, so that a locked key asks for none.
-    return std::shared_ptr<
-        std::remove_pointer_t<decltype(parse(nullptr, nullptr, nullptr, nullptr))>>(
-        parse(text.get(), nullptr, nullptr, const_cast<char*>("")), destroy);
-  };
-  const std::shared_ptr<X509> certificate = read(tls.certificates, PEM_read_bio_X509, X509_free);
-  const std::shared_ptr<EVP_PKEY> key = read(tls.key, PEM_read_bio_PrivateKey, EVP_PKEY_free);
-  if (certificate == nullptr || key == nullptr ||
-      X509_check_private_key(certificate.get(), key.get()) != 1)
-    return InvalidArgument(
-        "server_key and server_cert must hold a key and its certificate, as PEM");
-  if (tls.verifies_clients && read(tls.client_authorities, PEM_read_bio_X509, X509_free) == nullptr)
-    return InvalidArgument("client_verify needs a certificate in custom_ca");
-  return absl::OkStatus();
-}
-
 absl::Status ReadGrpc(bool has_its_name, GrpcEntrance& grpc) {
   const int port = absl::GetFlag(FLAGS_port).value_or(has_its_name ? 8500 : 0);
   if (port < 0 || port > kMaxPort)
@@ -179,9 +156,15 @@ absl::Status ReadGrpc(bool has_its_name, GrpcEntrance& grpc) {
   if (file.empty()) return absl::OkStatus();
   serving::SSLConfig config;
   RETURN_IF_ERROR(ReadConfigFile(file, config));
-  grpc.tls = {config.server_key(), config.server_cert(), config.custom_ca(),
-              config.client_verify()};
-  return WithContext(CheckKeys(*grpc.tls), file);
+  if (config.client_verify() && config.custom_ca().empty())
+    return InvalidArgument(file, ": client_verify needs a certificate in custom_ca");
+  const auto tls = std::make_shared<Tls>();
+  grpc.tls = tls;
+  return WithContext(
+      tls->SetKeys({.key = config.server_key(),
+                    .certificates = config.server_cert(),
+                    .client_authorities = config.client_verify() ? config.custom_ca() : ""}),
+      file);
 }
 
 absl::Status ReadRest(ServingSetup& setup) {

@@ -18,7 +18,7 @@ struct ServingSetup {
   // Zero: no REST API. The entrance has no address or handler yet.
   int rest_port = 0;
   HttpEntrance rest;
-  // Empty: no metrics.
+  // Empty unless TensorFlow Serving's configuration asks for metrics.
   std::string metrics_path;
   // For one op, and for calls. Zero: the daemon's default.
   int threads = 0;

@@ -1,10 +1,14 @@
 #include "server/rpc/serving_metrics.h"
 
+#include <mutex>
+#include <set>
+
 #include "absl/strings/ascii.h"
 #include "prometheus/counter.h"
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
 #include "prometheus/text_serializer.h"
+#include "server/rpc/watch/label.h"
 
 namespace partita {
 namespace {
@@ -34,6 +38,18 @@ struct ServingMetrics::Families {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
   }
 
+  // Models may come and go without end, and their series stay.
+  bool HasRoomFor(const InferenceRecord& record) {
+    constexpr size_t kMaxSignatures = 1000;
+    std::pair key(record.model, record.signature);
+    const std::lock_guard lock(mutex);
+    if (signatures.size() >= kMaxSignatures) return signatures.contains(key);
+    signatures.insert(std::move(key));
+    return true;
+  }
+
+  std::mutex mutex;
+  std::set<std::pair<std::string, std::string>> signatures;
   prometheus::Registry registry;
 
   // TensorFlow Serving's buckets, so that dashboards can mix the two.
@@ -69,11 +85,12 @@ ServingMetrics::~ServingMetrics() = default;
 
 void ServingMetrics::Record(const InferenceRecord& record) {
   Families& all = *families_;
-  const std::string& model = record.model;
+  const bool is_named = all.HasRoomFor(record);
+  const std::string model = is_named ? LabelOf(record.model) : "";
+  const std::string signature = is_named ? LabelOf(record.signature) : "";
   const std::string status = absl::StatusCodeToString(record.code);
   all.requests.Add({{"model_name", model}, {"status", status}}).Increment();
-  all.signature_requests
-      .Add({{"model", model}, {"signature", record.signature}, {"status", status}})
+  all.signature_requests.Add({{"model", model}, {"signature", signature}, {"status", status}})
       .Increment();
   if (record.code != absl::StatusCode::kOk) return;
 
@@ -91,7 +108,7 @@ void ServingMetrics::Record(const InferenceRecord& record) {
     all.examples.Add({{"model", model}}, all.counts).Observe(static_cast<double>(record.examples));
     all.example_total.Add({{"model", model}}).Increment(static_cast<double>(record.examples));
   }
-  const prometheus::Labels own = {{"model", model}, {"signature", record.signature}};
+  const prometheus::Labels own = {{"model", model}, {"signature", signature}};
   all.signature_latency.Add(own, all.seconds).Observe(Seconds(record.latency));
   all.signature_queue.Add(own, all.seconds)
       .Observe(Seconds(record.wait_for_thread + inference.batching.queue_time));

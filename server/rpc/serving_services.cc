@@ -8,6 +8,15 @@ class ServingAdapter {
  public:
   explicit ServingAdapter(const ServingApi& api) : api_(api) {}
 
+  // ServingApi checks the model that a request names, for REST too.
+  static absl::Status Authorize(const Caller& /*caller*/,
+                                const google::protobuf::Message& /*any*/) {
+    return absl::OkStatus();
+  }
+  static absl::Status Authorize(const Caller& caller, const serving::ReloadConfigRequest& /*any*/) {
+    return caller.RequireEverything();
+  }
+
   absl::Status Predict(Rpc& rpc, serving::PredictRequest& request,
                        serving::PredictResponse& response) {
     return api_.Serve(
@@ -40,22 +49,22 @@ class ServingAdapter {
                       });
   }
 
-  absl::Status GetModelMetadata(Rpc& /*rpc*/, serving::GetModelMetadataRequest& request,
+  absl::Status GetModelMetadata(Rpc& rpc, serving::GetModelMetadataRequest& request,
                                 serving::GetModelMetadataResponse& response) {
     constexpr char kField[] = "signature_def";
     if (request.metadata_field().empty() ||
         std::ranges::count(request.metadata_field(), kField) != request.metadata_field_size())
       return InvalidArgument("metadata_field must be '", kField, "'");
     serving::SignatureDefMap signatures;
-    RETURN_IF_ERROR(
-        api_.GetSignatures(request.model_spec(), *response.mutable_model_spec(), signatures));
+    RETURN_IF_ERROR(api_.GetSignatures(*rpc.caller, request.model_spec(),
+                                       *response.mutable_model_spec(), signatures));
     if ((*response.mutable_metadata())[kField].PackFrom(signatures)) return absl::OkStatus();
     return ResourceExhausted("the signatures are too large for a reply");
   }
 
-  absl::Status GetModelStatus(Rpc& /*rpc*/, serving::GetModelStatusRequest& request,
+  absl::Status GetModelStatus(Rpc& rpc, serving::GetModelStatusRequest& request,
                               serving::GetModelStatusResponse& response) {
-    return api_.GetStatus(request.model_spec(), response);
+    return api_.GetStatus(*rpc.caller, request.model_spec(), response);
   }
 
   absl::Status ReloadConfig(Rpc& /*rpc*/, serving::ReloadConfigRequest& request,
@@ -76,15 +85,17 @@ class ServingAdapter {
 std::vector<Service> MakeServingServices(const ServingApi& api) {
   const auto adapter = std::make_shared<ServingAdapter>(api);
   return {ServiceBuilder("tensorflow.serving.PredictionService", adapter)
-              .Add("Predict", &ServingAdapter::Predict)
-              .Add("Classify", &ServingAdapter::Classify)
-              .Add("Regress", &ServingAdapter::Regress)
-              .Add("MultiInference", &ServingAdapter::MultiInference)
-              .Add("GetModelMetadata", &ServingAdapter::GetModelMetadata)
+              .Add("Predict", Role::kCall, &ServingAdapter::Predict)
+              .Add("Classify", Role::kCall, &ServingAdapter::Classify)
+              .Add("Regress", Role::kCall, &ServingAdapter::Regress)
+              .Add("MultiInference", Role::kCall, &ServingAdapter::MultiInference)
+              .Add("GetModelMetadata", Role::kCall, &ServingAdapter::GetModelMetadata)
               .Build(),
           ServiceBuilder("tensorflow.serving.ModelService", adapter)
-              .Add("GetModelStatus", &ServingAdapter::GetModelStatus)
-              .Add("HandleReloadConfigRequest", &ServingAdapter::ReloadConfig)
+              .Add("GetModelStatus", Role::kCall, &ServingAdapter::GetModelStatus)
+              .AsRelief()
+              .Add("HandleReloadConfigRequest", Role::kAdmin, &ServingAdapter::ReloadConfig)
+              .AsRelief()
               .Build()};
 }
 

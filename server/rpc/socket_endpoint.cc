@@ -1,13 +1,11 @@
 #include "server/rpc/socket_endpoint.h"
 
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <system_error>
 
+#include "grpc/support/alloc.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
@@ -19,48 +17,59 @@ using grpc_event_engine::experimental::SliceBuffer;
 using Callback = absl::AnyInvocable<void(absl::Status)>;
 
 // Larger blocks are not reused by malloc, and so cost page faults.
-constexpr int kMaxSliceBytes = 256 << 10;
+constexpr size_t kMaxSliceBytes = 256 << 10;
 // One task moves about this much at most, so that it does not hold up the others.
 constexpr size_t kMaxBytesPerTurn = 4 << 20;
 constexpr size_t kMaxSlicesPerSend = 256;
 
-absl::Status ConnectionError(int error) {
-  return Error(absl::StatusCode::kUnavailable,
-               "the connection failed: ", std::generic_category().message(error));
+// Its bytes count as held by the socket for as long as gRPC or a call refers to them.
+Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
+  struct Header {
+    std::shared_ptr<Socket> socket;
+    size_t bytes;
+  };
+  const size_t bytes = sizeof(Header) + size;
+  auto* header = new (gpr_malloc(bytes)) Header{.socket = socket, .bytes = bytes};
+  socket->Hold(bytes);
+  return Slice(grpc_slice_new_with_user_data(
+      header + 1, size,
+      [](void* memory) {
+        auto* held = static_cast<Header*>(memory);
+        held->socket->Release(held->bytes);
+        std::destroy_at(held);
+        gpr_free(memory);
+      },
+      header));
 }
 
 // Appends what has arrived, which may be nothing. Slices are made to measure, so a request that
 // waits holds no more memory than its size, and an idle connection holds none.
-absl::Status Receive(int socket, SliceBuffer& buffer) {
+absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer) {
   while (buffer.Length() < kMaxBytesPerTurn) {
-    int available = 0;
-    ioctl(socket, FIONREAD, &available);
+    const size_t available = socket->Available();
     if (available == 0 && buffer.Length() > 0) break;
     // With none available, the read tells why.
-    const int wanted = std::clamp(available, 1, kMaxSliceBytes);
-    grpc_slice bytes = grpc_slice_malloc_large(wanted);
-    const ssize_t received = recv(socket, GRPC_SLICE_START_PTR(bytes), wanted, 0);
-    const int error = errno;
-    Slice slice(bytes);
-    if (received == 0) return absl::UnavailableError("the connection was closed");
-    if (received < 0) return error == EAGAIN ? absl::OkStatus() : ConnectionError(error);
+    const size_t wanted = std::clamp<size_t>(available, 1, kMaxSliceBytes);
+    Slice slice = NewHeldSlice(socket, wanted);
+    char* bytes = reinterpret_cast<char*>(const_cast<uint8_t*>(slice.data()));
+    ASSIGN_OR_RETURN(const size_t received, socket->Receive({bytes, wanted}));
+    if (received == 0) break;
     buffer.AppendIndexed(slice.TakeSubSlice(0, received));
     // More of a large message has probably come meanwhile. After a small one it is rare.
-    if (received == available && available < kMaxSliceBytes / 8) break;
+    if (received == available && available < Socket::kRecordBytes) break;
   }
   return absl::OkStatus();
 }
 
 // Removes from the buffer what the socket takes without blocking.
-absl::Status Send(int socket, SliceBuffer& buffer) {
+absl::Status Send(Socket& socket, SliceBuffer& buffer) {
   for (size_t total = 0; buffer.Length() > 0 && total < kMaxBytesPerTurn;) {
     std::array<iovec, kMaxSlicesPerSend> pieces;
-    const msghdr message{.msg_iov = pieces.data(),
-                         .msg_iovlen = std::min(buffer.Count(), pieces.size())};
-    for (size_t i = 0; i < message.msg_iovlen; ++i)
+    const size_t count = std::min(buffer.Count(), pieces.size());
+    for (size_t i = 0; i < count; ++i)
       pieces[i] = {.iov_base = const_cast<uint8_t*>(buffer[i].data()), .iov_len = buffer[i].size()};
-    const ssize_t sent = sendmsg(socket, &message, MSG_NOSIGNAL);
-    if (sent < 0) return errno == EAGAIN ? absl::OkStatus() : ConnectionError(errno);
+    ASSIGN_OR_RETURN(const size_t sent, socket.Send({pieces.data(), count}));
+    if (sent == 0) break;
     SliceBuffer done;
     buffer.MoveFirstNBytesIntoSliceBuffer(sent, done);
     total += sent;
@@ -71,14 +80,15 @@ absl::Status Send(int socket, SliceBuffer& buffer) {
 // Waiting tasks share it with the endpoint, so the socket stays open while it is watched.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Descriptor socket, EventLoop& loop) : socket_(std::move(socket)), loop_(loop) {}
+  Connection(std::shared_ptr<Socket> socket, EventLoop& loop)
+      : socket_(std::move(socket)), loop_(loop) {}
 
-  int socket() const { return socket_.get(); }
+  Socket& socket() const { return *socket_; }
 
   // Always waits first: the last read has most likely emptied the socket.
   void Read(SliceBuffer& buffer, Callback done) {
     auto read = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
-      const absl::Status status = Receive(self->socket(), buffer);
+      const absl::Status status = Receive(self->socket_, buffer);
       if (buffer.Length() > 0) {
         done(absl::OkStatus());
       } else if (status.ok()) {
@@ -87,7 +97,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         done(status);
       }
     };
-    loop_.poller().WhenReadable(socket(), std::move(read));
+    loop_.poller().WhenReadable(socket_->descriptor(), std::move(read));
   }
 
   // True if all was sent at once. Otherwise it calls back, but never from within.
@@ -102,12 +112,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto resume = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
       if (self->Write(buffer, done)) done(absl::OkStatus());
     };
-    loop_.poller().WhenWritable(socket(), std::move(resume));
+    loop_.poller().WhenWritable(socket_->descriptor(), std::move(resume));
     return false;
   }
 
  private:
-  const Descriptor socket_;
+  const std::shared_ptr<Socket> socket_;
   EventLoop& loop_;
 };
 
@@ -121,13 +131,13 @@ EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query)
 
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
-  SocketEndpoint(Descriptor socket, EventLoop& loop)
-      : peer_(AddressOf(socket.get(), getpeername)),
-        local_(AddressOf(socket.get(), getsockname)),
+  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop)
+      : peer_(AddressOf(socket->descriptor(), getpeername)),
+        local_(AddressOf(socket->descriptor(), getsockname)),
         connection_(std::make_shared<Connection>(std::move(socket), loop)) {}
 
   // This makes a waiting read or write fail.
-  ~SocketEndpoint() override { shutdown(connection_->socket(), SHUT_RDWR); }
+  ~SocketEndpoint() override { connection_->socket().ShutDown(); }
 
   bool Read(Callback done, SliceBuffer* buffer, ReadArgs /*args*/) override {
     buffer->Clear();
@@ -151,7 +161,8 @@ class SocketEndpoint final : public EventEngine::Endpoint {
 
 }  // namespace
 
-std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(Descriptor socket, EventLoop& loop) {
+std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
+                                                          EventLoop& loop) {
   return std::make_unique<SocketEndpoint>(std::move(socket), loop);
 }
 

@@ -3,15 +3,15 @@
 
 #include <memory>
 
-#include "formats/descriptor.h"
 #include "grpc/event_engine/event_engine.h"
 #include "server/rpc/event_loop.h"
+#include "server/rpc/socket.h"
 
 namespace partita {
 
 // Lets gRPC read and write a connected, non-blocking TCP socket on the loop.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(
-    Descriptor socket, EventLoop& loop);
+    std::shared_ptr<Socket> socket, EventLoop& loop);
 
 }  // namespace partita
 

@@ -12,7 +12,9 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
           .allocator = &runtime.allocator(),
           .cancellation = context.cancellation,
           .writes = writes,
-          .receipt = context.receipt};
+          .receipt = context.receipt,
+          .permit = context.permit,
+          .is_waiting = runtime.options().is_waiting};
 }
 
 absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver) {
@@ -35,7 +37,9 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
                        .disabled_passes = runtime.options().disabled_passes};
   // Folding is computing too, and must round as a call does.
   const ThreadPool::CallScope scope(runtime.devices().pool());
+  const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(callable->compiled_, Compile(module, callable->target_));
+  runtime.compile_times().AddSince(start);
   callable->plans_ = std::make_unique<PlanCache>(callable->compiled_, callable->target_, runtime);
   for (const ResourceUse& use : callable->compiled_.footprint.uses) {
     if (use.handle.valid()) callable->AddClaims(use.handle, use.writes, callable->constant_claims_);
@@ -78,7 +82,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
   const KernelEnv env{.allocator = device.allocator,
                       .runner = device.runner,
                       .resources = &transaction,
-                      .files = context.files != nullptr ? context.files : &runtime_.files(),
+                      .files = &context.FilesOr(runtime_),
                       .cancellation = context.cancellation};
   if (context.trace != nullptr) context.trace->events.clear();
   if (context.plan != nullptr) *context.plan = choice.plan;
@@ -89,12 +93,10 @@ absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& con
                             ResultSink sink) const {
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = Transact(args, context, sink);
-  const int64_t nanos = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
   const std::lock_guard lock(mutex_);
-  ++usage_.calls;
+  usage_.calls.Add(time);
   usage_.failures += status.ok() ? 0 : 1;
-  usage_.total_nanos += nanos;
-  usage_.longest_nanos = std::max(usage_.longest_nanos, nanos);
   return status;
 }
 

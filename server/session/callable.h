@@ -17,6 +17,10 @@ namespace partita {
 
 // What a protocol adapter tells the one call path about a request.
 struct CallContext {
+  const FileAccess& FilesOr(const Runtime& runtime) const {
+    return files != nullptr ? *files : runtime.files();
+  }
+
   const Cancellation* cancellation = nullptr;
   // Filled if it is not null.
   Trace* trace = nullptr;
@@ -28,6 +32,8 @@ struct CallContext {
   const FileAccess* files = nullptr;
   // If it is not null, a retry is not applied again.
   const RequestId* request_id = nullptr;
+  // If it is null, the call may touch every container of its realm.
+  const Permit* permit = nullptr;
 };
 
 // With no claims yet.
@@ -45,11 +51,9 @@ class Callable {
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
 
   struct Usage : PlanCache::Usage {
-    int64_t calls = 0;
-    int64_t failures = 0;
     // Waiting for locks counts, and waiting for the disk does not.
-    int64_t total_nanos = 0;
-    int64_t longest_nanos = 0;
+    Timings calls;
+    int64_t failures = 0;
   };
 
   static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,

@@ -4,6 +4,7 @@
 
 #include "graph/import.h"
 #include "graph/link.h"
+#include "server/session/node_limit.h"
 #include "server/state/record.h"
 
 namespace partita {
@@ -117,6 +118,21 @@ std::vector<std::string> FunctionRegistry::ContainerNames() const {
   return names;
 }
 
+std::vector<FunctionRegistry::Activity> FunctionRegistry::Activities() const {
+  std::vector<Activity> activities;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [container, entry] : containers_) {
+    for (const auto& [name, function] : *entry.library) {
+      const auto cached = entry.cache.find(name);
+      activities.push_back(
+          {.container = container,
+           .function = name,
+           .callable = cached != entry.cache.end() ? cached->second.prepared.callable : nullptr});
+    }
+  }
+  return activities;
+}
+
 std::shared_ptr<const FunctionLibrary> FunctionRegistry::Library(std::string_view container) const {
   const std::lock_guard lock(mutex_);
   const auto found = containers_.find(container);
@@ -154,6 +170,10 @@ absl::StatusOr<FunctionRegistry::Registration> FunctionRegistry::Register(
     (stored == nullptr ? registration.added : registration.replaced).push_back(name);
     stored = function;
   }
+  int64_t nodes = 0;
+  for (const auto& [name, function] : library) nodes += CountNodes(*function);
+  if (registration.unchanged.size() < functions.size())
+    RETURN_IF_ERROR(CheckNodeCount(runtime_, "the container", nodes));
   RETURN_IF_ERROR(Commit(container, std::move(library)));
   return registration;
 }

@@ -32,6 +32,13 @@ class FunctionRegistry {
     std::shared_ptr<const StatefulOpCounts> stateful_ops;
   };
 
+  struct Activity {
+    std::string container;
+    std::string function;
+    // Null until it is compiled.
+    std::shared_ptr<const Callable> callable;
+  };
+
   // Takes the functions that the runtime's journal has read back.
   explicit FunctionRegistry(Runtime& runtime);
 
@@ -48,6 +55,8 @@ class FunctionRegistry {
   absl::Status SetDurability(std::string_view container, Durability mode);
 
   std::vector<std::string> ContainerNames() const;
+  // Of every function. It compiles nothing.
+  std::vector<Activity> Activities() const;
   std::shared_ptr<const FunctionLibrary> Library(std::string_view container) const;
   absl::StatusOr<std::shared_ptr<const StoredFunction>> Find(std::string_view container,
                                                              std::string_view name) const;

@@ -173,7 +173,9 @@ absl::StatusOr<PlanCache::Choice> PlanCache::Choose(std::span<const Tensor> args
     entry->unhoisted = entry->specialization.plan;
   }
   lock.unlock();
+  const auto start = std::chrono::steady_clock::now();
   ASSIGN_OR_RETURN(choice.plan, Make(signature, /*hoists=*/is_new));
+  runtime_.specialize_times().AddSince(start);
   lock.lock();
   if (is_new) {
     ++specialization_count_;

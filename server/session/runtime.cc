@@ -15,9 +15,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options)
 absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
                                                          std::unique_ptr<Storage> storage) {
   std::unique_ptr<Runtime> runtime(new Runtime(options));
-  // Or a session could read what native containers have stored.
-  const std::string database = absl::StrCat(options.data_dir, "/", kDatabaseFileName);
-  absl::StatusOr<std::unique_ptr<FileAccess>> files = FilesBelow(options.file_root, database);
+  absl::StatusOr<std::unique_ptr<FileAccess>> files = runtime->FilesIn("");
   RETURN_IF_ERROR(WithContext(files.status(), "--file_root"));
   runtime->files_ = *std::move(files);
 
@@ -31,6 +29,12 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
   runtime->native_requests_.emplace(runtime->store_, kNativeRealm, options.retry_window);
   runtime->session_requests_.emplace(runtime->store_, kPrivateRealmPrefix, options.retry_window);
   return runtime;
+}
+
+absl::StatusOr<std::unique_ptr<FileAccess>> Runtime::FilesIn(const std::string& folder) const {
+  // Or a session could read what native containers have stored.
+  const std::string database = absl::StrCat(options_.data_dir, "/", kDatabaseFileName);
+  return FilesInFolder(options_.file_root, folder, database);
 }
 
 }  // namespace partita

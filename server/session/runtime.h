@@ -40,6 +40,10 @@ class Runtime {
     PassSet disabled_passes;
     GpuWork gpu_work = GpuWork::kWorthwhile;
     RequestLog::Limits retry_window;
+    // In the functions of a native container, and in a session's graph and functions.
+    int64_t max_nodes = 2'000'000;
+    // See TransactionOptions.
+    void (*is_waiting)() = nullptr;
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
 
@@ -56,6 +60,11 @@ class Runtime {
   ResourceStore& store() { return store_; }
   Journal& journal() { return *journal_; }
   const FileAccess& files() const { return *files_; }
+  // Those in one folder of the file root.
+  absl::StatusOr<std::unique_ptr<FileAccess>> FilesIn(const std::string& folder) const;
+  // Of making generic plans, and plans for particular shapes.
+  SharedTimings& compile_times() { return compile_times_; }
+  SharedTimings& specialize_times() { return specialize_times_; }
   // Apart, so that sessions, whose every step has an id, crowd out no native ids.
   RequestLog& native_requests() { return *native_requests_; }
   RequestLog& session_requests() { return *session_requests_; }
@@ -70,6 +79,8 @@ class Runtime {
   ResourceStore store_;
   std::unique_ptr<Journal> journal_;
   std::unique_ptr<FileAccess> files_;
+  SharedTimings compile_times_;
+  SharedTimings specialize_times_;
   std::optional<RequestLog> native_requests_;
   std::optional<RequestLog> session_requests_;
 };

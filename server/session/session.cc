@@ -1,12 +1,10 @@
 #include "server/session/session.h"
 
 #include "formats/bytes.h"
+#include "server/session/node_limit.h"
 
 namespace partita {
 namespace {
-
-// TensorFlow names the default container after the job.
-constexpr std::string_view kDefaultContainer = "localhost";
 
 std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
   std::string key;
@@ -55,13 +53,17 @@ absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {
     return Error(absl::StatusCode::kAborted, "the session's graph is at version ", version_,
                  ", not ", version);
   }
+  int64_t node_count = node_count_ + std::ssize(graph.nodes);
   for (const auto& [name, function] : graph.functions) {
     const auto known = library_.find(name);
+    if (known == library_.end()) node_count += CountNodes(*function);
     if (known != library_.end() && known->second->fingerprint != function->fingerprint) {
       return InvalidArgument("the session already has a different function named '", name, "'");
     }
   }
+  RETURN_IF_ERROR(CheckNodeCount(runtime_, "the session", node_count));
   RETURN_IF_ERROR(graph_.Append(std::move(graph.nodes)));
+  node_count_ = node_count;
   library_.merge(graph.functions);
   return ++version_;
 }
@@ -107,6 +109,8 @@ absl::StatusOr<int64_t> Session::Save(SavedCall call) {
     RETURN_IF_ERROR(CheckCut(graph_, call.cut));
   }
   const std::lock_guard lock(mutex_);
+  if (saved_.size() >= kMaxSavedCalls)
+    return ResourceExhausted("a session may have at most ", kMaxSavedCalls, " callables");
   saved_[next_handle_] = std::make_shared<const SavedCall>(std::move(call));
   return next_handle_++;
 }

@@ -25,6 +25,8 @@ struct SessionOptions {
   bool isolated = false;
   // For steps that give none. Zero: no limit.
   std::chrono::milliseconds timeout{0};
+  // Nobody else can use or close it.
+  std::string owner;
 };
 
 // A TensorFlow session: a graph that grows, whose parts are run as functions.
@@ -38,6 +40,9 @@ class Session {
     bool traced = false;
     bool lists_partitions = false;
   };
+
+  // TensorFlow names the default container after the job.
+  static constexpr std::string_view kDefaultContainer = "localhost";
 
   // Where its containers are if it is not isolated.
   static Resolver SharedResolver(Runtime& runtime, std::string_view container = "");
@@ -73,6 +78,7 @@ class Session {
   struct PartialRun;
 
   static constexpr size_t kMaxCompiledCuts = 256;
+  static constexpr size_t kMaxSavedCalls = 65'536;
   // Clients do not say when they give one up.
   static constexpr size_t kMaxPartialRuns = 256;
 
@@ -92,6 +98,7 @@ class Session {
   mutable std::shared_mutex graph_mutex_;
   StoredGraph graph_;
   FunctionLibrary library_;
+  int64_t node_count_ = 0;
   int64_t version_ = 0;
 
   mutable std::mutex mutex_;

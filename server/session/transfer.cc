@@ -90,7 +90,8 @@ absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const
   if (listings.empty())
     return NotFound("container '", resolver.default_container(), "' has no variables or tables");
 
-  ASSIGN_OR_RETURN(CheckpointWriter writer, CheckpointWriter::Create(runtime.files(), prefix));
+  ASSIGN_OR_RETURN(CheckpointWriter writer,
+                   CheckpointWriter::Create(context.FilesOr(runtime), prefix));
   std::vector<std::string> names;
   std::map<std::string_view, std::vector<std::string>> tables;
   for (const auto& [cell, state] : listings) {
@@ -114,7 +115,7 @@ absl::StatusOr<std::vector<std::string>> ImportContainer(Runtime& runtime, const
                                                          const std::string& prefix, bool replace,
                                                          const CallContext& context) {
   ASSIGN_OR_RETURN(CheckpointReader reader,
-                   CheckpointReader::Open(runtime.files(), prefix, runtime.allocator()));
+                   CheckpointReader::Open(context.FilesOr(runtime), prefix, runtime.allocator()));
   ASSIGN_OR_RETURN(const States states, LoadResources(reader, *context.cancellation));
   TransactionOptions options = TransactionFor(runtime, resolver, context, /*writes=*/true);
   std::vector<std::string> names;
@@ -141,9 +142,9 @@ absl::StatusOr<std::vector<std::string>> ImportContainer(Runtime& runtime, const
 absl::Status BackUp(Runtime& runtime, const std::string& folder, const CallContext& context) {
   if (folder.empty()) return InvalidArgument("the backup needs a folder");
   const std::string path = absl::StrCat(folder, "/", kDatabaseFileName);
-  if (runtime.files().Open(path).ok())
+  if (context.FilesOr(runtime).Open(path).ok())
     return AlreadyExists("'", folder, "' already holds a data directory; choose a new folder");
-  ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, runtime.files().Create(path));
+  ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file, context.FilesOr(runtime).Create(path));
   RETURN_IF_ERROR(WithContext(
       runtime.journal().Backup(file->staging_path(), [&] { return context.cancellation->Check(); }),
       "cannot back up to '", folder, "'"));

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "absl/cleanup/cleanup.h"
 #include "kernels/tensor/errors.h"
 #include "server/state/resource_codec.h"
 
@@ -80,6 +81,7 @@ void Journal::Serve() {
 
 absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Extra* extra) {
   if (batch.changes.empty() && extra == nullptr && !is_failing_) return absl::OkStatus();
+  const absl::Cleanup time = [this, start = Clock::now()] { write_times_.AddSince(start); };
   return storage_->Write([&]() -> absl::Status {
     // Shows whether the disk is back, and buries the write that failed.
     if (is_failing_)

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_JOURNAL_H_
 #define PARTITA_SERVER_STATE_JOURNAL_H_
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "kernels/tensor/allocator.h"
+#include "server/device/timings.h"
 #include "server/state/resource_store.h"
 #include "server/state/storage.h"
 
@@ -47,6 +49,10 @@ class Journal {
 
   std::vector<Definition> TakeDefinitions() { return std::move(definitions_); }
 
+  // Of the writes to storage, each of which holds a batch of commits.
+  Timings write_times() const { return write_times_.Read(); }
+  bool is_failing() const { return is_failing_; }
+
   // These return once all that they promise is on disk.
   absl::Status FlushAll();
   absl::Status Write(Extra extra);
@@ -78,7 +84,8 @@ class Journal {
 
   // Held while storage is in use, and before the store's mutex.
   std::mutex write_mutex_;
-  bool is_failing_ = false;
+  std::atomic<bool> is_failing_ = false;
+  SharedTimings write_times_;
   // Guarded by the store's mutex.
   bool stopping_ = false;
   std::thread thread_;

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -68,8 +69,13 @@ bool Transaction::has_changes() const {
   return std::ranges::any_of(entries_, [](const auto& item) { return item.second.changed; });
 }
 
+absl::Status Transaction::CheckPermit(const Cell& cell) const {
+  return options_.permit != nullptr ? options_.permit->Check(cell.container()) : absl::OkStatus();
+}
+
 absl::Status Transaction::Begin() {
   RETURN_IF_ERROR(options_.cancellation->Check());
+  for (const Claim& claim : options_.claims) RETURN_IF_ERROR(CheckPermit(*claim.cell));
   holds_locks_ = options_.writes;
   // With no claims, the snapshot is taken at the first access.
   if (options_.claims.empty()) return absl::OkStatus();
@@ -84,7 +90,8 @@ absl::Status Transaction::Begin() {
     for (auto& [key, entry] : entries_) entry.cell->lock_.Enqueue(lock_owner_, entry.may_write);
     while (lock_owner_.pending > 0) {
       RETURN_IF_ERROR(options_.cancellation->Check());
-      lock_owner_.all_granted.wait_for(lock, kCancellationPoll);
+      const std::cv_status woken = lock_owner_.all_granted.wait_for(lock, kCancellationPoll);
+      if (woken == std::cv_status::timeout && options_.is_waiting != nullptr) options_.is_waiting();
     }
   }
   snapshot_commit_ = store_.last_commit_;
@@ -158,6 +165,9 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
                                                                 bool writes) {
   const auto found = entries_.find(cell.get());
   if (found != entries_.end() && (found->second.may_write || !writes)) return &found->second;
+  RETURN_IF_ERROR(CheckPermit(*cell));
+  // A lock that was taken and not noted would never be released.
+  const HeapGuard::Scope scope(/*throws=*/false);
   // An anonymous resource may be gone by the next attempt, and need not be kept for it.
   if (!cell->container().empty()) options_.claims.push_back({.cell = cell, .writes = writes});
 

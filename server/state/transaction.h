@@ -21,6 +21,15 @@ struct Claim {
   bool writes = false;
 };
 
+// Says which containers a caller may touch. Thread-safe.
+class Permit {
+ public:
+  virtual ~Permit() = default;
+
+  // Takes the store's name of the container.
+  virtual absl::Status Check(std::string_view container) const = 0;
+};
+
 struct TransactionOptions {
   const Resolver* resolver = nullptr;
   Allocator* allocator = nullptr;
@@ -31,6 +40,10 @@ struct TransactionOptions {
   bool writes = false;
   // Gets what the reply must wait for. If it is null, Run itself waits.
   Receipt* receipt = nullptr;
+  // If it is null, all that the resolver reaches.
+  const Permit* permit = nullptr;
+  // Told when the call has waited for locks a while. It must not use the store.
+  void (*is_waiting)() = nullptr;
 };
 
 // One attempt at a call. Calls are serializable: one that writes locks what it
@@ -104,6 +117,7 @@ class Transaction final : public ResourceAccess {
 
   // Nothing if the body must be run again.
   std::optional<absl::Status> Attempt(absl::FunctionRef<absl::Status(Transaction&)> body);
+  absl::Status CheckPermit(const Cell& cell) const;
   absl::Status Begin();
   absl::Status Commit();
   // These two need the store's mutex.

@@ -20,6 +20,10 @@ def simulated_gpus(bin_dir):
     return "--gpu=required", f"--gpu_module={Path(bin_dir).parent / 'tests/libsimulated_gpu.so'}"
 
 
+def is_sanitized(bin_dir):
+    return "PARTITA_SANITIZE:STRING=\n" not in (Path(bin_dir).parent / "CMakeCache.txt").read_text()
+
+
 class Daemon:
     """Runs until `stop`. As a context manager, it must then exit cleanly."""
 
@@ -34,7 +38,7 @@ class Daemon:
         with self._log.open("w") as log:
             self.process = subprocess.Popen([*command, *flags], stderr=log, **popen)
         deadline = time.monotonic() + 60
-        while not (found := re.search(r"listening on (\S+)\n", self.log)):
+        while not (found := re.search(r'listening on (\S+?)("})?\n', self.log)):
             if self.process.poll() is not None or time.monotonic() > deadline:
                 self.process.kill()
                 raise RuntimeError(f"exit {self.process.wait()}: {self.log}")
@@ -59,22 +63,33 @@ class Daemon:
     def __exit__(self, *_):
         assert self.stop() == 0, self.log
 
-    def cli(self, *words, stdin=None):
+    def cli(self, *words, stdin=None, env=None):
         command = [self.bin_dir / "partita", "--address", self.address, *map(str, words)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=60, input=stdin)
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=60, input=stdin, env=env
+        )
 
 
 class Native:
     """api.Run(function="f", args=[...]), with requests and replies as JSON."""
 
-    def __init__(self, address, container="", service="partita.v1.Partita"):
+    def __init__(self, address, container="", service="partita.v1.Partita", token=None):
         self.container = container
+        self.metadata = [("authorization", f"Bearer {token}")] if token else []
         self.channel = grpc.insecure_channel(address, UNLIMITED)
         pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
         self._service = pool.FindServiceByName(service)
 
     def memory_in_use(self):
         return int(self.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))
+
+    def method_names(self):
+        return list(self._service.methods_by_name)
+
+    def start(self, name, /, timeout=60, **fields):
+        """Gives the call's future."""
+        stub, request = self.prepare(name, **fields)
+        return stub.future(request, timeout, self.metadata)
 
     def message_types(self, name):
         """The classes of a method's request and reply."""
@@ -85,7 +100,7 @@ class Native:
         """The method, and a request for it."""
         request_type, reply_type = self.message_types(name)
         request = request_type()
-        if "container" in request.DESCRIPTOR.fields_by_name:
+        if isinstance(getattr(request, "container", None), str):
             request.container = self.container
         json_format.ParseDict(fields, request)
         stub = self.channel.unary_unary(
@@ -99,7 +114,7 @@ class Native:
         def call(timeout=60, **fields):
             stub, request = self.prepare(name, **fields)
             return json_format.MessageToDict(
-                stub(request, timeout), preserving_proto_field_name=True
+                stub(request, timeout, self.metadata), preserving_proto_field_name=True
             )
 
         return call

@@ -22,6 +22,7 @@ from tensorflow_serving.apis import (
 from .daemon import UNLIMITED, Daemon
 
 TIMEOUT = 120
+CLASSIFIER = ["--model_name=classifier", "--model_base_path=examples/models/classifier"]
 
 
 def free_ports(count):
@@ -113,6 +114,13 @@ class Server(Daemon):
             connection.close()
         is_json = text and reply.headers["Content-Type"] == "application/json"
         return reply.status, json.loads(text) if is_json else text
+
+    def metrics(self, headers=None):
+        """By the series' name and labels."""
+        status, text = self.http("/metrics", headers=headers)
+        assert status == 200, text
+        pairs = (line.rsplit(" ", 1) for line in text.split("\n") if line and line[0] != "#")
+        return {series: float(value) for series, value in pairs}
 
     def post(self, route, body):
         status, reply = self.http(f"/v1/models/{route}", body)

@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.framework import attr_value_pb2, function_pb2
 
+from .daemon import is_sanitized
 from .op_cases.case import sample
 
 v1 = tf.compat.v1
@@ -77,7 +78,7 @@ def test_the_classifier_learns_and_goes_on_in_its_next_run(bin_dir, daemon):
 
 def test_another_project_builds_against_the_installed_package(bin_dir, daemon, tmp_path):
     cache = (bin_dir.parent / "CMakeCache.txt").read_text()
-    if "PARTITA_SANITIZE:STRING=\n" not in cache:
+    if is_sanitized(bin_dir):
         pytest.skip("a sanitized library links only into a sanitized program")
     libraries = re.search(r"^CMAKE_PREFIX_PATH:\w+=(.*)$", cache, re.M)
     prefix, source, build = tmp_path / "prefix", tmp_path / "source", tmp_path / "build"

@@ -16,9 +16,7 @@ import partita
 from partita.v1 import partita_pb2 as pb
 
 from .daemon import UNLIMITED, Daemon, Native
-from .traced import read, register, run, tensor
-
-COUNTER = Path("examples/counter.pbtxt").read_text()
+from .traced import read, register, run, set_up_counter, tensor
 
 
 def open_stream(address, requests):
@@ -32,11 +30,6 @@ def open_stream(address, requests):
 def counting(api, by, **fields):
     args = [{"variable": "n"}, {"tensor": tensor(by)}]
     return api.prepare("Run", function="count", args=args, **fields)[1].SerializeToString()
-
-
-def set_up_counter(api):
-    api.RegisterFunctions(library_text=COUNTER)
-    api.CreateVariable(name="n", value=tensor(0))
 
 
 def total_of(reply):

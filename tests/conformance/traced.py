@@ -2,11 +2,17 @@
 
 import base64
 import contextlib
+from pathlib import Path
 
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
+
+
+def set_up_counter(api):
+    api.RegisterFunctions(library_text=Path("examples/counter.pbtxt").read_text())
+    api.CreateVariable(name="n", value=tensor(0))
 
 
 def library_of(function, *specs, name="f"):

@@ -41,7 +41,8 @@ absl::StatusOr<std::shared_ptr<Remote>> Remote::For(std::span<const Array> array
 
 Remote::Remote(std::string address, ClientOptions options)
     : options_(std::move(options)),
-      connection_(std::make_unique<Connection>(std::move(address), options_.timeout_seconds)) {}
+      connection_(std::make_unique<Connection>(std::move(address), options_.timeout_seconds,
+                                               options_.credentials)) {}
 
 // Failures are of no use here: what is left behind does no harm.
 Remote::~Remote() {

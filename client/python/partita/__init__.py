@@ -2,6 +2,7 @@
 
 from ._channels import AsyncChannel, BlockingChannel
 from ._client import AsyncClient, Client
+from ._credentials import Credentials
 from ._errors import (
     AlreadyExistsError,
     CancelledError,
@@ -14,6 +15,7 @@ from ._errors import (
     PartitaError,
     PermissionDeniedError,
     ResourceExhaustedError,
+    UnauthenticatedError,
     UnavailableError,
     UnimplementedError,
 )
@@ -32,6 +34,7 @@ __all__ = [
     "AsyncGradient",
     "CancelledError",
     "Client",
+    "Credentials",
     "DataLossError",
     "DeadlineExceededError",
     "FailedPreconditionError",
@@ -44,6 +47,7 @@ __all__ = [
     "PartitaError",
     "PermissionDeniedError",
     "ResourceExhaustedError",
+    "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
 ]

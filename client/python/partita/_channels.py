@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from ._credentials import Credentials, metadata_of, transport_of
 from ._errors import error_of
 
 T = TypeVar("T")
@@ -95,9 +96,13 @@ class _Progress(Generic[T]):
 
 
 class BlockingChannel:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
         self.address = address
-        self._channel = grpc.insecure_channel(address, _OPTIONS)
+        self._metadata = metadata_of(credentials)
+        if transport := transport_of(credentials):
+            self._channel = grpc.secure_channel(address, transport, _OPTIONS)
+        else:
+            self._channel = grpc.insecure_channel(address, _OPTIONS)
 
     def close(self) -> None:
         self._channel.close()
@@ -122,12 +127,14 @@ class BlockingChannel:
 
     def _send(self, step: Send) -> bytes:
         method: grpc.UnaryUnaryMultiCallable[bytes, bytes] = self._channel.unary_unary(step.path)
-        return method(step.request.SerializeToString(), timeout=step.timeout)
+        return method(
+            step.request.SerializeToString(), timeout=step.timeout, metadata=self._metadata
+        )
 
     def _stream(self, step: Stream) -> list[bytes]:
         method: grpc.StreamStreamMultiCallable[bytes, bytes]
         method = self._channel.stream_stream(step.path)
-        replies = method(step.serialized(), timeout=step.timeout)
+        replies = method(step.serialized(), timeout=step.timeout, metadata=self._metadata)
         try:
             return list(replies)
         finally:
@@ -135,12 +142,16 @@ class BlockingChannel:
 
 
 class AsyncChannel:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, credentials: Credentials) -> None:
         self.address = address
+        self._metadata = metadata_of(credentials)
+        self._transport = transport_of(credentials)
         # Opened by the first request, because it belongs to the loop that is running then.
         self._channel: grpc.aio.Channel | None = None
 
     def _opened(self) -> grpc.aio.Channel:
+        if self._channel is None and self._transport:
+            self._channel = grpc.aio.secure_channel(self.address, self._transport, _OPTIONS)
         if self._channel is None:
             self._channel = grpc.aio.insecure_channel(self.address, _OPTIONS)
         return self._channel
@@ -169,9 +180,16 @@ class AsyncChannel:
     async def _send(self, step: Send) -> bytes:
         method: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
         method = self._opened().unary_unary(step.path)
-        return await method(step.request.SerializeToString(), timeout=step.timeout)
+        return await method(
+            step.request.SerializeToString(), timeout=step.timeout, metadata=self._metadata
+        )
 
     async def _stream(self, step: Stream) -> list[bytes]:
         method: grpc.aio.StreamStreamMultiCallable[bytes, bytes]
         method = self._opened().stream_stream(step.path)
-        return [reply async for reply in method(step.serialized(), timeout=step.timeout)]
+        return [
+            reply
+            async for reply in method(
+                step.serialized(), timeout=step.timeout, metadata=self._metadata
+            )
+        ]

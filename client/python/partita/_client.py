@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from . import _deploy, _generated, _tensors
 from ._channels import AsyncChannel, BlockingChannel, Steps
+from ._credentials import Credentials
 from ._errors import InvalidArgumentError, NotFoundError
 from ._exchange import Exchange, Options
 from ._function import RemoteFunction
@@ -25,7 +26,7 @@ _VIEWS = {None: pb.VIEW_NONE, "nodes": pb.VIEW_NODES, "plan": pb.VIEW_PLAN}
 
 
 class _Client(Connected[Channel]):
-    _open: Callable[[str], Channel]
+    _open: Callable[[str, Credentials], Channel]
 
     def __init__(
         self,
@@ -34,6 +35,7 @@ class _Client(Connected[Channel]):
         container: str | None = None,
         timeout: float | None = None,
         retry_for: float = 10.0,
+        credentials: Credentials | None = None,
     ) -> None:
         """Connects when it is first used.
 
@@ -42,11 +44,13 @@ class _Client(Connected[Channel]):
             container: By default $PARTITA_CONTAINER, or else "default".
             timeout: Seconds for each method or call, with its retries.
             retry_for: Seconds for which to keep trying while the daemon is unavailable.
+            credentials: A token and TLS. By default, those that the environment gives.
         """
         address = address or os.environ.get("PARTITA_ADDRESS") or "127.0.0.1:8500"
         container = container or os.environ.get("PARTITA_CONTAINER") or "default"
         options = Options(container, timeout, retry_for)
-        super().__init__(self._open(address.removeprefix("grpc://")), options)
+        channel = self._open(address.removeprefix("grpc://"), credentials or Credentials())
+        super().__init__(channel, options)
         self._stored_names = collections.defaultdict[str, StoredNames](StoredNames)
 
     def with_timeout(self, seconds: float | None) -> Self:

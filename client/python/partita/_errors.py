@@ -48,13 +48,19 @@ class UnimplementedError(PartitaError):
 
 
 class ResourceExhaustedError(PartitaError):
-    """Out of memory, or recursion too deep."""
+    """The daemon is overloaded or out of memory, or the request is beyond one of its limits."""
 
     code = grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
+class UnauthenticatedError(PartitaError):
+    """The token is missing, or not known."""
+
+    code = grpc.StatusCode.UNAUTHENTICATED
+
+
 class PermissionDeniedError(PartitaError):
-    """A path outside the daemon's --file_root."""
+    """Beyond the token's role or scope, or a path outside the daemon's --file_root."""
 
     code = grpc.StatusCode.PERMISSION_DENIED
 

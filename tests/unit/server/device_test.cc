@@ -5,6 +5,7 @@
 
 #include "server/device/device_manager.h"
 #include "server/device/machine.h"
+#include "server/device/timings.h"
 #include "tests/support/checks.h"
 #include "tests/support/temp_folder.h"
 
@@ -30,6 +31,30 @@ TEST(MachineTest, ReadsVersionOneMountedAtTheTop) {
   root.Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "4096\n");
   EXPECT_EQ(ReadMachineLimits(root.path()).cpus, 1);
   EXPECT_EQ(ReadMachineLimits(root.path()).memory_bytes, 4096);
+}
+
+TEST(ThreadPoolTest, ThrowsToTheCallerWhatAHelperThrows) {
+  ThreadPool pool(2);
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<bool> has_helped = false;
+  const auto task = [&](int /*index*/) {
+    if (std::this_thread::get_id() == caller) return has_helped.wait(false);
+    has_helped = true;
+    has_helped.notify_all();
+    throw std::bad_alloc();
+  };
+  EXPECT_THROW(pool.Run(2, task), std::bad_alloc);
+}
+
+TEST(TimingsTest, ABucketIncludesItsBound) {
+  using std::chrono::microseconds;
+  Timings timings;
+  for (const int micros : {0, 16, 17, 32, 33}) timings.Add(microseconds(micros));
+  timings.Add(std::chrono::hours(1));
+  EXPECT_EQ(std::vector(timings.buckets.begin(), timings.buckets.begin() + 4),
+            (std::vector<int64_t>{2, 2, 1, 0}));
+  EXPECT_EQ(timings.Quantile(0.5), microseconds(32));
+  EXPECT_EQ(timings.Quantile(0.99), std::chrono::hours(1));
 }
 
 TEST(ThreadPoolTest, RunsEveryTaskOnceForConcurrentAndNestedCallers) {

@@ -1,0 +1,26 @@
+#ifndef PARTITA_CLIENT_NATIVE_CREDENTIALS_H_
+#define PARTITA_CLIENT_NATIVE_CREDENTIALS_H_
+
+#include <string>
+
+namespace partita {
+
+// How a client proves who it is, and checks the daemon. What is left empty is taken from the
+// environment: $PARTITA_TOKEN or $PARTITA_TOKEN_FILE, $PARTITA_TLS, $PARTITA_TLS_CA,
+// $PARTITA_TLS_CERT and $PARTITA_TLS_KEY.
+struct Credentials {
+  // One or the other.
+  std::string token;
+  std::string token_file;
+  // Any of the three files implies it.
+  bool tls = false;
+  // The authorities to trust, as PEM. By default, the system's.
+  std::string ca_file;
+  // For mutual TLS, as PEM.
+  std::string cert_file;
+  std::string key_file;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_CLIENT_NATIVE_CREDENTIALS_H_

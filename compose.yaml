@@ -1,0 +1,3 @@
+name: partita
+include:
+  - deploy/compose.yaml

@@ -1,0 +1,7 @@
+#!/bin/sh
+# Puts on a daemon the functions and the variable that the scenarios in deploy/ghz call.
+# example.sh EXAMPLES_FOLDER
+set -e
+partita register "$1/counter.pbtxt" --replace
+partita register "$1/load.pbtxt" --replace
+partita variables create visits 0 --dtype int64 --if-absent
