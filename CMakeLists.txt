@@ -79,7 +79,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   target_compile_definitions(partita_json PRIVATE BOOST_JSON_NO_LIB)
   partita_layer(rpc server/rpc
     PUBLIC partita_models
-    PRIVATE partita_json partita_native_proto partita_reflection_proto
+    PRIVATE partita_json partita_eager_proto partita_native_proto partita_reflection_proto
             absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
             absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
             spdlog::spdlog ZLIB::ZLIB)

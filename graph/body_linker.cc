@@ -110,6 +110,11 @@ absl::Status BodyLinker::Resolve(int node, Reached& reached) {
   } else if (const AttrValue* gradient = attrs.Find("_gradient_op_type")) {
     if (const auto* name = gradient->As<std::string>()) reached.node.gradient_op = *name;
   }
+  for (const auto& [name, value] : operation.attrs.entries()) {
+    const auto* function = value->As<FunctionRef>();
+    if (function == nullptr || operation.def->RunsFunctions()) continue;
+    ASSIGN_OR_RETURN(operation.function, instantiator_.LinkForKernel(*function));
+  }
   reached.node.operation = std::make_shared<const Operation>(std::move(operation));
   return absl::OkStatus();
 }

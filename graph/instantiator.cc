@@ -7,6 +7,7 @@
 #include "graph/blame.h"
 #include "graph/builder.h"
 #include "graph/counted_loop.h"
+#include "graph/module_linker.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/op_registry.h"
 
@@ -16,6 +17,7 @@ namespace {
 // A function with attributes can ask for ever new instances of itself.
 constexpr size_t kMaxInstances = 100'000;
 constexpr size_t kMaxKeyBytes = 4096;
+constexpr int kMaxKernelDepth = 16;
 
 absl::Status CheckTypes(const Instance& instance, std::string_view side,
                         const std::vector<Port>& declared, std::span<const DType> wanted) {
@@ -30,6 +32,11 @@ std::string_view AdviceOn(std::string_view op) {
   if (absl::StrContains(op, "PyFunc")) return "; it needs the client's Python";
   if (absl::StrContains(op, "Queue")) return "; queues are not supported, so feed the data";
   if (op == "XlaCallModule") return "; it holds StableHLO, so export with TensorFlow's own ops";
+  if (op == "_Recv" || op == "_HostRecv") {
+    return "; the daemon fetches nothing from a client or between parts of a function, so call the "
+           "function, and make its tensors and variables, within one `with tf.device(...)` of the "
+           "daemon";
+  }
   return "";
 }
 
@@ -77,6 +84,27 @@ absl::StatusOr<int> Instantiator::Request(const FunctionRef& function) {
   const auto [entry, is_new] = index_by_key_.emplace(key, next);
   if (is_new) instances_.push_back(std::move(instance));
   return entry->second;
+}
+
+absl::StatusOr<std::shared_ptr<const LinkedFunction>> Instantiator::LinkForKernel(
+    const FunctionRef& function) {
+  const StoredFunction* stored = FindFunction(function.name);
+  if (stored == nullptr) return NotFound("there is no function '", function.name, "'");
+  if (!stored->signature.attrs.empty())
+    return Unimplemented("function '", function.name,
+                         "' has attributes, so a dataset cannot call it");
+  const auto [entry, is_new] = kernel_functions_->try_emplace(
+      function.name, ResourceExhausted("the functions of datasets are nested more than ",
+                                       kMaxKernelDepth, " deep"));
+  if (!is_new || kernel_depth_ == kMaxKernelDepth) return entry->second;
+  Instantiator inner(library_, allocator_);
+  inner.kernel_functions_ = kernel_functions_;
+  inner.kernel_depth_ = kernel_depth_ + 1;
+  absl::StatusOr<Module> module = LinkModule(*stored, inner);
+  if (!module.ok()) return entry->second = module.status();
+  auto linked = std::make_shared<LinkedFunction>();
+  linked->module = *std::move(module);
+  return entry->second = std::move(linked);
 }
 
 // With no `outputs`, the function is a condition and gives one tensor of any dtype.

@@ -10,6 +10,7 @@
 
 #include "graph/graph.h"
 #include "graph/library.h"
+#include "kernels/ops/kernel.h"
 
 namespace partita {
 
@@ -27,6 +28,16 @@ struct Instance {
   std::optional<Node> gradient_node;
 };
 
+// A kernel's function, as linking leaves it. It must be compiled before it can be called.
+struct LinkedFunction final : KernelFunction {
+  absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> /*args*/,
+                                           const KernelEnv& /*env*/) const override {
+    return absl::InternalError("a kernel's function was not compiled");
+  }
+
+  Module module;
+};
+
 class Instantiator {
  public:
   Instantiator(const FunctionLibrary& library, Allocator& allocator)
@@ -39,6 +50,8 @@ class Instantiator {
   // checked that their signatures suit it.
   absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation, const Origin& origin);
   absl::StatusOr<int> Request(const FunctionRef& function);
+  // Links a module of its own, since a kernel may keep the function for longer than the plan lives.
+  absl::StatusOr<std::shared_ptr<const LinkedFunction>> LinkForKernel(const FunctionRef& function);
   // Returns its index in the module.
   int AddFunction(Graph graph);
   // Instance i is function i + 1 of the module. It grows as they are linked.
@@ -70,6 +83,11 @@ class Instantiator {
   std::map<std::string, int> index_by_key_;
   std::map<std::string, MissingOp> missing_;
   absl::Status first_fault_;
+  // Shared with the instantiators of those functions, which know how deep they are.
+  using KernelFunctions =
+      std::map<std::string, absl::StatusOr<std::shared_ptr<const LinkedFunction>>>;
+  std::shared_ptr<KernelFunctions> kernel_functions_ = std::make_shared<KernelFunctions>();
+  int kernel_depth_ = 0;
 };
 
 }  // namespace partita

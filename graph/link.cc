@@ -53,6 +53,16 @@ class CutLinker final : public BodyLinker {
     return Finish(feed_types, std::move(results));
   }
 
+  Cut AroundLastNode() {
+    const int last = stored().size() - 1;
+    const std::string& name = stored().node(last).name();
+    Cut cut{.feeds = stored().node(last).inputs(), .targets = {name}};
+    // If the node is at fault, linking it says so.
+    const size_t count = PeekOutputs(last).value_or(std::vector<Port>()).size();
+    for (size_t i = 0; i < count; ++i) cut.fetches.push_back(absl::StrCat(name, ":", i));
+    return cut;
+  }
+
  private:
   absl::Status Substitute(Value tensor, Value substitute, std::string_view name) {
     if (!substitutes_.emplace(tensor, substitute).second)
@@ -110,8 +120,14 @@ absl::Status CheckCut(const StoredGraph& graph, const Cut& cut) {
 absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const FunctionLibrary& library,
                                     Allocator& allocator) {
   Instantiator instantiator(library, allocator);
-  ASSIGN_OR_RETURN(const Instance entry, Instance::Create(function, {}));
-  return ModuleLinker(instantiator).Complete(LinkInstance(entry, instantiator));
+  return LinkModule(function, instantiator);
+}
+
+absl::StatusOr<Module> LinkLastNode(const StoredGraph& graph, const std::vector<DType>& feed_types,
+                                    const FunctionLibrary& library, Allocator& allocator) {
+  Instantiator instantiator(library, allocator);
+  CutLinker linker(graph, instantiator);
+  return ModuleLinker(instantiator).Complete(linker.Link(linker.AroundLastNode(), feed_types));
 }
 
 }  // namespace partita

@@ -35,6 +35,10 @@ absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
                                const std::vector<DType>& feed_types, const FunctionLibrary& library,
                                Allocator& allocator);
 
+// The function that takes the last node's inputs and gives all of its outputs.
+absl::StatusOr<Module> LinkLastNode(const StoredGraph& graph, const std::vector<DType>& feed_types,
+                                    const FunctionLibrary& library, Allocator& allocator);
+
 // Checks the names alone.
 absl::Status CheckCut(const StoredGraph& graph, const Cut& cut);
 

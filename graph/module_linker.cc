@@ -112,6 +112,11 @@ absl::StatusOr<Graph> LinkInstance(const Instance& instance, Instantiator& insta
   return FunctionLinker(instance, instantiator).Link();
 }
 
+absl::StatusOr<Module> LinkModule(const StoredFunction& function, Instantiator& instantiator) {
+  ASSIGN_OR_RETURN(const Instance entry, Instance::Create(function, {}));
+  return ModuleLinker(instantiator).Complete(LinkInstance(entry, instantiator));
+}
+
 absl::Status ModuleLinker::LinkAll() {
   for (int next = 1; next <= std::ssize(instantiator_.instances()); ++next)
     instantiator_.ReportFault(Get(next).status());

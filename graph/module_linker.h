@@ -13,6 +13,9 @@ namespace partita {
 
 absl::StatusOr<Graph> LinkInstance(const Instance& instance, Instantiator& instantiator);
 
+// The function, which has no attributes, and all that it can reach.
+absl::StatusOr<Module> LinkModule(const StoredFunction& function, Instantiator& instantiator);
+
 // Links instances when they are asked for, since differentiating one asks for others.
 class ModuleLinker final : public autodiff::Functions {
  public:

@@ -26,6 +26,10 @@ file(GLOB serving_protos CONFIGURE_DEPENDS serving/*.proto)
 partita_protos(serving_proto ${CMAKE_CURRENT_SOURCE_DIR} ${serving_protos})
 target_link_libraries(partita_serving_proto PUBLIC partita_compat_proto)
 
+file(GLOB eager_protos CONFIGURE_DEPENDS eager/*.proto)
+partita_protos(eager_proto ${CMAKE_CURRENT_SOURCE_DIR} ${eager_protos})
+target_link_libraries(partita_eager_proto PUBLIC partita_compat_proto)
+
 partita_protos(reflection_proto ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/reflection/reflection.proto)
 
 # Our own code holds raw tensors in cords, which share their bytes with gRPC's buffers. The

@@ -69,7 +69,7 @@ if(TARGET partita_client)
   add_dependencies(client_test partitad)
 
   add_subdirectory(fuzz)
-  partita_unit_test(fuzz fuzz_targets)
+  partita_unit_test(fuzz fuzz_targets absl::log_globals)
   target_compile_definitions(fuzz_test PRIVATE PARTITA_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 
   partita_test_program(load bench/load.cc partita_native_proto gRPC::grpc++)

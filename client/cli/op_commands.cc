@@ -61,8 +61,15 @@ void FormatAttr(std::string* out, const AttrDef& attr) {
   if (attr.default_value != nullptr) absl::StrAppend(out, " = ", attr.default_value->ToString());
 }
 
+// A name that starts with an underscore is private to TensorFlow.
+OpRegistry::Table PublicOps() {
+  OpRegistry::Table ops = OpRegistry::Global().ops();
+  std::erase_if(ops, [](const auto& row) { return row.first.starts_with('_'); });
+  return ops;
+}
+
 void PrintSignatures(const Output& output) {
-  for (const auto& [name, op] : OpRegistry::Global().ops()) {
+  for (const auto& [name, op] : PublicOps()) {
     output.Line(absl::StrCat(name, "(", absl::StrJoin(op.inputs, ", ", FormatArg), ") -> (",
                              absl::StrJoin(op.outputs, ", ", FormatArg), ") {",
                              absl::StrJoin(op.attrs, "; ", FormatAttr), "}"));
@@ -77,7 +84,7 @@ std::string_view GradientOf(const OpDef& op) {
 }
 
 void PrintManualPage(const Output& output) {
-  const OpRegistry::Table& ops = OpRegistry::Global().ops();
+  const OpRegistry::Table ops = PublicOps();
   output.Line("# Ops");
   output.Line("");
   output.Line(absl::StrCat("Partita runs these ", ops.size(),
@@ -118,7 +125,7 @@ std::string ToJsonArray(const std::vector<Item>& items, void (*format)(std::stri
 
 std::string OpsAsJson() {
   std::vector<std::string> entries;
-  for (const auto& [name, op] : OpRegistry::Global().ops()) {
+  for (const auto& [name, op] : PublicOps()) {
     JsonObject entry;
     entry.AddText("name", name);
     entry.Add("inputs", ToJsonArray(op.inputs, FormatArg));

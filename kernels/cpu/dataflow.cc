@@ -83,6 +83,16 @@ absl::Status FromValue(KernelContext& context) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Kernel> MakeSend(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  return [key = absl::StrCat(attrs.String("send_device"), ";", attrs.String("recv_device"), ";",
+                             attrs.String("tensor_name"))](KernelContext& context) {
+    Outbox* outbox = context.env().outbox;
+    return outbox != nullptr ? outbox->Send(key, context.TakeInput(0))
+                             : Unimplemented("only an eager context can send a tensor");
+  };
+}
+
 absl::Status None(KernelContext& /*context*/) { return absl::OkStatus(); }
 
 absl::Status HasValue(KernelContext& context) {
@@ -140,6 +150,7 @@ void AddDataflowKernels(KernelRegistry& kernels) {
   kernels.Add("OptionalNone", None);
   kernels.Add("OptionalHasValue", HasValue);
   kernels.Add("OptionalGetValue", MakeGetValue);
+  kernels.Add("_Send", MakeSend);
   kernels.Add("FakeParam", MakeFakeParam);
 }
 

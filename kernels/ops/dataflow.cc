@@ -49,6 +49,10 @@ void AddDataflowOps(OpRegistry& ops) {
   ops.Add("OptionalHasValue", "optional: variant -> has_value: bool", "", ScalarInputsAndOutputs);
   ops.Add("OptionalGetValue", "optional: variant -> components: output_types",
           "output_types: list(type) >= 1; output_shapes: list(shape) >= 1", ScalarInputs);
+  // Private to TensorFlow, whose eager client fetches what it sends.
+  ops.Add("_Send", "tensor: T ->",
+          "T: type; tensor_name: string; send_device: string; recv_device: string", DependsOnData,
+          kHasEffect);
   ops.Add("FakeParam", "-> output: dtype", "dtype: type; shape: shape", DependsOnData);
 }
 

@@ -15,6 +15,7 @@ void AddCrossOps(OpRegistry& ops);
 void AddCtcOps(OpRegistry& ops);
 void AddDataflowOps(OpRegistry& ops);
 void AddDataFormatOps(OpRegistry& ops);
+void AddDatasetOps(OpRegistry& ops);
 void AddDiagonalOps(OpRegistry& ops);
 void AddEditDistanceOps(OpRegistry& ops);
 void AddEinsumOps(OpRegistry& ops);
@@ -85,6 +86,7 @@ void AddAllOps(OpRegistry& ops) {
   AddCtcOps(ops);
   AddDataflowOps(ops);
   AddDataFormatOps(ops);
+  AddDatasetOps(ops);
   AddDiagonalOps(ops);
   AddEditDistanceOps(ops);
   AddEinsumOps(ops);

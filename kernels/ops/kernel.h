@@ -29,6 +29,18 @@ struct KernelEnv {
   const Cancellation* cancellation = nullptr;
   // Null on the host. A GPU's kernels allocate from it, and queue their work on it.
   DeviceStream* stream = nullptr;
+  // Null unless the client can fetch what is sent.
+  Outbox* outbox = nullptr;
+};
+
+// A function that a kernel calls, such as the one that a dataset maps. Thread-safe.
+class KernelFunction {
+ public:
+  virtual ~KernelFunction() = default;
+
+  // It runs as a part of the call that `env` belongs to.
+  virtual absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
+                                                   const KernelEnv& env) const = 0;
 };
 
 // One run of a kernel. Outputs whose shape the shape rule set are allocated.

@@ -16,6 +16,7 @@
 namespace partita {
 
 struct FusedProgram;
+class KernelFunction;
 class RandomStream;
 
 // An op with its attributes, and so with the dtype of every port.
@@ -28,6 +29,8 @@ struct Operation {
   std::vector<Port> outputs;
   // Set for ops with kRandom. Every plan of one library node shares it.
   std::shared_ptr<RandomStream> random_stream;
+  // Set for an op whose kernel calls the function that an attribute names.
+  std::shared_ptr<const KernelFunction> function;
   // Set for the op that stands for several elementwise ones.
   std::shared_ptr<const FusedProgram> fused;
 };

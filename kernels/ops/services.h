@@ -62,6 +62,14 @@ class ResourceAccess {
   virtual absl::StatusOr<Table*> ChangeTable(const ResourceHandle& handle, const Table& empty) = 0;
 };
 
+// Takes the tensors that a call sends to its client. One thread at a time.
+class Outbox {
+ public:
+  virtual ~Outbox() = default;
+
+  virtual absl::Status Send(std::string key, Tensor value) = 0;
+};
+
 // Declared in formats/file.h.
 class FileAccess;
 

@@ -96,7 +96,8 @@ class Forwarder {
 
   // An update that cannot fail is put off, so that the arithmetic on both sides of it can fuse.
   bool PutOff(int index, const Node& node) {
-    const bool is_assignment = node.Is(kReplacesResource) && node.inputs.size() == 2;
+    const bool is_assignment =
+        node.Is(kReplacesResource) && node.inputs.size() == 2 && node.num_outputs() == 0;
     const bool adds = node.Is(OpRole::kAddToVariable);
     if (!is_assignment && !adds && !node.Is(OpRole::kSubtractFromVariable)) return false;
     const Value handle = node.inputs[0];

@@ -2,7 +2,9 @@
 
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
 #include "graph/blame.h"
+#include "kernels/ops/end_of_sequence.h"
 #include "kernels/ops/truth.h"
 #include "kernels/tensor/heap_guard.h"
 #include "server/executor/gpu_lanes.h"
@@ -12,6 +14,9 @@ namespace {
 
 // Frames beyond those of this many concurrent calls are not kept.
 constexpr size_t kMaxIdleStocks = 32;
+
+// Of function calls. A kernel that calls a function starts another execution on the same stack.
+thread_local int call_depth = 0;
 
 int64_t NowNanos() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -137,18 +142,18 @@ class Execution {
   }
 
   [[gnu::noinline]] absl::Status RunFunctions(const Step& step, Frame& frame) {
-    if (depth_ >= Executable::kMaxCallDepth) {
+    if (call_depth >= Executable::kMaxCallDepth) {
       return BlameStep(ResourceExhausted("functions call each other more than ",
                                          Executable::kMaxCallDepth, " deep"),
                        step);
     }
     const size_t outer_prefix = trace_prefix_.size();
-    if (trace_ != nullptr && depth_ < kMaxTracedDepth)
+    if (trace_ != nullptr && call_depth < kMaxTracedDepth)
       absl::StrAppend(&trace_prefix_, step.origin->Path(), "/");
-    ++depth_;
+    ++call_depth;
+    const absl::Cleanup back = [] { --call_depth; };
     absl::Status status =
         step.kind == Step::Kind::kWhile ? RunLoop(step, frame) : RunChosen(step, frame);
-    --depth_;
     trace_prefix_.resize(outer_prefix);
     return status.ok() ? status : PassThrough(std::move(status), *step.origin);
   }
@@ -207,7 +212,6 @@ class Execution {
   GpuLanes& lanes_;
   Trace* trace_;
   std::string trace_prefix_;
-  int depth_ = 0;
 };
 
 }  // namespace
@@ -240,8 +244,10 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
       for (const Tensor& value : hoisted.first(count)) lanes.Protect(value);
       hoisted = hoisted.subspan(count);
     }
-    RETURN_IF_ERROR(execution.RunFrame(*frame, results.data()));
-    RETURN_IF_ERROR(lanes.Publish());
+    const absl::Status status = execution.RunFrame(*frame, results.data());
+    // The call may then commit what it has done so far.
+    if (status.ok() || IsEndOfSequence(status)) RETURN_IF_ERROR(lanes.Publish());
+    RETURN_IF_ERROR(status);
   }
   stock->Trim();
   ReturnStock(std::move(stock));

@@ -9,6 +9,8 @@ namespace {
 
 // A thread with nothing to do ends if this many are waiting already.
 constexpr int kMaxWaiting = 64;
+// The same while tidying: each thread keeps some of the memory that it has used.
+constexpr int kKeptWaiting = 4;
 // The queue has stalled if calls wait, and none starts for this long.
 constexpr std::chrono::milliseconds kStall(1);
 constexpr std::chrono::milliseconds kTidyDelay(500);
@@ -69,6 +71,7 @@ void EventLoop::ScheduleTidying() {
   poller_->After(kTidyDelay, [this] {
     Lock lock(mutex_);
     will_tidy_ = false;
+    is_shrinking_ = true;
     lock.unlock();
     tidy_();
   });
@@ -107,7 +110,13 @@ void EventLoop::Serve(std::list<std::thread>::iterator self) {
       RunCall(lock);
     } else if (waiting_ >= kMaxWaiting || (is_stopping_ && !poller_->has_socket_tasks())) {
       break;
+    } else if (is_shrinking_ && waiting_ >= kKeptWaiting) {
+      // The next thread decides in its turn. What this one leaves is freed later.
+      poller_->Wake();
+      ScheduleTidying();
+      break;
     } else {
+      is_shrinking_ = false;
       Wait(lock, due);
     }
   }

@@ -70,6 +70,7 @@ class EventLoop {
   bool is_waking_ = false;
   bool is_watching_ = false;
   bool will_tidy_ = false;
+  bool is_shrinking_ = false;
   bool is_stopping_ = false;
   std::list<std::thread> threads_;
   std::list<std::thread> ended_;

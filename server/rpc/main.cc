@@ -67,6 +67,8 @@ void AvoidHugePages() {
 void ReturnFreedMemory() {
 #ifdef PARTITA_HAS_MIMALLOC
   mi_collect(/*force=*/true);
+  // gRPC allocates with malloc.
+  malloc_trim(0);
 #endif
 }
 
@@ -122,6 +124,7 @@ absl::StatusOr<Setup> ReadFlags(std::string_view program) {
   if (setup.runtime.devices.threads == 0) setup.runtime.devices.threads = setup.serving.threads;
   ASSIGN_OR_RETURN(setup.guard, ReadGuardFlags(setup.runtime.devices.memory_bytes, setup.cores));
   setup.runtime.max_nodes = setup.guard.max_nodes;
+  setup.guard.sessions.tidy = ReturnFreedMemory;
   setup.runtime.is_waiting = Admission::NoteWaiting;
   // Or --ssl_config_file would open a way around --tls_client_ca.
   if (setup.guard.tls != nullptr && setup.serving.grpc.tls != nullptr)
@@ -203,27 +206,28 @@ absl::Status Serve(std::string_view program) {
   AvoidHugePages();
 
   ASSIGN_OR_RETURN(const Setup setup, ReadFlags(program));
-  HeapGuard::Start(setup.guard.resident_bytes, [] {
-    ReturnFreedMemory();
-    // gRPC allocates with malloc.
-    malloc_trim(0);
-  });
+  // Each of malloc's arenas keeps what the largest burst of requests has needed.
+  mallopt(M_ARENA_MAX, setup.cores);
+  HeapGuard::Start(setup.guard.resident_bytes, ReturnFreedMemory);
   ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(setup.runtime));
   Gate gate(setup.guard.tokens_file);
   RETURN_IF_ERROR(WithContext(gate.Load(*runtime), "--tokens_file"));
   LogDevices(*runtime);
   FunctionRegistry functions(*runtime);
   SessionManager sessions(*runtime, setup.guard.sessions);
+  EagerContexts contexts(setup.guard.sessions);
   ASSIGN_OR_RETURN(const std::unique_ptr<ModelManager> models,
                    LoadModels(*runtime, setup.serving.models));
   const ServingApi api(*models, /*has_metrics=*/setup.serving.rest_port > 0);
   ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
   Intake intake(std::move(loop), gate, setup.guard.intake);
-  ASSIGN_OR_RETURN(
-      const std::unique_ptr<RpcServer> server,
-      Listen(setup, {PARTITA_VERSION, *runtime, functions, sessions, api, intake}, intake,
-             {MakeNativeService(*runtime, functions, *models),
-              MakeMasterService(*runtime, sessions)}));
+  std::vector<Service> services = MakeEagerServices(*runtime, contexts);
+  services.push_back(MakeNativeService(*runtime, functions, *models));
+  services.push_back(MakeMasterService(*runtime, sessions));
+  services.push_back(MakeFunctionRpcService(*runtime, functions));
+  const Watched daemon{PARTITA_VERSION, *runtime, functions, sessions, contexts, api, intake};
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
+                   Listen(setup, daemon, intake, std::move(services)));
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
     ReloadCredentials(*runtime, gate, setup.guard.tls.get());

@@ -3,9 +3,9 @@
 #include "compat/master.pb.h"
 #include "formats/tensor_proto.h"
 #include "graph/blame.h"
-#include "kernels/tensor/heap_guard.h"
 #include "server/rpc/run_metadata.h"
 #include "server/rpc/services.h"
+#include "server/rpc/tensorflow_values.h"
 
 namespace partita {
 namespace {
@@ -122,16 +122,7 @@ class MasterAdapter {
       ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
       devices = session->devices();
     }
-    for (const Device* device : devices) {
-      tf::DeviceAttributes& attributes = *response.add_local_device();
-      attributes.set_name(device->full_name);
-      attributes.set_device_type(*device->name.type);
-      attributes.set_memory_limit(static_cast<int64_t>(
-          device->gpu != nullptr ? device->gpu->memory().budget()
-                                 : runtime_.devices().host_allocator().budget()));
-      if (device->gpu != nullptr) attributes.set_physical_device_desc(device->gpu->description());
-      attributes.set_incarnation(device->incarnation);
-    }
+    DescribeDevices(devices, runtime_, "", *response.mutable_local_device());
     return absl::OkStatus();
   }
 
@@ -215,8 +206,7 @@ class MasterAdapter {
 
     std::vector<Tensor> feeds;
     for (size_t i = 0; i < messages.feeds.size(); ++i) {
-      absl::StatusOr<Tensor> feed = HeapGuard::Throwing(
-          [&] { return DecodeTensor(*messages.feeds[i], runtime_.allocator()); });
+      absl::StatusOr<Tensor> feed = DecodeFeed(*messages.feeds[i], runtime_);
       RETURN_IF_ERROR(WithContext(feed.status(), "feed '", call.cut.feeds[i], "'"));
       feeds.push_back(*std::move(feed));
     }

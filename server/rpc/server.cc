@@ -3,7 +3,6 @@
 #include "absl/strings/numbers.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/impl/server_callback_handlers.h"
-#include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -74,8 +73,6 @@ class GrpcServer {
     grpc::ServerBuilder builder;
     builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), door_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(intake.limits().message_bytes));
-    // An open stream costs gRPC some 15 kB before any handler sees it. Near this, it refuses more.
-    builder.SetResourceQuota(grpc::ResourceQuota().Resize(intake.limits().admission.bytes));
     if (std::ranges::count(entrance.channel_arguments, GRPC_ARG_MAX_CONCURRENT_STREAMS,
                            &std::pair<std::string, std::string>::first) == 0)
       builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
@@ -197,7 +194,7 @@ class WholeServer final : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Intake& intake, Options options) {
   auto server = std::make_unique<WholeServer>(intake);
-  const absl::Status status = server->Open(std::move(options));
+  absl::Status status = server->Open(std::move(options));
   if (status.ok()) return server;
   server->Stop(std::chrono::milliseconds(0));
   return status;

@@ -10,7 +10,8 @@
 
 namespace partita {
 
-// Declared in server/models/model_manager.h and in serving_api.h.
+// Declared in server/session/eager_context.h, server/models/model_manager.h and serving_api.h.
+struct EagerContexts;
 class ModelManager;
 class ServingApi;
 
@@ -22,6 +23,11 @@ Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions);
 
 // tensorflow.MasterService
 Service MakeMasterService(Runtime& runtime, SessionManager& sessions);
+
+// tensorflow.eager.EagerService and tensorflow.WorkerService
+std::vector<Service> MakeEagerServices(Runtime& runtime, EagerContexts& contexts);
+// tensorflow.rpc.RpcService
+Service MakeFunctionRpcService(Runtime& runtime, FunctionRegistry& functions);
 
 // tensorflow.serving.PredictionService and ModelService
 std::vector<Service> MakeServingServices(const ServingApi& api);

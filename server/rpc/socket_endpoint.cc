@@ -7,6 +7,7 @@
 
 #include "grpc/support/alloc.h"
 #include "kernels/tensor/errors.h"
+#include "server/rpc/guard/stream_count.h"
 
 namespace partita {
 namespace {
@@ -21,6 +22,8 @@ constexpr size_t kMaxSliceBytes = 256 << 10;
 // One task moves about this much at most, so that it does not hold up the others.
 constexpr size_t kMaxBytesPerTurn = 4 << 20;
 constexpr size_t kMaxSlicesPerSend = 256;
+// What gRPC was measured to spend on an open stream.
+constexpr size_t kBytesPerStream = 16 << 10;
 
 // Its bytes count as held by the socket for as long as gRPC or a call refers to them.
 Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
@@ -83,6 +86,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(std::shared_ptr<Socket> socket, EventLoop& loop)
       : socket_(std::move(socket)), loop_(loop) {}
 
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() { socket_->Release(streams_.count() * kBytesPerStream); }
+
   Socket& socket() const { return *socket_; }
 
   // Always waits first: the last read has most likely emptied the socket.
@@ -90,6 +97,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     auto read = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
       const absl::Status status = Receive(self->socket_, buffer);
       if (buffer.Length() > 0) {
+        self->ChargeStreams(&StreamCount::NoteReceived, buffer);
         done(absl::OkStatus());
       } else if (status.ok()) {
         self->Read(buffer, std::move(done));
@@ -116,8 +124,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return false;
   }
 
+  void ChargeStreams(int (StreamCount::*note)(std::string_view), SliceBuffer& buffer) {
+    int change = 0;
+    for (size_t i = 0; i < buffer.Count(); ++i)
+      change += std::invoke(note, streams_, buffer[i].as_string_view());
+    if (change > 0) socket_->Hold(change * kBytesPerStream);
+    if (change < 0) socket_->Release(-change * kBytesPerStream);
+  }
+
  private:
   const std::shared_ptr<Socket> socket_;
+  StreamCount streams_;
   EventLoop& loop_;
 };
 
@@ -146,6 +163,7 @@ class SocketEndpoint final : public EventEngine::Endpoint {
   }
 
   bool Write(Callback done, SliceBuffer* buffer, WriteArgs /*args*/) override {
+    connection_->ChargeStreams(&StreamCount::NoteSent, *buffer);
     return connection_->Write(*buffer, done);
   }
 

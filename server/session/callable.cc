@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "graph/instantiator.h"
+#include "kernels/ops/end_of_sequence.h"
 #include "server/compiler/row_independence.h"
 
 namespace partita {
@@ -38,13 +40,65 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
   // Folding is computing too, and must round as a call does.
   const ThreadPool::CallScope scope(runtime.devices().pool());
   const auto start = std::chrono::steady_clock::now();
-  ASSIGN_OR_RETURN(callable->compiled_, Compile(module, callable->target_));
+  KernelFunctions known;
+  RETURN_IF_ERROR(callable->Build(module, known));
   runtime.compile_times().AddSince(start);
-  callable->plans_ = std::make_unique<PlanCache>(callable->compiled_, callable->target_, runtime);
-  for (const ResourceUse& use : callable->compiled_.footprint.uses) {
-    if (use.handle.valid()) callable->AddClaims(use.handle, use.writes, callable->constant_claims_);
-  }
   return callable;
+}
+
+absl::Status Callable::Build(const Module& module, KernelFunctions& known) {
+  const auto has_function = [](const Node& node) { return node.operation->function != nullptr; };
+  std::optional<Module> completed;
+  if (std::ranges::any_of(module.functions, [&](const Graph& graph) {
+        return std::ranges::any_of(graph.nodes, has_function);
+      })) {
+    ASSIGN_OR_RETURN(completed, WithKernelFunctions(module, known));
+  }
+  ASSIGN_OR_RETURN(compiled_, Compile(completed ? *completed : module, target_));
+  plans_ = std::make_unique<PlanCache>(compiled_, target_, runtime_);
+  for (const ResourceUse& use : compiled_.footprint.uses) {
+    if (use.handle.valid()) AddClaims(use.handle, use.writes, constant_claims_);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Module> Callable::WithKernelFunctions(Module module, KernelFunctions& known) const {
+  for (Graph& graph : module.functions) {
+    for (Node& node : graph.nodes) {
+      const auto* linked = dynamic_cast<const LinkedFunction*>(node.operation->function.get());
+      if (linked == nullptr) continue;
+      if (!known.contains(linked)) {
+        const std::shared_ptr<Callable> inner(new Callable(runtime_, resolver_));
+        inner->target_ = target_;
+        inner->target_.resolver = &inner->resolver_;
+        // The outer call may hold a GPU's last lane.
+        std::erase_if(inner->target_.devices,
+                      [](const Device* device) { return device->gpu != nullptr; });
+        inner->target_.soft_placement = true;
+        RETURN_IF_ERROR(inner->Build(linked->module, known));
+        known.emplace(linked, inner);
+      }
+      Operation operation = *node.operation;
+      operation.function = known.at(linked);
+      node.operation = std::make_shared<const Operation>(std::move(operation));
+    }
+  }
+  return module;
+}
+
+absl::Status Callable::CheckArguments(std::span<const Tensor> args) const {
+  if (std::ranges::equal(args, arg_types(), {}, &Tensor::dtype)) return absl::OkStatus();
+  return InvalidArgument("the arguments do not have the number or dtypes that the function takes");
+}
+
+absl::StatusOr<std::vector<Tensor>> Callable::Call(std::span<const Tensor> args,
+                                                   const KernelEnv& env) const {
+  RETURN_IF_ERROR(CheckArguments(args));
+  // A plan for particular shapes would rest on variables that the outer call may have changed.
+  if (!compiled_.footprint.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
+  ASSIGN_OR_RETURN(const PlanCache::Choice choice,
+                   plans_->Choose(args, dynamic_cast<const Transaction&>(*env.resources)));
+  return choice.plan->Run(args, choice.versions, env, nullptr);
 }
 
 Callable::Usage Callable::usage() const {
@@ -83,7 +137,8 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                       .runner = device.runner,
                       .resources = &transaction,
                       .files = &context.FilesOr(runtime_),
-                      .cancellation = context.cancellation};
+                      .cancellation = context.cancellation,
+                      .outbox = context.outbox};
   if (context.trace != nullptr) context.trace->events.clear();
   if (context.plan != nullptr) *context.plan = choice.plan;
   return choice.plan->Run(args, choice.versions, env, context.trace);
@@ -102,10 +157,7 @@ absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& con
 
 absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext& context,
                                 ResultSink sink) const {
-  if (!std::ranges::equal(args, arg_types(), {}, &Tensor::dtype)) {
-    return InvalidArgument(
-        "the arguments do not have the number or dtypes that the function takes");
-  }
+  RETURN_IF_ERROR(CheckArguments(args));
   TransactionOptions options =
       TransactionFor(runtime_, resolver_, context, compiled_.footprint.writes);
   options.claims = constant_claims_;
@@ -118,23 +170,29 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
     options.claims.push_back({.cell = resolver_.CellOf(guard->handle()), .writes = true});
   }
 
+  // The outcome of a call that has failed and still commits.
+  absl::Status ending;
   RETURN_IF_ERROR(
       Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
         ASSIGN_OR_RETURN(const std::vector<Tensor>* earlier,
                          guard ? guard->FindResults(transaction) : nullptr);
         if (earlier != nullptr) {
+          ending = absl::OkStatus();
           const auto type_of = [&](Value result) { return compiled_.entry().TypeOf(result); };
           if (std::ranges::equal(*earlier, compiled_.entry().results, {}, &Tensor::dtype, type_of))
             return sink(*earlier);
           return AlreadyExists(
               "the request has been applied, but by a function that gave other results");
         }
-        ASSIGN_OR_RETURN(const std::vector<Tensor> results, Execute(args, context, transaction));
-        RETURN_IF_ERROR(sink(results));
-        return guard ? guard->Record(transaction, results) : absl::OkStatus();
+        const absl::StatusOr<std::vector<Tensor>> results = Execute(args, context, transaction);
+        ending = results.status();
+        if (context.commits_at_end_of_sequence && IsEndOfSequence(ending)) return absl::OkStatus();
+        RETURN_IF_ERROR(ending);
+        RETURN_IF_ERROR(sink(*results));
+        return guard ? guard->Record(transaction, *results) : absl::OkStatus();
       }));
   if (guard) guard->Remember();
-  return absl::OkStatus();
+  return ending;
 }
 
 }  // namespace partita

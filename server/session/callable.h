@@ -32,6 +32,10 @@ struct CallContext {
   const FileAccess* files = nullptr;
   // If it is not null, a retry is not applied again.
   const RequestId* request_id = nullptr;
+  // Gets what the call sends, each time that it is tried. If it is null, nothing can be sent.
+  Outbox* outbox = nullptr;
+  // Whether a call that fails for the end of an iterator keeps what it has changed until then.
+  bool commits_at_end_of_sequence = false;
   // If it is null, the call may touch every container of its realm.
   const Permit* permit = nullptr;
 };
@@ -45,7 +49,7 @@ absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver);
 
 // A compiled function and its plans. Every protocol's calls come through here.
 // Thread-safe.
-class Callable {
+class Callable final : public KernelFunction {
  public:
   // Sees the results before the call commits. If it fails, the call does.
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
@@ -72,7 +76,19 @@ class Callable {
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
                     ResultSink sink) const;
 
+  // Runs it within the transaction of the call whose kernel has it.
+  absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
+                                           const KernelEnv& env) const override;
+
  private:
+  // By the linked function, its compiled form.
+  using KernelFunctions = std::map<const KernelFunction*, std::shared_ptr<const Callable>>;
+
+  // `target_` must be set.
+  absl::Status Build(const Module& module, KernelFunctions& known);
+  absl::StatusOr<Module> WithKernelFunctions(Module module, KernelFunctions& known) const;
+  absl::Status CheckArguments(std::span<const Tensor> args) const;
+
   Callable(Runtime& runtime, Resolver resolver)
       : runtime_(runtime), resolver_(std::move(resolver)) {}
 

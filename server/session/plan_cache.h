@@ -45,6 +45,7 @@ class PlanCache {
   // What a plan for the same call would take its variables to be.
   VariableAssumptions AssumptionsFor(std::span<const Tensor> args,
                                      const Transaction& transaction) const;
+  const Executable& generic() const { return *generic_; }
   Usage usage() const;
 
  private:

@@ -40,7 +40,7 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
                     ? Resolver(runtime.store(), private_realm_, std::string(kDefaultContainer))
                     : SharedResolver(runtime)),
       devices_(std::move(devices)),
-      options_(options) {}
+      options_(std::move(options)) {}
 
 Session::~Session() {
   // No call of its own is left, and no other can reach these, so this cannot fail.

@@ -1,25 +1,14 @@
 #ifndef PARTITA_SERVER_SESSION_SESSION_MANAGER_H_
 #define PARTITA_SERVER_SESSION_SESSION_MANAGER_H_
 
-#include <chrono>
-#include <condition_variable>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "server/session/leases.h"
 #include "server/session/session.h"
 
 namespace partita {
-
-struct SessionLimits {
-  // For each owner.
-  int max_sessions = 1024;
-  // A session that nobody has used for this long is closed. Zero: never.
-  std::chrono::milliseconds idle_timeout = std::chrono::hours(24);
-};
 
 // The open TensorFlow sessions. To all but its owner, a session does not exist. Thread-safe.
 class SessionManager {
@@ -29,8 +18,8 @@ class SessionManager {
     int64_t graph_version = 0;
   };
 
-  explicit SessionManager(Runtime& runtime, SessionLimits limits = {});
-  ~SessionManager();
+  explicit SessionManager(Runtime& runtime, SessionLimits limits = {})
+      : runtime_(runtime), sessions_(std::move(limits)) {}
 
   absl::StatusOr<Opened> Open(ImportedGraph graph, const SessionOptions& options);
   // ABORTED if there is none, which TensorFlow's clients take as a cue to reconnect. The session is
@@ -45,23 +34,11 @@ class SessionManager {
   absl::Status Reset(std::vector<std::string> containers, const CallContext& context,
                      std::string_view owner = "");
 
-  size_t size() const;
+  size_t size() const { return sessions_.size(); }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  struct Entry;
-
-  void CloseIf(absl::FunctionRef<bool(const Entry&)> condition);
-  void ExpireSessions();
-
   Runtime& runtime_;
-  const SessionLimits limits_;
-  mutable std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Entry>, std::less<>> sessions_;
-  bool is_stopping_ = false;
-  std::condition_variable changed_;
-  // Started with the first session.
-  std::thread reaper_;
+  Leases<Session> sessions_;
 };
 
 }  // namespace partita

@@ -33,6 +33,8 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
     out.Number(ragged->splits.size());
     for (const Tensor& splits : ragged->splits) WriteTensor(splits, out);
   } else {
+    // A dataset is not stored, and comes back as an empty variant.
+    bag = dynamic_cast<const Optional*>(bag);
     out.Number(static_cast<uint64_t>(bag == nullptr ? VariantTag::kEmpty : VariantTag::kOptional));
   }
   if (bag == nullptr) return;

@@ -9,7 +9,7 @@ import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
-from . import compiler, footprint, latency, load, serving, state
+from . import compiler, eager, footprint, latency, load, serving, state
 from .models import MODELS
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
     "compiler": compiler.main,
     "state": state.main,
     "serving": serving.main,
+    "eager": eager.main,
 }
 
 if __name__ == "__main__":

@@ -93,6 +93,9 @@ def as_(guarded):
     [
         "partita.v1.Partita",
         MASTER,
+        "tensorflow.eager.EagerService",
+        "tensorflow.WorkerService",
+        "tensorflow.rpc.RpcService",
         "tensorflow.serving.PredictionService",
         "tensorflow.serving.ModelService",
     ],

@@ -98,7 +98,7 @@ def test_the_compose_file(services):
 
 @pytest.fixture
 def composed(bin_dir, services, tmp_path):
-    """The daemon with the compose file's flags, but for its addresses and folders, and the example."""
+    """The daemon with the example and the compose file's flags, but for addresses and folders."""
     flags = [flag.replace("/opt/partita/", "") for flag in services["partitad"]["command"]]
     flags = [flag for flag in flags if not re.match("--(listen|rest_api_port|data_dir)=", flag)]
     with Server(bin_dir, *flags) as server:

@@ -225,6 +225,9 @@ def test_streams_that_send_nothing_cannot_exhaust_memory(small):
                 client.socket.sendall(frame(6, 0, 0, b"the last"))
                 while client.receive(may_be_reset=True) != (6, b"the last"):
                     pass
+        assert small.metrics()["partita_evicted_connections_total"] > 0
+        Native(small.address).ListDevices()
+    eventually(lambda: small.metrics()["partita_request_bytes"] < MIB)
 
 
 def test_reflection_takes_only_small_requests(small):

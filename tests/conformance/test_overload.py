@@ -119,9 +119,9 @@ def test_writers_that_wait_for_a_lock_do_not_hold_up_a_reader(bin_dir):
 
 def test_a_call_with_no_deadline_can_be_given_one(bin_dir):
     with Server(bin_dir, "--max_call_time=2s") as server:
-        with endless(prepared(Native(server.address)), 1) as (call,):
-            assert call.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-            assert "node" in call.details()
+        api = prepared(Native(server.address))
+        with refused("DEADLINE_EXCEEDED", "node"):
+            run(api, "spin", 0, timeout=120)
 
 
 @pytest.mark.parametrize("protocol", ["grpc", "http"])

@@ -429,7 +429,7 @@ def test_statuses_and_limits_of_http(server):
     for body, headers in [(large, {}), (gzip.compress(large), packed), (iter([large]), {})]:
         status, reply = server.http(route, body, headers)
         assert (status, "larger than 1 MiB" in reply["error"]) == (413, True)
-    paths = ["/v1/models/absent", "/v1/models/scale/versions/9", route, "/", "/v1/models/%"]
+    paths = ["/v1/models/absent", "/v1/models/scale/versions/9", route, "/absent", "/v1/models/%"]
     assert [server.http(path)[0] for path in paths] == [404, 404, 400, 400, 404]
     assert server.http("/healthz") == server.http("/readyz") == (200, {"status": "ok"})
     assert (

@@ -26,7 +26,8 @@ def keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
 
     def issue(name, issuer=None):
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+        command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec"]
+        command += ["-pkeyopt", "ec_paramgen_curve:P-256"]
         command += ["-keyout", f"{name}.key", "-out", f"{name}.crt", "-subj", f"/CN={name}"]
         command += ["-addext", "subjectAltName=IP:127.0.0.1"]
         command += ["-CA", f"{issuer}.crt", "-CAkey", f"{issuer}.key"] if issuer else []

@@ -18,7 +18,7 @@ from .daemon import Daemon, Native, simulated_gpus
 from .serving import CLASSIFIER, Server, eventually, free_ports
 from .traced import encoded, library_of, refused, register, run, set_up_counter, tensor
 
-MARKUP = "<img src=x onerror=\"document.title='owned'\"></td><script>document.title='owned'</script>&amp;"
+MARKUP = "<img src=x onerror=\"document.title=1\"></td><script>document.title='2'</script>&amp;"
 
 
 def test_metrics(bin_dir):

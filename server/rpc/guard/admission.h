@@ -87,7 +87,7 @@ class Admission {
   bool HasPlace(const Lane& lane) const;
   absl::Status CheckRoom(const Lane& lane, size_t bytes, Clock::time_point now) const;
   // Starts what can start, and drops the lane if it is unused.
-  void Advance(Lanes::iterator lane);
+  void Advance(Lanes::iterator named);
   void ScheduleSweep();
 
   // Of the call that this thread runs.

@@ -41,10 +41,11 @@ ABSL_FLAG(absl::Duration, max_call_time, absl::ZeroDuration(),
           "The deadline of a call that has none or a later one. 0: none.");
 ABSL_FLAG(int, max_connections, 10'000, "Open connections, on all ports together.");
 ABSL_FLAG(int, max_sessions, partita::SessionLimits().max_sessions,
-          "TensorFlow sessions that may be open, for each name in --tokens_file.");
+          "TensorFlow sessions that may be open, and as many eager contexts, for each name in "
+          "--tokens_file.");
 ABSL_FLAG(absl::Duration, session_idle_timeout,
           absl::FromChrono(partita::SessionLimits().idle_timeout),
-          "A session that is not used for this long is closed. 0: never.");
+          "A session or eager context that is not used for this long is closed. 0: never.");
 
 namespace partita {
 namespace {

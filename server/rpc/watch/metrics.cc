@@ -143,6 +143,7 @@ std::string ExportMetrics(const Watched& daemon) {
   out.Gauge("process_resident_memory_bytes", "Resident memory.", {}, HeapGuard::ResidentBytes());
   out.Gauge("partita_resident_limit_bytes", "Beyond it, calls fail.", {}, HeapGuard::limit());
   out.Gauge("partita_sessions", "Open TensorFlow sessions.", {}, daemon.sessions.size());
+  out.Gauge("partita_eager_contexts", "Open eager contexts.", {}, daemon.contexts.open.size());
   AddRequests(daemon.intake, out);
   AddFunctions(daemon.functions, out);
   AddRuntime(daemon.runtime, out);

@@ -43,8 +43,8 @@ std::string Summary(const Watched& daemon) {
       // One of them renders this page.
       calls.running - 1, " running, ", calls.queued, " queued, ", calls.shed,
       " shed. Connections: ", daemon.intake.connections()->counts().open,
-      ". Sessions: ", daemon.sessions.size(), ". Resident: ", Mebibytes(HeapGuard::ResidentBytes()),
-      ".</p>\n",
+      ". Sessions: ", daemon.sessions.size(), ". Eager contexts: ", daemon.contexts.open.size(),
+      ". Resident: ", Mebibytes(HeapGuard::ResidentBytes()), ".</p>\n",
       daemon.runtime.journal().is_failing()
           ? "<p class=alarm>The data directory cannot be written, so writes are refused.</p>\n"
           : "");

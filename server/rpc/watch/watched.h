@@ -9,6 +9,7 @@
 #include "server/rpc/http.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/serving_api.h"
+#include "server/session/eager_context.h"
 #include "server/session/function_registry.h"
 #include "server/session/session_manager.h"
 
@@ -20,6 +21,7 @@ struct Watched {
   Runtime& runtime;
   const FunctionRegistry& functions;
   const SessionManager& sessions;
+  const EagerContexts& contexts;
   const ServingApi& serving;
   const Intake& intake;
 };

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "absl/log/globals.h"
 #include "tests/fuzz/targets.h"
 
 namespace partita::testing {
@@ -10,16 +11,24 @@ namespace {
 
 class CorpusTest : public ::testing::TestWithParam<std::string> {};
 
-// Files named "bad-…" once broke a parser. Those named "good-…" show that the target reaches one.
+// Files named "good-…" show that the target reaches a parser. Each file is also cut and spoilt at
+// every byte, which must not crash.
 TEST_P(CorpusTest, IsReadOrRefused) {
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   int good = 0;
   for (const auto& entry :
        std::filesystem::directory_iterator(std::filesystem::path(PARTITA_CORPUS) / GetParam())) {
     std::ifstream file(entry.path(), std::ios::binary);
     const std::string input(std::istreambuf_iterator<char>(file), {});
-    const bool is_accepted = FuzzTargets().at(GetParam())(input);
+    const FuzzTarget target = FuzzTargets().at(GetParam());
+    for (size_t at = 0; at < input.size(); ++at) {
+      target(input.substr(0, at));
+      std::string spoilt = input;
+      spoilt[at] = static_cast<char>(spoilt[at] ^ 1 << at % 8);
+      target(spoilt);
+    }
     if (!entry.path().filename().string().starts_with("good-")) continue;
-    EXPECT_TRUE(is_accepted) << entry.path();
+    EXPECT_TRUE(target(input)) << entry.path();
     ++good;
   }
   EXPECT_GT(good, 0);

@@ -1,0 +1,281 @@
+// Datasets that start a pipeline, and those that count its elements off.
+
+#include "kernels/cpu/dataset.h"
+
+#include <limits>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/numeric/int128.h"
+#include "kernels/cpu/convert.h"
+#include "kernels/cpu/families.h"
+#include "kernels/tensor/heap_guard.h"
+
+namespace partita {
+
+NextElement Cursor::Next(const KernelEnv& env) {
+  if (has_ended_) return std::nullopt;
+  // Every loop over elements comes through here, and some have no end.
+  RETURN_IF_ERROR(env.cancellation->Check());
+  RETURN_IF_ERROR(HeapGuard::Check());
+  // Through a variable, a dataset can come to read itself.
+  constexpr int kMaxDepth = 400;
+  thread_local int depth = 0;
+  if (depth == kMaxDepth)
+    return ResourceExhausted("datasets read each other more than ", kMaxDepth, " deep");
+  ++depth;
+  const absl::Cleanup back = [] { --depth; };
+  NextElement next = step_(env);
+  has_ended_ = next.ok() && !next->has_value();
+  if (has_ended_) step_ = nullptr;
+  return next;
+}
+
+absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kVariant && tensor.rank() == 0) {
+    if (auto dataset = std::dynamic_pointer_cast<const Dataset>(tensor.scalar<Variant>()))
+      return dataset;
+  }
+  return InvalidArgument("a tensor of ", tensor.dtype(), tensor.shape(), " holds no dataset");
+}
+
+absl::Status SetDataset(KernelContext& context, int64_t cardinality,
+                        std::function<Cursor::Step()> open, std::string_view options) {
+  constexpr size_t kMaxOptionBytes = 64 << 10;
+  auto dataset = std::make_shared<Dataset>();
+  dataset->open = std::move(open);
+  dataset->cardinality = cardinality;
+  for (const Tensor* input : context.inputs()) {
+    RETURN_IF_ERROR(dataset->AccountForNesting(*input));
+    if (input->dtype() == DType::kResource && HoldsIterator(*input))
+      return Unimplemented("a dataset cannot use an iterator; zip the datasets instead");
+    // Messages merge when they are joined.
+    if (const DatasetRef source = AsDataset(*input).value_or(nullptr);
+        source != nullptr && !dataset->options.ends_with(source->options))
+      dataset->options += source->options;
+  }
+  dataset->options += options;
+  if (dataset->options.size() > kMaxOptionBytes)
+    return ResourceExhausted("a dataset's options may have ", kMaxOptionBytes, " bytes");
+  *context.output(0).mutable_data<Variant>() = std::move(dataset);
+  return absl::OkStatus();
+}
+
+absl::Status CheckElement(const Attrs& node, const Element& element) {
+  const std::vector<DType>& dtypes = node.Types("output_types");
+  const std::vector<PartialShape>& shapes = node.Shapes("output_shapes");
+  if (element.size() != dtypes.size() || element.size() != shapes.size()) {
+    return InvalidArgument("an element has ", element.size(), " components, but the node lists ",
+                           dtypes.size(), " dtypes and ", shapes.size(), " shapes");
+  }
+  for (size_t i = 0; i < element.size(); ++i) {
+    if (element[i].dtype() == dtypes[i] && shapes[i].Accepts(element[i].shape())) continue;
+    return InvalidArgument("component ", i, " is ", element[i].dtype(), element[i].shape(),
+                           ", but must be ", dtypes[i], shapes[i]);
+  }
+  return absl::OkStatus();
+}
+
+namespace {
+
+int64_t Clamped(absl::int128 count) {
+  return count > std::numeric_limits<int64_t>::max() ? Dataset::kUnknown
+                                                     : static_cast<int64_t>(count);
+}
+
+// For a dataset that can make any element from its number.
+absl::Status SetNumbered(KernelContext& context, int64_t count, int64_t cardinality,
+                         std::function<absl::StatusOr<Element>(int64_t, const KernelEnv&)> make) {
+  const auto shared = std::make_shared<const decltype(make)>(std::move(make));
+  return SetDataset(context, cardinality, [=] {
+    return [=, next = int64_t{0}](const KernelEnv& env) mutable -> NextElement {
+      if (next == count) return std::nullopt;
+      return (*shared)(next++, env);
+    };
+  });
+}
+
+absl::Status Range(const std::vector<DType>& dtypes, KernelContext& context) {
+  const int64_t start = context.input(0).scalar<int64_t>();
+  const int64_t step = context.input(2).scalar<int64_t>();
+  if (step == 0) return InvalidArgument("the step must not be zero");
+  if (dtypes.size() != 1 || !kNumberTypes.contains(dtypes[0]))
+    return InvalidArgument("a range has one component, of numbers");
+  const absl::int128 span = absl::int128(context.input(1).scalar<int64_t>()) - start;
+  const absl::int128 count = std::max<absl::int128>((span + step - (step > 0 ? 1 : -1)) / step, 0);
+  // That is how TensorFlow says "without end".
+  const bool is_endless = context.input(1).scalar<int64_t>() == std::numeric_limits<int64_t>::max();
+  return SetNumbered(
+      context, Clamped(count), is_endless ? Dataset::kInfinite : Clamped(count),
+      [=, dtype = dtypes[0]](int64_t index, const KernelEnv& env) -> absl::StatusOr<Element> {
+        ASSIGN_OR_RETURN(Tensor value, Convert(env, Tensor::Scalar(start + index * step), dtype));
+        return Element{std::move(value)};
+      });
+}
+
+absl::StatusOr<Kernel> MakeRange(const OpContext& op) {
+  return MakeKernel(Range, op.attrs().Types("output_types"));
+}
+
+absl::Status Single(KernelContext& context) {
+  return SetNumbered(context, 1, 1, [element = InputsFrom(context, 0)](int64_t, const KernelEnv&) {
+    return element;
+  });
+}
+
+absl::Status Slices(KernelContext& context) {
+  const int64_t rows = context.input(0).dim(0);
+  return SetNumbered(context, rows, rows,
+                     [whole = InputsFrom(context, 0)](int64_t row, const KernelEnv& env) {
+                       return RowOf(whole, row, env);
+                     });
+}
+
+// A pass that gives nothing ends it, or an empty dataset would repeat for ever.
+absl::Status Repeat(KernelContext& context) {
+  ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
+  const int64_t times = context.input(1).scalar<int64_t>();
+  int64_t count = source->cardinality;
+  if (times == 0 || count == 0) {
+    count = 0;
+  } else if (times < 0) {
+    count = Dataset::kInfinite;
+  } else if (count > 0) {
+    count = Clamped(absl::int128(count) * times);
+  }
+  return SetDataset(context, count, [=] {
+    return [=, passes = int64_t{0},
+            pass = std::optional<Cursor>()](const KernelEnv& env) mutable -> NextElement {
+      ASSIGN_OR_RETURN(std::optional<Element> next, pass ? pass->Next(env) : std::nullopt);
+      if (next || passes++ == times) return next;
+      return pass.emplace(source->Open()).Next(env);
+    };
+  });
+}
+
+absl::Status Take(KernelContext& context) {
+  ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
+  const int64_t most = context.input(1).scalar<int64_t>();
+  int64_t count = source->cardinality;
+  if (most >= 0 && (count == Dataset::kInfinite || count > most)) count = most;
+  return SetDataset(context, count, [=] {
+    return [left = most, input = source->Open()](const KernelEnv& env) mutable -> NextElement {
+      if (left == 0) return std::nullopt;
+      ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
+      if (left > 0) --left;
+      return next;
+    };
+  });
+}
+
+// A negative count skips all.
+absl::Status Skip(KernelContext& context) {
+  ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
+  const int64_t skipped = context.input(1).scalar<int64_t>();
+  int64_t count = source->cardinality;
+  if (count >= 0) count = skipped < 0 ? 0 : std::max<int64_t>(count - skipped, 0);
+  return SetDataset(context, count, [=] {
+    return [left = skipped, input = source->Open()](const KernelEnv& env) mutable -> NextElement {
+      if (left < 0) return std::nullopt;
+      for (; left > 0; --left) {
+        ASSIGN_OR_RETURN(const std::optional<Element> passed, input.Next(env));
+        if (!passed) return std::nullopt;
+      }
+      return input.Next(env);
+    };
+  });
+}
+
+absl::Status Concatenate(KernelContext& context) {
+  ASSIGN_OR_RETURN(const DatasetRef head, AsDataset(context.input(0)));
+  ASSIGN_OR_RETURN(const DatasetRef tail, AsDataset(context.input(1)));
+  const auto [least, most] = std::minmax(head->cardinality, tail->cardinality);
+  int64_t count = least >= 0 ? Clamped(absl::int128(least) + most) : least;
+  if (most == Dataset::kInfinite) count = most;
+  return SetDataset(context, count, [=] {
+    return
+        [=, input = head->Open(), is_in_tail = false](const KernelEnv& env) mutable -> NextElement {
+          ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
+          if (next || std::exchange(is_in_tail, true)) return next;
+          input = tail->Open();
+          return input.Next(env);
+        };
+  });
+}
+
+NextElement NextOfAll(std::vector<Cursor>& inputs, const KernelEnv& env) {
+  Element joined;
+  // All advance even if one fails, so that they stay in step.
+  absl::Status status;
+  for (Cursor& input : inputs) {
+    const NextElement part = input.Next(env);
+    status.Update(part.status());
+    if (part.ok() && !*part) return std::nullopt;
+    if (part.ok()) joined.insert(joined.end(), (*part)->begin(), (*part)->end());
+  }
+  RETURN_IF_ERROR(status);
+  return joined;
+}
+
+// The inputs are opened when they are first needed, since a dataset may be zipped with itself again
+// and again, and only then can the call be stopped.
+absl::Status Zip(KernelContext& context) {
+  std::vector<DatasetRef> sources;
+  int64_t count = Dataset::kInfinite;
+  for (const Tensor* input : context.inputs()) {
+    ASSIGN_OR_RETURN(sources.emplace_back(), AsDataset(*input));
+    const int64_t own = sources.back()->cardinality;
+    if (own != Dataset::kInfinite) count = count == Dataset::kInfinite ? own : std::min(count, own);
+  }
+  return SetDataset(context, count, [=] {
+    return [=, inputs = std::vector<Cursor>()](const KernelEnv& env) mutable {
+      while (inputs.size() < sources.size()) inputs.push_back(sources[inputs.size()]->Open());
+      return NextOfAll(inputs, env);
+    };
+  });
+}
+
+// Prefetching and rewriting change no element.
+absl::Status PassOn(const std::string& options, KernelContext& context) {
+  ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
+  return SetDataset(context, source->cardinality, [source] { return source->open(); }, options);
+}
+
+absl::StatusOr<Kernel> MakePassOn(const OpContext& op) {
+  constexpr std::string_view kOptions = "serialized_options";
+  return MakeKernel(PassOn, op.attrs().Has(kOptions) ? op.attrs().String(kOptions) : "");
+}
+
+}  // namespace
+
+Element InputsFrom(const KernelContext& context, int first, int skipped_at_end) {
+  Element tensors;
+  for (int i = first; i < context.num_inputs() - skipped_at_end; ++i)
+    tensors.push_back(context.input(i));
+  return tensors;
+}
+
+absl::StatusOr<Element> RowOf(const Element& whole, int64_t row, const KernelEnv& env) {
+  Element slices;
+  for (const Tensor& tensor : whole) {
+    const Shape shape = tensor.shape().From(1);
+    ASSIGN_OR_RETURN(slices.emplace_back(),
+                     tensor.View(row * shape.num_elements(), shape).Clone(*env.allocator));
+  }
+  return slices;
+}
+
+void AddDatasetKernels(KernelRegistry& kernels) {
+  kernels.Add("RangeDataset", MakeRange);
+  kernels.Add("TensorDataset", Single);
+  kernels.Add("TensorSliceDataset", Slices);
+  kernels.Add("RepeatDataset", Repeat);
+  kernels.Add("TakeDataset", Take);
+  kernels.Add("SkipDataset", Skip);
+  kernels.Add("ConcatenateDataset", Concatenate);
+  kernels.Add("ZipDataset", Zip);
+  kernels.Add("PrefetchDataset", MakePassOn);
+  kernels.Add("RewriteDataset", MakePassOn);
+  kernels.Add("OptionsDataset", MakePassOn);
+}
+
+}  // namespace partita

@@ -1,0 +1,40 @@
+#include "server/rpc/guard/stream_count.h"
+
+namespace partita {
+
+int StreamCount::Scan(Direction& direction, std::string_view bytes) {
+  const std::lock_guard lock(mutex_);
+  const int before = count();
+  while (!bytes.empty()) {
+    const size_t skipped = std::min(direction.to_skip, bytes.size());
+    direction.to_skip -= skipped;
+    bytes.remove_prefix(skipped);
+    const size_t copied =
+        bytes.copy(reinterpret_cast<char*>(direction.header.data()) + direction.filled,
+                   direction.header.size() - direction.filled);
+    direction.filled += copied;
+    bytes.remove_prefix(copied);
+    if (direction.filled == direction.header.size()) NoteFrame(direction);
+  }
+  return count() - before;
+}
+
+// A header has the payload's length, the type, the flags and the stream: 3, 1, 1 and 4 bytes.
+void StreamCount::NoteFrame(Direction& direction) {
+  constexpr uint8_t kHeaders = 1;
+  constexpr uint8_t kReset = 3;
+  constexpr uint8_t kEndsStream = 1;
+  const auto& header = direction.header;
+  direction.filled = 0;
+  direction.to_skip = header[0] << 16 | header[1] << 8 | header[2];
+  const uint32_t stream = (header[5] & 0x7fU) << 24 | header[6] << 16 | header[7] << 8 | header[8];
+  const bool is_from_client = &direction == &received_;
+  if (header[3] == kReset ||
+      (header[3] == kHeaders && !is_from_client && (header[4] & kEndsStream) != 0)) {
+    open_.erase(stream);
+  } else if (header[3] == kHeaders && is_from_client && stream > newest_) {
+    open_.insert(newest_ = stream);
+  }
+}
+
+}  // namespace partita

@@ -1,0 +1,43 @@
+#ifndef PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
+#define PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace partita {
+
+// Follows the frames of an HTTP/2 connection to count its open streams. gRPC spends memory on each
+// before any handler sees it, and does not say on whose connection. Thread-safe.
+class StreamCount {
+ public:
+  // Each takes the next bytes of its direction, and gives the change in the count.
+  int NoteReceived(std::string_view bytes) { return Scan(received_, bytes); }
+  int NoteSent(std::string_view bytes) { return Scan(sent_, bytes); }
+  // For when no bytes move any more.
+  int count() const { return static_cast<int>(open_.size()); }
+
+ private:
+  struct Direction {
+    // Of a payload, or of the client's preface.
+    size_t to_skip = 0;
+    std::array<uint8_t, 9> header{};
+    size_t filled = 0;
+  };
+
+  int Scan(Direction& direction, std::string_view bytes);
+  void NoteFrame(Direction& direction);
+
+  std::mutex mutex_;
+  Direction received_{.to_skip = 24};
+  Direction sent_;
+  uint32_t newest_ = 0;
+  absl::flat_hash_set<uint32_t> open_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_

@@ -1,0 +1,24 @@
+// What the adapters of TensorFlow's own protocols share.
+
+#ifndef PARTITA_SERVER_RPC_TENSORFLOW_VALUES_H_
+#define PARTITA_SERVER_RPC_TENSORFLOW_VALUES_H_
+
+#include <string_view>
+
+#include "compat/master.pb.h"
+#include "server/session/runtime.h"
+
+namespace partita {
+
+absl::StatusOr<Tensor> DecodeFeed(const tensorflow::TensorProto& proto, Runtime& runtime);
+
+// The device's name as a part of `task`, which is such as "/job:worker/replica:0/task:0".
+std::string NameIn(std::string_view task, const Device& device);
+
+// With no `task`, under their own names.
+void DescribeDevices(const DeviceSet& devices, Runtime& runtime, std::string_view task,
+                     google::protobuf::RepeatedPtrField<tensorflow::DeviceAttributes>& out);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_TENSORFLOW_VALUES_H_

@@ -1,0 +1,119 @@
+#ifndef PARTITA_SERVER_SESSION_EAGER_CONTEXT_H_
+#define PARTITA_SERVER_SESSION_EAGER_CONTEXT_H_
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "graph/library.h"
+#include "server/device/lru_cache.h"
+#include "server/session/callable.h"
+#include "server/session/leases.h"
+#include "server/session/rendezvous.h"
+
+namespace partita {
+
+// What one TensorFlow 2 program keeps on the daemon: tensors, functions and resources, all its own
+// and none of them stored. Thread-safe.
+class EagerContext {
+ public:
+  // An op's number, which the client chooses, and one of its outputs.
+  using HandleId = std::pair<int64_t, int>;
+
+  // An op, or a call of a function by its name.
+  struct Op {
+    std::string_view name;
+    // Tells it from others of that name whose inputs have the same dtypes.
+    std::string variant;
+    // Its node, after one for each input. It is asked for only if there is no plan yet.
+    absl::FunctionRef<StoredGraph::Nodes()> nodes;
+  };
+
+  // `task` is how the client names this daemon, such as "/job:worker/replica:0/task:0". What is
+  // sent outside of functions goes to `own_step`.
+  EagerContext(Runtime& runtime, std::string task, std::shared_ptr<Rendezvous::Step> own_step);
+  ~EagerContext();
+
+  const std::string& task() const { return task_; }
+  Cancellation& lifetime() { return lifetime_; }
+  Rendezvous::Step& own_step() { return *own_step_; }
+  std::atomic<uint64_t>& view() { return view_; }
+
+  void Keep(HandleId id, Tensor value);
+  // Invalid if there is none.
+  Tensor Find(HandleId id) const;
+  void Release(HandleId id);
+
+  // Only the function sees `helpers`, which hide others of their names.
+  absl::Status Register(const std::shared_ptr<const StoredFunction>& function,
+                        FunctionLibrary helpers);
+  void Remove(std::string_view name);
+
+  // As one transaction. What it sends reaches `step` once it has committed.
+  absl::StatusOr<std::vector<Tensor>> Run(const Op& op, std::span<const Tensor> inputs,
+                                          CallContext context, Rendezvous::Step& step);
+
+  // A function's step stays open until the client says that it has fetched all.
+  void HoldStep(int64_t id, std::shared_ptr<Rendezvous::Step> step);
+  void DropStep(int64_t id);
+
+  // Parts of functions come apart from the client's queue, and could overtake the ops that it sent
+  // before them. So they wait for the queue to fall idle, for a while.
+  void NoteQueueItem(bool is_starting);
+  absl::Status AwaitIdleQueue(const Cancellation& cancellation) const;
+
+ private:
+  using Plans = LruCache<std::shared_ptr<const Callable>>;
+  static constexpr size_t kMaxOpPlans = 1024;
+  static constexpr size_t kMaxRandomStreams = 65'536;
+  static constexpr size_t kMaxPlansOfFunction = 8;
+
+  struct Function {
+    std::shared_ptr<const StoredFunction> stored;
+    FunctionLibrary helpers;
+    int64_t node_count = 0;
+    Plans plans{kMaxPlansOfFunction};
+  };
+
+  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const Op& op,
+                                                          std::span<const Tensor> inputs);
+  // A seeded op must not repeat its numbers because its plan has made way for others.
+  void ContinueRandomStream(const std::string& key, Graph& graph);
+  // Needs the mutex.
+  FunctionLibrary LibraryFor(const StoredNode& node) const;
+
+  Runtime& runtime_;
+  const std::string task_;
+  const Resolver resolver_;
+  const std::shared_ptr<Rendezvous::Step> own_step_;
+  Cancellation lifetime_;
+  std::atomic<uint64_t> view_ = 0;
+  std::atomic<int> running_items_ = 0;
+  std::atomic<std::chrono::steady_clock::time_point> last_item_end_{};
+
+  mutable std::mutex mutex_;
+  absl::flat_hash_map<HandleId, Tensor> handles_;
+  std::map<std::string, std::shared_ptr<Function>, std::less<>> functions_;
+  int64_t node_count_ = 0;
+  Plans op_plans_{kMaxOpPlans};
+  LruCache<std::shared_ptr<RandomStream>> random_streams_{kMaxRandomStreams};
+  std::map<int64_t, std::shared_ptr<Rendezvous::Step>> steps_;
+};
+
+// All eager clients' state. Contexts are named by their number.
+struct EagerContexts {
+  explicit EagerContexts(SessionLimits limits) : open(std::move(limits)) {}
+
+  Rendezvous rendezvous;
+  Leases<EagerContext> open;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_EAGER_CONTEXT_H_

@@ -1,0 +1,49 @@
+#ifndef PARTITA_SERVER_SESSION_RENDEZVOUS_H_
+#define PARTITA_SERVER_SESSION_RENDEZVOUS_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "kernels/ops/cancellation.h"
+#include "kernels/tensor/tensor.h"
+
+namespace partita {
+
+// Where tensors wait for the client that fetches them, and the client for tensors. A fetch names
+// only a step, and may come before anything else that does. Thread-safe.
+class Rendezvous {
+ public:
+  // One step's tensors, by the key that Outbox gets. They go when nobody holds it.
+  class Step {
+   public:
+    void Put(std::map<std::string, Tensor> tensors);
+    // Says that nothing more will be sent, or else why.
+    void End(absl::Status outcome);
+    // Waits, and takes the tensor. Nothing if the step has ended well without sending it, as
+    // happens in a branch that is not taken.
+    absl::StatusOr<std::optional<Tensor>> Take(const std::string& key,
+                                               const Cancellation& cancellation);
+
+   private:
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::map<std::string, Tensor> tensors_;
+    std::optional<absl::Status> outcome_;
+  };
+
+  // It must outlive the result.
+  std::shared_ptr<Step> Open(const std::string& owner, int64_t step);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<std::string, int64_t>, std::weak_ptr<Step>> steps_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_SESSION_RENDEZVOUS_H_

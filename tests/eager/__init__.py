@@ -1,0 +1,1 @@
+"""Connecting changes the whole process, so these tests have one of their own."""
