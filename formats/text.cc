@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
@@ -93,6 +94,10 @@ std::string DecodeKnownText(std::string bytes) {
   }
   while (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   return bytes;
+}
+
+std::string DecodeLines(std::string bytes) {
+  return absl::StrReplaceAll(DecodeKnownText(std::move(bytes)), {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 // A binary protobuf message always has control bytes: they are its fields' tags.

@@ -23,6 +23,8 @@ std::u32string CodePoints(std::string_view text);
 std::string DecodeText(std::string bytes);
 // For bytes that must be text: also knows those encodings with no mark, and drops a UTF-8 one.
 std::string DecodeKnownText(std::string bytes);
+// The same, with every kind of line end made a line feed.
+std::string DecodeLines(std::string bytes);
 
 // Those of ASCII, and the ones after it that terminals obey too.
 constexpr bool IsControl(uint32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }

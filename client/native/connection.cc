@@ -7,7 +7,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_replace.h"
 #include "formats/text.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/create_channel.h"
@@ -47,9 +46,9 @@ absl::StatusOr<std::string> ReadText(const std::string& path) {
   if (!file) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read '", path, "'"));
   std::ostringstream bytes;
   bytes << file.rdbuf();
-  const std::string text = DecodeKnownText(bytes.str());
+  std::string text = DecodeLines(bytes.str());
   if (absl::StripAsciiWhitespace(text).empty()) return InvalidArgument("'", path, "' is empty");
-  return absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
+  return text;
 }
 
 absl::StatusOr<std::string> ReadPem(const std::string& path) {

@@ -61,16 +61,22 @@ NextElement Advance(const Attrs& node, const KernelContext& context) {
   return next;
 }
 
+// The element must have passed CheckElement.
+void MoveToOutputs(Element element, KernelContext& context) {
+  for (int i = 0; i < context.num_outputs(); ++i) context.output(i) = std::move(element[i]);
+}
+
 absl::Status SetOutputs(const Attrs& node, Element element, KernelContext& context) {
   RETURN_IF_ERROR(CheckElement(node, element));
-  for (int i = 0; i < context.num_outputs(); ++i) context.output(i) = std::move(element[i]);
+  MoveToOutputs(std::move(element), context);
   return absl::OkStatus();
 }
 
 absl::Status GetNext(const Operation& operation, KernelContext& context) {
   ASSIGN_OR_RETURN(std::optional<Element> next, Advance(operation.attrs, context));
   if (!next) return EndOfSequence();
-  return SetOutputs(operation.attrs, *std::move(next), context);
+  MoveToOutputs(*std::move(next), context);
+  return absl::OkStatus();
 }
 
 absl::Status GetNextAsOptional(const Operation& operation, KernelContext& context) {

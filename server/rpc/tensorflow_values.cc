@@ -4,13 +4,16 @@
 #include "kernels/tensor/heap_guard.h"
 
 namespace partita {
-
-absl::StatusOr<Tensor> DecodeFeed(const tensorflow::TensorProto& proto, Runtime& runtime) {
-  return HeapGuard::Throwing([&] { return DecodeTensor(proto, runtime.allocator()); });
-}
+namespace {
 
 std::string NameIn(std::string_view task, const Device& device) {
   return absl::StrCat(task, "/device:", *device.name.type, ":", *device.name.index);
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> DecodeFeed(const tensorflow::TensorProto& proto, Runtime& runtime) {
+  return HeapGuard::Throwing([&] { return DecodeTensor(proto, runtime.allocator()); });
 }
 
 void DescribeDevices(const DeviceSet& devices, Runtime& runtime, std::string_view task,

@@ -12,10 +12,7 @@ namespace partita {
 
 absl::StatusOr<Tensor> DecodeFeed(const tensorflow::TensorProto& proto, Runtime& runtime);
 
-// The device's name as a part of `task`, which is such as "/job:worker/replica:0/task:0".
-std::string NameIn(std::string_view task, const Device& device);
-
-// With no `task`, under their own names.
+// As parts of `task`, such as "/job:worker/replica:0/task:0", or with none under their own names.
 void DescribeDevices(const DeviceSet& devices, Runtime& runtime, std::string_view task,
                      google::protobuf::RepeatedPtrField<tensorflow::DeviceAttributes>& out);
 

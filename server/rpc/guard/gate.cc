@@ -94,8 +94,7 @@ absl::StatusOr<Gate::Entry> Gate::ParseLine(std::string_view line, const Runtime
 absl::Status Gate::Load(const Runtime& runtime) {
   if (!has_tokens()) return absl::OkStatus();
   ASSIGN_OR_RETURN(std::string bytes, ReadWholeFile(path_));
-  const std::string text = absl::StrReplaceAll(DecodeKnownText(std::move(bytes)),
-                                               {{"\r\n", "\n"}, {"\r", "\n"}, {"\u00a0", " "}});
+  const std::string text = absl::StrReplaceAll(DecodeLines(std::move(bytes)), {{"\u00a0", " "}});
   Entries entries;
   int number = 0;
   for (std::string_view line : absl::StrSplit(text, '\n')) {

@@ -6,7 +6,6 @@
 
 #include <vector>
 
-#include "absl/strings/str_replace.h"
 #include "formats/text.h"
 #include "kernels/tensor/errors.h"
 
@@ -18,8 +17,7 @@ template <typename T>
 std::vector<std::shared_ptr<T>> ReadPem(const std::string& bytes,
                                         T* (*read)(BIO*, T**, pem_password_cb*, void*),
                                         void (*destroy)(T*)) {
-  const std::string text =
-      absl::StrReplaceAll(DecodeKnownText(bytes), {{"\r\n", "\n"}, {"\r", "\n"}});
+  const std::string text = DecodeLines(bytes);
   const std::unique_ptr<BIO, decltype(&BIO_free)> source(
       BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
   std::vector<std::shared_ptr<T>> items;
