@@ -22,6 +22,7 @@ find_package(ICU REQUIRED COMPONENTS uc)
 find_package(JPEG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PNG REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(re2 CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -58,10 +59,11 @@ partita_layer(graph graph PUBLIC partita_ops PRIVATE partita_compat_proto OpenSS
 partita_layer(device server/device
   PUBLIC partita_gpu
   PRIVATE partita_cpu absl::crc32c absl::random_random ${CMAKE_DL_LIBS})
-partita_layer(state server/state PUBLIC partita_ops PRIVATE SQLite3::SQLite3)
+partita_layer(state server/state PUBLIC partita_ops PRIVATE PostgreSQL::PostgreSQL SQLite3::SQLite3)
+partita_layer(cluster server/cluster PUBLIC partita_state)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)
-partita_layer(session server/session PUBLIC partita_executor PRIVATE absl::random_random)
+partita_layer(session server/session PUBLIC partita_executor partita_cluster PRIVATE absl::random_random)
 
 partita_layer(models server/models PUBLIC partita_session partita_serving_proto)
 
@@ -79,7 +81,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   target_compile_definitions(partita_json PRIVATE BOOST_JSON_NO_LIB)
   partita_layer(rpc server/rpc
     PUBLIC partita_models
-    PRIVATE partita_json partita_eager_proto partita_native_proto partita_reflection_proto
+    PRIVATE partita_json partita_eager_proto partita_native_proto partita_peer_proto partita_reflection_proto
             absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
             absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
             spdlog::spdlog ZLIB::ZLIB)

@@ -1,5 +1,7 @@
 import pytest
 
+pytest.register_assert_rewrite("tests.conformance.workload")
+
 
 def pytest_addoption(parser):
     parser.addoption("--bin-dir", default="build/bin", help="holds partitad and partita")

@@ -1,4 +1,4 @@
-# What the tests try the shipped configuration and the status page with.
+# What the tests try replicas, the shipped configuration and the status page with.
 name: partita-deploy
 channels:
   - conda-forge
@@ -8,6 +8,9 @@ dependencies:
   - firefox
   - geckodriver
   - prometheus=2
+  - postgresql=18
+  - nginx=1
+  - kustomize=5
   - fonts-conda-forge
   - gtk3
   - alsa-lib

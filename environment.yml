@@ -20,6 +20,7 @@ dependencies:
   - onednn-cpu-threadpool=3.13
   - libhwy=1.4
   - libsqlite=3.54
+  - libpq=18
   - cli11=2.7
   - libboost-headers=1.91
   - prometheus-cpp=1.3

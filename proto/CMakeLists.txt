@@ -30,6 +30,7 @@ file(GLOB eager_protos CONFIGURE_DEPENDS eager/*.proto)
 partita_protos(eager_proto ${CMAKE_CURRENT_SOURCE_DIR} ${eager_protos})
 target_link_libraries(partita_eager_proto PUBLIC partita_compat_proto)
 
+partita_protos(peer_proto ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/peer/peer.proto)
 partita_protos(reflection_proto ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/reflection/reflection.proto)
 
 # Our own code holds raw tensors in cords, which share their bytes with gRPC's buffers. The

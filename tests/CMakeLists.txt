@@ -24,13 +24,17 @@ target_compile_options(test_headers PRIVATE -O0)
 target_link_libraries(test_headers PRIVATE GTest::gtest)
 
 # One program for each folder of unit/.
-function(partita_unit_test name)
+function(partita_unit_program name)
   file(GLOB sources CONFIGURE_DEPENDS unit/${name}/*.cc)
   add_executable(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE ${PARTITA_WARNINGS} -O0)
   target_precompile_headers(${name}_test REUSE_FROM test_headers)
   target_link_libraries(${name}_test PRIVATE ${ARGN} partita_test_support GTest::gtest_main)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+function(partita_unit_test name)
+  partita_unit_program(${name} ${ARGN})
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
@@ -38,6 +42,14 @@ partita_unit_test(formats)
 partita_unit_test(kernels)
 partita_unit_test(graph)
 partita_unit_test(server partita_session)
+
+# These share one PostgreSQL server, so they count as one test.
+find_package(Python3 COMPONENTS Interpreter REQUIRED)
+partita_unit_program(postgres partita_session)
+add_test(NAME StorageAndReplicas
+         COMMAND ${Python3_EXECUTABLE} -m tests.postgres $<TARGET_FILE:postgres_test>
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(StorageAndReplicas PROPERTIES TIMEOUT 300)
 
 add_library(gpu_cases STATIC gpu/cases.cc gpu/compare.cc gpu/heavy_work.cc gpu/rig.cc)
 target_compile_options(gpu_cases PRIVATE ${PARTITA_WARNINGS} -O0)

@@ -16,6 +16,7 @@ LAYERS = [
     "graph",
     "server/device",
     "server/state",
+    "server/cluster",
     "server/compiler",
     "server/executor",
     "server/session",

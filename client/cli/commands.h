@@ -67,6 +67,7 @@ absl::Status DeleteVariable(const Scope& scope, const std::string& name);
 
 absl::Status ListContainers(const Scope& scope);
 absl::Status SetDurability(const Scope& scope, const std::string& mode);
+absl::Status SetMaxStaleness(const Scope& scope, const std::string& bound);
 absl::Status Export(const Scope& scope, const std::string& prefix);
 absl::Status Import(const Scope& scope, const std::string& prefix, bool replace);
 absl::Status BackUp(const Scope& scope, const std::string& folder);

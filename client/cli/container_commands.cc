@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/time.h"
 #include "client/cli/commands.h"
 #include "kernels/tensor/errors.h"
 
@@ -27,7 +28,11 @@ absl::Status ListContainers(const Scope& scope) {
     scope.output.Line(absl::StrCat(
         container.name(), container.realm() == v1::REALM_SESSION ? " (sessions)" : "", ": ",
         mode.substr(std::min(mode.size(), kModePrefix.size())), ", ", container.function_count(),
-        " functions, ", container.resource_count(), " resources"));
+        " functions, ", container.resource_count(), " resources",
+        container.owner().empty() ? "" : ", on ", container.owner(),
+        container.max_staleness_ms() > 0
+            ? absl::StrCat(", read everywhere up to ", container.max_staleness_ms(), " ms late")
+            : ""));
   }
   return absl::OkStatus();
 }
@@ -40,6 +45,17 @@ absl::Status SetDurability(const Scope& scope, const std::string& mode) {
   }
   request.set_durability(durability);
   return scope.CallAndReport<v1::SetDurabilityResponse>("SetDurability", request).status();
+}
+
+absl::Status SetMaxStaleness(const Scope& scope, const std::string& bound) {
+  absl::Duration duration;
+  if (!absl::ParseDuration(bound, &duration))
+    return InvalidArgument("'", bound, "' is not 0 or a time with a unit, such as 500ms or 2s");
+  v1::SetMaxStalenessRequest request;
+  request.set_container(scope.container);
+  request.set_max_staleness_ms(
+      absl::ToInt64Milliseconds(absl::Ceil(duration, absl::Milliseconds(1))));
+  return scope.CallAndReport<v1::SetMaxStalenessResponse>("SetMaxStaleness", request).status();
 }
 
 absl::Status Export(const Scope& scope, const std::string& prefix) {

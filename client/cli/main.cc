@@ -327,6 +327,12 @@ class CommandLine {
         ->required()
         ->check(CLI::IsMember({"sync", "periodic", "off"}));
 
+    Add(app_, "staleness", "Let every replica answer a container's reads, from a copy",
+        "staleness 2s --container prices",
+        [this](const Scope& scope) { return SetMaxStaleness(scope, value_); })
+        .add_option("bound", value_, "How old a copy may be, or 0 for reads to go to the owner")
+        ->required();
+
     CLI::App& save =
         Add(app_, "export", "Write a container's variables and tables as a TensorFlow checkpoint",
             "export models/today", [this](const Scope& scope) { return Export(scope, path_); });

@@ -9,7 +9,7 @@ groups:
       - alert: PartitaStorageFailing
         expr: partita_storage_failing == 1
         annotations:
-          summary: The data directory cannot be written, so writes are refused.
+          summary: Storage cannot be written, so writes are refused.
       - alert: PartitaShedding
         expr: rate(partita_shed_calls_total[1m]) > 0
         for: 5m

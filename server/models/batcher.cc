@@ -111,6 +111,12 @@ std::string Batcher::KeyOf(std::span<const Tensor> args) {
   verdicts_.FindOrAdd(key) = false;
   lock.unlock();
   const absl::Status verdict = function_.CheckRowIndependence(args);
+  if (absl::IsUnavailable(verdict)) {
+    // The state has just left this replica, which says nothing of the function.
+    lock.lock();
+    verdicts_.Erase(key);
+    return "";
+  }
   if (!verdict.ok()) hooks_.runs_singly(verdict);
   lock.lock();
   verdicts_.FindOrAdd(key) = verdict.ok();
@@ -225,8 +231,10 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     if (++running_ < options_.max_running_batches) WakeWaiting();
     lock.unlock();
     // A receipt would hold back only this caller's reply, so the call itself waits for the disk.
-    batch->results = Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
-                         {.cancellation = context.cancellation, .files = context.files});
+    // If the state has left this replica, each caller finds that out by itself.
+    batch->results =
+        Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
+            {.cancellation = context.cancellation, .files = context.files, .obtains = false});
     lock.lock();
     batch->state = kDone;
     --running_;

@@ -90,14 +90,15 @@ absl::Status ModelManager::Add(ModelConfig config) {
   return absl::OkStatus();
 }
 
-absl::Status ModelManager::Remove(const std::string& name, bool forgets_state) {
+absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, Referral* referral) {
   const std::lock_guard update_lock(update_mutex_);
   std::unique_lock lock(mutex_);
   auto removed = models_.extract(name);
   lock.unlock();
   if (removed.empty() && !forgets_state) return NotFound("there is no model '", name, "'");
   removed = {};
-  const absl::Status status = forgets_state ? Servable::Forget(runtime_, name) : absl::OkStatus();
+  const absl::Status status =
+      forgets_state ? Servable::Forget(runtime_, name, referral) : absl::OkStatus();
   options_.tidy();
   return status;
 }

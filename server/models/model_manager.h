@@ -45,7 +45,7 @@ class ModelManager {
   absl::Status Configure(const serving::ModelServerConfig& proto);
   // Fails, and adds nothing, unless some version is then available.
   absl::Status Add(ModelConfig config);
-  absl::Status Remove(const std::string& name, bool forgets_state);
+  absl::Status Remove(const std::string& name, bool forgets_state, Referral* referral);
 
   absl::StatusOr<std::shared_ptr<const ServedModel>> Find(std::string_view name) const;
   std::vector<ServedModel::Report> Describe() const;

@@ -3,18 +3,13 @@
 #include <atomic>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 
 namespace partita {
 namespace {
 
-std::string DurableRealm(const std::string& name) {
-  return absl::StrCat(kModelRealm, "/", absl::StrReplaceAll(name, {{"%", "%25"}, {"/", "%2F"}}));
-}
-
 std::string RealmOf(const ModelConfig& config, int64_t version) {
   static std::atomic<int64_t> count = 0;
-  return config.is_durable ? absl::StrCat(DurableRealm(config.name), "/", version)
+  return config.is_durable ? absl::StrCat(RealmOfModel(kModelRealm, config.name), "/", version)
                            : absl::StrCat(kPrivateRealmPrefix, "model-", ++count);
 }
 
@@ -76,8 +71,9 @@ Servable::~Servable() {
   if (!is_durable_) ClearRealm(runtime_, resolver_).IgnoreError();
 }
 
-absl::Status Servable::Forget(Runtime& runtime, const std::string& name) {
-  return ClearRealm(runtime, Resolver(runtime.store(), DurableRealm(name), ""));
+absl::Status Servable::Forget(Runtime& runtime, const std::string& name, Referral* referral) {
+  return ClearRealm(runtime, Resolver(runtime.store(), RealmOfModel(kModelRealm, name), ""),
+                    {.referral = referral});
 }
 
 absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) const {
@@ -145,6 +141,8 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::EntryFor(
 
 absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
                               const CallContext& context, Callable::ResultSink sink) const {
+  // Its state may be on another replica.
+  if (owned_state_ != nullptr && is_durable_) return absl::OkStatus();
   // Enough to get a specialised plan, unless the daemon is told to make none.
   const int times = std::min(runtime_.options().specialize_after, 2) + 1;
   for (int time = 0; time < times; ++time) {
@@ -171,6 +169,11 @@ absl::Status Servable::Run(const Signature& signature, const NamedTensors& input
   ASSIGN_OR_RETURN(const std::vector<Tensor> args, ArgumentsOf(signature, inputs));
   CallContext context = inference.context;
   context.files = &files_;
+  if (owned_state_ != nullptr && !inference.is_warm_up) {
+    RETURN_IF_ERROR(owned_state_->TakeUp(context));
+    // A call that had paused could no longer be forwarded.
+    inference.batching.may_pause = false;
+  }
   if (!inference.batching.paused) inference.start = std::chrono::steady_clock::now();
   const auto name_outputs = [&](std::span<const Tensor> results) {
     inference.run_time =

@@ -14,6 +14,7 @@
 #include "server/models/batcher.h"
 #include "server/models/model_config.h"
 #include "server/models/model_files.h"
+#include "server/models/model_state.h"
 
 namespace partita {
 
@@ -70,7 +71,7 @@ class Servable {
                                                         const std::filesystem::path& folder,
                                                         const Cancellation& cancellation);
   // Erases what every durable version of a model has stored.
-  static absl::Status Forget(Runtime& runtime, const std::string& name);
+  static absl::Status Forget(Runtime& runtime, const std::string& name, Referral* referral);
 
   Servable(const Servable&) = delete;
   Servable& operator=(const Servable&) = delete;
@@ -127,6 +128,8 @@ class Servable {
   std::optional<BatchingOptions> batching_;
   std::map<std::string, Signature, std::less<>> signatures_;
   std::map<const Signature*, std::shared_ptr<Entry>> whole_;
+  // Null unless it has state that changes, and so one owner among replicas.
+  std::unique_ptr<const ModelState> owned_state_;
 
   mutable std::mutex mutex_;
   mutable LruCache<std::shared_ptr<Entry>> filtered_{32};

@@ -10,7 +10,6 @@
 #include "formats/tensor_proto.h"
 #include "formats/text.h"
 #include "server/models/servable.h"
-#include "server/session/variables.h"
 #include "server/state/no_storage.h"
 
 namespace partita {
@@ -18,9 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace tf = tensorflow;
-
-// A durable version has this variable once it is restored. It holds its files' checksum.
-constexpr std::string_view kOriginVariable = "_restored_from";
 
 absl::StatusOr<Signature::Port> DecodePort(const tf::TensorInfo& info) {
   if (!info.has_name()) return Signature::Port();
@@ -72,7 +68,7 @@ class ServableLoader {
       : servable_(servable),
         loading_(servable.model_.loading),
         prefix_(servable.folder_ / "variables/variables"),
-        context_{.cancellation = &cancellation, .files = &servable.files_} {}
+        cancellation_(cancellation) {}
 
   absl::Status Run() {
     RETURN_IF_ERROR(ReadModel());
@@ -83,22 +79,20 @@ class ServableLoader {
     if (servable_.signatures_.empty() && faults_.empty())
       return InvalidArgument("it has no signature");
     CheckAssets();
-    const absl::StatusOr<Step> restore = LinkRestore();
-    const absl::StatusOr<Step> init = LinkStep(loading_.init_ops, "");
+    absl::StatusOr<Step> restore = LinkRestore();
+    absl::StatusOr<Step> init = LinkStep(loading_.init_ops, "");
     Note(restore.status(), "restoring");
     Note(init.status(), "initialising");
     if (!loading_.restore_op.empty()) CheckCheckpoint(restore.ok() ? restore->module : Module());
     RETURN_IF_ERROR(Verdict());
-    RETURN_IF_ERROR(SetUpState(*restore, *init));
-    CheckVariables();
-    return Verdict();
+    return SetUpState({.restore = *std::move(restore),
+                       .init = *std::move(init),
+                       .checksum = checksum_,
+                       .files = &servable_.files_});
   }
 
  private:
-  struct Step {
-    Module module;
-    std::vector<Tensor> paths;
-  };
+  using Step = ModelState::Step;
 
   template <typename... Context>
   void Note(const absl::Status& status, const Context&... context) {
@@ -206,32 +200,27 @@ class ServableLoader {
       Note(NotFound("it lacks '", absl::StrJoin(missing, "', '"), "'"), "the checkpoint");
   }
 
-  absl::Status RunStep(const Step& step) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> function,
-                     servable_.Compile(step.module));
-    return function->Call(step.paths, context_,
-                          [](std::span<const Tensor>) { return absl::OkStatus(); });
+  absl::Status SetUpState(ModelState::Source source) {
+    const bool is_replica = servable_.runtime_.cluster() != nullptr;
+    auto state =
+        std::make_unique<ModelState>(servable_.runtime_, servable_.resolver_, servable_.name_,
+                                     servable_.is_durable_, std::move(source));
+    // Only the owner could set up what replicas store.
+    if (!is_replica || !servable_.is_durable_) {
+      RETURN_IF_ERROR(state->SetUp(cancellation_));
+      CheckVariables();
+    }
+    if (is_replica && (servable_.is_durable_ || ChangesState()))
+      servable_.owned_state_ = std::move(state);
+    return Verdict();
   }
 
-  absl::Status SetUpState(const Step& restore, const Step& init) {
-    const Variables variables(servable_.runtime_, servable_.resolver_, context_);
-    const Tensor origin = Tensor::Scalar<int64_t>(checksum_);
-    if (servable_.is_durable_) {
-      const absl::StatusOr<Tensor> stored = variables.Read(kOriginVariable);
-      if (stored.ok() && Identical(*stored, origin)) return absl::OkStatus();
-      if (stored.ok()) {
-        return FailedPrecondition(
-            "its stored state started from other files; give these a new version, or erase that "
-            "state with `partita models remove --forget`");
-      }
-      if (absl::IsDataLoss(stored.status())) return stored.status();
-      // What a load that did not finish has left.
-      RETURN_IF_ERROR(ClearRealm(servable_.runtime_, servable_.resolver_));
-    }
-    RETURN_IF_ERROR(WithContext(RunStep(restore), "restoring"));
-    RETURN_IF_ERROR(WithContext(RunStep(init), "initialising"));
-    if (!servable_.is_durable_) return absl::OkStatus();
-    return variables.Create(kOriginVariable, origin, /*if_absent=*/false).status();
+  bool ChangesState() const {
+    return std::ranges::any_of(servable_.whole_, [](const auto& item) {
+      const auto& entry = item.second;
+      return entry != nullptr &&
+             std::ranges::any_of(entry->function->footprint().uses, &ResourceUse::writes);
+    });
   }
 
   // Finds those that a signature reads, and that nothing sets.
@@ -263,7 +252,7 @@ class ServableLoader {
   Servable& servable_;
   const Loading& loading_;
   const std::string prefix_;
-  const CallContext context_;
+  const Cancellation& cancellation_;
   uint32_t checksum_ = 0;
   std::vector<absl::Status> faults_;
 };
@@ -272,7 +261,7 @@ absl::StatusOr<std::shared_ptr<Servable>> Servable::Load(Runtime& runtime, const
                                                          const ModelConfig& config, int64_t version,
                                                          const fs::path& folder,
                                                          const Cancellation& cancellation) {
-  if (config.is_durable && runtime.options().data_dir.empty()) return NoStorage::Refusal();
+  if (config.is_durable && !runtime.has_storage()) return NoStorage::Refusal();
   std::shared_ptr<Servable> servable(new Servable(runtime, options, config, version, folder));
   RETURN_IF_ERROR(ServableLoader(*servable, cancellation).Run());
   return servable;

@@ -143,7 +143,10 @@ class EagerAdapter {
   absl::StatusOr<std::shared_ptr<EagerContext>> Find(const Rpc& rpc, uint64_t id) const {
     if (auto context = contexts_.open.Find(rpc.caller->name(), absl::StrCat(id))) return context;
     return Error(absl::StatusCode::kAborted, "there is no eager context ", id,
-                 ": it was closed, it has expired, or the daemon has restarted");
+                 ": it was closed, it has expired, or the daemon has restarted",
+                 runtime_.cluster() != nullptr
+                     ? absl::StrCat("; or it is on another replica. ", kAffinityAdvice)
+                     : "");
   }
 
   absl::Status Perform(Rpc& rpc, EagerContext& context, eager::EnqueueRequest& request,

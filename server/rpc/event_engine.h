@@ -8,7 +8,7 @@
 namespace partita {
 
 // Has all of gRPC in this process do its work on the loop. Its own engine passes each request
-// through several threads, and wakes while idle. It can then serve connections that it is
+// through several threads, and wakes while idle. It can then use connections that it is
 // given, but not open any. Call it once, before gRPC is used.
 void RunGrpcOn(std::shared_ptr<EventLoop> loop);
 

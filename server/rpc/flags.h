@@ -4,6 +4,7 @@
 #include "absl/flags/flag.h"
 #include "absl/status/statusor.h"
 #include "kernels/tensor/errors.h"
+#include "server/rpc/address.h"
 
 namespace partita {
 
@@ -13,6 +14,14 @@ absl::StatusOr<T> FlagInRange(const absl::Flag<T>& flag, T least, T most) {
   if (value >= least && value <= most) return value;
   return InvalidArgument("--", flag.Name(), " is ", value, ", but must be from ", least, " to ",
                          most);
+}
+
+// `address` is what the flag says, or its default.
+inline absl::StatusOr<HostPort> AddressInFlag(const absl::Flag<std::string>& flag,
+                                              const std::string& address) {
+  if (std::optional<HostPort> parsed = HostPort::Parse(address)) return *std::move(parsed);
+  return InvalidArgument("--", flag.Name(), " is '", address,
+                         "', but must be HOST:PORT, such as 127.0.0.1:8500");
 }
 
 }  // namespace partita

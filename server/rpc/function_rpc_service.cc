@@ -110,6 +110,7 @@ class FunctionRpcAdapter {
     return prepared.callable->Call(
         args, rpc.Context(), [&](std::span<const Tensor> results) -> absl::Status {
           RETURN_IF_ERROR(CheckReplySize(results));
+          response.clear_output_tensors();
           for (const Tensor& result : results)
             RETURN_IF_ERROR(EncodeTensor(result, *response.add_output_tensors()));
           return absl::OkStatus();
@@ -158,6 +159,7 @@ Service MakeFunctionRpcService(Runtime& runtime, FunctionRegistry& functions) {
       .Add("Call", Role::kCall, &FunctionRpcAdapter::Call)
       .Add("List", Role::kCall, &FunctionRpcAdapter::List)
       .AsRelief()
+      .Forwardable()
       .Build();
 }
 

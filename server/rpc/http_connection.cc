@@ -207,7 +207,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (!site_.intake.calls().Admit())
       return Refuse(HttpResponse::Failure(absl::UnavailableError("the daemon is shutting down")));
     rpc_->client.set_parents(&site_.lifetime, &site_.lifetime);
-    if (site_.entrance.timeout.count() > 0) rpc_->client.LimitTo(site_.entrance.timeout);
+    if (site_.entrance.timeout.count() > 0) {
+      rpc_->client.LimitTo(site_.entrance.timeout);
+      rpc_->deadline = std::chrono::system_clock::now() + site_.entrance.timeout;
+    }
     // So that a caller who is overloading the daemon can still see that it is.
     if (door_ == &site_.reading) rpc_->lane += "/pages";
     WatchClient(loop().poller(), socket_, rpc_);

@@ -29,6 +29,7 @@ absl::Status Intake::Door::Identify(Rpc& rpc, std::string_view authorization) co
   rpc.lane = absl::StrCat("/", rpc.peer, access_.is_public ? "/public" : "");
   if (access_.is_public) return absl::OkStatus();
   ASSIGN_OR_RETURN(rpc.caller, intake_.gate_.Identify(authorization));
+  rpc.authorization = authorization;
   if (rpc.caller->has_token()) rpc.lane = rpc.caller->name();
   return rpc.caller->Require(access_.role);
 }

@@ -2,6 +2,7 @@
 #define PARTITA_SERVER_RPC_INTAKE_H_
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -82,6 +83,10 @@ class Intake {
   const Admission& admission() const { return admission_; }
   CallCount& calls() { return calls_; }
 
+  // Calls may still be taken for a while, but no more should be sent.
+  void NoteStopping() { is_stopping_ = true; }
+  bool is_stopping() const { return is_stopping_; }
+
   // See Admission::HoldReply.
   Admission::Charge HoldReply(const Visit& visit, size_t bytes) {
     return admission_.HoldReply(visit.lane, bytes);
@@ -97,6 +102,7 @@ class Intake {
   const std::shared_ptr<Connections> connections_;
   Admission admission_;
   CallCount calls_;
+  std::atomic<bool> is_stopping_ = false;
   std::map<std::string, Door> doors_;
   SparingLog refusals_;
   SparingLog shortages_;

@@ -13,9 +13,9 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "kernels/tensor/errors.h"
+#include "server/rpc/address.h"
 
 namespace partita {
 namespace {
@@ -35,10 +35,6 @@ in_port_t& PortOf(sockaddr* address) {
                                         : reinterpret_cast<sockaddr_in*>(address)->sin_port;
 }
 
-std::string WithoutBrackets(std::string_view host) {
-  return std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
-}
-
 std::string HostOf(const sockaddr* address, socklen_t size) {
   std::array<char, NI_MAXHOST> text{};
   if (address->sa_family == AF_UNIX ||
@@ -49,20 +45,15 @@ std::string HostOf(const sockaddr* address, socklen_t size) {
   return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
 }
 
-using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-
-absl::StatusOr<Addresses> Resolve(const std::string& host) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), nullptr, &hints, &found); error != 0)
-    return NotFound(gai_strerror(error));
-  return Addresses(found, freeaddrinfo);
-}
-
 }  // namespace
 
+void TuneConnection(const Descriptor& connection) {
+  SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
+}
+
 bool Listener::IsLoopback(const std::string& host) {
-  const absl::StatusOr<Addresses> found = Resolve(WithoutBrackets(host));
+  const absl::StatusOr<Addresses> found = Resolve({.host = host});
   if (!found.ok()) return false;
   for (const addrinfo* each = found->get(); each != nullptr; each = each->ai_next) {
     const std::string number = HostOf(each->ai_addr, each->ai_addrlen);
@@ -78,13 +69,12 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& addr
         WithContext(listener->BindPath(address.substr(5)), "cannot listen on ", address));
     return listener;
   }
-  const size_t colon = address.rfind(':');
-  if (colon == std::string::npos || !absl::SimpleAtoi(address.substr(colon + 1), &listener->port_))
-    return InvalidArgument("'", address, "' is not HOST:PORT");
-  const std::string host = WithoutBrackets(address.substr(0, colon));
+  const std::optional<HostPort> parsed = HostPort::Parse(address);
+  if (!parsed) return InvalidArgument("'", address, "' is not HOST:PORT");
+  listener->port_ = parsed->port;
   // Either wildcard means both families, if the machine has both.
-  const bool is_wildcard = host == "::" || host == "0.0.0.0";
-  absl::Status status = listener->Bind(is_wildcard ? "::" : host);
+  const bool is_wildcard = IsWildcard(parsed->host);
+  absl::Status status = listener->Bind(is_wildcard ? "::" : parsed->host);
   if (is_wildcard && absl::IsNotFound(status)) status = listener->Bind("0.0.0.0");
   if (status.ok()) return listener;
   return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address, ": ",
@@ -114,7 +104,7 @@ absl::Status Listener::BindPath(const std::string& path) {
 
 // NOT_FOUND if the host has no address on this machine.
 absl::Status Listener::Bind(const std::string& host) {
-  ASSIGN_OR_RETURN(const Addresses found, Resolve(host));
+  ASSIGN_OR_RETURN(const Addresses found, Resolve({.host = host}));
   std::set<std::string> seen;
   for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
     if (!seen.emplace(reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen).second)
@@ -162,8 +152,7 @@ void Listener::Accept(Poller& poller, int socket) {
   }
   poller.WhenReadable(socket, again);
   if (!connection.valid()) return;
-  SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
-  SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
+  TuneConnection(connection);
   Welcome(poller, reception_.connections->Adopt(std::move(connection), HostOf(peer, size)));
 }
 

@@ -14,6 +14,9 @@
 
 namespace partita {
 
+// Sets the options that every TCP connection of the daemon has.
+void TuneConnection(const Descriptor& connection);
+
 // Accepts connections on every address of a host, or on a Unix socket. It must outlive the poller's
 // tasks.
 class Listener {

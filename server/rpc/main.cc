@@ -5,24 +5,30 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <string>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
-#include "absl/strings/numbers.h"
 #include "absl/time/time.h"
 #include "kernels/tensor/heap_guard.h"
+#include "server/cluster/cluster.h"
+#include "server/cluster/move.h"
 #include "server/device/machine.h"
+#include "server/rpc/flags.h"
 #include "server/rpc/guard/guard_flags.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/log.h"
+#include "server/rpc/peers/peer_entrance.h"
+#include "server/rpc/peers/rest_relay.h"
 #include "server/rpc/runtime_flags.h"
 #include "server/rpc/server.h"
 #include "server/rpc/services.h"
 #include "server/rpc/serving_flags.h"
 #include "server/rpc/watch/watched.h"
+#include "server/state/sqlite_storage.h"
 
 #ifdef PARTITA_HAS_MIMALLOC
 #include "mimalloc.h"
@@ -41,18 +47,6 @@ namespace {
 std::string FullAddress(const ServingSetup& serving) {
   const std::string chosen = absl::GetFlag(FLAGS_listen);
   return chosen.empty() && serving.grpc.addresses.empty() ? "127.0.0.1:8500" : chosen;
-}
-
-// The address without its port.
-absl::StatusOr<std::string> HostOf(const std::string& address) {
-  const size_t colon = address.rfind(':');
-  int port = -1;
-  if (colon == std::string::npos || colon == 0 ||
-      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
-    return InvalidArgument("--listen is '", address,
-                           "', but must be HOST:PORT, such as 127.0.0.1:8500");
-  }
-  return address.substr(0, colon);
 }
 
 // Huge pages made no benchmark faster, and one live object keeps all of its page resident.
@@ -82,7 +76,13 @@ void LogDevices(Runtime& runtime) {
                          device->gpu->memory().budget() >> 20, " MiB for tensors"));
   }
   const std::string& data_dir = runtime.options().data_dir;
-  if (!data_dir.empty()) LogNews("state is stored in " + data_dir);
+  const bool is_replica = runtime.cluster() != nullptr;
+  if (runtime.has_storage())
+    LogNews("state is stored in " + (is_replica ? "PostgreSQL" : data_dir));
+  if (std::error_code ignored;
+      is_replica && !data_dir.empty() &&
+      std::filesystem::exists(std::filesystem::path(data_dir) / kDatabaseFileName, ignored))
+    LogWarning("the state in " + data_dir + " is not used; --move_from copies it into PostgreSQL");
 }
 
 // All that the flags say.
@@ -90,6 +90,7 @@ struct Setup {
   ServingSetup serving;
   Runtime::Options runtime;
   GuardSetup guard;
+  std::optional<ReplicaSetup> replica;
   // That of all the services, and its host. Both may be empty.
   std::string address;
   std::string host;
@@ -116,11 +117,17 @@ absl::StatusOr<Setup> ReadFlags(std::string_view program) {
                    ReadServingFlags(program.ends_with("tensorflow_model_server"),
                                     [](std::string_view text) { LogWarning(text); }));
   setup.address = FullAddress(setup.serving);
-  ASSIGN_OR_RETURN(setup.host, setup.address.empty() ? "" : HostOf(setup.address));
+  if (!setup.address.empty()) {
+    ASSIGN_OR_RETURN(const HostPort address, AddressInFlag(FLAGS_listen, setup.address));
+    setup.host = address.host;
+  }
+  ASSIGN_OR_RETURN(setup.replica, ReadReplicaFlags(setup.address.empty() ? "0.0.0.0" : setup.host));
   setup.cores = setup.serving.cores > 0 ? setup.serving.cores : ReadMachineLimits().cpus;
   // TensorFlow Serving writes nothing, and several of it may share a home.
-  ASSIGN_OR_RETURN(setup.runtime,
-                   ReadRuntimeFlags(/*has_default_data_dir=*/!setup.address.empty()));
+  ASSIGN_OR_RETURN(
+      setup.runtime,
+      ReadRuntimeFlags(/*has_default_data_dir=*/!setup.address.empty() && !setup.replica));
+  if (setup.replica) setup.runtime.replica = setup.replica->settings;
   if (setup.runtime.devices.threads == 0) setup.runtime.devices.threads = setup.serving.threads;
   ASSIGN_OR_RETURN(setup.guard, ReadGuardFlags(setup.runtime.devices.memory_bytes, setup.cores));
   setup.runtime.max_nodes = setup.guard.max_nodes;
@@ -135,8 +142,8 @@ absl::StatusOr<Setup> ReadFlags(std::string_view program) {
 
 absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
                                                          ModelManager::Options options) {
-  if (!options.durable_models.empty() && runtime.options().data_dir.empty())
-    return InvalidArgument("--durable_models needs --data_dir");
+  if (!options.durable_models.empty() && !runtime.has_storage())
+    return InvalidArgument("--durable_models needs --data_dir or --store");
   options.serving.loading.inform = [](std::string_view text) { LogNews(text); };
   options.serving.loading.will_wait = Admission::NoteWaiting;
   options.tidy = ReturnFreedMemory;
@@ -157,6 +164,8 @@ HttpEntrance MakeHttpEntrance(const Setup& setup, const Watched& daemon) {
   entrance.address = absl::StrCat(host, ":", setup.serving.rest_port);
   entrance.tls = setup.guard.tls;
   entrance.handle = MakeRestApi(daemon.serving);
+  if (daemon.forwarder != nullptr)
+    entrance.handle = WithForwarding(std::move(entrance.handle), *daemon.forwarder);
   AddPages(daemon,
            {.metrics_path = setup.serving.metrics_path,
             .is_protected = setup.guard.has_policy || Listener::IsLoopback(host)},
@@ -166,7 +175,7 @@ HttpEntrance MakeHttpEntrance(const Setup& setup, const Watched& daemon) {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watched& daemon,
                                                   Intake& intake, std::vector<Service> others) {
-  RpcServer::Options options;
+  RpcServer::Options options{.forwarder = daemon.forwarder};
   GrpcEntrance serving = setup.serving.grpc;
   serving.services = MakeServingServices(daemon.serving);
   if (serving.tls == nullptr) serving.tls = setup.guard.tls;
@@ -177,6 +186,10 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watc
   }
   if (!serving.addresses.empty()) options.grpc.push_back(serving);
   if (setup.serving.rest_port > 0) options.http = MakeHttpEntrance(setup, daemon);
+  if (setup.replica) {
+    RETURN_IF_ERROR(AddPeerEntrance(*setup.replica, *daemon.runtime.cluster(),
+                                    MakeRestApi(daemon.serving), options));
+  }
   ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(intake, options));
   if (options.http) LogNews("serving REST on " + options.http->address);
   for (const std::string& each : serving.addresses) LogNews("serving models on " + each);
@@ -194,6 +207,27 @@ void ReloadCredentials(const Runtime& runtime, Gate& gate, Tls* tls) {
   if (tls != nullptr) report("the TLS keys", LoadTlsFiles(*tls));
 }
 
+absl::Status Stop(Runtime& runtime, RpcServer& server) {
+  LogNews("stopping");
+  server.ReportStopping();
+  Cluster* cluster = runtime.cluster();
+  if (cluster != nullptr) cluster->HandOver();
+  server.Stop(
+      absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
+  // A lone daemon's flush also buries a write that has failed. A replica's would need PostgreSQL.
+  const bool must_flush = cluster == nullptr || runtime.journal().OwesChanges();
+  const absl::Status stored = must_flush ? runtime.journal().FlushAll() : absl::OkStatus();
+  if (cluster != nullptr) cluster->Leave();
+  return WithContext(stored, "the latest periodic changes may be lost");
+}
+
+absl::Status Move(const ReplicaSetup& setup) {
+  ASSIGN_OR_RETURN(const Moved moved, MoveToPostgres(setup.move_from, setup.settings.url));
+  LogNews(absl::StrCat("moved ", moved.functions, " functions and ", moved.resources,
+                       " resources into PostgreSQL; ", setup.move_from, " is as it was"));
+  return absl::OkStatus();
+}
+
 absl::Status Serve(std::string_view program) {
   // Blocked before any thread starts, so that only sigwait below receives them.
   sigset_t signals;
@@ -206,6 +240,10 @@ absl::Status Serve(std::string_view program) {
   AvoidHugePages();
 
   ASSIGN_OR_RETURN(const Setup setup, ReadFlags(program));
+  if (setup.replica && !setup.replica->move_from.empty()) {
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    return Move(*setup.replica);
+  }
   // Each of malloc's arenas keeps what the largest burst of requests has needed.
   mallopt(M_ARENA_MAX, setup.cores);
   HeapGuard::Start(setup.guard.resident_bytes, ReturnFreedMemory);
@@ -225,16 +263,16 @@ absl::Status Serve(std::string_view program) {
   services.push_back(MakeNativeService(*runtime, functions, *models));
   services.push_back(MakeMasterService(*runtime, sessions));
   services.push_back(MakeFunctionRpcService(*runtime, functions));
-  const Watched daemon{PARTITA_VERSION, *runtime, functions, sessions, contexts, api, intake};
+  const std::unique_ptr<Forwarder> forwarder =
+      setup.replica ? std::make_unique<Forwarder>(*runtime->cluster(), intake) : nullptr;
+  const Watched daemon{PARTITA_VERSION, *runtime, functions, sessions,
+                       contexts,        api,      intake,    forwarder.get()};
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
                    Listen(setup, daemon, intake, std::move(services)));
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
     ReloadCredentials(*runtime, gate, setup.guard.tls.get());
-  LogNews("stopping");
-  server->Stop(
-      absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
-  return WithContext(runtime->journal().FlushAll(), "the latest periodic changes may be lost");
+  return Stop(*runtime, *server);
 }
 
 absl::Status Main(const std::vector<char*>& arguments) {

@@ -213,6 +213,7 @@ class MasterAdapter {
     const auto encode = [&](std::span<const Tensor> results) -> absl::Status {
       RETURN_IF_ERROR(CheckReplySize(results));
       for (size_t i = 0; i < results.size(); ++i) {
+        messages.fetches[i]->Clear();
         RETURN_IF_ERROR(WithContext(EncodeTensor(results[i], *messages.fetches[i]), "fetch '",
                                     call.cut.fetches[i], "'"));
       }

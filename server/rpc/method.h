@@ -52,7 +52,8 @@ struct Rpc : Visit {
     return {.cancellation = &cancellation(),
             .receipt = &receipt,
             .files = caller->files(),
-            .permit = caller->is_confined() ? caller.get() : nullptr};
+            .permit = caller->is_confined() ? caller.get() : nullptr,
+            .referral = referral ? &*referral : nullptr};
   }
 
   // Has the client's deadline, and is cancelled if the client leaves.
@@ -64,6 +65,11 @@ struct Rpc : Visit {
   // If this is true, the handler may set the sequel, and what it then returns does not count.
   bool allows_sequel = false;
   std::optional<Sequel> sequel;
+
+  // Set if another replica could answer the request. That one gets the other two with it.
+  std::optional<Referral> referral;
+  std::string authorization;
+  std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
 };
 
 // Who may use a method, and when.
@@ -85,6 +91,8 @@ struct Method {
   // Runs on a thread of its own, so it may block. It may take from the request.
   std::function<absl::Status(Rpc&, google::protobuf::Message&, google::protobuf::Message&)> handle;
   bool is_stream = false;
+  // It needs nothing that an earlier request has left on this replica.
+  bool is_forwardable = false;
   // Writes a failed call's status into an empty response. Without it, a failure ends the stream.
   std::function<void(const absl::Status&, google::protobuf::Message&)> report_failure;
 };
@@ -139,6 +147,12 @@ class ServiceBuilder {
   // Of the method that was added last. See Access.
   ServiceBuilder& AsRelief() {
     service_.back().access.is_relief = true;
+    return *this;
+  }
+
+  // Of all the methods that have been added. See Method.
+  ServiceBuilder& Forwardable() {
+    for (Method& method : service_) method.is_forwardable = true;
     return *this;
   }
 

@@ -1,4 +1,5 @@
 #include "formats/bytes.h"
+#include "server/cluster/cluster.h"
 #include "server/rpc/native_values.h"
 #include "server/rpc/services.h"
 #include "server/session/containers.h"
@@ -35,6 +36,9 @@ class ContainerAdapter {
   static absl::Status Authorize(const Caller& caller, const v1::BackupRequest& /*any*/) {
     return caller.RequireEverything();
   }
+  static absl::Status Authorize(const Caller& caller, const v1::SetMaxStalenessRequest& request) {
+    return caller.Require(Scope::Kind::kContainer, ContainerOf(request));
+  }
   // The list leaves out what the caller may not see.
   static absl::Status Authorize(const Caller& /*caller*/,
                                 const v1::ListContainersRequest& /*any*/) {
@@ -43,25 +47,45 @@ class ContainerAdapter {
 
   absl::Status ListContainers(Rpc& rpc, v1::ListContainersRequest& /*request*/,
                               v1::ListContainersResponse& response) {
-    for (const ContainerSummary& summary : SummarizeContainers(runtime_, functions_, *rpc.caller)) {
+    ASSIGN_OR_RETURN(const std::vector<ContainerSummary> summaries,
+                     SummarizeAllContainers(runtime_, functions_, *rpc.caller));
+    for (const ContainerSummary& summary : summaries) {
       v1::Container& container = *response.add_containers();
       container.set_name(ToUtf8(summary.name));
       container.set_realm(summary.realm == kNativeRealm ? v1::REALM_NATIVE : v1::REALM_SESSION);
       container.set_durability(EncodeDurability(summary.durability));
       container.set_function_count(summary.functions);
       container.set_resource_count(summary.resources);
+      container.set_owner(summary.owner);
+      container.set_max_staleness_ms(summary.max_staleness.count());
     }
     return absl::OkStatus();
   }
 
-  absl::Status SetDurability(Rpc& /*rpc*/, v1::SetDurabilityRequest& request,
+  absl::Status SetDurability(Rpc& rpc, v1::SetDurabilityRequest& request,
                              v1::SetDurabilityResponse& /*response*/) {
     ASSIGN_OR_RETURN(const Durability mode, DecodeDurability(request.durability()));
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
+    // This brings the container here, or sends the request to its owner.
+    if (runtime_.cluster() != nullptr)
+      RETURN_IF_ERROR(ListResources(runtime_, resolver, rpc.Context()).status());
     if (request.realm() == v1::REALM_NATIVE)
       return functions_.SetDurability(ContainerOf(request), mode);
     return runtime_.journal().SetDurability(resolver.Container(""), mode,
                                             [](Storage&) { return absl::OkStatus(); });
+  }
+
+  absl::Status SetMaxStaleness(Rpc& /*rpc*/, v1::SetMaxStalenessRequest& request,
+                               v1::SetMaxStalenessResponse& /*response*/) {
+    using namespace std::chrono_literals;
+    const std::chrono::milliseconds bound(request.max_staleness_ms());
+    if (bound != 0ms && (bound < 100ms || bound > 24h))
+      return InvalidArgument("the staleness must be 0, or from 100 ms to a day, not ",
+                             bound.count(), " ms");
+    if (runtime_.cluster() == nullptr)
+      return FailedPrecondition("only replicas keep copies, and this daemon has no --store");
+    return runtime_.cluster()->catalog().SetMaxStaleness(
+        functions_.ResolverFor(ContainerOf(request)).Container(""), bound);
   }
 
   absl::Status Export(Rpc& rpc, v1::ExportContainerRequest& request,
@@ -107,9 +131,11 @@ Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions) {
       .Add("ListContainers", Role::kCall, &ContainerAdapter::ListContainers)
       .AsRelief()
       .Add("SetDurability", Role::kAdmin, &ContainerAdapter::SetDurability)
+      .Add("SetMaxStaleness", Role::kAdmin, &ContainerAdapter::SetMaxStaleness)
       .Add("ExportContainer", Role::kAdmin, &ContainerAdapter::Export)
       .Add("ImportContainer", Role::kAdmin, &ContainerAdapter::Import)
       .Add("Backup", Role::kAdmin, &ContainerAdapter::Backup)
+      .Forwardable()
       .Build();
 }
 

@@ -50,9 +50,9 @@ class ModelAdapter {
     return absl::OkStatus();
   }
 
-  absl::Status Remove(Rpc& /*rpc*/, v1::RemoveModelRequest& request,
+  absl::Status Remove(Rpc& rpc, v1::RemoveModelRequest& request,
                       v1::RemoveModelResponse& /*response*/) {
-    return models_.Remove(request.name(), request.forget());
+    return models_.Remove(request.name(), request.forget(), rpc.Context().referral);
   }
 
   absl::Status List(Rpc& rpc, v1::ListModelsRequest& /*request*/,
@@ -77,6 +77,7 @@ Service MakeModelMethods(ModelManager& models) {
       .AsRelief()
       .Add("ListModels", Role::kCall, &ModelAdapter::List)
       .AsRelief()
+      .Forwardable()
       .Build();
 }
 

@@ -189,7 +189,8 @@ class NativeAdapter {
 
   absl::Status ListVariables(Rpc& rpc, v1::ListVariablesRequest& request,
                              v1::ListVariablesResponse& response) {
-    for (const Variables::Description& description : VariablesOf(rpc, request).List()) {
+    ASSIGN_OR_RETURN(const auto descriptions, VariablesOf(rpc, request).List());
+    for (const Variables::Description& description : descriptions) {
       v1::Variable& variable = *response.add_variables();
       variable.set_name(ToUtf8(description.name));
       variable.set_kind(description.kind);
@@ -250,6 +251,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelMa
           .AsRelief()
           .Add("ListDevices", Role::kCall, &NativeAdapter::ListDevices)
           .AsRelief()
+          .Forwardable()
           .Build();
   std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
   std::ranges::move(MakeModelMethods(models), std::back_inserter(service));

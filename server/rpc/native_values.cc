@@ -90,6 +90,7 @@ absl::Status EncodeValue(const Tensor& tensor, v1::Encoding encoding, v1::Tensor
 absl::Status EncodeResults(std::span<const Tensor> results, const StoredFunction& function,
                            v1::Encoding encoding, v1::RunResponse& response) {
   RETURN_IF_ERROR(CheckReplySize(results, MostBytesPerElement(encoding)));
+  response.clear_results();
   for (size_t i = 0; i < results.size(); ++i) {
     v1::Value& value = *response.add_results();
     value.set_name(function.signature.outputs[i].name);

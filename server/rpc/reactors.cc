@@ -36,20 +36,29 @@ std::string HostOfPeer(std::string_view peer) {
 
 void AdoptClient(const grpc::CallbackServerContext& context, Rpc& rpc) {
   rpc.peer = HostOfPeer(context.peer());
-  const auto deadline = context.deadline();
-  if (deadline != std::chrono::system_clock::time_point::max())
-    rpc.client.LimitTo(deadline - std::chrono::system_clock::now());
+  rpc.deadline = context.deadline();
+  if (rpc.deadline != std::chrono::system_clock::time_point::max())
+    rpc.client.LimitTo(rpc.deadline - std::chrono::system_clock::now());
+}
+
+std::string_view HeaderOf(const grpc::CallbackServerContext& context, const char* name) {
+  const auto& headers = context.client_metadata();
+  const auto found = headers.find(name);
+  return found != headers.end() ? std::string_view(found->second.data(), found->second.size()) : "";
 }
 
 absl::Status Identify(const Route& route, const grpc::CallbackServerContext& context, Rpc& rpc) {
-  std::string_view authorization;
-  // gRPC makes the map only when it is asked for.
-  if (route.door.intake().gate().has_tokens()) {
-    const auto& headers = context.client_metadata();
-    if (const auto found = headers.find("authorization"); found != headers.end())
-      authorization = {found->second.data(), found->second.size()};
+  if (route.is_for_peers) {
+    rpc.peer = HeaderOf(context, kClientHeader);
+    rpc.referral = Referral{.is_forwarded = true};
   }
-  return route.door.Identify(rpc, authorization);
+  // gRPC makes the map of headers only when it is asked for.
+  const bool has_tokens = route.door.intake().gate().has_tokens();
+  const char* header = route.is_for_peers ? kAuthorizationHeader : "authorization";
+  absl::Status status = route.door.Identify(rpc, has_tokens ? HeaderOf(context, header) : "");
+  // The caller's own lane may be full of calls that wait for the replica that has sent this.
+  if (route.is_for_peers) rpc.lane += "/forwarded";
+  return status;
 }
 
 // Cord fields share their bytes with the buffer, here and in parsing.
@@ -77,12 +86,17 @@ class Exchange {
   explicit Exchange(const Route& route) : route_(route) {}
 
   absl::Status Answer(Rpc& rpc, grpc::ByteBuffer& request_bytes, grpc::ByteBuffer& reply_bytes) {
-    return Step(rpc, reply_bytes, [&]() -> absl::Status {
-      request_.reset(route_.method.request_prototype->New());
-      response_.reset(route_.method.response_prototype->New());
-      RETURN_IF_ERROR(Parse(request_bytes));
-      return route_.method.handle(rpc, *request_, *response_);
-    });
+    if (route_.forwarder == nullptr) return AnswerHere(rpc, request_bytes, reply_bytes);
+    // Parsing empties a buffer. The copies share their bytes.
+    grpc::ByteBuffer kept;
+    kept.Swap(&request_bytes);
+    const auto here = [&] {
+      grpc::ByteBuffer copy = kept;
+      return AnswerHere(rpc, copy, reply_bytes);
+    };
+    return route_.forwarder->Answer(
+        rpc, here,
+        {.path = route_.method.path, .request = [&] { return kept; }, .reply = reply_bytes});
   }
 
   // For a call that `Answer` has left with a sequel.
@@ -93,6 +107,16 @@ class Exchange {
   }
 
  private:
+  absl::Status AnswerHere(Rpc& rpc, grpc::ByteBuffer& request_bytes,
+                          grpc::ByteBuffer& reply_bytes) {
+    return Step(rpc, reply_bytes, [&]() -> absl::Status {
+      request_.reset(route_.method.request_prototype->New());
+      response_.reset(route_.method.response_prototype->New());
+      RETURN_IF_ERROR(Parse(request_bytes));
+      return route_.method.handle(rpc, *request_, *response_);
+    });
+  }
+
   absl::Status Parse(grpc::ByteBuffer& bytes) {
     const bool is_parsed =
         grpc::GenericDeserialize<BoundedReader, Message>(&bytes, request_.get()).ok();
@@ -138,7 +162,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
   UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
             grpc::ByteBuffer& reply)
-      : route_(route), intake_(route.door.intake()), reply_(reply) {
+      : route_(route), intake_(route.door.intake()), context_(context), reply_(reply) {
     AdoptClient(context, rpc_);
     status_ = intake_.calls().Admit() ? Identify(route_, context, rpc_) : ShuttingDown();
     if (!status_.ok()) {
@@ -174,6 +198,11 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   }
 
   void Reply() {
+    if (route_.is_for_peers) {
+      // It has no referral if it came too late to be admitted.
+      const bool is_declined = !rpc_.referral || rpc_.referral->owner != 0;
+      context_.AddTrailingMetadata(kOutcomeTrailer, is_declined ? kDeclined : kAnswered);
+    }
     charge_ = intake_.HoldReply(rpc_, reply_.Length());
     WhenStored(std::move(rpc_.receipt), std::move(status_), [this](const absl::Status& status) {
       route_.door.Record(rpc_, status);
@@ -183,6 +212,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 
   const Route route_;
   Intake& intake_;
+  grpc::CallbackServerContext& context_;
   grpc::ByteBuffer& reply_;
   Rpc rpc_;
   Exchange exchange_{route_};

@@ -8,6 +8,7 @@
 #include "grpcpp/support/server_callback.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/method.h"
+#include "server/rpc/peers/forwarder.h"
 
 namespace partita {
 
@@ -15,6 +16,10 @@ namespace partita {
 struct Route {
   const Method& method;
   Intake::Door& door;
+  // Null unless its requests may be sent on to other replicas.
+  Forwarder* forwarder = nullptr;
+  // Whether they come from other replicas.
+  bool is_for_peers = false;
 };
 
 // It empties `request`.

@@ -23,11 +23,9 @@ using grpc::internal::RpcMethod;
 // On one connection. More than a caller may have queued by default, so that those beyond are
 // refused rather than held back.
 constexpr int kMaxStreams = 4096;
-// How long connections have to take their last bytes once their calls are cancelled.
-constexpr std::chrono::seconds kFarewell(1);
 
-grpc::internal::MethodHandler* NewHandler(const Route& route) {
-  if (route.method.is_stream) {
+grpc::internal::MethodHandler* NewHandler(const Route& route, bool is_stream) {
+  if (is_stream) {
     return new grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(
         [route](grpc::CallbackServerContext* context) { return StartCallStream(route, *context); });
   }
@@ -42,13 +40,20 @@ grpc::internal::MethodHandler* NewHandler(const Route& route) {
 // the adapters do not pay for gRPC's headers, and a malformed request gets our error.
 class RawService final : public grpc::Service {
  public:
-  RawService(partita::Service methods, Intake& intake) : methods_(std::move(methods)) {
+  RawService(partita::Service methods, Intake& intake, Forwarder* forwarder, bool is_for_peers)
+      : methods_(std::move(methods)) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const Method& method = methods_[index];
-      const auto type = method.is_stream ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC;
+      const bool is_stream = method.is_stream && !is_for_peers;
+      const auto type = is_stream ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC;
       AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), type, nullptr));
-      Intake::Door& door = intake.DoorOf(method.path.substr(1), method.access);
-      MarkMethodRawCallback(index, NewHandler({.method = method, .door = door}));
+      // The replica that forwards a request counts it under its own name.
+      const std::string name = is_for_peers ? "forwarded" + method.path : method.path.substr(1);
+      const Route route{.method = method,
+                        .door = intake.DoorOf(name, method.access),
+                        .forwarder = method.is_forwardable && !is_for_peers ? forwarder : nullptr,
+                        .is_for_peers = is_for_peers};
+      MarkMethodRawCallback(index, NewHandler(route, is_stream));
     }
   }
 
@@ -68,7 +73,7 @@ class GrpcServer {
     return absl::OkStatus();
   }
 
-  absl::Status Build(GrpcEntrance entrance, Intake& intake) {
+  absl::Status Build(GrpcEntrance entrance, Intake& intake, Forwarder* forwarder) {
     tls_ = std::move(entrance.tls);
     grpc::ServerBuilder builder;
     builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), door_);
@@ -88,9 +93,10 @@ class GrpcServer {
         builder.AddChannelArgument(name, number);
       }
     }
-    AddReflection(entrance.services);
+    if (!entrance.is_for_peers) AddReflection(entrance.services);
     for (partita::Service& methods : entrance.services) {
-      services_.push_back(std::make_unique<RawService>(std::move(methods), intake));
+      services_.push_back(std::make_unique<RawService>(std::move(methods), intake, forwarder,
+                                                       entrance.is_for_peers));
       builder.RegisterService(services_.back().get());
     }
     server_ = builder.BuildAndStart();
@@ -108,7 +114,8 @@ class GrpcServer {
     EventLoop& loop = *intake.loop();
     const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
       // A refused connection is closed, which is all that its client can be told.
-      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop)).IgnoreError();
+      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, Side::kServer))
+          .IgnoreError();
     };
     for (const std::unique_ptr<Listener>& listener : listeners_) {
       listener->Start(
@@ -123,9 +130,12 @@ class GrpcServer {
     if (server_ != nullptr) server_->GetHealthCheckService()->Shutdown();
   }
 
+  void StopListening() {
+    for (const std::unique_ptr<Listener>& listener : listeners_) listener->Stop();
+  }
+
   // It cancels the calls, which end at their next step, and waits for them.
   void Stop() {
-    for (const std::unique_ptr<Listener>& listener : listeners_) listener->Stop();
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
     door_.reset();
     server_.reset();
@@ -141,7 +151,7 @@ class GrpcServer {
 
 class WholeServer final : public RpcServer {
  public:
-  explicit WholeServer(Intake& intake) : intake_(intake) {}
+  WholeServer(Intake& intake, Forwarder* forwarder) : intake_(intake), forwarder_(forwarder) {}
 
   absl::Status Open(Options options) {
     for (const GrpcEntrance& entrance : options.grpc)
@@ -150,10 +160,15 @@ class WholeServer final : public RpcServer {
       ASSIGN_OR_RETURN(http_listener_, Listener::Open(options.http->address));
       http_ = std::make_unique<HttpSite>(*std::move(options.http), intake_);
     }
+    if (options.when_bound) {
+      std::vector<int> ports;
+      std::ranges::transform(grpc_, std::back_inserter(ports), &GrpcServer::port);
+      RETURN_IF_ERROR(options.when_bound(ports));
+    }
     RunGrpcOn(intake_.loop());
     grpc::EnableDefaultHealthCheckService(true);
     for (size_t i = 0; i < grpc_.size(); ++i)
-      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_));
+      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_, forwarder_));
     for (GrpcServer& server : grpc_) server.Accept(intake_);
     if (http_ == nullptr) return absl::OkStatus();
     http_listener_->Start(
@@ -167,24 +182,32 @@ class WholeServer final : public RpcServer {
 
   int port() const override { return grpc_.front().port(); }
 
-  void Stop(std::chrono::milliseconds grace) override {
+  void ReportStopping() override {
+    intake_.NoteStopping();
     for (GrpcServer& server : grpc_) server.ReportStopping();
+  }
+
+  void Stop(std::chrono::milliseconds grace) override {
+    ReportStopping();
     intake_.calls().Drain(grace);
     if (http_ != nullptr) {
       http_listener_->Stop();
       http_->lifetime.Cancel();
     }
-    // A connection closes only between writes, and a client need not read.
-    Poller& poller = intake_.loop()->poller();
-    poller.After(kFarewell, [&poller] { poller.ShutDownSockets(); });
+    for (GrpcServer& server : grpc_) server.StopListening();
+    // Before gRPC stops, which would answer late calls with CANCELLED. Clients take the end of a
+    // connection for UNAVAILABLE, and try again elsewhere.
+    intake_.connections()->ShutDownAll();
+    intake_.loop()->poller().ShutDownSockets();
     for (GrpcServer& server : grpc_) server.Stop();
-    if (http_ != nullptr) poller.ShutDownSockets();
+    if (forwarder_ != nullptr) forwarder_->Close();
     // The last replies let go of their tensors here, while the allocator is still there.
     intake_.loop()->Stop();
   }
 
  private:
   Intake& intake_;
+  Forwarder* const forwarder_;
   std::deque<GrpcServer> grpc_;
   std::unique_ptr<Listener> http_listener_;
   std::unique_ptr<HttpSite> http_;
@@ -193,7 +216,7 @@ class WholeServer final : public RpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Intake& intake, Options options) {
-  auto server = std::make_unique<WholeServer>(intake);
+  auto server = std::make_unique<WholeServer>(intake, options.forwarder);
   absl::Status status = server->Open(std::move(options));
   if (status.ok()) return server;
   server->Stop(std::chrono::milliseconds(0));

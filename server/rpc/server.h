@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@
 #include "server/rpc/http.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/method.h"
+#include "server/rpc/peers/forwarder.h"
 
 namespace partita {
 
@@ -23,6 +25,8 @@ struct GrpcEntrance {
   // Null for none.
   std::shared_ptr<const Tls> tls;
   std::vector<std::pair<std::string, std::string>> channel_arguments;
+  // It takes the requests that other replicas forward, each request of a stream by itself.
+  bool is_for_peers = false;
 };
 
 // Serves gRPC and HTTP from one set of threads. A process can have one.
@@ -31,6 +35,10 @@ class RpcServer {
   struct Options {
     std::vector<GrpcEntrance> grpc;
     std::optional<HttpEntrance> http;
+    // Null for a lone daemon.
+    Forwarder* forwarder = nullptr;
+    // Gets the first port of each gRPC entrance, before any connection is accepted.
+    std::function<absl::Status(std::span<const int>)> when_bound;
   };
 
   // The intake's loop serves it, and is stopped with it, or if it does not start.
@@ -41,7 +49,9 @@ class RpcServer {
   // That of the first address of the first gRPC entrance.
   virtual int port() const = 0;
 
-  // Reports NOT_SERVING and refuses new calls, gives those in flight `grace` to
+  // Health checks get NOT_SERVING from now on. Calls are still taken.
+  virtual void ReportStopping() = 0;
+  // Does that too, refuses new calls, gives those in flight `grace` to
   // finish, cancels the rest, and returns when all have ended. Call it once.
   virtual void Stop(std::chrono::milliseconds grace) = 0;
 };

@@ -59,7 +59,8 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
 void ServingApi::Record(InferenceRecord& record, const Servable* servable,
                         const absl::Status& status,
                         std::chrono::steady_clock::time_point arrival) const {
-  if (metrics_ == nullptr) return;
+  // The replica that runs it records it.
+  if (metrics_ == nullptr || record.inference.context.is_referred()) return;
   const Signature* signature =
       servable != nullptr ? servable->FindSignature(record.signature).value_or(nullptr) : nullptr;
   record.signature = signature != nullptr ? signature->name : "";

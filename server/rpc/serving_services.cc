@@ -90,6 +90,7 @@ std::vector<Service> MakeServingServices(const ServingApi& api) {
               .Add("Regress", Role::kCall, &ServingAdapter::Regress)
               .Add("MultiInference", Role::kCall, &ServingAdapter::MultiInference)
               .Add("GetModelMetadata", Role::kCall, &ServingAdapter::GetModelMetadata)
+              .Forwardable()
               .Build(),
           ServiceBuilder("tensorflow.serving.ModelService", adapter)
               .Add("GetModelStatus", Role::kCall, &ServingAdapter::GetModelStatus)

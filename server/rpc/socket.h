@@ -19,7 +19,7 @@ namespace partita {
 // Declared in guard/connections.h.
 class Connections;
 
-// An accepted connection, with or without TLS. It never blocks. One thread may read while another
+// A connection, with or without TLS. It never blocks. One thread may read while another
 // writes.
 class Socket {
  public:

@@ -83,8 +83,8 @@ absl::Status Send(Socket& socket, SliceBuffer& buffer) {
 // Waiting tasks share it with the endpoint, so the socket stays open while it is watched.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(std::shared_ptr<Socket> socket, EventLoop& loop)
-      : socket_(std::move(socket)), loop_(loop) {}
+  Connection(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
+      : socket_(std::move(socket)), side_(side), loop_(loop) {}
 
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
@@ -125,6 +125,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void ChargeStreams(int (StreamCount::*note)(std::string_view), SliceBuffer& buffer) {
+    if (side_ == Side::kClient) return;
     int change = 0;
     for (size_t i = 0; i < buffer.Count(); ++i)
       change += std::invoke(note, streams_, buffer[i].as_string_view());
@@ -134,6 +135,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   const std::shared_ptr<Socket> socket_;
+  const Side side_;
   StreamCount streams_;
   EventLoop& loop_;
 };
@@ -148,10 +150,10 @@ EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query)
 
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
-  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop)
+  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
       : peer_(AddressOf(socket->descriptor(), getpeername)),
         local_(AddressOf(socket->descriptor(), getsockname)),
-        connection_(std::make_shared<Connection>(std::move(socket), loop)) {}
+        connection_(std::make_shared<Connection>(std::move(socket), loop, side)) {}
 
   // This makes a waiting read or write fail.
   ~SocketEndpoint() override { connection_->socket().ShutDown(); }
@@ -180,8 +182,8 @@ class SocketEndpoint final : public EventEngine::Endpoint {
 }  // namespace
 
 std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
-                                                          EventLoop& loop) {
-  return std::make_unique<SocketEndpoint>(std::move(socket), loop);
+                                                          EventLoop& loop, Side side) {
+  return std::make_unique<SocketEndpoint>(std::move(socket), loop, side);
 }
 
 }  // namespace partita

@@ -9,9 +9,11 @@
 
 namespace partita {
 
+enum class Side : uint8_t { kServer, kClient };
+
 // Lets gRPC read and write a connected, non-blocking TCP socket on the loop.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(
-    std::shared_ptr<Socket> socket, EventLoop& loop);
+    std::shared_ptr<Socket> socket, EventLoop& loop, Side side);
 
 }  // namespace partita
 

@@ -16,16 +16,31 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
           .writes = writes,
           .receipt = context.receipt,
           .permit = context.permit,
-          .is_waiting = runtime.options().is_waiting};
+          .is_waiting = runtime.options().is_waiting,
+          .referral = context.referral,
+          .obtains = context.obtains,
+          .token = context.token};
 }
 
-absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver) {
+absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver, CallContext context) {
   const Cancellation never;
+  if (context.cancellation == nullptr) context.cancellation = &never;
   return Transaction::Run(
-      TransactionFor(runtime, resolver, {.cancellation = &never}, /*writes=*/true),
-      [&](Transaction& transaction) {
+      TransactionFor(runtime, resolver, context, /*writes=*/true), [&](Transaction& transaction) {
         return transaction.Clear(resolver.realm_prefix(), ResourceStore::Match::kByPrefix);
       });
+}
+
+absl::StatusOr<std::vector<ResourceStore::Listing>> ListResources(Runtime& runtime,
+                                                                  const Resolver& resolver,
+                                                                  const CallContext& context) {
+  absl::StatusOr<std::vector<ResourceStore::Listing>> listings;
+  RETURN_IF_ERROR(Transaction::Run(
+      TransactionFor(runtime, resolver, context, /*writes=*/false), [&](Transaction& transaction) {
+        listings = transaction.List(resolver.Container(""), ResourceStore::Match::kExactly);
+        return listings.status();
+      }));
+  return listings;
 }
 
 absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module, Runtime& runtime,
@@ -111,8 +126,8 @@ Callable::Usage Callable::usage() const {
 absl::Status Callable::CheckRowIndependence(std::span<const Tensor> args) const {
   if (compiled_.footprint.writes) return FailedPrecondition("it changes state");
   const Cancellation never;
-  TransactionOptions options =
-      TransactionFor(runtime_, resolver_, {.cancellation = &never}, /*writes=*/false);
+  TransactionOptions options = TransactionFor(
+      runtime_, resolver_, {.cancellation = &never, .obtains = false}, /*writes=*/false);
   options.claims = constant_claims_;
   return Transaction::Run(std::move(options), [&](Transaction& transaction) {
     return partita::CheckRowIndependence(compiled_, args, plans_->AssumptionsFor(args, transaction),
@@ -148,6 +163,7 @@ absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& con
                             ResultSink sink) const {
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = Transact(args, context, sink);
+  if (context.is_referred()) return status;
   const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
   const std::lock_guard lock(mutex_);
   usage_.calls.Add(time);

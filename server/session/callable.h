@@ -21,6 +21,9 @@ struct CallContext {
     return files != nullptr ? *files : runtime.files();
   }
 
+  // Whether the call has failed only because it belongs to another replica.
+  bool is_referred() const { return referral != nullptr && referral->owner != 0; }
+
   const Cancellation* cancellation = nullptr;
   // Filled if it is not null.
   Trace* trace = nullptr;
@@ -38,20 +41,31 @@ struct CallContext {
   bool commits_at_end_of_sequence = false;
   // If it is null, the call may touch every container of its realm.
   const Permit* permit = nullptr;
+  // If it is null, the call cannot be forwarded to another replica.
+  Referral* referral = nullptr;
+  // For these two, see TransactionOptions.
+  bool obtains = true;
+  int64_t token = 0;
 };
 
 // With no claims yet.
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
                                   const CallContext& context, bool writes);
 
-// Destroys the resources of all of the resolver's containers.
-absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver);
+// Destroys the resources of all of the resolver's containers. The context needs no cancellation.
+absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver, CallContext context = {});
+
+// The resources of the resolver's default container, as of one commit.
+absl::StatusOr<std::vector<ResourceStore::Listing>> ListResources(Runtime& runtime,
+                                                                  const Resolver& resolver,
+                                                                  const CallContext& context);
 
 // A compiled function and its plans. Every protocol's calls come through here.
 // Thread-safe.
 class Callable final : public KernelFunction {
  public:
-  // Sees the results before the call commits. If it fails, the call does.
+  // Sees the results before the call commits. If it fails, the call does. A replica may refuse the
+  // commit and start the call again, so each use must replace all that an earlier one has left.
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
 
   struct Usage : PlanCache::Usage {

@@ -4,6 +4,7 @@
 
 #include "graph/import.h"
 #include "graph/link.h"
+#include "server/cluster/cluster.h"
 #include "server/session/node_limit.h"
 #include "server/state/record.h"
 
@@ -38,7 +39,7 @@ bool IsCurrent(const FunctionLibrary& sources, const FunctionLibrary& library) {
 }
 
 // A damaged function keeps its name, so that calling it says what is wrong.
-std::shared_ptr<const StoredFunction> Revive(const Journal::Definition& definition,
+std::shared_ptr<const StoredFunction> Revive(const Contents::Function& definition,
                                              Allocator& allocator) {
   const auto function = definition.bytes.ok() ? ImportDefinition(*definition.bytes, allocator)
                                               : definition.bytes.status();
@@ -50,6 +51,43 @@ std::shared_ptr<const StoredFunction> Revive(const Journal::Definition& definiti
 }
 
 bool IsDamaged(const StoredFunction& function) { return function.fingerprint.empty(); }
+
+absl::StatusOr<FunctionRegistry::Registration> Merge(std::string_view container,
+                                                     const FunctionLibrary& functions, bool replace,
+                                                     FunctionLibrary& library) {
+  FunctionRegistry::Registration registration;
+  for (const auto& [name, function] : functions) {
+    std::shared_ptr<const StoredFunction>& stored = library[name];
+    if (stored != nullptr && stored->fingerprint == function->fingerprint) {
+      registration.unchanged.push_back(name);
+      continue;
+    }
+    if (stored != nullptr && !replace && !IsDamaged(*stored)) {
+      return AlreadyExists("container '", container, "' has a different function named '", name,
+                           "'; ask to replace it, or choose another name");
+    }
+    (stored == nullptr ? registration.added : registration.replaced).push_back(name);
+    stored = function;
+  }
+  return registration;
+}
+
+absl::Status Remove(std::string_view container, const std::vector<std::string>& names,
+                    FunctionLibrary& library) {
+  for (const std::string& name : names) {
+    if (!library.contains(name)) return NoSuchFunction(container, name);
+  }
+  for (const std::string& name : names) library.erase(name);
+  for (const auto& [caller, function] : library) {
+    for (const std::string& name : names) {
+      if (function->callees.contains(name)) {
+        return FailedPrecondition("function '", name, "' is called by '", caller,
+                                  "'; delete them together");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
 
 }  // namespace
 
@@ -64,13 +102,39 @@ StatefulOpCounts CountStatefulOps(const Module& module) {
 }
 
 FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
-  std::map<std::string, FunctionLibrary> libraries;
-  for (const Journal::Definition& definition : runtime.journal().TakeDefinitions()) {
-    const std::string& container = definition.key.container;
-    libraries[container.substr(container.find('/') + 1)][definition.key.name] =
-        Revive(definition, runtime.allocator());
+  if (Cluster* cluster = runtime.cluster()) {
+    cluster->catalog().set_listener([this](const Catalog::Update& update) {
+      return Follow(update.container, update.changed,
+                    [&](const std::string& name) { return update.all.contains(name); });
+    });
   }
-  for (auto& [container, library] : libraries) Publish(container, std::move(library));
+  std::map<std::string, std::vector<Contents::Function>> stored;
+  for (Contents::Function& function : runtime.journal().TakeDefinitions())
+    stored[function.key.container].push_back(std::move(function));
+  for (const auto& [container, functions] : stored)
+    Follow(container, functions, [](const std::string& /*name*/) { return true; });
+}
+
+FunctionRegistry::~FunctionRegistry() {
+  if (Cluster* cluster = runtime_.cluster()) cluster->catalog().set_listener({});
+}
+
+bool FunctionRegistry::Follow(std::string_view container,
+                              std::span<const Contents::Function> changed,
+                              absl::FunctionRef<bool(const std::string&)> is_stored) {
+  container.remove_prefix(container.find('/') + 1);
+  FunctionLibrary library = *Library(container);
+  std::erase_if(library, [&](const auto& entry) { return !is_stored(entry.first); });
+  bool is_whole = true;
+  for (const Contents::Function& record : changed) {
+    std::shared_ptr<const StoredFunction>& function = library[record.key.name];
+    // One that was registered through this replica keeps its plans.
+    if (function == nullptr || !record.bytes.ok() || function->definition != *record.bytes)
+      function = Revive(record, runtime_.allocator());
+    is_whole &= !IsDamaged(*function) || !absl::IsResourceExhausted(function->signature_status);
+  }
+  Publish(container, std::move(library));
+  return is_whole;
 }
 
 absl::Status FunctionRegistry::Store(std::string_view container, const FunctionLibrary& stored,
@@ -91,23 +155,44 @@ absl::Status FunctionRegistry::Store(std::string_view container, const FunctionL
   return absl::OkStatus();
 }
 
-absl::Status FunctionRegistry::Commit(std::string_view container, FunctionLibrary library) {
-  const std::shared_ptr<const FunctionLibrary> stored = Library(container);
-  if (library == *stored) return absl::OkStatus();
-  if (runtime_.store().DurabilityOf(ResolverFor(container).Container("")) != Durability::kOff) {
-    RETURN_IF_ERROR(runtime_.journal().Write(
-        [&](Storage& storage) { return Store(container, *stored, library, storage); }));
+absl::Status FunctionRegistry::Edit(std::string_view container,
+                                    absl::FunctionRef<absl::Status(FunctionLibrary&)> edit) {
+  const std::string full_name = ResolverFor(container).Container("");
+  std::shared_ptr<const FunctionLibrary> stored;
+  FunctionLibrary library;
+  const auto edit_copy = [&] {
+    stored = Library(container);
+    library = *stored;
+    return edit(library);
+  };
+  const auto store = [&](Storage& storage) { return Store(container, *stored, library, storage); };
+  const auto publish = [&] { Publish(container, std::move(library)); };
+  if (Cluster* cluster = runtime_.cluster()) {
+    const auto edit_and_store = [&](Storage& storage) -> absl::StatusOr<bool> {
+      RETURN_IF_ERROR(edit_copy());
+      RETURN_IF_ERROR(store(storage));
+      return library != *stored;
+    };
+    return cluster->catalog().Change(full_name, edit_and_store, publish);
   }
-  Publish(container, std::move(library));
+  const std::lock_guard lock(change_mutex_);
+  RETURN_IF_ERROR(edit_copy());
+  if (library == *stored) return absl::OkStatus();
+  if (runtime_.store().DurabilityOf(full_name) != Durability::kOff)
+    RETURN_IF_ERROR(runtime_.journal().Write(store));
+  publish();
   return absl::OkStatus();
 }
 
 absl::Status FunctionRegistry::SetDurability(std::string_view container, Durability mode) {
+  const std::string full_name = ResolverFor(container).Container("");
   const std::lock_guard lock(change_mutex_);
-  const std::shared_ptr<const FunctionLibrary> library = Library(container);
-  return runtime_.journal().SetDurability(
-      ResolverFor(container).Container(""), mode,
-      [&](Storage& storage) { return Store(container, {}, *library, storage); });
+  return runtime_.journal().SetDurability(full_name, mode, [&](Storage& storage) -> absl::Status {
+    if (runtime_.cluster() != nullptr) return absl::OkStatus();
+    RETURN_IF_ERROR(storage.EraseAll(RecordKind::kFunction, full_name));
+    if (mode == Durability::kOff) return absl::OkStatus();
+    return Store(container, {}, *Library(container), storage);
+  });
 }
 
 std::vector<std::string> FunctionRegistry::ContainerNames() const {
@@ -154,47 +239,21 @@ void FunctionRegistry::Publish(std::string_view container, FunctionLibrary libra
 
 absl::StatusOr<FunctionRegistry::Registration> FunctionRegistry::Register(
     std::string_view container, const FunctionLibrary& functions, bool replace) {
-  const std::lock_guard lock(change_mutex_);
-  FunctionLibrary library = *Library(container);
   Registration registration;
-  for (const auto& [name, function] : functions) {
-    std::shared_ptr<const StoredFunction>& stored = library[name];
-    if (stored != nullptr && stored->fingerprint == function->fingerprint) {
-      registration.unchanged.push_back(name);
-      continue;
-    }
-    if (stored != nullptr && !replace && !IsDamaged(*stored)) {
-      return AlreadyExists("container '", container, "' has a different function named '", name,
-                           "'; ask to replace it, or choose another name");
-    }
-    (stored == nullptr ? registration.added : registration.replaced).push_back(name);
-    stored = function;
-  }
-  int64_t nodes = 0;
-  for (const auto& [name, function] : library) nodes += CountNodes(*function);
-  if (registration.unchanged.size() < functions.size())
-    RETURN_IF_ERROR(CheckNodeCount(runtime_, "the container", nodes));
-  RETURN_IF_ERROR(Commit(container, std::move(library)));
+  RETURN_IF_ERROR(Edit(container, [&](FunctionLibrary& library) -> absl::Status {
+    ASSIGN_OR_RETURN(registration, Merge(container, functions, replace, library));
+    if (registration.unchanged.size() == functions.size()) return absl::OkStatus();
+    int64_t nodes = 0;
+    for (const auto& [name, function] : library) nodes += CountNodes(*function);
+    return CheckNodeCount(runtime_, "the container", nodes);
+  }));
   return registration;
 }
 
 absl::Status FunctionRegistry::Delete(std::string_view container,
                                       const std::vector<std::string>& names) {
-  const std::lock_guard lock(change_mutex_);
-  FunctionLibrary library = *Library(container);
-  for (const std::string& name : names) {
-    if (!library.contains(name)) return NoSuchFunction(container, name);
-  }
-  for (const std::string& name : names) library.erase(name);
-  for (const auto& [caller, function] : library) {
-    for (const std::string& name : names) {
-      if (function->callees.contains(name)) {
-        return FailedPrecondition("function '", name, "' is called by '", caller,
-                                  "'; delete them together");
-      }
-    }
-  }
-  return Commit(container, std::move(library));
+  return Edit(container,
+              [&](FunctionLibrary& library) { return Remove(container, names, library); });
 }
 
 absl::StatusOr<std::shared_ptr<const StoredFunction>> FunctionRegistry::Find(
@@ -207,6 +266,11 @@ absl::StatusOr<std::shared_ptr<const StoredFunction>> FunctionRegistry::Find(
 
 absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string_view container,
                                                                      std::string_view name) {
+  // A replica that has just thawed would otherwise run a function that was replaced meanwhile.
+  if (Cluster* cluster = runtime_.cluster(); cluster && cluster->membership().IsCatchingUp()) {
+    if (runtime_.options().is_waiting != nullptr) runtime_.options().is_waiting();
+    RETURN_IF_ERROR(cluster->membership().AwaitCatchingUp());
+  }
   std::shared_ptr<const FunctionLibrary> library;
   {
     const std::lock_guard lock(mutex_);

@@ -39,14 +39,16 @@ class FunctionRegistry {
     std::shared_ptr<const Callable> callable;
   };
 
-  // Takes the functions that the runtime's journal has read back.
+  // Takes the functions that the runtime's journal has read back, or follows its cluster's.
   explicit FunctionRegistry(Runtime& runtime);
+  ~FunctionRegistry();
 
   Resolver ResolverFor(std::string_view container) const {
     return {runtime_.store(), kNativeRealm, std::string(container)};
   }
 
-  // These three return once the change is on disk, unless the container is off.
+  // These three return once the change is on disk, unless the container is off. Replicas
+  // store functions even then, and wait for one another to have them.
   // All of the functions or none.
   absl::StatusOr<Registration> Register(std::string_view container,
                                         const FunctionLibrary& functions, bool replace);
@@ -78,11 +80,18 @@ class FunctionRegistry {
   // Writes how `library` differs from `stored`.
   absl::Status Store(std::string_view container, const FunctionLibrary& stored,
                      const FunctionLibrary& library, Storage& storage) const;
-  absl::Status Commit(std::string_view container, FunctionLibrary library);
+  // `edit` changes a copy of the container's library, which then takes its place.
+  absl::Status Edit(std::string_view container,
+                    absl::FunctionRef<absl::Status(FunctionLibrary&)> edit);
+  // Makes a library what storage has. `container` is the store's name for it. False if
+  // memory ran out for some function, which then stands there as a damaged one.
+  bool Follow(std::string_view container, std::span<const Contents::Function> changed,
+              absl::FunctionRef<bool(const std::string&)> is_stored);
   void Publish(std::string_view container, FunctionLibrary library);
 
   Runtime& runtime_;
-  // Held by whoever changes a library, and before `mutex_`.
+  // Held by whoever changes a library, and before `mutex_`. Replicas have the catalog's lock
+  // instead.
   std::mutex change_mutex_;
   mutable std::mutex mutex_;
   std::map<std::string, Container, std::less<>> containers_;

@@ -17,6 +17,10 @@
 
 namespace partita {
 
+inline constexpr std::string_view kAffinityAdvice =
+    "TensorFlow's sessions and eager contexts need connection affinity: the proxy must send all of "
+    "a client's requests to one replica";
+
 struct SessionLimits {
   // For each owner.
   int max_sessions = 1024;

@@ -1,25 +1,30 @@
 #include "server/session/runtime.h"
 
 #include "formats/rooted_files.h"
+#include "server/cluster/cluster.h"
 #include "server/state/no_storage.h"
 #include "server/state/sqlite_storage.h"
 
 namespace partita {
 
-absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options) {
-  if (options.data_dir.empty()) return Create(options, std::make_unique<NoStorage>());
-  ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, OpenSqliteStorage(options.data_dir));
-  return Create(options, std::move(storage));
+Runtime::Runtime(const Options& options) : options_(options), devices_(options.devices) {}
+Runtime::~Runtime() = default;
+
+absl::StatusOr<std::unique_ptr<Storage>> Runtime::OpenStorage() {
+  if (options_.replica) return Cluster::OpenStorage(*options_.replica, store_.holdings());
+  if (options_.data_dir.empty()) return std::make_unique<NoStorage>();
+  return OpenSqliteStorage(options_.data_dir);
 }
 
-absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
-                                                         std::unique_ptr<Storage> storage) {
+absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options) {
   std::unique_ptr<Runtime> runtime(new Runtime(options));
+  ASSIGN_OR_RETURN(std::unique_ptr<Storage> storage, runtime->OpenStorage());
   absl::StatusOr<std::unique_ptr<FileAccess>> files = runtime->FilesIn("");
   RETURN_IF_ERROR(WithContext(files.status(), "--file_root"));
   runtime->files_ = *std::move(files);
 
-  Journal::Options journal{.warn = options.warn};
+  Journal::Options journal{.loads_all = !options.replica, .warn = options.warn};
+  if (options.replica) journal.place = "PostgreSQL";
   journal.realm_durability.emplace(kNativeRealm, options.durability.value_or(Durability::kSync));
   journal.realm_durability.emplace(kModelRealm, options.durability.value_or(Durability::kSync));
   journal.realm_durability.emplace(kSessionRealm,
@@ -28,6 +33,13 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options,
                                                     runtime->allocator(), journal));
   runtime->native_requests_.emplace(runtime->store_, kNativeRealm, options.retry_window);
   runtime->session_requests_.emplace(runtime->store_, kPrivateRealmPrefix, options.retry_window);
+  if (options.replica) {
+    runtime->cluster_ = std::make_unique<Cluster>(*options.replica,
+                                                  LocalState{.store = runtime->store_,
+                                                             .journal = *runtime->journal_,
+                                                             .requests = runtime->native_requests(),
+                                                             .allocator = runtime->allocator()});
+  }
   return runtime;
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "formats/file.h"
+#include "server/cluster/settings.h"
 #include "server/compiler/target.h"
 #include "server/device/device_manager.h"
 #include "server/executor/hoist_cache.h"
@@ -20,16 +21,20 @@ inline constexpr std::string_view kNativeRealm = "native";
 inline constexpr std::string_view kSessionRealm = "session";
 // Followed by a durable model's name and version.
 inline constexpr std::string_view kModelRealm = "model";
-// Sessions and other models have realms of their own, whose names start with this.
-inline constexpr std::string_view kPrivateRealmPrefix = "private-";
+// On replicas, says which of them has the state of a model that is not durable. It is not stored.
+inline constexpr std::string_view kMemoryModelRealm = "memory";
+
+// Declared in server/cluster/cluster.h.
+class Cluster;
 
 // What all callers share. It outlives every session, container and tensor.
 class Runtime {
  public:
   struct Options {
     DeviceManager::Options devices;
-    // If it is empty, nothing can be stored.
+    // With neither of these, nothing can be stored. With both, the first is not used.
     std::string data_dir;
+    std::optional<ReplicaSettings> replica;
     // Replaces both defaults: sync for native containers, periodic for sessions'.
     std::optional<Durability> durability;
     // File ops reach only below this folder. If it is empty, they are refused.
@@ -47,13 +52,14 @@ class Runtime {
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
 
-  // Opens the data directory and loads its resources.
+  // Opens the data directory and loads its resources. A replica has yet to join its cluster.
   static absl::StatusOr<std::unique_ptr<Runtime>> Create(const Options& options);
-  // The same on other storage.
-  static absl::StatusOr<std::unique_ptr<Runtime>> Create(const Options& options,
-                                                         std::unique_ptr<Storage> storage);
+  ~Runtime();
 
   const Options& options() const { return options_; }
+  bool has_storage() const { return options_.replica || !options_.data_dir.empty(); }
+  // Null unless it is a replica.
+  Cluster* cluster() const { return cluster_.get(); }
   DeviceManager& devices() { return devices_; }
   Allocator& allocator() { return devices_.host_allocator(); }
   HoistCache& hoist_cache() { return hoist_cache_; }
@@ -70,7 +76,9 @@ class Runtime {
   RequestLog& session_requests() { return *session_requests_; }
 
  private:
-  explicit Runtime(const Options& options) : options_(options), devices_(options.devices) {}
+  explicit Runtime(const Options& options);
+
+  absl::StatusOr<std::unique_ptr<Storage>> OpenStorage();
 
   const Options options_;
   DeviceManager devices_;
@@ -83,6 +91,7 @@ class Runtime {
   SharedTimings specialize_times_;
   std::optional<RequestLog> native_requests_;
   std::optional<RequestLog> session_requests_;
+  std::unique_ptr<Cluster> cluster_;
 };
 
 }  // namespace partita

@@ -1,6 +1,7 @@
 #include "server/session/session.h"
 
 #include "formats/bytes.h"
+#include "server/cluster/cluster.h"
 #include "server/session/node_limit.h"
 
 namespace partita {
@@ -40,7 +41,10 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
                     ? Resolver(runtime.store(), private_realm_, std::string(kDefaultContainer))
                     : SharedResolver(runtime)),
       devices_(std::move(devices)),
-      options_(std::move(options)) {}
+      options_(std::move(options)) {
+  if (runtime.cluster() != nullptr && !options_.isolated)
+    pin_ = runtime.cluster()->tenancy().PinUnplaced();
+}
 
 Session::~Session() {
   // No call of its own is left, and no other can reach these, so this cannot fail.

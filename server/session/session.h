@@ -92,6 +92,8 @@ class Session {
   const Resolver resolver_;
   const DeviceSet devices_;
   const SessionOptions options_;
+  // Keeps the sessions' containers on this replica.
+  std::shared_ptr<void> pin_;
   Cancellation lifetime_;
 
   // The graph only grows, so what has been compiled stays right.

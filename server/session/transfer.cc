@@ -82,11 +82,10 @@ absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const
                                                          const CallContext& context) {
   if (prefix.empty() || prefix.ends_with('/'))
     return InvalidArgument("a checkpoint's prefix must end in a name, as models/today does");
-  Receipt receipt;
-  const auto listings =
-      runtime.store().List(resolver.Container(""), ResourceStore::Match::kExactly, &receipt);
   // A file cannot be taken back, so it gets nothing that still could be.
-  if (receipt != nullptr) RETURN_IF_ERROR(receipt->Wait());
+  CallContext waiting = context;
+  waiting.receipt = nullptr;
+  ASSIGN_OR_RETURN(const auto listings, ListResources(runtime, resolver, waiting));
   if (listings.empty())
     return NotFound("container '", resolver.default_container(), "' has no variables or tables");
 

@@ -70,17 +70,19 @@ absl::Status Variables::Delete(std::string_view name) const {
   });
 }
 
-std::vector<Variables::Description> Variables::List() const {
-  std::vector<Description> descriptions;
-  for (const auto& [cell, state] : runtime_.store().List(
-           resolver_.Container(""), ResourceStore::Match::kExactly, context_.receipt)) {
-    Description& description =
-        descriptions.emplace_back(Description{.name = cell->name(), .kind = state->kind()});
-    if (const auto* variable = dynamic_cast<const VariableState*>(state.get())) {
-      description.dtype = variable->dtype();
-      description.shape = variable->shape();
-    }
+Variables::Description Variables::Description::Of(const ResourceStore::Listing& listing) {
+  Description description{.name = listing.cell->name(), .kind = listing.state->kind()};
+  if (const auto* variable = dynamic_cast<const VariableState*>(listing.state.get())) {
+    description.dtype = variable->dtype();
+    description.shape = variable->shape();
   }
+  return description;
+}
+
+absl::StatusOr<std::vector<Variables::Description>> Variables::List() const {
+  ASSIGN_OR_RETURN(const auto listings, ListResources(runtime_, resolver_, context_));
+  std::vector<Description> descriptions;
+  std::ranges::transform(listings, std::back_inserter(descriptions), Description::Of);
   return descriptions;
 }
 

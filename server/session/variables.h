@@ -15,6 +15,8 @@ namespace partita {
 class Variables {
  public:
   struct Description {
+    static Description Of(const ResourceStore::Listing& listing);
+
     std::string name;
     // A container may also hold tables and damaged resources, which have no dtype or shape.
     std::string_view kind;
@@ -32,7 +34,7 @@ class Variables {
   absl::StatusOr<Tensor> Read(std::string_view name) const;
   absl::Status Assign(std::string_view name, ValueSource source, bool may_reshape) const;
   absl::Status Delete(std::string_view name) const;
-  std::vector<Description> List() const;
+  absl::StatusOr<std::vector<Description>> List() const;
 
  private:
   using Body = absl::FunctionRef<absl::Status(Transaction&, const ResourceHandle&)>;

@@ -51,6 +51,11 @@ class Backlog {
   // For each cell that a strict call changes.
   void AddUndo(const std::shared_ptr<Cell>& cell,
                const std::shared_ptr<const ResourceState>& before);
+  // For a cell whose container has left this replica. No strict call may be waiting for it.
+  void Forget(const Cell& cell) {
+    sync_.erase(&cell);
+    periodic_.erase(&cell);
+  }
   // The next flush, which is thereby due at once.
   Receipt Await(bool with_periodic_changes);
 

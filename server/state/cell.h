@@ -9,6 +9,7 @@
 #include "kernels/tensor/elements.h"
 #include "server/state/durability.h"
 #include "server/state/lock_queue.h"
+#include "server/state/ownership.h"
 #include "server/state/resource_state.h"
 
 namespace partita {
@@ -26,6 +27,8 @@ class Cell final : public Resource {
 
  private:
   friend class Backlog;
+  friend class Holdings;
+  friend class Journal;
   friend class ResourceStore;
   friend class Transaction;
 
@@ -38,6 +41,8 @@ class Cell final : public Resource {
   Durability durability_ = Durability::kOff;
   // Set while the state would be taken back if this flush failed.
   Receipt unconfirmed_;
+  // Null unless replicas share its container. It is set once, with the cell.
+  std::shared_ptr<Holding> holding_;
 };
 
 }  // namespace partita

@@ -35,9 +35,21 @@ absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(std::unique_ptr<Storage> 
                                                        ResourceStore& store, Allocator& allocator,
                                                        Options options) {
   std::unique_ptr<Journal> journal(new Journal(std::move(storage), store, std::move(options)));
-  RETURN_IF_ERROR(journal->Load(allocator));
+  store.policy_.by_realm = journal->options_.realm_durability;
+  if (journal->options_.loads_all) RETURN_IF_ERROR(journal->Load(allocator));
   journal->thread_ = std::thread([self = journal.get()] { self->Serve(); });
   return journal;
+}
+
+absl::Status Journal::Load(Allocator& allocator) {
+  const absl::StatusOr<std::vector<RecordKey>> keys = storage_->List();
+  RETURN_IF_ERROR(WithContext(keys.status(), "cannot list what ", options_.place,
+                              " holds; restore it from a backup"));
+  ASSIGN_OR_RETURN(Contents contents, Contents::Load(*storage_, *keys, allocator, options_.warn));
+  definitions_ = std::move(contents.functions);
+  const std::lock_guard lock(store_.mutex_);
+  store_.Restore(contents);
+  return absl::OkStatus();
 }
 
 Journal::~Journal() {
@@ -79,10 +91,22 @@ void Journal::Serve() {
   }
 }
 
-absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Extra* extra) {
+Journal::Groups Journal::GroupsOf(const Backlog::Batch& batch) {
+  Groups groups;
+  for (const Backlog::Change& change : batch.changes) {
+    if (change.cell->holding_ != nullptr) groups.insert(change.cell->holding_);
+  }
+  return groups;
+}
+
+absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Groups& groups,
+                                 const Extra* extra) {
   if (batch.changes.empty() && extra == nullptr && !is_failing_) return absl::OkStatus();
   const absl::Cleanup time = [this, start = Clock::now()] { write_times_.AddSince(start); };
+  std::vector<int64_t> tokens;
+  for (const std::shared_ptr<Holding>& holding : groups) tokens.push_back(holding->token);
   return storage_->Write([&]() -> absl::Status {
+    if (!tokens.empty()) RETURN_IF_ERROR(storage_->Fence(tokens));
     // Shows whether the disk is back, and buries the write that failed.
     if (is_failing_)
       RETURN_IF_ERROR(WriteRecord(*storage_, {.kind = RecordKind::kProbe},
@@ -95,24 +119,33 @@ absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Extra* extra
 }
 
 // Releases the store's lock.
-absl::Status Journal::Settle(Backlog::Batch& batch, const absl::Status& outcome,
+absl::Status Journal::Settle(Backlog::Batch& batch, const Groups& groups,
+                             const absl::Status& outcome,
                              std::unique_lock<std::mutex>& store_lock) {
   absl::Status result;
   Receipt later;
+  Holdings::Discarded discarded;
   if (outcome.ok()) {
     store_.backlog_.Confirm(batch);
   } else {
-    result = Error(absl::StatusCode::kUnavailable,
-                   "cannot write to the data directory: ", outcome.message(),
-                   "; nothing was changed, and writes are refused until it works again");
+    const bool is_in_doubt = absl::IsUnknown(outcome);
+    result = Error(
+        absl::StatusCode::kUnavailable, "cannot write to ", options_.place, ": ", outcome.message(),
+        "; ", is_in_doubt ? "the last commits may or may not be stored" : "nothing was changed",
+        ", and writes are refused until it works again");
     later = store_.backlog_.Fail(batch, result, ++store_.last_commit_);
+    // Memory may now differ from storage, so these groups must be read again under a new token.
+    if (is_in_doubt || absl::IsAborted(outcome)) {
+      for (const std::shared_ptr<Holding>& holding : groups)
+        store_.holdings_.Evict(*holding, discarded);
+    }
     store_.backlog_changed_.notify_all();
   }
   store_lock.unlock();
   batch.flush->Notify();
   if (later != nullptr) later->Notify();
   if (is_failing_ == outcome.ok()) {
-    options_.warn(outcome.ok() ? "the data directory can be written again" : result.message());
+    options_.warn(outcome.ok() ? options_.place + " can be written again" : result.message());
   }
   is_failing_ = !outcome.ok();
   return result;
@@ -123,9 +156,17 @@ absl::Status Journal::FlushBacklog(bool with_periodic_changes, const Extra* extr
   Backlog::Batch batch =
       store_.backlog_.Take(with_periodic_changes || is_failing_, store_.last_commit_);
   lock.unlock();
-  const absl::Status outcome = WriteBatch(batch, extra);
+  const Groups groups = GroupsOf(batch);
+  const absl::Status outcome = WriteBatch(batch, groups, extra);
   lock.lock();
-  return Settle(batch, outcome, lock);
+  return Settle(batch, groups, outcome, lock);
+}
+
+bool Journal::OwesChanges() {
+  // A flush that is under way may fail, and put its changes back.
+  const std::lock_guard write_lock(write_mutex_);
+  const std::lock_guard lock(store_.mutex_);
+  return store_.backlog_.has_periodic_changes();
 }
 
 absl::Status Journal::FlushAll() {
@@ -139,9 +180,12 @@ absl::Status Journal::Write(Extra extra) {
 }
 
 absl::Status Journal::SetDurability(const std::string& container, Durability mode,
-                                    Extra store_rest) {
+                                    Extra change_rest) {
   const std::lock_guard write_lock(write_mutex_);
   std::unique_lock lock(store_.mutex_);
+  const std::shared_ptr<Holding> holding = store_.holdings_.Of(container);
+  if (holding != nullptr && holding->state != Holding::State::kOwned)
+    return absl::UnavailableError("the container has just left this replica; try again");
   const Durability before = store_.policy_.Of(container);
   store_.policy_.by_container[container] = mode;
   store_.ApplyPolicy(container);
@@ -150,22 +194,24 @@ absl::Status Journal::SetDurability(const std::string& container, Durability mod
 
   const auto write_mode = [&](Storage& storage) -> absl::Status {
     if (before == Durability::kOff || mode == Durability::kOff) {
-      RETURN_IF_ERROR(storage.EraseContainer(container));
-      RETURN_IF_ERROR(storage.EraseContainer(absl::StrCat(kRequestsPrefix, container)));
-      if (mode != Durability::kOff) RETURN_IF_ERROR(store_rest(storage));
+      for (const std::string& name : {container, absl::StrCat(kRequestsPrefix, container)})
+        RETURN_IF_ERROR(storage.EraseAll(RecordKind::kResource, name));
+      RETURN_IF_ERROR(change_rest(storage));
     }
     return WriteRecord(storage, {.kind = RecordKind::kDurability, .container = container},
                        DurabilityName(mode));
   };
   const Extra extra = write_mode;
-  const absl::Status outcome = WriteBatch(batch, &extra);
+  Groups groups = GroupsOf(batch);
+  if (holding != nullptr) groups.insert(holding);
+  const absl::Status outcome = WriteBatch(batch, groups, &extra);
 
   lock.lock();
   if (!outcome.ok()) {
     store_.policy_.by_container[container] = before;
     store_.ApplyPolicy(container);
   }
-  return Settle(batch, outcome, lock);
+  return Settle(batch, groups, outcome, lock);
 }
 
 absl::Status Journal::Backup(const std::string& path,

@@ -24,6 +24,7 @@ class LockQueue {
   bool TryAcquire(LockOwner& owner, bool exclusive);
   // Releases the lock, or withdraws the request.
   void Leave(const LockOwner& owner);
+  bool empty() const { return requests_.empty(); }
 
  private:
   struct Request {

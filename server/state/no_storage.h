@@ -10,7 +10,7 @@ namespace partita {
 class NoStorage final : public Storage {
  public:
   static absl::Status Refusal() {
-    return FailedPrecondition("the daemon stores nothing unless it is given --data_dir");
+    return FailedPrecondition("the daemon stores nothing unless it is given --data_dir or --store");
   }
 
   absl::StatusOr<std::vector<RecordKey>> List() override { return std::vector<RecordKey>(); }
@@ -23,7 +23,9 @@ class NoStorage final : public Storage {
     return Refusal();
   }
   absl::Status Erase(const RecordKey& /*key*/, int64_t /*first*/) override { return Refusal(); }
-  absl::Status EraseContainer(std::string_view /*container*/) override { return Refusal(); }
+  absl::Status EraseAll(RecordKind /*kind*/, std::string_view /*container*/) override {
+    return Refusal();
+  }
   absl::Status Backup(const std::string& /*path*/,
                       absl::FunctionRef<absl::Status()> /*keep_going*/) override {
     return Refusal();

@@ -156,4 +156,21 @@ absl::StatusOr<std::string> ReadRecord(Storage& storage, RecordKey key) {
   return reader.String();
 }
 
+absl::Status CopyRecords(Storage& source, std::span<const RecordKey> keys, Storage& target,
+                         absl::FunctionRef<absl::Status()> keep_going) {
+  for (const RecordKey& key : keys) {
+    if (key.kind == RecordKind::kProbe) continue;
+    for (int64_t number = 0;; ++number) {
+      RETURN_IF_ERROR(keep_going());
+      Part part;
+      const absl::Status status = source.Get(key, number, part);
+      if (absl::IsNotFound(status) && number > 0) break;
+      // A missing head is copied as an empty one, so that the record does not vanish.
+      if (!absl::IsNotFound(status)) RETURN_IF_ERROR(status);
+      RETURN_IF_ERROR(target.Put(key, number, part.bytes, part.checksum));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace partita

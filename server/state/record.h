@@ -80,6 +80,10 @@ class RecordReader {
 absl::Status WriteRecord(Storage& storage, RecordKey key, std::string_view content);
 absl::StatusOr<std::string> ReadRecord(Storage& storage, RecordKey key);
 
+// Used within the target's Write. A damaged record stays damaged.
+absl::Status CopyRecords(Storage& source, std::span<const RecordKey> keys, Storage& target,
+                         absl::FunctionRef<absl::Status()> keep_going);
+
 }  // namespace partita
 
 #endif  // PARTITA_SERVER_STATE_RECORD_H_

@@ -45,11 +45,30 @@ size_t ReplyState::Weight() const { return kWeightOfReply + WeightOf(results); }
 
 RequestLog::RequestLog(ResourceStore& store, std::string_view prefix, Limits limits)
     : resolver_(store, kRequestsPrefix.substr(0, kRequestsPrefix.size() - 1), ""), limits_(limits) {
-  for (const auto& [cell, state] :
-       store.List(absl::StrCat(kRequestsPrefix, prefix), ResourceStore::Match::kByPrefix)) {
-    Add({.target = cell}, state, Now());
-  }
+  TakeCharge(prefix, ResourceStore::Match::kByPrefix);
+}
+
+void RequestLog::TakeCharge(std::string_view group) {
+  TakeCharge(group, ResourceStore::Match::kExactly);
+  TakeCharge(absl::StrCat(group, "/"), ResourceStore::Match::kByPrefix);
+}
+
+void RequestLog::TakeCharge(std::string_view container, ResourceStore::Match match) {
+  const auto listings = resolver_.store().List(absl::StrCat(kRequestsPrefix, container), match);
+  if (listings.empty()) return;
+  const std::lock_guard lock(mutex_);
+  DropEvicted();
+  for (const auto& [cell, state] : listings) Add({.target = cell}, state, Now());
   std::ranges::stable_sort(entries_, {}, &Entry::time);
+}
+
+// Those of a container that has left this replica would count twice if it came back.
+void RequestLog::DropEvicted() {
+  std::erase_if(entries_, [&](const Entry& entry) {
+    const bool is_gone = entry.reply.expired();
+    if (is_gone) weight_ -= entry.weight;
+    return is_gone;
+  });
 }
 
 ResourceHandle RequestLog::HandleOf(std::string_view container, std::string_view id) const {
@@ -77,7 +96,8 @@ void RequestLog::Remember(const ResourceHandle& handle,
     while (!entries_.empty() &&
            (weight_ > limits_.bytes || reply->time - entries_.front().time > limits_.age)) {
       weight_ -= entries_.front().weight;
-      expired.push_back(std::move(entries_.front()));
+      // Or its container has left this replica.
+      if (!entries_.front().reply.expired()) expired.push_back(std::move(entries_.front()));
       entries_.pop_front();
     }
   }
@@ -93,7 +113,8 @@ void RequestLog::Forget(const std::vector<Entry>& entries) {
                              .allocator = &HostAllocator::Default(),
                              .cancellation = &patience,
                              .writes = true,
-                             .receipt = &receipt};
+                             .receipt = &receipt,
+                             .obtains = false};
   for (const Entry& entry : entries)
     options.claims.push_back({.cell = resolver_.CellOf(entry.handle), .writes = true});
   const absl::Status status =
@@ -106,7 +127,7 @@ void RequestLog::Forget(const std::vector<Entry>& entries) {
         return absl::OkStatus();
       });
   if (status.ok()) return;
-  // The disk is failing, or a retry holds a lock. A later call tries again.
+  // The disk is failing, a retry holds a lock, or a container is leaving. A later call tries again.
   const std::lock_guard lock(mutex_);
   entries_.insert(entries_.begin(), entries.begin(), entries.end());
   for (const Entry& entry : entries) weight_ += entry.weight;

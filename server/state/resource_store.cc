@@ -15,6 +15,10 @@ void WaitAlsoFor(const Receipt& flush, Receipt& receipt) {
 
 std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::string_view name) {
   const std::lock_guard lock(mutex_);
+  return CellNamed(container, name);
+}
+
+std::shared_ptr<Cell> ResourceStore::CellNamed(std::string_view container, std::string_view name) {
   if (const auto found = cells_.find({container, name}); found != cells_.end())
     return found->second;
   if (cells_.size() >= sweep_at_size_) SweepUnusedCells();
@@ -22,6 +26,7 @@ std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::
   // The name may have had a value that an older snapshot should see.
   cell->commit_ = swept_commit_;
   cell->durability_ = policy_.Of(container);
+  cell->holding_ = holdings_.Of(container);
   cells_.emplace(std::pair<std::string_view, std::string_view>(cell->container(), cell->name()),
                  cell);
   return cell;
@@ -48,16 +53,12 @@ std::vector<std::shared_ptr<Cell>> ResourceStore::CellsOf(std::string_view conta
   return cells;
 }
 
-std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view container, Match match,
-                                                        Receipt* receipt) {
+std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view container, Match match) {
   std::vector<Listing> listings;
-  Exposure exposure;
   const std::lock_guard lock(mutex_);
   for (const std::shared_ptr<Cell>& cell : CellsOf(container, match)) {
-    if (receipt != nullptr) Observe(*cell, exposure);
     if (cell->state_ != nullptr) listings.push_back({.cell = cell, .state = cell->state_});
   }
-  if (receipt != nullptr) *receipt = std::move(exposure.receipt);
   return listings;
 }
 
@@ -96,9 +97,10 @@ void ResourceStore::ApplyPolicy(std::string_view container) {
   }
 }
 
-void ResourceStore::Restore(std::string_view container, std::string_view name,
-                            std::shared_ptr<const ResourceState> state) {
-  FindOrAdd(container, name)->state_ = std::move(state);
+void ResourceStore::Restore(const Contents& contents) {
+  for (const auto& [container, mode] : contents.modes) policy_.by_container[container] = mode;
+  for (const auto& [key, state] : contents.resources)
+    CellNamed(key.container, key.name)->state_ = state;
 }
 
 }  // namespace partita

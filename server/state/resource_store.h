@@ -13,6 +13,8 @@
 
 #include "server/state/backlog.h"
 #include "server/state/cell.h"
+#include "server/state/contents.h"
+#include "server/state/holdings.h"
 
 namespace partita {
 
@@ -29,15 +31,17 @@ class ResourceStore {
   std::shared_ptr<Cell> FindOrAdd(std::string_view container, std::string_view name);
 
   // The resources that exist, as of one commit, ordered by container and name.
-  // `receipt` is for a caller that shows them to a client.
-  std::vector<Listing> List(std::string_view container, Match match = Match::kExactly,
-                            Receipt* receipt = nullptr);
+  // A replica lists only what it has; Transaction::List sees to that.
+  std::vector<Listing> List(std::string_view container, Match match = Match::kExactly);
 
   Durability DurabilityOf(std::string_view container);
   // The containers whose durability has been set.
   std::vector<std::string> ConfiguredContainers();
 
+  Holdings& holdings() { return holdings_; }
+
  private:
+  friend class Holdings;
   friend class Journal;
   friend class Transaction;
 
@@ -49,16 +53,15 @@ class ResourceStore {
   };
 
   // These need the mutex.
+  std::shared_ptr<Cell> CellNamed(std::string_view container, std::string_view name);
   void Observe(const Cell& cell, Exposure& exposure);
   void AwaitFlush(Exposure& exposure);
   void SweepUnusedCells();
   std::vector<std::shared_ptr<Cell>> CellsOf(std::string_view container, Match match) const;
   // Brings the container's cells in line with the policy.
   void ApplyPolicy(std::string_view container);
-
-  // For a resource read back from storage, before any call runs.
-  void Restore(std::string_view container, std::string_view name,
-               std::shared_ptr<const ResourceState> state);
+  // Takes the modes and the resources, into cells that no call can use yet.
+  void Restore(const Contents& contents);
 
   // Held for moments only: to queue for locks, take a snapshot or publish a commit.
   std::mutex mutex_;
@@ -71,6 +74,7 @@ class ResourceStore {
 
   // With no journal, everything is off.
   DurabilityPolicy policy_;
+  Holdings holdings_{*this};
   Backlog backlog_;
   // Wakes the journal when the backlog is awaited, or gets its first periodic change.
   std::condition_variable backlog_changed_;

@@ -78,6 +78,18 @@ class SqliteStorage final : public Storage {
     ASSIGN_OR_RETURN(database_, sqlite::Database::Open(path_, /*may_create=*/true));
     RETURN_IF_ERROR(WithContext(CheckOrCreate(), kDatabaseFileName));
     RETURN_IF_ERROR(database_.Execute(kSettings));
+    return PrepareStatements();
+  }
+
+  absl::Status Create(const std::string& path) {
+    path_ = path;
+    ASSIGN_OR_RETURN(database_, sqlite::Database::Open(path_, /*may_create=*/false));
+    RETURN_IF_ERROR(database_.Execute("PRAGMA journal_mode = OFF"));
+    RETURN_IF_ERROR(CheckOrCreate());
+    return PrepareStatements();
+  }
+
+  absl::Status PrepareStatements() {
     ASSIGN_OR_RETURN(get_, database_.Prepare("SELECT checksum, bytes FROM parts WHERE container = "
                                              "? AND kind = ? AND name = ? AND number = ?"));
     // Unlike REPLACE, this leaves the index alone, so a small commit writes one page.
@@ -138,10 +150,10 @@ class SqliteStorage final : public Storage {
     return BindKey(run, key).Bind(first).Finish();
   }
 
-  absl::Status EraseContainer(std::string_view container) override {
+  absl::Status EraseAll(RecordKind kind, std::string_view container) override {
     ASSIGN_OR_RETURN(const sqlite::Statement erase,
-                     database_.Prepare("DELETE FROM parts WHERE container = ?"));
-    return erase.Start().Bind(container).Finish();
+                     database_.Prepare("DELETE FROM parts WHERE container = ? AND kind = ?"));
+    return erase.Start().Bind(container).Bind(static_cast<int64_t>(kind)).Finish();
   }
 
   absl::Status Backup(const std::string& path,
@@ -198,6 +210,12 @@ absl::StatusOr<std::unique_ptr<Storage>> OpenSqliteStorage(const std::string& di
   std::error_code ignored;
   RETURN_IF_ERROR(WithContext(storage->Open(fs::absolute(directory, ignored)),
                               "cannot use the data directory '", directory, "'"));
+  return storage;
+}
+
+absl::StatusOr<std::unique_ptr<Storage>> CreateSqliteFile(const std::string& path) {
+  auto storage = std::make_unique<SqliteStorage>();
+  RETURN_IF_ERROR(storage->Create(path));
   return storage;
 }
 

@@ -16,6 +16,9 @@ inline constexpr std::string_view kDatabaseFileName = "partita.db";
 // processes. One from a newer format is refused untouched.
 absl::StatusOr<std::unique_ptr<Storage>> OpenSqliteStorage(const std::string& directory);
 
+// Makes an empty file the database of a backup. After a failure it is good for nothing.
+absl::StatusOr<std::unique_ptr<Storage>> CreateSqliteFile(const std::string& path);
+
 }  // namespace partita
 
 #endif  // PARTITA_SERVER_STATE_SQLITE_STORAGE_H_

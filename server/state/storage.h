@@ -5,6 +5,7 @@
 #define PARTITA_SERVER_STATE_STORAGE_H_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,15 +42,19 @@ class Storage {
   // NOT_FOUND if there is no such part, DATA_LOSS if it cannot be read back.
   virtual absl::Status Get(const RecordKey& key, int64_t number, Part& part) = 0;
 
-  // Runs `changes`, which calls the three methods below, as one transaction that
+  // Runs `changes`, which calls the four methods below, as one transaction that
   // is on disk when this returns. If it fails, nothing has changed; but until
-  // another Write succeeds, a crash may bring all of the changes back.
+  // another Write succeeds, a crash may bring all of the changes back. If it fails
+  // with UNKNOWN, they may all be there already.
   virtual absl::Status Write(absl::FunctionRef<absl::Status()> changes) = 0;
+  // Makes the transaction fail with ABORTED unless these leases, which differ, are
+  // all held. Storage that only one daemon can open has no leases.
+  virtual absl::Status Fence(std::span<const int64_t> /*tokens*/) { return absl::OkStatus(); }
   virtual absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
                            uint32_t checksum) = 0;
   // Removes the parts from `first` on.
   virtual absl::Status Erase(const RecordKey& key, int64_t first) = 0;
-  virtual absl::Status EraseContainer(std::string_view container) = 0;
+  virtual absl::Status EraseAll(RecordKind kind, std::string_view container) = 0;
 
   // Copies all that is stored, as of one moment, into that empty file. Writes go
   // on meanwhile. It stops if `keep_going` fails.

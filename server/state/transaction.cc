@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "kernels/tensor/errors.h"
 #include "kernels/tensor/heap_guard.h"
@@ -11,6 +12,22 @@ namespace {
 
 // How often a call that waits for locks looks whether it should give up.
 constexpr std::chrono::milliseconds kCancellationPoll(10);
+
+// PostgreSQL cannot index much longer keys, and would refuse a whole batch of commits for one.
+constexpr size_t kMaxSharedNameBytes = 2000;
+
+absl::Status CheckLength(size_t bytes) {
+  if (bytes <= kMaxSharedNameBytes) return absl::OkStatus();
+  return InvalidArgument("on replicas, a name and that of its container may have at most ",
+                         kMaxSharedNameBytes, " bytes together");
+}
+
+absl::Status Obtain(Ownership& ownership, std::span<const std::string> groups,
+                    const TransactionOptions& options) {
+  if (!options.obtains) return absl::UnavailableError("this replica does not own the container");
+  if (options.is_waiting != nullptr) options.is_waiting();
+  return ownership.Obtain(groups, *options.cancellation, options.referral);
+}
 
 // A copy for this thread: see Unshared in durability.cc.
 absl::Status WriteRefusal(const Backlog& backlog) {
@@ -24,9 +41,15 @@ absl::Status Transaction::Run(TransactionOptions options,
   std::optional<absl::Status> outcome;
   Receipt receipt;
   while (!outcome) {
-    Transaction transaction(options);
-    outcome = transaction.Attempt(body);
-    receipt = std::move(transaction.exposure_.receipt);
+    std::vector<std::string> groups;
+    {
+      Transaction transaction(options);
+      outcome = transaction.Attempt(body);
+      receipt = std::move(transaction.exposure_.receipt);
+      if (transaction.is_misplaced_) groups = transaction.NeededGroups();
+    }
+    if (!groups.empty())
+      RETURN_IF_ERROR(Obtain(*options.resolver->store().holdings_.ownership_, groups, options));
   }
   // A failure waits too, since its message may show what the call saw.
   if (options.receipt != nullptr) {
@@ -41,8 +64,38 @@ std::optional<absl::Status> Transaction::Attempt(
     absl::FunctionRef<absl::Status(Transaction&)> body) {
   absl::Status status = Begin();
   if (status.ok()) status = body(*this);
+  if (status.ok() && !must_rerun_ && options_.writes && has_changes()) status = Commit();
   if (must_rerun_) return std::nullopt;
-  return status.ok() && options_.writes && has_changes() ? Commit() : status;
+  return status;
+}
+
+absl::Status Transaction::CheckHolding(const Holding* holding, std::string_view container,
+                                       bool takes_copy) {
+  if (holding == nullptr) return absl::OkStatus();
+  if (options_.token != 0 && options_.token != holding->token)
+    return absl::UnavailableError("the container has just left this replica; try again");
+  if (store_.holdings_.Allows(*holding, container, takes_copy, snapshot_commit_))
+    return absl::OkStatus();
+  must_rerun_ = is_misplaced_ = true;
+  return absl::AbortedError("the call must start again");
+}
+
+absl::Status Transaction::CheckHolding(const Cell& cell) {
+  if (cell.holding_ == nullptr) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckLength(cell.container().size() + cell.name().size()));
+  return CheckHolding(cell.holding_.get(), cell.container(), /*takes_copy=*/!options_.writes);
+}
+
+std::vector<std::string> Transaction::NeededGroups() const {
+  std::set<std::string> groups(listed_groups_.begin(), listed_groups_.end());
+  const std::lock_guard lock(store_.mutex_);
+  for (const Claim& claim : options_.claims) {
+    const Holding* holding = claim.cell->holding_.get();
+    if (holding == nullptr) continue;
+    if (options_.writes || !Holdings::HasFreshCopy(*holding, claim.cell->container()))
+      groups.insert(holding->group);
+  }
+  return {groups.begin(), groups.end()};
 }
 
 Transaction::Transaction(TransactionOptions& options)
@@ -95,6 +148,7 @@ absl::Status Transaction::Begin() {
     }
   }
   snapshot_commit_ = store_.last_commit_;
+  for (const auto& [key, entry] : entries_) RETURN_IF_ERROR(CheckHolding(*entry.cell));
   for (auto& [key, entry] : entries_) {
     // Publish would refuse it too, but after all the work.
     if (entry.may_write && entry.cell->durability_ != Durability::kOff)
@@ -120,6 +174,7 @@ absl::Status Transaction::Commit() {
   }
   const std::lock_guard lock(store_.mutex_);
   RETURN_IF_ERROR(Publish());
+  if (options_.referral != nullptr) options_.referral->has_committed = true;
   ReleaseLocks();
   return absl::OkStatus();
 }
@@ -129,6 +184,7 @@ absl::Status Transaction::Publish() {
   bool changes_sync = false;
   bool changes_periodic = false;
   for (const auto& [key, entry] : entries_) {
+    RETURN_IF_ERROR(CheckHolding(*entry.cell));
     changes_sync |= entry.changed && entry.cell->durability_ == Durability::kSync;
     changes_periodic |= entry.changed && entry.cell->durability_ == Durability::kPeriodic;
   }
@@ -173,6 +229,7 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
 
   const std::lock_guard lock(store_.mutex_);
   if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
+  RETURN_IF_ERROR(CheckHolding(*cell));
   const bool is_available = options_.writes ? cell->lock_.TryAcquire(lock_owner_, writes)
                                             : !writes && cell->commit_ <= snapshot_commit_;
   if (!is_available) {
@@ -233,12 +290,30 @@ absl::Status Transaction::ReplaceState(const ResourceHandle& handle,
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<ResourceStore::Listing>> Transaction::List(std::string_view container,
+                                                                      ResourceStore::Match match) {
+  const std::lock_guard lock(store_.mutex_);
+  if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
+  if (const std::shared_ptr<Holding> holding = store_.holdings_.Of(container)) {
+    RETURN_IF_ERROR(CheckLength(container.size()));
+    listed_groups_.push_back(holding->group);
+    RETURN_IF_ERROR(CheckHolding(holding.get(), container, /*takes_copy=*/false));
+  }
+  std::vector<ResourceStore::Listing> listings;
+  for (const std::shared_ptr<Cell>& cell : store_.CellsOf(container, match)) {
+    store_.Observe(*cell, exposure_);
+    if (cell->state_ != nullptr) listings.push_back({.cell = cell, .state = cell->state_});
+  }
+  return listings;
+}
+
 absl::Status Transaction::Clear(std::string_view container, ResourceStore::Match match) {
   // Until all that exist are locked, another call may add one.
   for (bool found_more = true; found_more;) {
     found_more = false;
     absl::Status status;
-    for (ResourceStore::Listing& listing : store_.List(container, match)) {
+    ASSIGN_OR_RETURN(std::vector<ResourceStore::Listing> listings, List(container, match));
+    for (ResourceStore::Listing& listing : listings) {
       // Carries on after a conflict, so that one rerun claims them all.
       const absl::StatusOr<Entry*> entry = TouchUnclaimed(std::move(listing.cell), true);
       status.Update(entry.status());

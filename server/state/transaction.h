@@ -44,6 +44,12 @@ struct TransactionOptions {
   const Permit* permit = nullptr;
   // Told when the call has waited for locks a while. It must not use the store.
   void (*is_waiting)() = nullptr;
+  // The rest are for replicas. See Ownership::Obtain.
+  Referral* referral = nullptr;
+  // If not, the call fails unless this replica has its containers already.
+  bool obtains = true;
+  // Unless it is zero, the call fails if its group has another token: it has been away since.
+  int64_t token = 0;
 };
 
 // One attempt at a call. Calls are serializable: one that writes locks what it
@@ -52,7 +58,7 @@ class Transaction final : public ResourceAccess {
  public:
   // Commits if the body succeeds, and changes nothing otherwise. If the body
   // meets a resource that it did not claim and cannot have at once, it is run
-  // again with that claim added.
+  // again with that claim added. So it is if its containers come to this replica or leave it.
   static absl::Status Run(TransactionOptions options,
                           absl::FunctionRef<absl::Status(Transaction&)> body);
 
@@ -60,6 +66,10 @@ class Transaction final : public ResourceAccess {
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() override;
 
+  // The committed resources of containers of one group, as of one commit, in order. It takes no
+  // locks, and never reads a copy.
+  absl::StatusOr<std::vector<ResourceStore::Listing>> List(std::string_view container,
+                                                           ResourceStore::Match match);
   // Destroys every resource of the containers.
   absl::Status Clear(std::string_view container, ResourceStore::Match match);
   // A claimed resource, before the call has changed anything.
@@ -120,7 +130,11 @@ class Transaction final : public ResourceAccess {
   absl::Status CheckPermit(const Cell& cell) const;
   absl::Status Begin();
   absl::Status Commit();
-  // These two need the store's mutex.
+  // The groups that the call needs this replica to own.
+  std::vector<std::string> NeededGroups() const;
+  // These need the store's mutex.
+  absl::Status CheckHolding(const Holding* holding, std::string_view container, bool takes_copy);
+  absl::Status CheckHolding(const Cell& cell);
   absl::Status Publish();
   void ReleaseLocks();
 
@@ -139,6 +153,9 @@ class Transaction final : public ResourceAccess {
   uint64_t snapshot_commit_ = 0;
   ResourceStore::Exposure exposure_;
   bool must_rerun_ = false;
+  // It has met a container that this replica does not have.
+  bool is_misplaced_ = false;
+  std::vector<std::string> listed_groups_;
 };
 
 }  // namespace partita

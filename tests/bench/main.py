@@ -8,8 +8,10 @@ import os
 import sys
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# While calls are under way, gRPC's handlers for a fork can crash a child before it has started.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
-from . import compiler, eager, footprint, latency, load, serving, state
+from . import compiler, eager, footprint, latency, load, replicas, serving, state
 from .models import MODELS
 
 BENCHMARKS = {
@@ -20,6 +22,7 @@ BENCHMARKS = {
     "state": state.main,
     "serving": serving.main,
     "eager": eager.main,
+    "replicas": replicas.main,
 }
 
 if __name__ == "__main__":

@@ -6,11 +6,14 @@ from pathlib import Path
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # The reference is TensorFlow's own kernels, not the ones that it swaps in on some processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# While calls are under way, gRPC's handlers for a fork can crash a child before it has started.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 import pytest
 import tensorflow as tf
 
 import partita
+from tests.postgres import Postgres
 
 from .command import Command
 from .daemon import Daemon, Native, simulated_gpus
@@ -41,6 +44,18 @@ def gpu_daemon(bin_dir):
     """Like `daemon`, but all that can runs on a simulated GPU."""
     with Daemon(bin_dir, *SHARED_FLAGS, *simulated_gpus(bin_dir), "--gpu_work=all") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    """The URL of an empty one."""
+    return postgres.new_database()
 
 
 @pytest.fixture

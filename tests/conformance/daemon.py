@@ -76,9 +76,12 @@ class Native:
     def __init__(self, address, container="", service="partita.v1.Partita", token=None):
         self.container = container
         self.metadata = [("authorization", f"Bearer {token}")] if token else []
-        self.channel = grpc.insecure_channel(address, UNLIMITED)
-        pool = descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(self.channel))
+        self.channel, pool = self._connect(address)
         self._service = pool.FindServiceByName(service)
+
+    def _connect(self, address):
+        channel = grpc.insecure_channel(address, UNLIMITED)
+        return channel, descriptor_pool.DescriptorPool(ProtoReflectionDescriptorDatabase(channel))
 
     def memory_in_use(self):
         return int(self.ListDevices()["devices"][0].get("memory_in_use_bytes", 0))

@@ -4,7 +4,6 @@ import concurrent.futures
 import contextlib
 import http.client
 import json
-import socket
 import threading
 import time
 
@@ -19,18 +18,12 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
+from tests.postgres import free_ports
+
 from .daemon import UNLIMITED, Daemon
 
 TIMEOUT = 120
 CLASSIFIER = ["--model_name=classifier", "--model_base_path=examples/models/classifier"]
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
 
 
 def eventually(condition, seconds=60):
@@ -55,6 +48,12 @@ def export_scaler(folder, factor):
     scale = tf.Variable(float(factor), name="scale")
     spec = tf.TensorSpec([None], name="x")
     return export(folder, [scale], serving_default=(lambda x: {"y": x * scale}, spec))
+
+
+def export_counter(folder):
+    count = tf.Variable(0.0, name="count")
+    spec = tf.TensorSpec([None], name="x")
+    export(folder, [count], serving_default=(lambda x: {"y": count.assign_add(x[0])[None]}, spec))
 
 
 def predict_request(model, inputs, signature="", version=None, label=None):
@@ -84,8 +83,8 @@ def write_config(path, **models):
 class Server(Daemon):
     """A daemon on loopback that also has the REST API."""
 
-    def __init__(self, bin_dir, *flags, **options):
-        (self.rest_port,) = free_ports(1)
+    def __init__(self, bin_dir, *flags, rest_port=None, **options):
+        self.rest_port = rest_port or free_ports(1)[0]
         super().__init__(bin_dir, f"--rest_api_port={self.rest_port}", *flags, **options)
         channel = grpc.insecure_channel(self.address, UNLIMITED)
         self.predictions = prediction_service_pb2_grpc.PredictionServiceStub(channel)

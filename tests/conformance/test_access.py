@@ -38,6 +38,7 @@ WRITERS = {"RegisterFunctions", "DeleteFunctions", "Differentiate"}
 WRITERS |= {"CreateVariable", "AssignVariable", "DeleteVariable"}
 ADMINS = {
     "SetDurability",
+    "SetMaxStaleness",
     "ExportContainer",
     "ImportContainer",
     "Backup",

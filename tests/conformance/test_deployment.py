@@ -1,4 +1,4 @@
-"""What is shipped: the tarball, the compose file, and the configuration that it mounts."""
+"""What is shipped: the tarball, the compose files, what they mount, and the manifests."""
 
 import contextlib
 import json
@@ -12,8 +12,10 @@ import urllib.request
 from pathlib import Path
 
 import pytest
+import yaml
 
 from .daemon import Native, is_sanitized
+from .replicas import Cluster, Nginx
 from .serving import Server, eventually, free_ports
 from .traced import refused, run
 
@@ -85,23 +87,97 @@ def services():
     return json.loads(text)["services"]
 
 
-def test_the_compose_file(services):
-    assert set(services) == {"partitad", "example", "prometheus", "grafana", "ghz"}
-    assert "ghz" not in output("docker-compose", "config", "--services")
+def check_services(services):
     for service in services.values():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
-        mounts = [volume for volume in service["volumes"] if volume["type"] == "bind"]
+        mounts = [volume for volume in service.get("volumes", []) if volume["type"] == "bind"]
         assert all(Path(mount["source"]).exists() for mount in mounts)
         if build := service.get("build"):
             assert Path(build["context"], build["dockerfile"]).is_file()
 
 
+def test_the_compose_file(services):
+    assert set(services) == {"partitad", "example", "prometheus", "grafana", "ghz"}
+    assert "ghz" not in output("docker-compose", "config", "--services")
+    check_services(services)
+
+
+def on_loopback(flags):
+    """Without those that name addresses or folders of a container."""
+    flags = [flag.replace("/opt/partita/", "") for flag in flags]
+    addresses = "--(listen|rest_api_port|data_dir|store|peer_listen)="
+    return [flag for flag in flags if not re.match(addresses, flag)]
+
+
+def test_the_replicas_compose_file(bin_dir, database):
+    file = "--file=deploy/replicas/compose.yaml"
+    services = json.loads(output("docker-compose", file, "config", "--format=json"))["services"]
+    check_services(services)
+    hosts = set(re.findall(r"server (\w+):850", Path("deploy/replicas/nginx.conf").read_text()))
+    assert set(services) - hosts == {"postgres", "nginx"}
+    assert [services[host]["hostname"] for host in hosts] == list(hosts)
+    assert "ports" not in services["postgres"]
+    (flags,) = {tuple(services[host]["command"]) for host in hosts}
+    assert "--store=postgresql://partita@postgres/partita" in flags
+    with (
+        Cluster(bin_dir, database, *on_loopback(flags), size=len(hosts)) as cluster,
+        Nginx(cluster.replicas) as proxy,
+    ):
+        environment = os.environ | {"PARTITA_ADDRESS": proxy.address, "PATH": bin_dir}
+        output("deploy/example.sh", "examples", env=environment)
+        send_scenarios(proxy)
+
+
+def test_the_kubernetes_manifests(bin_dir, database, tmp_path):
+    rendered = yaml.safe_load_all(output("kustomize", "build", "deploy/kubernetes"))
+    objects = {(each["kind"], each["metadata"]["name"]): each["spec"] for each in rendered}
+    deployment = objects.pop(("Deployment", "partita"))
+    labels, pod = deployment["template"]["metadata"]["labels"], deployment["template"]["spec"]
+    (container,) = pod["containers"]
+    ports = {port["name"]: port["containerPort"] for port in container["ports"]}
+    flags = dict(flag.split("=", 1) for flag in container["args"])
+    assert deployment["selector"]["matchLabels"] == labels
+    assert set(container["resources"]["requests"]) == {"cpu", "memory"}
+    assert ports == {
+        name: int(flags[flag].rpartition(":")[2])
+        for name, flag in [
+            ("grpc", "--listen"),
+            ("http", "--rest_api_port"),
+            ("peers", "--peer_listen"),
+        ]
+    }
+    pause = container["lifecycle"]["preStop"]["sleep"]["seconds"]
+    assert pause + int(flags["--shutdown_grace"][:-1]) < pod["terminationGracePeriodSeconds"]
+
+    assert objects["Service", "partita-sessions"]["sessionAffinity"] == "ClientIP"
+    for service in (objects.pop(("Service", name)) for name in ("partita", "partita-sessions")):
+        assert service["selector"] == labels
+        assert {port["targetPort"] for port in service["ports"]} <= {"grpc", "http"}
+    assert objects.pop(("PodDisruptionBudget", "partita"))["selector"]["matchLabels"] == labels
+    assert objects.pop(("NetworkPolicy", "partita"))["podSelector"]["matchLabels"] == labels
+    scaler = objects.pop(("HorizontalPodAutoscaler", "partita"))
+    assert (scaler["scaleTargetRef"]["name"], scaler["minReplicas"]) == ("partita", 3)
+    assert "replicas" not in deployment and not objects
+
+    # The daemon takes those flags, and answers those probes with no token.
+    text = " ".join(on_loopback(container["args"]))
+    assert set(re.findall(r"\$\((\w+)\)", " ".join(container["args"]))) <= {
+        variable["name"] for variable in container["env"]
+    }
+    (tmp_path / pod["volumes"][0]["secret"]["items"][0]["path"]).write_text(f"a admin * {'x' * 16}")
+    text = text.replace(container["volumeMounts"][0]["mountPath"], str(tmp_path))
+    with Server(
+        bin_dir, f"--store={database}", *text.replace("$(POD_IP)", "127.0.0.1").split()
+    ) as server:
+        for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
+            assert container[probe]["httpGet"]["port"] == "http"
+            assert server.http(container[probe]["httpGet"]["path"])[0] == 200
+
+
 @pytest.fixture
 def composed(bin_dir, services, tmp_path):
     """The daemon with the example and the compose file's flags, but for addresses and folders."""
-    flags = [flag.replace("/opt/partita/", "") for flag in services["partitad"]["command"]]
-    flags = [flag for flag in flags if not re.match("--(listen|rest_api_port|data_dir)=", flag)]
-    with Server(bin_dir, *flags) as server:
+    with Server(bin_dir, *on_loopback(services["partitad"]["command"])) as server:
         environment = os.environ | {"PARTITA_ADDRESS": server.address, "PATH": bin_dir}
         for _ in range(2):
             output("deploy/example.sh", "examples", env=environment)

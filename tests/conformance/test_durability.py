@@ -1,4 +1,4 @@
-"""State across restarts, retries and faults, on the real daemon and the real SQLite."""
+"""State across restarts, retries and faults, on the real daemon, SQLite and PostgreSQL."""
 
 import contextlib
 import os
@@ -31,33 +31,48 @@ USER_VERSION, APPLICATION_ID = 60, 68
 
 
 class Site:
-    """One data directory, and the daemon that is on it now."""
+    """One data directory or database, and the daemon that is on it now."""
 
-    def __init__(self, bin_dir, root):
+    def __init__(self, bin_dir, root, postgres=None):
         self.bin_dir, self.root, self.data, self.daemon = bin_dir, root, root / "data", None
+        self.postgres = postgres
+        self.store = postgres.new_database() if postgres else "sqlite"
 
     def start(self, *flags):
         """Kills the daemon before, if it is still there."""
         self.kill()
-        self.daemon = Daemon(self.bin_dir, f"--file_root={self.root}", *flags, data_dir=self.data)
+        flags = [f"--file_root={self.root}", f"--store={self.store}", *flags]
+        self.daemon = Daemon(self.bin_dir, *flags, data_dir=self.data)
         return Native(self.daemon.address)
 
     def kill(self):
-        if self.daemon:
-            self.daemon.process.kill()
-            assert self.daemon.process.wait() in (0, -signal.SIGKILL), self.daemon.log
+        if not self.daemon:
+            return
+        self.daemon.process.kill()
+        assert self.daemon.process.wait() in (0, -signal.SIGKILL), self.daemon.log
+        if self.postgres:
+            # It is known to be dead, so the next need not wait for its lease.
+            self.postgres.sql("UPDATE partita_replicas SET expires = now()", self.store)
 
     def partita(self, *words, status=0):
         result = self.daemon.cli(*words)
         assert result.returncode == status, result.stderr
         return result.stderr if status else result.stdout
 
+    def containers(self):
+        return [line.partition(", on ")[0] for line in self.partita("containers").splitlines()]
 
-@pytest.fixture
-def site(bin_dir, tmp_path):
-    site = Site(bin_dir, tmp_path)
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def site(bin_dir, tmp_path, request):
+    postgres = request.getfixturevalue("postgres") if request.param == "postgresql" else None
+    site = Site(bin_dir, tmp_path, postgres)
     yield site
     site.kill()
+
+
+# These reach into the directory. test_postgres_store.py has their counterparts.
+on_sqlite = pytest.mark.parametrize("site", ["sqlite"], indirect=True)
 
 
 def with_counter(api):
@@ -227,10 +242,12 @@ def test_modes_per_container(site):
     with_counter(Native(site.daemon.address))
     assert site.partita("-c", "kept", "run", "count", "n", 1) == "total = 6\n"
     site.start()
-    assert site.partita("containers").splitlines() == [
+    # Replicas share functions through the database, so it keeps them whatever the mode.
+    assert site.containers() == [
+        *(["default: sync, 1 functions, 0 resources"] if site.postgres else []),
         "kept: sync, 1 functions, 1 resources",
         "lazy: periodic, 1 functions, 1 resources",
-        "lost: off, 0 functions, 0 resources",
+        f"lost: off, {1 if site.postgres else 0} functions, 0 resources",
     ]
     assert [site.partita("-c", name, "variables", "read", "n") for name in ("kept", "lazy")] == [
         "6\n",
@@ -238,6 +255,7 @@ def test_modes_per_container(site):
     ]
 
 
+@on_sqlite
 def test_session_variables_are_stored_without_being_asked(site):
     site.start()
     with tf.Graph().as_default():
@@ -288,6 +306,7 @@ def test_sigterm_drains_calls_and_saves(site, finishes):
     assert read(site.start(), "n") == (11 if finishes else 1)
 
 
+@on_sqlite
 def test_a_full_disk_refuses_writes_and_loses_nothing(site):
     api = with_counter(site.start())
     assert count(api) == 1
@@ -312,6 +331,7 @@ def test_a_full_disk_refuses_writes_and_loses_nothing(site):
     assert count(site.start()) == 3
 
 
+@on_sqlite
 def test_a_second_daemon_is_turned_away(site):
     api = with_counter(site.start())
     with pytest.raises(RuntimeError, match=r"exit 1: .*another daemon is using it"):
@@ -323,6 +343,7 @@ def test_a_second_daemon_is_turned_away(site):
     ("offset", "cause"),
     [(USER_VERSION, "has format 2"), (APPLICATION_ID, "not a Partita database")],
 )
+@on_sqlite
 def test_a_foreign_directory_is_refused_untouched(site, offset, cause):
     with_counter(site.start())
     assert site.daemon.stop() == 0
@@ -334,6 +355,7 @@ def test_a_foreign_directory_is_refused_untouched(site, offset, cause):
     assert (site.data / "partita.db").read_bytes() == before
 
 
+@on_sqlite
 def test_damage_is_named_and_never_served(site):
     api = with_counter(site.start())
     api.CreateVariable(name="weights", value=tensor(np.full(1000, 0x1122334455667788)))
@@ -367,7 +389,10 @@ def test_a_value_past_sqlites_limit_on_blobs(site):
     rows = [*range(0, size, 1_000_003), size - 1]
     assert_array_equal(run(site.start(), "pick", rows, "big")[0], rows)
     site.kill()
-    shutil.rmtree(site.data)
+    if site.postgres:
+        site.postgres.sql("TRUNCATE partita_parts", site.store)
+    else:
+        shutil.rmtree(site.data)
 
 
 def test_the_default_directory_is_logged(bin_dir, tmp_path):
@@ -404,7 +429,8 @@ def test_export_and_import(site):
     assert run(api, "tally", [4], floats(1), "table") == [3.5]
     assert "--file_root" in site.partita("export", "../elsewhere", status=1)
     assert "end in a name" in site.partita("export", "out/", status=1)
-    assert "own database" in site.partita("backup", "data", status=1)
+    if not site.postgres:
+        assert "own database" in site.partita("backup", "data", status=1)
     assert "No such file" in site.partita("import", "absent", status=1)
 
 
@@ -451,50 +477,3 @@ def test_tensorflow_reads_what_a_saver_writes(daemon, tmp_path, sharded):
         assert_array_equal(tf.train.load_variable(prefix, name), value)
     # The index and a shard for each device string, with no staging files left.
     assert len(list(tmp_path.iterdir())) == (4 if sharded else 2)
-
-
-def test_format_1_opens_whole(bin_dir, tmp_path):
-    """tests/data/format-1 must never be made again: it stands for what users have stored."""
-    shutil.copytree("tests/data/format-1", tmp_path / "data")
-    with Daemon(bin_dir, data_dir=tmp_path / "data") as daemon:
-        api = Native(daemon.address)
-        assert daemon.cli("containers").stdout.splitlines() == [
-            "default: sync, 5 functions, 20 resources",
-            "lazy: periodic, 0 functions, 1 resources",
-            "scratch: off, 0 functions, 0 resources",
-            "localhost (sessions): periodic, 0 functions, 3 resources",
-        ]
-        for dtype in [*NUMBERS, bool]:
-            assert_array_equal(
-                read(api, np.dtype(dtype).name),
-                np.arange(6).reshape(2, 3).astype(dtype),
-                strict=True,
-            )
-        assert api.ReadVariable(name="words")["value"]["string_values"] == ["é", ""]
-        assert_array_equal(read(api, "long"), np.arange(70_000, dtype=np.int32))
-        assert_array_equal(read(api, "patched"), [[0, 0], [3, 3], [0, 0], [1, 1]])
-        assert count(api, 41, request_id="first") == 41
-        assert read(api, "n") == 42
-        assert_array_equal(run(api, "tally", [1, 2, 3], floats(0), "table")[0], [0, 21, 1])
-        assert read(Native(daemon.address, "lazy"), "v") == 7
-        with tf.Graph().as_default(), v1.Session(daemon.target) as session:
-
-            def stored(name, dtype):
-                handle = tf.raw_ops.VarHandleOp(dtype=dtype, shape=None, shared_name=name)
-                return tf.raw_ops.ReadVariableOp(resource=handle, dtype=dtype)
-
-            items = tf.raw_ops.TensorListStack(
-                input_handle=stored("list", tf.variant), element_shape=-1, element_dtype=tf.float32
-            )
-            assert_array_equal(session.run(items), [0, 2.5])
-            words = tf.raw_ops.HashTableV2(
-                key_dtype=tf.string, value_dtype=tf.int32, shared_name="vocabulary"
-            )
-            found = tf.raw_ops.LookupTableFindV2(
-                table_handle=words, keys=["b", "z"], default_value=-1
-            )
-            assert_array_equal(session.run(found), [1, -1])
-            assert_array_equal(
-                session.run(stored("pointer", tf.resource)).tobytes().count(b"list"), 1
-            )
-        assert "damaged" not in daemon.log

@@ -20,6 +20,7 @@ from .serving import (
     Server,
     eventually,
     export,
+    export_counter,
     export_scaler,
     predict_request,
     reload,
@@ -55,12 +56,6 @@ def write_warm_up(folder, *requests):
                     predict_log={"request": request}
                 ).SerializeToString()
             )
-
-
-def export_counter(folder):
-    count = tf.Variable(0.0, name="count")
-    spec = tf.TensorSpec([None], name="x")
-    export(folder, [count], serving_default=(lambda x: {"y": count.assign_add(x[0])[None]}, spec))
 
 
 def test_a_new_version_takes_over_and_no_call_fails(bin_dir, base, scalers):

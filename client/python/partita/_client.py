@@ -1,6 +1,7 @@
 """The clients. Both have the same methods, and those of `AsyncClient` are awaited."""
 
 import collections
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Self
@@ -22,6 +23,7 @@ _DURABILITIES = {
     "periodic": pb.DURABILITY_PERIODIC,
     "off": pb.DURABILITY_OFF,
 }
+_SECONDS_IN_A_DAY = 86_400
 _VIEWS = {None: pb.VIEW_NONE, "nodes": pb.VIEW_NODES, "plan": pb.VIEW_PLAN}
 
 
@@ -217,6 +219,19 @@ class _Client(Connected[Channel]):
             raise InvalidArgumentError(f"the mode must be one of {list(_DURABILITIES)}: {mode!r}")
         request = pb.SetDurabilityRequest(durability=_DURABILITIES[mode], **self._place(sessions))
         yield from exchange.send_once(request, pb.SetDurabilityResponse)
+
+    @operation
+    def set_max_staleness(self, exchange: Exchange, /, seconds: float) -> Steps[None]:
+        """Lets every replica answer the container's reads, from a copy at most that old.
+
+        With 0, reads go to the owner again.
+        """
+        if not 0 <= seconds <= _SECONDS_IN_A_DAY:
+            raise InvalidArgumentError(f"the staleness must be from 0 to a day: {seconds!r} s")
+        request = pb.SetMaxStalenessRequest(
+            container=self._options.container, max_staleness_ms=math.ceil(round(seconds * 1000, 6))
+        )
+        yield from exchange.send_once(request, pb.SetMaxStalenessResponse)
 
     @operation
     def export_container(

@@ -25,6 +25,11 @@ Connections::Counts Connections::counts() const {
   return {.open = sockets_.size(), .held_bytes = held_, .evicted = evicted_};
 }
 
+void Connections::ShutDownAll() {
+  const std::lock_guard lock(mutex_);
+  for (Socket* socket : sockets_) socket->ShutDown();
+}
+
 void Connections::MakeRoomForConnection() {
   absl::flat_hash_map<std::string_view, int> by_host;
   for (const Socket* socket : sockets_) ++by_host[socket->host()];

@@ -30,6 +30,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
 
   std::shared_ptr<Socket> Adopt(Descriptor descriptor, std::string host);
   Counts counts() const;
+  void ShutDownAll();
 
  private:
   friend class Socket;

@@ -67,12 +67,22 @@ int ChooseProtocol(SSL* connection, const unsigned char** chosen, unsigned char*
   return SSL_TLSEXT_ERR_NOACK;
 }
 
-}  // namespace
+unsigned GiveSharedKey(SSL* connection, const char* /*identity*/, unsigned char* key,
+                       unsigned room) {
+  const auto* own = static_cast<std::string*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(connection)));
+  return own->copy(reinterpret_cast<char*>(key), room);
+}
 
-absl::Status Tls::SetKeys(const TlsKeys& keys) {
-  const std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+unsigned OfferSharedKey(SSL* connection, const char* /*hint*/, char* identity, unsigned room,
+                        unsigned char* key, unsigned key_room) {
+  OPENSSL_strlcpy(identity, "replica", room);
+  return GiveSharedKey(connection, identity, key, key_room);
+}
+
+absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext() {
+  std::shared_ptr<SSL_CTX> owned(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   SSL_CTX* context = owned.get();
-  if (context == nullptr) return absl::InternalError(TakeError());
+  if (context == nullptr) return absl::InternalError(Tls::TakeError());
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
   // Connections last long, and one that resumed a session would not be verified again.
@@ -80,6 +90,27 @@ absl::Status Tls::SetKeys(const TlsKeys& keys) {
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
   SSL_CTX_set_mode(context, SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER | SSL_MODE_RELEASE_BUFFERS);
+  return owned;
+}
+
+}  // namespace
+
+absl::Status Tls::SetSharedKey(std::string key) {
+  ASSIGN_OR_RETURN(context_, NewContext());
+  SSL_CTX* context = context_.get();
+  shared_key_ = std::move(key);
+  SSL_CTX_set_app_data(context, &shared_key_);
+  SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+  // These callbacks' keys go with SHA-256.
+  SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256");
+  SSL_CTX_set_psk_server_callback(context, GiveSharedKey);
+  SSL_CTX_set_psk_client_callback(context, OfferSharedKey);
+  return absl::OkStatus();
+}
+
+absl::Status Tls::SetKeys(const TlsKeys& keys) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<SSL_CTX> owned, NewContext());
+  SSL_CTX* context = owned.get();
   SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   RETURN_IF_ERROR(SetIdentity(context, keys));
   if (!keys.client_authorities.empty())
@@ -89,13 +120,27 @@ absl::Status Tls::SetKeys(const TlsKeys& keys) {
   return absl::OkStatus();
 }
 
-Tls::Connection Tls::Accept(int socket, const char* protocol) const {
+Tls::Connection Tls::Open(int socket) const {
   const std::lock_guard lock(mutex_);
   Connection connection(SSL_new(context_.get()), SSL_free);
-  if (connection == nullptr || SSL_set_fd(connection.get(), socket) != 1)
-    return {nullptr, SSL_free};
+  if (connection != nullptr && SSL_set_fd(connection.get(), socket) != 1) connection.reset();
+  return connection;
+}
+
+Tls::Connection Tls::Accept(int socket, const char* protocol) const {
+  Connection connection = Open(socket);
+  if (connection == nullptr) return connection;
   SSL_set_app_data(connection.get(), const_cast<char*>(protocol));
   SSL_set_accept_state(connection.get());
+  return connection;
+}
+
+Tls::Connection Tls::Connect(int socket) const {
+  Connection connection = Open(socket);
+  if (connection == nullptr) return connection;
+  // No authority is trusted, so a server that shows a certificate instead of the key is refused.
+  SSL_set_verify(connection.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_set_connect_state(connection.get());
   return connection;
 }
 

@@ -29,13 +29,21 @@ class Tls {
   // For the connections that come later. If it fails, the keys stay as they were.
   absl::Status SetKeys(const TlsKeys& keys);
 
+  // Instead of that, and once: each end proves that it has this key.
+  absl::Status SetSharedKey(std::string key);
+
   // `protocol` is its name in ALPN, and must outlive the result. Null if memory has run out.
   Connection Accept(int socket, const char* protocol) const;
+  // Only with a shared key. This must outlive the handshake.
+  Connection Connect(int socket) const;
 
   // Of this thread's last failure in OpenSSL.
   static std::string TakeError();
 
  private:
+  Connection Open(int socket) const;
+
+  std::string shared_key_;
   mutable std::mutex mutex_;
   std::shared_ptr<SSL_CTX> context_;
 };

@@ -4,6 +4,7 @@
 #include "kernels/tensor/heap_guard.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
+#include "server/cluster/cluster.h"
 #include "server/rpc/watch/label.h"
 #include "server/rpc/watch/watched.h"
 
@@ -133,6 +134,23 @@ void AddRuntime(Runtime& runtime, Snapshot& out) {
   AddDevices(runtime.devices(), out);
 }
 
+void AddReplica(Runtime& runtime, const Forwarder& forwarder, Snapshot& out) {
+  Cluster& cluster = *runtime.cluster();
+  Holdings& holdings = runtime.store().holdings();
+  out.Gauge("partita_replicas", "Live replicas, as this one last heard.", {},
+            cluster.membership().live()->all.size());
+  out.Gauge("partita_has_lease", "0 while it may serve no state.", {},
+            holdings.has_lease() ? 1 : 0);
+  out.Gauge("partita_owned_groups", "Groups of containers that it owns.", {},
+            holdings.OwnedGroups().size());
+  const Tenancy::Counts groups = cluster.tenancy().counts();
+  out.Counter("partita_taken_groups_total", "Those that have come to it.", {}, groups.taken);
+  out.Counter("partita_handed_over_groups_total", "Those that it has given to another.", {},
+              groups.handed_over);
+  out.Counter("partita_forwarded_calls_total", "Calls that it has sent to their owner.", {},
+              forwarder.forwarded());
+}
+
 }  // namespace
 
 std::string ExportMetrics(const Watched& daemon) {
@@ -147,6 +165,7 @@ std::string ExportMetrics(const Watched& daemon) {
   AddRequests(daemon.intake, out);
   AddFunctions(daemon.functions, out);
   AddRuntime(daemon.runtime, out);
+  if (daemon.forwarder != nullptr) AddReplica(daemon.runtime, *daemon.forwarder, out);
   return out.Serialize() + daemon.serving.metrics()->Export();
 }
 

@@ -6,6 +6,7 @@ namespace {
 constexpr std::string_view kMetricsPath = "/metrics";
 
 absl::Status CheckReady(const Watched& daemon) {
+  if (daemon.intake.is_stopping()) return absl::UnavailableError("the daemon is shutting down");
   for (const ServedModel::Report& model : daemon.serving.models().Describe()) {
     if (std::ranges::count(model.versions, VersionState::kAvailable,
                            &ServedModel::VersionReport::state) > 0)

@@ -1,6 +1,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "kernels/tensor/heap_guard.h"
+#include "server/cluster/cluster.h"
 #include "server/rpc/watch/html.h"
 #include "server/rpc/watch/watched.h"
 #include "server/session/containers.h"
@@ -46,8 +47,24 @@ std::string Summary(const Watched& daemon) {
       ". Sessions: ", daemon.sessions.size(), ". Eager contexts: ", daemon.contexts.open.size(),
       ". Resident: ", Mebibytes(HeapGuard::ResidentBytes()), ".</p>\n",
       daemon.runtime.journal().is_failing()
-          ? "<p class=alarm>The data directory cannot be written, so writes are refused.</p>\n"
+          ? "<p class=alarm>Storage cannot be written, so writes are refused.</p>\n"
           : "");
+}
+
+std::string ReplicasOf(Runtime& runtime) {
+  const Cluster* cluster = runtime.cluster();
+  if (cluster == nullptr) return "";
+  HtmlTable table("Replicas", {"Name", "State"}, 2);
+  const std::shared_ptr<const Replicas> live = cluster->membership().live();
+  for (const Replica& replica : live->all) {
+    table.Add(
+        {replica.name, absl::StrCat(replica.is_leaving ? "leaving" : "live",
+                                    replica.id == cluster->settings().id ? ", this one" : "")});
+  }
+  return absl::StrCat(runtime.store().holdings().has_lease()
+                          ? "<p>The variables below are those that this replica has.</p>\n"
+                          : "<p class=alarm>This replica has no lease, and serves no state.</p>\n",
+                      table.Render());
 }
 
 std::string Devices(DeviceManager& devices) {
@@ -97,9 +114,9 @@ std::string Functions(const FunctionRegistry& functions, const Caller& caller) {
 std::string VariablesOf(Runtime& runtime, const std::vector<ContainerSummary>& containers) {
   HtmlTable table("Variables", {"Container", "Name", "Type", "Size"}, 3);
   for (const ContainerSummary& container : containers) {
-    const Variables variables(runtime, Resolver(runtime.store(), container.realm, container.name),
-                              {});
-    for (const auto& [name, kind, dtype, shape] : variables.List()) {
+    for (const ResourceStore::Listing& listing :
+         runtime.store().List(absl::StrCat(container.realm, "/", container.name))) {
+      const auto [name, kind, dtype, shape] = Variables::Description::Of(listing);
       const bool is_tensor = dtype != DType::kInvalid;
       table.Add(
           {TitleOf(container), name, is_tensor ? absl::StrCat(dtype, shape) : std::string(kind),
@@ -131,9 +148,9 @@ std::string Models(const ModelManager& models, const Caller& caller) {
 std::string RenderStatusPage(const Watched& daemon, const Caller& caller) {
   const std::vector<ContainerSummary> containers =
       SummarizeContainers(daemon.runtime, daemon.functions, caller);
-  return absl::StrCat(kHead, Summary(daemon), Devices(daemon.runtime.devices()),
-                      Containers(containers), Functions(daemon.functions, caller),
-                      VariablesOf(daemon.runtime, containers),
+  return absl::StrCat(kHead, Summary(daemon), ReplicasOf(daemon.runtime),
+                      Devices(daemon.runtime.devices()), Containers(containers),
+                      Functions(daemon.functions, caller), VariablesOf(daemon.runtime, containers),
                       Models(daemon.serving.models(), caller), "</body></html>\n");
 }
 

@@ -8,6 +8,7 @@
 
 #include "server/rpc/http.h"
 #include "server/rpc/intake.h"
+#include "server/rpc/peers/forwarder.h"
 #include "server/rpc/serving_api.h"
 #include "server/session/eager_context.h"
 #include "server/session/function_registry.h"
@@ -24,6 +25,8 @@ struct Watched {
   const EagerContexts& contexts;
   const ServingApi& serving;
   const Intake& intake;
+  // Null for a lone daemon.
+  Forwarder* forwarder;
 };
 
 struct FunctionUsage {

@@ -86,9 +86,10 @@ class FakeDisk {
       content_.erase(content_.lower_bound({key, first}), content_.upper_bound({key, INT64_MAX}));
       return absl::OkStatus();
     }
-    absl::Status EraseContainer(std::string_view container) override {
-      std::erase_if(content_,
-                    [&](const auto& item) { return item.first.first.container == container; });
+    absl::Status EraseAll(RecordKind kind, std::string_view container) override {
+      std::erase_if(content_, [&](const auto& item) {
+        return item.first.first.kind == kind && item.first.first.container == container;
+      });
       return absl::OkStatus();
     }
     absl::Status Backup(const std::string& /*path*/,

@@ -484,18 +484,22 @@ class DeleteVariableResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Container(_message.Message):
-    __slots__ = ("name", "realm", "durability", "function_count", "resource_count")
+    __slots__ = ("name", "realm", "durability", "function_count", "resource_count", "owner", "max_staleness_ms")
     NAME_FIELD_NUMBER: _ClassVar[int]
     REALM_FIELD_NUMBER: _ClassVar[int]
     DURABILITY_FIELD_NUMBER: _ClassVar[int]
     FUNCTION_COUNT_FIELD_NUMBER: _ClassVar[int]
     RESOURCE_COUNT_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
+    MAX_STALENESS_MS_FIELD_NUMBER: _ClassVar[int]
     name: str
     realm: Realm
     durability: Durability
     function_count: int
     resource_count: int
-    def __init__(self, name: _Optional[str] = ..., realm: _Optional[_Union[Realm, str]] = ..., durability: _Optional[_Union[Durability, str]] = ..., function_count: _Optional[int] = ..., resource_count: _Optional[int] = ...) -> None: ...
+    owner: str
+    max_staleness_ms: int
+    def __init__(self, name: _Optional[str] = ..., realm: _Optional[_Union[Realm, str]] = ..., durability: _Optional[_Union[Durability, str]] = ..., function_count: _Optional[int] = ..., resource_count: _Optional[int] = ..., owner: _Optional[str] = ..., max_staleness_ms: _Optional[int] = ...) -> None: ...
 
 class ListContainersRequest(_message.Message):
     __slots__ = ()
@@ -518,6 +522,18 @@ class SetDurabilityRequest(_message.Message):
     def __init__(self, container: _Optional[str] = ..., realm: _Optional[_Union[Realm, str]] = ..., durability: _Optional[_Union[Durability, str]] = ...) -> None: ...
 
 class SetDurabilityResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SetMaxStalenessRequest(_message.Message):
+    __slots__ = ("container", "max_staleness_ms")
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    MAX_STALENESS_MS_FIELD_NUMBER: _ClassVar[int]
+    container: str
+    max_staleness_ms: int
+    def __init__(self, container: _Optional[str] = ..., max_staleness_ms: _Optional[int] = ...) -> None: ...
+
+class SetMaxStalenessResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

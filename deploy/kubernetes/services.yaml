@@ -1,0 +1,26 @@
+# A Service spreads connections. To spread the calls of one connection, put a gRPC proxy before it.
+apiVersion: v1
+kind: Service
+metadata:
+  name: partita
+spec:
+  ports:
+    - name: grpc
+      port: 8500
+      targetPort: grpc
+      appProtocol: kubernetes.io/h2c
+    - name: http
+      port: 8501
+      targetPort: http
+---
+# For TensorFlow's sessions and eager contexts, which must stay on one replica.
+apiVersion: v1
+kind: Service
+metadata:
+  name: partita-sessions
+spec:
+  sessionAffinity: ClientIP
+  ports:
+    - name: grpc
+      port: 8500
+      targetPort: grpc

@@ -1,0 +1,139 @@
+#include "server/cluster/catalog.h"
+
+#include <algorithm>
+
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+
+using postgres::Rows;
+using std::chrono::milliseconds;
+
+absl::StatusOr<Catalog::Lock> Catalog::Acquire() {
+  RETURN_IF_ERROR(membership_.CheckContact());
+  return settings_.AwaitConnection(mutex_);
+}
+
+void Catalog::set_listener(Listener listener) {
+  const Lock lock(mutex_);
+  listener_ = std::move(listener);
+}
+
+void Catalog::Start() {
+  worker_.Start("partita-catalog", [this] { return Worker::Rest{.time = RefreshAndPlanNext()}; });
+}
+
+milliseconds Catalog::RefreshAndPlanNext() {
+  constexpr int kMaxTicks = 16;
+  if (!Refresh().ok()) return settings_.tick();
+  const Lock lock(mutex_);
+  // Each try at a function that does not fit takes memory that calls may need.
+  retry_ticks_ = incomplete_.empty() ? 0 : std::clamp(2 * retry_ticks_, 1, kMaxTicks);
+  return retry_ticks_ > 0 ? retry_ticks_ * settings_.tick() : std::chrono::hours(1);
+}
+
+void Catalog::NoteVersion(int64_t version) const {
+  if (version > version_) worker_.Wake();
+}
+
+absl::Status Catalog::Refresh() {
+  ASSIGN_OR_RETURN(const Lock lock, Acquire());
+  return FromPostgres(storage_.Read([&] { return ApplyChanges(); }));
+}
+
+absl::Status Catalog::ApplyChanges() {
+  constexpr const char* kChanges = R"(
+    SELECT container, version, max_staleness_ms FROM partita_catalog
+    WHERE version > $1 ORDER BY version)";
+  ASSIGN_OR_RETURN(const Rows rows, storage_.connection().Query(kChanges, {version_.load()}));
+  for (const std::string& container : std::set(incomplete_))
+    RETURN_IF_ERROR(ApplyFunctions(container));
+  for (int row = 0; row < rows.size(); ++row) {
+    const std::string container(rows.Bytes(row, 0));
+    RETURN_IF_ERROR(ApplyFunctions(container));
+    copier_.SetBound(container, milliseconds(rows.Integer(row, 2)));
+    version_ = rows.Integer(row, 1);
+  }
+  membership_.Acknowledge(version_);
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::ApplyFunctions(const std::string& container) {
+  ASSIGN_OR_RETURN(PostgresStorage::Difference difference,
+                   storage_.ChangesSince(stamps_[container], RecordKind::kFunction, container));
+  ASSIGN_OR_RETURN(Contents contents, Contents::Load(storage_, difference.changed,
+                                                     HostAllocator::Default(), settings_.warn));
+  if (!listener_ || listener_({.container = container,
+                               .changed = std::move(contents.functions),
+                               .all = difference.stamps})) {
+    stamps_[container] = std::move(difference.stamps);
+    incomplete_.erase(container);
+  } else {
+    incomplete_.insert(container);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<int64_t> Catalog::Announce(postgres::Connection& connection,
+                                          std::string_view container) {
+  constexpr const char* kAnnounce = R"(
+    WITH store AS (UPDATE partita_store SET catalog = catalog + 1 RETURNING catalog)
+    INSERT INTO partita_catalog (container, version) SELECT $1, catalog FROM store
+    ON CONFLICT (container) DO UPDATE SET version = excluded.version
+    RETURNING version)";
+  RETURN_IF_ERROR(connection.Queue(kNotifyReplicas));
+  ASSIGN_OR_RETURN(const Rows rows, connection.Query(kAnnounce, {container}));
+  return rows.Integer(0, 0);
+}
+
+absl::Status Catalog::Change(const std::string& container,
+                             absl::FunctionRef<absl::StatusOr<bool>(Storage&)> edit,
+                             absl::FunctionRef<void()> committed) {
+  ASSIGN_OR_RETURN(Lock lock, Acquire());
+  int64_t version = 0;
+  RETURN_IF_ERROR(FromPostgres(storage_.Write([&]() -> absl::Status {
+    RETURN_IF_ERROR(storage_.connection().Queue("SELECT FROM partita_store FOR UPDATE"));
+    RETURN_IF_ERROR(ApplyChanges());
+    if (incomplete_.contains(container))
+      return ResourceExhausted("this replica has too little memory for the container's functions");
+    ASSIGN_OR_RETURN(const bool has_written, edit(storage_));
+    // Even then, another caller may just have made the same change.
+    ASSIGN_OR_RETURN(version,
+                     has_written ? Announce(storage_.connection(), container) : version_.load());
+    return absl::OkStatus();
+  })));
+  committed();
+  lock.unlock();
+  NoteVersion(version);
+  return WithContext(AwaitReplicas(version),
+                     "the change is stored, but may not be in force everywhere");
+}
+
+absl::Status Catalog::AwaitReplicas(int64_t version) {
+  constexpr const char* kBehind =
+      "SELECT name FROM partita_replicas WHERE catalog < $1 AND expires > clock_timestamp()";
+  constexpr milliseconds kLongestPause(50);
+  const LeaseClock::Time limit = LeaseClock::Now() + settings_.patience();
+  for (milliseconds pause(1);; pause = std::min(2 * pause, kLongestPause)) {
+    ASSIGN_OR_RETURN(Lock lock, Acquire());
+    const absl::StatusOr<Rows> behind = storage_.connection().Query(kBehind, {version});
+    lock.unlock();
+    if (!behind.ok() || behind->size() == 0) return FromPostgres(behind.status());
+    if (LeaseClock::Now() > limit)
+      return Error(absl::StatusCode::kUnavailable, behind->Bytes(0, 0), " has yet to apply it");
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+absl::Status Catalog::SetMaxStaleness(const std::string& container, milliseconds bound) {
+  constexpr const char* kSet = R"(
+    INSERT INTO partita_catalog VALUES ($1, 0, $2)
+    ON CONFLICT (container) DO UPDATE SET max_staleness_ms = $2)";
+  const auto set = [&](Storage& /*same*/) -> absl::StatusOr<bool> {
+    RETURN_IF_ERROR(storage_.connection().Queue(kSet, {container, bound.count()}));
+    return true;
+  };
+  return Change(container, set, [] {});
+}
+
+}  // namespace partita

@@ -1,0 +1,50 @@
+#ifndef PARTITA_SERVER_CLUSTER_CLUSTER_H_
+#define PARTITA_SERVER_CLUSTER_CLUSTER_H_
+
+#include <memory>
+
+#include "server/cluster/catalog.h"
+#include "server/cluster/census.h"
+#include "server/cluster/router.h"
+
+namespace partita {
+
+// This daemon as one of the replicas on a PostgreSQL database. Thread-safe.
+class Cluster {
+ public:
+  // Checks or makes the tables, and gives the storage for a journal that loads nothing.
+  static absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const ReplicaSettings& settings,
+                                                              const Holdings& holdings);
+
+  // The store must have no cell yet.
+  Cluster(ReplicaSettings settings, LocalState local);
+  ~Cluster() { Leave(); }
+
+  // Containers are placed here from now on. Its id is that of the settings.
+  absl::Status Join(Replica self);
+  // Gives the others this replica's containers. Calls for them can still be forwarded.
+  void HandOver();
+  // Gives up what is left, which should have been stored.
+  void Leave();
+
+  const ReplicaSettings& settings() const { return settings_; }
+  const Membership& membership() const { return membership_; }
+  Tenancy& tenancy() { return tenancy_; }
+  Router& router() { return router_; }
+  Catalog& catalog() { return catalog_; }
+  Census& census() { return census_; }
+
+ private:
+  const ReplicaSettings settings_;
+  Membership membership_;
+  LeaseTable leases_;
+  Tenancy tenancy_;
+  Router router_;
+  Copier copier_;
+  Catalog catalog_;
+  Census census_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_CLUSTER_CLUSTER_H_

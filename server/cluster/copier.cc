@@ -1,0 +1,83 @@
+#include "server/cluster/copier.h"
+
+#include "kernels/tensor/errors.h"
+
+namespace partita {
+
+using std::chrono::milliseconds;
+
+void Copier::Start() {
+  worker_.Start("partita-copy", [this] { return RefreshThoseDue(); });
+}
+
+void Copier::SetBound(const std::string& container, milliseconds bound) {
+  const std::lock_guard lock(mutex_);
+  const auto known = copies_.find(container);
+  if (bound == (known != copies_.end() ? known->second->bound : milliseconds(0))) return;
+  copies_.erase(container);
+  local_.store.holdings().DropCopy(container);
+  if (bound.count() > 0) copies_[container] = std::make_shared<Copy>(Copy{.bound = bound});
+  worker_.Wake();
+}
+
+bool Copier::IfCurrent(const std::string& container, const std::shared_ptr<Copy>& copy,
+                       absl::FunctionRef<bool()> change) {
+  const std::lock_guard lock(mutex_);
+  const auto known = copies_.find(container);
+  return known != copies_.end() && known->second == copy && change();
+}
+
+Worker::Rest Copier::RefreshThoseDue() {
+  std::unique_lock lock(mutex_);
+  const auto copies = copies_;
+  lock.unlock();
+  LeaseClock::Time next = LeaseClock::Now() + std::chrono::hours(1);
+  for (const auto& [container, copy] : copies) {
+    if (const LeaseClock::Time start = LeaseClock::Now(); start >= copy->due) {
+      // So a copy outlasts a refresh that is slow, or that fails.
+      const milliseconds period = copy->bound / 4;
+      const bool has_copy = Refresh(container, copy).ok() && copy->stamps;
+      copy->due = start + (has_copy ? period : std::min(period, settings_.tick()));
+    }
+    next = std::min(next, copy->due);
+  }
+  return {.time = std::chrono::ceil<milliseconds>(next - LeaseClock::Now())};
+}
+
+absl::Status Copier::Refresh(const std::string& container, const std::shared_ptr<Copy>& copy) {
+  Holdings& holdings = local_.store.holdings();
+  if (IfCurrent(container, copy, [&] { return holdings.VouchForCopy(container, copy->bound); })) {
+    copy->stamps.reset();
+    return absl::OkStatus();
+  }
+  const LeaseClock::Time end = LeaseClock::Now() + copy->bound;
+  const PostgresStorage::Stamps none;
+  PostgresStorage::Difference difference;
+  Contents contents;
+  RETURN_IF_ERROR(storage_.Read([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(difference, storage_.ChangesSince(copy->stamps ? *copy->stamps : none,
+                                                       RecordKind::kResource, container));
+    ASSIGN_OR_RETURN(const PostgresStorage::Difference mode,
+                     storage_.ChangesSince(none, RecordKind::kDurability, container));
+    std::ranges::copy(mode.changed, std::back_inserter(difference.changed));
+    ASSIGN_OR_RETURN(
+        contents, Contents::Load(storage_, difference.changed, local_.allocator, settings_.warn));
+    return absl::OkStatus();
+  }));
+  for (std::string& name : difference.removed)
+    contents.resources.push_back({.key = {.name = std::move(name)}});
+  const Durability mode = contents.modes.empty() ? local_.store.DurabilityOf(container)
+                                                 : contents.modes.begin()->second;
+  const bool is_updated = IfCurrent(container, copy, [&] {
+    // What is stored of such a container says nothing of its state.
+    if (mode == Durability::kOff) {
+      holdings.DropCopy(container);
+      return false;
+    }
+    return holdings.UpdateCopy(container, std::move(contents.resources), !copy->stamps, end);
+  });
+  copy->stamps = is_updated ? std::optional(std::move(difference.stamps)) : std::nullopt;
+  return absl::OkStatus();
+}
+
+}  // namespace partita

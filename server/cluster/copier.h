@@ -1,0 +1,55 @@
+#ifndef PARTITA_SERVER_CLUSTER_COPIER_H_
+#define PARTITA_SERVER_CLUSTER_COPIER_H_
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "server/cluster/tenancy.h"
+
+namespace partita {
+
+// Keeps copies of the containers that every replica may read. A copy is good for its bound from
+// just before PostgreSQL was asked, so one that cannot be refreshed simply ends. Thread-safe.
+class Copier {
+ public:
+  Copier(const ReplicaSettings& settings, LocalState local)
+      : settings_(settings),
+        local_(local),
+        storage_(settings.ConnectionOptions(local.store.holdings())) {}
+
+  void Start();
+  void Stop() { worker_.Stop(); }
+
+  // Zero for no copy. Nothing is served under the old bound after this returns.
+  void SetBound(const std::string& container, std::chrono::milliseconds bound);
+
+ private:
+  struct Copy {
+    std::chrono::milliseconds bound;
+    // Only the worker uses these two. With no stamps, the next refresh reads all.
+    LeaseClock::Time due{};
+    std::optional<PostgresStorage::Stamps> stamps;
+  };
+
+  Worker::Rest RefreshThoseDue();
+  absl::Status Refresh(const std::string& container, const std::shared_ptr<Copy>& copy);
+  // Runs `change` unless the bound has changed meanwhile, and gives its result.
+  bool IfCurrent(const std::string& container, const std::shared_ptr<Copy>& copy,
+                 absl::FunctionRef<bool()> change);
+
+  const ReplicaSettings& settings_;
+  const LocalState local_;
+  PostgresStorage storage_;
+  // Taken before the store's.
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Copy>> copies_;
+  Worker worker_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_CLUSTER_COPIER_H_

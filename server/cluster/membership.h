@@ -1,0 +1,82 @@
+#ifndef PARTITA_SERVER_CLUSTER_MEMBERSHIP_H_
+#define PARTITA_SERVER_CLUSTER_MEMBERSHIP_H_
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "server/cluster/replica.h"
+#include "server/cluster/settings.h"
+#include "server/cluster/worker.h"
+
+namespace partita {
+
+// Keeps this replica's row in PostgreSQL alive, and reads the others'. A replica's leases last as
+// long as its row, so one update renews them all. They pass on only when some replica deletes a row
+// that has run out, and the row's lock orders that against a late renewal. Thread-safe.
+class Membership {
+ public:
+  struct Hooks {
+    // The row is gone, and with it every lease. It is made again once this returns.
+    std::function<void()> expelled;
+    // After each heartbeat.
+    std::function<void(int64_t catalog_version)> heard;
+  };
+
+  Membership(const ReplicaSettings& settings, Holdings& holdings, Hooks hooks);
+
+  absl::Status Join(Replica self);
+  // No more groups are placed here.
+  void BeginLeaving();
+  // Gives up the row and its leases, if PostgreSQL is there.
+  void Leave();
+
+  // Tells the others that this replica has applied the catalog up to that version.
+  void Acknowledge(int64_t catalog_version);
+
+  // The pointer stays the same until they change.
+  std::shared_ptr<const Replicas> live() const;
+  // Fails if the lease has run out and PostgreSQL cannot renew it.
+  absl::Status CheckContact() const;
+  // Whether the lease has run out, and may be back in a moment. Until then the catalog may be old.
+  bool IsCatchingUp() const { return !holdings_.has_lease() && CheckContact().ok(); }
+  absl::Status AwaitCatchingUp() const;
+
+ private:
+  // These need `beat_mutex_`.
+  absl::Status Beat();
+  absl::Status Renew();
+  // Gives the catalog's version.
+  absl::StatusOr<int64_t> ReadOthers(bool may_reap);
+  absl::Status RenewAndRead();
+  void ExtendLease();
+  absl::Status Reap();
+
+  const ReplicaSettings& settings_;
+  Holdings& holdings_;
+  const Hooks hooks_;
+  std::atomic<int64_t> catalog_version_ = 0;
+
+  std::mutex beat_mutex_;
+  postgres::Connection connection_;
+  Replica self_;
+  LeaseClock::Time last_renewal_{};
+  LeaseClock::Time reaps_after_{};
+  // After a lapse, the version of the catalog that must be applied before state is served again.
+  std::optional<int64_t> needed_version_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Replicas> live_ = std::make_shared<const Replicas>();
+  // Why the last heartbeat failed, or empty.
+  std::string failure_;
+  Worker worker_;
+};
+
+// Has every replica send its next heartbeat at once, and so learn what has changed.
+inline constexpr const char* kNotifyReplicas = "NOTIFY partita";
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_CLUSTER_MEMBERSHIP_H_

@@ -1,0 +1,76 @@
+#include "server/cluster/move.h"
+
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/escaping.h"
+#include "kernels/tensor/errors.h"
+#include "server/cluster/catalog.h"
+#include "server/state/postgres_schema.h"
+#include "server/state/record.h"
+#include "server/state/sqlite_storage.h"
+
+namespace partita {
+namespace {
+
+std::set<std::string> ContainersOf(std::span<const RecordKey> keys) {
+  std::set<std::string> containers;
+  for (const RecordKey& key : keys) {
+    if (key.kind != RecordKind::kProbe) containers.insert(key.container);
+  }
+  return containers;
+}
+
+absl::Status CheckTarget(PostgresStorage& target, std::span<const RecordKey> keys) {
+  postgres::Connection& connection = target.connection();
+  // A replica that starts now waits.
+  RETURN_IF_ERROR(connection.Queue("LOCK TABLE partita_replicas IN EXCLUSIVE MODE"));
+  ASSIGN_OR_RETURN(
+      const postgres::Rows live,
+      connection.Query("SELECT name FROM partita_replicas WHERE expires > clock_timestamp()"));
+  if (live.size() > 0)
+    return FailedPrecondition("the replica ", live.Bytes(0, 0), " is using it; stop all of them");
+  // One that was only frozen must not go on with what it has in memory.
+  RETURN_IF_ERROR(connection.Queue("DELETE FROM partita_replicas"));
+  ASSIGN_OR_RETURN(const std::vector<RecordKey> stored, target.List());
+  const std::set<std::string> taken = ContainersOf(stored);
+  for (const std::string& container : ContainersOf(keys)) {
+    if (taken.contains(container))
+      return AlreadyExists("it has a container '", absl::Utf8SafeCHexEscape(container),
+                           "' already");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Moved> MoveToPostgres(const std::string& directory, const std::string& url) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(std::filesystem::path(directory) / kDatabaseFileName, ignored))
+    return NotFound("'", directory, "' is not a data directory: it has no ", kDatabaseFileName);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Storage> source, OpenSqliteStorage(directory));
+  ASSIGN_OR_RETURN(const std::vector<RecordKey> keys, source->List());
+  Moved moved;
+  std::set<std::string> libraries;
+  for (const RecordKey& key : keys) {
+    if (key.kind == RecordKind::kFunction) libraries.insert(key.container);
+    moved.functions += key.kind == RecordKind::kFunction ? 1 : 0;
+    const bool is_reply = key.container.starts_with(kRequestsPrefix);
+    moved.resources += key.kind == RecordKind::kResource && !is_reply ? 1 : 0;
+  }
+
+  PostgresStorage target({.url = url});
+  RETURN_IF_ERROR(WithContext(PrepareSchema(target.connection()), "cannot use PostgreSQL"));
+  const absl::Status status = target.Write([&]() -> absl::Status {
+    RETURN_IF_ERROR(CheckTarget(target, keys));
+    RETURN_IF_ERROR(CopyRecords(*source, keys, target, absl::OkStatus));
+    for (const std::string& container : libraries)
+      RETURN_IF_ERROR(Catalog::Announce(target.connection(), container).status());
+    return absl::OkStatus();
+  });
+  RETURN_IF_ERROR(WithContext(status, absl::IsUnknown(status) ? "either all or nothing" : "nothing",
+                              " was moved into PostgreSQL"));
+  return moved;
+}
+
+}  // namespace partita

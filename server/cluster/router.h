@@ -1,0 +1,54 @@
+#ifndef PARTITA_SERVER_CLUSTER_ROUTER_H_
+#define PARTITA_SERVER_CLUSTER_ROUTER_H_
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/cluster/tenancy.h"
+
+namespace partita {
+
+// Decides where a call runs that this replica cannot run as it is. Thread-safe.
+class Router final : public Ownership {
+ public:
+  Router(const ReplicaSettings& settings, Holdings& holdings, const Membership& membership,
+         LeaseTable& leases, Tenancy& tenancy)
+      : settings_(settings),
+        holdings_(holdings),
+        membership_(membership),
+        leases_(leases),
+        tenancy_(tenancy) {}
+
+  absl::Status Obtain(std::span<const std::string> groups, const Cancellation& cancellation,
+                      Referral* referral) override;
+
+  // The replica that a call was referred to has not taken it.
+  void Doubt(std::span<const std::string> groups);
+
+ private:
+  // Both give null while some group waits for its last owner's lease to run out.
+  absl::StatusOr<const Replica*> DestinationOf(std::span<const std::string> groups,
+                                               const std::shared_ptr<const Replicas>& live,
+                                               bool comes_from_client);
+  absl::StatusOr<const Replica*> DestinationOf(const std::string& group,
+                                               const std::shared_ptr<const Replicas>& live,
+                                               bool comes_from_client);
+
+  const ReplicaSettings& settings_;
+  Holdings& holdings_;
+  const Membership& membership_;
+  LeaseTable& leases_;
+  Tenancy& tenancy_;
+
+  std::mutex mutex_;
+  // The other replicas' groups, as last seen while these were live. A wrong entry costs only a hop.
+  absl::flat_hash_map<std::string, int64_t> routes_;
+  std::shared_ptr<const Replicas> routes_among_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_CLUSTER_ROUTER_H_

@@ -1,0 +1,45 @@
+#ifndef PARTITA_SERVER_CLUSTER_SETTINGS_H_
+#define PARTITA_SERVER_CLUSTER_SETTINGS_H_
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "server/state/holdings.h"
+#include "server/state/postgres.h"
+
+namespace partita {
+
+// What the parts of one replica share.
+struct ReplicaSettings {
+  // Never zero, and no other process has had it.
+  static int64_t NewId();
+
+  // Between heartbeats.
+  std::chrono::milliseconds tick() const { return lease / 5; }
+  // Long enough for a dead replica's leases to run out and pass on.
+  std::chrono::milliseconds patience() const { return lease + 3 * tick(); }
+  // A statement may take any time while the heartbeats show that the server is there.
+  postgres::Options ConnectionOptions(const Holdings& holdings) const;
+  // Locks the mutex of a shared connection, whose user may be waiting for a silent server.
+  absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitConnection(std::timed_mutex& mutex) const;
+
+  std::string url;
+  int64_t id = NewId();
+  std::chrono::milliseconds lease = std::chrono::seconds(5);
+  // Groups whose names start with this go to whichever replica needs them, and are let go when
+  // idle. They are for calls that cannot be forwarded.
+  std::string unplaced_prefix = "session/";
+  std::function<void(std::string_view)> inform = [](std::string_view) {};
+  std::function<void(std::string_view)> warn = [](std::string_view) {};
+};
+
+// A failure of the database, as callers are to see it.
+absl::Status FromPostgres(const absl::Status& status);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_CLUSTER_SETTINGS_H_

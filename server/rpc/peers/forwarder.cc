@@ -1,0 +1,121 @@
+#include "server/rpc/peers/forwarder.h"
+
+#include <future>
+
+#include "absl/cleanup/cleanup.h"
+#include "grpcpp/channel.h"
+#include "grpcpp/generic/generic_stub_callback.h"
+#include "server/cluster/cluster.h"
+
+namespace partita {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Each waits on a thread. The rest of the threads are for the calls that others forward here, or
+// two replicas could each wait for the other.
+constexpr int kMaxUnderWay = 2 * Admission::kMaxThreads;
+constexpr milliseconds kCancellationPoll(10);
+constexpr milliseconds kLongestPause(100);
+
+}  // namespace
+
+absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
+                               const Parcel& parcel) {
+  const LeaseClock::Time limit = LeaseClock::Now() + cluster_.settings().patience();
+  for (milliseconds pause(1);; pause = std::min(2 * pause, kLongestPause)) {
+    const Referral& referral = rpc.referral.emplace();
+    absl::Status status = here();
+    if (referral.owner == 0) return status;
+    const Delivery delivery = Deliver(rpc, referral.owner, parcel);
+    if (delivery.may_have_run) ++forwarded_;
+    if (delivery.may_have_run || !absl::IsUnavailable(delivery.status)) return delivery.status;
+    cluster_.router().Doubt(referral.groups);
+    RETURN_IF_ERROR(rpc.cancellation().Check());
+    if (LeaseClock::Now() > limit) {
+      return Error(absl::StatusCode::kUnavailable, status.message(),
+                   ", which has not taken the call: ", delivery.status.message());
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+absl::StatusOr<std::shared_ptr<Link>> Forwarder::LinkTo(const Replica& replica,
+                                                        const Replicas& live) {
+  const std::lock_guard lock(mutex_);
+  if (is_closed_) return absl::CancelledError("the daemon is shutting down");
+  if (under_way_ >= kMaxUnderWay) {
+    return ResourceExhausted("the daemon is overloaded: it is forwarding ", kMaxUnderWay,
+                             " calls. The call did not start; try again later");
+  }
+  if (!links_.contains(replica.id)) {
+    std::erase_if(links_, [&](const auto& link) { return live.Find(link.first) == nullptr; });
+    links_[replica.id] = std::make_shared<Link>(replica, *intake_.loop(), intake_.connections());
+  }
+  ++under_way_;
+  return links_[replica.id];
+}
+
+Forwarder::Delivery Forwarder::Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel) {
+  const std::shared_ptr<const Replicas> live = cluster_.membership().live();
+  const Replica* replica = live->Find(owner);
+  if (replica == nullptr) return {.status = absl::UnavailableError("it has gone")};
+  absl::StatusOr<std::shared_ptr<Link>> link = LinkTo(*replica, *live);
+  if (!link.ok()) return {.status = link.status()};
+  const absl::Cleanup arrive = [&] {
+    link->reset();
+    const std::lock_guard lock(mutex_);
+    if (--under_way_ == 0) idle_.notify_all();
+  };
+  absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = (*link)->Open();
+  if (channel.ok()) return Call(rpc, *replica, *std::move(channel), parcel);
+  return {.status = Error(absl::StatusCode::kUnavailable, "cannot connect to ",
+                          replica->peer_address, ": ", channel.status().message())};
+}
+
+Forwarder::Delivery Forwarder::Call(const Rpc& rpc, const Replica& owner,
+                                    std::shared_ptr<grpc::Channel> channel,
+                                    const Parcel& parcel) const {
+  const absl::StatusOr<grpc::ByteBuffer> request = parcel.request();
+  if (!request.ok()) return {.status = request.status()};
+  grpc::ClientContext context;
+  context.set_deadline(rpc.deadline);
+  context.AddMetadata(kClientHeader, rpc.peer);
+  if (rpc.caller->has_token()) context.AddMetadata(kAuthorizationHeader, rpc.authorization);
+  const auto promise = std::make_shared<std::promise<grpc::Status>>();
+  std::future<grpc::Status> future = promise->get_future();
+  grpc::GenericStubCallback(std::move(channel))
+      .UnaryCall(&context, parcel.path, {}, &*request, &parcel.reply,
+                 [promise](grpc::Status status) { promise->set_value(std::move(status)); });
+  const Membership& membership = cluster_.membership();
+  while (future.wait_for(kCancellationPoll) == std::future_status::timeout) {
+    // A frozen owner keeps its connections open.
+    const bool is_lost =
+        membership.live()->Find(owner.id) == nullptr || !membership.CheckContact().ok();
+    if (is_lost || rpc.cancellation().ShouldStop()) context.TryCancel();
+  }
+  const grpc::Status status = future.get();
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto outcome = trailers.find(kOutcomeTrailer); outcome != trailers.end()) {
+    return {.status = {static_cast<absl::StatusCode>(status.error_code()), status.error_message()},
+            .may_have_run = outcome->second != kDeclined};
+  }
+  absl::Status failure = rpc.cancellation().Check();
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED)
+    failure = absl::DeadlineExceededError("the call ran past its deadline");
+  const absl::Status contact = membership.CheckContact();
+  failure.Update(Error(absl::StatusCode::kUnavailable, "the replica ", owner.name, " was lost (",
+                       contact.ok() ? status.error_message() : std::string(contact.message()),
+                       ") while it had the call, which may or may not have been applied. With a "
+                       "request id, it is safe to send again"));
+  return {.status = failure, .may_have_run = true};
+}
+
+void Forwarder::Close() {
+  std::unique_lock lock(mutex_);
+  is_closed_ = true;
+  idle_.wait(lock, [&] { return under_way_ == 0; });
+  links_.clear();
+}
+
+}  // namespace partita

@@ -1,0 +1,77 @@
+#ifndef PARTITA_SERVER_RPC_PEERS_FORWARDER_H_
+#define PARTITA_SERVER_RPC_PEERS_FORWARDER_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/rpc/intake.h"
+#include "server/rpc/peers/link.h"
+
+namespace grpc {
+class ByteBuffer;
+}
+
+namespace partita {
+
+// A forwarded request has its client's address and `authorization` in these headers. The second is
+// binary, since HTTP lets through bytes at which gRPC would abort.
+inline constexpr char kClientHeader[] = "partita-client";
+inline constexpr char kAuthorizationHeader[] = "partita-authorization-bin";
+// Its reply has this trailer, which says whether it ran. A status without it is gRPC's own.
+inline constexpr char kOutcomeTrailer[] = "partita-outcome";
+inline constexpr char kAnswered[] = "answered";
+inline constexpr char kDeclined[] = "declined";
+
+// Takes requests to the replicas that own their containers. A request makes one hop: a replica that
+// cannot answer it declines, and the first one looks again. Thread-safe.
+class Forwarder {
+ public:
+  // The request's bytes, and where its reply's go.
+  struct Parcel {
+    const std::string& path;
+    // Called only if the request has to go elsewhere.
+    absl::FunctionRef<absl::StatusOr<grpc::ByteBuffer>()> request;
+    grpc::ByteBuffer& reply;
+  };
+
+  Forwarder(Cluster& cluster, Intake& intake) : cluster_(cluster), intake_(intake) {}
+
+  // Tries `here`, perhaps more than once, and forwards the request if that refers it. It goes with
+  // the caller's token and deadline. It is never sent again once it may have run.
+  absl::Status Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here, const Parcel& parcel);
+
+  // Waits for the requests on their way, which must have been cancelled, and ends the connections.
+  void Close();
+
+  int64_t forwarded() const { return forwarded_; }
+
+ private:
+  struct Delivery {
+    absl::Status status;
+    // If not, the status says why.
+    bool may_have_run = false;
+  };
+
+  absl::StatusOr<std::shared_ptr<Link>> LinkTo(const Replica& replica, const Replicas& live);
+  Delivery Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel);
+  Delivery Call(const Rpc& rpc, const Replica& owner, std::shared_ptr<grpc::Channel> channel,
+                const Parcel& parcel) const;
+
+  Cluster& cluster_;
+  Intake& intake_;
+  std::atomic<int64_t> forwarded_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  int under_way_ = 0;
+  bool is_closed_ = false;
+  std::map<int64_t, std::shared_ptr<Link>> links_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_PEERS_FORWARDER_H_

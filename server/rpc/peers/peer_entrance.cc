@@ -1,0 +1,44 @@
+#include "server/rpc/peers/peer_entrance.h"
+
+#include <openssl/rand.h>
+
+#include "grpc/impl/channel_arg_names.h"
+#include "server/cluster/cluster.h"
+#include "server/rpc/peers/rest_relay.h"
+
+namespace partita {
+
+absl::Status AddPeerEntrance(const ReplicaSetup& setup, Cluster& cluster, HttpHandler rest,
+                             RpcServer::Options& options) {
+  constexpr int kKeyBytes = 32;
+  std::string key(kKeyBytes, '\0');
+  if (RAND_bytes(reinterpret_cast<unsigned char*>(key.data()), kKeyBytes) != 1)
+    return absl::InternalError(Tls::TakeError());
+  const auto tls = std::make_shared<Tls>();
+  RETURN_IF_ERROR(tls->SetSharedKey(key));
+
+  GrpcEntrance entrance{
+      .addresses = {absl::StrCat(setup.peer_listen.host, ":", setup.peer_listen.port)},
+      .services = {MakePeerService(std::move(rest))},
+      .tls = tls,
+      // The replica that took the request has applied the limits.
+      .channel_arguments = {{GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, "-1"}},
+      .is_for_peers = true};
+  // The first entrance has every service that a later one has.
+  std::ranges::copy_if(options.grpc.front().services, std::back_inserter(entrance.services),
+                       [](const Service& service) { return service.front().is_forwardable; });
+  options.grpc.push_back(std::move(entrance));
+  options.when_bound = [&cluster, host = setup.peer_host, key](std::span<const int> ports) {
+    // A Unix socket has no port.
+    const Replica self{
+        .name = absl::StrCat(host, ":", ports.front() > 0 ? ports.front() : ports.back()),
+        .peer_address = absl::StrCat(host, ":", ports.back()),
+        .peer_key = key};
+    LogNews(absl::StrCat("joining as the replica ", self.name, ", with forwarded calls on ",
+                         self.peer_address));
+    return cluster.Join(self);
+  };
+  return absl::OkStatus();
+}
+
+}  // namespace partita

@@ -1,0 +1,42 @@
+#ifndef PARTITA_SERVER_STATE_CONTENTS_H_
+#define PARTITA_SERVER_STATE_CONTENTS_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/tensor/allocator.h"
+#include "server/state/durability.h"
+#include "server/state/resource_state.h"
+#include "server/state/storage.h"
+
+namespace partita {
+
+// Records, read back from storage.
+struct Contents {
+  struct Resource {
+    RecordKey key;
+    // A DamagedState if it is damaged.
+    std::shared_ptr<const ResourceState> state;
+  };
+  struct Function {
+    RecordKey key;
+    absl::StatusOr<std::string> bytes;
+  };
+
+  // Damage is told to `warn`, and does not fail it. Too little memory does.
+  static absl::StatusOr<Contents> Load(Storage& storage, std::span<const RecordKey> keys,
+                                       Allocator& allocator,
+                                       const std::function<void(std::string_view)>& warn);
+
+  std::map<std::string, Durability> modes;
+  std::vector<Resource> resources;
+  std::vector<Function> functions;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_CONTENTS_H_
