@@ -18,7 +18,9 @@ from .load import NATIVE, apply_load, compare
 from .models import make_model, save
 from .serving import PREDICT
 
-ROUNDS, ROUND_SECONDS = 5, 5
+# Many and short, since the speed of a virtual core drifts within seconds.
+ROUNDS, ROUND_SECONDS = 40, 2
+TAKEOVERS = 5
 # Of one container: a full window of retries, and this many bytes of variables.
 REPLIES, BALLAST = 100_000, 100_000_000
 
@@ -63,10 +65,10 @@ def scaling(bin_dir, postgres, folder):
             rates = [[[way(1), way(2)] for way in ways.values()] for _ in range(ROUNDS)]
             for name, rounds in zip(ways, np.swapaxes(rates, 0, 1), strict=True):
                 single, both = np.median(rounds, axis=0)
-                ratios = rounds[:, 1] / rounds[:, 0]
+                low, ratio, high = np.percentile(rounds[:, 1] / rounds[:, 0], [25, 50, 75])
                 print(
                     f"  {name:16}{single:6.1f} calls/s with one, {both:6.1f} with two: "
-                    f"{np.median(ratios):.2f}x ({ratios.min():.2f} to {ratios.max():.2f})"
+                    f"{ratio:.2f}x (quartiles {low:.2f} and {high:.2f})"
                 )
 
 
@@ -112,12 +114,12 @@ def takeover(bin_dir, postgres, _):
         cluster.await_agreement()
         return seconds
 
-    print(f"Seconds from the owner's fault to the next increment, least and most of {ROUNDS}:")
+    print(f"Seconds from the owner's fault to the next increment, least and most of {TAKEOVERS}:")
     with Cluster(bin_dir, postgres.new_database()) as cluster:
         set_up_counter(cluster.apis()[0])
         for size in ("a counter", f"{BALLAST / 1e6:.0f} MB and {REPLIES} request ids"):
             for fault in ("kill -9", "SIGSTOP", "SIGTERM"):
-                seconds = [after(fault) for _ in range(ROUNDS)]
+                seconds = [after(fault) for _ in range(TAKEOVERS)]
                 print(f"  {size:30}{fault:9}{min(seconds):6.2f}{max(seconds):6.2f}", flush=True)
             if size == "a counter":
                 fill(Api(cluster.owner("default").address))
