@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/tensor/errors.h"
+#include "server/cluster/backoff.h"
 
 namespace partita {
 
@@ -113,15 +114,13 @@ absl::Status Catalog::AwaitReplicas(int64_t version) {
   constexpr const char* kBehind =
       "SELECT name FROM partita_replicas WHERE catalog < $1 AND expires > clock_timestamp()";
   constexpr milliseconds kLongestPause(50);
-  const LeaseClock::Time limit = LeaseClock::Now() + settings_.patience();
-  for (milliseconds pause(1);; pause = std::min(2 * pause, kLongestPause)) {
+  for (Backoff backoff(settings_, kLongestPause);; backoff.Pause()) {
     ASSIGN_OR_RETURN(Lock lock, Acquire());
     const absl::StatusOr<Rows> behind = storage_.connection().Query(kBehind, {version});
     lock.unlock();
     if (!behind.ok() || behind->size() == 0) return FromPostgres(behind.status());
-    if (LeaseClock::Now() > limit)
+    if (backoff.IsLate())
       return Error(absl::StatusCode::kUnavailable, behind->Bytes(0, 0), " has yet to apply it");
-    std::this_thread::sleep_for(pause);
   }
 }
 

@@ -1,8 +1,7 @@
 #include "server/cluster/membership.h"
 
-#include <thread>
-
 #include "kernels/tensor/errors.h"
+#include "server/cluster/backoff.h"
 
 namespace partita {
 namespace {
@@ -76,14 +75,12 @@ absl::Status Membership::CheckContact() const {
 }
 
 absl::Status Membership::AwaitCatchingUp() const {
-  constexpr std::chrono::milliseconds kPoll(5);
-  const LeaseClock::Time limit = LeaseClock::Now() + settings_.patience();
-  while (IsCatchingUp()) {
-    if (LeaseClock::Now() > limit) {
+  constexpr std::chrono::milliseconds kLongestPause(5);
+  for (Backoff backoff(settings_, kLongestPause); IsCatchingUp(); backoff.Pause()) {
+    if (backoff.IsLate()) {
       return absl::UnavailableError(
           "this replica is still reading the functions that it missed. The call did not run");
     }
-    std::this_thread::sleep_for(kPoll);
   }
   return absl::OkStatus();
 }

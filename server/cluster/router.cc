@@ -3,14 +3,13 @@
 #include <algorithm>
 
 #include "kernels/tensor/errors.h"
+#include "server/cluster/backoff.h"
 
 namespace partita {
 namespace {
 
-using std::chrono::milliseconds;
-
 constexpr size_t kMaxRoutes = 100'000;
-constexpr milliseconds kLongestPause(100);
+constexpr std::chrono::milliseconds kLongestPause(100);
 
 absl::Status SpansOwners(const std::string& first, const Replica& first_owner,
                          const std::string& second, const Replica& second_owner) {
@@ -79,12 +78,11 @@ absl::Status Router::Obtain(std::span<const std::string> groups, const Cancellat
     return absl::UnavailableError("a container has left this replica in the middle of the request");
   const bool comes_from_client = referral != nullptr && !referral->is_forwarded;
   const auto owns = [&](const std::string& group) { return holdings_.Owns(group); };
-  const LeaseClock::Time limit = LeaseClock::Now() + settings_.patience();
   bool has_doubted = false;
-  for (milliseconds pause(1);; pause = std::min(2 * pause, kLongestPause)) {
+  for (Backoff backoff(settings_, kLongestPause);; backoff.Pause()) {
     RETURN_IF_ERROR(cancellation.Check());
     RETURN_IF_ERROR(membership_.CheckContact());
-    const bool is_late = LeaseClock::Now() > limit;
+    const bool is_late = backoff.IsLate();
     const std::shared_ptr<const Replicas> live = membership_.live();
     // What a replica knows without its lease is out of date.
     const absl::StatusOr<const Replica*> destination =
@@ -110,7 +108,6 @@ absl::Status Router::Obtain(std::span<const std::string> groups, const Cancellat
       return Error(absl::StatusCode::kUnavailable, "no replica has taken over '", groups[0],
                    "' yet. The call did not run; try again");
     }
-    std::this_thread::sleep_for(pause);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "grpcpp/channel.h"
 #include "grpcpp/generic/generic_stub_callback.h"
+#include "server/cluster/backoff.h"
 #include "server/cluster/cluster.h"
 
 namespace partita {
@@ -22,8 +23,7 @@ constexpr milliseconds kLongestPause(100);
 
 absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
                                const Parcel& parcel) {
-  const LeaseClock::Time limit = LeaseClock::Now() + cluster_.settings().patience();
-  for (milliseconds pause(1);; pause = std::min(2 * pause, kLongestPause)) {
+  for (Backoff backoff(cluster_.settings(), kLongestPause);; backoff.Pause()) {
     const Referral& referral = rpc.referral.emplace();
     absl::Status status = here();
     if (referral.owner == 0) return status;
@@ -32,11 +32,10 @@ absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
     if (delivery.may_have_run || !absl::IsUnavailable(delivery.status)) return delivery.status;
     cluster_.router().Doubt(referral.groups);
     RETURN_IF_ERROR(rpc.cancellation().Check());
-    if (LeaseClock::Now() > limit) {
+    if (backoff.IsLate()) {
       return Error(absl::StatusCode::kUnavailable, status.message(),
                    ", which has not taken the call: ", delivery.status.message());
     }
-    std::this_thread::sleep_for(pause);
   }
 }
 
