@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import time
 
 import keras
 import numpy as np
@@ -381,6 +382,9 @@ def test_a_hundred_thousand_ops_leave_memory_flat(connected, bin_dir):
                 # Or the client would queue without end.
                 if step % 500 == 0:
                     assert x.numpy()[0] == step + 2
+            assert x.numpy()[0] == count + 1
+        # Queued ops and spare threads hold megabytes, until the daemon has been idle and tidied.
+        time.sleep(2)
         return memory_bytes(connected.process, "VmRSS")
 
     early = resident_after(10_000)
