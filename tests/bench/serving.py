@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.conformance.daemon import Native
-from tests.conformance.processes import memory_bytes
+from tests.conformance.processes import memory_bytes, resident_at_rest
 from tests.conformance.serving import Server, export, predict_request, reload, traffic
 
 from .load import compare
@@ -102,13 +102,10 @@ def swapping(bin_dir, folder, cycles=30):
             if len(answers) != 1:
                 raise RuntimeError(f"the answers differ: {answers}")
             if cycle in (1, cycles):
-                time.sleep(1.5)
-                readings.append(
-                    (memory_bytes(server.process, "VmRSS"), Native(server.address).memory_in_use())
-                )
+                resident = resident_at_rest(server.process)
+                readings.append((resident, Native(server.address).memory_in_use()))
         reload(server, folder / "config")
-        time.sleep(1.5)
-        unloaded = memory_bytes(server.process, "VmRSS")
+        unloaded = resident_at_rest(server.process)
     first, last = np.divide(readings, 1e6)
     print(f"{cycles} swaps of resnet50 under traffic: {len(calls)} calls, and none failed")
     growth = last[0] / first[0]

@@ -2,7 +2,6 @@
 
 import itertools
 import random
-import time
 import typing
 
 import numpy as np
@@ -12,7 +11,7 @@ import partita
 
 from .daemon import Native
 from .op_cases.case import sample
-from .processes import memory_bytes
+from .processes import resident_at_rest
 
 CHANNELS = 16
 
@@ -49,6 +48,6 @@ def memory_after_shapes(daemon, counts):
             np.testing.assert_allclose(specialized, generic, atol=1e-4)
             if done in counts:
                 assert client.describe_function("model").specialization_count == done
-                time.sleep(1)  # The daemon returns freed memory half a second after a call.
-                readings.append(Memory(api.memory_in_use(), memory_bytes(daemon.process, "VmRSS")))
+                resident = resident_at_rest(daemon.process)
+                readings.append(Memory(api.memory_in_use(), resident))
     return readings

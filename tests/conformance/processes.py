@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from pathlib import Path
 
 
@@ -23,3 +24,9 @@ def memory_bytes(process, field):
     """`field` is VmRSS for what is resident now, and VmHWM for the most that has been."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
+
+
+def resident_at_rest(process):
+    """A daemon gives up spare threads and freed memory within about a second of its last call."""
+    time.sleep(2)
+    return memory_bytes(process, "VmRSS")

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import time
 
 import keras
 import numpy as np
@@ -13,7 +12,7 @@ from tensorflow.python.eager import context
 
 from tests.conformance.daemon import Native, is_sanitized
 from tests.conformance.op_cases.case import sample
-from tests.conformance.processes import memory_bytes
+from tests.conformance.processes import resident_at_rest
 from tests.conformance.serving import eventually
 
 REMOTE = "/job:worker/replica:0/task:0/device:CPU:0"
@@ -383,9 +382,7 @@ def test_a_hundred_thousand_ops_leave_memory_flat(connected, bin_dir):
                 if step % 500 == 0:
                     assert x.numpy()[0] == step + 2
             assert x.numpy()[0] == count + 1
-        # Queued ops and spare threads hold megabytes, until the daemon has been idle and tidied.
-        time.sleep(2)
-        return memory_bytes(connected.process, "VmRSS")
+        return resident_at_rest(connected.process)
 
     early = resident_after(10_000)
     assert resident_after(100_000) < early + (4 << 20)
