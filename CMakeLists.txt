@@ -40,7 +40,7 @@ partita_layer(tensor kernels/tensor
 partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
-          GIF::GIF JPEG::JPEG PNG::PNG)
+          GIF::GIF JPEG::JPEG PNG::PNG re2::re2)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops

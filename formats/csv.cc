@@ -1,10 +1,10 @@
 #include "formats/csv.h"
 
 #include <algorithm>
-#include <array>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "formats/csv_names.h"
 #include "formats/csv_numbers.h"
 #include "formats/csv_rows.h"
 #include "formats/text.h"
@@ -16,7 +16,6 @@ namespace {
 using Rows = std::span<CsvRow>;
 
 constexpr std::string_view kHeaderAdvice = "; say which with --header or --no-header";
-constexpr std::array<std::string_view, 5> kMissingMarks = {"na", "n/a", "null", "none", "?"};
 
 bool IsEmpty(const TextElement& field) { return field.text.empty() && !field.is_quoted; }
 bool IsBlank(const CsvRow& row) { return std::ranges::all_of(row, IsEmpty); }
@@ -25,18 +24,25 @@ std::string_view Stripped(const TextElement& field) {
   return absl::StripAsciiWhitespace(field.text);
 }
 
-bool StartsAsNumber(std::string_view text) { return text.find_first_of("+-.,0123456789") == 0; }
+bool HasOnlyNames(const CsvRow& row) { return std::ranges::all_of(row, IsName); }
 
-// A mistyped or missing number is no name: its row must not be dropped as a header.
-bool IsName(const TextElement& field) {
-  const std::string text = absl::AsciiStrToLower(field.text);
-  const bool is_spreadsheet_error =
-      text.starts_with('#') && (text.ends_with('!') || text == "#n/a");
-  return !IsValue(text) && !StartsAsNumber(text) && !is_spreadsheet_error &&
-         std::ranges::find(kMissingMarks, text) == kMissingMarks.end();
+// Up to its last field that is not empty.
+size_t WidthOf(const CsvRow& row) {
+  return row.rend() - std::find_if_not(row.rbegin(), row.rend(), IsEmpty);
 }
 
-bool HasOnlyNames(const CsvRow& row) { return std::ranges::all_of(row, IsName); }
+// Whether the row, which has only names, would be a header only by a guess.
+bool MayBeValues(const CsvRow& row) {
+  return std::ranges::all_of(row, MayBeValue) || std::ranges::any_of(row, [](const auto& field) {
+           return MayBeValue(field) && std::ranges::any_of(field.text, absl::ascii_isdigit);
+         });
+}
+
+// One unit alone could be a word that stands for a value.
+bool HasOnlyUnits(const CsvRow& row) {
+  const auto units = std::ranges::count_if(row, IsUnit);
+  return units > 1 && units + std::ranges::count_if(row, IsEmpty) == std::ssize(row);
+}
 
 // 0, 1, 2 and so on from the field `first`: what pandas calls columns that have no names.
 bool CountsUp(const CsvRow& row, size_t first) {
@@ -89,6 +95,7 @@ class TableReader {
 
   absl::StatusOr<Tensor> Read(DType dtype) {
     if (header_ == nullptr) RETURN_IF_ERROR(TakeHeader());
+    RETURN_IF_ERROR(CheckFirstRow());
     if (body_.empty()) return InvalidArgument("it has a header, but no row of values");
     ASSIGN_OR_RETURN(const Shape shape, TakeFields());
     if (of_numbers_) {
@@ -125,7 +132,36 @@ class TableReader {
 
   void SkipHeaderRow() {
     header_ = &body_.front();
-    body_ = TrimBlank(body_.subspan(1));
+    body_ = body_.subspan(1);
+    if (options_.header_rows == 0 && of_numbers_ && !body_.empty() && HasOnlyUnits(body_.front()))
+      body_ = body_.subspan(1);
+    for (int row = 1; row < options_.header_rows && !body_.empty(); ++row) {
+      body_ = TrimBlank(body_);
+      if (WidthOf(body_.front()) > WidthOf(*header_)) header_ = &body_.front();
+      body_ = body_.subspan(1);
+    }
+  }
+
+  // Text that is narrower than the names below it cannot be a row of the table.
+  void SkipTitles() {
+    const Rows text(body_.begin(), std::ranges::find_if_not(body_, HasOnlyNames));
+    const auto widest = std::ranges::max_element(text, {}, WidthOf);
+    if (widest != text.end()) body_ = Rows(widest, body_.end());
+  }
+
+  absl::Status CheckFirstRow() const {
+    if (body_.empty() || !of_numbers_) return absl::OkStatus();
+    const CsvRow& first = body_.front();
+    if (header_ == nullptr) {
+      const bool follows_gap = &first != rows_.data() && WidthOf(first) == 1;
+      if (!follows_gap || options_.has_header == false) return absl::OkStatus();
+      return Fail(
+          (&first - 1)->front(),
+          "this blank line may be a missing value; write nan, remove it, or add --no-header");
+    }
+    if (IsBlank(first) || !HasOnlyNames(first) || MayBeValues(first)) return absl::OkStatus();
+    return RefuseElement(text_, first[WidthOf(first) - 1],
+                         "is not a number; if this row belongs to the header, add --header-rows");
   }
 
   // The header is the first row that has one of the names.
@@ -150,11 +186,11 @@ class TableReader {
 
   absl::Status TakeHeader() {
     if (options_.has_header == false) return absl::OkStatus();
-    // A title may stand above the names, and units below them.
-    while (of_numbers_ && !body_.empty() && HasOnlyNames(body_.front())) SkipHeaderRow();
-    if (header_ != nullptr) return absl::OkStatus();
+    if (of_numbers_ && options_.header_rows == 0) SkipTitles();
     const CsvRow& first = body_.front();
-    if (options_.has_header || (IsEmpty(first[0]) && CountsUp(first, 1) && body_.size() > 1)) {
+    const bool is_named = of_numbers_ && HasOnlyNames(first) && !MayBeValues(first);
+    if (options_.has_header || options_.header_rows > 0 || is_named ||
+        (IsEmpty(first[0]) && CountsUp(first, 1) && body_.size() > 1)) {
       SkipHeaderRow();
       return absl::OkStatus();
     }

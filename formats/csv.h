@@ -16,6 +16,9 @@ namespace partita {
 // the flag of `partita` that settles it.
 struct CsvOptions {
   std::optional<bool> has_header;
+  // If it is not zero, the header is that many rows, not counting blank ones. With
+  // `columns`, it starts at the row of their names.
+  int header_rows = 0;
   std::optional<char> delimiter;
   std::optional<char> decimal_mark;
   // The names of the columns to take, in this order. Empty for all.

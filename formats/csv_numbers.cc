@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "kernels/tensor/errors.h"
 
@@ -66,6 +67,11 @@ absl::StatusOr<char> FindDecimalMark(std::string_view source, char delimiter,
 
 absl::Status NormalizeNumbers(std::string_view source, char delimiter,
                               std::optional<char> decimal_mark, std::span<TextElement> fields) {
+  // Typeset numbers, and those of some locales, have Unicode's minus sign.
+  constexpr std::string_view kMinus = "\u2212";
+  for (TextElement& field : fields) {
+    if (absl::StrContains(field.text, kMinus)) absl::StrReplaceAll({{kMinus, "-"}}, &field.text);
+  }
   if (!decimal_mark) {
     ASSIGN_OR_RETURN(decimal_mark, FindDecimalMark(source, delimiter, fields));
   }

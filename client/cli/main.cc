@@ -146,6 +146,12 @@ class CommandLine {
               "Whether a CSV file starts with a row of names")
         ->group(group);
     command
+        .add_option("--header-rows", input_.csv.header_rows,
+                    "How many rows of a CSV file stand above its values, not counting blank ones")
+        ->check(CLI::PositiveNumber)
+        ->excludes("--header")
+        ->group(group);
+    command
         .add_option("--columns", input_.csv.columns,
                     "The columns of a CSV file to take, by name and in this order")
         ->delimiter(',')

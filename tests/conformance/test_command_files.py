@@ -60,6 +60,8 @@ def assert_same(actual, expected):
         "sep=;\n1,5;-2\n30;2,5E-1\n",
         "1.5|-2\n30|0.25\n",
         "Report; May\n\na,b\ncm,kg\n1.5,-2\n\n30,0.25\n",
+        "speed,share\n[m/s],%\n1.5,\u22122\n30,0.25\n",
+        "Author,Ann,\n\n,金額,pm2.5\nx,1.5,-2\ny,30,0.25\n",
         ",0,1\n0,1.5,-2\n1,30,0.25\n",
         '"","a","b"\n"first",1.5,-2\n"second",30,0.25\n',
         ",1.5,-2,\n,30,0.25,\n",
@@ -82,6 +84,13 @@ def test_tables_as_people_save_them(create, api, content):
         ("0,1,2\n3,4,5\n", "--header", np.int32([[3, 4, 5]])),
         ("0,1,2\n3,4,5\n", "--no-header --shape 6", np.arange(6, dtype=np.int32)),
         ("May\nid,a, b\n# 1,1,2\nAnn,3,4\n", "--columns b,a", np.int32([[2, 1], [4, 3]])),
+        ("x\n\u22125.5\n2\n", "", np.float32([[-5.5], [2]])),
+        ("\u22125.5\n2\n", "", np.float32([[-5.5], [2]])),
+        ("\n\nx1\n5\n2\n\n", "", np.int32([[5], [2]])),
+        ("\n5\n2\n", "--no-header", np.int32([[5], [2]])),
+        ("USD 5\n5\n2\n", "--header", np.int32([[5], [2]])),
+        ("May\n\nweight\nstone\n5\n", "--header-rows 3", np.int32([[5]])),
+        ("a,b\nstone,hand\n5,2\n", "--columns b --header-rows 2", np.int32([[2]])),
         ("1:2\n", "--delimiter :", np.int32([[1, 2]])),
         ("TRUE,false\n", "", np.array([[True, False]])),
         ("9007199254740993,3.00e+00\n", "--dtype int64", np.int64([[2**53 + 1, 3]])),
@@ -91,6 +100,47 @@ def test_tables_as_people_save_them(create, api, content):
 def test_flags_for_tables(create, api, content, flags, expected):
     create("table.csv", content, *flags.split())
     assert_same(read(api, "v"), expected)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "$5.5",
+        "5.5%",
+        "(5.5)",
+        "€ 5",
+        "USD 5",
+        "R$5",
+        "about 5.5",
+        "\uff15",
+        "—",
+        '""',
+        "",
+        " ",
+        "<NA>",
+    ],
+)
+@pytest.mark.parametrize(("above", "flags"), [("", ""), ("amount\n", ""), ("amount\n", "--header")])
+def test_a_first_value_that_cannot_be_read_is_not_taken_for_a_header(create, first, above, flags):
+    content = f"{above}{first}\n2.5\n3.5\n"
+    refusal = create("t.csv", content, "--dtype", "float32", *flags.split(), status=1)
+    assert f"line {2 if above else 1}, column" in refusal
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("amount\nunknown\n2.5\n", 2),
+        ("amount\nkg\n2.5\n", 2),
+        ("a,b\nfive,six\n1,2\n", 2),
+        ("a,b\n$1,$2\n1,2\n", 2),
+        ("a,b\n,\n1,2\n", 2),
+        ("a,b\nfive,\n1,2\n", 2),
+        ("$1,$2\n1,2\n", 1),
+    ],
+)
+def test_no_row_is_skipped_on_a_guess(create, content, line):
+    assert f"line {line}, column" in create("t.csv", content, "--dtype", "float32", status=1)
 
 
 def test_a_table_of_strings(create, partita):
