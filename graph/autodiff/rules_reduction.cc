@@ -36,13 +36,30 @@ Exprs Product(const Site& s) {
   const Expr zeros = Cast(is_zero, DType::kInt32);
   const Expr nonzero = Select(is_zero, Scalar(x, 1), x);
   const Expr others = Op("Prod", {nonzero, s.x(1)}, {{"keep_dims", true}}) / nonzero;
-  const Expr others_are_nonzero = Op("Equal", {Sum(zeros, s.x(1), true), zeros});
-  return {WithKeptDims(s, s.dy()) * Conj(Select(others_are_nonzero, others, Scalar(x, 0)))};
+  // A single zero among the others is kept as a factor, for the second derivative.
+  const Expr zero = Select(is_zero, x, Scalar(x, 0));
+  const Expr other_zeros = Sum(zeros, s.x(1), true) - zeros;
+  const auto has_zeros = [&](int32_t count) { return Op("Equal", {other_zeros, Int(x, count)}); };
+  const Expr factor = Select(has_zeros(0), Scalar(x, 1),
+                             Select(has_zeros(1), Sum(zero, s.x(1), true) - zero, Scalar(x, 0)));
+  return {WithKeptDims(s, s.dy()) * Conj(Op("MulNoNan", {others, factor}))};
 }
 
 Expr SumBack(const Site& s, Expr x) {
   return Op("Cumsum", {x, s.x(1)},
             {{"exclusive", s.attrs().Bool("exclusive")}, {"reverse", !s.attrs().Bool("reverse")}});
+}
+
+// The first zero counts as a one in its own derivative. That of a later zero is zero.
+Exprs RunningProduct(const Site& s) {
+  const Expr x = s.x();
+  const Expr is_zero = Op("Equal", {x, Scalar(x, 0)});
+  const Expr zeros_so_far = Op("Cumsum", {Cast(is_zero, DType::kInt32), s.x(1)},
+                               {{"reverse", s.attrs().Bool("reverse")}});
+  const Expr is_first = Op("LogicalAnd", {is_zero, Op("Equal", {zeros_so_far, Int(x, 1)})});
+  const Expr without = OpWith(s.attrs(), "Cumprod", {Select(is_first, Scalar(x, 1), x), s.x(1)});
+  return {Select(is_first, SumBack(s, Conj(without) * s.dy()),
+                 Op("DivNoNan", {SumBack(s, Conj(s.y()) * s.dy()), Conj(x)}))};
 }
 
 Expr Rows(Expr x, Expr indices) { return Op("Gather", {x, indices}); }
@@ -87,9 +104,7 @@ void AddReductionRules(Rules& rules) {
             [](const Site& s) { return Exprs{s.x() * WithKeptDims(s, s.dy() / s.y())}; });
   rules.Add("L2Loss", [](const Site& s) { return Exprs{s.x() * s.dy()}; });
   rules.Add("Cumsum", [](const Site& s) { return Exprs{SumBack(s, s.dy())}; });
-  rules.Add("Cumprod", [](const Site& s) {
-    return Exprs{Op("DivNoNan", {SumBack(s, Conj(s.y()) * s.dy()), Conj(s.x())})};
-  });
+  rules.Add("Cumprod", RunningProduct);
   rules.Add({"TopK", "TopKV2"}, TopK);
 
   rules.Add("SegmentSum", [](const Site& s) { return Exprs{Rows(s.dy(), s.x(1))}; });

@@ -96,3 +96,19 @@ def test_like_finite_differences(session, op):
         wide = [np.result_type(array, np.float64) for array in arrays]
         values = [sample(a.shape, wide[i], 0.3, 1.3, seed=i) for i, a in enumerate(arrays)]
         assert_like_differences(session, function, values)
+
+
+ZEROS = np.array([[2, 0, 3, 5], [0, 4, 0, 2], [1.5, 2, 3, 0], [1, 2, 3, 4]])
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_a_running_product_with_zeros(session, exclusive, reverse):
+    assert_like_differences(session, lambda x: tf.math.cumprod(x, 1, exclusive, reverse), [ZEROS])
+
+
+def test_the_second_derivative_of_a_product_with_zeros(session):
+    def slopes(x):
+        return by_daemon(lambda y: tf.reduce_prod(y, 1), [x])[0]
+
+    assert_like_differences(session, slopes, [ZEROS])
