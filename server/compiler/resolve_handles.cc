@@ -16,6 +16,14 @@ absl::StatusOr<Node> Named(const Node& node, const ResourceHandle& handle) {
   return DeriveNode(node, node.def().name, attrs, node.inputs);
 }
 
+// A table that asks for no name belongs to its session alone.
+std::string_view ContainerOf(const Attrs& attrs, const Resolver& resolver) {
+  constexpr std::string_view kShares = "use_node_name_sharing";
+  const bool is_private = resolver.has_private_container() && attrs.Has(kShares) &&
+                          !attrs.Bool(kShares) && attrs.String("shared_name").empty();
+  return is_private ? Resolver::kPrivateContainer : attrs.String("container");
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolver) {
@@ -29,7 +37,7 @@ absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolve
     const std::string& shared_name = node.attrs().String("shared_name");
     const auto spec = TableSpec::Of(node.def().name, node.attrs());
     RETURN_IF_ERROR(Blame(spec.status(), node));
-    ResourceHandle handle = resolver.Handle(node.attrs().String("container"),
+    ResourceHandle handle = resolver.Handle(ContainerOf(node.attrs(), resolver),
                                             shared_name.empty() ? node.origin->name : shared_name);
     handle.spec = *spec;
     ASSIGN_OR_RETURN(Node resolved, node.inputs.empty() ? ConstantNode(node, Tensor::Scalar(handle))

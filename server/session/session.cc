@@ -26,6 +26,16 @@ std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
   return key;
 }
 
+Resolver PrivateResolver(Runtime& runtime, std::string_view realm) {
+  return {runtime.store(), realm, std::string(Session::kDefaultContainer)};
+}
+
+Resolver SharingResolver(Runtime& runtime, std::string_view private_realm) {
+  Resolver resolver = Session::SharedResolver(runtime);
+  resolver.SetPrivateContainer(PrivateResolver(runtime, private_realm).Container(""));
+  return resolver;
+}
+
 }  // namespace
 
 Resolver Session::SharedResolver(Runtime& runtime, std::string_view container) {
@@ -37,9 +47,8 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
                  SessionOptions options)
     : runtime_(runtime),
       private_realm_(absl::StrCat(kPrivateRealmPrefix, handle)),
-      resolver_(options.isolated
-                    ? Resolver(runtime.store(), private_realm_, std::string(kDefaultContainer))
-                    : SharedResolver(runtime)),
+      resolver_(options.isolated ? PrivateResolver(runtime, private_realm_)
+                                 : SharingResolver(runtime, private_realm_)),
       devices_(std::move(devices)),
       options_(std::move(options)) {
   if (runtime.cluster() != nullptr && !options_.isolated)
@@ -48,7 +57,7 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
 
 Session::~Session() {
   // No call of its own is left, and no other can reach these, so this cannot fail.
-  if (options_.isolated) ClearRealm(runtime_, resolver_).IgnoreError();
+  ClearRealm(runtime_, PrivateResolver(runtime_, private_realm_)).IgnoreError();
 }
 
 absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {

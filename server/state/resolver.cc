@@ -10,6 +10,7 @@ Resolver::Resolver(ResourceStore& store, std::string_view realm, std::string def
       default_container_(std::move(default_container)) {}
 
 std::string Resolver::Container(std::string_view container) const {
+  if (has_private_container() && container == kPrivateContainer) return private_container_;
   return absl::StrCat(realm_prefix_, container.empty() ? default_container_ : container);
 }
 

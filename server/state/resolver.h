@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "server/state/resource_store.h"
 
@@ -13,8 +14,15 @@ namespace partita {
 // realm, such as "native" or "session", and no name leads out of it.
 class Resolver {
  public:
+  // How handles name the private container. TensorFlow allows no such name.
+  static constexpr std::string_view kPrivateContainer = "(private)";
+
   // No realm, with a slash after it, may start with another.
   Resolver(ResourceStore& store, std::string_view realm, std::string default_container);
+
+  // For a caller who shares its realm: `full_name` is the store's name for a container of its own.
+  void SetPrivateContainer(std::string full_name) { private_container_ = std::move(full_name); }
+  bool has_private_container() const { return !private_container_.empty(); }
 
   ResourceStore& store() const { return *store_; }
   const std::string& default_container() const { return default_container_; }
@@ -30,6 +38,7 @@ class Resolver {
   ResourceStore* store_;
   std::string realm_prefix_;
   std::string default_container_;
+  std::string private_container_;
 };
 
 }  // namespace partita

@@ -224,3 +224,17 @@ def test_large_and_compressed_messages(daemon):
     with tf.Graph().as_default(), v1.Session(daemon.target, config=config) as session:
         x = v1.placeholder(tf.int32)
         assert_array_equal(session.run(x + 1, {x: data}), data + 1)
+
+
+def test_a_table_with_no_name_belongs_to_its_session(daemon):
+    def open_with(word):
+        with tf.Graph().as_default():
+            words = tf.lookup.KeyValueTensorInitializer([word], [1])
+            found = tf.lookup.StaticHashTable(words, 0).lookup(tf.constant(["a", "b"]))
+            session = v1.Session(daemon.target)
+            session.run(v1.tables_initializer())
+            return session, found
+
+    (first, in_first), (second, in_second) = open_with("a"), open_with("b")
+    with first, second:
+        assert_array_equal([first.run(in_first), second.run(in_second)], [[1, 0], [0, 1]])
