@@ -41,15 +41,17 @@ RetryGuard::RetryGuard(const RequestId& request, std::span<const Tensor> args)
 absl::StatusOr<const std::vector<Tensor>*> RetryGuard::FindResults(Transaction& transaction) {
   recorded_ = nullptr;
   ASSIGN_OR_RETURN(const ResourceState* state, transaction.ReadState(handle_));
-  if (state == nullptr) return nullptr;
+  if (state == nullptr && !request_.log->WasCrowdedOut(handle_)) return nullptr;
   const auto* reply = dynamic_cast<const ReplyState*>(state);
   if (reply != nullptr && reply->fingerprint != fingerprint_) {
     return InvalidArgument("request id '", request_.id,
                            "' was used for another function or other arguments");
   }
   if (reply == nullptr || !reply->has_results) {
-    return AlreadyExists("request '", request_.id,
-                         "' has been applied, but its results were too large to keep, or are lost");
+    return AlreadyExists(
+        "request '", request_.id,
+        "' has been applied, but its results were too large to keep, have made room for "
+        "others, or are lost");
   }
   return &reply->results;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/hash/hash.h"
 #include "kernels/tensor/errors.h"
 #include "server/state/transaction.h"
 
@@ -13,6 +14,11 @@ constexpr size_t kWeightOfReply = 512;
 
 std::chrono::sys_seconds Now() {
   return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
+
+uint64_t HashOf(const ResourceHandle& handle) {
+  const auto& cell = static_cast<const Cell&>(*handle.target);
+  return absl::HashOf(cell.container(), cell.name());
 }
 
 size_t WeightOf(std::span<const Tensor> tensors) {
@@ -96,12 +102,21 @@ void RequestLog::Remember(const ResourceHandle& handle,
     while (!entries_.empty() &&
            (weight_ > limits_.bytes || reply->time - entries_.front().time > limits_.age)) {
       weight_ -= entries_.front().weight;
+      if (reply->time - entries_.front().time <= limits_.age)
+        crowded_out_.Add(HashOf(entries_.front().handle), entries_.front().time);
       // Or its container has left this replica.
       if (!entries_.front().reply.expired()) expired.push_back(std::move(entries_.front()));
       entries_.pop_front();
     }
   }
   if (!expired.empty()) Forget(expired);
+}
+
+bool RequestLog::WasCrowdedOut(const ResourceHandle& handle) {
+  const uint64_t hash = HashOf(handle);
+  const std::lock_guard lock(mutex_);
+  crowded_out_.Expire(Now() - limits_.age);
+  return crowded_out_.Contains(hash);
 }
 
 void RequestLog::Forget(const std::vector<Entry>& entries) {

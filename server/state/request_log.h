@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "kernels/tensor/tensor.h"
+#include "server/state/applied_ids.h"
 #include "server/state/resolver.h"
 
 namespace partita {
@@ -56,6 +57,8 @@ class RequestLog {
   ResourceHandle HandleOf(std::string_view container, std::string_view id) const;
   // After the reply has been committed.
   void Remember(const ResourceHandle& handle, const std::shared_ptr<const ReplyState>& reply);
+  // Whether the request was applied within the window, though its reply has had to make room.
+  bool WasCrowdedOut(const ResourceHandle& handle);
 
  private:
   struct Entry {
@@ -78,6 +81,7 @@ class RequestLog {
   std::mutex mutex_;
   std::deque<Entry> entries_;
   size_t weight_ = 0;
+  AppliedIds crowded_out_;
 };
 
 }  // namespace partita

@@ -205,6 +205,13 @@ TEST_F(JournalTest, RepliesAreForgottenByAgeAndByWeightAlsoAfterARestart) {
   EXPECT_EQ(remembered(), "18");
   for (const int id : {2, 3, 4}) record(log, id, 0);
   EXPECT_EQ(remembered(), "234");
+  const auto was_crowded_out = [&](std::string_view id) {
+    return log.WasCrowdedOut(log.HandleOf("test/sync", id));
+  };
+  EXPECT_TRUE(was_crowded_out("1"));
+  EXPECT_TRUE(was_crowded_out("8"));
+  EXPECT_FALSE(was_crowded_out("9"));
+  EXPECT_FALSE(was_crowded_out("5"));
 }
 
 }  // namespace
