@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <mutex>
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/variable.h"
@@ -8,21 +7,23 @@
 namespace partita {
 namespace {
 
-struct Stack final : Resource {
+struct Stack final : ResourceObject {
+  std::shared_ptr<ResourceObject> Copy() const override { return std::make_shared<Stack>(*this); }
+  void Trace(ReferenceTracer& tracer) const override {
+    if (CanHoldHandles(dtype)) items.Trace(tracer);
+  }
+
   DType dtype = DType::kInvalid;
   // Negative: no limit.
   int64_t max_size = -1;
-  // A handle can reach another call through a variable.
-  std::mutex mutex;
-  std::vector<Tensor> items;
+  ItemTree items;
   bool is_closed = false;
 };
 
 // Runs `use` on the first input's stack.
 absl::Status WithStack(const KernelContext& context, absl::FunctionRef<absl::Status(Stack&)> use) {
-  auto* stack = dynamic_cast<Stack*>(HandleOf(context, 0).target.get());
-  if (stack == nullptr) return InvalidArgument("the handle is not a stack's");
-  const std::lock_guard lock(stack->mutex);
+  ASSIGN_OR_RETURN(const std::shared_ptr<Stack> stack,
+                   context.resources().Change<Stack>(HandleOf(context, 0), "a stack"));
   return stack->is_closed ? InvalidArgument("the stack is closed") : use(*stack);
 }
 
@@ -30,7 +31,8 @@ absl::Status NewStack(const DType& dtype, KernelContext& context) {
   auto stack = std::make_shared<Stack>();
   stack->dtype = dtype;
   stack->max_size = context.input(0).scalar<int32_t>();
-  *context.output(0).mutable_data<ResourceHandle>() = {.name = "stack", .target = std::move(stack)};
+  *context.output(0).mutable_data<ResourceHandle>() =
+      context.resources().NewObject("stack", std::move(stack));
   return absl::OkStatus();
 }
 
@@ -39,26 +41,27 @@ absl::Status Push(KernelContext& context) {
     const Tensor& item = context.output(0) = context.input(1);
     if (item.dtype() != stack.dtype)
       return InvalidArgument("the stack holds ", stack.dtype, ", not ", item.dtype());
-    if (std::ssize(stack.items) == stack.max_size)
+    if (stack.items.size() == stack.max_size)
       return InvalidArgument("the stack is full, at ", stack.max_size, " items");
-    RETURN_IF_ERROR(context.RequireMemory(std::ssize(stack.items), 2 * sizeof(Tensor)));
-    stack.items.push_back(item);
+    RETURN_IF_ERROR(context.RequireMemory(stack.items.size(), 2 * sizeof(Tensor)));
+    stack.items.Append(item);
     return absl::OkStatus();
   });
 }
 
 absl::Status Pop(KernelContext& context) {
   return WithStack(context, [&](Stack& stack) {
-    if (stack.items.empty()) return InvalidArgument("the stack is empty");
-    Tensor item = std::move(stack.items.back());
-    stack.items.pop_back();
+    const int64_t last = stack.items.size() - 1;
+    if (last < 0) return InvalidArgument("the stack is empty");
+    Tensor item = stack.items[last];
+    stack.items.Resize(last);
     return context.SetOutput(0, std::move(item));
   });
 }
 
 absl::Status Close(KernelContext& context) {
   return WithStack(context, [](Stack& stack) {
-    stack.items.clear();
+    stack.items = {};
     stack.is_closed = true;
     return absl::OkStatus();
   });

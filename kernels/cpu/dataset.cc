@@ -4,30 +4,16 @@
 
 #include <limits>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/numeric/int128.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
-#include "kernels/tensor/heap_guard.h"
+#include "kernels/tensor/reference_tracer.h"
 
 namespace partita {
 
-NextElement Cursor::Next(const KernelEnv& env) {
-  if (has_ended_) return std::nullopt;
-  // Every loop over elements comes through here, and some have no end.
-  RETURN_IF_ERROR(env.cancellation->Check());
-  RETURN_IF_ERROR(HeapGuard::Check());
-  // Through a variable, a dataset can come to read itself.
-  constexpr int kMaxDepth = 400;
-  thread_local int depth = 0;
-  if (depth == kMaxDepth)
-    return ResourceExhausted("datasets read each other more than ", kMaxDepth, " deep");
-  ++depth;
-  const absl::Cleanup back = [] { --depth; };
-  NextElement next = step_(env);
-  has_ended_ = next.ok() && !next->has_value();
-  if (has_ended_) step_ = nullptr;
-  return next;
+void Dataset::Trace(ReferenceTracer& tracer) const {
+  for (const Tensor& input : inputs) input.Trace(tracer);
+  tracer.AddShared(shared.target);
 }
 
 absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor) {
@@ -38,22 +24,34 @@ absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor) {
   return InvalidArgument("a tensor of ", tensor.dtype(), tensor.shape(), " holds no dataset");
 }
 
-absl::Status SetDataset(KernelContext& context, int64_t cardinality,
-                        std::function<Cursor::Step()> open, std::string_view options) {
+Dataset::Start Stepping(Cursor::Step step) {
+  return [step = std::move(step)](Cursor&, const KernelEnv&) { return step; };
+}
+
+Dataset::Start SteppingOverInput(Cursor::Step step) {
+  return [step = std::move(step)](Cursor& cursor,
+                                  const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
+    RETURN_IF_ERROR(cursor.OpenInput(0, env));
+    return step;
+  };
+}
+
+absl::Status SetDataset(KernelContext& context, DatasetParts parts) {
   constexpr size_t kMaxOptionBytes = 64 << 10;
   auto dataset = std::make_shared<Dataset>();
-  dataset->open = std::move(open);
-  dataset->cardinality = cardinality;
+  dataset->inputs = InputsFrom(context, 0);
+  dataset->start = std::move(parts.start);
+  dataset->cardinality = parts.cardinality;
+  if (parts.shared != nullptr)
+    dataset->shared = context.resources().NewObject("dataset", std::move(parts.shared));
   for (const Tensor* input : context.inputs()) {
     RETURN_IF_ERROR(dataset->AccountForNesting(*input));
-    if (input->dtype() == DType::kResource && HoldsIterator(*input))
-      return Unimplemented("a dataset cannot use an iterator; zip the datasets instead");
     // Messages merge when they are joined.
     if (const DatasetRef source = AsDataset(*input).value_or(nullptr);
         source != nullptr && !dataset->options.ends_with(source->options))
       dataset->options += source->options;
   }
-  dataset->options += options;
+  dataset->options += parts.options;
   if (dataset->options.size() > kMaxOptionBytes)
     return ResourceExhausted("a dataset's options may have ", kMaxOptionBytes, " bytes");
   *context.output(0).mutable_data<Variant>() = std::move(dataset);
@@ -82,16 +80,14 @@ int64_t Clamped(absl::int128 count) {
                                                      : static_cast<int64_t>(count);
 }
 
-// For a dataset that can make any element from its number.
-absl::Status SetNumbered(KernelContext& context, int64_t count, int64_t cardinality,
-                         std::function<absl::StatusOr<Element>(int64_t, const KernelEnv&)> make) {
-  const auto shared = std::make_shared<const decltype(make)>(std::move(make));
-  return SetDataset(context, cardinality, [=] {
-    return [=, next = int64_t{0}](const KernelEnv& env) mutable -> NextElement {
-      if (next == count) return std::nullopt;
-      return (*shared)(next++, env);
-    };
-  });
+// For a dataset that can make any element from its inputs and the element's number.
+template <typename Make>
+absl::Status SetNumbered(KernelContext& context, int64_t count, int64_t cardinality, Make make) {
+  auto step = [=, next = int64_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+    if (next == count) return std::nullopt;
+    return make(cursor.dataset().inputs, next++, env);
+  };
+  return SetDataset(context, {.cardinality = cardinality, .start = Stepping(step)});
 }
 
 absl::Status Range(const std::vector<DType>& dtypes, KernelContext& context) {
@@ -104,12 +100,13 @@ absl::Status Range(const std::vector<DType>& dtypes, KernelContext& context) {
   const absl::int128 count = std::max<absl::int128>((span + step - (step > 0 ? 1 : -1)) / step, 0);
   // That is how TensorFlow says "without end".
   const bool is_endless = context.input(1).scalar<int64_t>() == std::numeric_limits<int64_t>::max();
-  return SetNumbered(
-      context, Clamped(count), is_endless ? Dataset::kInfinite : Clamped(count),
-      [=, dtype = dtypes[0]](int64_t index, const KernelEnv& env) -> absl::StatusOr<Element> {
-        ASSIGN_OR_RETURN(Tensor value, Convert(env, Tensor::Scalar(start + index * step), dtype));
-        return Element{std::move(value)};
-      });
+  return SetNumbered(context, Clamped(count), is_endless ? Dataset::kInfinite : Clamped(count),
+                     [=, dtype = dtypes[0]](const Element&, int64_t index,
+                                            const KernelEnv& env) -> absl::StatusOr<Element> {
+                       ASSIGN_OR_RETURN(Tensor value,
+                                        Convert(env, Tensor::Scalar(start + index * step), dtype));
+                       return Element{std::move(value)};
+                     });
 }
 
 absl::StatusOr<Kernel> MakeRange(const OpContext& op) {
@@ -117,17 +114,13 @@ absl::StatusOr<Kernel> MakeRange(const OpContext& op) {
 }
 
 absl::Status Single(KernelContext& context) {
-  return SetNumbered(context, 1, 1, [element = InputsFrom(context, 0)](int64_t, const KernelEnv&) {
-    return element;
-  });
+  return SetNumbered(context, 1, 1,
+                     [](const Element& inputs, int64_t, const KernelEnv&) { return inputs; });
 }
 
 absl::Status Slices(KernelContext& context) {
   const int64_t rows = context.input(0).dim(0);
-  return SetNumbered(context, rows, rows,
-                     [whole = InputsFrom(context, 0)](int64_t row, const KernelEnv& env) {
-                       return RowOf(whole, row, env);
-                     });
+  return SetNumbered(context, rows, rows, RowOf);
 }
 
 // A pass that gives nothing ends it, or an empty dataset would repeat for ever.
@@ -142,14 +135,14 @@ absl::Status Repeat(KernelContext& context) {
   } else if (count > 0) {
     count = Clamped(absl::int128(count) * times);
   }
-  return SetDataset(context, count, [=] {
-    return [=, passes = int64_t{0},
-            pass = std::optional<Cursor>()](const KernelEnv& env) mutable -> NextElement {
-      ASSIGN_OR_RETURN(std::optional<Element> next, pass ? pass->Next(env) : std::nullopt);
-      if (next || passes++ == times) return next;
-      return pass.emplace(source->Open()).Next(env);
-    };
-  });
+  auto step = [times, passes = int64_t{0}](Cursor& cursor,
+                                           const KernelEnv& env) mutable -> NextElement {
+    ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
+    if (next || passes++ == times) return next;
+    RETURN_IF_ERROR(cursor.OpenInput(0, env));
+    return cursor.NextOf(0, env);
+  };
+  return SetDataset(context, {.cardinality = count, .start = Stepping(step)});
 }
 
 absl::Status Take(KernelContext& context) {
@@ -157,14 +150,13 @@ absl::Status Take(KernelContext& context) {
   const int64_t most = context.input(1).scalar<int64_t>();
   int64_t count = source->cardinality;
   if (most >= 0 && (count == Dataset::kInfinite || count > most)) count = most;
-  return SetDataset(context, count, [=] {
-    return [left = most, input = source->Open()](const KernelEnv& env) mutable -> NextElement {
-      if (left == 0) return std::nullopt;
-      ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
-      if (left > 0) --left;
-      return next;
-    };
-  });
+  auto step = [left = most](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+    if (left == 0) return std::nullopt;
+    ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
+    if (left > 0) --left;
+    return next;
+  };
+  return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
 // A negative count skips all.
@@ -173,16 +165,15 @@ absl::Status Skip(KernelContext& context) {
   const int64_t skipped = context.input(1).scalar<int64_t>();
   int64_t count = source->cardinality;
   if (count >= 0) count = skipped < 0 ? 0 : std::max<int64_t>(count - skipped, 0);
-  return SetDataset(context, count, [=] {
-    return [left = skipped, input = source->Open()](const KernelEnv& env) mutable -> NextElement {
-      if (left < 0) return std::nullopt;
-      for (; left > 0; --left) {
-        ASSIGN_OR_RETURN(const std::optional<Element> passed, input.Next(env));
-        if (!passed) return std::nullopt;
-      }
-      return input.Next(env);
-    };
-  });
+  auto step = [left = skipped](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+    if (left < 0) return std::nullopt;
+    for (; left > 0; --left) {
+      ASSIGN_OR_RETURN(const std::optional<Element> passed, cursor.NextOf(0, env));
+      if (!passed) return std::nullopt;
+    }
+    return cursor.NextOf(0, env);
+  };
+  return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
 absl::Status Concatenate(KernelContext& context) {
@@ -191,23 +182,21 @@ absl::Status Concatenate(KernelContext& context) {
   const auto [least, most] = std::minmax(head->cardinality, tail->cardinality);
   int64_t count = least >= 0 ? Clamped(absl::int128(least) + most) : least;
   if (most == Dataset::kInfinite) count = most;
-  return SetDataset(context, count, [=] {
-    return
-        [=, input = head->Open(), is_in_tail = false](const KernelEnv& env) mutable -> NextElement {
-          ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
-          if (next || std::exchange(is_in_tail, true)) return next;
-          input = tail->Open();
-          return input.Next(env);
-        };
-  });
+  auto step = [input = size_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+    ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(input, env));
+    if (next || input == 1) return next;
+    RETURN_IF_ERROR(cursor.OpenInput(++input, env));
+    return cursor.NextOf(input, env);
+  };
+  return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
-NextElement NextOfAll(std::vector<Cursor>& inputs, const KernelEnv& env) {
+NextElement NextOfAll(Cursor& cursor, size_t inputs, const KernelEnv& env) {
   Element joined;
   // All advance even if one fails, so that they stay in step.
   absl::Status status;
-  for (Cursor& input : inputs) {
-    const NextElement part = input.Next(env);
+  for (size_t input = 0; input < inputs; ++input) {
+    const NextElement part = cursor.NextOf(input, env);
     status.Update(part.status());
     if (part.ok() && !*part) return std::nullopt;
     if (part.ok()) joined.insert(joined.end(), (*part)->begin(), (*part)->end());
@@ -219,25 +208,27 @@ NextElement NextOfAll(std::vector<Cursor>& inputs, const KernelEnv& env) {
 // The inputs are opened when they are first needed, since a dataset may be zipped with itself again
 // and again, and only then can the call be stopped.
 absl::Status Zip(KernelContext& context) {
-  std::vector<DatasetRef> sources;
   int64_t count = Dataset::kInfinite;
   for (const Tensor* input : context.inputs()) {
-    ASSIGN_OR_RETURN(sources.emplace_back(), AsDataset(*input));
-    const int64_t own = sources.back()->cardinality;
+    ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(*input));
+    const int64_t own = source->cardinality;
     if (own != Dataset::kInfinite) count = count == Dataset::kInfinite ? own : std::min(count, own);
   }
-  return SetDataset(context, count, [=] {
-    return [=, inputs = std::vector<Cursor>()](const KernelEnv& env) mutable {
-      while (inputs.size() < sources.size()) inputs.push_back(sources[inputs.size()]->Open());
-      return NextOfAll(inputs, env);
-    };
-  });
+  auto step = [opened = size_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+    for (; opened < cursor.dataset().inputs.size(); ++opened)
+      RETURN_IF_ERROR(cursor.OpenInput(opened, env));
+    return NextOfAll(cursor, opened, env);
+  };
+  return SetDataset(context, {.cardinality = count, .start = Stepping(step)});
 }
 
 // Prefetching and rewriting change no element.
 absl::Status PassOn(const std::string& options, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
-  return SetDataset(context, source->cardinality, [source] { return source->open(); }, options);
+  const auto step = [](Cursor& cursor, const KernelEnv& env) { return cursor.NextOf(0, env); };
+  return SetDataset(
+      context,
+      {.cardinality = source->cardinality, .start = SteppingOverInput(step), .options = options});
 }
 
 absl::StatusOr<Kernel> MakePassOn(const OpContext& op) {

@@ -5,66 +5,57 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "kernels/ops/kernel.h"
+#include "kernels/cpu/dataset_cursor.h"
 #include "kernels/ops/list.h"
 
 namespace partita {
 
-// A dataset's element is one or more tensors.
-using Element = std::vector<Tensor>;
-// Nothing at the end.
-using NextElement = absl::StatusOr<std::optional<Element>>;
-
-// One pass over a dataset. Elements are made when they are asked for, on the thread that asks, as a
-// part of its call. One thread at a time.
-class Cursor {
- public:
-  using Step = std::function<NextElement(const KernelEnv&)>;
-
-  explicit Cursor(Step step) : step_(std::move(step)) {}
-
-  NextElement Next(const KernelEnv& env);
-
- private:
-  Step step_;
-  bool has_ended_ = false;
-};
-
 // It has no items. It is a bag so that its depth, which counts each transformation, is limited.
 class Dataset final : public TensorBag {
  public:
+  // Sets a new cursor up, and gives its step. It must own no tensor, or Trace would miss that.
+  using Start = std::function<absl::StatusOr<Cursor::Step>(Cursor&, const KernelEnv&)>;
+
   // As TensorFlow numbers them.
   static constexpr int64_t kInfinite = -1;
   static constexpr int64_t kUnknown = -2;
 
   std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<Dataset>(*this); }
+  void Trace(ReferenceTracer& tracer) const override;
+  bool HoldsDataset() const override { return true; }
 
-  Cursor Open() const { return Cursor(open()); }
-
-  // Thread-safe. Each step that it gives has a position of its own.
-  std::function<Cursor::Step()> open;
+  // Those of the node that made it.
+  Element inputs;
+  // Of the object in which it keeps what its passes share, if there is one.
+  ResourceHandle shared;
+  Start start;
   int64_t cardinality = kUnknown;
   // A serialised tf.data.Options.
   std::string options;
 };
 
-using DatasetRef = std::shared_ptr<const Dataset>;
-
 absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor);
 
-// Makes output 0 a dataset. It has the options of the datasets among the inputs, and then
-// `options`.
-absl::Status SetDataset(KernelContext& context, int64_t cardinality,
-                        std::function<Cursor::Step()> open, std::string_view options = "");
+// Each pass gets a copy of the step. The second first opens the dataset that is input 0.
+Dataset::Start Stepping(Cursor::Step step);
+Dataset::Start SteppingOverInput(Cursor::Step step);
+
+struct DatasetParts {
+  int64_t cardinality = Dataset::kUnknown;
+  Dataset::Start start;
+  std::shared_ptr<ResourceObject> shared;
+  // They follow the options of the datasets among the inputs.
+  std::string_view options;
+};
+
+// Makes output 0 a dataset.
+absl::Status SetDataset(KernelContext& context, DatasetParts parts);
 
 Element InputsFrom(const KernelContext& context, int first, int skipped_at_end = 0);
 // Every component must have that row.
 absl::StatusOr<Element> RowOf(const Element& whole, int64_t row, const KernelEnv& env);
-bool HoldsIterator(const Tensor& handles);
 
 // Fails unless the element has the dtypes and shapes that the node lists.
 absl::Status CheckElement(const Attrs& node, const Element& element);

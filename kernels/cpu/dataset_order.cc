@@ -1,8 +1,5 @@
 // Datasets that keep several elements at once: batches, shuffles and caches.
 
-#include <deque>
-#include <mutex>
-
 #include "kernels/cpu/dataset.h"
 #include "kernels/cpu/families.h"
 #include "kernels/ops/philox.h"
@@ -39,22 +36,21 @@ absl::Status Batch(KernelContext& context) {
   if (size <= 0) return InvalidArgument("the batch size must be above zero");
   int64_t count = source->cardinality;
   if (count > 0) count = count / size + (count % size != 0 && !drops_rest ? 1 : 0);
-  return SetDataset(context, count, [=] {
-    return [=, input = source->Open()](const KernelEnv& env) mutable -> NextElement {
-      std::vector<Element> rows;
-      while (std::ssize(rows) < size) {
-        ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
-        if (!next) break;
-        rows.push_back(*std::move(next));
-      }
-      if (rows.empty() || (drops_rest && std::ssize(rows) < size)) return std::nullopt;
-      Element batch(rows[0].size());
-      for (size_t i = 0; i < batch.size(); ++i) {
-        ASSIGN_OR_RETURN(batch[i], StackComponent(rows, i, env));
-      }
-      return batch;
-    };
-  });
+  const auto step = [=](Cursor& cursor, const KernelEnv& env) -> NextElement {
+    std::vector<Element> rows;
+    while (std::ssize(rows) < size) {
+      ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
+      if (!next) break;
+      rows.push_back(*std::move(next));
+    }
+    if (rows.empty() || (drops_rest && std::ssize(rows) < size)) return std::nullopt;
+    Element batch(rows[0].size());
+    for (size_t i = 0; i < batch.size(); ++i) {
+      ASSIGN_OR_RETURN(batch[i], StackComponent(rows, i, env));
+    }
+    return batch;
+  };
+  return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
 absl::StatusOr<int64_t> CountRows(const Element& batch) {
@@ -66,20 +62,19 @@ absl::StatusOr<int64_t> CountRows(const Element& batch) {
 }
 
 absl::Status Unbatch(KernelContext& context) {
-  ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
-  return SetDataset(context, Dataset::kUnknown, [=] {
-    return [input = source->Open(), batch = Element(), row = int64_t{0},
-            rows = int64_t{0}](const KernelEnv& env) mutable -> NextElement {
-      while (row == rows) {
-        ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
-        if (!next) return next;
-        ASSIGN_OR_RETURN(rows, CountRows(*next));
-        batch = *std::move(next);
-        row = 0;
-      }
-      return RowOf(batch, row++, env);
-    };
-  });
+  RETURN_IF_ERROR(AsDataset(context.input(0)).status());
+  auto step = [row = int64_t{0}, rows = int64_t{0}](Cursor& cursor,
+                                                    const KernelEnv& env) mutable -> NextElement {
+    while (row == rows) {
+      ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
+      if (!next) return next;
+      ASSIGN_OR_RETURN(rows, CountRows(*next));
+      cursor.held = *std::move(next);
+      row = 0;
+    }
+    return RowOf(cursor.held, row++, env);
+  };
+  return SetDataset(context, {.start = SteppingOverInput(step)});
 }
 
 // Philox's words one by one, as TensorFlow's shuffle takes them.
@@ -95,30 +90,43 @@ class WordStream {
   Philox start_;
 };
 
+// The cursor's buffer is a ring, which has its full size by the time of the first draw.
 class ShufflePass {
  public:
-  ShufflePass(Cursor input, int64_t capacity, WordStream words)
-      : input_(std::move(input)), capacity_(capacity), words_(words) {}
+  ShufflePass(int64_t capacity, WordStream words) : capacity_(capacity), words_(words) {}
 
-  NextElement operator()(const KernelEnv& env) {
-    while (capacity_ == Dataset::kUnknown || std::ssize(buffer_) < capacity_) {
-      ASSIGN_OR_RETURN(std::optional<Element> next, input_.Next(env));
+  NextElement operator()(Cursor& cursor, const KernelEnv& env) {
+    ElementList& ring = cursor.buffer;
+    const auto place = [&](int64_t index) { return (drawn_ + index) % ring.size(); };
+    while (capacity_ == Dataset::kUnknown || count_ < capacity_) {
+      ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
       if (!next) break;
-      buffer_.push_back(*std::move(next));
+      RETURN_IF_ERROR(ring.Set(drawn_ == 0 ? count_ : place(count_), *std::move(next)));
+      ++count_;
     }
-    if (buffer_.empty()) return std::nullopt;
-    std::swap(buffer_.front(), buffer_[words_.At(drawn_++) % buffer_.size()]);
-    Element chosen = std::move(buffer_.front());
-    buffer_.pop_front();
+    if (count_ == 0) return std::nullopt;
+    const int64_t index = words_.At(drawn_) % count_;
+    Element chosen = ring.Take(place(index));
+    if (index > 0) RETURN_IF_ERROR(ring.Set(place(index), ring.Take(place(0))));
+    ++drawn_;
+    --count_;
     return chosen;
   }
 
  private:
-  Cursor input_;
   int64_t capacity_;
   WordStream words_;
-  uint64_t drawn_ = 0;
-  std::deque<Element> buffer_;
+  int64_t drawn_ = 0;
+  int64_t count_ = 0;
+};
+
+struct PassCount final : ResourceObject {
+  std::shared_ptr<ResourceObject> Copy() const override {
+    return std::make_shared<PassCount>(*this);
+  }
+  void Trace(ReferenceTracer& /*tracer*/) const override {}
+
+  uint64_t passes = 0;
 };
 
 absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
@@ -126,17 +134,26 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
   const int64_t capacity = context.input(1).scalar<int64_t>();
   if (capacity <= 0 && capacity != Dataset::kUnknown)
     return InvalidArgument("the buffer's size must be above zero");
-  const auto passes = std::make_shared<RandomStream>();
+  const RandomStream unseeded;
   const int64_t seed = context.input(2).scalar<int64_t>();
   const int64_t seed2 = context.input(3).scalar<int64_t>();
-  const WordStream words = seed == 0 && seed2 == 0 ? WordStream(passes->seed(), passes->seed2())
+  const WordStream words = seed == 0 && seed2 == 0 ? WordStream(unseeded.seed(), unseeded.seed2())
                                                    : WordStream(seed, seed2);
-  return SetDataset(context, source->cardinality, [=, reshuffles = reshuffles] {
+  if (!reshuffles) {
+    return SetDataset(context, {.cardinality = source->cardinality,
+                                .start = SteppingOverInput(ShufflePass(capacity, words))});
+  }
+  const auto start = [=](Cursor& cursor, const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
+    ASSIGN_OR_RETURN(const std::shared_ptr<PassCount> count,
+                     env.resources->Change<PassCount>(cursor.dataset().shared, "a shuffle"));
     // Two words are the seeds of each pass.
-    const uint64_t first = passes->Reserve(2);
-    return ShufflePass(source->Open(), capacity,
-                       reshuffles ? WordStream(words.At(first), words.At(first + 1)) : words);
-  });
+    const uint64_t first = 2 * count->passes++;
+    RETURN_IF_ERROR(cursor.OpenInput(0, env));
+    return ShufflePass(capacity, WordStream(words.At(first), words.At(first + 1)));
+  };
+  return SetDataset(context, {.cardinality = source->cardinality,
+                              .start = start,
+                              .shared = std::make_shared<PassCount>()});
 }
 
 absl::StatusOr<Kernel> MakeShuffle(const OpContext& op) {
@@ -144,29 +161,38 @@ absl::StatusOr<Kernel> MakeShuffle(const OpContext& op) {
 }
 
 // The first pass that reaches the end fills it.
-struct CacheContent {
-  std::mutex mutex;
-  std::shared_ptr<const std::vector<Element>> elements;
+struct CacheContent final : ResourceObject {
+  std::shared_ptr<ResourceObject> Copy() const override {
+    return std::make_shared<CacheContent>(*this);
+  }
+  void Trace(ReferenceTracer& tracer) const override {
+    if (elements) elements->Trace(tracer);
+  }
+
+  std::optional<ElementList> elements;
 };
 
-Cursor::Step OpenCached(const Dataset& source, const std::shared_ptr<CacheContent>& content) {
-  std::unique_lock lock(content->mutex);
-  if (content->elements != nullptr) {
-    return
-        [elements = content->elements, next = size_t{0}](const KernelEnv&) mutable -> NextElement {
-          if (next == elements->size()) return std::nullopt;
-          return (*elements)[next++];
-        };
-  }
-  lock.unlock();
-  return [content, input = source.Open(),
-          seen = std::vector<Element>()](const KernelEnv& env) mutable -> NextElement {
-    ASSIGN_OR_RETURN(std::optional<Element> next, input.Next(env));
-    if (next) return seen.emplace_back(*std::move(next));
-    const std::lock_guard filling(content->mutex);
-    if (content->elements == nullptr)
-      content->elements = std::make_shared<const std::vector<Element>>(std::move(seen));
+NextElement FillCache(Cursor& cursor, const KernelEnv& env) {
+  ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
+  if (next) {
+    RETURN_IF_ERROR(cursor.buffer.Set(cursor.buffer.size(), *next));
     return next;
+  }
+  ASSIGN_OR_RETURN(const std::shared_ptr<CacheContent> content,
+                   env.resources->Change<CacheContent>(cursor.dataset().shared, "a cache"));
+  if (!content->elements) content->elements = cursor.buffer;
+  return next;
+}
+
+absl::StatusOr<Cursor::Step> StartCached(Cursor& cursor, const KernelEnv& env) {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ResourceObject> object,
+                   env.resources->ReadObject(cursor.dataset().shared));
+  const auto& content = static_cast<const CacheContent&>(*object);
+  if (!content.elements) return SteppingOverInput(FillCache)(cursor, env);
+  cursor.buffer = *content.elements;
+  return [next = int64_t{0}](Cursor& pass, const KernelEnv&) mutable -> NextElement {
+    if (next == pass.buffer.size()) return std::nullopt;
+    return pass.buffer[next++];
   };
 }
 
@@ -174,10 +200,9 @@ absl::Status Cache(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   if (!context.input(1).scalar<std::string>().empty())
     return Unimplemented("a dataset can be cached in memory, but not in a file");
-  return SetDataset(context, source->cardinality,
-                    [source, content = std::make_shared<CacheContent>()] {
-                      return OpenCached(*source, content);
-                    });
+  return SetDataset(context, {.cardinality = source->cardinality,
+                              .start = StartCached,
+                              .shared = std::make_shared<CacheContent>()});
 }
 
 // The dataset that is given the handle keeps the state itself.

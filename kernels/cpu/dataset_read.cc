@@ -1,63 +1,61 @@
 // Iterators, and the other ops that take something out of a dataset.
 
-#include <atomic>
-#include <mutex>
-#include <thread>
-
 #include "absl/cleanup/cleanup.h"
 #include "kernels/cpu/dataset.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/variable.h"
 #include "kernels/ops/end_of_sequence.h"
 
 namespace partita {
 namespace {
 
-class Iterator final : public Resource {
- public:
-  // Runs `use` on the position of the iterator, which is empty until it has a dataset.
-  static absl::Status With(const KernelContext& context, const Tensor& handle,
-                           absl::FunctionRef<absl::Status(std::optional<Cursor>&)> use) {
-    auto* iterator = dynamic_cast<Iterator*>(handle.scalar<ResourceHandle>().target.get());
-    if (iterator == nullptr) return InvalidArgument("the handle is not an iterator's");
-    // Within a list or a variable, it can get into its own dataset.
-    if (iterator->user_ == std::this_thread::get_id())
+struct Iterator final : ResourceObject {
+  // Runs `use` on the iterator that is this input.
+  static absl::Status With(const KernelContext& context, int input,
+                           absl::FunctionRef<absl::Status(Iterator&)> use) {
+    ASSIGN_OR_RETURN(const std::shared_ptr<Iterator> iterator,
+                     context.resources().Change<Iterator>(HandleOf(context, input), "an iterator"));
+    if (std::exchange(iterator->is_in_use, true))
       return InvalidArgument("a dataset cannot read its own iterator");
-    std::unique_lock lock(iterator->mutex_, std::defer_lock);
-    while (!lock.try_lock_for(std::chrono::milliseconds(10)))
-      RETURN_IF_ERROR(context.CheckStillWanted());
-    iterator->user_ = std::this_thread::get_id();
-    const absl::Cleanup done = [iterator] { iterator->user_ = std::thread::id(); };
-    return use(iterator->cursor_);
+    const absl::Cleanup done = [&] { iterator->is_in_use = false; };
+    return use(*iterator);
   }
 
- private:
-  std::timed_mutex mutex_;
-  std::atomic<std::thread::id> user_;
-  std::optional<Cursor> cursor_;
+  std::shared_ptr<ResourceObject> Copy() const override {
+    return std::make_shared<Iterator>(*this);
+  }
+  void Trace(ReferenceTracer& tracer) const override {
+    if (cursor) cursor->Trace(tracer);
+  }
+
+  // Empty until it has a dataset.
+  std::optional<Cursor> cursor;
+  PipelinePositions positions;
+  bool is_in_use = false;
 };
 
 absl::Status NewIterator(KernelContext& context) {
-  *context.output(0).mutable_data<ResourceHandle>() = {.name = "iterator",
-                                                       .target = std::make_shared<Iterator>()};
+  *context.output(0).mutable_data<ResourceHandle>() =
+      context.resources().NewObject("iterator", std::make_shared<Iterator>());
   return absl::OkStatus();
 }
 
 absl::Status Start(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef dataset, AsDataset(context.input(0)));
-  return Iterator::With(context, context.input(1), [&](std::optional<Cursor>& cursor) {
-    cursor = dataset->Open();
+  return Iterator::With(context, 1, [&](Iterator& iterator) -> absl::Status {
+    ASSIGN_OR_RETURN(iterator.cursor, Cursor::Open(dataset, context.env()));
+    iterator.positions = {};
     return absl::OkStatus();
   });
 }
 
 NextElement Advance(const Attrs& node, const KernelContext& context) {
   std::optional<Element> next;
-  RETURN_IF_ERROR(
-      Iterator::With(context, context.input(0), [&](std::optional<Cursor>& cursor) -> absl::Status {
-        if (!cursor) return FailedPrecondition("the iterator has no dataset yet");
-        ASSIGN_OR_RETURN(next, cursor->Next(context.env()));
-        return next ? CheckElement(node, *next) : absl::OkStatus();
-      }));
+  RETURN_IF_ERROR(Iterator::With(context, 0, [&](Iterator& iterator) -> absl::Status {
+    if (!iterator.cursor) return FailedPrecondition("the iterator has no dataset yet");
+    ASSIGN_OR_RETURN(next, iterator.cursor->Next(iterator.positions.Within(context.env())));
+    return next ? CheckElement(node, *next) : absl::OkStatus();
+  }));
   return next;
 }
 
@@ -93,7 +91,8 @@ absl::Status GetNextAsOptional(const Operation& operation, KernelContext& contex
 
 absl::Status SingleElement(const Operation& operation, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef dataset, AsDataset(context.input(0)));
-  Cursor cursor = dataset->Open();
+  // Seeded ops go on from call to call here, as they do in TensorFlow.
+  ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, context.env()));
   ASSIGN_OR_RETURN(std::optional<Element> first, cursor.Next(context.env()));
   ASSIGN_OR_RETURN(const std::optional<Element> second, cursor.Next(context.env()));
   if (!first || second)
@@ -106,13 +105,16 @@ absl::Status Reduce(const Operation& operation, KernelContext& context) {
   const int num_captured = static_cast<int>(operation.attrs.Types("Targuments").size());
   const Element captured = InputsFrom(context, context.num_inputs() - num_captured);
   Element state = InputsFrom(context, 1, num_captured);
-  Cursor cursor = dataset->Open();
+  PipelinePositions positions;
+  const KernelEnv env = positions.Within(context.env());
+  // The function here has stage 0.
+  ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, env, /*stage=*/1));
   while (true) {
-    ASSIGN_OR_RETURN(const std::optional<Element> next, cursor.Next(context.env()));
+    ASSIGN_OR_RETURN(const std::optional<Element> next, cursor.Next(env));
     if (!next) return SetOutputs(operation.attrs, std::move(state), context);
     state.insert(state.end(), next->begin(), next->end());
     state.insert(state.end(), captured.begin(), captured.end());
-    ASSIGN_OR_RETURN(state, operation.function->Call(state, context.env()));
+    ASSIGN_OR_RETURN(state, operation.function->Call(state, env));
   }
 }
 
@@ -129,12 +131,6 @@ absl::Status GetOptions(KernelContext& context) {
 }
 
 }  // namespace
-
-bool HoldsIterator(const Tensor& handles) {
-  return std::ranges::any_of(handles.values<ResourceHandle>(), [](const ResourceHandle& handle) {
-    return dynamic_cast<const Iterator*>(handle.target.get()) != nullptr;
-  });
-}
 
 void AddDatasetReadKernels(KernelRegistry& kernels) {
   kernels.Add("AnonymousIteratorV3", NewIterator);

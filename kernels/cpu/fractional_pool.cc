@@ -93,7 +93,7 @@ absl::Status Forward(const RandomPool& random, KernelContext& context) {
   // If nothing is ever reserved, every run draws from the stream's start.
   const int64_t samples = context.output(1).size() + context.output(2).size();
   const uint64_t blocks = samples * StatefulGenerator::kBlocksPerSample;
-  Philox generator = random.generator.ReserveBlocks(random.is_deterministic ? 0 : blocks);
+  Philox generator = random.generator.ReserveBlocks(context, random.is_deterministic ? 0 : blocks);
   for (const int axis : {1, 2}) {
     generator = random.draw(generator, random.pool.images[axis],
                             context.output(axis).mutable_values<int64_t>());

@@ -100,9 +100,8 @@ StatefulGenerator::StatefulGenerator(const OpContext& op)
     start_ = {.key = static_cast<uint64_t>(op.attrs().Int("seed")),
               .counter_high = static_cast<uint64_t>(op.attrs().Int("seed2"))};
   }
-  if (start_.key == 0 && start_.counter_high == 0) {
-    start_ = {.key = stream_->seed(), .counter_high = stream_->seed2()};
-  }
+  is_seeded_ = start_.key != 0 || start_.counter_high != 0;
+  if (!is_seeded_) start_ = {.key = stream_->seed(), .counter_high = stream_->seed2()};
 }
 
 }  // namespace partita

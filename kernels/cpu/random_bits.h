@@ -5,9 +5,8 @@
 
 #include <cstdint>
 
-#include "kernels/ops/op_context.h"
+#include "kernels/ops/kernel.h"
 #include "kernels/ops/philox.h"
-#include "kernels/ops/services.h"
 
 namespace partita {
 
@@ -24,12 +23,15 @@ class StatefulGenerator {
   explicit StatefulGenerator(const OpContext& op);
 
   // A part of the stream that no other run gets.
-  Philox ReserveBlocks(uint64_t blocks) const { return start_.After(stream_->Reserve(blocks)); }
+  Philox ReserveBlocks(const KernelContext& context, uint64_t blocks) const {
+    return start_.After(is_seeded_ ? context.ReserveInStream(blocks) : stream_->Reserve(blocks));
+  }
 
  private:
   // The operation owns it, and outlives its kernels.
   RandomStream* stream_;
   Philox start_;
+  bool is_seeded_ = false;
 };
 
 }  // namespace partita

@@ -36,10 +36,9 @@ absl::StatusOr<RandomSource> RandomSource::Of(const OpContext& op) {
       return Philox{.key = words[2], .counter_low = words[0], .counter_high = words[1]};
     });
   }
-  return RandomSource(
-      [stream = StatefulGenerator(op)](KernelContext& /*context*/, uint64_t blocks) {
-        return stream.ReserveBlocks(blocks);
-      });
+  return RandomSource([stream = StatefulGenerator(op)](KernelContext& context, uint64_t blocks) {
+    return stream.ReserveBlocks(context, blocks);
+  });
 }
 
 KernelFactory WithRandomSource(absl::Status (*run)(const RandomSource&, KernelContext&)) {

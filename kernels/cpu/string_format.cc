@@ -183,15 +183,42 @@ absl::StatusOr<Kernel> MakeFormat(const OpContext& op) {
                      .edge = attrs.Int("summarize")});
 }
 
-absl::Status DropInput(KernelContext& /*context*/) { return absl::OkStatus(); }
+absl::Status PrintText(KernelContext& context) {
+  if (Printer* printer = context.env().printer)
+    printer->Print(context.input(0).scalar<std::string>());
+  return absl::OkStatus();
+}
+
+// Prints the inputs after the first, in the node's first `first_n` runs, and gives the first.
+absl::Status PrintTensors(const Attrs& attrs, KernelContext& context) {
+  // No record of the log has room for more.
+  constexpr int64_t kMaxElements = 1000;
+  const int64_t first_n = attrs.Int("first_n");
+  Printer* printer = context.env().printer;
+  if (printer != nullptr && (first_n < 0 || std::cmp_less(context.ReserveInStream(1), first_n))) {
+    const int64_t wanted = attrs.Int("summarize");
+    const int64_t limit = wanted < 0 ? kMaxElements : std::min(wanted, kMaxElements);
+    std::string text = attrs.String("message");
+    for (const Tensor* input : context.inputs().subspan(1)) {
+      const std::string elements = Summarize(*input, limit);
+      absl::StrAppend(&text, input->rank() == 0 ? absl::StrCat("[", elements, "]") : elements);
+    }
+    printer->Print(text);
+  }
+  return ForwardInput(context);
+}
+
+absl::StatusOr<Kernel> MakePrintTensors(const OpContext& op) {
+  return MakeKernel(PrintTensors, op.attrs());
+}
 
 }  // namespace
 
 void AddStringFormatKernels(KernelRegistry& kernels) {
   kernels.Add("AsString", MakeAsString);
   kernels.Add("StringFormat", MakeFormat);
-  kernels.Add("Print", ForwardInput);
-  kernels.Add("PrintV2", DropInput);
+  kernels.Add("Print", MakePrintTensors);
+  kernels.Add("PrintV2", PrintText);
 }
 
 }  // namespace partita

@@ -1,15 +1,18 @@
 #include <map>
-#include <mutex>
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/list.h"
+#include "kernels/cpu/variable.h"
+#include "kernels/tensor/reference_tracer.h"
 
 namespace partita {
 namespace {
 
+constexpr std::string_view kName = "TensorArray";
+
 // Each slot is written once and then read. An array of gradients adds up what is
 // written to a slot instead.
-class TensorArray final : public Resource {
+class TensorArray final : public ResourceObject {
  public:
   struct Options {
     DType dtype = DType::kInvalid;
@@ -23,10 +26,9 @@ class TensorArray final : public Resource {
   // Runs `use` on the first input's array. `dtype` is what the node takes it to hold, if anything.
   static absl::Status With(const KernelContext& context, DType dtype,
                            absl::FunctionRef<absl::Status(TensorArray&)> use) {
-    auto* array =
-        dynamic_cast<TensorArray*>(context.input(0).scalar<ResourceHandle>().target.get());
-    if (array == nullptr) return InvalidArgument("the handle is not a TensorArray's");
-    const std::lock_guard lock(array->mutex_);
+    ASSIGN_OR_RETURN(
+        const std::shared_ptr<TensorArray> array,
+        context.resources().Change<TensorArray>(HandleOf(context, 0), "a TensorArray"));
     if (array->is_closed_) return InvalidArgument("the TensorArray is closed");
     if (dtype != DType::kInvalid && dtype != array->options_.dtype)
       return InvalidArgument("the TensorArray holds ", array->options_.dtype, ", not ", dtype);
@@ -34,6 +36,14 @@ class TensorArray final : public Resource {
   }
 
   explicit TensorArray(Options options) : options_(std::move(options)) {}
+
+  std::shared_ptr<ResourceObject> Copy() const override {
+    return std::make_shared<TensorArray>(*this);
+  }
+  void Trace(ReferenceTracer& tracer) const override {
+    for (const Slot& slot : slots_) slot.value.Trace(tracer);
+    for (const auto& [source, handle] : gradients_) tracer.AddShared(handle.target);
+  }
 
   int64_t size() const { return std::ssize(slots_); }
   bool grows() const { return options_.grows; }
@@ -93,9 +103,8 @@ class TensorArray final : public Resource {
 
   // Each call of tf.gradients is a `source`, and has an array of its own, whose
   // items have `prefix` before the shapes of this one's.
-  absl::StatusOr<std::shared_ptr<TensorArray>> Gradients(const KernelContext& context,
-                                                         const std::string& source,
-                                                         const Dims& prefix) {
+  absl::StatusOr<ResourceHandle> Gradients(const KernelContext& context, const std::string& source,
+                                           const Dims& prefix) {
     if (const auto known = gradients_.find(source); known != gradients_.end()) return known->second;
     if (order_ == kMaxGradientOrder) return ResourceExhausted("gradients are nested too deeply");
     options_.grows = false;
@@ -113,7 +122,7 @@ class TensorArray final : public Resource {
       ASSIGN_OR_RETURN(gradients->slots_[i].shape,
                        Shape::Create(Join(prefix, slots_[i].shape->dims())));
     }
-    return gradients_[source] = std::move(gradients);
+    return gradients_[source] = context.resources().NewObject(kName, std::move(gradients));
   }
 
   void Close() {
@@ -137,11 +146,9 @@ class TensorArray final : public Resource {
     return InvalidArgument("index ", index, " is not within a TensorArray of ", size(), " items");
   }
 
-  // A handle can reach another call through a variable.
-  std::mutex mutex_;
   Options options_;
   std::vector<Slot> slots_;
-  std::map<std::string, std::shared_ptr<TensorArray>> gradients_;
+  std::map<std::string, ResourceHandle> gradients_;
   int order_ = 0;
   bool is_closed_ = false;
 };
@@ -154,25 +161,23 @@ absl::Status SetFlow(KernelContext& context) {
 }
 
 // Graphs take such a handle to have two elements.
-absl::Status SetHandleAndFlow(KernelContext& context, std::shared_ptr<TensorArray> array) {
+absl::Status SetHandleAndFlow(KernelContext& context, const ResourceHandle& array) {
   RETURN_IF_ERROR(context.AllocateOutput(0, {2}));
-  std::ranges::fill(context.output(0).mutable_values<ResourceHandle>(),
-                    ResourceHandle{.name = "TensorArray", .target = std::move(array)});
+  std::ranges::fill(context.output(0).mutable_values<ResourceHandle>(), array);
   return SetFlow(context);
 }
 
 absl::Status New(const TensorArray::Options& options, KernelContext& context) {
   auto array = std::make_shared<TensorArray>(options);
   RETURN_IF_ERROR(array->Resize(context, context.input(0).scalar<int32_t>()));
-  return SetHandleAndFlow(context, std::move(array));
+  return SetHandleAndFlow(context, context.resources().NewObject(kName, std::move(array)));
 }
 
 absl::Status Gradients(const std::string& source, KernelContext& context) {
   const Dims prefix = context.num_inputs() > 2 ? Integers(context.input(2)) : Dims();
   return TensorArray::With(context, DType::kInvalid, [&](TensorArray& array) -> absl::Status {
-    ASSIGN_OR_RETURN(std::shared_ptr<TensorArray> gradients,
-                     array.Gradients(context, source, prefix));
-    return SetHandleAndFlow(context, std::move(gradients));
+    ASSIGN_OR_RETURN(const ResourceHandle gradients, array.Gradients(context, source, prefix));
+    return SetHandleAndFlow(context, gradients);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/ops/ragged.h"
+#include "kernels/tensor/heap_guard.h"
 
 namespace partita {
 namespace {
@@ -15,9 +16,16 @@ absl::StatusOr<const TensorBag*> AsBag(const Variant& element) {
   return bag;
 }
 
+// Values that share their items can stand for far more than they take up.
+absl::Status CheckMayGoOn(const KernelContext& context) {
+  RETURN_IF_ERROR(HeapGuard::Check());
+  return context.CheckStillWanted();
+}
+
 // An empty variant, like an unset item, stands for zeros.
 absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, const Variant& b) {
   if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
+  RETURN_IF_ERROR(CheckMayGoOn(context));
   ASSIGN_OR_RETURN(const TensorBag* first, AsBag(a));
   ASSIGN_OR_RETURN(const TensorBag* second, AsBag(b));
   if (typeid(*first) != typeid(*second) || first->items.size() != second->items.size()) {
@@ -46,6 +54,7 @@ absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& ten
   if (tensor.dtype() != DType::kVariant) return zeros;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (tensor.data<Variant>()[i] == nullptr) continue;
+    RETURN_IF_ERROR(CheckMayGoOn(context));
     ASSIGN_OR_RETURN(const TensorBag* bag, AsBag(tensor.data<Variant>()[i]));
     std::shared_ptr<TensorBag> zeroed = bag->Copy();
     RETURN_IF_ERROR(bag->items.ForEachSet([&](int64_t index, const Tensor& item) -> absl::Status {

@@ -34,7 +34,7 @@ void AddDataflowOps(OpRegistry& ops) {
   ops.Add("LoopCond", "input: bool -> output: bool", "", DependsOnData);
   ops.Add("ControlTrigger", "->", "", DependsOnData);
 
-  // A stack lives as long as its handle, and is outside transactions.
+  // A stack is a ResourceObject.
   ops.Add("StackV2", "max_size: int32 -> handle: resource",
           "elem_type: type; stack_name: string = ''", ScalarInputsAndOutputs, kStateful);
   ops.Add("StackPushV2", "handle: resource, elem: T -> output: T",

@@ -1,5 +1,4 @@
-// tf.data. A dataset is an unchanging variant value. An iterator lives as long as its handle, and
-// is outside transactions.
+// tf.data. A dataset is an unchanging variant value. An iterator is a ResourceObject.
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"
@@ -107,28 +106,25 @@ void AddRearrangements(OpRegistry& ops) {
           kSpecs, OneScalar, kStateful);
 }
 
-// Those that take elements may run functions that assign to any variable, with any shape. As
-// writers they also take locks: a call that only reads would have to start again, and lose an
-// element.
 void AddConsumers(OpRegistry& ops) {
   ops.Add("GetOptions", "input_dataset: variant -> serialized_options: string", "", OneScalar);
   ops.Add("DatasetCardinality", "input_dataset: variant -> cardinality: int64",
           "cardinality_options: string = ''", OneScalar);
   ops.Add("AnonymousIteratorV3", "-> handle: resource", kSpecs, ScalarOutputs, kStateful);
   ops.Add("MakeIterator", "dataset: variant, iterator: resource ->", "", ScalarParameters,
-          kHasEffect);
+          kWritesResource);
   ops.Add("IteratorGetNext", "iterator: resource -> components: output_types", kSpecs,
-          ScalarParameters, kReplacesResource);
+          ScalarParameters, kRunsUnknownFunctions);
   ops.Add("IteratorGetNextAsOptional", "iterator: resource -> optional: variant", kSpecs, OneScalar,
-          kReplacesResource);
+          kRunsUnknownFunctions);
   ops.Add("DatasetToSingleElement", "dataset: variant -> components: output_types",
-          absl::StrCat(kSpecs, "; metadata: string = ''"), ScalarParameters, kReplacesResource);
+          absl::StrCat(kSpecs, "; metadata: string = ''"), ScalarParameters, kRunsUnknownFunctions);
   ops.Add("ReduceDataset",
           "input_dataset: variant, initial_state: Tstate, other_arguments: Targuments -> "
           "components: output_types",
           absl::StrCat("f: func; Tstate: list(type) >= 1; Targuments: list(type); ", kSpecs,
                        "; use_inter_op_parallelism: bool = true; metadata: string = ''"),
-          ScalarParameters, kReplacesResource);
+          ScalarParameters, kRunsUnknownFunctions);
 }
 
 }  // namespace

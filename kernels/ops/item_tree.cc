@@ -4,6 +4,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/reference_tracer.h"
 
 namespace partita {
 namespace {
@@ -27,6 +28,11 @@ T& GrowTo(std::vector<T>& slots, size_t slot) {
 
 // A leaf has items, any other node children. Both may stop short, and children may be null.
 struct ItemTree::Node {
+  void Trace(ReferenceTracer& tracer) const {
+    for (const NodeRef& child : children) tracer.AddShared(child);
+    for (const Tensor& item : items) item.Trace(tracer);
+  }
+
   std::vector<NodeRef> children;
   std::vector<Tensor> items;
 };
@@ -75,6 +81,8 @@ absl::Status ItemTree::Walk(const Node* node, int height, int64_t first, Visitor
 absl::Status ItemTree::ForEachSet(Visitor visit) const {
   return Walk(root_.get(), height_, 0, visit);
 }
+
+void ItemTree::Trace(ReferenceTracer& tracer) const { tracer.AddShared(root_); }
 
 void ItemTree::Set(int64_t index, Tensor item) {
   Node* node = &Own(root_);

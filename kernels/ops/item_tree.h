@@ -25,6 +25,7 @@ class ItemTree {
   const Tensor* FirstSet() const;
   // In order, and until `visit` fails.
   absl::Status ForEachSet(Visitor visit) const;
+  void Trace(ReferenceTracer& tracer) const;
 
   void Set(int64_t index, Tensor item);
   void Append(Tensor item);

@@ -20,6 +20,12 @@ absl::Status KernelContext::SetOutput(int i, Tensor tensor) {
   return absl::OkStatus();
 }
 
+uint64_t KernelContext::ReserveInStream(uint64_t count) const {
+  const std::shared_ptr<RandomStream>& stream = operation_.random_stream;
+  return env_.positions != nullptr ? env_.positions->Reserve(stream, count)
+                                   : stream->Reserve(count);
+}
+
 absl::Status KernelContext::RequireMemory(int64_t count, int64_t bytes_each) const {
   const int64_t bytes = SaturatingMultiply(count, bytes_each);
   if (std::cmp_less_equal(bytes, allocator().available())) return absl::OkStatus();

@@ -31,6 +31,10 @@ struct KernelEnv {
   DeviceStream* stream = nullptr;
   // Null unless the client can fetch what is sent.
   Outbox* outbox = nullptr;
+  // If it is null, ops draw from their streams directly.
+  StreamPositions* positions = nullptr;
+  // If it is null, what is printed is dropped.
+  Printer* printer = nullptr;
 };
 
 // A function that a kernel calls, such as the one that a dataset maps. Thread-safe.
@@ -41,6 +45,8 @@ class KernelFunction {
   // It runs as a part of the call that `env` belongs to.
   virtual absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
                                                    const KernelEnv& env) const = 0;
+  // Certain if false.
+  virtual bool MayWrite() const { return true; }
 };
 
 // One run of a kernel. Outputs whose shape the shape rule set are allocated.
@@ -81,6 +87,9 @@ class KernelContext {
   void ParallelFor(int64_t count, int64_t cost_each, const Body& body) const {
     partita::ParallelFor(*env_.runner, count, cost_each, body);
   }
+
+  // Takes the next `count` places of the node's stream, for an op whose callers can tell which.
+  uint64_t ReserveInStream(uint64_t count) const;
 
   const KernelEnv& env() const { return env_; }
   // For long kernels: fails if the call has been cancelled or is past its deadline.

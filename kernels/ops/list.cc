@@ -10,7 +10,9 @@ absl::Status TensorBag::AccountForNesting(const Tensor& item) {
   if (item.dtype() != DType::kVariant) return absl::OkStatus();
   for (const Variant& element : item.values<Variant>()) {
     const auto* inner = dynamic_cast<const TensorBag*>(element.get());
-    if (inner != nullptr) depth_ = std::max(depth_, inner->depth_ + 1);
+    if (inner == nullptr) continue;
+    depth_ = std::max(depth_, inner->depth_ + 1);
+    holds_dataset_ |= inner->HoldsDataset();
   }
   if (depth_ > kMaxDepth)
     return ResourceExhausted("variant values are nested more than ", kMaxDepth, " deep");

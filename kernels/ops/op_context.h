@@ -27,7 +27,7 @@ struct Operation {
   Attrs attrs;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  // Set for ops with kRandom. Every plan of one library node shares it.
+  // Set for ops with kHasStream. Every plan of one library node shares it.
   std::shared_ptr<RandomStream> random_stream;
   // Set for an op whose kernel calls the function that an attribute names.
   std::shared_ptr<const KernelFunction> function;

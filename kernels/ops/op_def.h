@@ -48,8 +48,9 @@ enum OpTrait : uint32_t {
   kReplacesResource = (1 << 11) | kWritesResource,
   // The output is the value of the variable.
   kReadsWholeVariable = (1 << 12) | kReadsResource,
-  // Draws from the node's random stream.
-  kRandom = (1 << 13) | kStateful,
+  // Advances the node's RandomStream, whether to draw from it or to count its own runs.
+  kHasStream = (1 << 13) | kStateful,
+  kRandom = (1 << 23) | kHasStream,
   // Ops that run functions. The executor runs these itself.
   kCall = 1 << 14,
   kIf = 1 << 15,
@@ -66,6 +67,8 @@ enum OpTrait : uint32_t {
   kElementwise = (1 << 21) | kSharesNothing,
   // Fails on some integer operands, such as a divisor of zero.
   kRefusesIntegers = 1 << 22,
+  // Runs functions that its inputs bring, which may do anything to any resource.
+  kRunsUnknownFunctions = (1 << 24) | kWritesResource,
 };
 
 // One named input or output, which may stand for several tensors.

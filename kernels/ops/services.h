@@ -20,6 +20,18 @@ class Table;
 // Declared in device_memory.h.
 class DeviceStream;
 
+// A resource that kernels change in place, such as an iterator. It is anonymous, and never stored.
+// A call changes a copy of its own, unless it made the object. Unlike a variable's, its changes
+// stand if the program then fails, as in TensorFlow: a bad element can be skipped.
+class ResourceObject {
+ public:
+  virtual ~ResourceObject() = default;
+
+  virtual std::shared_ptr<ResourceObject> Copy() const = 0;
+  // Shows the tensors and handles that it holds.
+  virtual void Trace(ReferenceTracer& tracer) const = 0;
+};
+
 // A call's view of the resources. What it changes takes effect if the call
 // succeeds. One thread at a time.
 class ResourceAccess {
@@ -60,6 +72,24 @@ class ResourceAccess {
   virtual absl::StatusOr<const Table*> ReadTable(const ResourceHandle& handle) = 0;
   // If the table does not exist, it starts as `empty`.
   virtual absl::StatusOr<Table*> ChangeTable(const ResourceHandle& handle, const Table& empty) = 0;
+
+  // The object lives as long as the handle's copies.
+  virtual ResourceHandle NewObject(std::string_view name,
+                                   std::shared_ptr<ResourceObject> object) = 0;
+  // Both give null if the handle is not an object's.
+  virtual absl::StatusOr<std::shared_ptr<const ResourceObject>> ReadObject(
+      const ResourceHandle& handle) = 0;
+  virtual absl::StatusOr<std::shared_ptr<ResourceObject>> ChangeObject(
+      const ResourceHandle& handle) = 0;
+
+  // `kind` is for the error, such as "a stack".
+  template <typename T>
+  absl::StatusOr<std::shared_ptr<T>> Change(const ResourceHandle& handle, std::string_view kind) {
+    absl::StatusOr<std::shared_ptr<ResourceObject>> object = ChangeObject(handle);
+    if (!object.ok()) return std::move(object).status();
+    if (std::shared_ptr<T> typed = std::dynamic_pointer_cast<T>(*std::move(object))) return typed;
+    return absl::InvalidArgumentError(std::string("the handle is not ").append(kind) + "'s");
+  }
 };
 
 // Takes the tensors that a call sends to its client. One thread at a time.
@@ -70,10 +100,18 @@ class Outbox {
   virtual absl::Status Send(std::string key, Tensor value) = 0;
 };
 
+// Takes the text that a call prints. One thread at a time.
+class Printer {
+ public:
+  virtual ~Printer() = default;
+
+  virtual void Print(std::string_view text) = 0;
+};
+
 // Declared in formats/file.h.
 class FileAccess;
 
-// How far a stateful random op has got. Thread-safe, and never rolled back.
+// How far a stateful random op has got. Thread-safe.
 class RandomStream {
  public:
   RandomStream();
@@ -84,11 +122,25 @@ class RandomStream {
 
   // Takes the next `count` blocks of 128 bits, and returns the first's number.
   uint64_t Reserve(uint64_t count) { return next_.fetch_add(count, std::memory_order_relaxed); }
+  // Undoes that, unless later blocks have been taken since.
+  bool GiveBack(uint64_t first, uint64_t count) {
+    uint64_t end = first + count;
+    return next_.compare_exchange_strong(end, first, std::memory_order_relaxed);
+  }
 
  private:
   uint64_t seed_;
   uint64_t seed2_;
   std::atomic<uint64_t> next_ = 0;
+};
+
+// Decides where in their streams a call's seeded ops draw. One thread at a time.
+class StreamPositions {
+ public:
+  virtual ~StreamPositions() = default;
+
+  // As RandomStream::Reserve.
+  virtual uint64_t Reserve(const std::shared_ptr<RandomStream>& stream, uint64_t count) = 0;
 };
 
 }  // namespace partita

@@ -56,11 +56,9 @@ void AddStringFormatOps(OpRegistry& ops) {
           "T: list(type); template: string = '%s'; placeholder: string = '%s'; summarize: int = 3",
           FormatShape);
 
-  // The daemon's output is its operator's, so what callers print is dropped. It
-  // is still computed, since that may fail or have effects.
   ops.Add("Print", "input: T, data: U -> output: T",
           "T: type; U: list(type); message: string = ''; first_n: int = -1; summarize: int = 3",
-          DependsOnData, kStateful);
+          DependsOnData, kHasStream);
   ops.Add("PrintV2", "input: string ->", "output_stream: string = 'stderr'; end: string = '\n'",
           PrintShape, kHasEffect);
 }

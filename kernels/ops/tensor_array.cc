@@ -1,5 +1,4 @@
-// TensorFlow 1's TensorArray. An array lives as long as its handle, and is outside
-// transactions. The `flow` values only order the ops.
+// TensorFlow 1's TensorArray. An array is a ResourceObject. The `flow` values only order the ops.
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_context.h"

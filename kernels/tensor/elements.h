@@ -17,6 +17,9 @@ namespace partita {
 using Complex64 = std::complex<float>;
 using Complex128 = std::complex<double>;
 
+// Declared in reference_tracer.h.
+class ReferenceTracer;
+
 // What a resource handle points at. The server derives from it.
 class Resource {
  public:
@@ -44,8 +47,16 @@ struct ResourceHandle {
 class VariantValue {
  public:
   virtual ~VariantValue() = default;
+
+  // Shows the tensors that it holds, as far as they may lead to a resource.
+  virtual void Trace(ReferenceTracer& tracer) const = 0;
 };
 using Variant = std::shared_ptr<VariantValue>;
+
+// Whether such elements can keep a resource alive.
+constexpr bool CanHoldHandles(DType dtype) {
+  return dtype == DType::kResource || dtype == DType::kVariant;
+}
 
 template <typename T>
 inline constexpr DType kDTypeOf = DType::kInvalid;

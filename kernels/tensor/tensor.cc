@@ -9,6 +9,7 @@
 #include "kernels/tensor/dispatch.h"
 #include "kernels/tensor/errors.h"
 #include "kernels/tensor/heap_guard.h"
+#include "kernels/tensor/reference_tracer.h"
 
 namespace partita {
 
@@ -54,6 +55,22 @@ void Tensor::Release(Buffer* buffer) {
       buffer->references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
     return;
   }
+  if (!CanHoldHandles(buffer->dtype)) [[likely]]
+    return Free(buffer);
+  // Handles and variants own further tensors, in chains of any length. So the outermost release
+  // frees them one after another, where destructors would recurse.
+  thread_local Buffer* unused = nullptr;
+  thread_local bool is_freeing = false;
+  buffer->next_unused = std::exchange(unused, buffer);
+  if (std::exchange(is_freeing, true)) return;
+  while (Buffer* next = unused) {
+    unused = next->next_unused;
+    Free(next);
+  }
+  is_freeing = false;
+}
+
+void Tensor::Free(Buffer* buffer) {
   if (!IsPlain(buffer->dtype)) {
     void* elements = buffer + 1;
     Visit<ObjectTypes>(buffer->dtype, [&]<typename T>() {
@@ -62,6 +79,26 @@ void Tensor::Release(Buffer* buffer) {
   }
   delete buffer->device_memory;
   buffer->allocator->Free(buffer, buffer->bytes);
+}
+
+void Tensor::Trace(ReferenceTracer& tracer) const {
+  if (!has_data() || !CanHoldHandles(dtype_)) return;
+  const auto count = [](const void* holder) {
+    return static_cast<const Buffer*>(holder)->references.load(std::memory_order_acquire);
+  };
+  // A view keeps all of the buffer's elements alive.
+  const auto trace = [](const void* holder, ReferenceTracer& inner) {
+    const auto* buffer = static_cast<const Buffer*>(holder);
+    const void* elements = buffer + 1;
+    for (int64_t i = 0; i < buffer->count; ++i) {
+      if (buffer->dtype == DType::kResource) {
+        inner.AddShared(static_cast<const ResourceHandle*>(elements)[i].target);
+      } else {
+        inner.AddShared(static_cast<const Variant*>(elements)[i]);
+      }
+    }
+  };
+  tracer.Add({.target = buffer_.get(), .holder = buffer_.get(), .count = count, .trace = trace});
 }
 
 absl::StatusOr<Tensor> Tensor::Zeros(Allocator& allocator, DType dtype, const Shape& shape) {

@@ -107,6 +107,9 @@ class Tensor {
 
   absl::StatusOr<Tensor> Clone(Allocator& allocator) const;
 
+  // Shows its reference to the elements, if they can hold handles.
+  void Trace(ReferenceTracer& tracer) const;
+
   void Reset() {
     buffer_ = BufferRef();
     dtype_ = DType::kInvalid;
@@ -121,6 +124,8 @@ class Tensor {
     int64_t count;
     DType dtype;
     DeviceMemory* device_memory = nullptr;
+    // In its thread's list of those to be freed.
+    Buffer* next_unused = nullptr;
   };
 
   class BufferRef {
@@ -146,6 +151,7 @@ class Tensor {
   };
 
   static void Release(Buffer* buffer);
+  static void Free(Buffer* buffer);
 
   BufferRef buffer_;
   void* data_ = nullptr;

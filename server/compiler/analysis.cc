@@ -117,8 +117,8 @@ std::vector<bool> FindSteadyNodes(const Graph& entry, const KnownVariables& vari
   bool may_all_have_changed = false;
   for (size_t index = 0; index < entry.nodes.size(); ++index) {
     const Node& node = entry.nodes[index];
-    if (variables.MayWrite(node)) {
-      may_all_have_changed |= !variables.are_distinct() || node.def().RunsFunctions() ||
+    if (const Reach writes = variables.effects().Of(node).writes; writes != Reach::kNone) {
+      may_all_have_changed |= !variables.are_distinct() || writes == Reach::kAny ||
                               std::ranges::any_of(node.inputs, is_unknown_handle);
     } else if (node.Is(kReadsWholeVariable)) {
       const int variable = variables.Of(entry, node.inputs[0]);
@@ -136,9 +136,7 @@ std::vector<bool> FindSteadyNodes(const Graph& entry, const KnownVariables& vari
 
 std::vector<bool> FindInvariantNodes(const Graph& condition, const Graph& body,
                                      const KnownVariables& variables) {
-  const auto may_write = [&](const Node& node) { return variables.MayWrite(node); };
-  const bool writes =
-      std::ranges::any_of(condition.nodes, may_write) || std::ranges::any_of(body.nodes, may_write);
+  const bool writes = variables.effects().MayWrite(condition) || variables.effects().MayWrite(body);
   std::vector<bool> is_invariant(body.nodes.size());
   const auto is_invariant_value = [&](Value value) {
     return value.is_argument() ? IsPassedThrough(body, value) : is_invariant[value.node];

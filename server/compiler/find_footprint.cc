@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernels/ops/kernel.h"
 #include "server/compiler/footprint.h"
 
 namespace partita {
@@ -10,7 +11,7 @@ namespace {
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxSources = 64;
 
-// Where a handle comes from: a constant, or else an argument of the function.
+// Where a handle, or one within a variant, comes from: a constant, or else an argument.
 struct Source {
   friend auto operator<=>(const Source&, const Source&) = default;
 
@@ -31,7 +32,8 @@ void AddSources(const Sources& more, Sources& sources) {
 
 class Analysis {
  public:
-  explicit Analysis(const Module& module) : module_(module), summaries_(module.functions.size()) {}
+  Analysis(const Module& module, const EffectAnalysis& effects)
+      : module_(module), effects_(effects), summaries_(module.functions.size()) {}
 
   const Summary& Summarize(int index, int depth) {
     if (summaries_[index]) return *summaries_[index];
@@ -45,12 +47,14 @@ class Analysis {
     const auto sources_of = [&](const std::vector<Value>& values) {
       std::vector<Sources> sources(values.size());
       for (size_t i = 0; i < values.size(); ++i) {
-        if (graph.TypeOf(values[i]) != DType::kResource) continue;
+        if (!CanHoldHandles(graph.TypeOf(values[i]))) continue;
         const Tensor* constant = graph.ConstantOf(values[i]);
         if (values[i].is_argument()) {
           sources[i] = {{.argument = values[i].index}};
-        } else {
-          sources[i] = constant != nullptr ? Sources{{.constant = constant}} : flow[values[i]];
+        } else if (constant == nullptr) {
+          sources[i] = flow[values[i]];
+        } else if (constant->dtype() == DType::kResource) {
+          sources[i] = {{.constant = constant}};
         }
       }
       return sources;
@@ -70,16 +74,24 @@ class Analysis {
   }
 
  private:
-  static std::vector<Sources> VisitOp(const Node& node, const std::vector<Sources>& inputs,
-                                      Summary& summary) {
-    Sources all;
-    for (const Sources& input : inputs) all.insert(input.begin(), input.end());
-    if (node.Is(kReadsResource)) {
-      for (const Source& source : all) summary.uses[source] |= node.Is(kWritesResource);
-      return {};
+  std::vector<Sources> VisitOp(const Node& node, const std::vector<Sources>& inputs,
+                               Summary& summary) const {
+    const Effects effects = effects_.Of(node);
+    const KernelFunction* function = node.operation->function.get();
+    if (effects.uses == Reach::kNone && function == nullptr) {
+      Sources all;
+      for (const Sources& input : inputs) AddSources(input, all);
+      std::vector<Sources> outputs(node.num_outputs(), all);
+      return outputs;
     }
-    std::vector<Sources> outputs(node.num_outputs(), all);
-    return outputs;
+    // What a dataset's function captures is claimed where it is captured.
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const bool is_handle = node.operation->inputs[i].dtype == DType::kResource;
+      const bool writes =
+          function != nullptr ? function->MayWrite() : is_handle && effects.writes != Reach::kNone;
+      for (const Source& source : inputs[i]) summary.uses[source] |= writes;
+    }
+    return {};
   }
 
   std::vector<Sources> VisitCallees(const Node& node, const std::vector<Sources>& inputs, int depth,
@@ -104,6 +116,7 @@ class Analysis {
   }
 
   const Module& module_;
+  const EffectAnalysis& effects_;
   std::vector<std::optional<Summary>> summaries_;
 };
 
@@ -115,10 +128,13 @@ const Resource* TargetOf(const Tensor& handle) {
 }
 
 Footprint FindFootprint(const Module& module) {
-  Footprint footprint;
-  Analysis analysis(module);
+  Footprint footprint{.effects = EffectAnalysis(module)};
+  const Graph& entry = module.functions[0];
+  footprint.writes = footprint.effects.MayWrite(entry);
+  Analysis analysis(module, footprint.effects);
   std::map<const Resource*, size_t> use_of_target;
   for (const auto& [source, writes] : analysis.Summarize(0, 0).uses) {
+    if (source.argument >= 0 && entry.arg_types[source.argument] != DType::kResource) continue;
     if (const Resource* target =
             source.constant != nullptr ? TargetOf(*source.constant) : nullptr) {
       const auto [use, is_new] = use_of_target.emplace(target, footprint.uses.size());
@@ -131,9 +147,6 @@ Footprint FindFootprint(const Module& module) {
                               .argument = source.argument,
                               .writes = writes});
   }
-  const auto is_write = [](const Node& node) { return node.Is(kWritesResource); };
-  for (const Graph& function : module.functions)
-    footprint.writes |= std::ranges::any_of(function.nodes, is_write);
   return footprint;
 }
 

@@ -91,7 +91,7 @@ class Folder {
       if (context_.visit_functions) {
         outputs = context_.visit_functions(node, FactsOf(node.inputs));
       } else {
-        context_.variables = nullptr;
+        context_.PassOver(node);
       }
     } else if (context_.visit_functions && IsListOp(node)) {
       outputs = FactsAfterListOp(node, FactsOf(node.inputs));
@@ -99,7 +99,7 @@ class Folder {
       const std::optional<KnownInputs> inputs = KnownInputs::Of(rewriter_.graph(), node);
       if (inputs) InferShapes(*inputs, node);
       if (inputs && CanFold(*inputs, node) && Fold(index, *inputs, node)) return;
-      if (context_.variables != nullptr && node.Is(kReadsResource)) TrackVariables(node);
+      if (context_.variables != nullptr) TrackVariables(node);
     }
     Add(index, std::move(node), outputs);
   }
@@ -125,13 +125,14 @@ class Folder {
   }
 
   void TrackVariables(Node& node) {
-    if (node.inputs.empty()) return;
+    const Effects effects = context_.variables->effects().Of(node);
+    if (effects.uses != Reach::kInputs || node.inputs.empty()) return context_.PassOver(node);
     const int number = FactsOf(node.inputs[0]).variable;
     const Tensor variable =
         number == KnownVariables::kUnknown ? Tensor() : (*context_.variables)[number].description;
     const Tensor operand =
         node.inputs.size() > 1 ? rewriter_.graph().FactOf(node.inputs[1]) : Tensor();
-    if (node.Is(kReplacesResource)) {
+    if (effects.reshapes != Reach::kNone) {
       // Any two handles may be one variable, so a change of shape that cannot be
       // ruled out ends what is known of all of them.
       if (!variable.valid() || !operand.valid() || operand.shape() != variable.shape())
@@ -196,6 +197,11 @@ class Folder {
 };
 
 }  // namespace
+
+void FoldContext::PassOver(const Node& node) {
+  if (variables != nullptr && variables->effects().Of(node).reshapes != Reach::kNone)
+    variables = nullptr;
+}
 
 Folded FoldConstants(const Graph& graph, std::span<const Facts> args, FoldContext& context) {
   return Folder(graph, context).Run(args);

@@ -23,6 +23,9 @@ class FoldObserver {
 
 // What folding carries from node to node, and into the functions that they run.
 struct FoldContext {
+  // For a node whose work on variables is not followed.
+  void PassOver(const Node& node);
+
   const Device& device;
   // Null unless each variable still has the shape that it had when the call started.
   const KnownVariables* variables = nullptr;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "server/compiler/effects.h"
 
 namespace partita {
 
@@ -16,10 +17,12 @@ struct ResourceUse {
 };
 
 struct Footprint {
-  // A best guess. Handles that come out of data or recursion may be missing.
+  // A best guess. Handles that come out of resources, recursion or a dataset's own functions
+  // may be missing, so passes must not take it for all that a node touches.
   std::vector<ResourceUse> uses;
   // Certain if false.
   bool writes = false;
+  EffectAnalysis effects;
 };
 
 Footprint FindFootprint(const Module& module);

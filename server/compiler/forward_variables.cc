@@ -130,11 +130,13 @@ class Forwarder {
         return editor_.Replace(index, {contents->value});
     }
     if (PutOff(index, node)) return;
-    if (node.def().RunsFunctions()) {
+    const Effects effects = variables_.effects().Of(node);
+    if (effects.uses == Reach::kAny) {
       SettleAll();
-    } else if (node.Is(kStateful)) {
+    } else if (effects.uses == Reach::kInputs) {
       for (const Value input : node.inputs) {
-        if (editor_.graph().TypeOf(input) == DType::kResource) Prepare(input, node.Is(kHasEffect));
+        if (editor_.graph().TypeOf(input) == DType::kResource)
+          Prepare(input, effects.writes != Reach::kNone);
       }
     }
     const Value handle = is_read ? node.inputs[0] : Value();

@@ -14,7 +14,7 @@ bool GathersRows(const Graph& graph, const Node& node) {
 }
 
 // The reads that only gathers of rows use, with no write in between.
-std::vector<bool> FindReadsToDrop(const Graph& graph) {
+std::vector<bool> FindReadsToDrop(const Graph& graph, const EffectAnalysis& effects) {
   std::vector<bool> is_gathered(graph.nodes.size());
   std::vector<bool> is_needed(graph.nodes.size());
   int last_write = -1;
@@ -26,7 +26,7 @@ std::vector<bool> FindReadsToDrop(const Graph& graph) {
       const bool can_gather = i == 0 && input.node > last_write && GathersRows(graph, node);
       (can_gather ? is_gathered : is_needed)[input.node] = true;
     }
-    if (node.Is(kWritesResource) || node.def().RunsFunctions()) last_write = index;
+    if (effects.Of(node).writes != Reach::kNone) last_write = index;
   }
   for (const Value result : graph.results) {
     if (!result.is_argument()) is_needed[result.node] = true;
@@ -38,8 +38,8 @@ std::vector<bool> FindReadsToDrop(const Graph& graph) {
 
 }  // namespace
 
-absl::StatusOr<Graph> GatherFromVariables(Graph graph) {
-  const std::vector<bool> is_dropped = FindReadsToDrop(graph);
+absl::StatusOr<Graph> GatherFromVariables(Graph graph, const EffectAnalysis& effects) {
+  const std::vector<bool> is_dropped = FindReadsToDrop(graph, effects);
   if (std::find(is_dropped.begin(), is_dropped.end(), true) == is_dropped.end()) return graph;
   Rewriter rewriter(graph);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {

@@ -1,4 +1,5 @@
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "graph/rewriter.h"
@@ -29,8 +30,7 @@ class RecipeWriter {
       node.inputs[0] = CopyHandle(node.inputs[0]);
     } else {
       for (Value& input : node.inputs) {
-        // Only constants, reads and reshapes of those are outside the group.
-        if (!positions_.contains(input.node)) Copy(input.node);
+        CopyFromOutside(input.node);
         input.node = positions_[input.node];
         absl::StrAppend(&inputs, input.node, ":", input.index, ",");
       }
@@ -54,6 +54,20 @@ class RecipeWriter {
   }
 
  private:
+  // Only constants, reads and reshapes of those are outside the group. A run of reshapes may have
+  // any length, so it is copied from its start.
+  void CopyFromOutside(int index) {
+    std::vector<int> missing;
+    while (!positions_.contains(index)) {
+      missing.push_back(index);
+      if (!entry_.nodes[index].Is(kReshapesInput)) break;
+      index = entry_.nodes[index].inputs[0].node;
+    }
+    for (const int node : std::views::reverse(missing)) {
+      if (!positions_.contains(node)) Copy(node);
+    }
+  }
+
   Value Append(Node node) {
     graph_.nodes.push_back(std::move(node));
     return {.node = static_cast<int>(graph_.nodes.size()) - 1, .index = 0};

@@ -42,10 +42,7 @@ class KnownVariables {
   }
   bool IsWritten(int number) const { return footprint_.uses[number].writes; }
   bool are_distinct() const { return assumptions_.are_distinct; }
-  // Whether the node may change any resource, by itself or in its functions.
-  bool MayWrite(const Node& node) const {
-    return node.Is(kWritesResource) || (footprint_.writes && node.def().RunsFunctions());
-  }
+  const EffectAnalysis& effects() const { return footprint_.effects; }
 
  private:
   const Footprint& footprint_;

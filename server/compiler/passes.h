@@ -35,7 +35,7 @@ absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolve
 
 // Makes a gather of rows from a variable's value read only those rows, so that it
 // never needs a copy of a table that other calls are updating.
-absl::StatusOr<Graph> GatherFromVariables(Graph graph);
+absl::StatusOr<Graph> GatherFromVariables(Graph graph, const EffectAnalysis& effects);
 
 // Removes nodes that have no effect and whose outputs are not used.
 Graph RemoveDeadNodes(Graph graph);

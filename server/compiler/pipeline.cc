@@ -34,7 +34,8 @@ class Specialization {
   absl::StatusOr<Program> Run(const std::vector<Shape>& arg_shapes, bool is_large) {
     Fold(arg_shapes);
     for (Graph& graph : module_.functions) {
-      ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
+      ASSIGN_OR_RETURN(
+          graph, GatherFromVariables(RemoveDeadNodes(std::move(graph)), variables_.effects()));
       Tidy(graph);
     }
     MoveInvariants();
@@ -123,10 +124,11 @@ absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
   Compiled compiled{.module = InlineCalls(module)};
   // Before any node is folded away, so that a missing device is always an error.
   ResolveDevices(compiled.module, target);
+  const EffectAnalysis effects(compiled.module);
   for (Graph& graph : compiled.module.functions) {
     graph = RemoveIdentities(graph);
     ASSIGN_OR_RETURN(graph, ResolveHandles(graph, *target.resolver));
-    ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph))));
+    ASSIGN_OR_RETURN(graph, GatherFromVariables(RemoveDeadNodes(std::move(graph)), effects));
     FoldContext context{.device = target.default_device()};
     graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
   }

@@ -38,11 +38,8 @@ class Specializer {
     module_.functions.insert(module_.functions.end(), generic.functions.begin() + 1,
                              generic.functions.end());
     context_.visit_functions = std::bind_front(&Specializer::Visit, this);
-    for (const Graph& function : generic.functions) {
+    for (const Graph& function : generic.functions)
       budget_ += kWorkFactor * std::ssize(function.nodes);
-      replaces_variables_ |= std::ranges::any_of(
-          function.nodes, [](const Node& node) { return node.Is(kReplacesResource); });
-    }
   }
 
   Module Run(std::span<const Facts> args) {
@@ -60,7 +57,7 @@ class Specializer {
       outputs = node.Is(kWhile) ? VisitLoop(node, inputs) : VisitBranches(node, inputs);
       --depth_;
     }
-    if (!outputs && replaces_variables_) context_.variables = nullptr;
+    if (!outputs) context_.PassOver(node);
     return outputs.value_or(std::vector<Facts>());
   }
 
@@ -131,7 +128,6 @@ class Specializer {
   // The generic functions, then their copies.
   Module module_;
   FoldContext context_;
-  bool replaces_variables_ = false;
   int64_t budget_ = kFreeWork;
   int depth_ = 0;
 };

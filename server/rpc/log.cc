@@ -1,6 +1,8 @@
 #include "server/rpc/log.h"
 
+#include <algorithm>
 #include <chrono>
+#include <mutex>
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/globals.h"
@@ -43,12 +45,13 @@ std::string Escaped(std::string_view text, bool is_quoted) {
 
 std::string Quoted(std::string_view text) { return '"' + Escaped(text, /*is_quoted=*/true) + '"'; }
 
-void Write(spdlog::level::level_enum level, std::string_view message, const LogFields& fields) {
+void Write(spdlog::level::level_enum level, std::string_view message, const LogFields& fields,
+           size_t max_field_bytes = kMaxFieldBytes) {
   std::string line =
       writes_json ? R"("message":)" + Quoted(message) : Escaped(message, /*is_quoted=*/false);
   for (const auto& [key, value] : fields) {
     absl::StrAppend(&line, writes_json ? "," + Quoted(key) + ":" : absl::StrCat(" ", key, "="),
-                    Quoted(value.substr(0, kMaxFieldBytes)));
+                    Quoted(value.substr(0, max_field_bytes)));
   }
   spdlog::log(level, "{}", line);
 }
@@ -87,6 +90,28 @@ void LogWarning(std::string_view message, const LogFields& fields) {
 }
 
 void LogError(std::string_view message) { Write(spdlog::level::err, message, {}); }
+
+void LogPrinted(std::string_view text) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval(100);
+  constexpr int kBurst = 100;
+  static std::mutex mutex;
+  // When the lines that have been logged would all be out, at the steady rate.
+  static Clock::time_point drained;
+  static int64_t left_out = 0;
+
+  const Clock::time_point now = Clock::now();
+  std::unique_lock lock(mutex);
+  if (drained >= now + kBurst * kInterval) {
+    ++left_out;
+    return;
+  }
+  drained = std::max(drained, now) + kInterval;
+  LogFields fields = {{"text", std::string(text)}};
+  if (left_out > 0) fields.emplace_back("left_out", absl::StrCat(std::exchange(left_out, 0)));
+  lock.unlock();
+  Write(spdlog::level::info, "a call printed", fields, /*max_field_bytes=*/std::string::npos);
+}
 
 void SparingLog::Warn(std::string_view message, LogFields fields) {
   const int64_t second =

@@ -21,6 +21,8 @@ void StartLogging(LogFormat format);
 void LogNews(std::string_view message, const LogFields& fields = {});
 void LogWarning(std::string_view message, const LogFields& fields = {});
 void LogError(std::string_view message);
+// For a line that a call prints. It logs 100 at once, and then 10 a second.
+void LogPrinted(std::string_view text);
 
 // For warnings that callers can cause at will. It logs one a second at most, with the number that
 // it has left out. Thread-safe.

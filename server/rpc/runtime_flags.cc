@@ -94,6 +94,7 @@ absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir) {
     return InvalidArgument("--durability is '", durability, "', but must be sync, periodic or off");
   }
   options.warn = [](std::string_view text) { LogWarning(text); };
+  options.print = LogPrinted;
   ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
   ASSIGN_OR_RETURN(options.devices.cpu_devices,
                    FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));

@@ -2,11 +2,25 @@
 
 #include <chrono>
 
+#include "absl/cleanup/cleanup.h"
 #include "graph/instantiator.h"
 #include "kernels/ops/end_of_sequence.h"
 #include "server/compiler/row_independence.h"
+#include "server/session/call_positions.h"
+#include "server/session/call_printer.h"
 
 namespace partita {
+
+// What a call does outside its transaction, and must not be seen to do twice.
+struct Callable::Attempts {
+  void Rewind() {
+    positions.Rewind();
+    printer.Rewind();
+  }
+
+  CallPositions positions;
+  CallPrinter printer;
+};
 
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
                                   const CallContext& context, bool writes) {
@@ -109,6 +123,13 @@ absl::Status Callable::CheckArguments(std::span<const Tensor> args) const {
 absl::StatusOr<std::vector<Tensor>> Callable::Call(std::span<const Tensor> args,
                                                    const KernelEnv& env) const {
   RETURN_IF_ERROR(CheckArguments(args));
+  // Through a variable, a dataset can come to run itself.
+  constexpr int kMaxDepth = 500;
+  thread_local int depth = 0;
+  if (depth == kMaxDepth)
+    return ResourceExhausted("datasets' functions run each other more than ", kMaxDepth, " deep");
+  ++depth;
+  const absl::Cleanup back = [] { --depth; };
   // A plan for particular shapes would rest on variables that the outer call may have changed.
   if (!compiled_.footprint.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice,
@@ -144,7 +165,8 @@ void Callable::AddClaims(const Tensor& handles, bool writes, std::vector<Claim>&
 
 absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> args,
                                                       const CallContext& context,
-                                                      Transaction& transaction) const {
+                                                      Transaction& transaction,
+                                                      Attempts& attempts) const {
   const ThreadPool::CallScope scope(runtime_.devices().pool());
   ASSIGN_OR_RETURN(const PlanCache::Choice choice, plans_->Choose(args, transaction));
   const Device& device = target_.default_device();
@@ -153,7 +175,9 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                       .resources = &transaction,
                       .files = &context.FilesOr(runtime_),
                       .cancellation = context.cancellation,
-                      .outbox = context.outbox};
+                      .outbox = context.outbox,
+                      .positions = &attempts.positions,
+                      .printer = &attempts.printer};
   if (context.trace != nullptr) context.trace->events.clear();
   if (context.plan != nullptr) *context.plan = choice.plan;
   return choice.plan->Run(args, choice.versions, env, context.trace);
@@ -188,8 +212,10 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
 
   // The outcome of a call that has failed and still commits.
   absl::Status ending;
-  RETURN_IF_ERROR(
+  Attempts attempts{.printer = CallPrinter(runtime_.options().print)};
+  const absl::Status status =
       Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
+        attempts.Rewind();
         ASSIGN_OR_RETURN(const std::vector<Tensor>* earlier,
                          guard ? guard->FindResults(transaction) : nullptr);
         if (earlier != nullptr) {
@@ -200,13 +226,17 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
           return AlreadyExists(
               "the request has been applied, but by a function that gave other results");
         }
-        const absl::StatusOr<std::vector<Tensor>> results = Execute(args, context, transaction);
+        const absl::StatusOr<std::vector<Tensor>> results =
+            Execute(args, context, transaction, attempts);
         ending = results.status();
         if (context.commits_at_end_of_sequence && IsEndOfSequence(ending)) return absl::OkStatus();
         RETURN_IF_ERROR(ending);
         RETURN_IF_ERROR(sink(*results));
         return guard ? guard->Record(transaction, *results) : absl::OkStatus();
-      }));
+      });
+  if (context.is_referred()) attempts.Rewind();
+  if (Transaction::IsInterruption(status)) attempts.positions.Rewind();
+  RETURN_IF_ERROR(status);
   if (guard) guard->Remember();
   return ending;
 }

@@ -93,10 +93,13 @@ class Callable final : public KernelFunction {
   // Runs it within the transaction of the call whose kernel has it.
   absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
                                            const KernelEnv& env) const override;
+  bool MayWrite() const override { return compiled_.footprint.writes; }
 
  private:
   // By the linked function, its compiled form.
   using KernelFunctions = std::map<const KernelFunction*, std::shared_ptr<const Callable>>;
+
+  struct Attempts;
 
   // `target_` must be set.
   absl::Status Build(const Module& module, KernelFunctions& known);
@@ -109,8 +112,8 @@ class Callable final : public KernelFunction {
   absl::Status Transact(std::span<const Tensor> args, const CallContext& context,
                         ResultSink sink) const;
   absl::StatusOr<std::vector<Tensor>> Execute(std::span<const Tensor> args,
-                                              const CallContext& context,
-                                              Transaction& transaction) const;
+                                              const CallContext& context, Transaction& transaction,
+                                              Attempts& attempts) const;
   void AddClaims(const Tensor& handles, bool writes, std::vector<Claim>& claims) const;
 
   Runtime& runtime_;

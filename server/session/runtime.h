@@ -49,6 +49,8 @@ class Runtime {
     int64_t max_nodes = 2'000'000;
     // See TransactionOptions.
     void (*is_waiting)() = nullptr;
+    // Gets each line that a call prints.
+    std::function<void(std::string_view)> print = [](std::string_view) {};
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
 

@@ -27,6 +27,7 @@ class Cell final : public Resource {
 
  private:
   friend class Backlog;
+  friend class CycleCollector;
   friend class Holdings;
   friend class Journal;
   friend class ResourceStore;
@@ -34,6 +35,8 @@ class Cell final : public Resource {
 
   const std::string container_;
   const std::string name_;
+  // For an object, the attempt that made it, and otherwise zero. It is set once, with the cell.
+  uint64_t creator_ = 0;
   // The rest is guarded by the store's mutex.
   std::shared_ptr<const ResourceState> state_;
   uint64_t commit_ = 0;

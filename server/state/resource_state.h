@@ -9,6 +9,9 @@
 
 namespace partita {
 
+// Declared in reference_tracer.h.
+class ReferenceTracer;
+
 // What a resource held after some commit. It never changes, so holding one is
 // holding a snapshot. Thread-safe.
 class ResourceState {
@@ -17,6 +20,9 @@ class ResourceState {
 
   // For messages: "variable", for one.
   virtual std::string_view kind() const = 0;
+  // Whether it may keep other resources alive. If so, Trace shows the tensors that do.
+  virtual bool MayHoldHandles() const { return false; }
+  virtual void Trace(ReferenceTracer& /*tracer*/) const {}
 };
 
 // A resource whose stored value cannot be trusted. It can be replaced or

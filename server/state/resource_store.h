@@ -14,6 +14,7 @@
 #include "server/state/backlog.h"
 #include "server/state/cell.h"
 #include "server/state/contents.h"
+#include "server/state/cycle_collector.h"
 #include "server/state/holdings.h"
 
 namespace partita {
@@ -78,6 +79,7 @@ class ResourceStore {
   Backlog backlog_;
   // Wakes the journal when the backlog is awaited, or gets its first periodic change.
   std::condition_variable backlog_changed_;
+  CycleCollector cycles_{mutex_};
 };
 
 }  // namespace partita

@@ -33,7 +33,7 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
     out.Number(ragged->splits.size());
     for (const Tensor& splits : ragged->splits) WriteTensor(splits, out);
   } else {
-    // A dataset is not stored, and comes back as an empty variant.
+    // A dataset gets here only from before its container was stored, and is left out.
     bag = dynamic_cast<const Optional*>(bag);
     out.Number(static_cast<uint64_t>(bag == nullptr ? VariantTag::kEmpty : VariantTag::kOptional));
   }

@@ -64,9 +64,16 @@ std::optional<absl::Status> Transaction::Attempt(
     absl::FunctionRef<absl::Status(Transaction&)> body) {
   absl::Status status = Begin();
   if (status.ok()) status = body(*this);
-  if (status.ok() && !must_rerun_ && options_.writes && has_changes()) status = Commit();
+  if (!status.ok()) KeepOnlyObjectChanges();
+  if (!must_rerun_ && options_.writes && !IsInterruption(status) && has_changes())
+    status.Update(Commit());
   if (must_rerun_) return std::nullopt;
   return status;
+}
+
+bool Transaction::IsInterruption(const absl::Status& status) {
+  return absl::IsDeadlineExceeded(status) || absl::IsCancelled(status) ||
+         absl::IsUnavailable(status);
 }
 
 absl::Status Transaction::CheckHolding(const Holding* holding, std::string_view container,
@@ -102,6 +109,7 @@ Transaction::Transaction(TransactionOptions& options)
     : options_(options), store_(options.resolver->store()) {}
 
 Transaction::~Transaction() {
+  if (!holders_.empty()) store_.cycles_.Watch(holders_);
   if (!holds_locks_) return;
   const std::lock_guard lock(store_.mutex_);
   ReleaseLocks();
@@ -171,6 +179,7 @@ absl::Status Transaction::Commit() {
     Draft::Sealed sealed = entry.draft->Seal();
     entry.state = std::move(sealed.state);
     if (!entry.replaced) entry.delta = std::move(sealed.delta);
+    if (entry.cell->container().empty() && entry.state->MayHoldHandles()) NoteHolder(entry.cell);
   }
   const std::lock_guard lock(store_.mutex_);
   RETURN_IF_ERROR(Publish());
@@ -259,10 +268,6 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchExisting(const ResourceHan
     return InvalidArgument("'", handle.name, "' is a ", actual, ", not a ", kind);
   return FailedPrecondition(kind, " '", handle.name, "' in container '", handle.container,
                             "' is uninitialized: it was never given a value, or has been deleted");
-}
-
-ResourceHandle Transaction::NewAnonymous(std::string_view name) {
-  return {.name = std::string(name), .target = std::make_shared<Cell>("", std::string(name))};
 }
 
 absl::StatusOr<bool> Transaction::Exists(const ResourceHandle& handle) {

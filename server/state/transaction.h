@@ -56,11 +56,15 @@ struct TransactionOptions {
 // claims before it starts, and one that only reads sees the store as of one commit.
 class Transaction final : public ResourceAccess {
  public:
-  // Commits if the body succeeds, and changes nothing otherwise. If the body
-  // meets a resource that it did not claim and cannot have at once, it is run
-  // again with that claim added. So it is if its containers come to this replica or leave it.
+  // Commits if the body succeeds. If it fails, only what it did to objects is committed, and if
+  // it was interrupted, nothing. If the body meets a resource that it did not claim and cannot have
+  // at once, it is run again with that claim added. So it is if its containers come to this replica
+  // or leave it.
   static absl::Status Run(TransactionOptions options,
                           absl::FunctionRef<absl::Status(Transaction&)> body);
+
+  // Whether the failure says nothing about the program, so that its caller may well try again.
+  static bool IsInterruption(const absl::Status& status);
 
   Transaction(const Transaction&) = delete;
   Transaction& operator=(const Transaction&) = delete;
@@ -106,6 +110,12 @@ class Transaction final : public ResourceAccess {
   absl::StatusOr<const Table*> ReadTable(const ResourceHandle& handle) override;
   absl::StatusOr<Table*> ChangeTable(const ResourceHandle& handle, const Table& empty) override;
 
+  ResourceHandle NewObject(std::string_view name, std::shared_ptr<ResourceObject> object) override;
+  absl::StatusOr<std::shared_ptr<const ResourceObject>> ReadObject(
+      const ResourceHandle& handle) override;
+  absl::StatusOr<std::shared_ptr<ResourceObject>> ChangeObject(
+      const ResourceHandle& handle) override;
+
  private:
   struct Entry {
     void Replace(std::shared_ptr<const ResourceState> replacement);
@@ -144,6 +154,11 @@ class Transaction final : public ResourceAccess {
   // Also requires that the resource exists and is of that kind.
   absl::StatusOr<Entry*> TouchExisting(const ResourceHandle& handle, bool writes,
                                        std::string_view kind);
+  absl::Status CheckStorable(const Cell& cell, const Tensor& value);
+  absl::StatusOr<std::shared_ptr<ResourceObject>> FindObject(const ResourceHandle& handle,
+                                                             bool writes);
+  void KeepOnlyObjectChanges();
+  void NoteHolder(const std::shared_ptr<Cell>& cell);
 
   TransactionOptions& options_;
   ResourceStore& store_;
@@ -156,6 +171,10 @@ class Transaction final : public ResourceAccess {
   // It has met a container that this replica does not have.
   bool is_misplaced_ = false;
   std::vector<std::string> listed_groups_;
+  // Marks the objects that it has made. Zero until the first.
+  uint64_t creator_ = 0;
+  // The anonymous cells that it may have given handles to hold, for the CycleCollector.
+  std::vector<std::weak_ptr<Cell>> holders_;
 };
 
 }  // namespace partita

@@ -1,5 +1,6 @@
 // Transaction's methods on variables.
 
+#include "kernels/ops/list.h"
 #include "kernels/tensor/errors.h"
 #include "server/state/transaction.h"
 #include "server/state/variable.h"
@@ -63,8 +64,23 @@ absl::StatusOr<Tensor> Transaction::TakeVariable(const ResourceHandle& handle) {
   return AsVariable(entry->draft).Take(*options_.allocator);
 }
 
+absl::Status Transaction::CheckStorable(const Cell& cell, const Tensor& value) {
+  const auto holds_dataset = [](const Variant& element) {
+    const auto* bag = dynamic_cast<const TensorBag*>(element.get());
+    return bag != nullptr && bag->HoldsDataset();
+  };
+  if (value.dtype() != DType::kVariant ||
+      std::ranges::none_of(value.values<Variant>(), holds_dataset) ||
+      store_.DurabilityOf(cell.container()) == Durability::kOff)
+    return absl::OkStatus();
+  return FailedPrecondition("variable '", cell.name(),
+                            "' is stored, and a dataset cannot be; use an anonymous variable, an "
+                            "isolated session, or a container whose durability is off");
+}
+
 absl::Status Transaction::AssignVariable(const ResourceHandle& handle, Tensor value) {
   ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
+  RETURN_IF_ERROR(CheckStorable(*entry->cell, value));
   if (!entry->kind().empty() && entry->kind() != DamagedState::kKind) {
     ASSIGN_OR_RETURN(const Tensor current, DescribeVariable(handle));
     if (current.dtype() != value.dtype()) {
@@ -100,13 +116,14 @@ absl::Status Transaction::WriteRows(const ResourceHandle& handle, std::span<cons
                                     const Tensor& values) {
   ASSIGN_OR_RETURN(Entry * entry, TouchExisting(handle, true, kVariable));
   if (values.size() == 0) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckStorable(*entry->cell, values));
   if (entry->draft != nullptr) {
     RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
-  } else if (AsVariable(entry->state).is_on_host()) {
+  } else if (AsVariable(entry->state).is_on_host() && !entry->state->MayHoldHandles()) {
     entry->draft = std::make_unique<VariableDraft>(
         std::static_pointer_cast<const VariableState>(entry->state));
   } else {
-    // Patches lie over host memory, so the variable moves there.
+    // Patches lie over host memory, so the variable moves there. Nor can they be traced.
     ASSIGN_OR_RETURN(Tensor whole, AsVariable(entry->state).ReadOnHost(*options_.allocator));
     entry->draft = std::make_unique<VariableDraft>(std::move(whole));
   }

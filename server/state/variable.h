@@ -24,6 +24,8 @@ class VariableState final : public ResourceState {
   ~VariableState() override;
 
   std::string_view kind() const override { return kKind; }
+  bool MayHoldHandles() const override { return CanHoldHandles(dtype()); }
+  void Trace(ReferenceTracer& tracer) const override { value_.Trace(tracer); }
 
   DType dtype() const { return value_.dtype(); }
   const Shape& shape() const { return value_.shape(); }

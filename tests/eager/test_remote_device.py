@@ -311,6 +311,41 @@ def test_a_mapped_function_may_have_an_iterator():
     assert [(got, want) for got, want in on_both(program)] == [(0, 0), (1, 1), (2, 2)]
 
 
+def test_a_mapped_function_may_read_another_iterator():
+    def program():
+        others = iter(Dataset.range(10, 20))
+        return list(Dataset.range(3).map(lambda x: x + next(others)))
+
+    assert [(got, want) for got, want in on_both(program)] == [(10, 10), (12, 12), (14, 14)]
+
+
+def draw(*_):
+    return tf.random.uniform([], 0, 10**6, tf.int32, seed=3)
+
+
+def twice(function):
+    traced = tf.function(function, autograph=False)
+    return traced(), traced()
+
+
+SEEDED_USES = {
+    "epochs": lambda d: [list(d), list(d)],
+    "repeat": lambda d: list(d.repeat(2)),
+    "zip": lambda d: list(Dataset.zip(d, d)),
+    "concatenate": lambda d: list(d.concatenate(d)),
+    "two iterators": lambda d: [next(each) for each in [iter(d), iter(d)] * 2],
+    "flat_map": lambda d: list(Dataset.range(2).flat_map(lambda _: d)),
+    "reduce": lambda d: twice(lambda: d.reduce(0, lambda total, x: total + x + 2 * draw())),
+    "single element": lambda d: twice(lambda: d.take(1).get_single_element()),
+}
+
+
+@pytest.mark.parametrize("use", SEEDED_USES)
+def test_a_seeded_op_in_a_mapped_function(use):
+    got, want = zip(*on_both(lambda: SEEDED_USES[use](Dataset.range(2).map(draw))), strict=True)
+    assert_array_equal(got, want)
+
+
 def test_a_seeded_op_goes_on_after_a_thousand_others():
     def program():
         first = tf.random.uniform([2], seed=31)
