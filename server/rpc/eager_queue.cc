@@ -2,6 +2,7 @@
 
 #include "formats/bytes.h"
 #include "formats/tensor_proto.h"
+#include "google/protobuf/wire_format_lite.h"
 #include "graph/client_rewrites.h"
 #include "graph/import.h"
 #include "server/rpc/tensorflow_values.h"
@@ -58,6 +59,31 @@ StoredGraph::Nodes NodesOf(const tf::eager::Operation& operation) {
 }
 
 }  // namespace
+
+bool IsRelease(int item_case) {
+  return item_case == QueueItem::kHandleToDecref || item_case == QueueItem::kRemoveFunction ||
+         item_case == QueueItem::kCleanupFunction;
+}
+
+bool HasOnlyReleases(google::protobuf::io::CodedInputStream& request) {
+  using Wire = google::protobuf::internal::WireFormatLite;
+  constexpr uint32_t kItemTag =
+      Wire::MakeTag(tf::eager::EnqueueRequest::kQueueFieldNumber, Wire::WIRETYPE_LENGTH_DELIMITED);
+  while (const uint32_t tag = request.ReadTag()) {
+    if (tag != kItemTag) {
+      if (!Wire::SkipField(&request, tag)) return false;
+      continue;
+    }
+    const auto limit = request.ReadLengthAndPushLimit();
+    // An item may have several fields, of which the last counts.
+    while (const uint32_t field = request.ReadTag()) {
+      if (!IsRelease(Wire::GetTagFieldNumber(field)) || !Wire::SkipField(&request, field))
+        return false;
+    }
+    if (!request.CheckEntireMessageConsumedAndPopLimit(limit)) return false;
+  }
+  return request.ConsumedEntireMessage();
+}
 
 absl::Status EagerQueue::Perform(QueueItem& item, tf::eager::QueueResponse& response) {
   switch (item.item_case()) {

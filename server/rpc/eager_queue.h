@@ -2,9 +2,15 @@
 #define PARTITA_SERVER_RPC_EAGER_QUEUE_H_
 
 #include "eager/eager.pb.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "server/session/eager_context.h"
 
 namespace partita {
+
+// Whether an item of that kind frees a tensor, a function or a step.
+bool IsRelease(int item_case);
+// Of a serialized EnqueueRequest. It reads no further than the first other item.
+bool HasOnlyReleases(google::protobuf::io::CodedInputStream& request);
 
 // Carries out the items of an eager client's queue, for one request.
 class EagerQueue {

@@ -45,9 +45,9 @@ class EagerAdapter {
     constexpr int64_t kMaxSeconds = int64_t{1} << 31;
     const std::chrono::seconds timeout(
         std::clamp<int64_t>(request.keep_alive_secs(), 0, kMaxSeconds));
-    RETURN_IF_ERROR(WithContext(
-        contexts_.open.Add(owner, absl::StrCat(request.context_id()), std::move(context), timeout),
-        "eager contexts"));
+    RETURN_IF_ERROR(WithContext(contexts_.open.Add(rpc.lessee(), absl::StrCat(request.context_id()),
+                                                   std::move(context), timeout),
+                                "eager contexts"));
     DescribeDevices(runtime_.devices().default_devices(), runtime_, task,
                     *response.mutable_device_attributes());
     return absl::OkStatus();
@@ -141,23 +141,30 @@ class EagerAdapter {
 
  private:
   absl::StatusOr<std::shared_ptr<EagerContext>> Find(const Rpc& rpc, uint64_t id) const {
-    if (auto context = contexts_.open.Find(rpc.caller->name(), absl::StrCat(id))) return context;
-    return Error(absl::StatusCode::kAborted, "there is no eager context ", id,
-                 ": it was closed, it has expired, or the daemon has restarted",
-                 runtime_.cluster() != nullptr
-                     ? absl::StrCat("; or it is on another replica. ", kAffinityAdvice)
-                     : "");
+    if (auto context = contexts_.open.Find(rpc.lessee(), absl::StrCat(id))) return context;
+    return Error(
+        absl::StatusCode::kAborted, "there is no eager context ", id,
+        ": it was closed, it has expired, it made way for another at --max_sessions after its "
+        "connection had closed, or the daemon has restarted",
+        runtime_.cluster() != nullptr
+            ? absl::StrCat("; or it is on another replica. ", kAffinityAdvice)
+            : "");
   }
 
   absl::Status Perform(Rpc& rpc, EagerContext& context, eager::EnqueueRequest& request,
                        eager::EnqueueResponse& response) {
     EagerQueue queue(runtime_, context, rpc.Context());
+    absl::Status status;
     for (eager::QueueItem& item : *request.mutable_queue()) {
-      // The method is offered when memory has run out, so that handles can be released.
-      if (!item.has_handle_to_decref() && !HeapGuard::Reset()) return HeapGuard::Exhausted();
-      RETURN_IF_ERROR(queue.Perform(item, *response.add_queue_response()));
+      // A release is never sent again, so it is carried out after a failure too, and when memory
+      // has run out.
+      if (!IsRelease(item.item_case())) {
+        if (status.ok() && !HeapGuard::Reset()) status = HeapGuard::Exhausted();
+        if (!status.ok()) continue;
+      }
+      status.Update(queue.Perform(item, *response.add_queue_response()));
     }
-    return absl::OkStatus();
+    return status;
   }
 
   Runtime& runtime_;
@@ -173,14 +180,18 @@ std::vector<Service> MakeEagerServices(Runtime& runtime, EagerContexts& contexts
               .Add("UpdateContext", Role::kWrite, &EagerAdapter::UpdateContext)
               .Add("Enqueue", Role::kWrite, &EagerAdapter::Enqueue)
               .AsRelief()
+              .NeverShed(HasOnlyReleases)
               .AddStream("StreamingEnqueue", Role::kWrite, &EagerAdapter::EnqueueInStream)
               .AsRelief()
+              .NeverShed(HasOnlyReleases)
               .Add("WaitQueueDone", Role::kWrite, &EagerAdapter::WaitQueueDone)
               .Add("RunComponentFunction", Role::kWrite, &EagerAdapter::RunComponentFunction)
               .Add("KeepAlive", Role::kWrite, &EagerAdapter::KeepAlive)
               .AsRelief()
+              .NeverShed()
               .Add("CloseContext", Role::kWrite, &EagerAdapter::CloseContext)
               .AsRelief()
+              .NeverShed()
               .Build(),
           ServiceBuilder("tensorflow.WorkerService", adapter)
               .Add("GetStatus", Role::kWrite, &EagerAdapter::GetStatus)

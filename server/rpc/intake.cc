@@ -40,12 +40,15 @@ void Intake::Door::Submit(Rpc& rpc, size_t bytes, Task body,
   if (access_.is_public && bytes > kMaxPublicBytes)
     return then(ResourceExhausted("this method takes at most ", kMaxPublicBytes, " bytes"));
   rpc.arrival = Clock::now();
+  // There it neither waits behind the caller's calls nor fills their queue.
+  if (rpc.is_never_shed) rpc.lane += "/never-shed";
   if (access_.role != Role::kAdmin && intake_.limits_.call_time.count() > 0) {
     rpc.limited.emplace().set_parents(&rpc.client, &rpc.client);
     rpc.limited->LimitTo(intake_.limits_.call_time);
   }
   intake_.admission_.Submit(rpc.lane, {.bytes = bytes,
                                        .cancellation = &rpc.cancellation(),
+                                       .may_be_shed = !rpc.is_never_shed,
                                        .body = std::move(body),
                                        .then = std::move(then)});
 }
@@ -55,7 +58,7 @@ absl::Status Intake::Door::Limit(Rpc& rpc, absl::FunctionRef<absl::Status()> han
   if (!rpc.start) {
     if (!has_memory && !access_.is_relief) return HeapGuard::Exhausted();
     // Its caller may have left while it was queued.
-    RETURN_IF_ERROR(rpc.cancellation().Check());
+    if (!rpc.is_never_shed) RETURN_IF_ERROR(rpc.cancellation().Check());
     rpc.start = Clock::now();
   }
   std::optional<CallBudget> budget;

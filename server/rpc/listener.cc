@@ -22,6 +22,9 @@ namespace {
 
 // A peer that acknowledges nothing for this long is gone, and its replies are freed.
 constexpr int kSilenceMilliseconds = 20'000;
+// The kernel probes a silent peer, so that the connection of a host that has vanished closes too.
+constexpr int kProbeAfterSeconds = 60;
+constexpr int kProbeEverySeconds = 5;
 // How long to wait for descriptors or memory to come free.
 constexpr std::chrono::milliseconds kAcceptPause(100);
 constexpr std::chrono::seconds kHandshakeLimit(10);
@@ -50,6 +53,9 @@ std::string HostOf(const sockaddr* address, socklen_t size) {
 void TuneConnection(const Descriptor& connection) {
   SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
   SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
+  SetOption(connection, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(connection, IPPROTO_TCP, TCP_KEEPIDLE, kProbeAfterSeconds);
+  SetOption(connection, IPPROTO_TCP, TCP_KEEPINTVL, kProbeEverySeconds);
 }
 
 bool Listener::IsLoopback(const std::string& host) {

@@ -73,7 +73,7 @@ class MasterAdapter {
     ASSIGN_OR_RETURN(ImportedGraph graph,
                      ImportGraph(std::move(*request.mutable_graph_def()), runtime_.allocator()));
     ASSIGN_OR_RETURN(const SessionManager::Opened opened,
-                     sessions_.Open(std::move(graph), options));
+                     sessions_.Open(std::move(graph), options, rpc.connection.get()));
     response.set_session_handle(opened.handle);
     response.set_graph_version(opened.graph_version);
     return absl::OkStatus();
@@ -173,7 +173,7 @@ class MasterAdapter {
  private:
   template <typename Request>
   absl::StatusOr<std::shared_ptr<Session>> SessionOf(const Rpc& rpc, const Request& request) const {
-    return sessions_.Find(request.session_handle(), rpc.caller->name());
+    return sessions_.Find(request.session_handle(), rpc.lessee());
   }
 
   absl::Status TryStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
@@ -249,6 +249,7 @@ Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
       .Add("PartialRunSetup", Role::kWrite, &MasterAdapter::PartialRunSetup)
       .Add("CloseSession", Role::kWrite, &MasterAdapter::CloseSession)
       .AsRelief()
+      .NeverShed()
       .Add("ListDevices", Role::kWrite, &MasterAdapter::ListDevices)
       .Add("Reset", Role::kWrite, &MasterAdapter::Reset)
       .AsRelief()
@@ -256,6 +257,7 @@ Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
       .Add("RunCallable", Role::kWrite, &MasterAdapter::RunCallable)
       .Add("ReleaseCallable", Role::kWrite, &MasterAdapter::ReleaseCallable)
       .AsRelief()
+      .NeverShed()
       .Build();
 }
 

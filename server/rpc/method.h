@@ -12,12 +12,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/message.h"
 #include "kernels/ops/cancellation.h"
 #include "kernels/tensor/errors.h"
 #include "kernels/tensor/tensor.h"
 #include "server/rpc/guard/caller.h"
 #include "server/session/callable.h"
+#include "server/session/leases.h"
 
 namespace partita {
 
@@ -47,6 +49,7 @@ struct Visit {
 // One request in progress. A stream has one for all of its requests.
 struct Rpc : Visit {
   const Cancellation& cancellation() const { return limited ? *limited : client; }
+  Lessee lessee() const { return {.owner = caller->name(), .connection = connection.get()}; }
   // For the handler's calls.
   CallContext Context() {
     return {.cancellation = &cancellation(),
@@ -56,6 +59,10 @@ struct Rpc : Visit {
             .referral = referral ? &*referral : nullptr};
   }
 
+  // Null over HTTP.
+  std::shared_ptr<ClientConnection> connection;
+  // It is carried out however long it has waited, and also if its client has left. See Method.
+  bool is_never_shed = false;
   // Has the client's deadline, and is cancelled if the client leaves.
   Cancellation client;
   // A child of that, if the daemon has a time limit of its own for the request.
@@ -83,6 +90,8 @@ struct Access {
 };
 
 struct Method {
+  using RequestFilter = bool (*)(google::protobuf::io::CodedInputStream&);
+
   // Such as "/partita.v1.Partita/Run".
   std::string path;
   Access access;
@@ -93,6 +102,9 @@ struct Method {
   bool is_stream = false;
   // It needs nothing that an earlier request has left on this replica.
   bool is_forwardable = false;
+  // Picks the requests that take little time and that clients do not send again, so that shedding
+  // one would leak or lose what they have opened. Null if there are none.
+  RequestFilter is_never_shed = nullptr;
   // Writes a failed call's status into an empty response. Without it, a failure ends the stream.
   std::function<void(const absl::Status&, google::protobuf::Message&)> report_failure;
 };
@@ -147,6 +159,15 @@ class ServiceBuilder {
   // Of the method that was added last. See Access.
   ServiceBuilder& AsRelief() {
     service_.back().access.is_relief = true;
+    return *this;
+  }
+
+  // Of the method that was added last. See Method.
+  ServiceBuilder& NeverShed(Method::RequestFilter filter =
+                                [](google::protobuf::io::CodedInputStream& /*any*/) {
+                                  return true;
+                                }) {
+    service_.back().is_never_shed = filter;
     return *this;
   }
 

@@ -4,11 +4,11 @@
 #include <mutex>
 #include <new>
 
-#include "absl/strings/strip.h"
 #include "grpcpp/impl/proto_utils.h"
 #include "grpcpp/support/proto_buffer_reader.h"
 #include "kernels/tensor/errors.h"
 #include "kernels/tensor/heap_guard.h"
+#include "server/rpc/socket_endpoint.h"
 
 namespace partita {
 namespace {
@@ -27,15 +27,10 @@ grpc::Status ToGrpc(const absl::Status& status) {
           FitMessage(status.message(), kMaxStatusBytes)};
 }
 
-// From such as "ipv4:10.0.0.1:4711" or "ipv6:%5B::1%5D:4711", as Socket::host gives it.
-std::string HostOfPeer(std::string_view peer) {
-  if (!absl::ConsumePrefix(&peer, "ipv4:") && !absl::ConsumePrefix(&peer, "ipv6:%5B"))
-    return "local";
-  return std::string(absl::StripSuffix(peer.substr(0, peer.rfind(':')), "%5D"));
-}
-
-void AdoptClient(const grpc::CallbackServerContext& context, Rpc& rpc) {
-  rpc.peer = HostOfPeer(context.peer());
+void AdoptClient(const Intake& intake, const grpc::CallbackServerContext& context, Rpc& rpc) {
+  Peer peer = ParsePeer(context.peer());
+  rpc.peer = std::move(peer.host);
+  rpc.connection = intake.connections()->Find(peer.connection_id);
   rpc.deadline = context.deadline();
   if (rpc.deadline != std::chrono::system_clock::time_point::max())
     rpc.client.LimitTo(rpc.deadline - std::chrono::system_clock::now());
@@ -59,6 +54,16 @@ absl::Status Identify(const Route& route, const grpc::CallbackServerContext& con
   // The caller's own lane may be full of calls that wait for the replica that has sent this.
   if (route.is_for_peers) rpc.lane += "/forwarded";
   return status;
+}
+
+bool IsNeverShed(const Method& method, grpc::ByteBuffer& request) {
+  // Releases are small, and this runs on a thread that reads requests.
+  constexpr size_t kMaxBytes = 1 << 20;
+  if (method.is_never_shed == nullptr || !request.Valid() || request.Length() > kMaxBytes)
+    return false;
+  grpc::ProtoBufferReader reader(&request);
+  google::protobuf::io::CodedInputStream stream(&reader);
+  return method.is_never_shed(stream);
 }
 
 // Cord fields share their bytes with the buffer, here and in parsing.
@@ -163,13 +168,14 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
   UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
             grpc::ByteBuffer& reply)
       : route_(route), intake_(route.door.intake()), context_(context), reply_(reply) {
-    AdoptClient(context, rpc_);
+    AdoptClient(intake_, context, rpc_);
     status_ = intake_.calls().Admit() ? Identify(route_, context, rpc_) : ShuttingDown();
     if (!status_.ok()) {
       Reply();
       return;
     }
     rpc_.allows_sequel = true;
+    rpc_.is_never_shed = IsNeverShed(route_.method, request);
     route_.door.Submit(
         rpc_, request.Length(),
         [this, &request] { status_ = exchange_.Answer(rpc_, request, reply_); },
@@ -227,7 +233,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
  public:
   CallStream(const Route& route, grpc::CallbackServerContext& context)
       : route_(route), intake_(route.door.intake()), context_(context) {
-    AdoptClient(context, rpc_);
+    AdoptClient(intake_, context, rpc_);
     if (const absl::Status status = Admit(); !status.ok()) ending_ = status;
     Advance(Lock(mutex_));
   }
@@ -239,6 +245,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
       intake_.calls().Leave();
       return EndInput(std::move(status));
     }
+    rpc_.is_never_shed = IsNeverShed(route_.method, request_);
     route_.door.Submit(
         rpc_, request_.Length(),
         [this] { status_ = Exchange(route_).Answer(rpc_, request_, answer_); },

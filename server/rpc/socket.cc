@@ -24,12 +24,18 @@ absl::StatusOr<size_t> PlainOutcome(ssize_t count) {
                "the connection failed: ", std::generic_category().message(errno));
 }
 
+uint64_t NewConnectionId() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
 }  // namespace
 
 Socket::Socket(Descriptor descriptor, std::string host, std::shared_ptr<Connections> connections)
     : descriptor_(std::move(descriptor)),
       host_(std::move(host)),
-      connections_(std::move(connections)) {}
+      connections_(std::move(connections)),
+      client_(std::make_shared<ClientConnection>(NewConnectionId())) {}
 
 Socket::~Socket() { connections_->Forget(*this); }
 
@@ -91,6 +97,7 @@ absl::StatusOr<size_t> Socket::Send(std::span<iovec> pieces) {
 
 void Socket::ShutDown() {
   is_shut_down_ = true;
+  client_->NoteClosed();
   shutdown(descriptor(), SHUT_RDWR);
 }
 

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "formats/descriptor.h"
 #include "server/rpc/guard/tls.h"
+#include "server/session/client_connection.h"
 
 namespace partita {
 
@@ -35,6 +36,7 @@ class Socket {
   int descriptor() const { return descriptor_.get(); }
   // The client's address, without its port.
   const std::string& host() const { return host_; }
+  const std::shared_ptr<ClientConnection>& client() const { return client_; }
 
   // Before any other use.
   void UseTls(Tls::Connection tls) { tls_ = std::move(tls); }
@@ -63,6 +65,7 @@ class Socket {
   const Descriptor descriptor_;
   const std::string host_;
   const std::shared_ptr<Connections> connections_;
+  const std::shared_ptr<ClientConnection> client_;
   std::mutex tls_mutex_;
   Tls::Connection tls_{nullptr, nullptr};
 

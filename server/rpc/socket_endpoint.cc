@@ -1,10 +1,14 @@
 #include "server/rpc/socket_endpoint.h"
 
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "grpc/support/alloc.h"
 #include "kernels/tensor/errors.h"
 #include "server/rpc/guard/stream_count.h"
@@ -102,6 +106,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       } else if (status.ok()) {
         self->Read(buffer, std::move(done));
       } else {
+        self->socket_->client()->NoteClosed();
         done(status);
       }
     };
@@ -148,10 +153,21 @@ EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query)
   return {reinterpret_cast<const sockaddr*>(&address), size};
 }
 
+// The peer's address is all that gRPC tells a call of its connection. The real one does not tell
+// connections apart, since ports are reused and Unix sockets have none. So gRPC gets the path
+// ID@HOST.
+EventEngine::ResolvedAddress NameOf(const Socket& socket) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  absl::StrCat(socket.client()->id(), "@", socket.host())
+      .copy(address.sun_path, sizeof(address.sun_path) - 1);
+  return {reinterpret_cast<const sockaddr*>(&address), sizeof(address)};
+}
+
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
   SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
-      : peer_(AddressOf(socket->descriptor(), getpeername)),
+      : peer_(side == Side::kServer ? NameOf(*socket)
+                                    : AddressOf(socket->descriptor(), getpeername)),
         local_(AddressOf(socket->descriptor(), getsockname)),
         connection_(std::make_shared<Connection>(std::move(socket), loop, side)) {}
 
@@ -180,6 +196,13 @@ class SocketEndpoint final : public EventEngine::Endpoint {
 };
 
 }  // namespace
+
+Peer ParsePeer(std::string_view uri) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(absl::StripPrefix(uri, "unix:"), absl::MaxSplits('@', 1));
+  Peer peer{.host = std::string(parts.second)};
+  return absl::SimpleAtoi(parts.first, &peer.connection_id) ? peer : Peer();
+}
 
 std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
                                                           EventLoop& loop, Side side) {

@@ -2,6 +2,8 @@
 #define PARTITA_SERVER_RPC_SOCKET_ENDPOINT_H_
 
 #include <memory>
+#include <string>
+#include <string_view>
 
 #include "grpc/event_engine/event_engine.h"
 #include "server/rpc/event_loop.h"
@@ -10,6 +12,15 @@
 namespace partita {
 
 enum class Side : uint8_t { kServer, kClient };
+
+struct Peer {
+  // See Connections::Find.
+  uint64_t connection_id = 0;
+  std::string host;
+};
+
+// From what gRPC gives as the peer of a call that came through one of these endpoints.
+Peer ParsePeer(std::string_view uri);
 
 // Lets gRPC read and write a connected, non-blocking TCP socket on the loop.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(

@@ -1,7 +1,6 @@
 #ifndef PARTITA_SERVER_SESSION_LEASES_H_
 #define PARTITA_SERVER_SESSION_LEASES_H_
 
-#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -12,8 +11,11 @@
 #include <thread>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "kernels/ops/cancellation.h"
 #include "kernels/tensor/errors.h"
+#include "server/session/client_connection.h"
 
 namespace partita {
 
@@ -30,119 +32,83 @@ struct SessionLimits {
   std::function<void()> tidy = [] {};
 };
 
+// Who asks for a session or an eager context.
+struct Lessee {
+  std::string_view owner;
+  // Null for a caller within the process, which counts as connected for good.
+  ClientConnection* connection = nullptr;
+};
+
 // What clients have opened, and may never close: sessions or eager contexts. Each has an owner, and
-// does not exist for anyone else. Closing one cancels its `lifetime()`. Thread-safe.
-template <typename T>
-class Leases {
+// does not exist for anyone else. It is abandoned while all the connections that have used it are
+// closed. Closing one cancels its lifetime. Thread-safe.
+class UntypedLeases {
  public:
-  explicit Leases(SessionLimits limits) : limits_(std::move(limits)) {}
-
-  ~Leases() {
-    {
-      const std::lock_guard lock(mutex_);
-      is_stopping_ = true;
-    }
-    changed_.notify_all();
-    if (reaper_.joinable()) reaper_.join();
-  }
-
-  // A `timeout` above zero may shorten the usual one.
-  absl::Status Add(std::string_view owner, std::string_view name, std::unique_ptr<T> item,
-                   std::chrono::milliseconds timeout = {}) {
-    const auto entry = std::make_shared<Entry>(std::move(item), kForEver);
-    for (const std::chrono::milliseconds limit : {timeout, limits_.idle_timeout}) {
-      if (limit.count() > 0) entry->timeout = std::min(entry->timeout, limit);
-    }
-    const std::lock_guard lock(mutex_);
-    const auto is_own = [&](const auto& each) { return each.first.first == owner; };
-    if (std::ranges::count_if(entries_, is_own) >= limits_.max_sessions)
-      return ResourceExhausted(limits_.max_sessions,
-                               " are open, which is --max_sessions; close some");
-    if (!entries_.emplace(Key(owner, name), entry).second)
-      return AlreadyExists("'", name, "' is open already");
-    if (!reaper_.joinable()) reaper_ = std::thread([this] { Expire(); });
-    if (entry->Expiry() < next_expiry_) changed_.notify_all();
-    return absl::OkStatus();
-  }
-
-  // Null if there is none. It is not idle while the pointer is held.
-  std::shared_ptr<T> Find(std::string_view owner, std::string_view name) const {
-    const std::lock_guard lock(mutex_);
-    const auto found = entries_.find(Key(owner, name));
-    if (found == entries_.end()) return nullptr;
-    ++found->second->users;
-    return {found->second->item.get(), [entry = found->second](T* /*item*/) {
-              entry->last_use = Clock::now();
-              --entry->users;
-            }};
-  }
+  explicit UntypedLeases(SessionLimits limits);
+  ~UntypedLeases();
 
   // Whether there was one.
-  bool Close(std::string_view owner, std::string_view name) {
-    return CloseIf(
-        [wanted = Key(owner, name)](const Key& key, const Entry&) { return key == wanted; });
-  }
-  void CloseAll(std::string_view owner) {
-    CloseIf([&](const Key& key, const Entry&) { return key.first == owner; });
-  }
+  bool Close(std::string_view owner, std::string_view name);
+  void CloseAll(std::string_view owner);
+  size_t size() const;
 
-  size_t size() const {
-    const std::lock_guard lock(mutex_);
-    return entries_.size();
-  }
+ protected:
+  absl::Status AddUntyped(const Lessee& lessee, std::string_view name, std::shared_ptr<void> item,
+                          Cancellation& lifetime, std::chrono::milliseconds timeout);
+  std::shared_ptr<void> FindUntyped(const Lessee& lessee, std::string_view name);
 
  private:
   using Clock = std::chrono::steady_clock;
-  // The owner and the name.
-  using Key = std::pair<std::string, std::string>;
-  static constexpr std::chrono::years kForEver{100};
-
-  struct Entry {
-    Clock::time_point Expiry() const {
-      return (users > 0 ? Clock::now() : last_use.load()) + timeout;
-    }
-
-    const std::unique_ptr<T> item;
-    std::chrono::milliseconds timeout;
-    std::atomic<int> users = 0;
-    std::atomic<Clock::time_point> last_use = Clock::now();
+  struct Entry;
+  struct ClosedConnections;
+  // A use does not reorder these, so a key may be too early. Whoever reads the first corrects it.
+  using ByTime = std::multimap<Clock::time_point, Entry*>;
+  struct Owner {
+    absl::flat_hash_map<std::string, std::shared_ptr<Entry>> entries;
+    // By their last use.
+    ByTime abandoned;
   };
 
-  bool CloseIf(absl::FunctionRef<bool(const Key&, const Entry&)> condition) {
-    // They are destroyed after the lock is released.
-    std::vector<std::shared_ptr<Entry>> closed;
-    const std::lock_guard lock(mutex_);
-    return std::erase_if(entries_, [&](const auto& each) {
-             if (!condition(each.first, *each.second)) return false;
-             closed.emplace_back(each.second)->item->lifetime().Cancel();
-             return true;
-           }) > 0;
-  }
+  void Expire();
 
-  void Expire() {
-    std::unique_lock lock(mutex_);
-    while (!is_stopping_) {
-      next_expiry_ = Clock::now() + 2 * kForEver;
-      for (const auto& [key, entry] : entries_)
-        next_expiry_ = std::min(next_expiry_, entry->Expiry());
-      changed_.wait_until(lock, next_expiry_);
-      lock.unlock();
-      if (CloseIf([now = Clock::now()](const Key&, const Entry& entry) {
-            return entry.Expiry() <= now;
-          }))
-        limits_.tidy();
-      lock.lock();
-    }
-  }
+  // These need the mutex. The entries that they return are to be destroyed after it is released.
+  const std::shared_ptr<Entry>* Lookup(std::string_view owner, std::string_view name) const;
+  void Attach(Entry& entry, ClientConnection* connection);
+  void DetachClosedConnections();
+  std::shared_ptr<Entry> Remove(Entry& entry);
+  // Null if all are in use.
+  static Entry* LongestIdle(ByTime& abandoned);
 
   const SessionLimits limits_;
   mutable std::mutex mutex_;
-  std::map<Key, std::shared_ptr<Entry>> entries_;
-  Clock::time_point next_expiry_;
+  std::map<std::string, Owner, std::less<>> owners_;
+  ByTime by_expiry_;
+  // Has every connection whose closing will be reported, also if its entries are gone.
+  absl::flat_hash_map<uint64_t, absl::flat_hash_set<Entry*>> by_connection_;
+  const std::shared_ptr<ClosedConnections> closed_connections_;
   bool is_stopping_ = false;
   std::condition_variable changed_;
   // Started with the first entry.
   std::thread reaper_;
+};
+
+template <typename T>
+class Leases : public UntypedLeases {
+ public:
+  using UntypedLeases::UntypedLeases;
+
+  // At the owner's limit, it closes the one that has been idle longest of those that are abandoned
+  // and not in use. A `timeout` above zero may shorten the usual one.
+  absl::Status Add(const Lessee& lessee, std::string_view name, std::unique_ptr<T> item,
+                   std::chrono::milliseconds timeout = {}) {
+    Cancellation& lifetime = item->lifetime();
+    return AddUntyped(lessee, name, std::move(item), lifetime, timeout);
+  }
+
+  // Null if there is none. It is in use while the pointer is held.
+  std::shared_ptr<T> Find(const Lessee& lessee, std::string_view name) {
+    return std::static_pointer_cast<T>(FindUntyped(lessee, name));
+  }
 };
 
 }  // namespace partita

@@ -29,25 +29,28 @@ absl::Status NoSuchSession(std::string_view handle, const Cluster* cluster) {
     }
   }
   return Error(absl::StatusCode::kAborted, "there is no session '", handle,
-               "': it was closed or reset, it was idle for too long, or the daemon has restarted");
+               "': it was closed or reset, it was idle for too long, it made way for another at "
+               "--max_sessions after its connection had closed, or the daemon has restarted");
 }
 
 }  // namespace
 
 absl::StatusOr<SessionManager::Opened> SessionManager::Open(ImportedGraph graph,
-                                                            const SessionOptions& options) {
+                                                            const SessionOptions& options,
+                                                            ClientConnection* connection) {
   ASSIGN_OR_RETURN(DeviceSet devices, runtime_.devices().WithCpus(options.cpu_devices));
   Opened opened{.handle = NewHandle(runtime_.cluster())};
   auto session = std::make_unique<Session>(runtime_, opened.handle, std::move(devices), options);
   ASSIGN_OR_RETURN(opened.graph_version, session->Extend(std::move(graph), 0));
-  RETURN_IF_ERROR(
-      WithContext(sessions_.Add(options.owner, opened.handle, std::move(session)), "sessions"));
+  RETURN_IF_ERROR(WithContext(sessions_.Add({.owner = options.owner, .connection = connection},
+                                            opened.handle, std::move(session)),
+                              "sessions"));
   return opened;
 }
 
 absl::StatusOr<std::shared_ptr<Session>> SessionManager::Find(std::string_view handle,
-                                                              std::string_view owner) const {
-  if (std::shared_ptr<Session> session = sessions_.Find(owner, handle)) return session;
+                                                              const Lessee& lessee) {
+  if (std::shared_ptr<Session> session = sessions_.Find(lessee, handle)) return session;
   return NoSuchSession(handle, runtime_.cluster());
 }
 

@@ -21,11 +21,11 @@ class SessionManager {
   explicit SessionManager(Runtime& runtime, SessionLimits limits = {})
       : runtime_(runtime), sessions_(std::move(limits)) {}
 
-  absl::StatusOr<Opened> Open(ImportedGraph graph, const SessionOptions& options);
+  absl::StatusOr<Opened> Open(ImportedGraph graph, const SessionOptions& options,
+                              ClientConnection* connection = nullptr);
   // ABORTED if there is none, which TensorFlow's clients take as a cue to reconnect. The session is
   // not idle while the pointer is held.
-  absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view handle,
-                                                std::string_view owner = "") const;
+  absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view handle, const Lessee& lessee = {});
   // Cancels the session's calls.
   absl::Status Close(std::string_view handle, std::string_view owner = "");
 

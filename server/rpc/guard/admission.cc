@@ -42,7 +42,9 @@ void Admission::Submit(const std::string& caller, Job job) {
   const Clock::time_point now = Clock::now();
   std::unique_lock lock(mutex_);
   const Lanes::iterator lane = lanes_.try_emplace(caller).first;
-  if (absl::Status refusal = CheckRoom(lane->second, job.bytes, now); !refusal.ok()) {
+  absl::Status refusal =
+      job.may_be_shed ? CheckRoom(lane->second, job.bytes, now) : absl::OkStatus();
+  if (!refusal.ok()) {
     ++shed_;
     lock.unlock();
     job.then(std::move(refusal));
@@ -120,6 +122,10 @@ void Admission::Sweep() {
     const auto lane = next++;
     Tickets& queued = lane->second.queued;
     for (auto ticket = queued.begin(); ticket != queued.end();) {
+      if (!ticket->job.may_be_shed) {
+        ++ticket;
+        continue;
+      }
       absl::Status verdict = ticket->job.cancellation->Check();
       if (verdict.ok() && ticket->arrival < cutoff) {
         verdict = Overloaded("the call has waited for --max_queue_time");

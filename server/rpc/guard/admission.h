@@ -35,6 +35,8 @@ class Admission {
   struct Job {
     size_t bytes = 0;
     const Cancellation* cancellation = nullptr;
+    // If not, it stays queued until it runs. The connections' limit on bytes bounds such jobs.
+    bool may_be_shed = true;
     // May block.
     Task body;
     // Gets OK after the body, or else why that did not run. It must not block.

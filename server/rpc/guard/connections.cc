@@ -1,6 +1,7 @@
 #include "server/rpc/guard/connections.h"
 
-#include "absl/container/flat_hash_map.h"
+#include <ranges>
+
 #include "kernels/tensor/heap_guard.h"
 
 namespace partita {
@@ -16,8 +17,16 @@ std::shared_ptr<Socket> Connections::Adopt(Descriptor descriptor, std::string ho
       std::make_shared<Socket>(std::move(descriptor), std::move(host), shared_from_this());
   const std::lock_guard lock(mutex_);
   if (sockets_.size() >= limits_.connections) MakeRoomForConnection();
-  sockets_.insert(socket.get());
+  sockets_.emplace(socket->client()->id(), socket.get());
   return socket;
+}
+
+std::shared_ptr<ClientConnection> Connections::Find(uint64_t id) const {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = sockets_.find(id); found != sockets_.end()) return found->second->client();
+  auto gone = std::make_shared<ClientConnection>(id);
+  gone->NoteClosed();
+  return gone;
 }
 
 Connections::Counts Connections::counts() const {
@@ -27,17 +36,17 @@ Connections::Counts Connections::counts() const {
 
 void Connections::ShutDownAll() {
   const std::lock_guard lock(mutex_);
-  for (Socket* socket : sockets_) socket->ShutDown();
+  for (Socket* socket : std::views::values(sockets_)) socket->ShutDown();
 }
 
 void Connections::MakeRoomForConnection() {
   absl::flat_hash_map<std::string_view, int> by_host;
-  for (const Socket* socket : sockets_) ++by_host[socket->host()];
+  for (const Socket* socket : std::views::values(sockets_)) ++by_host[socket->host()];
   // Of the host that has most, the one that has been silent longest.
   const auto claim = [&](const Socket* socket) {
     return std::pair(-by_host[socket->host()], socket->last_heard_.load());
   };
-  Evict(*std::ranges::min(sockets_, {}, claim), "there are --max_connections");
+  Evict(*std::ranges::min(std::views::values(sockets_), {}, claim), "there are --max_connections");
 }
 
 void Connections::Hold(size_t bytes) {
@@ -48,7 +57,7 @@ void Connections::Hold(size_t bytes) {
   // What evicted connections hold is about to be freed.
   size_t total = 0;
   Socket* largest = nullptr;
-  for (Socket* socket : sockets_) {
+  for (Socket* socket : std::views::values(sockets_)) {
     total += socket->held_;
     if (largest == nullptr || socket->held_ > largest->held_) largest = socket;
   }
@@ -59,14 +68,14 @@ void Connections::Hold(size_t bytes) {
 
 void Connections::Evict(Socket& socket, std::string_view reason) {
   socket.ShutDown();
-  sockets_.erase(&socket);
+  sockets_.erase(socket.client()->id());
   ++evicted_;
   log_.Warn("closed a connection", {{"peer", socket.host()}, {"reason", std::string(reason)}});
 }
 
 void Connections::Forget(Socket& socket) {
   const std::lock_guard lock(mutex_);
-  sockets_.erase(&socket);
+  sockets_.erase(socket.client()->id());
 }
 
 }  // namespace partita

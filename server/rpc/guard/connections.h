@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "server/rpc/log.h"
 #include "server/rpc/socket.h"
 
@@ -29,6 +29,8 @@ class Connections : public std::enable_shared_from_this<Connections> {
   explicit Connections(Limits limits) : limits_(limits) {}
 
   std::shared_ptr<Socket> Adopt(Descriptor descriptor, std::string host);
+  // Never null: one that is gone is given as closed.
+  std::shared_ptr<ClientConnection> Find(uint64_t id) const;
   Counts counts() const;
   void ShutDownAll();
 
@@ -46,8 +48,8 @@ class Connections : public std::enable_shared_from_this<Connections> {
   const Limits limits_;
   std::atomic<size_t> held_ = 0;
   mutable std::mutex mutex_;
-  // Those that have been evicted are not among them.
-  absl::flat_hash_set<Socket*> sockets_;
+  // By their connection's id. Those that have been evicted are not among them.
+  absl::flat_hash_map<uint64_t, Socket*> sockets_;
   int64_t evicted_ = 0;
   SparingLog log_;
 };
