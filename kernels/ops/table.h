@@ -52,9 +52,10 @@ class Table {
   // A scalar key is its element's bytes. Other keys and all values are their
   // tensor's, as TensorToBytes gives them.
   struct Entry {
-    size_t hash = 0;
     std::string key;
     std::string value;
+    // The last compaction of the stored table that has kept it. Only the storing thread uses it.
+    mutable uint64_t kept_by = 0;
   };
   struct Change {
     std::shared_ptr<const Entry> entry;
@@ -73,10 +74,13 @@ class Table {
   int64_t size() const { return size_; }
   // Roughly the memory that it takes.
   int64_t byte_size() const { return byte_size_; }
+  // Of its keys and values alone.
+  int64_t content_bytes() const;
   // How many buckets a dense table has grown to, or 0. It is not stored.
   int64_t buckets() const { return buckets_; }
   void set_buckets(int64_t buckets) { buckets_ = buckets; }
 
+  const Entry* FindEntry(std::string_view key) const;
   const std::string* Find(std::string_view key) const;
   void ForEach(absl::FunctionRef<void(const Entry&)> visit) const;
 
@@ -85,7 +89,7 @@ class Table {
   void Clear();
 
   // What has changed since it was branched, in order. Nothing if it was made
-  // empty since, or never branched.
+  // empty since, never branched, or changed so much that it is as cheap to take whole.
   std::optional<std::vector<Change>> TakeChanges() { return std::exchange(changes_, std::nullopt); }
 
   // Keys and values as tensors. Put's `values` hold one value for each key.

@@ -74,6 +74,13 @@ struct Table::Node {
       children[ChildOf(slot.hash, depth)]->slots.push_back(std::move(slot));
   }
   void Visit(absl::FunctionRef<void(const Entry&)> visit) const {
+    // Entries lie all over memory, so their cache misses had better overlap.
+    for (const auto& child : children) {
+      for (const Slot& slot : child->slots) {
+        __builtin_prefetch(&slot.entry->key);
+        __builtin_prefetch(&slot.entry->value);
+      }
+    }
     for (const Slot& slot : slots) visit(*slot.entry);
     for (const auto& child : children) child->Visit(visit);
   }
@@ -96,13 +103,20 @@ Table Table::Branch() const {
   return branch;
 }
 
-const std::string* Table::Find(std::string_view key) const {
+int64_t Table::content_bytes() const { return byte_size_ - size_ * kOverheadPerEntry; }
+
+const Table::Entry* Table::FindEntry(std::string_view key) const {
   const size_t hash = HashOf(key);
   const Node* node = root_.get();
   for (int depth = 0; !node->children.empty(); ++depth)
     node = node->children[ChildOf(hash, depth)].get();
   const size_t position = node->PositionOf(hash, key);
-  return position < node->slots.size() ? &node->slots[position].entry->value : nullptr;
+  return position < node->slots.size() ? node->slots[position].entry.get() : nullptr;
+}
+
+const std::string* Table::Find(std::string_view key) const {
+  const Entry* entry = FindEntry(key);
+  return entry != nullptr ? &entry->value : nullptr;
 }
 
 void Table::ForEach(absl::FunctionRef<void(const Entry&)> visit) const { root_->Visit(visit); }
@@ -123,8 +137,8 @@ Table::Node& Table::OwnLeaf(size_t hash) {
 
 void Table::Put(std::string key, std::string value) {
   const size_t hash = HashOf(key);
-  auto entry = std::make_shared<const Entry>(
-      Entry{.hash = hash, .key = std::move(key), .value = std::move(value)});
+  auto entry =
+      std::make_shared<const Entry>(Entry{.key = std::move(key), .value = std::move(value)});
   if (changes_) changes_->push_back({.entry = entry});
   byte_size_ += BytesOf(*entry);
   Node& leaf = OwnLeaf(hash);
@@ -136,8 +150,8 @@ void Table::Put(std::string key, std::string value) {
     byte_size_ -= BytesOf(*leaf.slots[position].entry);
     leaf.slots[position].entry = std::move(entry);
   }
-  // Writing the whole table is then no more work, and the list stays bounded.
-  if (changes_ && std::ssize(*changes_) > size_ + std::ssize(leaf.slots)) changes_.reset();
+  // Writing the whole table is then little more work, and the list stays bounded.
+  if (changes_ && changes_->size() > size_ - size_ / 4 + kLeafSize) changes_.reset();
 }
 
 void Table::Erase(std::string_view key) {

@@ -1,22 +1,13 @@
 #include "server/state/record.h"
 
-#include <algorithm>
-
 #include "formats/bytes.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
 namespace {
 
-// Small enough to stay in the cache while it is checked and copied.
-constexpr size_t kPartBytes = size_t{256} << 10;
-// Appended parts may weigh as much as the record did when whole, and at least
-// this. So rewriting costs a constant factor, and so does reading back.
-constexpr uint64_t kFreeGrowthBytes = uint64_t{64} << 10;
-constexpr uint64_t kWeightOfPart = 1024;
-
 // It covers the key and the number, so a part in the wrong place fails too.
-uint32_t Checksum(const RecordKey& key, int64_t number, std::string_view bytes) {
+uint32_t Checksum(const RecordKey& key, uint64_t number, std::string_view bytes) {
   std::string place;
   AppendVarint(static_cast<uint64_t>(key.kind), place);
   AppendVarint(number, place);
@@ -25,8 +16,10 @@ uint32_t Checksum(const RecordKey& key, int64_t number, std::string_view bytes) 
   return Crc32c(bytes, Crc32c(key.name, Crc32c(key.container, Crc32c(place))));
 }
 
-absl::Status GetChecked(Storage& storage, const RecordKey& key, int64_t number, Part& part) {
-  const absl::Status status = storage.Get(key, number, part);
+}  // namespace
+
+absl::Status ReadPart(Storage& storage, const RecordKey& key, uint64_t number, Part& part) {
+  const absl::Status status = storage.Get(key, static_cast<int64_t>(number), part);
   if (!status.ok()) return absl::IsNotFound(status) ? DataLoss(status.message()) : status;
   if (part.checksum != Checksum(key, number, part.bytes))
     return DataLoss("part ", number, " fails its checksum");
@@ -35,7 +28,7 @@ absl::Status GetChecked(Storage& storage, const RecordKey& key, int64_t number, 
 
 absl::StatusOr<RecordHead> ReadHead(Storage& storage, const RecordKey& key) {
   Part part;
-  RETURN_IF_ERROR(GetChecked(storage, key, 0, part));
+  RETURN_IF_ERROR(ReadPart(storage, key, 0, part));
   ByteReader reader(part.bytes);
   RecordHead head;
   for (uint64_t* field : {&head.parts, &head.bytes, &head.first_parts, &head.first_bytes}) {
@@ -46,21 +39,22 @@ absl::StatusOr<RecordHead> ReadHead(Storage& storage, const RecordKey& key) {
   return head;
 }
 
-}  // namespace
+absl::Status WritePart(Storage& storage, const RecordKey& key, uint64_t number,
+                       std::string_view bytes) {
+  return storage.Put(key, static_cast<int64_t>(number), bytes, Checksum(key, number, bytes));
+}
 
-absl::StatusOr<RecordWriter> RecordWriter::Appending(Storage& storage, RecordKey key) {
-  ASSIGN_OR_RETURN(const RecordHead head, ReadHead(storage, key));
-  const uint64_t appended =
-      head.bytes - head.first_bytes + (head.parts - head.first_parts) * kWeightOfPart;
-  if (appended > std::max(head.first_bytes, kFreeGrowthBytes))
-    return OutOfRange("the record is due to be rewritten");
-  return RecordWriter(storage, std::move(key), head);
+absl::Status WriteHead(Storage& storage, const RecordKey& key, const RecordHead& head) {
+  std::string bytes;
+  for (const uint64_t field : {head.parts, head.bytes, head.first_parts, head.first_bytes})
+    AppendFixed(field, bytes);
+  return WritePart(storage, key, 0, bytes);
 }
 
 void RecordWriter::PutPart(std::string_view bytes) {
-  const auto number = static_cast<int64_t>(++head_.parts);
+  ++head_.parts;
   head_.bytes += bytes.size();
-  if (status_.ok()) status_ = storage_->Put(key_, number, bytes, Checksum(key_, number, bytes));
+  if (status_.ok()) status_ = WritePart(*storage_, key_, head_.parts, bytes);
 }
 
 void RecordWriter::Bytes(std::string_view bytes) {
@@ -77,6 +71,8 @@ void RecordWriter::Bytes(std::string_view bytes) {
 }
 
 void RecordWriter::Number(uint64_t number) {
+  constexpr size_t kLongest = 10;
+  if (buffer_.size() + kLongest < kPartBytes) return AppendVarint(number, buffer_);
   std::string bytes;
   AppendVarint(number, bytes);
   Bytes(bytes);
@@ -95,10 +91,7 @@ absl::Status RecordWriter::Finish() {
     head_.first_bytes = head_.bytes;
     RETURN_IF_ERROR(storage_->Erase(key_, static_cast<int64_t>(head_.parts) + 1));
   }
-  std::string head;
-  for (const uint64_t field : {head_.parts, head_.bytes, head_.first_parts, head_.first_bytes})
-    AppendFixed(field, head);
-  return storage_->Put(key_, 0, head, Checksum(key_, 0, head));
+  return WriteHead(*storage_, key_, head_);
 }
 
 absl::StatusOr<RecordReader> RecordReader::Open(Storage& storage, RecordKey key) {
@@ -106,15 +99,18 @@ absl::StatusOr<RecordReader> RecordReader::Open(Storage& storage, RecordKey key)
   return RecordReader(storage, std::move(key), head.bytes);
 }
 
+absl::Status RecordReader::NextPart() {
+  position_ = 0;
+  return ReadPart(*storage_, key_, ++number_, part_);
+}
+
 absl::Status RecordReader::Bytes(std::span<char> out) {
   if (out.size() > remaining_) return DataLoss("it ends too early");
   remaining_ -= out.size();
   while (!out.empty()) {
-    if (position_ == part_.bytes.size()) {
-      RETURN_IF_ERROR(GetChecked(*storage_, key_, ++number_, part_));
-      position_ = 0;
-    }
+    if (position_ == part_.bytes.size()) RETURN_IF_ERROR(NextPart());
     const size_t copied = part_.bytes.copy(out.data(), out.size(), position_);
+    if (copy_ != nullptr) copy_->append(out.data(), copied);
     position_ += copied;
     out = out.subspan(copied);
   }

@@ -13,7 +13,15 @@
 
 namespace partita {
 
+// Small enough to stay in the cache while it is checked and copied.
+inline constexpr size_t kPartBytes = size_t{256} << 10;
+// What a part costs beyond its bytes, to store and to read back.
+inline constexpr uint64_t kWeightOfPart = 1024;
+
 struct RecordHead {
+  friend bool operator==(const RecordHead&, const RecordHead&) = default;
+  uint64_t Weight() const { return bytes + parts * kWeightOfPart; }
+
   uint64_t parts = 0;
   uint64_t bytes = 0;
   // How much of that was there when it was last written whole.
@@ -21,21 +29,31 @@ struct RecordHead {
   uint64_t first_bytes = 0;
 };
 
+// What is missing or fails its checksum is DATA_LOSS.
+absl::Status ReadPart(Storage& storage, const RecordKey& key, uint64_t number, Part& part);
+absl::StatusOr<RecordHead> ReadHead(Storage& storage, const RecordKey& key);
+// Used within Storage::Write.
+absl::Status WritePart(Storage& storage, const RecordKey& key, uint64_t number,
+                       std::string_view bytes);
+absl::Status WriteHead(Storage& storage, const RecordKey& key, const RecordHead& head);
+
 // Used within Storage::Write. The first failure is kept for Finish.
 class RecordWriter {
  public:
   static RecordWriter Replacing(Storage& storage, RecordKey key) {
     return {storage, std::move(key), {}};
   }
-  // Fails if the record is missing or damaged, or if so much has been appended
-  // that it is time to write it whole again.
-  static absl::StatusOr<RecordWriter> Appending(Storage& storage, RecordKey key);
+  static RecordWriter Appending(Storage& storage, RecordKey key, const RecordHead& head) {
+    return {storage, std::move(key), head};
+  }
 
   void Bytes(std::string_view bytes);
   void Number(uint64_t number);
   // With its length.
   void String(std::string_view text);
   absl::Status Finish();
+  // What Finish has stored.
+  const RecordHead& head() const { return head_; }
 
  private:
   RecordWriter(Storage& storage, RecordKey key, RecordHead head)
@@ -65,15 +83,21 @@ class RecordReader {
   absl::StatusOr<std::string> String();
 
  private:
+  friend class RecordCompactor;
+
   RecordReader(Storage& storage, RecordKey key, uint64_t bytes)
       : storage_(&storage), key_(std::move(key)), remaining_(bytes) {}
+
+  absl::Status NextPart();
 
   Storage* storage_;
   RecordKey key_;
   uint64_t remaining_;
-  int64_t number_ = 0;
+  uint64_t number_ = 0;
   Part part_;
   size_t position_ = 0;
+  // If set, it gets all that is read.
+  std::string* copy_ = nullptr;
 };
 
 // For a record that is one string.

@@ -14,6 +14,9 @@ using StatePointer = std::shared_ptr<const ResourceState>;
 // The numbers are stored.
 enum class Tag : uint8_t { kVariable = 1, kTable = 2, kReply = 3, kVectorTable = 4 };
 
+// A key's length, the mark of a value, and the value's length.
+constexpr uint64_t kBytesAroundEntry = 3;
+
 void WriteTag(Tag tag, RecordWriter& out) { out.Number(static_cast<uint64_t>(tag)); }
 
 absl::Status ApplyRows(RecordReader& in, Allocator& allocator, Tensor& value) {
@@ -27,6 +30,21 @@ absl::Status ApplyRows(RecordReader& in, Allocator& allocator, Tensor& value) {
   }
   ScatterRows(values, rows.values<int64_t>(), value);
   return absl::OkStatus();
+}
+
+// In changes of about a part each, since a step of compaction cannot stop within one.
+void WriteRows(const RowPatch& patch, RecordWriter& out) {
+  const std::span<const int64_t> rows = patch.rows();
+  if (rows.empty()) return;
+  const Tensor values = patch.Values();
+  const size_t most = 1 + kPartBytes / (sizeof(int64_t) + values.byte_size() / rows.size());
+  for (size_t first = 0; first < rows.size(); first += most) {
+    const std::span<const int64_t> some = rows.subspan(first, std::min(most, rows.size() - first));
+    WriteTensor(Tensor::Of<int64_t>({std::ssize(some)}, some), out);
+    WriteTensor(
+        values.View(static_cast<int64_t>(first) * values.dim(1), {std::ssize(some), values.dim(1)}),
+        out);
+  }
 }
 
 absl::StatusOr<StatePointer> ReadVariable(RecordReader& in, Allocator& allocator) {
@@ -57,7 +75,7 @@ void WriteTable(const Table& table, RecordWriter& out) {
   table.ForEach([&](const Table::Entry& entry) { WriteKeyChange(entry.key, &entry.value, out); });
 }
 
-absl::StatusOr<StatePointer> ReadTable(RecordReader& in, bool has_key_shape) {
+absl::StatusOr<TableSpec> ReadTableSpec(RecordReader& in, bool has_key_shape) {
   TableSpec spec;
   if (has_key_shape) {
     ASSIGN_OR_RETURN(spec.key_shape, ReadShape(in));
@@ -68,16 +86,19 @@ absl::StatusOr<StatePointer> ReadTable(RecordReader& in, bool has_key_shape) {
   ASSIGN_OR_RETURN(spec.value_shape, ReadShape(in));
   ASSIGN_OR_RETURN(const uint64_t is_mutable, in.Number());
   spec.is_mutable = is_mutable != 0;
-  Table table(spec);
+  return spec;
+}
+
+absl::StatusOr<StatePointer> ReadTable(RecordReader& in, bool has_key_shape) {
+  ASSIGN_OR_RETURN(TableSpec spec, ReadTableSpec(in, has_key_shape));
+  Table table(std::move(spec));
   while (in.remaining() > 0) {
-    ASSIGN_OR_RETURN(std::string key, in.String());
-    ASSIGN_OR_RETURN(const uint64_t has_value, in.Number());
-    if (has_value == 0) {
-      table.Erase(key);
-      continue;
+    ASSIGN_OR_RETURN(KeyChange change, ReadKeyChange(in));
+    if (change.value) {
+      table.Put(std::move(change.key), *std::move(change.value));
+    } else {
+      table.Erase(change.key);
     }
-    ASSIGN_OR_RETURN(std::string value, in.String());
-    table.Put(std::move(key), std::move(value));
   }
   return std::make_shared<const TableState>(std::move(table));
 }
@@ -120,11 +141,7 @@ absl::Status WriteState(const ResourceState& state, RecordWriter& out) {
 }
 
 void WriteDelta(const Delta& delta, RecordWriter& out) {
-  if (const auto* patch = dynamic_cast<const RowPatch*>(&delta)) {
-    WriteTensor(Tensor::Of<int64_t>({std::ssize(patch->rows())}, patch->rows()), out);
-    WriteTensor(patch->Values(), out);
-    return;
-  }
+  if (const auto* patch = dynamic_cast<const RowPatch*>(&delta)) return WriteRows(*patch, out);
   for (const Table::Change& change : dynamic_cast<const TableDelta&>(delta).changes) {
     WriteKeyChange(change.entry->key, change.is_removal ? nullptr : &change.entry->value, out);
   }
@@ -143,6 +160,39 @@ absl::StatusOr<StatePointer> ReadState(RecordReader& in, Allocator& allocator) {
       return ReadReply(in);
   }
   return DataLoss("it is of the unknown kind ", tag);
+}
+
+uint64_t StoredBytes(const Table& table) {
+  return table.content_bytes() + table.size() * kBytesAroundEntry;
+}
+
+uint64_t StoredBytes(const Delta& delta) {
+  if (const auto* patch = dynamic_cast<const RowPatch*>(&delta))
+    return patch->rows().size() * (sizeof(int64_t) + patch->row_bytes());
+  uint64_t bytes = 0;
+  // A removal counts its value too, since it leaves that behind in the record.
+  for (const Table::Change& change : dynamic_cast<const TableDelta&>(delta).changes)
+    bytes += change.entry->key.size() + change.entry->value.size() + kBytesAroundEntry;
+  return bytes;
+}
+
+absl::Status SkipTableSpec(RecordReader& in) {
+  ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
+  return ReadTableSpec(in, /*has_key_shape=*/static_cast<Tag>(tag) == Tag::kVectorTable).status();
+}
+
+absl::StatusOr<KeyChange> ReadKeyChange(RecordReader& in) {
+  KeyChange change;
+  ASSIGN_OR_RETURN(change.key, in.String());
+  ASSIGN_OR_RETURN(const uint64_t has_value, in.Number());
+  if (has_value == 0) return change;
+  ASSIGN_OR_RETURN(change.value, in.String());
+  return change;
+}
+
+absl::Status SkipRowChange(RecordReader& in) {
+  RETURN_IF_ERROR(ReadTensor(in, HostAllocator::Default()).status());
+  return ReadTensor(in, HostAllocator::Default()).status();
 }
 
 }  // namespace partita

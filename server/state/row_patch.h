@@ -24,6 +24,7 @@ class RowPatch final : public Delta {
   const std::byte* Find(int64_t row) const;
   // A matrix with the values of each of rows().
   Tensor Values() const { return values_.View(0, {std::ssize(rows_), row_size_}); }
+  size_t row_bytes() const { return row_bytes_; }
   size_t byte_size() const { return values_.byte_size(); }
 
   absl::Status Write(std::span<const int64_t> rows, const Tensor& values, Allocator& allocator);
