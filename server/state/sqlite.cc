@@ -63,11 +63,17 @@ std::string_view Statement::Run::Bytes(int column) const {
                           : std::string_view(bytes, sqlite3_column_bytes(statement_, column));
 }
 
-absl::StatusOr<Database> Database::Open(const std::string& path, bool may_create) {
+absl::StatusOr<int64_t> Statement::QueryInteger() const {
+  Run run = Start();
+  RETURN_IF_ERROR(run.Finish());
+  return run.Integer(0);
+}
+
+absl::StatusOr<Database> Database::Open(const std::string& path, bool may_create, const char* vfs) {
   const int flags =
       SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
   sqlite3* handle = nullptr;
-  const int result = sqlite3_open_v2(path.c_str(), &handle, flags, nullptr);
+  const int result = sqlite3_open_v2(path.c_str(), &handle, flags, vfs);
   Database database;
   database.database_.reset(handle);
   RETURN_IF_ERROR(StatusOf(result, handle));
@@ -89,9 +95,7 @@ absl::StatusOr<Statement> Database::Prepare(const char* sql) const {
 
 absl::StatusOr<int64_t> Database::QueryInteger(const char* sql) const {
   ASSIGN_OR_RETURN(const Statement statement, Prepare(sql));
-  Statement::Run run = statement.Start();
-  RETURN_IF_ERROR(run.Finish());
-  return run.Integer(0);
+  return statement.QueryInteger();
 }
 
 absl::Status Database::CopyTo(const Database& target,
@@ -106,6 +110,39 @@ absl::Status Database::CopyTo(const Database& target,
     result = sqlite3_backup_step(backup.get(), kPagesPerBackupStep);
   }
   return StatusOf(result, destination);
+}
+
+absl::StatusOr<bool> Database::HasIncrementalVacuum() const {
+  constexpr int64_t kIncremental = 2;
+  ASSIGN_OR_RETURN(const int64_t mode, QueryInteger("PRAGMA auto_vacuum"));
+  return mode == kIncremental;
+}
+
+void Database::TakeOverCheckpoints(int* pages) const {
+  const auto note = [](void* out, sqlite3* /*database*/, const char* /*schema*/, int length) {
+    if (out != nullptr) *static_cast<int*>(out) = length;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(database_.get(), note, pages);
+}
+
+absl::Status Database::Checkpoint(bool truncates) const {
+  int logged = 0;
+  int copied = 0;
+  sqlite3_busy_timeout(database_.get(), 0);
+  const int result = sqlite3_wal_checkpoint_v2(
+      database_.get(), "main", truncates ? SQLITE_CHECKPOINT_TRUNCATE : SQLITE_CHECKPOINT_PASSIVE,
+      &logged, &copied);
+  sqlite3_busy_timeout(database_.get(), kBusyTimeoutMillis);
+  return StatusOf(result == SQLITE_OK && copied < logged ? SQLITE_BUSY : result, database_.get());
+}
+
+absl::Status Database::SyncFile() const {
+  sqlite3_file* file = nullptr;
+  int result = sqlite3_file_control(database_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                                    static_cast<void*>(&file));
+  if (result == SQLITE_OK) result = file->pMethods->xSync(file, SQLITE_SYNC_NORMAL);
+  return StatusOf(result, database_.get());
 }
 
 }  // namespace partita::sqlite

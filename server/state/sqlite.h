@@ -51,6 +51,7 @@ class Statement {
   explicit Statement(sqlite3_stmt* adopted) : statement_(adopted) {}
 
   Run Start() const { return Run(statement_.get()); }
+  absl::StatusOr<int64_t> QueryInteger() const;
 
  private:
   std::unique_ptr<sqlite3_stmt, Closer> statement_;
@@ -59,12 +60,22 @@ class Statement {
 // One thread at a time. It must outlive its statements.
 class Database {
  public:
-  static absl::StatusOr<Database> Open(const std::string& path, bool may_create);
+  static absl::StatusOr<Database> Open(const std::string& path, bool may_create,
+                                       const char* vfs = nullptr);
 
   absl::Status Execute(const char* sql) const;
   absl::StatusOr<int64_t> QueryInteger(const char* sql) const;
   absl::StatusOr<Statement> Prepare(const char* sql) const;
   absl::Status CopyTo(const Database& target, absl::FunctionRef<absl::Status()> keep_going) const;
+
+  absl::StatusOr<bool> HasIncrementalVacuum() const;
+  // Turns automatic checkpoints off. Each commit then stores the length of the log in `pages`,
+  // unless that is null.
+  void TakeOverCheckpoints(int* pages) const;
+  // It waits for no other connection, and fails if one keeps it from copying all of the log.
+  absl::Status Checkpoint(bool truncates) const;
+  // Of the database itself, and not of its log.
+  absl::Status SyncFile() const;
 
  private:
   std::unique_ptr<sqlite3, Closer> database_;

@@ -5,10 +5,15 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <mutex>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/absl_log.h"
 #include "formats/descriptor.h"
 #include "kernels/tensor/errors.h"
 #include "server/state/sqlite.h"
+#include "server/state/sqlite_maintenance.h"
+#include "server/state/sqlite_vfs.h"
 
 namespace partita {
 namespace {
@@ -21,6 +26,7 @@ constexpr int64_t kApplicationId = 0x50525441;  // "PRTA"
 
 // Larger pages read big values faster, and make small commits write more.
 constexpr const char* kPageSize = "PRAGMA page_size = 16384";
+constexpr const char* kIncrementalVacuum = "PRAGMA auto_vacuum = INCREMENTAL";
 constexpr const char* kSchema = R"(
   CREATE TABLE parts (
     container BLOB NOT NULL,
@@ -31,10 +37,9 @@ constexpr const char* kSchema = R"(
     bytes BLOB NOT NULL,
     PRIMARY KEY (container, kind, name, number));
 )";
-// The log shrinks back after a large commit.
 constexpr const char* kSettings =
     "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; "
-    "PRAGMA journal_size_limit = 67108864; PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY";
+    "PRAGMA cell_size_check = ON; PRAGMA temp_store = MEMORY";
 
 // The lock is on the folder itself, and ends with the process however that ends.
 absl::StatusOr<Descriptor> LockFolder(const fs::path& folder) {
@@ -49,12 +54,14 @@ absl::StatusOr<Descriptor> LockFolder(const fs::path& folder) {
   return absl::ErrnoToStatus(errno, "cannot lock it");
 }
 
+bool Sync(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file.valid() && fsync(file.get()) == 0;
+}
+
 // A new file is on disk only once its folder is, and so on upwards.
 void SyncFolders(fs::path folder) {
-  for (; folder.has_relative_path(); folder = folder.parent_path()) {
-    const Descriptor parent(open((folder / "..").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (parent.valid()) fsync(parent.get());
-  }
+  for (; folder.has_relative_path(); folder = folder.parent_path()) Sync(folder / "..");
 }
 
 // Start-up reads all of the file, but SQLite's order defeats the kernel's own
@@ -69,16 +76,45 @@ void Prefetch(const fs::path& path) {
     posix_fadvise(file.get(), offset, kStep, POSIX_FADV_WILLNEED);
 }
 
+// Closes the database, and puts a copy that has incremental vacuum in its place. SQLite cannot turn
+// that on in place. After a failure the file is as it was.
+absl::Status RebuildWithIncrementalVacuum(sqlite::Database database, const fs::path& path) {
+  const std::string copy = path.string() + "-rebuilt";
+  std::error_code error;
+  const auto remove_copy = [&] {
+    for (const char* suffix : {"", "-journal"}) fs::remove(copy + suffix, error);
+  };
+  remove_copy();
+  const absl::Cleanup end = remove_copy;
+  RETURN_IF_ERROR(database.Execute(kIncrementalVacuum));
+  {
+    ASSIGN_OR_RETURN(const sqlite::Statement vacuum,
+                     database.Prepare("VACUUM INTO CAST(? AS TEXT)"));
+    RETURN_IF_ERROR(vacuum.Start().Bind(copy).Finish());
+  }
+  database = {};
+  // It would be applied to the copy.
+  if (fs::exists(path.string() + "-wal", error))
+    return FailedPrecondition("its log is still in use");
+  fs::permissions(copy, fs::status(path, error).permissions(), error);
+  if (!Sync(copy)) return absl::ErrnoToStatus(errno, "cannot sync the copy");
+  fs::rename(copy, path, error);
+  return error ? FailedPrecondition(error.message()) : absl::OkStatus();
+}
+
 class SqliteStorage final : public Storage {
  public:
   absl::Status Open(const fs::path& folder) {
     ASSIGN_OR_RETURN(lock_, LockFolder(folder));
     path_ = folder / kDatabaseFileName;
     Prefetch(path_);
-    ASSIGN_OR_RETURN(database_, sqlite::Database::Open(path_, /*may_create=*/true));
-    RETURN_IF_ERROR(WithContext(CheckOrCreate(), kDatabaseFileName));
+    RETURN_IF_ERROR(Connect());
+    ASSIGN_OR_RETURN(const bool can_vacuum, database_.HasIncrementalVacuum());
+    if (!can_vacuum) RETURN_IF_ERROR(Rebuild());
     RETURN_IF_ERROR(database_.Execute(kSettings));
-    return PrepareStatements();
+    RETURN_IF_ERROR(PrepareStatements());
+    ASSIGN_OR_RETURN(maintenance_, SqliteMaintenance::Start(database_, mutex_, path_));
+    return absl::OkStatus();
   }
 
   absl::Status Create(const std::string& path) {
@@ -106,6 +142,7 @@ class SqliteStorage final : public Storage {
   }
 
   absl::StatusOr<std::vector<RecordKey>> List() override {
+    const std::lock_guard lock(mutex_);
     ASSIGN_OR_RETURN(const sqlite::Statement list,
                      database_.Prepare("SELECT DISTINCT container, kind, name FROM parts"));
     sqlite::Statement::Run run = list.Start();
@@ -122,6 +159,7 @@ class SqliteStorage final : public Storage {
   }
 
   absl::Status Get(const RecordKey& key, int64_t number, Part& part) override {
+    const std::lock_guard lock(mutex_);
     sqlite::Statement::Run run = get_.Start();
     ASSIGN_OR_RETURN(const bool has_row, BindKey(run, key).Bind(number).Step());
     if (!has_row) return NotFound("part ", number, " is missing");
@@ -131,11 +169,15 @@ class SqliteStorage final : public Storage {
   }
 
   absl::Status Write(absl::FunctionRef<absl::Status()> changes) override {
+    const std::lock_guard lock(mutex_);
+    if (maintenance_ != nullptr) maintenance_->BeforeWrite();
     absl::Status status = begin_.Start().Finish();
     if (status.ok()) status = changes();
     if (status.ok()) status = commit_.Start().Finish();
     // After some errors SQLite has rolled back by itself, and this fails.
     if (!status.ok()) database_.Execute("ROLLBACK").IgnoreError();
+    if (maintenance_ != nullptr)
+      status.ok() ? maintenance_->AfterCommit() : maintenance_->AfterFailure();
     return status;
   }
 
@@ -173,6 +215,28 @@ class SqliteStorage final : public Storage {
     return run.Bind(key.container).Bind(static_cast<int64_t>(key.kind)).Bind(key.name);
   }
 
+  absl::Status Connect() {
+    ASSIGN_OR_RETURN(database_,
+                     sqlite::Database::Open(path_, /*may_create=*/true, sqlite::BufferedLogVfs()));
+    RETURN_IF_ERROR(WithContext(CheckOrCreate(), kDatabaseFileName));
+    // SQLite puts the log beside the file that a link leads to.
+    std::error_code error;
+    path_ = fs::canonical(path_, error);
+    return error ? FailedPrecondition(error.message()) : absl::OkStatus();
+  }
+
+  // With no room for the copy, or with damage, the daemon must start all the same.
+  absl::Status Rebuild() {
+    if (const absl::Status status = RebuildWithIncrementalVacuum(std::move(database_), path_);
+        !status.ok()) {
+      ABSL_LOG(ERROR) << "cannot rebuild " << path_
+                      << ", so it will not shrink before the next start: " << status.message();
+    } else if (!Sync(fs::path(path_).parent_path())) {
+      return absl::ErrnoToStatus(errno, "cannot sync it");
+    }
+    return Connect();
+  }
+
   absl::Status CheckOrCreate() {
     ASSIGN_OR_RETURN(const int64_t application, database_.QueryInteger("PRAGMA application_id"));
     ASSIGN_OR_RETURN(const int64_t version, database_.QueryInteger("PRAGMA user_version"));
@@ -185,22 +249,27 @@ class SqliteStorage final : public Storage {
                      database_.QueryInteger("SELECT count(*) FROM sqlite_schema"));
     if (application != 0 || version != 0 || tables != 0)
       return FailedPrecondition("it is not a Partita database");
-    RETURN_IF_ERROR(database_.Execute(
-        absl::StrCat(kPageSize, "; BEGIN;", kSchema, "PRAGMA application_id = ", kApplicationId,
-                     "; PRAGMA user_version = ", kFormatVersion, "; COMMIT")
-            .c_str()));
+    RETURN_IF_ERROR(
+        database_.Execute(absl::StrCat(kPageSize, ";", kIncrementalVacuum, "; BEGIN;", kSchema,
+                                       "PRAGMA application_id = ", kApplicationId,
+                                       "; PRAGMA user_version = ", kFormatVersion, "; COMMIT")
+                              .c_str()));
     SyncFolders(fs::path(path_).parent_path());
     return absl::OkStatus();
   }
 
   Descriptor lock_;
   std::string path_;
+  // Shared with the maintenance. Get may be called within Write or without.
+  std::recursive_mutex mutex_;
   sqlite::Database database_;
   sqlite::Statement get_;
   sqlite::Statement put_;
   sqlite::Statement erase_;
   sqlite::Statement begin_;
   sqlite::Statement commit_;
+  // Null for a backup, which has no log.
+  std::unique_ptr<SqliteMaintenance> maintenance_;
 };
 
 }  // namespace

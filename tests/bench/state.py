@@ -22,6 +22,8 @@ v1 = tf.compat.v1
 ROUNDS = 3
 WIDTH, CHANGED_ROWS, UPDATES = 64, 100, 400
 SMALL, LARGE = 10**7, 10**9
+VARIABLES, STEP_BYTES = 40, (10**5, 10**6, 10**7, 5 * 10**7)
+TABLE_KEYS = 5_000_000
 
 
 def build_training_step():
@@ -51,26 +53,114 @@ def commit_rate(bin_dir):
     print(f"  32 callers: {many / one:.1f}x one caller, {many / off:.0%} of off")
 
 
+def mean_seconds(step):
+    """Over two periodic flushes. A median would hide them, and checkpoints."""
+    start, steps = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < 2.1:
+        step()
+        steps += 1
+    return elapsed / steps, steps
+
+
 def periodic_cost(bin_dir):
     """One daemon changes modes, since two of them differ by more than the cost does."""
 
-    def mean_seconds(mode):
-        """Over two flushes, and by the mean, since a median would hide them."""
+    def seconds(mode):
         api.SetDurability(realm="REALM_SESSION", durability=f"DURABILITY_{mode}")
-        start, steps = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < 2.1:
-            session.run(fetch, feed)
-            steps += 1
-        return elapsed / steps
+        return mean_seconds(lambda: session.run(fetch, feed))[0]
 
     with tf.Graph().as_default(), Daemon(bin_dir) as daemon, v1.Session(daemon.target) as session:
         api, (feed, fetch) = Native(daemon.address), build_training_step()
         session.run(v1.global_variables_initializer())
-        rounds = [[mean_seconds(mode) for mode in ("PERIODIC", "OFF")] for _ in range(7)]
+        rounds = [[seconds(mode) for mode in ("PERIODIC", "OFF")] for _ in range(7)]
     periodic, off = np.median(rounds, axis=0)
     print(f"train_mlp, ms/step: periodic {periodic * 1e3:.3f}, off {off * 1e3:.3f}")
     low, middle, high = np.percentile([a / b - 1 for a, b in rounds], [0, 50, 100])
     print(f"  periodic costs {middle:+.1%} (rounds from {low:+.1%} to {high:+.1%})")
+
+
+def build_dense_update(size):
+    """Adds a step that changes every element of variables of that many bytes, and gives it."""
+    shares = np.geomspace(1, 1000, VARIABLES)
+    counts = np.maximum(1, shares / shares.sum() * size / 4).astype(int)
+    weights = [tf.Variable(tf.random.normal([count])) for count in counts]
+    return tf.group([weight.assign(weight * 0.999 + 0.001) for weight in weights])
+
+
+def compare_modes(bin_dir, name, build):
+    """A step in each mode, beside overwriting and syncing as many bytes of a plain file."""
+
+    def step_in(mode):
+        api.SetDurability(realm="REALM_SESSION", durability=f"DURABILITY_{mode}")
+        session.run(fetch, feed)
+        written = bytes_written(daemon)
+        seconds, steps = mean_seconds(lambda: session.run(fetch, feed))
+        return seconds * 1e3, (bytes_written(daemon) - written) / steps / size
+
+    def write_and_sync():
+        os.pwrite(file.fileno(), payload, 0)
+        os.fdatasync(file.fileno())
+
+    with (
+        tf.Graph().as_default(),
+        Daemon(bin_dir) as daemon,
+        v1.Session(daemon.target) as session,
+        tempfile.TemporaryFile(dir=daemon.data_dir) as file,
+    ):
+        api, (feed, fetch) = Native(daemon.address), build()
+        session.run(v1.global_variables_initializer())
+        size = sum(value.nbytes for value in session.run(v1.global_variables()))
+        payload = os.urandom(size)
+        write_and_sync()
+        rounds = [
+            [
+                *step_in("SYNC"),
+                step_in("PERIODIC")[0],
+                step_in("OFF")[0],
+                mean_seconds(write_and_sync)[0] * 1e3,
+            ]
+            for _ in range(ROUNDS)
+        ]
+    sync, amplification, periodic, off, bare = np.median(rounds, axis=0)
+    print(
+        f"{name}, {size / 1e6:.1f} MB, ms/step: sync {sync:.2f}, periodic {periodic:.2f}, "
+        f"off {off:.2f}; write and fdatasync {bare:.2f}"
+    )
+    print(f"  sync adds {(sync - off) / bare:.2f}x that, and writes {amplification:.2f}x the bytes")
+
+
+def sync_step_cost(bin_dir):
+    compare_modes(bin_dir, "train_mlp", build_training_step)
+    for size in STEP_BYTES:
+        compare_modes(
+            bin_dir, f"{VARIABLES} variables", lambda size=size: ({}, build_dense_update(size))
+        )
+
+
+def table_inserts(bin_dir):
+    table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, -1)
+    key = tf.TensorSpec((), tf.int64)
+
+    def insert(start, count):
+        table.insert(tf.range(start, start + count), tf.range(count))
+        return count
+
+    def seconds(start, count):
+        begin = time.perf_counter()
+        run(api, "f", start, count, "table", timeout=300)
+        return time.perf_counter() - begin
+
+    with Daemon(bin_dir) as daemon:
+        api = Native(daemon.address)
+        register(api, insert, key, key)
+        seconds(0, 1)
+        filling = seconds(1, TABLE_KEYS)
+        single = [seconds(-i, 1) for i in range(1, 2000)]
+        # Enough to compact the record.
+        batches = [seconds(i * 1000 % TABLE_KEYS, 1000) for i in range(TABLE_KEYS * 3 // 2000)]
+    print(f"a table of {TABLE_KEYS:,} keys: filling {filling:.1f} s")
+    for name, times in (("1 key", single), ("1,000 keys", batches)):
+        print(f"  {name}, ms: median {np.median(times) * 1e3:.2f}, most {max(times) * 1e3:.1f}")
 
 
 def make_table(api, size):
@@ -164,6 +254,8 @@ def recovery(bin_dir, data_dir):
 def main(bin_dir):
     commit_rate(bin_dir)
     periodic_cost(bin_dir)
+    sync_step_cost(bin_dir)
+    table_inserts(bin_dir)
     with tempfile.TemporaryDirectory() as folder:
         sparse_updates(bin_dir, Path(folder))
         recovery(bin_dir, Path(folder))
