@@ -15,7 +15,7 @@ namespace {
 // A record may always weigh this much more than its resource.
 constexpr uint64_t kFreeGrowthBytes = uint64_t{64} << 10;
 // A step works through so many times the weight of its change, and so outruns the changes.
-constexpr uint64_t kStepFactor = 16;
+constexpr uint64_t kStepFactor = 8;
 constexpr uint64_t kLeastStepBytes = uint64_t{64} << 10;
 
 uint64_t NewCompactionNumber() {
@@ -72,7 +72,9 @@ absl::StatusOr<bool> ResourceWriter::Append(Storage& storage, const RecordKey& k
   const uint64_t live = table != nullptr ? StoredBytes(table->table()) : head.first_bytes;
   uint64_t change = kWeightOfPart;
   for (const auto& delta : deltas) change += StoredBytes(*delta);
-  const uint64_t budget = std::max(change * kStepFactor, kLeastStepBytes);
+  // Steps grow if a record does all the same, as it can when restarts keep ending its compaction.
+  const uint64_t excess = std::clamp<uint64_t>(head.Weight() / (live + 1), 2, 16) - 2;
+  const uint64_t budget = std::max(change * kStepFactor, kLeastStepBytes) << excess;
   const bool is_due = under_way || head.Weight() + change > live + std::max(live, kFreeGrowthBytes);
   if (is_due && (live <= std::max(budget, kPartBytes) || (table == nullptr && !CanRefresh(state))))
     return false;

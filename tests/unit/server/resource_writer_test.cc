@@ -95,6 +95,18 @@ TEST_F(ResourceWriterTest, ATableIsCompactedInSmallStepsAndIsWholeAfterEach) {
   EXPECT_LT(most_weight, 3 * kKeys * kValueBytes);
 }
 
+TEST_F(ResourceWriterTest, ARecordStaysBoundedThoughNoCompactionGetsASecondStep) {
+  CreateTable(300, 4000);
+  for (int step = 0; step < 500; ++step) {
+    writer = {};
+    TableDraft draft(TableOf(state).Branch());
+    for (int i = 0; i < 7; ++i) draft.table().Put(absl::StrCat(299 - i), std::string(4000, 'b'));
+    Commit(draft.Seal());
+  }
+  EXPECT_LT(most_weight, 7 * 300 * 4000);
+  EXPECT_TRUE(EntriesOf(Load()) == EntriesOf(state));
+}
+
 TEST_F(ResourceWriterTest, ATableThatGrowsIsNotWrittenAgain) {
   CreateTable(100, 1000);
   for (int step = 1; step <= 20; ++step) {
