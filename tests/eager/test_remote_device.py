@@ -386,3 +386,16 @@ def test_a_hundred_thousand_ops_leave_memory_flat(connected, bin_dir):
 
     early = resident_after(10_000)
     assert resident_after(100_000) < early + (4 << 20)
+
+
+def test_after_clearing_an_error_the_next_names_its_own_op():
+    with tf.device(REMOTE):
+        values, index, zero = tf.Variable([1, 2, 3]), tf.constant([7]), tf.constant([0])
+    failures = {
+        "Gather": lambda: tf.gather(values, index),
+        "FloorDiv": lambda: index // zero,
+        "FloorMod": tf.function(lambda: index % zero, autograph=False),
+    }
+    for name, fail in [*failures.items()] * 3:
+        with failing(tf.errors.InvalidArgumentError, name), tf.device(REMOTE):
+            (fail() + index).numpy()
