@@ -4,29 +4,20 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/tensor/errors.h"
-#include "server/state/resource_codec.h"
 
 namespace partita {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-absl::Status WriteChange(Storage& storage, const Backlog::Change& change) {
+absl::Status WriteChange(ResourceWriter& writer, Storage& storage, const Backlog::Change& change) {
   const RecordKey key{.kind = RecordKind::kResource,
                       .container = change.cell->container(),
                       .name = change.cell->name()};
-  if (change.state == nullptr) return storage.Erase(key, 0);
   // What is left of it stays as it is, for whoever wants to salvage it.
-  if (change.state->kind() == DamagedState::kKind) return absl::OkStatus();
-  if (!change.is_whole) {
-    if (absl::StatusOr<RecordWriter> writer = RecordWriter::Appending(storage, key); writer.ok()) {
-      for (const auto& delta : change.deltas) WriteDelta(*delta, *writer);
-      return writer->Finish();
-    }
-  }
-  RecordWriter writer = RecordWriter::Replacing(storage, key);
-  RETURN_IF_ERROR(WriteState(*change.state, writer));
-  return writer.Finish();
+  if (change.state != nullptr && change.state->kind() == DamagedState::kKind)
+    return absl::OkStatus();
+  return writer.Write(storage, key, change.state.get(), change.deltas);
 }
 
 }  // namespace
@@ -113,7 +104,7 @@ absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Groups& grou
                                   absl::StrCat(Clock::now().time_since_epoch().count())));
     if (extra != nullptr) RETURN_IF_ERROR((*extra)(*storage_));
     for (const Backlog::Change& change : batch.changes)
-      RETURN_IF_ERROR(WriteChange(*storage_, change));
+      RETURN_IF_ERROR(WriteChange(writer_, *storage_, change));
     return absl::OkStatus();
   });
 }

@@ -16,6 +16,7 @@
 #include "server/device/timings.h"
 #include "server/state/contents.h"
 #include "server/state/resource_store.h"
+#include "server/state/resource_writer.h"
 #include "server/state/storage.h"
 
 namespace partita {
@@ -95,6 +96,7 @@ class Journal {
 
   // Held while storage is in use or a Holding's token changes, and before the store's mutex.
   std::mutex write_mutex_;
+  ResourceWriter writer_;
   std::atomic<bool> is_failing_ = false;
   SharedTimings write_times_;
   // Guarded by the store's mutex.
