@@ -22,6 +22,17 @@ TEST(BytesTest, VarintsRoundTripAndStopAtTheEnd) {
 
 TEST(BytesTest, ChecksumIsCastagnolis) { EXPECT_EQ(Crc32c("6789", Crc32c("12345")), 0xe3069283); }
 
+TEST(BytesTest, ChecksumOfManyBytesIsThatOfTheirPieces) {
+  std::string bytes;
+  uint32_t expected = 7;
+  for (int i = 0; bytes.size() < 10'000; ++i) {
+    const std::string piece = std::to_string(i * i);
+    bytes += piece;
+    expected = Crc32c(piece, expected);
+    ASSERT_EQ(Crc32c(bytes, 7), expected) << bytes.size();
+  }
+}
+
 TEST(BytesTest, BrokenUtf8IsEscaped) { EXPECT_EQ(ToUtf8("é\xff!\xc3"), "é\\xff!\\xc3"); }
 
 TEST(TensorBytesTest, StringsAreLengthsThenText) {
