@@ -34,6 +34,8 @@ ABSL_FLAG(int, specialize_after, partita::Runtime::Options().specialize_after,
 ABSL_FLAG(std::string, disable_passes, "",
           "Compiler passes that plans for particular shapes do without: names with commas between "
           "them, or 'all'.");
+ABSL_FLAG(bool, fast_math, false,
+          "Let plans trade accuracy for speed: large 3x3 convolutions use Winograd's method.");
 
 namespace partita {
 namespace {
@@ -105,6 +107,7 @@ absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir) {
   const absl::StatusOr<PassSet> disabled = PassSet::Parse(absl::GetFlag(FLAGS_disable_passes));
   if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());
   options.disabled_passes = *disabled;
+  if (!absl::GetFlag(FLAGS_fast_math)) options.disabled_passes.insert(Pass::kWinograd);
   options.file_root = absl::GetFlag(FLAGS_file_root);
   RETURN_IF_ERROR(OpenGpus(options));
   return options;
