@@ -20,6 +20,8 @@ constexpr int64_t kTasksPerThread = 4;
 
 struct BandedParams {
   int64_t row_elements() const { return conv.window.width().input * conv.input_channels; }
+  // Its number among the op's inputs.
+  int filter_input() const { return 2 + product_epilogue.num_terms(); }
 
   StridedProduct product;
   EpilogueForm product_epilogue;
@@ -43,7 +45,7 @@ void RunBands(const BandedParams& params, KernelContext& context, IndexRange out
   const int conv_inputs = 1 + params.conv_epilogue.num_terms();
   const Epilogue product_epilogue = params.product_epilogue.Bind(context, conv_inputs);
   const Epilogue conv_epilogue = params.conv_epilogue.Bind(context);
-  const float* filter = context.input(context.num_inputs() - conv_inputs).data<float>();
+  const float* filter = context.input(params.filter_input()).data<float>();
   const WindowAxis& height = params.conv.window.height();
   const int64_t width = params.conv.window.width().input;
   const int64_t row_elements = params.row_elements();
@@ -89,6 +91,8 @@ absl::Status ContractThenDepthwise(const BandedParams& params, KernelContext& co
              band->mutable_data<float>());
   });
   if (lacks_memory) return ResourceExhausted("out of memory for a band of the images");
+  MultiplyPadding(params.conv, context.input(params.filter_input()).data<float>(),
+                  context.output(0).mutable_data<float>());
   return absl::OkStatus();
 }
 
@@ -107,7 +111,7 @@ absl::StatusOr<Kernel> MakeContractThenDepthwise(const OpContext& op) {
   BandedParams params{.product = {Contraction::FromAttrs(op.attrs()), /*is_packed=*/true},
                       .product_epilogue = EpilogueForm::FromAttrs(op.attrs(), "product_"),
                       .conv_epilogue = EpilogueForm::FromAttrs(op.attrs())};
-  ASSIGN_OR_RETURN(params.conv, GeometryOf(op, op.shape(2 + params.product_epilogue.num_terms())));
+  ASSIGN_OR_RETURN(params.conv, GeometryOf(op, op.shape(params.filter_input())));
   const WindowAxis& height = params.conv.window.height();
   const int64_t spare_rows = kBandElements / params.row_elements() - height.extent();
   params.output_rows = std::max<int64_t>(2, 1 + spare_rows / height.stride);

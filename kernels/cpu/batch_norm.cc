@@ -118,12 +118,12 @@ absl::Status Backward(const BatchNorm& norm, KernelContext& context) {
     context.output(1).mutable_data<float>()[c] = sums[c].of_products * inverse;
     context.output(2).mutable_data<float>()[c] = sums[c].of_a;
     gain[c] = scale[c] * inverse;
-    slope[c] = -gain[c] * inverse * inverse * sums[c].of_products / norm.samples();
-    offset[c] = -gain[c] * sums[c].of_a / norm.samples();
+    slope[c] = -inverse * inverse * sums[c].of_products / norm.samples();
+    offset[c] = -sums[c].of_a / norm.samples();
   }
   // In training, x also acts through the batch's statistics.
   const ChannelAffine with_batch{
-      .x = x, .center = mean, .slope = slope, .offset = offset, .y = gradient, .y_slope = gain};
+      .x = x, .center = mean, .slope = slope, .offset = offset, .y = gradient, .gain = gain};
   const ChannelAffine frozen{.x = gradient, .slope = gain};
   ApplyByChannel(context, norm.layout, norm.is_training ? with_batch : frozen,
                  context.output(0).mutable_data<float>());

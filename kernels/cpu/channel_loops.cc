@@ -23,11 +23,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename Tag>
 HWY_INLINE void ApplyAt(Tag d, const ChannelAffine& affine, int64_t i, float* out) {
   const auto x = hn::Sub(hn::LoadU(d, affine.x + i), hn::LoadU(d, affine.center + i));
-  auto result = hn::MulAdd(x, hn::LoadU(d, affine.slope + i), hn::LoadU(d, affine.offset + i));
-  if (affine.y != nullptr) {
-    result = hn::MulAdd(hn::LoadU(d, affine.y + i), hn::LoadU(d, affine.y_slope + i), result);
-  }
-  hn::StoreU(result, d, out + i);
+  const auto slope = hn::LoadU(d, affine.slope + i);
+  const auto offset = hn::LoadU(d, affine.offset + i);
+  if (affine.y == nullptr) return hn::StoreU(hn::MulAdd(x, slope, offset), d, out + i);
+  const auto sum = hn::MulAdd(x, slope, hn::Add(hn::LoadU(d, affine.y + i), offset));
+  hn::StoreU(hn::Mul(sum, hn::LoadU(d, affine.gain + i)), d, out + i);
 }
 
 void ApplyToRow(const ChannelAffine& shared_affine, int64_t count, float* out) {
@@ -114,8 +114,9 @@ class Tiling {
     }
   }
 
-  void Spread(int64_t tile, const float* per_channel, TileRow& per_column) const {
-    if (per_channel == nullptr) return per_column.fill(0);
+  void Spread(int64_t tile, const float* per_channel, TileRow& per_column,
+              float otherwise = 0) const {
+    if (per_channel == nullptr) return per_column.fill(otherwise);
     ForEachColumn(
         tile, [&](int64_t column, int64_t channel) { per_column[column] = per_channel[channel]; });
   }
@@ -133,17 +134,15 @@ class Tiling {
 void ApplyToTiles(const Tiling& tiling, int64_t begin, int64_t end, const ChannelAffine& affine,
                   float* out) {
   const auto apply = HWY_DYNAMIC_POINTER(ApplyToRow);
-  alignas(64) TileRow center, slope, offset, y_slope;
-  ChannelAffine row{.center = center.data(),
-                    .slope = slope.data(),
-                    .offset = offset.data(),
-                    .y_slope = y_slope.data()};
+  alignas(64) TileRow center, slope, offset, gain;
+  ChannelAffine row{
+      .center = center.data(), .slope = slope.data(), .offset = offset.data(), .gain = gain.data()};
   for (int64_t tile = begin; tile < end; ++tile) {
     if (tile == begin || tiling.StartsStrip(tile)) {
       tiling.Spread(tile, affine.center, center);
       tiling.Spread(tile, affine.slope, slope);
-      tiling.Spread(tile, affine.offset, offset);
-      tiling.Spread(tile, affine.y_slope, y_slope);
+      tiling.Spread(tile, affine.offset, offset, -0.0F);
+      tiling.Spread(tile, affine.gain, gain);
     }
     tiling.ForEachRow(tile, [&](int64_t first, int64_t count) {
       row.x = affine.x + first;

@@ -22,15 +22,15 @@ struct ChannelLayout {
   int64_t run;
 };
 
-// (x - center) * slope + offset, plus y * y_slope if there is a y. Coefficients
-// have an element for each channel; if `center` or `offset` is null, it is zero.
+// (x - center) * slope + offset, or with a y, ((x - center) * slope + (y + offset)) * gain.
+// Coefficients have an element for each channel; a null `center` or `offset` changes nothing.
 struct ChannelAffine {
   const float* x;
   const float* center;
   const float* slope;
   const float* offset;
   const float* y = nullptr;
-  const float* y_slope = nullptr;
+  const float* gain = nullptr;
 };
 
 // `out` may be x or y.

@@ -1,6 +1,9 @@
 #include "kernels/cpu/depthwise.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
 
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
@@ -16,6 +19,84 @@ HWY_BEFORE_NAMESPACE();
 namespace partita::HWY_NAMESPACE {
 namespace {
 
+// These loops finish one vector at a time, which is too little to choose code for. So they always
+// subtract, multiply, add and clamp, with operands that change no bit where the epilogue lacks that
+// step. That covers a bias or a batch norm, and a Relu. Any further steps take a row at a time.
+struct SplitEpilogue {
+  explicit SplitEpilogue(std::span<const EpilogueStep> steps) : rest(steps) {
+    offset = TakeIf(EpilogueOp::kAdd, EpilogueOp::kSubtract);
+    scale = TakeIf(EpilogueOp::kMultiply, EpilogueOp::kMultiplyAdd);
+    clamp = TakeIf(EpilogueOp::kClamp, EpilogueOp::kClamp);
+  }
+
+  EpilogueStep TakeIf(EpilogueOp one, EpilogueOp other) {
+    if (rest.empty() || (rest[0].op != one && rest[0].op != other)) return {};
+    return std::exchange(rest, rest.subspan(1))[0];
+  }
+
+  EpilogueStep offset;
+  EpilogueStep scale;
+  EpilogueStep clamp;
+  std::span<const EpilogueStep> rest;
+};
+
+// Those first steps, for one vector of channels.
+struct ChannelEpilogue {
+  template <bool kWhole>
+  static HWY_INLINE ChannelEpilogue At(const SplitEpilogue& steps, int64_t channel, int64_t lanes) {
+    const Floats d;
+    const auto load = [&](const float* operand, float otherwise) HWY_ATTR {
+      return operand != nullptr ? LoadLanes<kWhole>(operand + channel, lanes)
+                                : hn::Set(d, otherwise);
+    };
+    const FloatVector offset = load(steps.offset.operand, 0);
+    return {.center = steps.offset.op == EpilogueOp::kAdd ? hn::Neg(offset) : offset,
+            .scale = load(steps.scale.operand, 1),
+            .shift = load(steps.scale.addend, -0.0F),
+            .low = hn::Set(d, steps.clamp.low),
+            .high = hn::Set(d, steps.clamp.high)};
+  }
+
+  HWY_INLINE FloatVector Apply(FloatVector sum) const {
+    return Clamped(hn::MulAdd(hn::Sub(sum, center), scale, shift), low, high);
+  }
+
+  FloatVector center;
+  FloatVector scale;
+  FloatVector shift;
+  FloatVector low;
+  FloatVector high;
+};
+
+template <int kVectors, bool kWhole>
+HWY_INLINE void FinishLanes(std::span<const EpilogueStep> steps, const TilePlace& place,
+                            float* pixel) {
+  float* const first = pixel + place.channel;
+  FloatVector values[1][kVectors];
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v)
+    values[0][v] = LoadLanes<kWhole>(first + v * kLanes, place.channels);
+  ApplyEpilogue<kWhole>(steps, place, values);
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v)
+    StoreLanes<kWhole>(values[0][v], first + v * kLanes, place.channels);
+}
+
+// Applies steps to the stored pixels of a row, which starts at `position` in the output.
+void FinishRow(std::span<const EpilogueStep> steps, int64_t pixels, int64_t channels,
+               int64_t position, float* output) {
+  constexpr int kVectors = 4;
+  for (int64_t row = position; row < position + pixels * channels; row += channels) {
+    const auto place = [&](int64_t c) {
+      return TilePlace{.channel = c, .channels = channels - c, .position = c, .rows = &row};
+    };
+    int64_t c = 0;
+    for (; c + kVectors * kLanes <= channels; c += kVectors * kLanes)
+      FinishLanes<kVectors, true>(steps, place(c), output + row);
+    for (; c < channels; c += kLanes) FinishLanes<1, false>(steps, place(c), output + row);
+  }
+}
+
 // Neighbouring output pixels whose windows have the same taps inside the image.
 // Steps are in elements.
 struct Tile {
@@ -26,7 +107,7 @@ struct Tile {
   int64_t input_tap_step;
   int64_t input_pixel_step;
   int64_t filter_row_step;
-  const Epilogue* epilogue;
+  const SplitEpilogue* epilogue;
 };
 
 // One vector of channels. Each weight is loaded once for all the pixels.
@@ -164,12 +245,13 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
   const WindowAxis& height = conv.window.height();
   const WindowAxis& width = conv.window.width();
   const int64_t channels = conv.groups;
+  const SplitEpilogue steps(epilogue);
   Tile tile{.channels = channels,
             .input_row_step = height.dilation * width.input * channels,
             .input_tap_step = width.dilation * channels,
             .input_pixel_step = width.stride * channels,
             .filter_row_step = width.taps * channels,
-            .epilogue = &epilogue};
+            .epilogue = &steps};
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     float* sums = output + row * width.output * channels;
     const int64_t y = row % height.output;
@@ -177,13 +259,27 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
     tile.tap_rows = taps.size();
     if (tile.tap_rows == 0) {
       ConvolveRow(width, tile, input, filter, sums);
-      continue;
+    } else {
+      const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
+      const auto convolve_row = ChooseRowFunction(width, tile);
+      convolve_row(width, tile, input + (input_row - first_input_row) * width.input * channels,
+                   filter + taps.begin * tile.filter_row_step, sums);
     }
-    const int64_t input_row = row / height.output * height.input + height.InputAt(y, taps.begin);
-    const auto convolve_row = ChooseRowFunction(width, tile);
-    convolve_row(width, tile, input + (input_row - first_input_row) * width.input * channels,
-                 filter + taps.begin * tile.filter_row_step, sums);
+    if (!steps.rest.empty()) FinishRow(steps.rest, width.output, channels, sums - output, output);
   }
+}
+
+bool AreFinite(const float* values, int64_t count) {
+  const Floats d;
+  // A finite number less itself has no bit set, and any other gives NaN.
+  FloatVector bits = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const FloatVector x = hn::LoadU(d, values + i);
+    bits = hn::Or(bits, hn::Sub(x, x));
+  }
+  return hn::AllFalse(d, hn::IsNaN(bits)) &&
+         hn::AllTrue(d, hn::IsFinite(hn::LoadN(d, values + i, count - i)));
 }
 
 }  // namespace
@@ -194,6 +290,7 @@ HWY_AFTER_NAMESPACE();
 namespace partita {
 
 HWY_EXPORT(ConvolveRows);
+HWY_EXPORT(AreFinite);
 
 void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const float* input,
                          const float* filter, float* output, const Epilogue& epilogue) {
@@ -201,12 +298,36 @@ void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const
   ParallelFor(runner, rows, conv.Multiplications() / rows, [&](int64_t begin, int64_t end) {
     ConvolveChannelwiseRows(conv, {begin, end}, input, 0, filter, output, epilogue);
   });
+  MultiplyPadding(conv, filter, output);
 }
 
 void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const float* input,
                              int64_t first_input_row, const float* filter, float* output,
                              const Epilogue& epilogue) {
   HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, rows, input, first_input_row, filter, output, epilogue);
+}
+
+void MultiplyPadding(const ConvGeometry& conv, const float* filter, float* output) {
+  const int64_t channels = conv.groups;
+  if (HWY_DYNAMIC_DISPATCH(AreFinite)(filter, conv.taps() * channels)) return;
+  const WindowAxis& height = conv.window.height();
+  const WindowAxis& width = conv.window.width();
+  const auto is_outside = [](const WindowAxis& axis, int64_t position, int64_t tap) {
+    const int64_t input = axis.InputAt(position, tap);
+    return input < 0 || input >= axis.input;
+  };
+  for (int64_t pixel = 0; pixel < conv.window.batch * conv.window.output_pixels(); ++pixel) {
+    for (int64_t tap = 0; tap < conv.taps(); ++tap) {
+      if (!is_outside(height, pixel / width.output % height.output, tap / width.taps) &&
+          !is_outside(width, pixel % width.output, tap % width.taps))
+        continue;
+      // Every step of an epilogue lets a NaN through.
+      for (int64_t c = 0; c < channels; ++c) {
+        if (!std::isfinite(filter[tap * channels + c]))
+          output[pixel * channels + c] = std::numeric_limits<float>::quiet_NaN();
+      }
+    }
+  }
 }
 
 }  // namespace partita

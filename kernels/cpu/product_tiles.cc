@@ -43,44 +43,20 @@ struct Strip {
 template <int kRows, int kVectors, bool kWhole>
 HWY_INLINE void StoreTile(const ProductBlock& block, const Strip& strip, int64_t column,
                           FloatVector (&sums)[kRows][kVectors]) {
-  const auto lanes = [&](int v) { return block.columns - column - v * kLanes; };
-  const auto offset = [&](int row, int v) { return strip.c_rows[row] + column + v * kLanes; };
-  const auto add_from = [&](const float* matrix) HWY_ATTR {
-#pragma GCC unroll 24
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      const int row = i / kVectors;
-      const int v = i % kVectors;
-      sums[row][v] = hn::Add(sums[row][v], LoadLanes<kWhole>(matrix + offset(row, v), lanes(v)));
-    }
-  };
-
-  const Epilogue& epilogue = block.epilogue;
-  float* const c = block.c;
-  if (block.accumulates) add_from(c);
-  if (epilogue.scale != nullptr || epilogue.shift != nullptr) {
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) {
-      const auto terms = ChannelEpilogue::At<kWhole>(epilogue, column + v * kLanes, lanes(v));
-#pragma GCC unroll 8
-      for (int row = 0; row < kRows; ++row)
-        sums[row][v] = hn::MulAdd(sums[row][v], terms.scale, terms.shift);
-    }
-  }
-  if (epilogue.residual != nullptr) add_from(epilogue.residual);
-  if (epilogue.clamps()) {
-    const FloatVector low = hn::Set(Floats(), epilogue.low);
-    const FloatVector high = hn::Set(Floats(), epilogue.high);
-#pragma GCC unroll 24
-    for (int i = 0; i < kRows * kVectors; ++i) {
-      FloatVector& sum = sums[i / kVectors][i % kVectors];
-      sum = Clamped(sum, low, high);
-    }
-  }
+  CompilerBarrier();
+  const TilePlace place{.channel = block.first_column + column,
+                        .channels = block.columns - column,
+                        .position = block.first_position + column,
+                        .rows = strip.c_rows};
+  float* const c = block.c + column;
+  if (block.accumulates) AddToTile<kWhole>(c, place.rows, place.channels, sums);
+  ApplyEpilogue<kWhole>(block.epilogue, place, sums);
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
-    float* const to = c + offset(row, 0);
+    float* const to = c + place.rows[row];
 #pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) StoreLanes<kWhole>(sums[row][v], to + v * kLanes, lanes(v));
+    for (int v = 0; v < kVectors; ++v)
+      StoreLanes<kWhole>(sums[row][v], to + v * kLanes, place.channels - v * kLanes);
   }
 }
 

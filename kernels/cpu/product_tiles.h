@@ -3,7 +3,9 @@
 #define PARTITA_KERNELS_CPU_PRODUCT_TILES_H_
 
 #include <cstdint>
+#include <span>
 
+#include "kernels/ops/contraction.h"
 #include "kernels/ops/epilogue.h"
 
 namespace partita {
@@ -16,7 +18,7 @@ struct DepthRuns {
 
 // Some rows of a times some columns of b. Offsets and strides are in elements.
 struct ProductBlock {
-  static constexpr int64_t kMaxDepth = 288;
+  static constexpr int64_t kMaxDepth = Contraction::kMaxSeparateRun;
 
   int64_t rows = 0;
   int64_t columns = 0;
@@ -38,8 +40,11 @@ struct ProductBlock {
   const int64_t* c_rows = nullptr;
   // Whether c holds the sums over earlier depth.
   bool accumulates = false;
-  // Lined up with `c`, if this is the last of the depth.
-  Epilogue epilogue;
+  // Empty unless this is the last of the depth.
+  std::span<const EpilogueStep> epilogue;
+  // Where `c` points in the whole result, and so in the epilogue's operands.
+  int64_t first_column = 0;
+  int64_t first_position = 0;
 };
 
 // Some columns of b, wherever they lie.

@@ -56,10 +56,6 @@ void ListOffsets(std::span<const ProductAxis> axes, IndexRange positions, int64_
   }
 }
 
-const float* Advanced(const float* optional, int64_t offset) {
-  return optional == nullptr ? nullptr : optional + offset;
-}
-
 // Part `index` of `parts`, each a multiple of `grain`.
 IndexRange PartOf(int64_t total, int64_t grain, int64_t parts, int64_t index) {
   const int64_t grains = CeilDiv(total, grain);
@@ -73,8 +69,9 @@ struct StridedProduct::Operands {
   const float* a;
   const float* b;
   float* c;
-  Epilogue epilogue;
-  // The offset in the whole result that `c` points at.
+  std::span<const EpilogueStep> epilogue;
+  // The offset of the matrix in the whole result, and the offset in the matrix that `c` points at.
+  int64_t matrix_start = 0;
   int64_t c_start = 0;
 };
 
@@ -95,7 +92,7 @@ StridedProduct::StridedProduct(Contraction contraction, bool is_packed)
       depth_(Volume(axes_.depth)),
       multiplications_(axes_.Multiplications()) {
   const int64_t run = axes_.depth.back().size;
-  block_runs_ = run > kMaxDepth
+  block_runs_ = run > kMaxDepth || axes_.has_separate_runs
                     ? DepthRuns{.count = 1, .length = EvenPart(run, kMaxDepth)}
                     : DepthRuns{.count = EvenPart(depth_ / run, kMaxDepth / run), .length = run};
   block_columns_ =
@@ -198,6 +195,8 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
     block.columns = std::min(block_columns_, columns.end - column);
     block.c = operands.c + column;
     block.epilogue = {};
+    block.first_column = column;
+    block.first_position = operands.matrix_start + operands.c_start + column;
     for (int64_t k = 0; k < depth_; k += depth.size()) {
       FindDepthBlock(k, depth);
       block.runs = depth.runs;
@@ -218,12 +217,7 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
         loops_.pack(ColumnsOf(operands.b, {column, column + block.columns}, depth), panels.data(),
                     block.b_panel_stride);
       }
-      if (is_last) {
-        block.epilogue = operands.epilogue;
-        for (const float** term :
-             {&block.epilogue.scale, &block.epilogue.shift, &block.epilogue.residual})
-          *term = Advanced(*term, column);
-      }
+      if (is_last) block.epilogue = operands.epilogue;
       loops_.multiply(block);
     }
   }
@@ -237,7 +231,7 @@ void StridedProduct::RunPart(const Operands& operands, int64_t matrix, IndexRang
   part.a += offsets.a;
   part.b += is_packed_ ? matrix * packed_size : axes_.b_offset + offsets.b;
   part.c += offsets.c;
-  part.epilogue.residual = Advanced(part.epilogue.residual, offsets.c);
+  part.matrix_start = offsets.c;
   const int64_t step = EvenPart(rows.size(), kBlockRows, kRowGrain);
   for (int64_t row = rows.begin; row < rows.end; row += step)
     RunRows(part, {row, std::min(row + step, rows.end)}, columns);

@@ -103,6 +103,10 @@ bool TransformOutputTile(const WinogradTile& tile, const float* transformed,
   constexpr int kSide = kTile + 2;
   const Floats d;
   const int64_t channels = tile.channels;
+  // A pixel beyond the image is not stored, and reads the residual of the first.
+  int64_t offsets[kTile * kTile];
+  for (int i = 0; i < kTile * kTile; ++i)
+    offsets[i] = tile.Has(i / kTile, i % kTile) ? tile.At(i / kTile, i % kTile) : tile.origin;
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = std::min(next, channels - kLanes);
     Line<kTile> rows[kSide];
@@ -114,7 +118,7 @@ bool TransformOutputTile(const WinogradTile& tile, const float* transformed,
         row.at[x] = hn::LoadU(d, transformed + (y * kSide + x) * channels + channel);
       rows[y] = TransformOutput(row);
     }
-    const auto terms = ChannelEpilogue::At<true>(epilogue, channel, kLanes);
+    FloatVector pixels[kTile * kTile][1];
 #pragma GCC unroll 4
     for (int x = 0; x < kTile; ++x) {
       Line<kSide> column;
@@ -126,13 +130,15 @@ bool TransformOutputTile(const WinogradTile& tile, const float* transformed,
       for (int y = 1; y < kTile; ++y) total = hn::Add(total, sums.at[y]);
       witness = hn::Mul(witness, total);
 #pragma GCC unroll 4
-      for (int y = 0; y < kTile; ++y) {
-        if (!tile.Has(y, x)) continue;
-        const int64_t offset = tile.At(y, x) + channel;
-        const FloatVector residual =
-            epilogue.residual != nullptr ? hn::LoadU(d, epilogue.residual + offset) : hn::Zero(d);
-        hn::StoreU(terms.Apply(sums.at[y], residual), d, images + offset);
-      }
+      for (int y = 0; y < kTile; ++y) pixels[y * kTile + x][0] = sums.at[y];
+    }
+    ApplyEpilogue<true>(
+        epilogue, {.channel = channel, .channels = kLanes, .position = channel, .rows = offsets},
+        pixels);
+#pragma GCC unroll 16
+    for (int i = 0; i < kTile * kTile; ++i) {
+      if (tile.Has(i / kTile, i % kTile))
+        hn::StoreU(pixels[i][0], d, images + offsets[i] + channel);
     }
   }
   return hn::AllFalse(d, hn::IsNaN(witness));
@@ -244,8 +250,9 @@ void ConvolveTile(const Tiling& tiling, int64_t index, const Epilogue& epilogue,
       const std::span<float> sums =
           output.mutable_values<float>().subspan(to.At(y, x), to.channels);
       SumWindow(from, y, x, images.data<float>(), context.input(2).data<float>(), sums);
-      for (int64_t i = 0; i < to.channels; ++i)
-        sums[i] = epilogue.Apply(sums[i], i, to.At(y, x) + i);
+      for (const EpilogueStep& step : epilogue) {
+        for (int64_t i = 0; i < to.channels; ++i) sums[i] = step.Apply(sums[i], i, to.At(y, x) + i);
+      }
     }
   }
 }

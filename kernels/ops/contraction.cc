@@ -123,7 +123,8 @@ Contraction Contraction::FromAttrs(const Attrs& attrs) {
           .rows = Unflattened(attrs.Ints("rows")),
           .depth = Unflattened(attrs.Ints("depth")),
           .columns = Unflattened(attrs.Ints("columns"))[0],
-          .b_offset = attrs.Int("b_offset")};
+          .b_offset = attrs.Int("b_offset"),
+          .has_separate_runs = attrs.Bool("has_separate_runs")};
 }
 
 void Contraction::AddTo(Attrs& attrs) const {
@@ -132,6 +133,7 @@ void Contraction::AddTo(Attrs& attrs) const {
   attrs.Set("depth", Flattened(depth));
   attrs.Set("columns", Flattened({columns}));
   attrs.Set("b_offset", b_offset);
+  attrs.Set("has_separate_runs", has_separate_runs);
 }
 
 Contraction Contraction::PackingOnly() const {

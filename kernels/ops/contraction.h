@@ -41,6 +41,7 @@ ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape
 struct Contraction {
   // Packed, b is [batch, columns / kPanelColumns, depth, kPanelColumns], with zeros at the end.
   static constexpr int64_t kPanelColumns = 16;
+  static constexpr int64_t kMaxSeparateRun = 288;
 
   // Nothing unless neighbours in c lie along an axis that only b has.
   static std::optional<Contraction> Of(const ProductAxes& axes, int64_t b_offset = 0);
@@ -57,6 +58,9 @@ struct Contraction {
   ProductAxes depth;
   ProductAxis columns;
   int64_t b_offset = 0;
+  // Whether each run along the innermost depth is a sum of its own, to be finished before it is
+  // added to the others. It is then no longer than kMaxSeparateRun.
+  bool has_separate_runs = false;
 };
 
 // A convolution of channels-last images, or one of its gradients, as a product

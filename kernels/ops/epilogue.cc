@@ -1,32 +1,74 @@
 #include "kernels/ops/epilogue.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "kernels/ops/attr_value.h"
 
 namespace partita {
 
+float EpilogueStep::Apply(float x, int64_t channel, int64_t position) const {
+  switch (op) {
+    case EpilogueOp::kAdd:
+      return x + operand[channel];
+    case EpilogueOp::kSubtract:
+      return x - operand[channel];
+    case EpilogueOp::kSubtractFrom:
+      return operand[channel] - x;
+    case EpilogueOp::kMultiply:
+      return x * operand[channel];
+    case EpilogueOp::kDivide:
+      return x / operand[channel];
+    case EpilogueOp::kMultiplyAdd:
+      return x * operand[channel] + addend[channel];
+    case EpilogueOp::kAddResidual:
+      return x + operand[position];
+    case EpilogueOp::kClamp:
+      break;
+  }
+  return x <= low ? low : std::min(x, high);
+}
+
 EpilogueForm EpilogueForm::FromAttrs(const Attrs& attrs, const std::string& prefix) {
-  return {.has_scale = attrs.Bool(prefix + "has_scale"),
-          .has_shift = attrs.Bool(prefix + "has_shift"),
-          .has_residual = attrs.Bool(prefix + "has_residual"),
-          .low = attrs.Float(prefix + "low"),
-          .high = attrs.Float(prefix + "high")};
+  const std::vector<int64_t>& ops = attrs.Ints(prefix + "steps");
+  const std::vector<float>& bounds = attrs.Floats(prefix + "bounds");
+  EpilogueForm form;
+  for (size_t i = 0; i < ops.size(); ++i) {
+    form.steps.push_back(
+        {.op = static_cast<EpilogueOp>(ops[i]), .low = bounds[2 * i], .high = bounds[2 * i + 1]});
+  }
+  return form;
 }
 
 void EpilogueForm::AddTo(Attrs& attrs, const std::string& prefix) const {
+  std::vector<int64_t> ops;
+  std::vector<float> bounds;
+  for (const EpilogueStep& step : steps) {
+    ops.push_back(static_cast<int64_t>(step.op));
+    bounds.insert(bounds.end(), {step.low, step.high});
+  }
   attrs.Set(prefix + "N", int64_t{num_terms()});
-  attrs.Set(prefix + "has_scale", has_scale);
-  attrs.Set(prefix + "has_shift", has_shift);
-  attrs.Set(prefix + "has_residual", has_residual);
-  attrs.Set(prefix + "low", low);
-  attrs.Set(prefix + "high", high);
+  attrs.Set(prefix + "steps", std::move(ops));
+  attrs.Set(prefix + "bounds", std::move(bounds));
+}
+
+int EpilogueForm::num_terms() const {
+  int count = 0;
+  for (const EpilogueStep& step : steps) count += step.num_operands();
+  return count;
+}
+
+bool EpilogueForm::has_residual() const {
+  return std::ranges::count(steps, EpilogueOp::kAddResidual, &EpilogueStep::op) > 0;
 }
 
 Epilogue EpilogueForm::Bind(const KernelContext& context, int later_inputs) const {
-  Epilogue epilogue{.low = low, .high = high};
-  int input = context.num_inputs() - later_inputs;
-  if (has_residual) epilogue.residual = context.input(--input).data<float>();
-  if (has_shift) epilogue.shift = context.input(--input).data<float>();
-  if (has_scale) epilogue.scale = context.input(--input).data<float>();
+  Epilogue epilogue = steps;
+  int input = context.num_inputs() - later_inputs - num_terms();
+  for (EpilogueStep& step : epilogue) {
+    if (step.num_operands() > 0) step.operand = context.input(input++).data<float>();
+    if (step.num_operands() > 1) step.addend = context.input(input++).data<float>();
+  }
   return epilogue;
 }
 

@@ -1,56 +1,67 @@
 #ifndef PARTITA_KERNELS_OPS_EPILOGUE_H_
 #define PARTITA_KERNELS_OPS_EPILOGUE_H_
 
-#include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <string>
 
+#include "absl/container/inlined_vector.h"
 #include "kernels/ops/kernel.h"
 
 namespace partita {
 
-// What a product does to each sum before it stores it:
-// clamp(sum * scale + shift + residual, low, high). A NaN passes the clamp.
-struct Epilogue {
+// What becomes of a value x. An operand has an element for each channel, unless it is a residual.
+enum class EpilogueOp : uint8_t {
+  kAdd,
+  kSubtract,
+  // operand - x
+  kSubtractFrom,
+  kMultiply,
+  kDivide,
+  // x * operand + addend, which may be rounded only once.
+  kMultiplyAdd,
+  // The operand has an element for each of the result's.
+  kAddResidual,
+  // x <= low ? low : x > high ? high : x, where low <= high and low is not -0. So a NaN passes,
+  // and a lower bound of zero turns -0 into +0, as Relu does.
+  kClamp,
+};
+
+struct EpilogueStep {
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-  bool clamps() const { return low != -kInfinity || high != kInfinity; }
-
-  // For the result's element at `position`.
-  float Apply(float sum, int64_t channel, int64_t position) const {
-    if (scale != nullptr) sum *= scale[channel];
-    if (shift != nullptr) sum += shift[channel];
-    if (residual != nullptr) sum += residual[position];
-    return std::clamp(sum, low, high);
+  int num_operands() const {
+    if (op == EpilogueOp::kClamp) return 0;
+    return op == EpilogueOp::kMultiplyAdd ? 2 : 1;
   }
+  // For the result's element at `position`.
+  float Apply(float x, int64_t channel, int64_t position) const;
 
-  // Each may be null. The first two have an element for each channel, and the
-  // third for each of the result's.
-  const float* scale = nullptr;
-  const float* shift = nullptr;
-  const float* residual = nullptr;
+  EpilogueOp op = EpilogueOp::kClamp;
+  const float* operand = nullptr;
+  const float* addend = nullptr;
   float low = -kInfinity;
   float high = kInfinity;
 };
 
-// Which of those an op has. Its tensors are the op's last inputs, in that order.
+// What a product does to each sum before it stores it. The steps are the ops that the program has
+// there, in its order: to regroup them would change NaNs, signs of zero and cancellation.
+using Epilogue = absl::InlinedVector<EpilogueStep, 6>;
+
+// An op's epilogue without its operands, which are the op's last inputs, in the steps' order.
 struct EpilogueForm {
   // For OpRegistry::Add.
-  static constexpr char kAttrs[] =
-      "N: int; has_scale: bool; has_shift: bool; has_residual: bool; low: float; high: float";
+  static constexpr char kAttrs[] = "N: int; steps: list(int); bounds: list(float)";
 
   // The prefix sets apart the attributes of an op's second epilogue.
   static EpilogueForm FromAttrs(const Attrs& attrs, const std::string& prefix = "");
   void AddTo(Attrs& attrs, const std::string& prefix = "") const;
-  int num_terms() const { return int{has_scale} + int{has_shift} + int{has_residual}; }
-  // `later_inputs` of the op come after its tensors.
+  int num_terms() const;
+  bool has_residual() const;
+  // `later_inputs` of the op come after its operands.
   Epilogue Bind(const KernelContext& context, int later_inputs = 0) const;
 
-  bool has_scale = false;
-  bool has_shift = false;
-  bool has_residual = false;
-  float low = -Epilogue::kInfinity;
-  float high = Epilogue::kInfinity;
+  Epilogue steps;
 };
 
 }  // namespace partita

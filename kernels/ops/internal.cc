@@ -34,7 +34,8 @@ absl::Status FusedShapes(OpContext& op) {
 
 void AddProductOps(OpRegistry& ops) {
   constexpr char kAxes[] =
-      "batch: list(int); rows: list(int); depth: list(int); columns: list(int); b_offset: int";
+      "batch: list(int); rows: list(int); depth: list(int); columns: list(int); b_offset: int; "
+      "has_separate_runs: bool";
   ops.Add("Contract", "a: float32, b: float32, terms: N * float32 -> c: float32",
           absl::StrCat(kAxes, "; is_packed: bool; shape: shape; ", EpilogueForm::kAttrs),
           DeclaredShape, kSharesNothing);

@@ -65,6 +65,28 @@ ProductAxes AxesOf(const OpContext& op, const Shape& result, const OperandStride
                     strides);
 }
 
+// An einsum sums over an axis that only one operand has before it multiplies.
+bool IsSummedFirst(const ProductAxis& axis) {
+  return axis.size > 1 && axis.c == 0 && (axis.a == 0 || axis.b == 0);
+}
+
+// `axes` are those of a product with the Sum after it, and `own_axes` those of the product alone.
+// Its own sums must be finished before they are added up. False if the kernel cannot do that.
+bool KeepSumsApart(const ProductAxes& own_axes, const ProductAxes& axes, Contraction& product) {
+  ProductAxes own_depth;
+  ProductAxes depth;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].size > 1 && axes[i].c == 0)
+      (own_axes[i].c == 0 ? own_depth : depth).push_back(axes[i]);
+  }
+  if (depth.empty() || own_depth.empty()) return true;
+  if (own_depth.size() > 1 || own_depth[0].size > Contraction::kMaxSeparateRun) return false;
+  depth.push_back(own_depth[0]);
+  product.depth = std::move(depth);
+  product.has_separate_runs = true;
+  return true;
+}
+
 std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int index,
                                       const Dims& result_strides, int64_t result_size) {
   const Graph& graph = around.graph;
@@ -72,14 +94,17 @@ std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int ind
   const Shape& result = node.output_shapes[0].value();
   Strided a = LookThroughTranspose(around, node.inputs[0]);
   Strided b = LookThroughTranspose(around, node.inputs[1]);
-  ProductAxes axes = AxesOf(*StaticOp(graph, node), result, {a.strides, b.strides, result_strides});
+  const StaticOp op(graph, node);
+  const ProductAxes own_axes = AxesOf(*op, result, {a.strides, b.strides, result.Strides()});
+  if (std::ranges::any_of(own_axes, IsSummedFirst)) return std::nullopt;
+  ProductAxes axes = AxesOf(*op, result, {a.strides, b.strides, result_strides});
   std::optional<Contraction> contraction = Contraction::Of(axes);
   if (!contraction && node.Is(OpRole::kEinsum)) {
     for (ProductAxis& axis : axes) std::swap(axis.a, axis.b);
     std::swap(a, b);
     contraction = Contraction::Of(axes);
   }
-  if (!contraction) return std::nullopt;
+  if (!contraction || !KeepSumsApart(own_axes, axes, *contraction)) return std::nullopt;
   // An einsum can put its results on a diagonal.
   const int64_t count =
       Volume(contraction->batch) * Volume(contraction->rows) * contraction->columns.size;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "kernels/ops/op_role.h"
 #include "server/compiler/analysis.h"
@@ -9,7 +10,7 @@
 namespace partita {
 namespace {
 
-constexpr float kInfinity = Epilogue::kInfinity;
+constexpr float kInfinity = EpilogueStep::kInfinity;
 
 // Whether a tensor that is broadcast to `result` is a scalar, or repeats after so many elements.
 bool IsPerChannel(const Shape& shape, const Shape& result, int64_t channels) {
@@ -22,12 +23,25 @@ bool IsPerChannel(const Shape& shape, const Shape& result, int64_t channels) {
   return covered == channels;
 }
 
+std::optional<EpilogueOp> StepFor(OpRole role, bool is_first) {
+  switch (role) {
+    case OpRole::kAdd:
+      return EpilogueOp::kAdd;
+    case OpRole::kSubtract:
+      return is_first ? EpilogueOp::kSubtract : EpilogueOp::kSubtractFrom;
+    case OpRole::kMultiply:
+      return EpilogueOp::kMultiply;
+    case OpRole::kDivide:
+      return is_first ? std::optional(EpilogueOp::kDivide) : std::nullopt;
+    default:
+      return std::nullopt;
+  }
+}
+
 }  // namespace
 
 ProductTail::ProductTail(const ProductSurroundings& around, const ProductForm& form)
-    : nodes_(form.nodes),
-      channels_(form.channels()),
-      allows_residual_(!std::holds_alternative<ProductForm::Depthwise>(form.method)) {
+    : nodes_(form.nodes), channels_(form.channels()) {
   const Graph& graph = around.graph;
   const Node& product = graph.nodes[nodes_[0]];
   const int64_t size = product.output_shapes[0].value().num_elements();
@@ -41,79 +55,75 @@ ProductTail::ProductTail(const ProductSurroundings& around, const ProductForm& f
   }
 }
 
-bool ProductTail::Clamp(float low, float high) {
-  if (std::isnan(low) || std::isnan(high)) return false;
-  bounds_.low = std::clamp(bounds_.low, low, high);
-  bounds_.high = std::clamp(bounds_.high, low, high);
-  return true;
+EpilogueStep* ProductTail::LastStepIf(EpilogueOp op) {
+  Epilogue& steps = epilogue_.steps;
+  return !steps.empty() && steps.back().op == op ? &steps.back() : nullptr;
+}
+
+void ProductTail::Clamp(float low, float high) {
+  // Two clamps whose ranges overlap are exactly one.
+  EpilogueStep* last = LastStepIf(EpilogueOp::kClamp);
+  if (last != nullptr && low < last->high && last->low < high) {
+    last->low = std::max(low, last->low);
+    last->high = std::min(last->high, high);
+  } else {
+    epilogue_.steps.push_back({.op = EpilogueOp::kClamp, .low = low, .high = high});
+  }
 }
 
 bool ProductTail::Take(const Graph& graph, const Node& node) {
   if (node.Is(kReshapesInput)) return true;
-  if (node.Is(OpRole::kRelu)) return Clamp(0, kInfinity);
-  if (node.Is(OpRole::kRelu6)) return Clamp(0, 6);
+  if (node.Is(OpRole::kRelu) || node.Is(OpRole::kRelu6)) {
+    Clamp(0, node.Is(OpRole::kRelu) ? kInfinity : 6);
+    return true;
+  }
   if (!node.Is(kElementwise) || node.inputs.size() != 2) return false;
   const bool is_first = node.inputs[0].node == nodes_.back();
   const Value other = node.inputs[is_first ? 1 : 0];
-  if (node.Is(OpRole::kMaximum) || node.Is(OpRole::kMinimum)) {
-    const Tensor* bound = graph.ConstantOf(other);
-    if (bound == nullptr || bound->size() != 1) return false;
-    return node.Is(OpRole::kMaximum) ? Clamp(bound->scalar<float>(), kInfinity)
-                                     : Clamp(-kInfinity, bound->scalar<float>());
-  }
-  const bool is_affine = node.Is(OpRole::kAdd) || node.Is(OpRole::kMultiply) ||
-                         (node.Is(OpRole::kSubtract) && is_first);
-  return is_affine && !bounds_.clamps() && TakeArithmetic(graph, node, other);
+  return node.Is(OpRole::kMaximum) || node.Is(OpRole::kMinimum)
+             ? TakeBound(graph, node, other, is_first)
+             : TakeArithmetic(graph, node, other, is_first);
 }
 
-bool ProductTail::TakeArithmetic(const Graph& graph, const Node& node, Value other) {
+bool ProductTail::TakeBound(const Graph& graph, const Node& node, Value other, bool is_first) {
+  const Tensor* constant = graph.ConstantOf(other);
+  if (constant == nullptr || constant->size() != 1) return false;
+  const float bound = constant->scalar<float>();
+  const bool is_lower = node.Is(OpRole::kMaximum);
+  // Of two zeros these ops give the second. A clamp gives a lower bound of +0, and never an upper
+  // one.
+  const bool ties_alike = is_lower ? is_first && !std::signbit(bound) : !is_first;
+  if (std::isnan(bound) || (bound == 0 && !ties_alike)) return false;
+  Clamp(is_lower ? bound : -kInfinity, is_lower ? kInfinity : bound);
+  return true;
+}
+
+bool ProductTail::TakeArithmetic(const Graph& graph, const Node& node, Value other, bool is_first) {
+  std::optional<EpilogueOp> op = StepFor(node.def().role, is_first);
+  if (!op) return false;
   const Shape& result = node.output_shapes[0].value();
   const Shape& shape = *KnownShape(graph, other);
-  const bool can_be_residual = node.Is(OpRole::kAdd) && allows_residual_ && !residual_ &&
-                               shape.num_elements() == result.num_elements();
-  // With one row either would do, and a residual leaves the shift free for a bias.
-  if (can_be_residual) {
-    residual_ = other;
-    return true;
+  if (!IsPerChannel(shape, result, channels_)) {
+    if (op != EpilogueOp::kAdd || shape.num_elements() != result.num_elements()) return false;
+    op = EpilogueOp::kAddResidual;
   }
-  if (!IsPerChannel(shape, result, channels_)) return false;
-  if (node.Is(OpRole::kMultiply)) {
-    // Scaling two terms apart would turn an infinite product of their sum into NaN.
-    const Tensor* factors = graph.ConstantOf(other);
-    const auto is_infinite = [](float factor) { return std::isinf(factor); };
-    if (residual_ ||
-        (factors != nullptr && std::ranges::any_of(factors->values<float>(), is_infinite)))
-      return false;
+  EpilogueStep* product = LastStepIf(EpilogueOp::kMultiply);
+  if (product != nullptr && op == EpilogueOp::kAdd) {
+    product->op = EpilogueOp::kMultiplyAdd;
+  } else {
+    epilogue_.steps.push_back({.op = *op});
   }
-  terms_.push_back({.role = node.def().role, .value = other});
+  terms_.push_back(other);
   return true;
 }
 
 void ProductTail::Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const {
-  std::optional<Value> scale;
-  std::optional<Value> shift;
-  for (const Term& term : terms_) {
-    Value value = editor.Map(term.value);
-    value = editor.Reshaped(value, {editor.ShapeOf(value).num_elements()});
-    if (term.role == OpRole::kMultiply) {
-      scale = scale ? editor.Op("Mul", {*scale, value}) : value;
-      if (shift) shift = editor.Op("Mul", {*shift, value});
-    } else if (term.role == OpRole::kAdd) {
-      shift = shift ? editor.Op("AddV2", {*shift, value}) : value;
-    } else {
-      shift = shift ? editor.Op("Sub", {*shift, value}) : editor.Op("Neg", {value});
-    }
+  for (const Value term : terms_) {
+    const Value value = editor.Map(term);
+    const bool is_scalar = editor.ShapeOf(value).num_elements() == 1;
+    inputs.push_back(is_scalar ? editor.Broadcast(editor.Reshaped(value, {}), {channels_}) : value);
   }
-  for (const std::optional<Value>& term : {scale, shift}) {
-    if (term) inputs.push_back(editor.Broadcast(*term, {channels_}));
-  }
-  if (residual_) inputs.push_back(editor.Map(*residual_));
-  EpilogueForm{.has_scale = scale.has_value(),
-               .has_shift = shift.has_value(),
-               .has_residual = residual_.has_value(),
-               .low = bounds_.low,
-               .high = bounds_.high}
-      .AddTo(attrs);
+  epilogue_.AddTo(attrs);
 }
 
 }  // namespace partita

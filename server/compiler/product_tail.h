@@ -1,7 +1,6 @@
 #ifndef PARTITA_SERVER_COMPILER_PRODUCT_TAIL_H_
 #define PARTITA_SERVER_COMPILER_PRODUCT_TAIL_H_
 
-#include <optional>
 #include <vector>
 
 #include "kernels/ops/epilogue.h"
@@ -22,22 +21,19 @@ class ProductTail {
   void Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const;
 
  private:
-  // A scalar, or a vector with an element for each channel.
-  struct Term {
-    OpRole role;
-    Value value;
-  };
-
   bool Take(const Graph& graph, const Node& node);
-  bool TakeArithmetic(const Graph& graph, const Node& node, Value other);
-  bool Clamp(float low, float high);
+  // `is_first` tells whether the product's value is the node's first operand.
+  bool TakeBound(const Graph& graph, const Node& node, Value other, bool is_first);
+  bool TakeArithmetic(const Graph& graph, const Node& node, Value other, bool is_first);
+  void Clamp(float low, float high);
+  // Null unless there is a last step, and it has this op.
+  EpilogueStep* LastStepIf(EpilogueOp op);
 
   std::vector<int> nodes_;
   int64_t channels_;
-  bool allows_residual_;
-  std::vector<Term> terms_;
-  std::optional<Value> residual_;
-  Epilogue bounds_;
+  EpilogueForm epilogue_;
+  // The operands of its steps. All but residuals are scalars or have an element for each channel.
+  std::vector<Value> terms_;
 };
 
 }  // namespace partita

@@ -37,7 +37,7 @@ const Node* FindProduct(const Graph& graph, const std::vector<int>& uses, const 
   const bool is_worthwhile = images.num_elements() >= kLeastImageElements &&
                              product.PackedShape().num_elements() <= kMostWeights;
   const bool is_possible = node->attrs().Bool("is_packed") &&
-                           !EpilogueForm::FromAttrs(node->attrs()).has_residual &&
+                           !EpilogueForm::FromAttrs(node->attrs()).has_residual() &&
                            GivesPixels(product, images);
   return is_worthwhile && is_possible ? node : nullptr;
 }

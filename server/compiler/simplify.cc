@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "kernels/ops/attr_value.h"
@@ -119,12 +121,15 @@ class Simplifier {
     return is_broadcast ? producer->inputs[0] : value;
   }
 
-  bool IsNumber(Value value, double number) const {
+  // NaN unless it is a constant float32 or float64 with one element.
+  double NumberOf(Value value) const {
     const Tensor* constant = editor_.graph().ConstantOf(value);
-    if (constant == nullptr || constant->size() != 1) return false;
-    if (constant->dtype() == DType::kFloat32) return constant->scalar<float>() == number;
-    return constant->dtype() == DType::kFloat64 && constant->scalar<double>() == number;
+    if (constant == nullptr || constant->size() != 1 || !kWideFloats.contains(constant->dtype()))
+      return std::numeric_limits<double>::quiet_NaN();
+    return constant->dtype() == DType::kFloat32 ? constant->scalar<float>()
+                                                : constant->scalar<double>();
   }
+  bool IsNumber(Value value, double number) const { return NumberOf(value) == number; }
 
   std::optional<Value> SimplifyArithmetic(const Node& node) {
     const Value x = node.inputs.front();
@@ -192,7 +197,10 @@ class Simplifier {
         return std::accumulate(in.begin() + 1, in.end(), in[0],
                                [&](Value sum, Value term) { return Apply("AddV2", {sum, term}); });
       case OpRole::kClip:
-        return Apply("Maximum", {Apply("Minimum", {in[0], in[2]}), in[1]});
+        // It passes over a bound that is NaN. Of two zeros it keeps its input, and these ops their
+        // second operand.
+        if (std::isnan(NumberOf(in[1])) || std::isnan(NumberOf(in[2]))) return std::nullopt;
+        return Apply("Maximum", {in[1], Apply("Minimum", {in[2], in[0]})});
       case OpRole::kSelect:
         if (first.rank() != 0 && first != OutputShape(node)) return std::nullopt;
         return Apply("SelectV2", in);
@@ -202,7 +210,7 @@ class Simplifier {
         return Apply("RealDiv", {sum, editor_.Scalar(dtype, static_cast<double>(count))});
       }
       case OpRole::kHalfSumOfSquares:
-        return Apply("Mul", {SumOverAllBut(Apply("Square", in), -1), editor_.Scalar(dtype, 0.5)});
+        return SumOverAllBut(Apply("Mul", {Apply("Square", in), editor_.Scalar(dtype, 0.5)}), -1);
       case OpRole::kBatchNorm:
         if (node.attrs().Bool("is_training")) return std::nullopt;
         return DecomposeBatchNorm(node);

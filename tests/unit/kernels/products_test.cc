@@ -50,18 +50,23 @@ void ExpectStridedProductIsExact(const ProductAxes& axes) {
   const Tensor b = floats(sizes.b);
   const Tensor per_column = floats(2 * columns);
   const Tensor residual = floats(sizes.c);
-  const Epilogue epilogue{.scale = per_column.data<float>(),
-                          .shift = per_column.data<float>() + columns,
-                          .residual = residual.data<float>(),
-                          .low = -300,
-                          .high = 500};
+  const float* first = per_column.data<float>();
+  const float* second = first + columns;
+  const std::vector<float> fours(columns, 4);
+  const Epilogue epilogue = {{.op = EpilogueOp::kSubtract, .operand = second},
+                             {.op = EpilogueOp::kMultiplyAdd, .operand = first, .addend = second},
+                             {.op = EpilogueOp::kAddResidual, .operand = residual.data<float>()},
+                             {.op = EpilogueOp::kClamp, .low = -300, .high = 500},
+                             {.op = EpilogueOp::kSubtractFrom, .operand = first},
+                             {.op = EpilogueOp::kDivide, .operand = fours.data()},
+                             {.op = EpilogueOp::kMultiply, .operand = first},
+                             {.op = EpilogueOp::kAdd, .operand = second}};
   std::vector<float> want(sizes.c);
   ForEachPosition(axes, {}, [&](const ProductAxis& at) {
     want[at.c] += a.data<float>()[at.a] * b.data<float>()[at.b];
   });
   for (int64_t i = 0; i < sizes.c; ++i) {
-    const float sum = want[i] * epilogue.scale[i % columns] + epilogue.shift[i % columns];
-    want[i] = std::clamp(sum + epilogue.residual[i], epilogue.low, epilogue.high);
+    for (const EpilogueStep& step : epilogue) want[i] = step.Apply(want[i], i % columns, i);
   }
   const Contraction contraction = Contraction::Of(axes).value();
   for (ParallelRunner* runner : {&SerialRunner(), &SplittingRunner()}) {
