@@ -37,8 +37,6 @@ absl::Status Gather(const Task& task, const GatherGeometry& geometry, const Tens
                     KernelContext& context) {
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, geometry.limit));
   ASSIGN_OR_RETURN(const Tensor indices, UploadNumbers(context, rows));
-  if (!context.output(0).valid())
-    RETURN_IF_ERROR(context.AllocateOutput(0, geometry.output.dims()));
   const int64_t size = context.output(0).size();
   if (size == 0) return absl::OkStatus();
   return LauncherOf(context).Launch(
@@ -65,6 +63,7 @@ absl::Status GatherFromVariable(const Task& task, KernelContext& context) {
   ASSIGN_OR_RETURN(const bool is_here, context.resources().IsVariableOn(handle, launcher));
   if (is_here) {
     ASSIGN_OR_RETURN(const Tensor table, context.resources().ReadVariableOn(handle, launcher));
+    RETURN_IF_ERROR(context.AllocateOutput(0, geometry.output.dims()));
     return Gather(task, geometry, table, context);
   }
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, geometry.limit));
