@@ -194,11 +194,12 @@ std::optional<ProductForm> DirectForm(const ConvGeometry& conv, ConvResult resul
   ProductForm::Direct direct{.contraction = std::move(form->contraction)};
   const auto is_zero = [](int64_t count) { return count == 0; };
   if (!std::ranges::all_of(Join(form->pad_before, form->pad_after), is_zero)) {
-    const bool pads_output = result == ConvResult::kInput;
+    // The input's gradient has no terms for these zeros, so they must not meet an infinite weight.
+    // Its own kernel, which passes over them, is also the faster.
+    if (result == ConvResult::kInput) return std::nullopt;
     Dims images = {conv.window.batch};
-    for (const WindowAxis& axis : conv.window.axes)
-      images.push_back(pads_output ? axis.output : axis.input);
-    images.push_back(pads_output ? conv.output_channels : conv.input_channels);
+    for (const WindowAxis& axis : conv.window.axes) images.push_back(axis.input);
+    images.push_back(conv.input_channels);
     direct.border = {Shape(std::move(images)), form->pad_before, form->pad_after};
   }
   return ProductForm{

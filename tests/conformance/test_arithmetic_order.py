@@ -164,6 +164,17 @@ def test_the_zeros_of_a_pad_meet_an_infinite_weight(api, before, side):
     assert_same_as_tensorflow(api, function, np.ones(IMAGES, np.float32))
 
 
+@pytest.mark.parametrize("side", [4, 24])
+def test_an_infinite_weight_reaches_only_its_own_part_of_an_inputs_gradient(api, side):
+    taps = np.ones((3, 3, 16, 16), np.float32)
+    taps[0, 0, 0, 0] = np.inf
+
+    def function(x):
+        return tf.nn.conv2d_transpose(x, taps, (1, side + 2, side + 2, 16), 1, "VALID")
+
+    assert_same_as_tensorflow(api, function, np.ones((1, side, side, 16), np.float32))
+
+
 @pytest.mark.parametrize("bounds", [(0.0, 1.0), (-0.0, 1.0), (-1.0, 0.0), (-1.0, -0.0)])
 def test_a_clip_keeps_the_sign_of_zero(api, bounds):
     def function(x):
