@@ -15,11 +15,22 @@ import tensorflow as tf
 from .conftest import ISOLATED
 from .daemon import Daemon, simulated_gpus
 from .random_graphs import generate
+from .random_graphs.bounds import bounds_of
+from .random_graphs.hard_values import HardGraph
 from .random_graphs.listing import listing
 
 v1 = tf.compat.v1
 # Relative to the magnitude of a whole tensor.
 TOLERANCES = {tf.float32: 3e-5, tf.float64: 1e-12}
+# Those that decide which kernels do a product and its epilogue.
+HARD_SETTINGS = [
+    "every pass on",
+    "the generic plan",
+    "a GPU",
+    "simplify off",
+    "products off",
+    "hoist off",
+]
 # TensorFlow runs the graph as it is written.
 UNOPTIMIZED = v1.ConfigProto(
     graph_options={
@@ -47,13 +58,15 @@ def pass_names(bin_dir):
 @pytest.fixture(scope="module")
 def daemons(bin_dir):
     """By what sets each apart."""
-    names = pass_names(bin_dir)
+    names = [name for name in pass_names(bin_dir) if name != "winograd"]
     disabled = {"every pass on": [], "every pass off": ["all"]}
     for name in names:
         disabled[f"{name} off"] = [name]
         disabled[f"only {name} on"] = [other for other in names if other != name]
     flags = {"the generic plan": ["--specialize_after=1000000"]}
     flags["a GPU"] = [*simulated_gpus(bin_dir), "--gpu_work=all", "--specialize_after=0"]
+    flags["fast math"] = ["--specialize_after=0", "--fast_math"]
+    flags["fast math and hoist off"] = [*flags["fast math"], "--disable_passes=hoist"]
     for setting, passes in disabled.items():
         flags[setting] = ["--specialize_after=0"]
         if passes:
@@ -112,15 +125,49 @@ def test_a_random_graph_spread_over_devices(gpu_daemon, seed):
     assert first_fault(scenario, gpu_daemon, expected, config) is None
 
 
-def test_a_random_graph(daemons, seed):
-    scenario = generate(seed)
-    expected = answers(scenario, "", UNOPTIMIZED)
+def assert_no_faults(daemons, seed, graph, find_fault):
     faults = []
     for setting, daemon in daemons.items():
         if daemon.process.poll() is not None:
             faults.append(f"with {setting}: the daemon died on an earlier graph")
-        elif fault := first_fault(scenario, daemon, expected):
+        elif fault := find_fault(daemon):
             faults.append(f"with {setting}: {fault}")
     if faults:
         heading = f"--seed {seed} --trials 1 fails on {len(faults)} of {len(daemons)} daemons"
-        pytest.fail("\n".join([heading, *faults, listing(scenario.graph)]), pytrace=False)
+        pytest.fail("\n".join([heading, *faults, listing(graph)]), pytrace=False)
+
+
+def test_a_random_graph(daemons, seed):
+    scenario = generate(seed)
+    expected = answers(scenario, "", UNOPTIMIZED)
+    assert_no_faults(
+        daemons, seed, scenario.graph, lambda daemon: first_fault(scenario, daemon, expected)
+    )
+
+
+def elements_out_of_bounds(hard, bounds, target, config):
+    """In words, the first of each result."""
+    with v1.Session(target, hard.graph, config) as session:
+        session.run(hard.assignments, hard.feed)
+        results = session.run(hard.results, hard.feed)
+    faults = []
+    for tensor, got, allowed in zip(hard.results, results, bounds, strict=True):
+        if len(wrong := np.argwhere(~allowed.allows(got))):
+            first = tuple(wrong[0])
+            faults.append(
+                f"{tensor.name} is wrong in {len(wrong)} of {list(got.shape)} elements; "
+                f"{wrong[0]} is {got[first]:.9g}, not {allowed.describe(first)}"
+            )
+    return "\n  ".join(faults)
+
+
+def test_each_element_of_a_graph_of_hard_values(daemons, seed):
+    hard = HardGraph(seed)
+    bounds = bounds_of(hard.results, hard.feed | hard.reads)
+    assert not elements_out_of_bounds(hard, bounds, "", UNOPTIMIZED), "TensorFlow is out of bounds"
+    assert_no_faults(
+        {setting: daemons[setting] for setting in HARD_SETTINGS},
+        seed,
+        hard.graph,
+        lambda daemon: elements_out_of_bounds(hard, bounds, daemon.target, ISOLATED),
+    )

@@ -4,10 +4,11 @@ import dataclasses
 
 import tensorflow as tf
 
-from . import arithmetic, control, products, state, views
+from . import arithmetic, control, indirect, products, state, views
 from .builder import Builder, Distribution, raw
 
 ACTIONS = arithmetic.ACTIONS | views.ACTIONS | products.ACTIONS | state.ACTIONS | control.ACTIONS
+ACTIONS |= indirect.ACTIONS
 
 
 @dataclasses.dataclass
@@ -64,6 +65,9 @@ class Caller:
         feed = self._draw(self.b.feeds, batch)
         return Call(f"run with batch {batch}", feed, self.results, [self.done])
 
+    def prepare(self, batch):
+        return Call("prepare", self._draw(self.b.feeds, batch), {}, self.b.preparations)
+
     def write(self, purpose, writes, share):
         chosen = [write for write in writes if self.b.chance(share)]
         feed = {fed: x for _, feeds in chosen for fed, x in self._draw(feeds).items()}
@@ -83,6 +87,7 @@ def generate(seed):
     # A cache may wait to see a variable unchanged, so runs repeat before each change.
     calls = [
         caller.write("initialise", caller.assignments, 1),
+        caller.prepare(first),
         *(caller.run(first) for _ in range(3)),
         caller.read(),
         caller.write("assign to some variables", caller.assignments, 0.5),
@@ -93,5 +98,6 @@ def generate(seed):
         caller.run(first),
         caller.run(second),
         caller.read(),
+        Call("release", {}, {}, b.releases),
     ]
-    return Scenario(graph, b.real, calls)
+    return Scenario(graph, b.real, [call for call in calls if call.results or call.targets])

@@ -133,6 +133,8 @@ class Builder:
         self.actions = {act: weight * rng.choice([0.2, 1, 4]) for act, weight in actions.items()}
         self.feeds = {}
         self.variables = []
+        # Ops to run once when the variables have their values, and once at the end.
+        self.preparations, self.releases = [], []
         self.scopes = [Scope([])]
         # While ops are made for differentiating, a list of the values to give gradients for.
         self.sources = None

@@ -89,13 +89,15 @@ def swap(b, variable):
     assign(b, other, first.tensor)
 
 
-def accesses(b):
-    if b.differentiating:
-        return
-    variable = written_variable(b)
+def access(b, variable, count):
     steps, weights = [read, dense_write, sparse_write, moving_average, swap], [10, 6, 4, 2, 1]
-    for step in b.rng.choices(steps, weights, k=b.rng.randint(1, 5)):
+    for step in b.rng.choices(steps, weights, k=count):
         step(b, variable)
+
+
+def accesses(b):
+    if not b.differentiating:
+        access(b, written_variable(b), b.rng.randint(1, 5))
 
 
 def read_again(b):
