@@ -26,6 +26,7 @@ struct BandedParams {
   StridedProduct product;
   EpilogueForm product_epilogue;
   ConvGeometry conv;
+  std::vector<int64_t> zeros;
   EpilogueForm conv_epilogue;
   // Of the output and of the images, in one band.
   int64_t output_rows = 0;
@@ -91,8 +92,8 @@ absl::Status ContractThenDepthwise(const BandedParams& params, KernelContext& co
              band->mutable_data<float>());
   });
   if (lacks_memory) return ResourceExhausted("out of memory for a band of the images");
-  MultiplyPadding(params.conv, context.input(params.filter_input()).data<float>(),
-                  context.output(0).mutable_data<float>());
+  MultiplyZeros(params.conv, params.zeros, context.input(params.filter_input()).data<float>(),
+                context.output(0).mutable_data<float>());
   return absl::OkStatus();
 }
 
@@ -110,6 +111,7 @@ absl::StatusOr<ConvGeometry> GeometryOf(const OpContext& op, const Shape& filter
 absl::StatusOr<Kernel> MakeContractThenDepthwise(const OpContext& op) {
   BandedParams params{.product = {Contraction::FromAttrs(op.attrs()), /*is_packed=*/true},
                       .product_epilogue = EpilogueForm::FromAttrs(op.attrs(), "product_"),
+                      .zeros = op.attrs().Ints("zeros"),
                       .conv_epilogue = EpilogueForm::FromAttrs(op.attrs())};
   ASSIGN_OR_RETURN(params.conv, GeometryOf(op, op.shape(params.filter_input())));
   const WindowAxis& height = params.conv.window.height();

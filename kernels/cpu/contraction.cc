@@ -37,19 +37,23 @@ absl::StatusOr<Kernel> MakePackColumns(const OpContext& op) {
 
 struct DepthwiseParams {
   ConvGeometry conv;
+  std::vector<int64_t> zeros;
   EpilogueForm epilogue;
 };
 
 absl::Status Depthwise(const DepthwiseParams& params, KernelContext& context) {
-  ConvolveChannelwise(context.runner(), params.conv, context.input(0).data<float>(),
-                      context.input(1).data<float>(), context.output(0).mutable_data<float>(),
+  const float* filter = context.input(1).data<float>();
+  float* output = context.output(0).mutable_data<float>();
+  ConvolveChannelwise(context.runner(), params.conv, context.input(0).data<float>(), filter, output,
                       params.epilogue.Bind(context));
+  MultiplyZeros(params.conv, params.zeros, filter, output);
   return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> MakeDepthwise(const OpContext& op) {
   ASSIGN_OR_RETURN(ConvGeometry conv, ConvGeometryOf(op, ConvResult::kOutput));
-  return MakeKernel(Depthwise, {std::move(conv), EpilogueForm::FromAttrs(op.attrs())});
+  return MakeKernel(
+      Depthwise, {std::move(conv), op.attrs().Ints("zeros"), EpilogueForm::FromAttrs(op.attrs())});
 }
 
 }  // namespace

@@ -169,6 +169,19 @@ void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const f
   }
 }
 
+bool AreFinite(const float* values, int64_t count) {
+  const Floats d;
+  // A finite number less itself has no bit set, and any other gives NaN.
+  FloatVector bits = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const FloatVector x = hn::LoadU(d, values + i);
+    bits = hn::Or(bits, hn::Sub(x, x));
+  }
+  return hn::AllFalse(d, hn::IsNaN(bits)) &&
+         hn::AllTrue(d, hn::IsFinite(hn::LoadN(d, values + i, count - i)));
+}
+
 // One vector of channels along a whole row, for windows three taps wide. The
 // weights stay in registers, and each input is loaded once for all the windows
 // that hold it.
@@ -229,6 +242,10 @@ void SweepRow(const WindowAxis& width, Tile tile, const float* input, const floa
     SweepLanes<kRows, kStride>(width, tile, epilogue, input + first, filter + first,
                                output + first);
   }
+  // The sweep multiplies the padding as zeros, which is right only if the weights are finite.
+  const float* last = output + (width.output - 1) * tile.channels;
+  if (!AreFinite(output, tile.channels) || !AreFinite(last, tile.channels))
+    ConvolveRow(width, tile, input, filter, output);
 }
 
 auto ChooseRowFunction(const WindowAxis& width, const Tile& tile) {
@@ -269,19 +286,6 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
   }
 }
 
-bool AreFinite(const float* values, int64_t count) {
-  const Floats d;
-  // A finite number less itself has no bit set, and any other gives NaN.
-  FloatVector bits = hn::Zero(d);
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const FloatVector x = hn::LoadU(d, values + i);
-    bits = hn::Or(bits, hn::Sub(x, x));
-  }
-  return hn::AllFalse(d, hn::IsNaN(bits)) &&
-         hn::AllTrue(d, hn::IsFinite(hn::LoadN(d, values + i, count - i)));
-}
-
 }  // namespace
 }  // namespace partita::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -298,7 +302,6 @@ void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const
   ParallelFor(runner, rows, conv.Multiplications() / rows, [&](int64_t begin, int64_t end) {
     ConvolveChannelwiseRows(conv, {begin, end}, input, 0, filter, output, epilogue);
   });
-  MultiplyPadding(conv, filter, output);
 }
 
 void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const float* input,
@@ -307,20 +310,22 @@ void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const fl
   HWY_DYNAMIC_DISPATCH(ConvolveRows)(conv, rows, input, first_input_row, filter, output, epilogue);
 }
 
-void MultiplyPadding(const ConvGeometry& conv, const float* filter, float* output) {
+void MultiplyZeros(const ConvGeometry& conv, std::span<const int64_t> zeros, const float* filter,
+                   float* output) {
   const int64_t channels = conv.groups;
-  if (HWY_DYNAMIC_DISPATCH(AreFinite)(filter, conv.taps() * channels)) return;
+  if (std::ranges::max(zeros) == 0 ||
+      HWY_DYNAMIC_DISPATCH(AreFinite)(filter, conv.taps() * channels))
+    return;
   const WindowAxis& height = conv.window.height();
   const WindowAxis& width = conv.window.width();
-  const auto is_outside = [](const WindowAxis& axis, int64_t position, int64_t tap) {
-    const int64_t input = axis.InputAt(position, tap);
-    return input < 0 || input >= axis.input;
-  };
   for (int64_t pixel = 0; pixel < conv.window.batch * conv.window.output_pixels(); ++pixel) {
     for (int64_t tap = 0; tap < conv.taps(); ++tap) {
-      if (!is_outside(height, pixel / width.output % height.output, tap / width.taps) &&
-          !is_outside(width, pixel % width.output, tap % width.taps))
-        continue;
+      const int64_t y = height.InputAt(pixel / width.output % height.output, tap / width.taps);
+      const int64_t x = width.InputAt(pixel % width.output, tap % width.taps);
+      const bool is_in_image = y >= 0 && y < height.input && x >= 0 && x < width.input;
+      const bool is_in_padded_image = y >= -zeros[0] && y < height.input + zeros[1] &&
+                                      x >= -zeros[2] && x < width.input + zeros[3];
+      if (is_in_image || !is_in_padded_image) continue;
       // Every step of an epilogue lets a NaN through.
       for (int64_t c = 0; c < channels; ++c) {
         if (!std::isfinite(filter[tap * channels + c]))

@@ -1,6 +1,8 @@
 #ifndef PARTITA_KERNELS_CPU_DEPTHWISE_H_
 #define PARTITA_KERNELS_CPU_DEPTHWISE_H_
 
+#include <span>
+
 #include "kernels/ops/conv.h"
 #include "kernels/ops/epilogue.h"
 #include "kernels/ops/kernel.h"
@@ -13,14 +15,16 @@ void ConvolveChannelwise(ParallelRunner& runner, const ConvGeometry& conv, const
                          const float* filter, float* output, const Epilogue& epilogue = {});
 
 // Some rows of that output, on this thread. Rows are numbered through all the images, and `input`
-// starts with row `first_input_row`. MultiplyPadding must follow the last of them.
+// starts with row `first_input_row`.
 void ConvolveChannelwiseRows(const ConvGeometry& conv, IndexRange rows, const float* input,
                              int64_t first_input_row, const float* filter, float* output,
                              const Epilogue& epilogue);
 
-// The rows pass over taps that lie on the padding. That may be a Pad op's zeros, which give NaN
-// with a weight that is not finite. This puts those NaNs into the whole output.
-void MultiplyPadding(const ConvGeometry& conv, const float* filter, float* output);
+// Those two pass over taps that lie on the padding. But so many pixels above, below, left and right
+// of the images may be a Pad op's `zeros`, which give NaN with a weight that is not finite. This
+// puts those NaNs into the finished output.
+void MultiplyZeros(const ConvGeometry& conv, std::span<const int64_t> zeros, const float* filter,
+                   float* output);
 
 }  // namespace partita
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "kernels/cpu/window_padding.h"
+
 namespace partita {
 namespace {
 
@@ -26,19 +28,6 @@ constexpr int64_t kTasksPerThread = 4;
 // The size of the fewest equal parts, in multiples of `grain`, that are at most `most`.
 int64_t EvenPart(int64_t total, int64_t most, int64_t grain = 1) {
   return CeilDiv(CeilDiv(total, CeilDiv(total, most)), grain) * grain;
-}
-
-// The offsets of one position among the axes. The size means nothing.
-ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position) {
-  ProductAxis offsets;
-  for (auto axis = axes.rbegin(); position > 0; ++axis) {
-    const int64_t index = position % axis->size;
-    position /= axis->size;
-    offsets.a += index * axis->a;
-    offsets.b += index * axis->b;
-    offsets.c += index * axis->c;
-  }
-  return offsets;
 }
 
 // The offsets of consecutive positions, in a and in one other tensor.
@@ -242,11 +231,18 @@ void StridedProduct::RunBand(IndexRange rows, const float* a, const float* b, fl
   const Operands operands{
       .a = a, .b = b, .c = c, .epilogue = epilogue, .c_start = Locate(axes_.rows, rows.begin).c};
   RunPart(operands, 0, rows, {0, axes_.columns.size});
+  DropPaddingTerms(axes_, {.rows = rows, .a = a, .b = b, .is_packed = is_packed_, .c = c},
+                   epilogue);
 }
 
 void StridedProduct::Run(ParallelRunner& runner, const float* a, const float* b, float* c,
                          const Epilogue& epilogue) const {
-  const Operands operands{.a = a, .b = b, .c = c, .epilogue = epilogue};
+  RunAll(runner, {.a = a, .b = b, .c = c, .epilogue = epilogue});
+  DropPaddingTerms(axes_, {.rows = {0, rows_}, .a = a, .b = b, .is_packed = is_packed_, .c = c},
+                   epilogue);
+}
+
+void StridedProduct::RunAll(ParallelRunner& runner, const Operands& operands) const {
   if (only_block_) return RunOnlyBlock(*only_block_, operands);
   const IndexRange all_rows = {0, rows_};
   const IndexRange all_columns = {0, axes_.columns.size};

@@ -40,6 +40,7 @@ class StridedProduct {
   // Fills `block` with the depth that starts at `first`.
   void FindDepthBlock(int64_t first, DepthBlock& block) const;
   ColumnBlock ColumnsOf(const float* b, IndexRange columns, const DepthBlock& depth) const;
+  void RunAll(ParallelRunner& runner, const Operands& operands) const;
   void RunPart(const Operands& operands, int64_t matrix, IndexRange rows, IndexRange columns) const;
   void RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const;
 

@@ -250,9 +250,7 @@ void ConvolveTile(const Tiling& tiling, int64_t index, const Epilogue& epilogue,
       const std::span<float> sums =
           output.mutable_values<float>().subspan(to.At(y, x), to.channels);
       SumWindow(from, y, x, images.data<float>(), context.input(2).data<float>(), sums);
-      for (const EpilogueStep& step : epilogue) {
-        for (int64_t i = 0; i < to.channels; ++i) sums[i] = step.Apply(sums[i], i, to.At(y, x) + i);
-      }
+      RunEpilogue(epilogue, to.At(y, x), sums);
     }
   }
 }

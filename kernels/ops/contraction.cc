@@ -26,15 +26,18 @@ void SortOutermostFirst(ProductAxes& axes, int64_t ProductAxis::* stride) {
                            [&](const ProductAxis& axis) { return std::abs(axis.*stride); });
 }
 
-std::vector<int64_t> Flattened(const ProductAxes& axes) {
+// Either kind of axis is four numbers.
+template <typename Axis>
+std::vector<int64_t> Flattened(const std::vector<Axis>& axes) {
   std::vector<int64_t> numbers;
-  for (const ProductAxis& axis : axes)
-    numbers.insert(numbers.end(), {axis.size, axis.a, axis.b, axis.c});
+  for (const auto& [first, second, third, fourth] : axes)
+    numbers.insert(numbers.end(), {first, second, third, fourth});
   return numbers;
 }
 
-ProductAxes Unflattened(const std::vector<int64_t>& numbers) {
-  ProductAxes axes;
+template <typename Axis = ProductAxis>
+std::vector<Axis> Unflattened(const std::vector<int64_t>& numbers) {
+  std::vector<Axis> axes;
   for (size_t i = 0; i < numbers.size(); i += 4)
     axes.push_back({numbers[i], numbers[i + 1], numbers[i + 2], numbers[i + 3]});
   return axes;
@@ -56,6 +59,18 @@ int64_t Volume(std::span<const ProductAxis> axes) {
   int64_t volume = 1;
   for (const ProductAxis& axis : axes) volume *= axis.size;
   return volume;
+}
+
+ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position) {
+  ProductAxis offsets;
+  for (auto axis = axes.rbegin(); position > 0; ++axis) {
+    const int64_t index = position % axis->size;
+    position /= axis->size;
+    offsets.a += index * axis->a;
+    offsets.b += index * axis->b;
+    offsets.c += index * axis->c;
+  }
+  return offsets;
 }
 
 ProductAxes MatMulAxes(const ProductShape& product, const Shape& a, const Shape& b, const Shape& c,
@@ -124,16 +139,18 @@ Contraction Contraction::FromAttrs(const Attrs& attrs) {
           .depth = Unflattened(attrs.Ints("depth")),
           .columns = Unflattened(attrs.Ints("columns"))[0],
           .b_offset = attrs.Int("b_offset"),
-          .has_separate_runs = attrs.Bool("has_separate_runs")};
+          .has_separate_runs = attrs.Bool("has_separate_runs"),
+          .padding = Unflattened<PaddedAxis>(attrs.Ints("padded_axes"))};
 }
 
 void Contraction::AddTo(Attrs& attrs) const {
   attrs.Set("batch", Flattened(batch));
   attrs.Set("rows", Flattened(rows));
   attrs.Set("depth", Flattened(depth));
-  attrs.Set("columns", Flattened({columns}));
+  attrs.Set("columns", Flattened(ProductAxes{columns}));
   attrs.Set("b_offset", b_offset);
   attrs.Set("has_separate_runs", has_separate_runs);
+  attrs.Set("padded_axes", Flattened(padding));
 }
 
 Contraction Contraction::PackingOnly() const {

@@ -25,6 +25,16 @@ struct ProductAxis {
 using ProductAxes = std::vector<ProductAxis>;
 
 int64_t Volume(std::span<const ProductAxis> axes);
+// The offsets of one position among the axes. The size means nothing.
+ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position);
+
+// An axis of padded images. Positions before `begin`, and from `end` on, are a window's padding.
+struct PaddedAxis {
+  int64_t size = 0;
+  int64_t stride = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
 
 // The axes of a product of tensors that have these strides.
 struct OperandStrides {
@@ -61,6 +71,8 @@ struct Contraction {
   // Whether each run along the innermost depth is a sum of its own, to be finished before it is
   // added to the others. It is then no longer than kMaxSeparateRun.
   bool has_separate_runs = false;
+  // The zeros in a that stand for no terms at all.
+  std::vector<PaddedAxis> padding;
 };
 
 // A convolution of channels-last images, or one of its gradients, as a product

@@ -6,8 +6,10 @@
 #include "kernels/ops/attr_value.h"
 
 namespace partita {
+namespace {
 
-float EpilogueStep::Apply(float x, int64_t channel, int64_t position) const {
+float Apply(const EpilogueStep& step, float x, int64_t channel, int64_t position) {
+  const auto& [op, operand, addend, low, high] = step;
   switch (op) {
     case EpilogueOp::kAdd:
       return x + operand[channel];
@@ -27,6 +29,14 @@ float EpilogueStep::Apply(float x, int64_t channel, int64_t position) const {
       break;
   }
   return x <= low ? low : std::min(x, high);
+}
+
+}  // namespace
+
+void RunEpilogue(const Epilogue& epilogue, int64_t position, std::span<float> sums) {
+  for (const EpilogueStep& step : epilogue) {
+    for (int64_t i = 0; i < std::ssize(sums); ++i) sums[i] = Apply(step, sums[i], i, position + i);
+  }
 }
 
 EpilogueForm EpilogueForm::FromAttrs(const Attrs& attrs, const std::string& prefix) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
@@ -34,8 +35,6 @@ struct EpilogueStep {
     if (op == EpilogueOp::kClamp) return 0;
     return op == EpilogueOp::kMultiplyAdd ? 2 : 1;
   }
-  // For the result's element at `position`.
-  float Apply(float x, int64_t channel, int64_t position) const;
 
   EpilogueOp op = EpilogueOp::kClamp;
   const float* operand = nullptr;
@@ -47,6 +46,9 @@ struct EpilogueStep {
 // What a product does to each sum before it stores it. The steps are the ops that the program has
 // there, in its order: to regroup them would change NaNs, signs of zero and cancellation.
 using Epilogue = absl::InlinedVector<EpilogueStep, 6>;
+
+// Without vector instructions, for one sum of each channel. They start at `position` in the result.
+void RunEpilogue(const Epilogue& epilogue, int64_t position, std::span<float> sums);
 
 // An op's epilogue without its operands, which are the op's last inputs, in the steps' order.
 struct EpilogueForm {

@@ -35,13 +35,14 @@ absl::Status FusedShapes(OpContext& op) {
 void AddProductOps(OpRegistry& ops) {
   constexpr char kAxes[] =
       "batch: list(int); rows: list(int); depth: list(int); columns: list(int); b_offset: int; "
-      "has_separate_runs: bool";
+      "has_separate_runs: bool; padded_axes: list(int)";
   ops.Add("Contract", "a: float32, b: float32, terms: N * float32 -> c: float32",
           absl::StrCat(kAxes, "; is_packed: bool; shape: shape; ", EpilogueForm::kAttrs),
           DeclaredShape, kSharesNothing);
   ops.Add("PackColumns", "b: float32 -> packed: float32", kAxes, PackedShape, kSharesNothing);
   const std::string depthwise = absl::StrCat(
-      "strides: list(int); dilations: list(int); padding: string; explicit_paddings: list(int); ",
+      "strides: list(int); dilations: list(int); padding: string; explicit_paddings: list(int); "
+      "zeros: list(int); ",
       EpilogueForm::kAttrs);
   ops.Add("DepthwiseWithEpilogue",
           "input: float32, filter: float32, terms: N * float32 -> output: float32", depthwise,

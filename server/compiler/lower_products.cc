@@ -45,6 +45,7 @@ class ProductWriter {
     attrs.Set("padding", std::string("EXPLICIT"));
     attrs.Set("explicit_paddings",
               Ints{0, 0, y.pad_before, y.pad_after, x.pad_before, x.pad_after, 0, 0});
+    attrs.Set("zeros", depthwise.zeros);
     const Value filter = editor_.Reshaped(b_, {y.taps, x.taps, conv.input_channels, 1});
     return WithTail("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
   }

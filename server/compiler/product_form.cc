@@ -187,20 +187,45 @@ ConvGeometry Reversed(ConvGeometry conv) {
   return conv;
 }
 
-std::optional<ProductForm> DirectForm(const ConvGeometry& conv, ConvResult result,
-                                      const std::vector<Value>& inputs, int index) {
+// `own` is the op's window, before it took in a Pad.
+std::vector<PaddedAxis> OwnPadding(const Window& own, const ProductForm::Border& border) {
+  std::vector<PaddedAxis> padding;
+  int64_t stride = border.images[-1];
+  for (int i = 2; i >= 0; --i) {
+    const WindowAxis& axis = own.axes[i];
+    const int64_t size = border.before[i] + border.images[i + 1] + border.after[i];
+    const int64_t end = axis.pad_before + axis.input;
+    if (axis.pad_before > 0 || end < size)
+      padding.push_back({.size = size, .stride = stride, .begin = axis.pad_before, .end = end});
+    stride *= size;
+  }
+  return padding;
+}
+
+std::vector<int64_t> ZerosBetween(const Window& own, const Window& widened) {
+  std::vector<int64_t> zeros;
+  for (const int i : {1, 2}) {
+    zeros.push_back(widened.axes[i].pad_before - own.axes[i].pad_before);
+    zeros.push_back(widened.axes[i].pad_after - own.axes[i].pad_after);
+  }
+  return zeros;
+}
+
+std::optional<ProductForm> DirectForm(const ConvGeometry& conv, const Window& own,
+                                      ConvResult result, const std::vector<Value>& inputs,
+                                      int index) {
   std::optional<ConvAsContraction> form = ConvAsContraction::Of(conv, result);
   if (!form || form->contraction.columns.size < kLeastColumns) return std::nullopt;
   ProductForm::Direct direct{.contraction = std::move(form->contraction)};
   const auto is_zero = [](int64_t count) { return count == 0; };
   if (!std::ranges::all_of(Join(form->pad_before, form->pad_after), is_zero)) {
-    // The input's gradient has no terms for these zeros, so they must not meet an infinite weight.
-    // Its own kernel, which passes over them, is also the faster.
+    // The input's gradient has a kernel that passes over these zeros, and is faster for it.
     if (result == ConvResult::kInput) return std::nullopt;
     Dims images = {conv.window.batch};
     for (const WindowAxis& axis : conv.window.axes) images.push_back(axis.input);
     images.push_back(conv.input_channels);
     direct.border = {Shape(std::move(images)), form->pad_before, form->pad_after};
+    direct.contraction.padding = OwnPadding(own, *direct.border);
   }
   return ProductForm{
       .method = std::move(direct), .a = inputs[form->a], .b = inputs[form->b], .nodes = {index}};
@@ -213,13 +238,14 @@ std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index
   ConvGeometry conv = ConvGeometryOf(*StaticOp(graph, node), result).value();
   if (conv.window.channels_first || conv.Multiplications() == 0) return std::nullopt;
   std::vector<Value> inputs = node.inputs;
+  const Window own = conv.window;
   if (result == ConvResult::kOutput) {
     inputs[0] = AbsorbPadding(graph, inputs[0], conv);
   }
   ProductForm form{
       .a = inputs[result == ConvResult::kInput ? 2 : 0], .b = inputs[1], .nodes = {index}};
   if (result == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
-    form.method = ProductForm::Depthwise{conv};
+    form.method = ProductForm::Depthwise{conv, ZerosBetween(own, conv.window)};
     return form;
   }
   if (result != ConvResult::kFilter && around.allows_winograd) {
@@ -230,7 +256,7 @@ std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index
       return form;
     }
   }
-  return DirectForm(conv, result, inputs, index);
+  return DirectForm(conv, own, result, inputs, index);
 }
 
 }  // namespace

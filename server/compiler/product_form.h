@@ -38,6 +38,8 @@ struct ProductForm {
   };
   struct Depthwise {
     ConvGeometry conv;
+    // How much of its padding a Pad op gave: above, below, on the left and on the right.
+    std::vector<int64_t> zeros;
   };
   struct Winograd {
     ConvGeometry conv;

@@ -164,6 +164,58 @@ def test_the_zeros_of_a_pad_meet_an_infinite_weight(api, before, side):
     assert_same_as_tensorflow(api, function, np.ones(IMAGES, np.float32))
 
 
+def sums_without_padding(x, taps, stride=1):
+    """SAME, as TensorFlow computes it with oneDNN. Without, it multiplies the padding as zeros."""
+
+    def convolve(images, weights):
+        return tf.nn.conv2d(images, np.float32(weights), stride, "SAME").numpy()
+
+    is_infinite = np.isinf(taps)
+    reach = convolve(tf.ones_like(x), is_infinite)
+    has_zero = convolve(np.float32(x == 0), is_infinite)
+    sums = convolve(x, np.where(is_infinite, 0, taps))
+    return np.where(has_zero, np.nan, np.where(reach, np.inf, sums))
+
+
+@pytest.mark.parametrize("zeros", [(0, 0), (1, 0), (0, 2)])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("kind", ["whole", "grouped", "depthwise", "changing weights", "bands"])
+def test_a_windows_own_padding_has_no_terms(api, kind, stride, zeros):
+    channels = 20
+    inputs = {"grouped": 10, "depthwise": 1}.get(kind, channels)
+    taps = abs(integers(3, 3, inputs, channels))
+    taps[0, 1, 0, 0] = taps[1, 0, -1, 7] = taps[2, 1, 0, 16] = taps[1, 2, 0, -1] = np.inf
+    side = 120 * stride + 1 if kind == "bands" else 7
+    x = 1 + abs(integers(1 if kind == "bands" else 2, side, side, channels))
+    paddings = [(0, 0), zeros, zeros, (0, 0)]
+
+    def function(x, given):
+        weights = given if kind == "changing weights" else taps
+        y = tf.nn.conv2d(tf.pad(x, paddings), weights, stride, "SAME") * 2 - 1
+        if kind == "bands":
+            y = tf.nn.depthwise_conv2d(y, tf.ones((1, 1, channels, 1)), [1] * 4, "SAME")
+        return y
+
+    want = sums_without_padding(np.pad(x, paddings), taps, stride) * 2 - 1
+    assert_array_equal(specialised(api, function, x, taps), want)
+
+
+def test_a_windows_own_padding_has_no_terms_in_a_filters_gradient(api):
+    def function(x, gradient):
+        return raw.Conv2DBackpropFilter(
+            input=x,
+            filter_sizes=(3, 3, 2, 8),
+            out_backprop=gradient,
+            strides=[1] * 4,
+            padding="SAME",
+        )
+
+    x, gradient = np.ones((2, 5, 5, 2), np.float32), np.ones((2, 5, 5, 8), np.float32)
+    want = function(x, gradient).numpy()
+    gradient[1, 0, 2, 3], want[1:, :, :, 3] = np.inf, np.inf
+    assert_array_equal(specialised(api, function, x, gradient), want)
+
+
 @pytest.mark.parametrize("side", [4, 24])
 def test_an_infinite_weight_reaches_only_its_own_part_of_an_inputs_gradient(api, side):
     taps = np.ones((3, 3, 16, 16), np.float32)

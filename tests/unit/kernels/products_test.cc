@@ -65,9 +65,8 @@ void ExpectStridedProductIsExact(const ProductAxes& axes) {
   ForEachPosition(axes, {}, [&](const ProductAxis& at) {
     want[at.c] += a.data<float>()[at.a] * b.data<float>()[at.b];
   });
-  for (int64_t i = 0; i < sizes.c; ++i) {
-    for (const EpilogueStep& step : epilogue) want[i] = step.Apply(want[i], i % columns, i);
-  }
+  for (int64_t i = 0; i < sizes.c; i += columns)
+    RunEpilogue(epilogue, i, std::span(want).subspan(i, columns));
   const Contraction contraction = Contraction::Of(axes).value();
   for (ParallelRunner* runner : {&SerialRunner(), &SplittingRunner()}) {
     for (const bool is_packed : {false, true}) {
