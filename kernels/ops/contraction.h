@@ -25,6 +25,16 @@ struct ProductAxis {
 using ProductAxes = std::vector<ProductAxis>;
 
 int64_t Volume(std::span<const ProductAxis> axes);
+// The offsets of one position among the axes. The size means nothing.
+ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position);
+
+// An axis of padded images. Positions before `begin`, and from `end` on, are a window's padding.
+struct PaddedAxis {
+  int64_t size = 0;
+  int64_t stride = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
+};
 
 // The axes of a product of tensors that have these strides.
 struct OperandStrides {
@@ -41,6 +51,7 @@ ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape
 struct Contraction {
   // Packed, b is [batch, columns / kPanelColumns, depth, kPanelColumns], with zeros at the end.
   static constexpr int64_t kPanelColumns = 16;
+  static constexpr int64_t kMaxSeparateRun = 288;
 
   // Nothing unless neighbours in c lie along an axis that only b has.
   static std::optional<Contraction> Of(const ProductAxes& axes, int64_t b_offset = 0);
@@ -57,6 +68,11 @@ struct Contraction {
   ProductAxes depth;
   ProductAxis columns;
   int64_t b_offset = 0;
+  // Whether each run along the innermost depth is a sum of its own, to be finished before it is
+  // added to the others. It is then no longer than kMaxSeparateRun.
+  bool has_separate_runs = false;
+  // The zeros in a that stand for no terms at all.
+  std::vector<PaddedAxis> padding;
 };
 
 // A convolution of channels-last images, or one of its gradients, as a product

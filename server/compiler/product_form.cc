@@ -65,6 +65,28 @@ ProductAxes AxesOf(const OpContext& op, const Shape& result, const OperandStride
                     strides);
 }
 
+// An einsum sums over an axis that only one operand has before it multiplies.
+bool IsSummedFirst(const ProductAxis& axis) {
+  return axis.size > 1 && axis.c == 0 && (axis.a == 0 || axis.b == 0);
+}
+
+// `axes` are those of a product with the Sum after it, and `own_axes` those of the product alone.
+// Its own sums must be finished before they are added up. False if the kernel cannot do that.
+bool KeepSumsApart(const ProductAxes& own_axes, const ProductAxes& axes, Contraction& product) {
+  ProductAxes own_depth;
+  ProductAxes depth;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (axes[i].size > 1 && axes[i].c == 0)
+      (own_axes[i].c == 0 ? own_depth : depth).push_back(axes[i]);
+  }
+  if (depth.empty() || own_depth.empty()) return true;
+  if (own_depth.size() > 1 || own_depth[0].size > Contraction::kMaxSeparateRun) return false;
+  depth.push_back(own_depth[0]);
+  product.depth = std::move(depth);
+  product.has_separate_runs = true;
+  return true;
+}
+
 std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int index,
                                       const Dims& result_strides, int64_t result_size) {
   const Graph& graph = around.graph;
@@ -72,14 +94,17 @@ std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int ind
   const Shape& result = node.output_shapes[0].value();
   Strided a = LookThroughTranspose(around, node.inputs[0]);
   Strided b = LookThroughTranspose(around, node.inputs[1]);
-  ProductAxes axes = AxesOf(*StaticOp(graph, node), result, {a.strides, b.strides, result_strides});
+  const StaticOp op(graph, node);
+  const ProductAxes own_axes = AxesOf(*op, result, {a.strides, b.strides, result.Strides()});
+  if (std::ranges::any_of(own_axes, IsSummedFirst)) return std::nullopt;
+  ProductAxes axes = AxesOf(*op, result, {a.strides, b.strides, result_strides});
   std::optional<Contraction> contraction = Contraction::Of(axes);
   if (!contraction && node.Is(OpRole::kEinsum)) {
     for (ProductAxis& axis : axes) std::swap(axis.a, axis.b);
     std::swap(a, b);
     contraction = Contraction::Of(axes);
   }
-  if (!contraction) return std::nullopt;
+  if (!contraction || !KeepSumsApart(own_axes, axes, *contraction)) return std::nullopt;
   // An einsum can put its results on a diagonal.
   const int64_t count =
       Volume(contraction->batch) * Volume(contraction->rows) * contraction->columns.size;
@@ -162,19 +187,45 @@ ConvGeometry Reversed(ConvGeometry conv) {
   return conv;
 }
 
-std::optional<ProductForm> DirectForm(const ConvGeometry& conv, ConvResult result,
-                                      const std::vector<Value>& inputs, int index) {
+// `own` is the op's window, before it took in a Pad.
+std::vector<PaddedAxis> OwnPadding(const Window& own, const ProductForm::Border& border) {
+  std::vector<PaddedAxis> padding;
+  int64_t stride = border.images[-1];
+  for (int i = 2; i >= 0; --i) {
+    const WindowAxis& axis = own.axes[i];
+    const int64_t size = border.before[i] + border.images[i + 1] + border.after[i];
+    const int64_t end = axis.pad_before + axis.input;
+    if (axis.pad_before > 0 || end < size)
+      padding.push_back({.size = size, .stride = stride, .begin = axis.pad_before, .end = end});
+    stride *= size;
+  }
+  return padding;
+}
+
+std::vector<int64_t> ZerosBetween(const Window& own, const Window& widened) {
+  std::vector<int64_t> zeros;
+  for (const int i : {1, 2}) {
+    zeros.push_back(widened.axes[i].pad_before - own.axes[i].pad_before);
+    zeros.push_back(widened.axes[i].pad_after - own.axes[i].pad_after);
+  }
+  return zeros;
+}
+
+std::optional<ProductForm> DirectForm(const ConvGeometry& conv, const Window& own,
+                                      ConvResult result, const std::vector<Value>& inputs,
+                                      int index) {
   std::optional<ConvAsContraction> form = ConvAsContraction::Of(conv, result);
   if (!form || form->contraction.columns.size < kLeastColumns) return std::nullopt;
   ProductForm::Direct direct{.contraction = std::move(form->contraction)};
   const auto is_zero = [](int64_t count) { return count == 0; };
   if (!std::ranges::all_of(Join(form->pad_before, form->pad_after), is_zero)) {
-    const bool pads_output = result == ConvResult::kInput;
+    // The input's gradient has a kernel that passes over these zeros, and is faster for it.
+    if (result == ConvResult::kInput) return std::nullopt;
     Dims images = {conv.window.batch};
-    for (const WindowAxis& axis : conv.window.axes)
-      images.push_back(pads_output ? axis.output : axis.input);
-    images.push_back(pads_output ? conv.output_channels : conv.input_channels);
+    for (const WindowAxis& axis : conv.window.axes) images.push_back(axis.input);
+    images.push_back(conv.input_channels);
     direct.border = {Shape(std::move(images)), form->pad_before, form->pad_after};
+    direct.contraction.padding = OwnPadding(own, *direct.border);
   }
   return ProductForm{
       .method = std::move(direct), .a = inputs[form->a], .b = inputs[form->b], .nodes = {index}};
@@ -187,13 +238,14 @@ std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index
   ConvGeometry conv = ConvGeometryOf(*StaticOp(graph, node), result).value();
   if (conv.window.channels_first || conv.Multiplications() == 0) return std::nullopt;
   std::vector<Value> inputs = node.inputs;
+  const Window own = conv.window;
   if (result == ConvResult::kOutput) {
     inputs[0] = AbsorbPadding(graph, inputs[0], conv);
   }
   ProductForm form{
       .a = inputs[result == ConvResult::kInput ? 2 : 0], .b = inputs[1], .nodes = {index}};
   if (result == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
-    form.method = ProductForm::Depthwise{conv};
+    form.method = ProductForm::Depthwise{conv, ZerosBetween(own, conv.window)};
     return form;
   }
   if (result != ConvResult::kFilter && around.allows_winograd) {
@@ -204,7 +256,7 @@ std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index
       return form;
     }
   }
-  return DirectForm(conv, result, inputs, index);
+  return DirectForm(conv, own, result, inputs, index);
 }
 
 }  // namespace
