@@ -180,8 +180,9 @@ absl::StatusOr<Kernel> MakeClip(const OpContext& op) {
     dtype = dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
     params.parts = 2;
   }
-  ASSIGN_OR_RETURN(params.minimum, BinaryLoop::Find("Minimum", dtype));
-  ASSIGN_OR_RETURN(params.maximum, BinaryLoop::Find("Maximum", dtype));
+  const bool is_float = kFloatTypes.contains(dtype);
+  ASSIGN_OR_RETURN(params.minimum, BinaryLoop::Find(is_float ? "ClipAbove" : "Minimum", dtype));
+  ASSIGN_OR_RETURN(params.maximum, BinaryLoop::Find(is_float ? "ClipBelow" : "Maximum", dtype));
   return MakeKernel(Clip, params);
 }
 

@@ -110,6 +110,15 @@ struct Smaller {
   static HWY_INLINE auto Of(auto a, auto b) { return Minimum(a, b); }
 };
 
+// ClipByValue's halves. Unlike those two, they keep x where the bound is equal to it or is NaN.
+struct ClipAbove {
+  static HWY_INLINE auto Of(auto x, auto high) { return hn::IfThenElse(hn::Gt(x, high), high, x); }
+};
+
+struct ClipBelow {
+  static HWY_INLINE auto Of(auto x, auto low) { return hn::IfThenElse(hn::Lt(x, low), low, x); }
+};
+
 struct SquaredDifference {
   static HWY_INLINE auto Of(auto a, auto b) { return hn::Mul(hn::Sub(a, b), hn::Sub(a, b)); }
 };
@@ -324,6 +333,8 @@ void AddLoops(LoopTable& table) {
   AddArithmetic<double>(table);
   AddArithmetic<int32_t>(table);
   AddArithmetic<int64_t>(table);
+  AddForFloats<ClipAbove>(table, "ClipAbove", 1);
+  AddForFloats<ClipBelow>(table, "ClipBelow", 1);
   AddForFloats<Div>(table, "Div", 2);
   AddForFloats<FloorDiv>(table, "FloorDiv", 2);
   AddForFloats<TruncateDiv>(table, "TruncateDiv", 2);

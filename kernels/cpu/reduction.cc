@@ -191,6 +191,13 @@ void TakeRoots(Tensor& sums, int64_t /*count*/) {
 
 void Halve(Tensor& sums, int64_t /*count*/) { DivideByCount(sums, 2); }
 
+// The sum of one term is that term. Adding it to zero would turn -0 into +0.
+absl::Status CopyOnlyTerms(KernelContext& context) {
+  std::copy_n(context.input(0).data(), context.input(0).byte_size(),
+              context.output(0).mutable_data());
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Kernel> MakeReduction(const OpContext& op, const AxisSet& reduced, Reducer reducer,
                                      Finisher finish) {
   Reduction reduction{.dtype = op.dtype(0), .finish = finish};
@@ -201,6 +208,7 @@ absl::StatusOr<Kernel> MakeReduction(const OpContext& op, const AxisSet& reduced
     reduction.dtype = DType::kFloat32;
   }
   PlanPasses(op.shape(0), reduced, reduction);
+  if (reducer == Reducer::kSum && reduction.count == 1) return Kernel(CopyOnlyTerms);
   const Reducer later = reducer == Reducer::kSumOfSquares ? Reducer::kSum : reducer;
   ASSIGN_OR_RETURN(reduction.first_loops, ReduceLoops::Find(reducer, reduction.dtype));
   ASSIGN_OR_RETURN(reduction.later_loops, ReduceLoops::Find(later, reduction.dtype));

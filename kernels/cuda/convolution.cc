@@ -9,6 +9,21 @@ using Result = gpu::ConvolutionCall::Result;
 
 constexpr size_t kMaxWorkspaceBytes = 256 << 20;
 
+// Winograd's method and the FFT spread the rounding error of a large value over its neighbours.
+bool SumsProducts(cudnnConvolutionFwdAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
+         algorithm == CUDNN_CONVOLUTION_FWD_ALGO_GEMM;
+}
+
+bool SumsProducts(cudnnConvolutionBwdDataAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
+}
+
+bool SumsProducts(cudnnConvolutionBwdFilterAlgo_t algorithm) {
+  return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
+}
+
 class Convolution final : public CudaRoutine {
  public:
   explicit Convolution(Result result) : result_(result) {}
@@ -71,7 +86,8 @@ class Convolution final : public CudaRoutine {
         list(problem..., static_cast<int>(candidates.size()), &count, candidates.data()),
         "choosing how to convolve"));
     for (const Candidate& candidate : std::span(candidates).first(count)) {
-      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC)
+      if (candidate.status != CUDNN_STATUS_SUCCESS ||
+          candidate.determinism != CUDNN_DETERMINISTIC || !SumsProducts(candidate.algo))
         continue;
       const absl::Status status = CheckSupported(
           measure(problem..., candidate.algo, &workspace_bytes_), "choosing how to convolve");

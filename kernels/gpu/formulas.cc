@@ -14,7 +14,7 @@ std::span<const Formula> Formulas() {
   static const absl::NoDestructor<std::vector<Formula>> kFormulas({
       {{"Cast"}, kComputed, "$0"},
       {{"Select", "SelectV2"}, kComputed, "$0 ? $1 : $2"},
-      {{"ClipByValue"}, kNumbers, "Larger(Smaller($0, $2), $1)"},
+      {{"ClipByValue"}, kNumbers, "($0 > $2 ? $2 : $0) < $1 ? $1 : $0 > $2 ? $2 : $0"},
 
       {{"Neg"}, kNumbers, "-$0"},
       {{"Abs"}, kNumbers, "$0 <= 0 ? 0 - $0 : $0"},

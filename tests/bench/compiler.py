@@ -93,8 +93,8 @@ def rounding(bin_dir, side=56, channels=64):
         return tf.nn.conv2d(images, kernel.astype(images.dtype.as_numpy_dtype), 1, "SAME")
 
     results = {"TensorFlow": convolve(tf.constant(x)).numpy()}
-    for name, disabled in (("Partita", ""), ("without winograd", "winograd")):
-        with Daemon(bin_dir, "--specialize_after=0", f"--disable_passes={disabled}") as daemon:
+    for name, flags in (("Partita", []), ("with --fast_math", ["--fast_math"])):
+        with Daemon(bin_dir, "--specialize_after=0", *flags) as daemon:
             api = Native(daemon.address)
             register(api, convolve, tf.TensorSpec(x.shape))
             results[name] = run(api, "f", x)[0]

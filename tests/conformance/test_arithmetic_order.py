@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from .daemon import Daemon, Native
 from .op_cases.case import sample
 from .test_specialized import warmed
-from .traced import register
+from .traced import register, run
 
 raw = tf.raw_ops
 # More than four vectors, and not a whole number of them.
@@ -235,6 +235,22 @@ def test_a_clip_keeps_the_sign_of_zero(api, bounds):
         return raw.ClipByValue(t=x, clip_value_min=low, clip_value_max=high)
 
     assert_same_as_tensorflow(api, function, np.float32([0.0, -0.0, np.nan, 2, -2]))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: raw.ClipByValue(t=x, clip_value_min=0.0, clip_value_max=np.nan),
+        lambda x: raw.ClipByValue(t=x, clip_value_min=np.nan, clip_value_max=0.0),
+        lambda x: tf.reduce_sum(x, 1),
+        lambda x: tf.reduce_mean(x, 1),
+    ],
+)
+def test_the_first_call_keeps_the_sign_of_zero_as_later_ones_do(api, function):
+    x = np.float32([[0.0], [-0.0], [2], [-2]])
+    register(api, function, tf.TensorSpec(x.shape))
+    assert_same_bits(run(api, "f", x)[0], function(x))
+    assert_same_bits(warmed(api, "f", x)[0], function(x))
 
 
 def test_l2_loss_halves_before_it_adds(api):
