@@ -88,6 +88,7 @@ bool HasOnlyReleases(google::protobuf::io::CodedInputStream& request) {
 absl::Status EagerQueue::Perform(QueueItem& item, tf::eager::QueueResponse& response) {
   switch (item.item_case()) {
     case QueueItem::kOperation:
+      context_.NoteQueuedOp(item.operation().id());
       return Execute(item.operation(), {}, context_.own_step(), response);
     case QueueItem::kSendTensor:
       for (int i = 0; i < item.send_tensor().tensors_size(); ++i) {

@@ -104,7 +104,7 @@ class EagerAdapter {
     const std::shared_ptr<Rendezvous::Step> step =
         contexts_.rendezvous.Open(rpc.caller->name(), id);
     context->HoldStep(id, step);
-    RETURN_IF_ERROR(context->AwaitIdleQueue(rpc.cancellation()));
+    RETURN_IF_ERROR(context->AwaitIdleQueue(rpc.cancellation(), request.operation().id()));
     absl::Status status = EagerQueue(runtime_, *context, rpc.Context())
                               .Execute(request.operation(), request.output_num(), *step, response);
     // With several devices, other parts of the function may yet send.

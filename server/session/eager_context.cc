@@ -180,12 +180,12 @@ void EagerContext::NoteQueueItem(bool is_starting) {
   running_items_ += is_starting ? 1 : -1;
 }
 
-absl::Status EagerContext::AwaitIdleQueue(const Cancellation& cancellation) const {
+absl::Status EagerContext::AwaitIdleQueue(const Cancellation& cancellation, int64_t op_id) const {
   constexpr std::chrono::milliseconds kIdle(1);
   // Another of the client's threads may keep the queue busy for good.
   const Clock::time_point give_up = Clock::now() + std::chrono::seconds(10);
   while ((running_items_ > 0 || Clock::now() < last_item_end_.load() + kIdle) &&
-         Clock::now() < give_up) {
+         (Clock::now() < give_up || last_queued_op_ <= op_id)) {
     RETURN_IF_ERROR(cancellation.Check());
     std::this_thread::sleep_for(kIdle / 2.0);
   }

@@ -64,9 +64,10 @@ class EagerContext {
   void DropStep(int64_t id);
 
   // Parts of functions come apart from the client's queue, and could overtake the ops that it sent
-  // before them. So they wait for the queue to fall idle, for a while.
+  // before them. So they wait for the queue to fall idle, or to get past their own number.
   void NoteQueueItem(bool is_starting);
-  absl::Status AwaitIdleQueue(const Cancellation& cancellation) const;
+  void NoteQueuedOp(int64_t id) { last_queued_op_ = id; }
+  absl::Status AwaitIdleQueue(const Cancellation& cancellation, int64_t op_id = -1) const;
 
  private:
   using Plans = LruCache<std::shared_ptr<const Callable>>;
@@ -95,6 +96,7 @@ class EagerContext {
   Cancellation lifetime_;
   std::atomic<uint64_t> view_ = 0;
   std::atomic<int> running_items_ = 0;
+  std::atomic<int64_t> last_queued_op_ = 0;
   std::atomic<std::chrono::steady_clock::time_point> last_item_end_{};
 
   mutable std::mutex mutex_;

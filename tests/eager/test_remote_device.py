@@ -346,6 +346,23 @@ def test_a_seeded_op_in_a_mapped_function(use):
     assert_array_equal(got, want)
 
 
+def test_a_call_outside_the_scope_does_not_overtake_a_long_queue():
+    @tf.function
+    def set_late():
+        end = tf.timestamp() + 11
+        while tf.timestamp() < end:
+            pass
+        variable.assign(2)
+
+    with tf.device(REMOTE):
+        variable = tf.Variable(1)
+    read = tf.function(lambda: variable + 0)
+    assert read().numpy() == 1
+    with tf.device(REMOTE):
+        set_late()
+    assert read().numpy() == 2
+
+
 def test_a_seeded_op_goes_on_after_a_thousand_others():
     def program():
         first = tf.random.uniform([2], seed=31)
