@@ -6,10 +6,12 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "server/cluster/change_log.h"
 #include "server/cluster/copier.h"
 #include "server/cluster/membership.h"
 #include "server/state/contents.h"
@@ -21,14 +23,16 @@ namespace partita {
 // These have no owner. A change locks one row, whose number orders all changes. Thread-safe.
 class Catalog {
  public:
+  using Names = ChangedNames;
   struct Update {
     std::string container;
     std::vector<Contents::Function> changed;
-    // Has the name of every function that the container now has.
-    const PostgresStorage::Stamps& all;
+    std::vector<std::string> removed;
   };
   // False if memory ran out for some of it, so that it must hear of that again.
   using Listener = std::function<bool(const Update&)>;
+  // Told how a transaction has ended, as Storage::Write tells it.
+  using Ending = absl::FunctionRef<void(const absl::Status&)>;
 
   Catalog(const ReplicaSettings& settings, const Holdings& holdings, Membership& membership,
           Copier& copier)
@@ -41,17 +45,23 @@ class Catalog {
   void set_listener(Listener listener);
   // Returns once the listener has heard all that there is.
   absl::Status Refresh();
+  // The same, if it has not heard of that version yet.
+  absl::Status CatchUp(int64_t version) {
+    return version > version_ ? Refresh() : absl::OkStatus();
+  }
   // From then on, it refreshes when it is told of a new version.
   void Start();
   void Stop() { worker_.Stop(); }
   void NoteVersion(int64_t version) const;
 
-  // `edit` runs when the listener is up to date and nobody else can change anything, and says
-  // whether it has written. `committed` then runs before the listener next does. This succeeds once
-  // every live replica has the change.
-  absl::Status Change(const std::string& container,
-                      absl::FunctionRef<absl::StatusOr<bool>(Storage&)> edit,
-                      absl::FunctionRef<void()> committed);
+  // `edit` runs when the listener is up to date and nobody else can change anything, and says which
+  // functions it has written. `end` then runs before the listener next does. Gives a version that
+  // has the change.
+  absl::StatusOr<int64_t> ChangeFunctions(const std::string& container,
+                                          absl::FunctionRef<absl::StatusOr<Names>(Storage&)> edit,
+                                          Ending end);
+  // Succeeds once every live replica has that version.
+  absl::Status AwaitReplicas(int64_t version);
   // Zero: only the owner serves it.
   absl::Status SetMaxStaleness(const std::string& container, std::chrono::milliseconds bound);
 
@@ -65,10 +75,16 @@ class Catalog {
   absl::StatusOr<Lock> Acquire();
   // Gives the time until the next refresh, if no new version comes first.
   std::chrono::milliseconds RefreshAndPlanNext();
-  absl::Status AwaitReplicas(int64_t version);
+  // `edit` gives nothing if it has written nothing.
+  absl::StatusOr<int64_t> Change(const std::string& container,
+                                 absl::FunctionRef<absl::StatusOr<std::optional<Names>>()> edit,
+                                 Ending end);
+  absl::Status PollReplicas(int64_t version);
   // These need the mutex, and a transaction in which the catalog does not change.
   absl::Status ApplyChanges();
-  absl::Status ApplyFunctions(const std::string& container);
+  // Without the names that have changed, it compares the whole container.
+  absl::Status ApplyFunctions(const std::string& container, const Names* names);
+  void NoteNames(const std::string& container, const Names& names);
 
   const ReplicaSettings& settings_;
   Membership& membership_;
@@ -78,6 +94,7 @@ class Catalog {
   std::timed_mutex mutex_;
   PostgresStorage storage_;
   Listener listener_;
+  // Of every function that the listener has. Zero if the stamp is not known.
   std::map<std::string, PostgresStorage::Stamps> stamps_;
   // The containers that the listener could not take whole.
   std::set<std::string> incomplete_;

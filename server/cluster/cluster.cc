@@ -22,7 +22,8 @@ Cluster::Cluster(ReplicaSettings settings, LocalState local)
                          tenancy_.Rebalance();
                        }}),
       leases_(settings_, local.store.holdings()),
-      tenancy_(settings_, local, membership_, leases_),
+      tenancy_(settings_, local, membership_, leases_,
+               [this](int64_t version) { return catalog_.CatchUp(version); }),
       router_(settings_, local.store.holdings(), membership_, leases_, tenancy_),
       copier_(settings_, local),
       catalog_(settings_, local.store.holdings(), membership_, copier_),

@@ -10,14 +10,36 @@ void Copier::Start() {
   worker_.Start("partita-copy", [this] { return RefreshThoseDue(); });
 }
 
-void Copier::SetBound(const std::string& container, milliseconds bound) {
+void Copier::Suspend(const std::string& container) {
   const std::lock_guard lock(mutex_);
   const auto known = copies_.find(container);
-  if (bound == (known != copies_.end() ? known->second->bound : milliseconds(0))) return;
-  copies_.erase(container);
-  local_.store.holdings().DropCopy(container);
-  if (bound.count() > 0) copies_[container] = std::make_shared<Copy>(Copy{.bound = bound});
+  if (known == copies_.end()) return;
+  known->second->version = 0;
+  local_.store.holdings().ExpireCopy(container);
+}
+
+void Copier::Resume(const std::string& container, milliseconds bound, int64_t version) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = copies_.find(container);
+      known != copies_.end() && known->second->bound != bound) {
+    copies_.erase(known);
+    local_.store.holdings().DropCopy(container);
+  }
+  if (bound.count() == 0) return;
+  std::shared_ptr<Copy>& copy = copies_[container];
+  if (copy == nullptr) {
+    copy = std::make_shared<Copy>();
+    copy->bound = bound;
+  }
+  copy->version = version;
+  copy->is_resumed = true;
   worker_.Wake();
+}
+
+absl::StatusOr<int64_t> Copier::ReadVersion(const std::string& container) {
+  constexpr const char* kVersion = "SELECT max(version) FROM partita_catalog WHERE container = $1";
+  ASSIGN_OR_RETURN(const postgres::Rows rows, storage_.connection().Query(kVersion, {container}));
+  return rows.Integer(0, 0);
 }
 
 bool Copier::IfCurrent(const std::string& container, const std::shared_ptr<Copy>& copy,
@@ -33,7 +55,8 @@ Worker::Rest Copier::RefreshThoseDue() {
   lock.unlock();
   LeaseClock::Time next = LeaseClock::Now() + std::chrono::hours(1);
   for (const auto& [container, copy] : copies) {
-    if (const LeaseClock::Time start = LeaseClock::Now(); start >= copy->due) {
+    if (const LeaseClock::Time start = LeaseClock::Now();
+        copy->is_resumed.exchange(false) || start >= copy->due) {
       // So a copy outlasts a refresh that is slow, or that fails.
       const milliseconds period = copy->bound / 4;
       const bool has_copy = Refresh(container, copy).ok() && copy->stamps;
@@ -54,7 +77,9 @@ absl::Status Copier::Refresh(const std::string& container, const std::shared_ptr
   const PostgresStorage::Stamps none;
   PostgresStorage::Difference difference;
   Contents contents;
+  int64_t version = 0;
   RETURN_IF_ERROR(storage_.Read([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(version, ReadVersion(container));
     ASSIGN_OR_RETURN(difference, storage_.ChangesSince(copy->stamps ? *copy->stamps : none,
                                                        RecordKind::kResource, container));
     ASSIGN_OR_RETURN(const PostgresStorage::Difference mode,
@@ -64,11 +89,14 @@ absl::Status Copier::Refresh(const std::string& container, const std::shared_ptr
         contents, Contents::Load(storage_, difference.changed, local_.allocator, settings_.warn));
     return absl::OkStatus();
   }));
+  // The catalog is behind, and resumes the copy once it has caught up.
+  if (version != copy->version) return absl::OkStatus();
   for (std::string& name : difference.removed)
     contents.resources.push_back({.key = {.name = std::move(name)}});
   const Durability mode = contents.modes.empty() ? local_.store.DurabilityOf(container)
                                                  : contents.modes.begin()->second;
   const bool is_updated = IfCurrent(container, copy, [&] {
+    if (version != copy->version) return false;
     // What is stored of such a container says nothing of its state.
     if (mode == Durability::kOff) {
       holdings.DropCopy(container);

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_CLUSTER_COPIER_H_
 #define PARTITA_SERVER_CLUSTER_COPIER_H_
 
+#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -24,12 +25,17 @@ class Copier {
   void Start();
   void Stop() { worker_.Stop(); }
 
-  // Zero for no copy. Nothing is served under the old bound after this returns.
-  void SetBound(const std::string& container, std::chrono::milliseconds bound);
+  // These two enclose each change of the container in the catalog. A copy is served only with the
+  // functions of the version that it was read at. A bound of zero means no copy.
+  void Suspend(const std::string& container);
+  void Resume(const std::string& container, std::chrono::milliseconds bound, int64_t version);
 
  private:
   struct Copy {
-    std::chrono::milliseconds bound;
+    std::chrono::milliseconds bound{};
+    // The container's version in the catalog, as this replica has it. Zero while it is suspended.
+    std::atomic<int64_t> version = 0;
+    std::atomic<bool> is_resumed = false;
     // Only the worker uses these two. With no stamps, the next refresh reads all.
     LeaseClock::Time due{};
     std::optional<PostgresStorage::Stamps> stamps;
@@ -37,6 +43,7 @@ class Copier {
 
   Worker::Rest RefreshThoseDue();
   absl::Status Refresh(const std::string& container, const std::shared_ptr<Copy>& copy);
+  absl::StatusOr<int64_t> ReadVersion(const std::string& container);
   // Runs `change` unless the bound has changed meanwhile, and gives its result.
   bool IfCurrent(const std::string& container, const std::shared_ptr<Copy>& copy,
                  absl::FunctionRef<bool()> change);

@@ -103,11 +103,21 @@ absl::Status Tenancy::Load(const std::string& group, PostgresStorage& storage) {
   ASSIGN_OR_RETURN(const int64_t token, leases_.Acquire(storage.connection(), group));
   if (token == 0) return absl::OkStatus();
   Contents contents;
+  int64_t catalog_version = 0;
+  std::optional<int64_t> unplaced_bytes;
   absl::Status status = storage.Read([&]() -> absl::Status {
+    ASSIGN_OR_RETURN(const postgres::Rows rows,
+                     storage.connection().Query("SELECT catalog FROM partita_store"));
+    catalog_version = rows.Integer(0, 0);
+    if (!IsPlaced(group)) {
+      ASSIGN_OR_RETURN(unplaced_bytes, MeasureUnplaced(group, storage));
+    }
     ASSIGN_OR_RETURN(const std::vector<RecordKey> keys, storage.ListGroup(group));
     ASSIGN_OR_RETURN(contents, Contents::Load(storage, keys, local_.allocator, settings_.warn));
     return absl::OkStatus();
   });
+  // The last owner may have changed the functions along with the state.
+  if (status.ok()) status = catch_up_(catalog_version);
   if (!status.ok()) {
     settings_.warn(absl::StrCat("cannot take over '", absl::Utf8SafeCHexEscape(group),
                                 "': ", status.message()));
@@ -116,6 +126,7 @@ absl::Status Tenancy::Load(const std::string& group, PostgresStorage& storage) {
   }
   term_lock.lock();
   if (term != term_) return absl::OkStatus();
+  if (unplaced_bytes) local_.store.quota().set_unowned_bytes(*unplaced_bytes);
   local_.journal.Adopt(group, token, contents);
   term_lock.unlock();
   local_.requests.TakeCharge(group);
@@ -123,6 +134,26 @@ absl::Status Tenancy::Load(const std::string& group, PostgresStorage& storage) {
   if (!contents.resources.empty())
     settings_.inform(absl::StrCat("took over '", absl::Utf8SafeCHexEscape(group), "'"));
   return absl::OkStatus();
+}
+
+// Such groups have no owner while they are idle, so otherwise no quota would count them.
+absl::StatusOr<int64_t> Tenancy::MeasureUnplaced(const std::string& group,
+                                                 PostgresStorage& storage) const {
+  constexpr const char* kSizes = R"(
+    SELECT container, name, sum(length(bytes)) FROM partita_parts
+    WHERE kind = $1 AND container >= $2 AND container < $3 GROUP BY 1, 2)";
+  std::string end = settings_.unplaced_prefix;
+  ++end.back();
+  ASSIGN_OR_RETURN(const postgres::Rows rows,
+                   storage.connection().Query(kSizes, {static_cast<int64_t>(RecordKind::kResource),
+                                                       settings_.unplaced_prefix, end}));
+  int64_t bytes = 0;
+  for (int row = 0; row < rows.size(); ++row) {
+    const std::string_view container = rows.Bytes(row, 0);
+    if (GroupOf(container) != group && !local_.store.holdings().Owns(GroupOf(container)))
+      bytes += Quota::ChargeForRecord(container, rows.Bytes(row, 1), rows.Integer(row, 2));
+  }
+  return bytes;
 }
 
 void Tenancy::LoseAll() {
@@ -157,6 +188,13 @@ void Tenancy::Tend() {
   idle_since_ = std::move(idle_since);
   Release(std::move(idle), Departure::kIdle);
   Release(std::move(misplaced), Departure::kMisplaced);
+  {
+    // Other replicas may shrink what was measured, and the next load measures it again.
+    const std::lock_guard lock(mutex_);
+    const auto is_placed = [&](const std::string& group) { return IsPlaced(group); };
+    if (moves_.empty() && std::ranges::all_of(holdings.OwnedGroups(), is_placed))
+      local_.store.quota().set_unowned_bytes(0);
+  }
 
   const Replica* self = live->Find(settings_.id);
   if (self == nullptr || self->is_leaving) return;

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -37,10 +38,16 @@ class Tenancy {
     int64_t handed_over = 0;
   };
   using Pin = std::shared_ptr<void>;
+  // Returns once this replica has the functions of that version of the catalog.
+  using CatchUp = std::function<absl::Status(int64_t version)>;
 
   Tenancy(const ReplicaSettings& settings, LocalState local, const Membership& membership,
-          LeaseTable& leases)
-      : settings_(settings), local_(local), membership_(membership), leases_(leases) {}
+          LeaseTable& leases, CatchUp catch_up)
+      : settings_(settings),
+        local_(local),
+        membership_(membership),
+        leases_(leases),
+        catch_up_(std::move(catch_up)) {}
   ~Tenancy() { Stop(); }
 
   void Start();
@@ -78,6 +85,8 @@ class Tenancy {
   void Finish(const std::string& group, const absl::Status& outcome);
   void ServeLoads();
   absl::Status Load(const std::string& group, PostgresStorage& storage);
+  // What is stored of the unplaced groups, but for this one and those that are here.
+  absl::StatusOr<int64_t> MeasureUnplaced(const std::string& group, PostgresStorage& storage) const;
   void Tend();
   void Release(std::vector<std::string> groups, Departure departure);
 
@@ -85,6 +94,7 @@ class Tenancy {
   const LocalState local_;
   const Membership& membership_;
   LeaseTable& leases_;
+  const CatchUp catch_up_;
   std::atomic<int> unplaced_pins_ = 0;
   std::atomic<int> empty_pins_ = 0;
   std::atomic<int64_t> taken_ = 0;

@@ -83,10 +83,9 @@ class FunctionRpcAdapter {
   }
 
   absl::Status List(Rpc& rpc, wire::ListRequest& /*request*/, wire::ListResponse& response) {
-    for (const std::string& container : functions_.ContainerNames()) {
+    for (const auto& [container, count] : functions_.FunctionCounts()) {
       if (!rpc.caller->Covers(Scope::Kind::kContainer, container)) continue;
-      const std::shared_ptr<const FunctionLibrary> library = functions_.Library(container);
-      for (const auto& [name, function] : *library) {
+      for (const auto& [name, function] : functions_.List(container)) {
         if (!CanBeCalled(*function) || name.find('/') != std::string::npos) continue;
         wire::RegisteredMethod& method = *response.add_registered_methods();
         method.set_method(
@@ -99,8 +98,16 @@ class FunctionRpcAdapter {
 
   absl::Status Call(Rpc& rpc, wire::CallRequest& request, wire::CallResponse& response) {
     const Address address(request.method());
-    ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared,
-                     functions_.Prepare(address.container, address.function));
+    return functions_.Call(address.container, address.function, rpc.Context(),
+                           [&](const PreparedFunction& prepared, const CallContext& context) {
+                             return CallPrepared(prepared, context, request, response);
+                           });
+  }
+
+ private:
+  absl::Status CallPrepared(const PreparedFunction& prepared, const CallContext& context,
+                            const wire::CallRequest& request, wire::CallResponse& response) {
+    const Address address(request.method());
     if (!CanBeCalled(*prepared.function))
       return InvalidArgument("function '", address.function,
                              "' takes or gives what cannot be sent");
@@ -108,7 +115,7 @@ class FunctionRpcAdapter {
         const std::vector<Tensor> args,
         DecodeArguments(request, *prepared.function, functions_.ResolverFor(address.container)));
     return prepared.callable->Call(
-        args, rpc.Context(), [&](std::span<const Tensor> results) -> absl::Status {
+        args, context, [&](std::span<const Tensor> results) -> absl::Status {
           RETURN_IF_ERROR(CheckReplySize(results));
           response.clear_output_tensors();
           for (const Tensor& result : results)
@@ -117,7 +124,6 @@ class FunctionRpcAdapter {
         });
   }
 
- private:
   absl::StatusOr<std::vector<Tensor>> DecodeArguments(const wire::CallRequest& request,
                                                       const StoredFunction& function,
                                                       const Resolver& resolver) {

@@ -4,6 +4,7 @@
 #include "graph/import.h"
 #include "graph/link.h"
 #include "kernels/tensor/heap_guard.h"
+#include "server/rpc/native_deploy.h"
 #include "server/rpc/native_inspection.h"
 #include "server/rpc/native_values.h"
 #include "server/rpc/services.h"
@@ -13,11 +14,6 @@ namespace partita {
 namespace {
 
 constexpr size_t kMaxRequestIdBytes = 128;
-
-template <typename Names>
-void CopyNames(const Names& names, google::protobuf::RepeatedPtrField<std::string>* field) {
-  field->Assign(names.begin(), names.end());
-}
 
 void EncodeTrace(const Trace& trace, v1::RunResponse& response) {
   for (const Trace::Event& event : trace.events) {
@@ -55,38 +51,34 @@ class NativeAdapter {
                          ? ImportLibraryText(request.library_text(), runtime_.allocator())
                          : ImportLibraryBytes(request.library_bytes(), runtime_.allocator()));
     if (library.empty()) return InvalidArgument("the library holds no function");
-    ASSIGN_OR_RETURN(const FunctionRegistry::Registration done,
+    ASSIGN_OR_RETURN(const LibraryChange change,
                      functions_.Register(ContainerOf(request), library, request.replace()));
-    CopyNames(done.added, response.mutable_added());
-    CopyNames(done.replaced, response.mutable_replaced());
-    CopyNames(done.unchanged, response.mutable_unchanged());
+    EncodeChange(change, response);
     return absl::OkStatus();
   }
 
   absl::Status ListFunctions(Rpc& /*rpc*/, v1::ListFunctionsRequest& request,
                              v1::ListFunctionsResponse& response) {
-    const std::shared_ptr<const FunctionLibrary> library = functions_.Library(ContainerOf(request));
-    for (const auto& [name, function] : *library)
+    for (const auto& [name, function] : functions_.List(ContainerOf(request), request.prefix()))
       DescribeSignature(*function, *response.add_functions());
     return absl::OkStatus();
   }
 
   absl::Status DescribeFunction(Rpc& /*rpc*/, v1::DescribeFunctionRequest& request,
                                 v1::DescribeFunctionResponse& response) {
-    ASSIGN_OR_RETURN(const std::shared_ptr<const StoredFunction> function,
-                     functions_.Find(ContainerOf(request), request.name()));
+    ASSIGN_OR_RETURN(const FunctionLibrary library,
+                     functions_.SourcesOf(ContainerOf(request), request.name()));
+    const std::shared_ptr<const StoredFunction>& function = library.at(request.name());
     DescribeSignature(*function, *response.mutable_function());
-    const std::shared_ptr<const FunctionLibrary> library = functions_.Library(ContainerOf(request));
     for (const std::string& callee : function->callees) {
-      if (library->contains(callee)) response.add_callees(callee);
+      if (library.contains(callee)) response.add_callees(callee);
     }
     if (request.include_definition()) response.set_definition(function->definition);
     const auto prepared = functions_.Prepare(ContainerOf(request), request.name());
     StatefulOpCounts stateful_ops = prepared.ok() ? *prepared->stateful_ops : StatefulOpCounts();
     // A function that does not compile may still link.
     if (!prepared.ok() || request.view() == v1::VIEW_NODES) {
-      if (const auto module = LinkFunction(*function, *library, runtime_.allocator());
-          module.ok()) {
+      if (const auto module = LinkFunction(*function, library, runtime_.allocator()); module.ok()) {
         stateful_ops = CountStatefulOps(*module);
         if (request.view() == v1::VIEW_NODES) ListGraphs(*module, response);
       }
@@ -107,14 +99,14 @@ class NativeAdapter {
   absl::Status Differentiate(Rpc& /*rpc*/, v1::DifferentiateRequest& request,
                              v1::DifferentiateResponse& response) {
     const std::string_view container = ContainerOf(request);
-    ASSIGN_OR_RETURN(const std::shared_ptr<const StoredFunction> function,
-                     functions_.Find(container, request.function()));
+    ASSIGN_OR_RETURN(const FunctionLibrary sources,
+                     functions_.SourcesOf(container, request.function()));
     const DerivativeRequest wanted{
         .prefix = request.prefix().empty() ? request.function() : request.prefix(),
         .inputs = {request.inputs().begin(), request.inputs().end()},
         .outputs = {request.outputs().begin(), request.outputs().end()}};
     ASSIGN_OR_RETURN(const Derivatives made,
-                     partita::Differentiate(*function, *functions_.Library(container), wanted,
+                     partita::Differentiate(*sources.at(request.function()), sources, wanted,
                                             runtime_.allocator()));
     ASSIGN_OR_RETURN(const FunctionLibrary library,
                      ImportLibraryBytes(made.library, runtime_.allocator()));
@@ -127,39 +119,17 @@ class NativeAdapter {
 
   absl::Status DeleteFunctions(Rpc& /*rpc*/, v1::DeleteFunctionsRequest& request,
                                v1::DeleteFunctionsResponse& /*response*/) {
-    return functions_.Delete(ContainerOf(request),
-                             {request.names().begin(), request.names().end()});
+    const LibraryEdit edit{
+        .remove = {request.names().begin(), request.names().end()},
+        .remove_if_unused = {request.delete_if_unused().begin(), request.delete_if_unused().end()}};
+    return functions_.Edit(ContainerOf(request), edit).status();
   }
 
   absl::Status Run(Rpc& rpc, v1::RunRequest& request, v1::RunResponse& response) {
-    const std::string_view container = ContainerOf(request);
-    ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared,
-                     functions_.Prepare(container, request.function()));
-    const Resolver resolver = functions_.ResolverFor(container);
-    const auto decode = [&] {
-      return DecodeArguments(request, *prepared.function, resolver, runtime_.allocator());
-    };
-    ASSIGN_OR_RETURN(const std::vector<Tensor> args, HeapGuard::Throwing(decode));
-    Trace trace;
-    CallContext context = rpc.Context();
-    if (request.trace()) context.trace = &trace;
-    RequestId id;
-    if (!request.request_id().empty()) {
-      if (request.request_id().size() > kMaxRequestIdBytes)
-        return InvalidArgument("a request id may have at most ", kMaxRequestIdBytes, " bytes");
-      // Or one caller could collect another's results, or block its calls.
-      const std::string& name = rpc.caller->name();
-      id = {.log = &runtime_.native_requests(),
-            .container = resolver.Container(""),
-            .id = absl::StrCat(name, name.empty() ? "" : "/", request.request_id()),
-            .subject = request.function()};
-      context.request_id = &id;
-    }
-    RETURN_IF_ERROR(prepared.callable->Call(args, context, [&](std::span<const Tensor> results) {
-      return EncodeResults(results, *prepared.function, request.encoding(), response);
-    }));
-    EncodeTrace(trace, response);
-    return absl::OkStatus();
+    return functions_.Call(ContainerOf(request), request.function(), rpc.Context(),
+                           [&](const PreparedFunction& prepared, const CallContext& context) {
+                             return RunPrepared(prepared, context, *rpc.caller, request, response);
+                           });
   }
 
   absl::Status RunInStream(Rpc& rpc, v1::RunRequest& request, v1::RunStreamResponse& response) {
@@ -189,7 +159,7 @@ class NativeAdapter {
 
   absl::Status ListVariables(Rpc& rpc, v1::ListVariablesRequest& request,
                              v1::ListVariablesResponse& response) {
-    ASSIGN_OR_RETURN(const auto descriptions, VariablesOf(rpc, request).List());
+    ASSIGN_OR_RETURN(const auto descriptions, VariablesOf(rpc, request).List(request.name()));
     for (const Variables::Description& description : descriptions) {
       v1::Variable& variable = *response.add_variables();
       variable.set_name(ToUtf8(description.name));
@@ -214,6 +184,35 @@ class NativeAdapter {
   }
 
  private:
+  absl::Status RunPrepared(const PreparedFunction& prepared, CallContext context,
+                           const Caller& caller, const v1::RunRequest& request,
+                           v1::RunResponse& response) {
+    const Resolver resolver = functions_.ResolverFor(ContainerOf(request));
+    const auto decode = [&] {
+      return DecodeArguments(request, *prepared.function, resolver, runtime_.allocator());
+    };
+    ASSIGN_OR_RETURN(const std::vector<Tensor> args, HeapGuard::Throwing(decode));
+    Trace trace;
+    if (request.trace()) context.trace = &trace;
+    RequestId id;
+    if (!request.request_id().empty()) {
+      if (request.request_id().size() > kMaxRequestIdBytes)
+        return InvalidArgument("a request id may have at most ", kMaxRequestIdBytes, " bytes");
+      // Or one caller could collect another's results, or block its calls.
+      const std::string& name = caller.name();
+      id = {.log = &runtime_.native_requests(),
+            .container = resolver.Container(""),
+            .id = absl::StrCat(name, name.empty() ? "" : "/", request.request_id()),
+            .subject = request.function()};
+      context.request_id = &id;
+    }
+    RETURN_IF_ERROR(prepared.callable->Call(args, context, [&](std::span<const Tensor> results) {
+      return EncodeResults(results, *prepared.function, request.encoding(), response);
+    }));
+    EncodeTrace(trace, response);
+    return absl::OkStatus();
+  }
+
   absl::StatusOr<Tensor> Decode(const v1::Tensor& message, DType expected) {
     return HeapGuard::Throwing(
         [&] { return DecodeNativeTensor(message, runtime_.allocator(), expected); });
@@ -254,6 +253,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelMa
           .Forwardable()
           .Build();
   std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
+  std::ranges::move(MakeDeployMethods(runtime, functions), std::back_inserter(service));
   std::ranges::move(MakeModelMethods(models), std::back_inserter(service));
   return service;
 }

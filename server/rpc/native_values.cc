@@ -104,6 +104,12 @@ absl::Status EncodeResults(std::span<const Tensor> results, const StoredFunction
   return absl::OkStatus();
 }
 
+void EncodeChange(const LibraryChange& change, v1::RegisterFunctionsResponse& response) {
+  response.mutable_added()->Assign(change.added.begin(), change.added.end());
+  response.mutable_replaced()->Assign(change.replaced.begin(), change.replaced.end());
+  response.mutable_unchanged()->Assign(change.unchanged.begin(), change.unchanged.end());
+}
+
 void DescribeSignature(const StoredFunction& function, v1::Function& message) {
   message.set_name(function.name());
   message.set_description(function.description);

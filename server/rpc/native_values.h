@@ -6,9 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "graph/library.h"
 #include "partita/v1/partita.pb.h"
-#include "server/state/resolver.h"
+#include "server/session/function_container.h"
 
 namespace partita {
 
@@ -27,6 +26,7 @@ absl::Status EncodeResults(std::span<const Tensor> results, const StoredFunction
 absl::Status EncodeValue(const Tensor& tensor, v1::Encoding encoding, v1::Tensor& message);
 
 void DescribeSignature(const StoredFunction& function, v1::Function& message);
+void EncodeChange(const LibraryChange& change, v1::RegisterFunctionsResponse& response);
 
 }  // namespace partita
 

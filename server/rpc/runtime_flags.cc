@@ -9,10 +9,12 @@
 
 ABSL_FLAG(std::string, data_dir, "",
           "Folder for stored state. Default: $XDG_STATE_HOME/partita, or ~/.local/state/partita.");
+ABSL_FLAG(std::string, durability, "sync",
+          "sync, periodic or off, for containers whose mode was never set.");
 ABSL_FLAG(
-    std::string, durability, "",
-    "sync, periodic or off, for containers whose mode was never set. Default: sync for native "
-    "containers, and periodic for those of sessions.");
+    int64_t, max_stored_mb, 0,
+    "MiB of stored variables, tables and functions. 0: as much as fits in memory, and at most "
+    "half of the room on the disk.");
 ABSL_FLAG(std::string, file_root, "",
           "File ops reach only below this folder. Without it they are refused.");
 ABSL_FLAG(int, threads, 0, "Threads that one op may use. 0: as many as the cgroup allows.");
@@ -89,10 +91,14 @@ absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir) {
   Runtime::Options options;
   ASSIGN_OR_RETURN(options.data_dir, DataDirectory(has_default_data_dir));
   const std::string durability = absl::GetFlag(FLAGS_durability);
-  options.durability = DurabilityFromName(durability);
-  if (!durability.empty() && !options.durability) {
+  if (const std::optional<Durability> mode = DurabilityFromName(durability)) {
+    options.durability = *mode;
+  } else if (!durability.empty()) {
     return InvalidArgument("--durability is '", durability, "', but must be sync, periodic or off");
   }
+  ASSIGN_OR_RETURN(const int64_t stored_mebibytes,
+                   FlagInRange<int64_t>(FLAGS_max_stored_mb, 0, Runtime::kMaxStoredMebibytes));
+  options.max_stored_bytes = stored_mebibytes << 20;
   options.warn = [](std::string_view text) { LogWarning(text); };
   ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
   ASSIGN_OR_RETURN(options.devices.cpu_devices,

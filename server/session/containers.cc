@@ -27,10 +27,8 @@ Summaries SummarizeMemory(ResourceStore& store, const FunctionRegistry& function
       ++EntryOf(cell->container(), store, summaries).resources;
   }
   for (const std::string& name : store.ConfiguredContainers()) EntryOf(name, store, summaries);
-  for (const std::string& name : functions.ContainerNames()) {
-    EntryOf(absl::StrCat(kNativeRealm, "/", name), store, summaries).functions =
-        std::ssize(*functions.Library(name));
-  }
+  for (const auto& [name, count] : functions.FunctionCounts())
+    EntryOf(absl::StrCat(kNativeRealm, "/", name), store, summaries).functions = count;
   return summaries;
 }
 

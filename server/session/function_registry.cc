@@ -1,7 +1,5 @@
 #include "server/session/function_registry.h"
 
-#include <algorithm>
-
 #include "graph/import.h"
 #include "graph/link.h"
 #include "server/cluster/cluster.h"
@@ -11,34 +9,6 @@
 namespace partita {
 namespace {
 
-absl::Status NoSuchFunction(std::string_view container, std::string_view name) {
-  return NotFound("there is no function '", name, "' in container '", container, "'");
-}
-
-// The function and all that it may call. A name that the library lacks maps to null.
-FunctionLibrary SourcesOf(const FunctionLibrary& library, const std::string& root) {
-  FunctionLibrary sources;
-  std::vector<const std::string*> pending = {&root};
-  while (!pending.empty()) {
-    const std::string& name = *pending.back();
-    pending.pop_back();
-    const auto found = library.find(name);
-    const bool is_new =
-        sources.emplace(name, found == library.end() ? nullptr : found->second).second;
-    if (!is_new || found == library.end()) continue;
-    for (const std::string& callee : found->second->callees) pending.push_back(&callee);
-  }
-  return sources;
-}
-
-bool IsCurrent(const FunctionLibrary& sources, const FunctionLibrary& library) {
-  return std::ranges::all_of(sources, [&](const auto& source) {
-    const auto found = library.find(source.first);
-    return source.second == (found == library.end() ? nullptr : found->second);
-  });
-}
-
-// A damaged function keeps its name, so that calling it says what is wrong.
 std::shared_ptr<const StoredFunction> Revive(const Contents::Function& definition,
                                              Allocator& allocator) {
   const auto function = definition.bytes.ok() ? ImportDefinition(*definition.bytes, allocator)
@@ -50,44 +20,33 @@ std::shared_ptr<const StoredFunction> Revive(const Contents::Function& definitio
   return damaged;
 }
 
-bool IsDamaged(const StoredFunction& function) { return function.fingerprint.empty(); }
-
-absl::StatusOr<FunctionRegistry::Registration> Merge(std::string_view container,
-                                                     const FunctionLibrary& functions, bool replace,
-                                                     FunctionLibrary& library) {
-  FunctionRegistry::Registration registration;
-  for (const auto& [name, function] : functions) {
-    std::shared_ptr<const StoredFunction>& stored = library[name];
-    if (stored != nullptr && stored->fingerprint == function->fingerprint) {
-      registration.unchanged.push_back(name);
-      continue;
-    }
-    if (stored != nullptr && !replace && !IsDamaged(*stored)) {
-      return AlreadyExists("container '", container, "' has a different function named '", name,
-                           "'; ask to replace it, or choose another name");
-    }
-    (stored == nullptr ? registration.added : registration.replaced).push_back(name);
-    stored = function;
-  }
-  return registration;
+Catalog::Names NamesOf(const FunctionLibrary& functions) {
+  Catalog::Names names;
+  for (const auto& [name, function] : functions) names.emplace(name, function != nullptr);
+  return names;
 }
 
-absl::Status Remove(std::string_view container, const std::vector<std::string>& names,
-                    FunctionLibrary& library) {
-  for (const std::string& name : names) {
-    if (!library.contains(name)) return NoSuchFunction(container, name);
+// The caller's permit, for as long as the states are those of the function.
+class FunctionPermit final : public Permit {
+ public:
+  FunctionPermit(const Permit* caller, const PreparedFunction& prepared)
+      : caller_(caller), last_epoch_(*prepared.last_epoch) {}
+
+  absl::Status Check(std::string_view container) const override {
+    return caller_ != nullptr ? caller_->Check(container) : absl::OkStatus();
   }
-  for (const std::string& name : names) library.erase(name);
-  for (const auto& [caller, function] : library) {
-    for (const std::string& name : names) {
-      if (function->callees.contains(name)) {
-        return FailedPrecondition("function '", name, "' is called by '", caller,
-                                  "'; delete them together");
-      }
-    }
+  absl::Status CheckEpoch(uint64_t epoch) const override {
+    if (epoch <= last_epoch_) return absl::OkStatus();
+    has_refused_ = true;
+    return absl::AbortedError("the function has been replaced");
   }
-  return absl::OkStatus();
-}
+  bool has_refused() const { return has_refused_; }
+
+ private:
+  const Permit* caller_;
+  const std::atomic<uint64_t>& last_epoch_;
+  mutable std::atomic<bool> has_refused_ = false;
+};
 
 }  // namespace
 
@@ -104,164 +63,230 @@ StatefulOpCounts CountStatefulOps(const Module& module) {
 FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
   if (Cluster* cluster = runtime.cluster()) {
     cluster->catalog().set_listener([this](const Catalog::Update& update) {
-      return Follow(update.container, update.changed,
-                    [&](const std::string& name) { return update.all.contains(name); });
+      return Follow(update.container, update.changed, update.removed);
     });
   }
   std::map<std::string, std::vector<Contents::Function>> stored;
   for (Contents::Function& function : runtime.journal().TakeDefinitions())
     stored[function.key.container].push_back(std::move(function));
-  for (const auto& [container, functions] : stored)
-    Follow(container, functions, [](const std::string& /*name*/) { return true; });
+  for (const auto& [container, functions] : stored) Follow(container, functions, {});
 }
 
 FunctionRegistry::~FunctionRegistry() {
   if (Cluster* cluster = runtime_.cluster()) cluster->catalog().set_listener({});
 }
 
+const FunctionContainer* FunctionRegistry::Find(std::string_view container) const {
+  const auto found = containers_.find(container);
+  return found != containers_.end() ? &found->second.functions : nullptr;
+}
+
+bool FunctionRegistry::IsStored(std::string_view container) const {
+  return runtime_.cluster() != nullptr ||
+         runtime_.store().DurabilityOf(StoredName(container)) != Durability::kOff;
+}
+
 bool FunctionRegistry::Follow(std::string_view container,
                               std::span<const Contents::Function> changed,
-                              absl::FunctionRef<bool(const std::string&)> is_stored) {
+                              std::span<const std::string> removed) {
   container.remove_prefix(container.find('/') + 1);
-  FunctionLibrary library = *Library(container);
-  std::erase_if(library, [&](const auto& entry) { return !is_stored(entry.first); });
+  FunctionLibrary functions;
+  for (const std::string& name : removed) functions.emplace(name, nullptr);
   bool is_whole = true;
   for (const Contents::Function& record : changed) {
-    std::shared_ptr<const StoredFunction>& function = library[record.key.name];
+    std::unique_lock lock(mutex_);
+    const FunctionContainer* known = Find(container);
+    std::shared_ptr<const StoredFunction> function =
+        known != nullptr ? known->Find(record.key.name) : nullptr;
+    lock.unlock();
     // One that was registered through this replica keeps its plans.
-    if (function == nullptr || !record.bytes.ok() || function->definition != *record.bytes)
-      function = Revive(record, runtime_.allocator());
+    if (function != nullptr && record.bytes.ok() && function->definition == *record.bytes) continue;
+    function = functions[record.key.name] = Revive(record, runtime_.allocator());
     is_whole &= !IsDamaged(*function) || !absl::IsResourceExhausted(function->signature_status);
   }
-  Publish(container, std::move(library));
+  const std::lock_guard lock(mutex_);
+  Apply(container, functions);
   return is_whole;
 }
 
-absl::Status FunctionRegistry::Store(std::string_view container, const FunctionLibrary& stored,
-                                     const FunctionLibrary& library, Storage& storage) const {
-  const auto key_of = [&](const std::string& name) {
-    return RecordKey{.kind = RecordKind::kFunction,
-                     .container = ResolverFor(container).Container(""),
-                     .name = name};
-  };
-  for (const auto& [name, function] : stored) {
-    if (!library.contains(name)) RETURN_IF_ERROR(storage.Erase(key_of(name), 0));
-  }
-  for (const auto& [name, function] : library) {
-    const auto old = stored.find(name);
-    if (IsDamaged(*function) || (old != stored.end() && old->second == function)) continue;
-    RETURN_IF_ERROR(WriteRecord(storage, key_of(name), function->definition));
+void FunctionRegistry::Apply(std::string_view container, const FunctionLibrary& functions) {
+  const std::string stored_name = StoredName(container);
+  const auto entry =
+      containers_
+          .try_emplace(std::string(container), Container{.functions = {container, stored_name}})
+          .first;
+  Container& changed = entry->second;
+  changed.functions.Apply(functions, runtime_.store().epoch());
+  const int64_t charge = IsStored(container) ? changed.functions.bytes() : 0;
+  runtime_.store().quota().Add(stored_name, charge - std::exchange(changed.charge, charge));
+  if (changed.functions.library().empty()) containers_.erase(entry);
+}
+
+absl::Status FunctionRegistry::Store(std::string_view container, const FunctionLibrary& functions,
+                                     Storage& storage) const {
+  RecordKey key{.kind = RecordKind::kFunction, .container = StoredName(container)};
+  for (const auto& [name, function] : functions) {
+    key.name = name;
+    if (function == nullptr) {
+      RETURN_IF_ERROR(storage.Erase(key, 0));
+    } else if (!IsDamaged(*function)) {
+      RETURN_IF_ERROR(WriteRecord(storage, key, function->definition));
+    }
   }
   return absl::OkStatus();
 }
 
-absl::Status FunctionRegistry::Edit(std::string_view container,
-                                    absl::FunctionRef<absl::Status(FunctionLibrary&)> edit) {
-  const std::string full_name = ResolverFor(container).Container("");
-  std::shared_ptr<const FunctionLibrary> stored;
-  FunctionLibrary library;
-  const auto edit_copy = [&] {
-    stored = Library(container);
-    library = *stored;
-    return edit(library);
+absl::StatusOr<LibraryChange> FunctionRegistry::Plan(std::string_view container,
+                                                     const LibraryEdit& edit) const {
+  const FunctionContainer empty(container, StoredName(container));
+  const std::lock_guard lock(mutex_);
+  const FunctionContainer* known = Find(container);
+  const FunctionContainer& functions = known != nullptr ? *known : empty;
+  ASSIGN_OR_RETURN(LibraryChange change, functions.Plan(edit));
+  if (change.nodes > 0)
+    RETURN_IF_ERROR(CheckNodeCount(runtime_, "the container", functions.nodes() + change.nodes));
+  return change;
+}
+
+absl::StatusOr<FunctionRegistry::Committed> FunctionRegistry::Commit(
+    std::string_view container, const LibraryEdit& edit,
+    std::vector<WriteThrough::Change> resources) {
+  const std::string stored_name = StoredName(container);
+  const bool has_resources = !resources.empty();
+  Committed committed;
+  const FunctionLibrary& functions = committed.change.functions;
+  std::optional<WriteThrough> write(std::in_place, runtime_.journal(), std::move(resources));
+  Quota::Reservation room;
+  const auto begin = [&]() -> absl::Status {
+    ASSIGN_OR_RETURN(committed.change, Plan(container, edit));
+    Quota::Growth growth;
+    if (IsStored(container)) growth.Add(stored_name, committed.change.bytes);
+    RETURN_IF_ERROR(write->Begin(growth));
+    ASSIGN_OR_RETURN(room, runtime_.store().quota().Reserve(growth));
+    return absl::OkStatus();
   };
-  const auto store = [&](Storage& storage) { return Store(container, *stored, library, storage); };
-  const auto publish = [&] { Publish(container, std::move(library)); };
+  const auto store = [&](Storage& storage) { return Store(container, functions, storage); };
+  const auto end = [&](const absl::Status& outcome) {
+    if (outcome.ok()) {
+      // No call gets a new function before the new states are there, and the old functions have
+      // their last epoch by then.
+      const std::lock_guard lock(mutex_);
+      Apply(container, functions);
+      write->Publish();
+    } else {
+      write->Abandon(outcome);
+    }
+    room = {};
+    write.reset();
+  };
+
   if (Cluster* cluster = runtime_.cluster()) {
-    const auto edit_and_store = [&](Storage& storage) -> absl::StatusOr<bool> {
-      RETURN_IF_ERROR(edit_copy());
+    const auto begin_and_store = [&](Storage& storage) -> absl::StatusOr<Catalog::Names> {
+      RETURN_IF_ERROR(begin());
+      RETURN_IF_ERROR(write->WriteTo(storage));
       RETURN_IF_ERROR(store(storage));
-      return library != *stored;
+      return NamesOf(functions);
     };
-    return cluster->catalog().Change(full_name, edit_and_store, publish);
+    ASSIGN_OR_RETURN(committed.catalog_version,
+                     cluster->catalog().ChangeFunctions(stored_name, begin_and_store, end));
+    return committed;
   }
   const std::lock_guard lock(change_mutex_);
-  RETURN_IF_ERROR(edit_copy());
-  if (library == *stored) return absl::OkStatus();
-  if (runtime_.store().DurabilityOf(full_name) != Durability::kOff)
-    RETURN_IF_ERROR(runtime_.journal().Write(store));
-  publish();
-  return absl::OkStatus();
+  absl::Status outcome = begin();
+  if (outcome.ok() && (has_resources || !functions.empty()) && IsStored(container))
+    outcome = write->Write(store);
+  end(outcome);
+  RETURN_IF_ERROR(outcome);
+  return committed;
+}
+
+absl::Status FunctionRegistry::AwaitReplicas(const Committed& committed) {
+  Cluster* cluster = runtime_.cluster();
+  return cluster != nullptr ? cluster->catalog().AwaitReplicas(committed.catalog_version)
+                            : absl::OkStatus();
+}
+
+absl::StatusOr<LibraryChange> FunctionRegistry::Edit(std::string_view container,
+                                                     const LibraryEdit& edit) {
+  ASSIGN_OR_RETURN(Committed committed, Commit(container, edit, {}));
+  RETURN_IF_ERROR(AwaitReplicas(committed));
+  return std::move(committed.change);
 }
 
 absl::Status FunctionRegistry::SetDurability(std::string_view container, Durability mode) {
-  const std::string full_name = ResolverFor(container).Container("");
-  const std::lock_guard lock(change_mutex_);
-  return runtime_.journal().SetDurability(full_name, mode, [&](Storage& storage) -> absl::Status {
-    if (runtime_.cluster() != nullptr) return absl::OkStatus();
-    RETURN_IF_ERROR(storage.EraseAll(RecordKind::kFunction, full_name));
-    if (mode == Durability::kOff) return absl::OkStatus();
-    return Store(container, {}, *Library(container), storage);
-  });
+  const std::string stored_name = StoredName(container);
+  if (runtime_.cluster() != nullptr)
+    return runtime_.journal().SetDurability(stored_name, mode,
+                                            [](Storage&) { return absl::OkStatus(); });
+  const std::lock_guard change_lock(change_mutex_);
+  std::unique_lock lock(mutex_);
+  const FunctionContainer* known = Find(container);
+  const int64_t bytes = known != nullptr ? known->bytes() : 0;
+  lock.unlock();
+  const auto rewrite = [&](Storage& storage) -> absl::Status {
+    RETURN_IF_ERROR(storage.EraseAll(RecordKind::kFunction, stored_name));
+    return mode == Durability::kOff ? absl::OkStatus() : Store(container, List(container), storage);
+  };
+  RETURN_IF_ERROR(runtime_.journal().SetDurability(stored_name, mode, rewrite, bytes));
+  lock.lock();
+  // This counts them under the new mode.
+  Apply(container, {});
+  return absl::OkStatus();
 }
 
-std::vector<std::string> FunctionRegistry::ContainerNames() const {
+std::map<std::string, int64_t> FunctionRegistry::FunctionCounts() const {
+  std::map<std::string, int64_t> counts;
   const std::lock_guard lock(mutex_);
-  std::vector<std::string> names;
-  names.reserve(containers_.size());
-  for (const auto& [name, container] : containers_) names.push_back(name);
-  return names;
+  for (const auto& [name, container] : containers_)
+    counts.emplace(name, std::ssize(container.functions.library()));
+  return counts;
 }
 
 std::vector<FunctionRegistry::Activity> FunctionRegistry::Activities() const {
   std::vector<Activity> activities;
   const std::lock_guard lock(mutex_);
   for (const auto& [container, entry] : containers_) {
-    for (const auto& [name, function] : *entry.library) {
-      const auto cached = entry.cache.find(name);
-      activities.push_back(
-          {.container = container,
-           .function = name,
-           .callable = cached != entry.cache.end() ? cached->second.prepared.callable : nullptr});
+    for (const auto& [name, function] : entry.functions.library()) {
+      const Prepared* prepared = entry.functions.FindPrepared(name);
+      activities.push_back({.container = container,
+                            .function = name,
+                            .callable = prepared != nullptr ? prepared->callable : nullptr});
     }
   }
   return activities;
 }
 
-std::shared_ptr<const FunctionLibrary> FunctionRegistry::Library(std::string_view container) const {
+FunctionLibrary FunctionRegistry::List(std::string_view container, std::string_view prefix) const {
+  FunctionLibrary listed;
   const std::lock_guard lock(mutex_);
-  const auto found = containers_.find(container);
-  return found == containers_.end() ? std::make_shared<const FunctionLibrary>()
-                                    : found->second.library;
+  const FunctionContainer* known = Find(container);
+  if (known == nullptr) return listed;
+  const FunctionLibrary& library = known->library();
+  for (auto entry = library.lower_bound(prefix);
+       entry != library.end() && entry->first.starts_with(prefix); ++entry)
+    listed.insert(listed.end(), *entry);
+  return listed;
 }
 
-void FunctionRegistry::Publish(std::string_view container, FunctionLibrary library) {
+absl::StatusOr<FunctionLibrary> FunctionRegistry::SourcesOf(std::string_view container,
+                                                            std::string_view name) const {
   const std::lock_guard lock(mutex_);
-  if (library.empty()) {
-    containers_.erase(std::string(container));
-    return;
-  }
-  Container& entry = containers_[std::string(container)];
-  std::erase_if(entry.cache,
-                [&](const auto& cached) { return !IsCurrent(cached.second.sources, library); });
-  entry.library = std::make_shared<const FunctionLibrary>(std::move(library));
+  const FunctionContainer* known = Find(container);
+  if (known == nullptr || !known->library().contains(name)) return NoSuchFunction(container, name);
+  return known->SourcesOf(name);
 }
 
-absl::StatusOr<FunctionRegistry::Registration> FunctionRegistry::Register(
-    std::string_view container, const FunctionLibrary& functions, bool replace) {
-  Registration registration;
-  RETURN_IF_ERROR(Edit(container, [&](FunctionLibrary& library) -> absl::Status {
-    ASSIGN_OR_RETURN(registration, Merge(container, functions, replace, library));
-    if (registration.unchanged.size() == functions.size()) return absl::OkStatus();
-    int64_t nodes = 0;
-    for (const auto& [name, function] : library) nodes += CountNodes(*function);
-    return CheckNodeCount(runtime_, "the container", nodes);
-  }));
-  return registration;
-}
-
-absl::Status FunctionRegistry::Delete(std::string_view container,
-                                      const std::vector<std::string>& names) {
-  return Edit(container,
-              [&](FunctionLibrary& library) { return Remove(container, names, library); });
-}
-
-absl::StatusOr<std::shared_ptr<const StoredFunction>> FunctionRegistry::Find(
-    std::string_view container, std::string_view name) const {
-  const std::shared_ptr<const FunctionLibrary> library = Library(container);
-  const auto found = library->find(name);
-  if (found == library->end()) return NoSuchFunction(container, name);
-  return found->second;
+absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Compile(
+    std::string_view container, std::string_view name, const FunctionLibrary& sources) const {
+  Prepared prepared{.function = sources.find(name)->second,
+                    .last_epoch = std::make_shared<std::atomic<uint64_t>>(0)};
+  ASSIGN_OR_RETURN(const Module module,
+                   LinkFunction(*prepared.function, sources, runtime_.allocator()));
+  ASSIGN_OR_RETURN(prepared.callable,
+                   Callable::Create(module, runtime_, ResolverFor(container),
+                                    runtime_.devices().default_devices(), /*soft_placement=*/true));
+  prepared.stateful_ops = std::make_shared<const StatefulOpCounts>(CountStatefulOps(module));
+  return prepared;
 }
 
 absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string_view container,
@@ -271,31 +296,34 @@ absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string
     if (runtime_.options().is_waiting != nullptr) runtime_.options().is_waiting();
     RETURN_IF_ERROR(cluster->membership().AwaitCatchingUp());
   }
-  std::shared_ptr<const FunctionLibrary> library;
   {
     const std::lock_guard lock(mutex_);
-    const auto entry = containers_.find(container);
-    if (entry == containers_.end()) return NoSuchFunction(container, name);
-    const auto cached = entry->second.cache.find(name);
-    if (cached != entry->second.cache.end()) return cached->second.prepared;
-    library = entry->second.library;
+    const FunctionContainer* known = Find(container);
+    if (const Prepared* prepared = known != nullptr ? known->FindPrepared(name) : nullptr)
+      return *prepared;
   }
-  const auto found = library->find(name);
-  if (found == library->end()) return NoSuchFunction(container, name);
-  CacheEntry fresh{.prepared = {.function = found->second},
-                   .sources = SourcesOf(*library, found->first)};
-  ASSIGN_OR_RETURN(const Module module,
-                   LinkFunction(*found->second, *library, runtime_.allocator()));
-  ASSIGN_OR_RETURN(fresh.prepared.callable,
-                   Callable::Create(module, runtime_, ResolverFor(container),
-                                    runtime_.devices().default_devices(), /*soft_placement=*/true));
-  fresh.prepared.stateful_ops = std::make_shared<const StatefulOpCounts>(CountStatefulOps(module));
-
+  const uint64_t epoch = runtime_.store().epoch();
+  ASSIGN_OR_RETURN(const FunctionLibrary sources, SourcesOf(container, name));
+  ASSIGN_OR_RETURN(Prepared prepared, Compile(container, name, sources));
+  // In case it has been replaced meanwhile.
+  *prepared.last_epoch = epoch;
   const std::lock_guard lock(mutex_);
   const auto entry = containers_.find(container);
-  if (entry == containers_.end() || !IsCurrent(fresh.sources, *entry->second.library))
-    return fresh.prepared;
-  return entry->second.cache.emplace(name, std::move(fresh)).first->second.prepared;
+  if (entry == containers_.end()) return prepared;
+  return entry->second.functions.Keep(std::move(prepared), sources);
+}
+
+absl::Status FunctionRegistry::Call(
+    std::string_view container, std::string_view name, const CallContext& context,
+    absl::FunctionRef<absl::Status(const Prepared&, const CallContext&)> call) {
+  while (true) {
+    ASSIGN_OR_RETURN(const Prepared prepared, Prepare(container, name));
+    const FunctionPermit permit(context.permit, prepared);
+    CallContext permitted = context;
+    permitted.permit = &permit;
+    absl::Status status = call(prepared, permitted);
+    if (status.ok() || !permit.has_refused()) return status;
+  }
 }
 
 }  // namespace partita

@@ -7,29 +7,22 @@
 #include <string>
 #include <vector>
 
-#include "graph/library.h"
-#include "server/session/callable.h"
+#include "server/session/function_container.h"
+#include "server/state/write_through.h"
 
 namespace partita {
 
-// By op, how many nodes have it. Ops that only run functions are left out.
-using StatefulOpCounts = std::map<std::string, int64_t>;
 StatefulOpCounts CountStatefulOps(const Module& module);
 
 // The functions of the native containers, and their compiled forms. Thread-safe.
 class FunctionRegistry {
  public:
-  struct Registration {
-    std::vector<std::string> added;
-    std::vector<std::string> replaced;
-    std::vector<std::string> unchanged;
-  };
+  using Prepared = PreparedFunction;
 
-  // It stays usable after the function is replaced or deleted.
-  struct Prepared {
-    std::shared_ptr<const StoredFunction> function;
-    std::shared_ptr<const Callable> callable;
-    std::shared_ptr<const StatefulOpCounts> stateful_ops;
+  struct Committed {
+    LibraryChange change;
+    // Zero unless there are replicas.
+    int64_t catalog_version = 0;
   };
 
   struct Activity {
@@ -49,50 +42,67 @@ class FunctionRegistry {
 
   // These three return once the change is on disk, unless the container is off. Replicas
   // store functions even then, and wait for one another to have them.
-  // All of the functions or none.
-  absl::StatusOr<Registration> Register(std::string_view container,
-                                        const FunctionLibrary& functions, bool replace);
-  absl::Status Delete(std::string_view container, const std::vector<std::string>& names);
-
+  absl::StatusOr<LibraryChange> Edit(std::string_view container, const LibraryEdit& edit);
+  absl::StatusOr<LibraryChange> Register(std::string_view container,
+                                         const FunctionLibrary& functions, bool replace) {
+    return Edit(container, {.put = functions, .replace = replace});
+  }
   absl::Status SetDurability(std::string_view container, Durability mode);
 
-  std::vector<std::string> ContainerNames() const;
+  // The steps of Edit. The first changes nothing. The second also changes these resources of the
+  // container, whose locks the caller holds, in the same commit.
+  absl::StatusOr<LibraryChange> Plan(std::string_view container, const LibraryEdit& edit) const;
+  absl::StatusOr<Committed> Commit(std::string_view container, const LibraryEdit& edit,
+                                   std::vector<WriteThrough::Change> resources);
+  absl::Status AwaitReplicas(const Committed& committed);
+
+  // By container.
+  std::map<std::string, int64_t> FunctionCounts() const;
   // Of every function. It compiles nothing.
   std::vector<Activity> Activities() const;
-  std::shared_ptr<const FunctionLibrary> Library(std::string_view container) const;
-  absl::StatusOr<std::shared_ptr<const StoredFunction>> Find(std::string_view container,
-                                                             std::string_view name) const;
+  // Those whose names start with the prefix.
+  FunctionLibrary List(std::string_view container, std::string_view prefix = {}) const;
+  // The function and all that it may call.
+  absl::StatusOr<FunctionLibrary> SourcesOf(std::string_view container,
+                                            std::string_view name) const;
+
   // Compiles the function, unless that was done since it or a callee last changed.
   absl::StatusOr<Prepared> Prepare(std::string_view container, std::string_view name);
+  // Compiles one of the sources for the container, and keeps nothing.
+  absl::StatusOr<Prepared> Compile(std::string_view container, std::string_view name,
+                                   const FunctionLibrary& sources) const;
+  // Prepares the function and has `call` run it in the context that it is given. If the function
+  // is replaced and the call would then see its successor's state, the call fails before it does,
+  // and is made again with the successor.
+  absl::Status Call(std::string_view container, std::string_view name, const CallContext& context,
+                    absl::FunctionRef<absl::Status(const Prepared&, const CallContext&)> call);
 
  private:
-  struct CacheEntry {
-    Prepared prepared;
-    // The functions that it was compiled from.
-    FunctionLibrary sources;
-  };
   struct Container {
-    // Replaced as a whole, so compiling needs no lock.
-    std::shared_ptr<const FunctionLibrary> library;
-    std::map<std::string, CacheEntry, std::less<>> cache;
+    FunctionContainer functions;
+    // What the quota counts for them.
+    int64_t charge = 0;
   };
 
-  // Writes how `library` differs from `stored`.
-  absl::Status Store(std::string_view container, const FunctionLibrary& stored,
-                     const FunctionLibrary& library, Storage& storage) const;
-  // `edit` changes a copy of the container's library, which then takes its place.
-  absl::Status Edit(std::string_view container,
-                    absl::FunctionRef<absl::Status(FunctionLibrary&)> edit);
-  // Makes a library what storage has. `container` is the store's name for it. False if
-  // memory ran out for some function, which then stands there as a damaged one.
+  std::string StoredName(std::string_view container) const {
+    return ResolverFor(container).Container("");
+  }
+  bool IsStored(std::string_view container) const;
+  absl::Status Store(std::string_view container, const FunctionLibrary& functions,
+                     Storage& storage) const;
+  // Takes what storage has. `container` is the store's name for it. False if memory ran out for
+  // some function, which then stands there as a damaged one.
   bool Follow(std::string_view container, std::span<const Contents::Function> changed,
-              absl::FunctionRef<bool(const std::string&)> is_stored);
-  void Publish(std::string_view container, FunctionLibrary library);
+              std::span<const std::string> removed);
+  // These two need `mutex_`. The first gives null if the container has no function.
+  const FunctionContainer* Find(std::string_view container) const;
+  void Apply(std::string_view container, const FunctionLibrary& functions);
 
   Runtime& runtime_;
-  // Held by whoever changes a library, and before `mutex_`. Replicas have the catalog's lock
-  // instead.
+  // Held by whoever changes functions, and before the journal's mutex. Replicas have the catalog's
+  // lock instead.
   std::mutex change_mutex_;
+  // Taken after the journal's mutex, and before the store's.
   mutable std::mutex mutex_;
   std::map<std::string, Container, std::less<>> containers_;
 };

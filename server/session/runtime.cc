@@ -1,11 +1,33 @@
 #include "server/session/runtime.h"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "formats/rooted_files.h"
 #include "server/cluster/cluster.h"
 #include "server/state/no_storage.h"
 #include "server/state/sqlite_storage.h"
 
 namespace partita {
+namespace {
+
+// What is stored must fit in memory when it is next loaded. It must also leave room on the disk for
+// the log, and for the changes that are appended to records.
+int64_t DefaultQuota(const Runtime::Options& options) {
+  uint64_t bytes =
+      std::max<uint64_t>(options.devices.memory_bytes, DeviceManager::DefaultMemoryBytes());
+  if (!options.replica && !options.data_dir.empty()) {
+    const std::filesystem::path folder(options.data_dir);
+    std::error_code error;
+    const uint64_t held = std::filesystem::file_size(folder / kDatabaseFileName, error);
+    const uint64_t disk = error ? 0 : held + std::filesystem::space(folder, error).available;
+    if (!error) bytes = std::min(bytes, disk / 2);
+  }
+  return static_cast<int64_t>(std::clamp<uint64_t>(bytes >> 20, 1, Runtime::kMaxStoredMebibytes)
+                              << 20);
+}
+
+}  // namespace
 
 Runtime::Runtime(const Options& options) : options_(options), devices_(options.devices) {}
 Runtime::~Runtime() = default;
@@ -25,10 +47,10 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options)
 
   Journal::Options journal{.loads_all = !options.replica, .warn = options.warn};
   if (options.replica) journal.place = "PostgreSQL";
-  journal.realm_durability.emplace(kNativeRealm, options.durability.value_or(Durability::kSync));
-  journal.realm_durability.emplace(kModelRealm, options.durability.value_or(Durability::kSync));
-  journal.realm_durability.emplace(kSessionRealm,
-                                   options.durability.value_or(Durability::kPeriodic));
+  for (const std::string_view realm : {kNativeRealm, kModelRealm, kSessionRealm})
+    journal.realm_durability.emplace(realm, options.durability);
+  runtime->store_.quota().set_limit(options.max_stored_bytes > 0 ? options.max_stored_bytes
+                                                                 : DefaultQuota(options));
   ASSIGN_OR_RETURN(runtime->journal_, Journal::Open(std::move(storage), runtime->store_,
                                                     runtime->allocator(), journal));
   runtime->native_requests_.emplace(runtime->store_, kNativeRealm, options.retry_window);

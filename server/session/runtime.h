@@ -30,13 +30,18 @@ class Cluster;
 // What all callers share. It outlives every session, container and tensor.
 class Runtime {
  public:
+  // The largest quota. See kMaxStoredBytes.
+  static constexpr int64_t kMaxStoredMebibytes = 4'000'000;
+
   struct Options {
     DeviceManager::Options devices;
     // With neither of these, nothing can be stored. With both, the first is not used.
     std::string data_dir;
     std::optional<ReplicaSettings> replica;
-    // Replaces both defaults: sync for native containers, periodic for sessions'.
-    std::optional<Durability> durability;
+    // For the stored containers whose mode was never set.
+    Durability durability = Durability::kSync;
+    // The quota. If it is zero, what the memory and the disk suggest.
+    int64_t max_stored_bytes = 0;
     // File ops reach only below this folder. If it is empty, they are refused.
     std::string file_root;
     // How many calls with the same shapes run the generic plan before those

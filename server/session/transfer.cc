@@ -37,19 +37,7 @@ absl::StatusOr<std::shared_ptr<const TableState>> LoadTable(CheckpointReader& re
                                                             bool is_mutable) {
   ASSIGN_OR_RETURN(const Tensor keys, reader.Read(name + "-keys"));
   ASSIGN_OR_RETURN(const Tensor values, reader.Read(name + "-values"));
-  const bool has_keys = keys.rank() == 1 || (keys.rank() == 2 && keys.dim(1) > 0);
-  if (!has_keys || values.rank() == 0 || values.dim(0) != keys.dim(0)) {
-    return InvalidArgument("the keys and values of table '", name, "' do not match");
-  }
-  TableSpec spec;
-  spec.key_dtype = keys.dtype();
-  spec.value_dtype = values.dtype();
-  spec.key_shape = keys.shape().From(1);
-  spec.value_shape = values.shape().From(1);
-  spec.is_mutable = is_mutable;
-  Table table(spec);
-  table.PutAll(keys, values);
-  return std::make_shared<const TableState>(std::move(table));
+  return TableState::Of(name, keys, values, is_mutable);
 }
 
 absl::StatusOr<States> LoadResources(CheckpointReader& reader, const Cancellation& cancellation) {

@@ -34,12 +34,16 @@ class Variables {
   absl::StatusOr<Tensor> Read(std::string_view name) const;
   absl::Status Assign(std::string_view name, ValueSource source, bool may_reshape) const;
   absl::Status Delete(std::string_view name) const;
-  absl::StatusOr<std::vector<Description>> List() const;
+  // With a name, only that one.
+  absl::StatusOr<std::vector<Description>> List(std::string_view name) const;
+  // The committed state, of whatever kind, or null. It waits for no lock, and never reads a copy.
+  absl::StatusOr<std::shared_ptr<const ResourceState>> Find(std::string_view name) const;
 
  private:
   using Body = absl::FunctionRef<absl::Status(Transaction&, const ResourceHandle&)>;
 
   absl::Status Transact(std::string_view name, bool writes, Body body) const;
+  absl::StatusOr<std::vector<ResourceStore::Listing>> Listings(std::string_view name) const;
 
   Runtime& runtime_;
   Resolver resolver_;

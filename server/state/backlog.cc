@@ -59,7 +59,7 @@ void Backlog::Confirm(const Batch& batch) {
   batch.flush->SetOutcome(absl::OkStatus());
 }
 
-Receipt Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit) {
+Receipt Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit, Quota& quota) {
   // Not shared with the caller's thread: see Unshared in durability.cc.
   failure_ = absl::Status(failure.code(), failure.message());
   Batch later = Take(true, 0);
@@ -78,6 +78,7 @@ Receipt Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit
       undo.cell->state_ = undo.before;
       undo.cell->commit_ = commit;
       undo.cell->unconfirmed_ = nullptr;
+      quota.Recount(*undo.cell);
     }
     failed->flush->SetOutcome(failure);
   }

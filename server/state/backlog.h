@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/state/cell.h"
+#include "server/state/quota.h"
 
 namespace partita {
 
@@ -64,7 +65,7 @@ class Backlog {
   void Confirm(const Batch& batch);
   // Undoes the batch's strict calls and all since, as commit `commit`. Returns
   // the flush that those since were waiting for.
-  Receipt Fail(Batch& batch, const absl::Status& failure, uint64_t commit);
+  Receipt Fail(Batch& batch, const absl::Status& failure, uint64_t commit, Quota& quota);
 
  private:
   using Changes = absl::flat_hash_map<const Cell*, Change>;

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_CELL_H_
 #define PARTITA_SERVER_STATE_CELL_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -29,8 +30,10 @@ class Cell final : public Resource {
   friend class Backlog;
   friend class Holdings;
   friend class Journal;
+  friend class Quota;
   friend class ResourceStore;
   friend class Transaction;
+  friend class WriteThrough;
 
   const std::string container_;
   const std::string name_;
@@ -38,7 +41,10 @@ class Cell final : public Resource {
   std::shared_ptr<const ResourceState> state_;
   uint64_t commit_ = 0;
   LockQueue lock_;
-  Durability durability_ = Durability::kOff;
+  // It may be read without the mutex, as a hint.
+  std::atomic<Durability> durability_ = Durability::kOff;
+  // What the quota counts for it.
+  int64_t charge_ = 0;
   // Set while the state would be taken back if this flush failed.
   Receipt unconfirmed_;
   // Null unless replicas share its container. It is set once, with the cell.

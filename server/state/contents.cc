@@ -42,6 +42,8 @@ struct Loader {
       warn(damage.message());
       state = std::make_shared<const DamagedState>(damage);
     }
+    // Now, and not later under the store's mutex.
+    (*state)->StoredBytes();
     contents.resources.push_back({.key = key, .state = *std::move(state)});
     return absl::OkStatus();
   }

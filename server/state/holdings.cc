@@ -9,6 +9,8 @@ namespace partita {
 
 using Match = ResourceStore::Match;
 
+constexpr LeaseClock::Time kExpired{};
+
 std::shared_ptr<Holding> Holdings::Of(std::string_view container) {
   const std::string_view group = ownership_ != nullptr ? GroupOf(container) : "";
   if (group.empty()) return nullptr;
@@ -100,6 +102,7 @@ void Holdings::Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded& di
     discarded.push_back(std::move(cell->state_));
     cell->commit_ = commit;
     store_.backlog_.Forget(*cell);
+    store_.quota_.Recount(*cell);
   }
 }
 
@@ -107,9 +110,12 @@ void Holdings::Evict(Holding& holding, Discarded& discarded) {
   Empty(CellsOf(holding.group, ""), discarded);
   Empty(CellsOf(holding.group, kRequestsPrefix), discarded);
   holding = {.group = holding.group, .since = store_.last_commit_};
-  auto& modes = store_.policy_.by_container;
-  modes.erase(holding.group);
-  modes.erase(modes.lower_bound(holding.group + '/'), modes.lower_bound(holding.group + '0'));
+  const auto& modes = store_.policy_.by_container;
+  std::vector<std::string> configured = {holding.group};
+  for (auto mode = modes.lower_bound(holding.group + '/');
+       mode != modes.lower_bound(holding.group + '0'); ++mode)
+    configured.push_back(mode->first);
+  for (const std::string& container : configured) store_.SetMode(container, std::nullopt);
 }
 
 void Holdings::Adopt(Holding& holding, int64_t token, const Contents& contents,
@@ -118,9 +124,12 @@ void Holdings::Adopt(Holding& holding, int64_t token, const Contents& contents,
   holding.state = Holding::State::kOwned;
   holding.token = token;
   store_.Restore(contents);
+  ++store_.epoch_;
   for (const std::string_view prefix : {std::string_view(), kRequestsPrefix}) {
-    for (const std::shared_ptr<Cell>& cell : CellsOf(holding.group, prefix))
+    for (const std::shared_ptr<Cell>& cell : CellsOf(holding.group, prefix)) {
       cell->durability_ = store_.policy_.Of(cell->container());
+      store_.quota_.Recount(*cell);
+    }
   }
 }
 
@@ -138,6 +147,7 @@ bool Holdings::UpdateCopy(const std::string& container, std::vector<Contents::Re
     discarded.push_back(std::exchange(cell->state_, std::move(change.state)));
     cell->commit_ = commit;
   }
+  ++store_.epoch_;
   holding->copies[container] = end;
   return true;
 }
@@ -146,8 +156,18 @@ bool Holdings::VouchForCopy(const std::string& container, std::chrono::nanosecon
   const std::lock_guard lock(store_.mutex_);
   const std::shared_ptr<Holding> holding = Of(container);
   if (holding->state == Holding::State::kAbsent) return false;
-  holding->copies[container] = std::min(LeaseClock::Now(), lease_end_.load()) + duration;
+  LeaseClock::Time& end = holding->copies[container];
+  // Without the lease, another owner may have changed the state along with the functions.
+  if (end != kExpired || has_lease())
+    end = std::min(LeaseClock::Now(), lease_end_.load()) + duration;
   return true;
+}
+
+void Holdings::ExpireCopy(const std::string& container) {
+  const std::lock_guard lock(store_.mutex_);
+  const std::shared_ptr<Holding> holding = Of(container);
+  if (const auto copy = holding->copies.find(container); copy != holding->copies.end())
+    copy->second = kExpired;
 }
 
 void Holdings::DropCopy(const std::string& container) {

@@ -47,12 +47,15 @@ class Holdings {
   // The same for a container that this replica owns, in case its lease runs out. False if it
   // does not own it.
   bool VouchForCopy(const std::string& container, std::chrono::nanoseconds duration);
+  // Nothing is read from it until it is next updated or vouched for.
+  void ExpireCopy(const std::string& container);
   void DropCopy(const std::string& container);
 
  private:
   friend class Journal;
   friend class ResourceStore;
   friend class Transaction;
+  friend class WriteThrough;
 
   // States that are freed once the store's mutex is released.
   using Discarded = std::vector<std::shared_ptr<const ResourceState>>;

@@ -7,11 +7,10 @@
 #include "server/state/resource_codec.h"
 
 namespace partita {
-namespace {
 
 using Clock = std::chrono::steady_clock;
 
-absl::Status WriteChange(Storage& storage, const Backlog::Change& change) {
+absl::Status Journal::WriteChange(Storage& storage, const Backlog::Change& change) {
   const RecordKey key{.kind = RecordKind::kResource,
                       .container = change.cell->container(),
                       .name = change.cell->name()};
@@ -28,8 +27,6 @@ absl::Status WriteChange(Storage& storage, const Backlog::Change& change) {
   RETURN_IF_ERROR(WriteState(*change.state, writer));
   return writer.Finish();
 }
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(std::unique_ptr<Storage> storage,
                                                        ResourceStore& store, Allocator& allocator,
@@ -133,7 +130,7 @@ absl::Status Journal::Settle(Backlog::Batch& batch, const Groups& groups,
         absl::StatusCode::kUnavailable, "cannot write to ", options_.place, ": ", outcome.message(),
         "; ", is_in_doubt ? "the last commits may or may not be stored" : "nothing was changed",
         ", and writes are refused until it works again");
-    later = store_.backlog_.Fail(batch, result, ++store_.last_commit_);
+    later = store_.backlog_.Fail(batch, result, ++store_.last_commit_, store_.quota_);
     // Memory may now differ from storage, so these groups must be read again under a new token.
     if (is_in_doubt || absl::IsAborted(outcome)) {
       for (const std::shared_ptr<Holding>& holding : groups)
@@ -174,20 +171,24 @@ absl::Status Journal::FlushAll() {
   return FlushBacklog(true, nullptr);
 }
 
-absl::Status Journal::Write(Extra extra) {
-  const std::lock_guard write_lock(write_mutex_);
-  return FlushBacklog(false, &extra);
-}
-
 absl::Status Journal::SetDurability(const std::string& container, Durability mode,
-                                    Extra change_rest) {
+                                    Extra change_rest, int64_t rest_bytes) {
   const std::lock_guard write_lock(write_mutex_);
   std::unique_lock lock(store_.mutex_);
   const std::shared_ptr<Holding> holding = store_.holdings_.Of(container);
   if (holding != nullptr && holding->state != Holding::State::kOwned)
     return absl::UnavailableError("the container has just left this replica; try again");
   const Durability before = store_.policy_.Of(container);
-  store_.policy_.by_container[container] = mode;
+  const bool was_set = store_.policy_.by_container.contains(container);
+  Quota::Growth growth;
+  if (!was_set) growth.Add(container, Quota::ChargeForRecord(container, "", 0));
+  if (before != Durability::kOff) growth.Add(container, -rest_bytes);
+  if (mode != Durability::kOff) growth.Add(container, rest_bytes);
+  for (const std::shared_ptr<Cell>& cell :
+       store_.CellsOf(container, ResourceStore::Match::kExactly))
+    growth.Add(*cell, cell->state_.get(), mode);
+  ASSIGN_OR_RETURN(const Quota::Reservation room, store_.quota_.Reserve(growth));
+  store_.SetMode(container, mode);
   store_.ApplyPolicy(container);
   Backlog::Batch batch = store_.backlog_.Take(true, store_.last_commit_);
   lock.unlock();
@@ -208,7 +209,7 @@ absl::Status Journal::SetDurability(const std::string& container, Durability mod
 
   lock.lock();
   if (!outcome.ok()) {
-    store_.policy_.by_container[container] = before;
+    store_.SetMode(container, was_set ? std::optional(before) : std::nullopt);
     store_.ApplyPolicy(container);
   }
   return Settle(batch, groups, outcome, lock);

@@ -57,10 +57,10 @@ class Journal {
 
   // These return once all that they promise is on disk.
   absl::Status FlushAll();
-  absl::Status Write(Extra extra);
   // From off, stores the container's resources, and to off, erases them. In both cases
-  // `change_rest` does the same for its other records.
-  absl::Status SetDurability(const std::string& container, Durability mode, Extra change_rest);
+  // `change_rest` does the same for its other records, which the quota counts as `rest_bytes`.
+  absl::Status SetDurability(const std::string& container, Durability mode, Extra change_rest,
+                             int64_t rest_bytes = 0);
   // Of all that is committed. See Storage::Backup.
   absl::Status Backup(const std::string& path, absl::FunctionRef<absl::Status()> keep_going);
 
@@ -73,12 +73,16 @@ class Journal {
   void EvictAll();
 
  private:
+  friend class WriteThrough;
+
   using Groups = std::set<std::shared_ptr<Holding>>;
 
   Journal(std::unique_ptr<Storage> storage, ResourceStore& store, Options options)
       : storage_(std::move(storage)), store_(store), options_(std::move(options)) {}
 
   absl::Status Load(Allocator& allocator);
+
+  static absl::Status WriteChange(Storage& storage, const Backlog::Change& change);
 
   void Serve();
   // These need `write_mutex_`.

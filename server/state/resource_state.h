@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_RESOURCE_STATE_H_
 #define PARTITA_SERVER_STATE_RESOURCE_STATE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,8 @@ class ResourceState {
 
   // For messages: "variable", for one.
   virtual std::string_view kind() const = 0;
+  // About what it takes in storage. The first call may walk the value; later ones are quick.
+  virtual int64_t StoredBytes() const { return 0; }
 };
 
 // A resource whose stored value cannot be trusted. It can be replaced or

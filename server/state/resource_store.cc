@@ -3,15 +3,12 @@
 #include <algorithm>
 
 namespace partita {
-namespace {
 
-// Keeps the later flush, unless the one that is held has failed.
-void WaitAlsoFor(const Receipt& flush, Receipt& receipt) {
+void ResourceStore::WaitAlsoFor(const Receipt& flush, Receipt& receipt) {
+  if (flush == nullptr) return;
   if (receipt == nullptr || (flush->number() > receipt->number() && receipt->failure().ok()))
     receipt = flush;
 }
-
-}  // namespace
 
 std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::string_view name) {
   const std::lock_guard lock(mutex_);
@@ -87,20 +84,33 @@ std::vector<std::string> ResourceStore::ConfiguredContainers() {
   return containers;
 }
 
+void ResourceStore::SetMode(const std::string& container, std::optional<Durability> mode) {
+  const int64_t charge = Quota::ChargeForRecord(container, "", 0);
+  if (!mode) {
+    if (policy_.by_container.erase(container) > 0) quota_.Add(container, -charge);
+  } else if (policy_.by_container.insert_or_assign(container, *mode).second) {
+    quota_.Add(container, charge);
+  }
+}
+
 void ResourceStore::ApplyPolicy(std::string_view container) {
   const Durability mode = policy_.Of(container);
   for (const std::string& name :
        {std::string(container), std::string(kRequestsPrefix).append(container)}) {
     for (const std::shared_ptr<Cell>& cell : CellsOf(name, Match::kExactly)) {
-      if (std::exchange(cell->durability_, mode) == Durability::kOff) backlog_.Add(cell, nullptr);
+      if (cell->durability_.exchange(mode) == Durability::kOff) backlog_.Add(cell, nullptr);
+      quota_.Recount(*cell);
     }
   }
 }
 
 void ResourceStore::Restore(const Contents& contents) {
-  for (const auto& [container, mode] : contents.modes) policy_.by_container[container] = mode;
-  for (const auto& [key, state] : contents.resources)
-    CellNamed(key.container, key.name)->state_ = state;
+  for (const auto& [container, mode] : contents.modes) SetMode(container, mode);
+  for (const auto& [key, state] : contents.resources) {
+    const std::shared_ptr<Cell> cell = CellNamed(key.container, key.name);
+    cell->state_ = state;
+    quota_.Recount(*cell);
+  }
 }
 
 }  // namespace partita

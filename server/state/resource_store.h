@@ -1,11 +1,13 @@
 #ifndef PARTITA_SERVER_STATE_RESOURCE_STORE_H_
 #define PARTITA_SERVER_STATE_RESOURCE_STORE_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +17,7 @@
 #include "server/state/cell.h"
 #include "server/state/contents.h"
 #include "server/state/holdings.h"
+#include "server/state/quota.h"
 
 namespace partita {
 
@@ -39,11 +42,16 @@ class ResourceStore {
   std::vector<std::string> ConfiguredContainers();
 
   Holdings& holdings() { return holdings_; }
+  Quota& quota() { return quota_; }
+  // It advances whenever states arrive that may belong with newer functions: by a WriteThrough, or
+  // from another replica. See Permit::CheckEpoch.
+  uint64_t epoch() const { return epoch_; }
 
  private:
   friend class Holdings;
   friend class Journal;
   friend class Transaction;
+  friend class WriteThrough;
 
   // What a call has seen, as far as its reply must wait for the disk. See Backlog.
   struct Exposure {
@@ -52,12 +60,17 @@ class ResourceStore {
     Receipt receipt;
   };
 
+  // Keeps the later flush, unless the one that is held has failed.
+  static void WaitAlsoFor(const Receipt& flush, Receipt& receipt);
+
   // These need the mutex.
   std::shared_ptr<Cell> CellNamed(std::string_view container, std::string_view name);
   void Observe(const Cell& cell, Exposure& exposure);
   void AwaitFlush(Exposure& exposure);
   void SweepUnusedCells();
   std::vector<std::shared_ptr<Cell>> CellsOf(std::string_view container, Match match) const;
+  // Sets a container's mode, or with none gives it that of its realm. Its cells stay as they are.
+  void SetMode(const std::string& container, std::optional<Durability> mode);
   // Brings the container's cells in line with the policy.
   void ApplyPolicy(std::string_view container);
   // Takes the modes and the resources, into cells that no call can use yet.
@@ -66,6 +79,8 @@ class ResourceStore {
   // Held for moments only: to queue for locks, take a snapshot or publish a commit.
   std::mutex mutex_;
   uint64_t last_commit_ = 0;
+  // It changes only under the mutex.
+  std::atomic<uint64_t> epoch_ = 0;
   // The keys point into the cells.
   std::map<std::pair<std::string_view, std::string_view>, std::shared_ptr<Cell>> cells_;
   size_t sweep_at_size_ = 0;
@@ -76,6 +91,7 @@ class ResourceStore {
   DurabilityPolicy policy_;
   Holdings holdings_{*this};
   Backlog backlog_;
+  Quota quota_;
   // Wakes the journal when the backlog is awaited, or gets its first periodic change.
   std::condition_variable backlog_changed_;
 };

@@ -13,9 +13,16 @@ class TableState final : public ResourceState {
  public:
   static constexpr std::string_view kKind = "table";
 
+  // The tensors have a row for each entry. The name is for messages.
+  static absl::StatusOr<std::shared_ptr<const TableState>> Of(std::string_view name,
+                                                              const Tensor& keys,
+                                                              const Tensor& values,
+                                                              bool is_mutable);
+
   explicit TableState(Table table) : table_(std::move(table)) {}
 
   std::string_view kind() const override { return kKind; }
+  int64_t StoredBytes() const override { return table_.byte_size(); }
   const Table& table() const { return table_; }
 
  private:

@@ -53,7 +53,7 @@ absl::Status Transaction::Run(TransactionOptions options,
   }
   // A failure waits too, since its message may show what the call saw.
   if (options.receipt != nullptr) {
-    *options.receipt = std::move(receipt);
+    ResourceStore::WaitAlsoFor(receipt, *options.receipt);
   } else if (receipt != nullptr) {
     RETURN_IF_ERROR(receipt->Wait());
   }
@@ -126,6 +126,10 @@ absl::Status Transaction::CheckPermit(const Cell& cell) const {
   return options_.permit != nullptr ? options_.permit->Check(cell.container()) : absl::OkStatus();
 }
 
+absl::Status Transaction::CheckEpoch() const {
+  return options_.permit != nullptr ? options_.permit->CheckEpoch(store_.epoch_) : absl::OkStatus();
+}
+
 absl::Status Transaction::Begin() {
   RETURN_IF_ERROR(options_.cancellation->Check());
   for (const Claim& claim : options_.claims) RETURN_IF_ERROR(CheckPermit(*claim.cell));
@@ -149,6 +153,7 @@ absl::Status Transaction::Begin() {
   }
   snapshot_commit_ = store_.last_commit_;
   for (const auto& [key, entry] : entries_) RETURN_IF_ERROR(CheckHolding(*entry.cell));
+  RETURN_IF_ERROR(CheckEpoch());
   for (auto& [key, entry] : entries_) {
     // Publish would refuse it too, but after all the work.
     if (entry.may_write && entry.cell->durability_ != Durability::kOff)
@@ -172,6 +177,10 @@ absl::Status Transaction::Commit() {
     entry.state = std::move(sealed.state);
     if (!entry.replaced) entry.delta = std::move(sealed.delta);
   }
+  // Measuring a value may walk it, which must not hold up other calls.
+  for (const auto& [key, entry] : entries_) {
+    if (entry.changed) Quota::ChargeFor(*entry.cell, entry.state.get(), entry.cell->durability_);
+  }
   const std::lock_guard lock(store_.mutex_);
   RETURN_IF_ERROR(Publish());
   if (options_.referral != nullptr) options_.referral->has_committed = true;
@@ -183,14 +192,17 @@ absl::Status Transaction::Publish() {
   Backlog& backlog = store_.backlog_;
   bool changes_sync = false;
   bool changes_periodic = false;
+  Quota::Growth growth;
   for (const auto& [key, entry] : entries_) {
     RETURN_IF_ERROR(CheckHolding(*entry.cell));
     changes_sync |= entry.changed && entry.cell->durability_ == Durability::kSync;
     changes_periodic |= entry.changed && entry.cell->durability_ == Durability::kPeriodic;
+    if (entry.changed) growth.Add(*entry.cell, entry.state.get(), entry.cell->durability_);
   }
   // What the call saw may have been taken back since.
   if (exposure_.receipt != nullptr) RETURN_IF_ERROR(exposure_.receipt->failure());
   if (changes_sync || changes_periodic) RETURN_IF_ERROR(WriteRefusal(backlog));
+  ASSIGN_OR_RETURN(const Quota::Reservation room, store_.quota_.Reserve(growth));
 
   const bool is_strict =
       changes_sync || exposure_.receipt != nullptr || (exposure_.is_strict && changes_periodic);
@@ -203,6 +215,7 @@ absl::Status Transaction::Publish() {
     entry.cell->state_.swap(entry.state);
     entry.cell->commit_ = commit;
     backlog.Add(entry.cell, std::move(entry.delta));
+    store_.quota_.Recount(*entry.cell);
   }
   exposure_.saw_unstored |= changes_periodic;
   if (is_strict) store_.AwaitFlush(exposure_);
@@ -230,6 +243,11 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
   const std::lock_guard lock(store_.mutex_);
   if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
   RETURN_IF_ERROR(CheckHolding(*cell));
+  if (!cell->container().empty() && !CheckEpoch().ok()) {
+    // The next attempt fails as it begins, where no kernel can ignore it.
+    must_rerun_ = true;
+    return absl::AbortedError("the call must start again");
+  }
   const bool is_available = options_.writes ? cell->lock_.TryAcquire(lock_owner_, writes)
                                             : !writes && cell->commit_ <= snapshot_commit_;
   if (!is_available) {
@@ -291,16 +309,19 @@ absl::Status Transaction::ReplaceState(const ResourceHandle& handle,
 }
 
 absl::StatusOr<std::vector<ResourceStore::Listing>> Transaction::List(std::string_view container,
-                                                                      ResourceStore::Match match) {
+                                                                      ResourceStore::Match match,
+                                                                      std::string_view name) {
   const std::lock_guard lock(store_.mutex_);
   if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
   if (const std::shared_ptr<Holding> holding = store_.holdings_.Of(container)) {
-    RETURN_IF_ERROR(CheckLength(container.size()));
+    RETURN_IF_ERROR(CheckLength(container.size() + name.size()));
     listed_groups_.push_back(holding->group);
     RETURN_IF_ERROR(CheckHolding(holding.get(), container, /*takes_copy=*/false));
   }
   std::vector<ResourceStore::Listing> listings;
-  for (const std::shared_ptr<Cell>& cell : store_.CellsOf(container, match)) {
+  for (const std::shared_ptr<Cell>& cell : name.empty()
+                                               ? store_.CellsOf(container, match)
+                                               : std::vector{store_.CellNamed(container, name)}) {
     store_.Observe(*cell, exposure_);
     if (cell->state_ != nullptr) listings.push_back({.cell = cell, .state = cell->state_});
   }

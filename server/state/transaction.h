@@ -28,6 +28,9 @@ class Permit {
 
   // Takes the store's name of the container.
   virtual absl::Status Check(std::string_view container) const = 0;
+  // Fails if the call's function is too old for the states of this ResourceStore::epoch. It runs
+  // under the store's mutex.
+  virtual absl::Status CheckEpoch(uint64_t /*epoch*/) const { return absl::OkStatus(); }
 };
 
 struct TransactionOptions {
@@ -38,7 +41,7 @@ struct TransactionOptions {
   std::vector<Claim> claims;
   // Whether the call may write at all. If not, it takes no locks.
   bool writes = false;
-  // Gets what the reply must wait for. If it is null, Run itself waits.
+  // Gets what the reply must wait for, on top of what it has. If it is null, Run itself waits.
   Receipt* receipt = nullptr;
   // If it is null, all that the resolver reaches.
   const Permit* permit = nullptr;
@@ -67,9 +70,10 @@ class Transaction final : public ResourceAccess {
   ~Transaction() override;
 
   // The committed resources of containers of one group, as of one commit, in order. It takes no
-  // locks, and never reads a copy.
+  // locks, and never reads a copy. With a name, it looks only for that one in that container.
   absl::StatusOr<std::vector<ResourceStore::Listing>> List(std::string_view container,
-                                                           ResourceStore::Match match);
+                                                           ResourceStore::Match match,
+                                                           std::string_view name = {});
   // Destroys every resource of the containers.
   absl::Status Clear(std::string_view container, ResourceStore::Match match);
   // A claimed resource, before the call has changed anything.
@@ -135,6 +139,7 @@ class Transaction final : public ResourceAccess {
   // These need the store's mutex.
   absl::Status CheckHolding(const Holding* holding, std::string_view container, bool takes_copy);
   absl::Status CheckHolding(const Cell& cell);
+  absl::Status CheckEpoch() const;
   absl::Status Publish();
   void ReleaseLocks();
 

@@ -1,6 +1,7 @@
 #include "server/state/variable.h"
 
 #include "kernels/tensor/errors.h"
+#include "server/state/stored_size.h"
 
 namespace partita {
 namespace {
@@ -31,6 +32,28 @@ VariableState::~VariableState() {
 absl::StatusOr<Tensor> VariableState::Read(Allocator& allocator) const {
   if (history_ == nullptr) return ToHost(value_, allocator);
   return history_->Read(version_, allocator);
+}
+
+int64_t VariableState::StoredBytes() const {
+  if (IsPlain(dtype())) return StoredBytesOf(value_);
+  if (stored_bytes_ == kUnmeasured) {
+    const absl::StatusOr<Tensor> value = Read(HostAllocator::Default());
+    if (!value.ok()) return static_cast<int64_t>(value_.byte_size());
+    stored_bytes_ = StoredBytesOf(*value);
+  }
+  return stored_bytes_;
+}
+
+int64_t VariableState::StoredBytesAfter(const RowPatch& patch) const {
+  const int64_t before = stored_bytes_;
+  if (before == kUnmeasured || before == kMaxStoredBytes) return kUnmeasured;
+  if (patch.empty()) return before;
+  const Tensor added = patch.Values();
+  absl::StatusOr<Tensor> removed =
+      Tensor::Allocate(HostAllocator::Default(), dtype(), added.shape());
+  if (!removed.ok()) return kUnmeasured;
+  ReadRows(patch.rows(), *removed);
+  return std::min(before - StoredBytesOf(*removed) + StoredBytesOf(added), kMaxStoredBytes);
 }
 
 bool VariableState::IsOn(const DeviceStream& stream) const {
@@ -69,12 +92,15 @@ void VariableState::ReadRows(std::span<const int64_t> rows, Tensor& values) cons
 
 std::shared_ptr<const VariableState> VariableState::Patched(
     std::shared_ptr<const RowPatch> patch) const {
+  const int64_t stored_bytes = StoredBytesAfter(*patch);
   // While this state lives, its copy of the tensor keeps a new history's base unchanged.
   std::shared_ptr<RowHistory> history =
       history_ != nullptr ? history_ : std::make_shared<RowHistory>(value_);
   const uint64_t version = history->Append(std::move(patch));
-  return std::make_shared<const VariableState>(Tensor::Described(dtype(), shape()),
-                                               std::move(history), version);
+  auto patched = std::make_shared<const VariableState>(Tensor::Described(dtype(), shape()),
+                                                       std::move(history), version);
+  patched->stored_bytes_ = stored_bytes;
+  return patched;
 }
 
 VariableDraft::VariableDraft(std::shared_ptr<const VariableState> committed)

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_VARIABLE_H_
 #define PARTITA_SERVER_STATE_VARIABLE_H_
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -24,6 +25,7 @@ class VariableState final : public ResourceState {
   ~VariableState() override;
 
   std::string_view kind() const override { return kKind; }
+  int64_t StoredBytes() const override;
 
   DType dtype() const { return value_.dtype(); }
   const Shape& shape() const { return value_.shape(); }
@@ -45,13 +47,19 @@ class VariableState final : public ResourceState {
   std::shared_ptr<const VariableState> Patched(std::shared_ptr<const RowPatch> patch) const;
 
  private:
+  static constexpr int64_t kUnmeasured = -1;
+
   static uint64_t NextSerial();
+  // Costs only the patch's rows. Unmeasured if this state is.
+  int64_t StoredBytesAfter(const RowPatch& patch) const;
 
   const uint64_t serial_ = NextSerial();
   // Only a description if there is a history.
   Tensor value_;
   std::shared_ptr<RowHistory> history_;
   uint64_t version_ = 0;
+  // Unused for plain dtypes.
+  mutable std::atomic<int64_t> stored_bytes_ = kUnmeasured;
   mutable std::mutex copies_mutex_;
   // The value in other memories than its own.
   mutable std::vector<Tensor> copies_;

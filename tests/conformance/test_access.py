@@ -34,7 +34,7 @@ RIGHTS = {
     "scraper": "scraper call page:metrics",
 }
 TOKENS = {key: f"secret-{uuid.uuid4().hex}" for key in RIGHTS}
-WRITERS = {"RegisterFunctions", "DeleteFunctions", "Differentiate"}
+WRITERS = {"RegisterFunctions", "DeleteFunctions", "Differentiate", "Deploy", "StageTensors"}
 WRITERS |= {"CreateVariable", "AssignVariable", "DeleteVariable"}
 ADMINS = {
     "SetDurability",

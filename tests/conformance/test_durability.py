@@ -255,21 +255,34 @@ def test_modes_per_container(site):
     ]
 
 
-@on_sqlite
-def test_session_variables_are_stored_without_being_asked(site):
+def test_a_sessions_steps_and_resets_survive_a_kill(site):
     site.start()
     with tf.Graph().as_default():
-        variable = tf.Variable([b"needle-in-the-log"], name="v")
+        variable = tf.Variable(0, name="v")
+        step = variable.assign_add(1)
         with v1.Session(site.daemon.target) as session:
             session.run(variable.initializer)
-        deadline = time.monotonic() + 30
-        while b"needle-in-the-log" not in (site.data / "partita.db-wal").read_bytes():
-            assert time.monotonic() < deadline
-            time.sleep(0.05)
-        site.partita("register", "examples/counter.pbtxt")  # returns after that write has ended
+            for _ in range(20):
+                session.run(step)
         site.start()
         with v1.Session(site.daemon.target) as session:
-            assert session.run(variable) == [b"needle-in-the-log"]
+            assert session.run(variable) == 20
+        v1.Session.reset(site.daemon.target)
+        site.start()
+        with v1.Session(site.daemon.target) as session:
+            assert not session.run(variable.is_initialized())
+
+
+@on_sqlite
+def test_periodic_changes_are_stored_without_being_asked(site):
+    api = site.start("--durability=periodic")
+    api.CreateVariable(name="v", value={"dtype": "STRING", "string_values": ["needle-in-the-log"]})
+    deadline = time.monotonic() + 30
+    while b"needle-in-the-log" not in (site.data / "partita.db-wal").read_bytes():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    site.partita("register", "examples/counter.pbtxt")  # returns after that write has ended
+    assert site.start().ReadVariable(name="v")["value"]["string_values"] == ["needle-in-the-log"]
 
 
 @pytest.mark.parametrize("finishes", [True, False])

@@ -23,7 +23,7 @@ def check_contents(daemon):
         "default: sync, 5 functions, 20 resources",
         "lazy: periodic, 0 functions, 1 resources",
         "scratch: off, 0 functions, 0 resources",
-        "localhost (sessions): periodic, 0 functions, 3 resources",
+        "localhost (sessions): sync, 0 functions, 3 resources",
     ]
     for dtype in [*NUMBERS, bool]:
         assert_array_equal(

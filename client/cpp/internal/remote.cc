@@ -111,6 +111,7 @@ absl::Status Remote::CreateVariable(const std::string& name, const Tensor& value
 absl::StatusOr<std::optional<TensorSpec>> Remote::FindVariable(const std::string& name) {
   v1::ListVariablesRequest request;
   request.set_container(options_.container);
+  request.set_name(name);
   ASSIGN_OR_RETURN(const auto response,
                    connection_->Call<v1::ListVariablesResponse>("ListVariables", request));
   for (const v1::Variable& variable : response.variables()) {

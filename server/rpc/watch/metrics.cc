@@ -131,6 +131,10 @@ void AddRuntime(Runtime& runtime, Snapshot& out) {
                 runtime.journal().write_times());
   out.Gauge("partita_storage_failing", "1 while writes are refused.", {},
             runtime.journal().is_failing() ? 1 : 0);
+  const Quota::Usage stored = runtime.store().quota().usage();
+  out.Gauge("partita_stored_bytes", "Stored state, as the quota counts it.", {}, stored.bytes);
+  out.Gauge("partita_stored_limit_bytes", "The quota.", {}, stored.limit);
+  out.Counter("partita_quota_refusals_total", "Writes that it has refused.", {}, stored.refusals);
   AddDevices(runtime.devices(), out);
 }
 

@@ -196,11 +196,87 @@ class RegisterFunctionsResponse(_message.Message):
     unchanged: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, added: _Optional[_Iterable[str]] = ..., replaced: _Optional[_Iterable[str]] = ..., unchanged: _Optional[_Iterable[str]] = ...) -> None: ...
 
-class ListFunctionsRequest(_message.Message):
-    __slots__ = ("container",)
+class Requirement(_message.Message):
+    __slots__ = ("name", "dtype", "shape", "key_dtype")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    DTYPE_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    KEY_DTYPE_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    dtype: DataType
+    shape: Shape
+    key_dtype: DataType
+    def __init__(self, name: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Union[Shape, _Mapping]] = ..., key_dtype: _Optional[_Union[DataType, str]] = ...) -> None: ...
+
+class DeployRequest(_message.Message):
+    __slots__ = ("container", "library_bytes", "replace", "delete_if_unused", "resources", "overwrite", "upload", "dry_run", "describe")
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    LIBRARY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_IF_UNUSED_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    OVERWRITE_FIELD_NUMBER: _ClassVar[int]
+    UPLOAD_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBE_FIELD_NUMBER: _ClassVar[int]
     container: str
-    def __init__(self, container: _Optional[str] = ...) -> None: ...
+    library_bytes: bytes
+    replace: bool
+    delete_if_unused: _containers.RepeatedScalarFieldContainer[str]
+    resources: _containers.RepeatedCompositeFieldContainer[Requirement]
+    overwrite: bool
+    upload: str
+    dry_run: bool
+    describe: str
+    def __init__(self, container: _Optional[str] = ..., library_bytes: _Optional[bytes] = ..., replace: bool = ..., delete_if_unused: _Optional[_Iterable[str]] = ..., resources: _Optional[_Iterable[_Union[Requirement, _Mapping]]] = ..., overwrite: bool = ..., upload: _Optional[str] = ..., dry_run: bool = ..., describe: _Optional[str] = ...) -> None: ...
+
+class DeployResponse(_message.Message):
+    __slots__ = ("functions", "uploaded", "description")
+    FUNCTIONS_FIELD_NUMBER: _ClassVar[int]
+    UPLOADED_FIELD_NUMBER: _ClassVar[int]
+    DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
+    functions: RegisterFunctionsResponse
+    uploaded: _containers.RepeatedScalarFieldContainer[str]
+    description: DescribeFunctionResponse
+    def __init__(self, functions: _Optional[_Union[RegisterFunctionsResponse, _Mapping]] = ..., uploaded: _Optional[_Iterable[str]] = ..., description: _Optional[_Union[DescribeFunctionResponse, _Mapping]] = ...) -> None: ...
+
+class TensorPiece(_message.Message):
+    __slots__ = ("name", "is_keys", "shape", "offset", "elements")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IS_KEYS_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    ELEMENTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    is_keys: bool
+    shape: _containers.RepeatedScalarFieldContainer[int]
+    offset: int
+    elements: Tensor
+    def __init__(self, name: _Optional[str] = ..., is_keys: bool = ..., shape: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ..., elements: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+
+class StageTensorsRequest(_message.Message):
+    __slots__ = ("container", "upload", "pieces", "discard")
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    UPLOAD_FIELD_NUMBER: _ClassVar[int]
+    PIECES_FIELD_NUMBER: _ClassVar[int]
+    DISCARD_FIELD_NUMBER: _ClassVar[int]
+    container: str
+    upload: str
+    pieces: _containers.RepeatedCompositeFieldContainer[TensorPiece]
+    discard: bool
+    def __init__(self, container: _Optional[str] = ..., upload: _Optional[str] = ..., pieces: _Optional[_Iterable[_Union[TensorPiece, _Mapping]]] = ..., discard: bool = ...) -> None: ...
+
+class StageTensorsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListFunctionsRequest(_message.Message):
+    __slots__ = ("container", "prefix")
+    CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    container: str
+    prefix: str
+    def __init__(self, container: _Optional[str] = ..., prefix: _Optional[str] = ...) -> None: ...
 
 class ListFunctionsResponse(_message.Message):
     __slots__ = ("functions",)
@@ -332,12 +408,14 @@ class DifferentiateResponse(_message.Message):
     def __init__(self, forward: _Optional[_Union[Function, _Mapping]] = ..., backward: _Optional[_Union[Function, _Mapping]] = ..., gradient: _Optional[_Union[Function, _Mapping]] = ...) -> None: ...
 
 class DeleteFunctionsRequest(_message.Message):
-    __slots__ = ("container", "names")
+    __slots__ = ("container", "names", "delete_if_unused")
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
+    DELETE_IF_UNUSED_FIELD_NUMBER: _ClassVar[int]
     container: str
     names: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, container: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+    delete_if_unused: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, container: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., delete_if_unused: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DeleteFunctionsResponse(_message.Message):
     __slots__ = ()
@@ -460,10 +538,12 @@ class AssignVariableResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ListVariablesRequest(_message.Message):
-    __slots__ = ("container",)
+    __slots__ = ("container", "name")
     CONTAINER_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
     container: str
-    def __init__(self, container: _Optional[str] = ...) -> None: ...
+    name: str
+    def __init__(self, container: _Optional[str] = ..., name: _Optional[str] = ...) -> None: ...
 
 class ListVariablesResponse(_message.Message):
     __slots__ = ("variables",)
