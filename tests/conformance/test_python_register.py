@@ -275,7 +275,6 @@ def test_a_refusal_changes_nothing(client, stranger):
         )
     assert (client.list_functions(), client.list_variables()) == before
     assert client.function("count")(0) == 3
-    assert not [each for each in client.list_containers() if each.name.startswith("trial_")]
     assert stranger.register(counter(0.5), 1.0, replace=True, overwrite=True)(1) == 1.5
 
 

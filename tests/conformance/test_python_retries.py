@@ -134,7 +134,7 @@ def test_a_function_that_writes_files_is_sent_once(lossy, proxy, tmp_path):
 
 
 def test_registering_survives_lost_replies(lossy, proxy):
-    proxy.losses.update(RegisterFunctions=2, CreateVariable=1, ListVariables=1)
+    proxy.losses.update(Deploy=1, StageTensors=2, DescribeFunction=1)
     add_spinner(lossy)(0)
     assert lossy.read_variable("spin/calls") == 1
 

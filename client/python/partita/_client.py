@@ -79,6 +79,8 @@ class _Client(Connected[Channel]):
     ) -> Steps[RemoteFunction[Channel]]:
         """Traces a function, and uploads it with its variables and tables. Needs TensorFlow.
 
+        It is one commit: calls see all of it or none, and a failure leaves nothing behind.
+
         Args:
             function: A tf.function, concrete function, Keras model or Python function.
             example_inputs: A tuple of arguments, or else the only one. Each is an array, a
@@ -148,9 +150,8 @@ class _Client(Connected[Channel]):
     def delete_functions(self, exchange: Exchange, /, *names: str) -> Steps[None]:
         """Also deletes what `register` and `gradient` made for them. Variables stay."""
         generated = yield from _generated.find(exchange, names)
-        request = pb.DeleteFunctionsRequest(names=_generated.with_callers(names, generated))
+        request = pb.DeleteFunctionsRequest(names=names, delete_if_unused=generated)
         yield from exchange.send_once(request, pb.DeleteFunctionsResponse)
-        yield from _generated.delete_if_unused(exchange, generated)
 
     @operation
     def create_variable(
@@ -179,7 +180,8 @@ class _Client(Connected[Channel]):
         self, exchange: Exchange, /, name: str, value: object, *, reshape: bool = False
     ) -> Steps[None]:
         """The variable keeps its dtype, and unless `reshape` is set, its shape."""
-        listing = yield from exchange.send(pb.ListVariablesRequest(), pb.ListVariablesResponse)
+        query = pb.ListVariablesRequest(name=name)
+        listing = yield from exchange.send(query, pb.ListVariablesResponse)
         dtypes = {each.name: each.dtype for each in listing.variables if each.kind == "variable"}
         if name not in dtypes:
             container = self._options.container

@@ -1,24 +1,29 @@
-"""Puts a traced function on the daemon, in an order that loses nothing if it is refused."""
+"""Puts a traced function on the daemon with its variables and tables, in one commit."""
 
+import contextlib
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from . import _generated, _state
+from . import _generated, _upload
 from ._channels import Compute, Steps
-from ._errors import AlreadyExistsError, NotFoundError, UnimplementedError
+from ._errors import AlreadyExistsError, FailedPreconditionError, NotFoundError, UnimplementedError
 from ._exchange import Exchange
-from ._generated import Library
 from ._names import StoredNames
 from ._signature import Layout
+from ._state import State
 from .v1 import partita_pb2 as pb
+
+# An upload is lost if the daemon restarts, or if its container moves to another replica.
+_UPLOAD_RETRIES = 2
 
 
 class Traced(Protocol):
     name: str
-    states: list[_state.State]
+    states: list[State]
 
-    def export(self, stored_names: Sequence[str]) -> Library: ...
+    def export(self, stored_names: Sequence[str]) -> bytes:
+        """Gives a tensorflow.FunctionDefLibrary."""
 
 
 def deploy(
@@ -35,23 +40,52 @@ def deploy(
     old = yield from _find(exchange, name)
     inherited = Layout.of(old).variables if old is not None and scope is None else {}
     with stored_names.assign(traced.states, name if scope is None else scope, inherited) as names:
-        library: Library = yield Compute(lambda: traced.export(names))
-        description = yield from _try_out(exchange, name, library)
-        # A damaged function has no fingerprint, and anyone may mend it.
-        fingerprints = ("", description.function.fingerprint)
-        is_replacement = old is not None and old.fingerprint not in fingerprints
-        if is_replacement and not replace:
+        states = dict(zip(names, traced.states, strict=True))
+        request = pb.DeployRequest(
+            library_bytes=(yield Compute(lambda: traced.export(names))),
+            resources=[state.requirement(stored) for stored, state in states.items()],
+            replace=replace,
+            overwrite=overwrite,
+            describe=name,
+        )
+        try:
+            for _ in range(_UPLOAD_RETRIES):
+                with contextlib.suppress(NotFoundError):
+                    return (yield from _attempt(exchange, request, states))
+            return (yield from _attempt(exchange, request, states))
+        except AlreadyExistsError:
             raise AlreadyExistsError(
                 f"container {exchange.options.container!r} has a different function named "
                 f"{name!r}; pass replace=True, or another name"
-            )
-        stale = (yield from _generated.find(exchange, [name])) if is_replacement else {}
-        yield from _state.upload(exchange, dict(zip(names, traced.states, strict=True)), overwrite)
-        send = exchange.send_once if replace else exchange.send
-        request = pb.RegisterFunctionsRequest(library_bytes=library.content, replace=replace)
-        yield from send(request, pb.RegisterFunctionsResponse)
-    yield from _generated.delete_if_unused(exchange, stale)
-    return description
+            ) from None
+        except FailedPreconditionError as error:
+            raise FailedPreconditionError(
+                f"{error}; pass another scope, or overwrite=True to discard what is stored"
+            ) from None
+
+
+def _attempt(
+    exchange: Exchange, request: pb.DeployRequest, states: Mapping[str, State]
+) -> Steps[pb.DescribeFunctionResponse]:
+    """The dry run keeps a bad function from replacing a good one, and says what to upload."""
+    name = request.describe
+    request.dry_run = True
+    plan = yield from exchange.send(request, pb.DeployResponse)
+    if plan.description.problem:
+        raise UnimplementedError(f"Partita cannot run {name!r}: {plan.description.problem}")
+    if name in plan.functions.replaced:
+        request.delete_if_unused[:] = yield from _generated.find(exchange, [name])
+    request.dry_run, request.upload = False, uuid.uuid4().hex
+    send = exchange.send_once if request.replace or request.overwrite else exchange.send
+    try:
+        yield from _upload.stage(exchange, request.upload, {n: states[n] for n in plan.uploaded})
+        yield from send(request, pb.DeployResponse)
+    except GeneratorExit:
+        raise
+    except BaseException:
+        yield from _upload.discard(exchange, request.upload)
+        raise
+    return plan.description
 
 
 def _find(exchange: Exchange, name: str) -> Steps[pb.Function | None]:
@@ -60,18 +94,3 @@ def _find(exchange: Exchange, name: str) -> Steps[pb.Function | None]:
         return (yield from exchange.send(request, pb.DescribeFunctionResponse)).function
     except NotFoundError:
         return None
-
-
-def _try_out(exchange: Exchange, name: str, library: Library) -> Steps[pb.DescribeFunctionResponse]:
-    """Compiles it in a container of its own, so that a bad function cannot replace a good one."""
-    container = f"trial_{uuid.uuid4().hex}"
-    registration = pb.RegisterFunctionsRequest(container=container, library_bytes=library.content)
-    request = pb.DescribeFunctionRequest(container=container, name=name)
-    try:
-        yield from exchange.send(registration, pb.RegisterFunctionsResponse)
-        description = yield from exchange.send(request, pb.DescribeFunctionResponse)
-    finally:
-        yield from _generated.discard(exchange, library.names, container)
-    if description.problem:
-        raise UnimplementedError(f"Partita cannot run {name!r}: {description.problem}")
-    return description

@@ -132,13 +132,13 @@ def encode_argument(parameter: pb.Parameter, path: Path, value: object) -> pb.Va
 def _check_shape(parameter: pb.Parameter, shape: Sequence[int]) -> None:
     """A trace may have sizes built into it, and would give wrong results for others."""
     sizes = parameter.shape.sizes
-    if not parameter.HasField("shape") or fits(shape, sizes):
+    if not parameter.HasField("shape") or _fits(shape, sizes):
         return
     traced = [None if size < 0 else size for size in sizes]
     raise InvalidArgumentError(f"it has shape {list(shape)}, but the function takes {traced}")
 
 
-def fits(shape: Sequence[int], sizes: Sequence[int]) -> bool:
+def _fits(shape: Sequence[int], sizes: Sequence[int]) -> bool:
     """A size of -1 stands for any."""
     return len(shape) == len(sizes) and all(
         size in (-1, actual) for actual, size in zip(shape, sizes, strict=True)

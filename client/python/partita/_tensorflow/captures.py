@@ -1,7 +1,7 @@
 """Finds the variables and tables behind the handles that a trace captured."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,10 +25,10 @@ def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
     handles = {id(tensor): tensor for tensor in captured if tensor.dtype == tf.resource}
     if not handles:
         return []
-    # Nothing leads from a handle to its table, or from a variable to its layer.
-    kinds = (tf.saved_model.experimental.TrackableResource, *keras_names.OWNERS)
+    # Nothing leads from a handle to its variable or table, or from a variable to its layer.
+    kinds = (tf.Variable, tf.saved_model.experimental.TrackableResource, *keras_names.OWNERS)
     alive = _instances_of(kinds)
-    variables = {id(variable.handle): variable for variable in concrete.variables}
+    variables = _variables_of(concrete, alive)
     resources = {id(getattr(each, "_resource_handle", None)): each for each in alive}
     from_keras = keras_names.find(alive, set(handles))
     from_python = python_names.find(function)
@@ -39,6 +39,8 @@ def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
             state: State = _variable_state(variables[key], handle)
         elif key in resources and (table := tables.state_of(resources[key], handle)):
             state = table
+        elif (orphan := _variable_from_handle(handle)) is not None:
+            state = _variable_state(orphan, handle)
         else:
             raise UnimplementedError(
                 "the function captured a resource that is neither a variable nor a lookup table, "
@@ -47,7 +49,7 @@ def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
         if key in from_keras:
             state.name, state.is_named = from_keras[key]
         elif state.name in _DEFAULT_NAMES:
-            fallback = "variable" if key in variables else "table"
+            fallback = "variable" if isinstance(state, VariableState) else "table"
             state.name, state.is_named = from_python.get(key, fallback), False
         states.append(state)
 
@@ -64,6 +66,23 @@ def _instances_of(kinds: tuple[type, ...]) -> list[Any]:
     # isinstance would wake lazy proxies, and is slow for abstract classes.
     wanted = {kind for kind in set(map(type, objects)) if set(kinds).intersection(kind.__mro__)}
     return [each for each in objects if type(each) in wanted]
+
+
+def _variables_of(concrete: Any, alive: Iterable[Any]) -> dict[int, Any]:
+    """By the id of the handle. A trace lists only the variables that it has read."""
+    # What an assignment returns has the variable's handle, but not its name.
+    others = [x for x in alive if isinstance(x, tf.Variable) and not hasattr(x, "_parent_op")]
+    by_handle = {id(getattr(variable, "_handle", None)): variable for variable in others}
+    return by_handle | {id(variable.handle): variable for variable in concrete.variables}
+
+
+def _variable_from_handle(handle: Any) -> Any:
+    """For a variable of which only the handle is left. None for any other resource."""
+    described = getattr(getattr(handle, "_handle_data", None), "shape_and_type", ())
+    if not described or not tf.raw_ops.VarIsInitializedOp(resource=handle):
+        return None
+    value = tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.as_dtype(described[0].dtype))
+    return tf.Variable(value, shape=tf.TensorShape(described[0].shape))
 
 
 def _variable_state(variable: Any, handle: Any) -> VariableState:

@@ -13,7 +13,6 @@ import tensorflow as tf
 from tensorflow.core.framework import function_pb2
 
 from .. import _generated
-from .._generated import Library
 from .._names import unique
 from .._state import State, VariableState
 
@@ -35,11 +34,11 @@ def export_library(
     concrete: Any,
     name: str,
     arguments: Sequence[Argument],
-    outputs: Sequence[str] = (),
+    outputs: Sequence[str],
     *,
-    description: str = "",
-    attributes: Mapping[str, str] | None = None,
-) -> Library:
+    description: str,
+    attributes: Mapping[str, str],
+) -> bytes:
     function = function_pb2.FunctionDef()
     function.CopyFrom(concrete.function_def)
     function.signature.name = name
@@ -49,12 +48,11 @@ def export_library(
     _drop_annotations(function)
     _bind_inputs(function, arguments)
     _rename_outputs(function, outputs)
-    for key, text in (attributes or {}).items():
+    for key, text in attributes.items():
         function.attr[key].s = text.encode()
     library = callees.library
     library.function.append(function)
-    names = [each.signature.name for each in library.function]
-    return Library(library.SerializeToString(), names)
+    return bytes(library.SerializeToString())
 
 
 class _Callees:

@@ -1,15 +1,12 @@
-"""Reads a lookup table, and builds the function that fills its copy on the daemon."""
+"""Reads a lookup table."""
 
-import functools
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from .. import _generated, _tensors
-from .._generated import Library
 from .._state import TableState
-from .library import Argument, export_library
 
 _STATIC_OPS = {"HashTableV2", "AnonymousHashTable"}
 _MUTABLE_OPS = {
@@ -30,6 +27,8 @@ def state_of(resource: Any, handle: Any) -> TableState | None:
         table_handle=handle, Tkeys=key_dtype, Tvalues=value_dtype
     )
     keys, values = (part.numpy() for part in exported)
+    if isinstance(resource, tf.lookup.experimental.DenseHashTable):
+        keys, values = _filled_buckets(resource, keys, values)
     name = (getattr(resource, "_name", None) or "").rstrip("/")
     if is_static:
         # It is as much a part of the function as a constant: other content is another table.
@@ -42,9 +41,10 @@ def state_of(resource: Any, handle: Any) -> TableState | None:
         name=name,
         is_named=True,
         is_constant=is_static,
+        dtype=value_dtype.as_datatype_enum,
+        read=lambda: values,
+        key_dtype=key_dtype.as_datatype_enum,
         keys=keys,
-        values=values,
-        make_loader=functools.partial(_loader, resource, key_dtype, value_dtype),
     )
 
 
@@ -64,40 +64,15 @@ def _form_of(resource: Any) -> tuple[Any, Any, bool] | None:
     return None
 
 
-def _loader(
-    resource: Any,
-    key_dtype: Any,
-    value_dtype: Any,
-    function_name: str,
-    table_name: str,
-    overwrite: bool,
-) -> Library:
-    def load(new_keys: Any, new_values: Any, table: Any) -> None:
-        if isinstance(resource, tf.lookup.experimental.DenseHashTable):
-            # Its export is of buckets, which only a dense table can take apart.
-            table = _dense_table(resource, table_name)
-
-        def fill() -> None:
-            tf.raw_ops.LookupTableImportV2(table_handle=table, keys=new_keys, values=new_values)
-
-        # Another process may have made the table, and changed it, since we looked.
-        is_empty = tf.raw_ops.LookupTableSizeV2(table_handle=table) == 0
-        tf.cond(is_empty | overwrite, fill, lambda: None)
-
-    specs = [tf.TensorSpec(None, dtype) for dtype in (key_dtype, value_dtype, tf.resource)]
-    concrete = tf.function(load, autograph=False).get_concrete_function(*specs)
-    arguments = [Argument("keys"), Argument("values"), Argument("table", variable=table_name)]
-    return export_library(concrete, function_name, arguments)
-
-
-def _dense_table(resource: Any, name: str) -> Any:
-    def marker(key: Any) -> Any:
-        return tf.constant(np.asarray(key), resource.key_dtype)
-
-    return tf.raw_ops.MutableDenseHashTableV2(
-        empty_key=marker(resource._empty_key),
-        deleted_key=marker(resource._deleted_key),
-        value_dtype=resource.value_dtype,
-        value_shape=resource._value_shape,
-        shared_name=name,
+def _filled_buckets(table: Any, keys: Any, values: Any) -> tuple[Any, Any]:
+    """A dense table exports all of its buckets, each as a flat key and a flat value."""
+    empty, deleted = (
+        np.asarray(tf.constant(np.asarray(key), table.key_dtype).numpy(), keys.dtype)
+        for key in (table._empty_key, table._deleted_key)
+    )
+    is_filled = (keys != empty).any(axis=1) & (keys != deleted).any(axis=1)
+    count = int(is_filled.sum())
+    return (
+        keys[is_filled].reshape(count, *empty.shape),
+        values[is_filled].reshape(count, *table._value_shape),
     )

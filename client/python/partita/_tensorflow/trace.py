@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from .. import _structure
 from .._errors import InvalidArgumentError
-from .._generated import Library
 from .._names import unique
 from .._signature import LAYOUT_ATTRIBUTE, Layout, Parameter
 from .._structure import Path
@@ -42,7 +41,7 @@ class Trace:
         self._concrete = self._trace_for_any_batch()
         self.states = captures.states_of(self._concrete, function)
 
-    def export(self, stored_names: Sequence[str]) -> Library:
+    def export(self, stored_names: Sequence[str]) -> bytes:
         arguments = [Argument(name, shape=spec.shape) for name, spec in self._specs.items()]
         taken = {*self._taken, *self._outputs}
         bound = {}
