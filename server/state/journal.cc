@@ -6,21 +6,18 @@
 #include "kernels/tensor/errors.h"
 
 namespace partita {
-namespace {
 
 using Clock = std::chrono::steady_clock;
 
-absl::Status WriteChange(ResourceWriter& writer, Storage& storage, const Backlog::Change& change) {
+absl::Status Journal::WriteChange(Storage& storage, const Backlog::Change& change) {
   const RecordKey key{.kind = RecordKind::kResource,
                       .container = change.cell->container(),
                       .name = change.cell->name()};
   // What is left of it stays as it is, for whoever wants to salvage it.
   if (change.state != nullptr && change.state->kind() == DamagedState::kKind)
     return absl::OkStatus();
-  return writer.Write(storage, key, change.state.get(), change.deltas);
+  return writer_.Write(storage, key, change.state.get(), change.deltas);
 }
-
-}  // namespace
 
 absl::StatusOr<std::unique_ptr<Journal>> Journal::Open(std::unique_ptr<Storage> storage,
                                                        ResourceStore& store, Allocator& allocator,
@@ -104,7 +101,7 @@ absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Groups& grou
                                   absl::StrCat(Clock::now().time_since_epoch().count())));
     if (extra != nullptr) RETURN_IF_ERROR((*extra)(*storage_));
     for (const Backlog::Change& change : batch.changes)
-      RETURN_IF_ERROR(WriteChange(writer_, *storage_, change));
+      RETURN_IF_ERROR(WriteChange(*storage_, change));
     return absl::OkStatus();
   });
 }
@@ -124,7 +121,7 @@ absl::Status Journal::Settle(Backlog::Batch& batch, const Groups& groups,
         absl::StatusCode::kUnavailable, "cannot write to ", options_.place, ": ", outcome.message(),
         "; ", is_in_doubt ? "the last commits may or may not be stored" : "nothing was changed",
         ", and writes are refused until it works again");
-    later = store_.backlog_.Fail(batch, result, ++store_.last_commit_);
+    later = store_.backlog_.Fail(batch, result, ++store_.last_commit_, store_.quota_);
     // Memory may now differ from storage, so these groups must be read again under a new token.
     if (is_in_doubt || absl::IsAborted(outcome)) {
       for (const std::shared_ptr<Holding>& holding : groups)
@@ -165,20 +162,24 @@ absl::Status Journal::FlushAll() {
   return FlushBacklog(true, nullptr);
 }
 
-absl::Status Journal::Write(Extra extra) {
-  const std::lock_guard write_lock(write_mutex_);
-  return FlushBacklog(false, &extra);
-}
-
 absl::Status Journal::SetDurability(const std::string& container, Durability mode,
-                                    Extra change_rest) {
+                                    Extra change_rest, int64_t rest_bytes) {
   const std::lock_guard write_lock(write_mutex_);
   std::unique_lock lock(store_.mutex_);
   const std::shared_ptr<Holding> holding = store_.holdings_.Of(container);
   if (holding != nullptr && holding->state != Holding::State::kOwned)
     return absl::UnavailableError("the container has just left this replica; try again");
   const Durability before = store_.policy_.Of(container);
-  store_.policy_.by_container[container] = mode;
+  const bool was_set = store_.policy_.by_container.contains(container);
+  Quota::Growth growth;
+  if (!was_set) growth.Add(container, Quota::ChargeForRecord(container, "", 0));
+  if (before != Durability::kOff) growth.Add(container, -rest_bytes);
+  if (mode != Durability::kOff) growth.Add(container, rest_bytes);
+  for (const std::shared_ptr<Cell>& cell :
+       store_.CellsOf(container, ResourceStore::Match::kExactly))
+    growth.Add(*cell, cell->state_.get(), mode);
+  ASSIGN_OR_RETURN(const Quota::Reservation room, store_.quota_.Reserve(growth));
+  store_.SetMode(container, mode);
   store_.ApplyPolicy(container);
   Backlog::Batch batch = store_.backlog_.Take(true, store_.last_commit_);
   lock.unlock();
@@ -199,7 +200,7 @@ absl::Status Journal::SetDurability(const std::string& container, Durability mod
 
   lock.lock();
   if (!outcome.ok()) {
-    store_.policy_.by_container[container] = before;
+    store_.SetMode(container, was_set ? std::optional(before) : std::nullopt);
     store_.ApplyPolicy(container);
   }
   return Settle(batch, groups, outcome, lock);

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_RESOURCE_STATE_H_
 #define PARTITA_SERVER_STATE_RESOURCE_STATE_H_
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,8 @@ class ResourceState {
   // Whether it may keep other resources alive. If so, Trace shows the tensors that do.
   virtual bool MayHoldHandles() const { return false; }
   virtual void Trace(ReferenceTracer& /*tracer*/) const {}
+  // About what it takes in storage. The first call may walk the value; later ones are quick.
+  virtual int64_t StoredBytes() const { return 0; }
 };
 
 // A resource whose stored value cannot be trusted. It can be replaced or
