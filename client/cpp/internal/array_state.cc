@@ -2,31 +2,21 @@
 
 #include <cmath>
 
-#include "absl/random/random.h"
 #include "client/cpp/internal/remote.h"
 #include "kernels/tensor/dispatch.h"
 
 namespace partita::client::internal {
-namespace {
-
-std::string RandomName() {
-  absl::BitGen random;
-  return absl::StrCat("unnamed_", absl::Hex(absl::Uniform<uint64_t>(random), absl::kZeroPad16));
-}
-
-}  // namespace
 
 RemoteResource::RemoteResource(const std::shared_ptr<Remote>& remote, const std::string& name,
                                TensorSpec value)
     : remote_(remote),
       is_named_(!name.empty()),
-      name_(is_named_ ? name : RandomName()),
-      value_(std::move(value)) {
-  if (!is_named_) remote->Adopt(name_);
-}
+      name_(is_named_ ? name : remote->unnamed().NewName()),
+      value_(std::move(value)) {}
 
 RemoteResource::~RemoteResource() {
-  if (const std::shared_ptr<Remote> owner = remote(); owner && !is_named_) owner->Release(name_);
+  if (const std::shared_ptr<Remote> owner = remote(); owner && !is_named_)
+    owner->unnamed().Release(name_);
 }
 
 Array HandleTo(std::shared_ptr<const RemoteResource> resource) {

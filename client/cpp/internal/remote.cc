@@ -42,11 +42,11 @@ absl::StatusOr<std::shared_ptr<Remote>> Remote::For(std::span<const Array> array
 Remote::Remote(std::string address, ClientOptions options)
     : options_(std::move(options)),
       connection_(std::make_unique<Connection>(std::move(address), options_.timeout_seconds,
-                                               options_.credentials)) {}
+                                               options_.credentials)),
+      unnamed_(*connection_, options_.container) {}
 
-// Failures are of no use here: what is left behind does no harm.
+// Failures are of no use here: a function that is left behind serves the next program.
 Remote::~Remote() {
-  for (const std::string& name : adopted_) Delete(name);
   if (temporary_.empty()) return;
   v1::DeleteFunctionsRequest request;
   request.set_container(options_.container);
@@ -122,24 +122,6 @@ absl::StatusOr<std::optional<TensorSpec>> Remote::FindVariable(const std::string
     return TensorSpec(*dtype, shape);
   }
   return std::nullopt;
-}
-
-void Remote::Adopt(const std::string& name) {
-  const std::lock_guard lock(mutex_);
-  adopted_.insert(name);
-}
-
-void Remote::Release(const std::string& name) {
-  Delete(name);
-  const std::lock_guard lock(mutex_);
-  adopted_.erase(name);
-}
-
-void Remote::Delete(const std::string& name) {
-  v1::DeleteVariableRequest request;
-  request.set_container(options_.container);
-  request.set_name(name);
-  connection_->Call<v1::DeleteVariableResponse>("DeleteVariable", request).IgnoreError();
 }
 
 std::shared_ptr<Resource> Remote::FindNamed(const std::string& name) {

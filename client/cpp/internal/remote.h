@@ -12,11 +12,8 @@
 
 #include "client/cpp/client.h"
 #include "client/cpp/internal/definition.h"
+#include "client/cpp/internal/unnamed_resources.h"
 #include "client/cpp/resource.h"
-
-namespace partita {
-class Connection;
-}  // namespace partita
 
 namespace partita::client::internal {
 
@@ -49,25 +46,21 @@ class Remote {
   absl::Status CreateVariable(const std::string& name, const Tensor& value);
   absl::StatusOr<std::optional<TensorSpec>> FindVariable(const std::string& name);
 
-  // An adopted resource is deleted when it is released, or else with this object.
-  void Adopt(const std::string& name);
-  void Release(const std::string& name);
+  UnnamedResources& unnamed() { return unnamed_; }
 
   // The variables that GetVariable has given.
   std::shared_ptr<Resource> FindNamed(const std::string& name);
   void KeepNamed(const std::string& name, std::shared_ptr<Resource> resource);
 
  private:
-  void Delete(const std::string& name);
-
   const ClientOptions options_;
   const std::unique_ptr<Connection> connection_;
+  UnnamedResources unnamed_;
 
   std::mutex mutex_;
   // By name, a hash of the function.
   std::map<std::string, size_t> registered_;
   std::set<std::string> temporary_;
-  std::set<std::string> adopted_;
   std::map<std::string, std::shared_ptr<Resource>> named_;
 };
 

@@ -130,6 +130,26 @@ TEST_F(VariableTest, OnlyANamedOneOutlivesItsClient) {
   EXPECT_TRUE(Fails(unnamed.Read().status(), StatusCode::kFailedPrecondition, "outlived"));
 }
 
+TEST_F(VariableTest, ThoseOfAKilledClientGoAfterADay) {
+  const int64_t now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::seconds(1);
+  const int64_t long_ago = now - 25 * 3600;
+  const auto owner = [](char digit) { return "unnamed_" + std::string(16, digit); };
+  const auto leave = [&](const std::string& name, int64_t value) {
+    GetVariable(name, Tensor::Scalar(value));
+    return name;
+  };
+  leave(absl::StrCat(owner('a'), "_", long_ago, "_0"), 0);
+  leave(absl::StrCat(owner('b'), "_", long_ago, "_0"), 0);
+  leave(owner('b'), long_ago);
+  const std::set<std::string> alive = {
+      leave(absl::StrCat(owner('c'), "_", long_ago, "_0"), 0), leave(owner('c'), now),
+      leave(absl::StrCat(owner('d'), "_", long_ago, "_0"), 0),
+      leave(absl::StrCat(owner('d'), "_", now, "_1"), 0), leave("unnamed_by_a_user", 0)};
+  const Variable first(1.0);
+  Reconnect();
+  EXPECT_EQ(VariableNames(), alive);
+}
+
 TEST_F(VariableTest, AScopeChoosesAmongClients) {
   const Client other(address(), {.container = "other"});
   const Variable there = GetVariable("there", 1.0);

@@ -1,0 +1,55 @@
+#ifndef PARTITA_CLIENT_CPP_INTERNAL_UNNAMED_RESOURCES_H_
+#define PARTITA_CLIENT_CPP_INTERNAL_UNNAMED_RESOURCES_H_
+
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <string>
+#include <thread>
+
+#include "absl/status/status.h"
+
+namespace partita {
+class Connection;
+}  // namespace partita
+
+namespace partita::client::internal {
+
+// The variables and tables that one client owns in a container, and deletes when it ends.
+//
+// A client that is killed cannot, so the next one does. Each is named `unnamed_CLIENT_TIME_NUMBER`,
+// and a client that runs for long keeps the time in the variable `unnamed_CLIENT`. With no time
+// from the last day, they are abandoned. Thread-safe.
+class UnnamedResources {
+ public:
+  // The connection must outlive it.
+  UnnamedResources(const Connection& connection, std::string container);
+  ~UnnamedResources();
+
+  std::string NewName();
+  void Release(const std::string& name);
+
+ private:
+  void Serve();
+  absl::Status DeleteAbandoned() const;
+  absl::Status StoreTime() const;
+  void Delete(const std::string& name) const;
+
+  const Connection& connection_;
+  const std::string container_;
+  // `unnamed_CLIENT`.
+  const std::string owner_;
+
+  std::mutex mutex_;
+  std::set<std::string> names_;
+  int64_t count_ = 0;
+  bool is_stopping_ = false;
+  std::condition_variable stopping_;
+  // Started with the first name.
+  std::thread thread_;
+};
+
+}  // namespace partita::client::internal
+
+#endif  // PARTITA_CLIENT_CPP_INTERNAL_UNNAMED_RESOURCES_H_
