@@ -18,10 +18,9 @@ Request RequestFor(const Scope& scope, const std::string& name) {
   return request;
 }
 
-absl::StatusOr<v1::ListVariablesResponse> List(const Scope& scope) {
-  v1::ListVariablesRequest request;
-  request.set_container(scope.container);
-  return scope.Call<v1::ListVariablesResponse>("ListVariables", request);
+absl::StatusOr<v1::ListVariablesResponse> List(const Scope& scope, const std::string& name = "") {
+  return scope.Call<v1::ListVariablesResponse>("ListVariables",
+                                               RequestFor<v1::ListVariablesRequest>(scope, name));
 }
 
 // One element that fills the shape is left for the daemon to repeat, where the API can say so.
@@ -99,7 +98,7 @@ absl::Status ReadVariable(const Scope& scope, const std::string& name, const std
 
 absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
                             bool reshape) {
-  ASSIGN_OR_RETURN(const v1::ListVariablesResponse listing, List(scope));
+  ASSIGN_OR_RETURN(const v1::ListVariablesResponse listing, List(scope, name));
   const auto variable = std::ranges::find(listing.variables(), name, &v1::Variable::name);
   if (variable == listing.variables().end())
     return NotFound("the container has no variable '", name, "'");

@@ -13,11 +13,6 @@ namespace partita {
 
 // What a call does outside its transaction, and must not be seen to do twice.
 struct Callable::Attempts {
-  void Rewind() {
-    positions.Rewind();
-    printer.Rewind();
-  }
-
   CallPositions positions;
   CallPrinter printer;
 };
@@ -213,9 +208,12 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
   // The outcome of a call that has failed and still commits.
   absl::Status ending;
   Attempts attempts{.printer = CallPrinter(runtime_.options().print)};
+  options.is_restarting = [&attempts] {
+    attempts.positions.Rewind();
+    attempts.printer.Rewind();
+  };
   const absl::Status status =
       Transaction::Run(std::move(options), [&](Transaction& transaction) -> absl::Status {
-        attempts.Rewind();
         ASSIGN_OR_RETURN(const std::vector<Tensor>* earlier,
                          guard ? guard->FindResults(transaction) : nullptr);
         if (earlier != nullptr) {
@@ -234,7 +232,6 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
         RETURN_IF_ERROR(sink(*results));
         return guard ? guard->Record(transaction, *results) : absl::OkStatus();
       });
-  if (context.is_referred()) attempts.Rewind();
   if (Transaction::IsInterruption(status)) attempts.positions.Rewind();
   RETURN_IF_ERROR(status);
   if (guard) guard->Remember();

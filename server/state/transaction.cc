@@ -48,6 +48,7 @@ absl::Status Transaction::Run(TransactionOptions options,
       receipt = std::move(transaction.exposure_.receipt);
       if (transaction.is_misplaced_) groups = transaction.NeededGroups();
     }
+    if (!outcome && options.is_restarting) options.is_restarting();
     if (!groups.empty())
       RETURN_IF_ERROR(Obtain(*options.resolver->store().holdings_.ownership_, groups, options));
   }

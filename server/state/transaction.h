@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_STATE_TRANSACTION_H_
 #define PARTITA_SERVER_STATE_TRANSACTION_H_
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -47,6 +48,8 @@ struct TransactionOptions {
   const Permit* permit = nullptr;
   // Told when the call has waited for locks a while. It must not use the store.
   void (*is_waiting)() = nullptr;
+  // If it is set, it is told of each attempt that must be made again.
+  std::function<void()> is_restarting;
   // The rest are for replicas. See Ownership::Obtain.
   Referral* referral = nullptr;
   // If not, the call fails unless this replica has its containers already.
