@@ -5,6 +5,7 @@
 #include "formats/bytes.h"
 #include "formats/image.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -32,6 +33,7 @@ absl::StatusOr<Tensor> DecodeBmp(std::string_view bytes, int channels, Allocator
                    Tensor::Allocate(allocator, DType::kUInt8, {height, width, channels}));
   auto* out = image.mutable_data<uint8_t>();
   for (int64_t y = 0; y < height; ++y) {
+    PollInterrupt(8 * width);
     const char* pixel = bytes.data() + start + (signed_height < 0 ? y : height - 1 - y) * pitch;
     for (int64_t x = 0; x < width; ++x, pixel += stored) {
       // Blue comes first in the file.

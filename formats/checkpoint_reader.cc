@@ -1,10 +1,12 @@
 #include "formats/checkpoint_reader.h"
 
 #include "compat/checkpoint.pb.h"
+#include "formats/bulk_io.h"
 #include "formats/bytes.h"
 #include "formats/tensor_bytes.h"
 #include "formats/tensor_proto.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -19,6 +21,7 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
   std::vector<uint64_t> lengths;
   std::string fixed_lengths;
   for (int64_t i = 0; i < shape.num_elements(); ++i) {
+    PollInterrupt();
     const std::optional<uint64_t> length = reader.Varint();
     if (!length) return ChecksumFailure();
     lengths.push_back(*length);
@@ -30,6 +33,7 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
   }
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, DType::kString, shape));
   for (int64_t i = 0; i < tensor.size(); ++i) {
+    PollInterrupt();
     const std::optional<std::string_view> text = reader.Bytes(lengths[i]);
     if (!text) return DataLoss("a string runs past its data");
     tensor.mutable_data<std::string>()[i] = *text;
@@ -70,6 +74,7 @@ void CopyBox(const TensorSlice& box, const Tensor& from, const TensorSlice& from
   const size_t width = DTypeSize(to.dtype());
   const int64_t run = shape.rank() == 0 ? 1 : shape[-1];
   for (int64_t first = 0; first < shape.num_elements(); first += run) {
+    PollInterrupt(run);
     int64_t from_offset = 0;
     int64_t to_offset = 0;
     int64_t rest = first;
@@ -192,15 +197,15 @@ absl::StatusOr<Tensor> CheckpointReader::ReadData(const Entry& entry) {
 
   if (dtype == DType::kString) {
     ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(*allocator_, DType::kUInt8, {entry.size()}));
-    RETURN_IF_ERROR(file->ReadAt(offset, {bytes.mutable_data<char>(), size}));
+    RETURN_IF_ERROR(ReadInPieces(*file, offset, {bytes.mutable_data<char>(), size}));
     return ParseStrings(bytes.bytes(), shape, entry.crc32c(), *allocator_);
   }
   if (!IsPlain(dtype)) return Unimplemented("tensors of dtype ", dtype, " cannot be restored");
   if (size != shape.num_elements() * DTypeSize(dtype))
     return DataLoss(size, " bytes are not a tensor of ", dtype, shape);
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(*allocator_, dtype, shape));
-  RETURN_IF_ERROR(file->ReadAt(offset, {tensor.mutable_data<char>(), size}));
-  if (MaskCrc(Crc32c(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
+  RETURN_IF_ERROR(ReadInPieces(*file, offset, {tensor.mutable_data<char>(), size}));
+  if (MaskCrc(Crc32cInPieces(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
   NormalizeBools(tensor);
   return tensor;
 }

@@ -4,10 +4,12 @@
 #include <vector>
 
 #include "compat/checkpoint.pb.h"
+#include "formats/bulk_io.h"
 #include "formats/bytes.h"
 #include "formats/checkpoint_reader.h"
 #include "formats/tensor_proto.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -39,6 +41,7 @@ absl::Status AddEntry(const std::string& key, const Entry& entry, SortedTable& i
   return absl::OkStatus();
 }
 
+// It does not poll for an interrupt, since the data files already have their names.
 absl::Status WriteIndex(const FileAccess& files, std::string_view prefix, int num_shards,
                         SortedTable& index) {
   tensorflow::BundleHeaderProto header;
@@ -56,13 +59,17 @@ std::pair<std::string, uint32_t> EncodeStrings(const Tensor& tensor) {
   std::string bytes;
   std::string fixed_lengths;
   for (const std::string& text : tensor.values<std::string>()) {
+    PollInterrupt(std::ssize(text));
     AppendVarint(text.size(), bytes);
     AppendStringLength(text.size(), fixed_lengths);
   }
   const size_t lengths_end = bytes.size();
   const uint32_t lengths_crc = Crc32c(fixed_lengths);
   AppendFixed(MaskCrc(lengths_crc), bytes);
-  for (const std::string& text : tensor.values<std::string>()) bytes += text;
+  for (const std::string& text : tensor.values<std::string>()) {
+    PollInterrupt(std::ssize(text));
+    bytes += text;
+  }
   const uint32_t crc = Crc32c(std::string_view(bytes).substr(lengths_end), lengths_crc);
   return {std::move(bytes), crc};
 }
@@ -113,10 +120,10 @@ absl::Status CheckpointWriter::AddData(const std::string& key, const Tensor& ten
   Entry entry = DescribeTensor(tensor.dtype(), tensor.shape());
   entry.set_offset(data_size_);
   entry.set_size(std::ssize(bytes));
-  entry.set_crc32c(MaskCrc(is_plain ? Crc32c(bytes) : strings_crc));
+  entry.set_crc32c(MaskCrc(is_plain ? Crc32cInPieces(bytes) : strings_crc));
   RETURN_IF_ERROR(AddEntry(key, entry, index_));
   data_size_ += std::ssize(bytes);
-  return data_->Append(bytes);
+  return AppendInPieces(*data_, bytes);
 }
 
 absl::Status CheckpointWriter::Finish() {

@@ -1,6 +1,8 @@
 #include "formats/file.h"
 
+#include "formats/bulk_io.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -8,8 +10,11 @@ absl::StatusOr<std::string> ReadableFile::ReadAll(uint64_t limit) const {
   if (size() > limit)
     return ResourceExhausted("a file of ", size(), " bytes does not fit in the ", limit,
                              " that are free");
-  std::string content(size(), '\0');
-  RETURN_IF_ERROR(ReadAt(0, content));
+  std::string content;
+  content.reserve(size());
+  InPieces(static_cast<int64_t>(size()), 1,
+           [&](int64_t /*begin*/, int64_t end) { content.resize(end); });
+  RETURN_IF_ERROR(ReadInPieces(*this, 0, content));
   return content;
 }
 

@@ -9,6 +9,7 @@
 
 #include "formats/image.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -60,6 +61,7 @@ class GifReader {
     const int visible = std::min(frame().Width, width - frame().Left);
     for (const Pass& pass : frame().Interlace ? kInterlaced : std::span<const Pass>(kInOrder)) {
       for (int y = pass.first; y < frame().Height; y += pass.step) {
+        PollInterrupt(16 * frame().Width);
         if (DGifGetLine(file_, line.data(), frame().Width) != GIF_OK) return Failure();
         const int64_t row = frame().Top + y;
         if (row >= height || visible <= 0) continue;
@@ -141,6 +143,7 @@ absl::StatusOr<Tensor> DecodeGif(std::string_view bytes, bool first_frame_only,
   GifReader reader(bytes);
   const int64_t size = shape.Product(1, 4);
   for (int64_t frame = 0; frame < frames; ++frame) {
+    PollInterrupt(size);
     uint8_t* canvas = images.mutable_data<uint8_t>() + frame * size;
     if (frame == 0) {
       std::fill_n(canvas, size, 0);

@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "formats/image.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -32,7 +33,7 @@ class ErrorTrap : public jpeg_error_mgr {
 
   // A failure skips the rest of `calls`, which so must hold nothing that has a destructor.
   absl::Status Run(absl::FunctionRef<void()> calls) {
-    if (setjmp(jump_) != 0) return InvalidArgument("bad JPEG: ", reason_);
+    if (setjmp(jump_) != 0) return stop_.ok() ? InvalidArgument("bad JPEG: ", reason_) : stop_;
     calls();
     return absl::OkStatus();
   }
@@ -43,10 +44,18 @@ class ErrorTrap : public jpeg_error_mgr {
     std::longjmp(jump_, 1);
   }
 
+  // For the library's progress monitor. Fails if the thread's call must stop.
+  static void StopIfInterrupted(j_common_ptr codec) {
+    auto& trap = *static_cast<ErrorTrap*>(codec->err);
+    trap.stop_ = Interrupt::Check();
+    if (!trap.stop_.ok()) trap.Fail("");
+  }
+
  private:
   std::jmp_buf jump_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
   const char* reason_ = "";
+  absl::Status stop_;
 };
 
 // Adobe's programs store the inks inverted.
@@ -128,10 +137,11 @@ class Decoder {
 
   // A scan takes a few bytes of the file and a pass over the whole image. Real files have ten or
   // so.
-  static void LimitScans(j_common_ptr codec) {
+  static void WatchProgress(j_common_ptr codec) {
     constexpr int kMostScans = 100;
     auto& self = *static_cast<Decoder*>(codec->client_data);
     if (self.codec_.input_scan_number > kMostScans) self.trap_.Fail("it has too many scans");
+    ErrorTrap::StopIfInterrupted(codec);
   }
 
   void Configure(int channels) {
@@ -191,7 +201,7 @@ class Decoder {
   JpegDecoding options_;
   ErrorTrap trap_;
   jpeg_source_mgr source_{};
-  jpeg_progress_mgr progress_{.progress_monitor = LimitScans};
+  jpeg_progress_mgr progress_{.progress_monitor = WatchProgress};
   jpeg_decompress_struct codec_{};
   size_t working_bytes_ = 0;
   int64_t rows_read_ = 0;
@@ -255,11 +265,13 @@ absl::StatusOr<std::string> EncodeJpeg(const Tensor& image, const JpegEncoding& 
   const std::string xmp_marker = std::string("http://ns.adobe.com/xap/1.0/") + '\0' + options.xmp;
   ErrorTrap trap;
   StringDestination destination;
+  jpeg_progress_mgr progress{.progress_monitor = ErrorTrap::StopIfInterrupted};
   jpeg_compress_struct codec{.err = &trap};
   const absl::Cleanup destroy = [&] { jpeg_destroy_compress(&codec); };
   RETURN_IF_ERROR(trap.Run([&] {
     jpeg_create_compress(&codec);
     codec.dest = &destination;
+    codec.progress = &progress;
     ConfigureEncoder(image.shape(), options, codec);
     jpeg_start_compress(&codec, /*write_all_tables=*/TRUE);
     if (!options.xmp.empty()) {

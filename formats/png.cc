@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "formats/image.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -105,8 +106,10 @@ absl::StatusOr<Tensor> DecodePng(std::string_view bytes, int channels, bool keep
     return InvalidArgument("cannot convert the PNG to ", channels, " channels");
   RETURN_IF_ERROR(Guarded(png, [&] {
     for (int pass = 0; pass < passes; ++pass) {
-      for (int64_t y = 0; y < height; ++y)
+      for (int64_t y = 0; y < height; ++y) {
+        PollInterrupt(16 * pitch);
         png_read_row(png, image.mutable_data<png_byte>() + y * pitch, nullptr);
+      }
     }
     png_read_end(png, info);
   }));
@@ -136,7 +139,10 @@ absl::StatusOr<std::string> EncodePng(const Tensor& image, int compression) {
     png_write_info(png, info);
     png_set_swap(png);
     const size_t pitch = image.byte_size() / height;
-    for (int64_t y = 0; y < height; ++y) png_write_row(png, image.data<png_byte>() + y * pitch);
+    for (int64_t y = 0; y < height; ++y) {
+      PollInterrupt(256 * pitch);
+      png_write_row(png, image.data<png_byte>() + y * pitch);
+    }
     png_write_end(png, nullptr);
   }));
   return bytes;

@@ -11,6 +11,7 @@
 #include "formats/bounded_parse.h"
 #include "formats/tensor_proto.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -39,8 +40,10 @@ tensorflow::Summary::Value& AddValue(tensorflow::Summary& summary, std::string_v
 
 std::string ScalarSummary(std::span<const std::string> tags, std::span<const double> values) {
   tensorflow::Summary summary;
-  for (size_t i = 0; i < tags.size(); ++i)
+  for (size_t i = 0; i < tags.size(); ++i) {
+    PollInterrupt();
     AddValue(summary, tags[i]).set_simple_value(static_cast<float>(values[i]));
+  }
   return summary.SerializeAsString();
 }
 
@@ -53,6 +56,7 @@ absl::StatusOr<std::string> HistogramSummary(std::string_view tag, std::span<con
   histogram.set_num(static_cast<double>(values.size()));
   std::vector<double> counts(kLimits->size());
   for (const double value : values) {
+    PollInterrupt();
     if (!std::isfinite(value)) return InvalidArgument("histogram '", tag, "' was given ", value);
     counts[std::upper_bound(kLimits->begin(), kLimits->end() - 1, value) - kLimits->begin()] += 1;
     histogram.set_min(std::min(histogram.min(), value));

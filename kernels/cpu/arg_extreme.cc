@@ -10,6 +10,7 @@
 #include "kernels/cpu/reduce_loops.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -41,11 +42,13 @@ template <bool kMax, typename T>
 int64_t SearchElements(const T* row, int64_t length) {
   T best = kWorst<kMax, T>;
   int64_t position = 0;
-  for (int64_t i = 0; i < length; ++i) {
-    if (!Beats<kMax>(row[i], best)) continue;
-    best = row[i];
-    position = i;
-  }
+  InPieces(length, 4, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (!Beats<kMax>(row[i], best)) continue;
+      best = row[i];
+      position = i;
+    }
+  });
   return position;
 }
 
@@ -55,6 +58,7 @@ int64_t SearchSpans(const Search& search, const T* row) {
   T best = kWorst<kMax, T>;
   int64_t best_start = 0;
   for (int64_t start = 0; start < search.length; start += kSpanLength) {
+    PollInterrupt();
     T extreme;
     search.extremes.each_row(row + start, 1, std::min(kSpanLength, search.length - start), 0,
                              &extreme);
@@ -94,6 +98,7 @@ void SearchColumns(const Search& search, const void* input, int64_t first, int64
     const int64_t width = std::min(search.inner - col, count - done);
     const T* row = static_cast<const T*>(input) + outer * search.length * search.inner + col;
     for (int64_t position = 0; position < search.length; ++position) {
+      PollInterrupt();
       for (int64_t i = 0; i < width; ++i) {
         const T value = row[position * search.inner + i];
         if (!Beats<kMax>(value, best[done + i])) continue;
@@ -108,14 +113,15 @@ void SearchColumns(const Search& search, const void* input, int64_t first, int64
 absl::Status FindPositions(const Search& search, KernelContext& context) {
   Tensor& output = context.output(0);
   const size_t size = DTypeSize(output.dtype());
-  context.ParallelFor(output.size(), 4 * search.length, [&](int64_t begin, int64_t end) {
-    std::array<int64_t, kTileLength> positions;
-    for (int64_t first = begin; first < end; first += kTileLength) {
-      const int64_t count = std::min(kTileLength, end - first);
-      search.find(search, context.input(0).data(), first, count, positions.data());
-      search.to_output(positions.data(), output.mutable_data() + first * size, count);
-    }
-  });
+  ParallelForUncut(
+      context.runner(), output.size(), 4 * search.length, [&](int64_t begin, int64_t end) {
+        std::array<int64_t, kTileLength> positions;
+        for (int64_t first = begin; first < end; first += kTileLength) {
+          const int64_t count = std::min(kTileLength, end - first);
+          search.find(search, context.input(0).data(), first, count, positions.data());
+          search.to_output(positions.data(), output.mutable_data() + first * size, count);
+        }
+      });
   return absl::OkStatus();
 }
 

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -167,8 +168,10 @@ template <typename T>
 void AssignObjects(const std::byte* from, std::byte* to, Axis rows, Axis columns) {
   for (int64_t row = 0; row < rows.size; ++row) {
     for (int64_t i = 0; i < columns.size; ++i) {
-      *reinterpret_cast<T*>(to + row * rows.to_stride + i * columns.to_stride) =
+      const T& value =
           *reinterpret_cast<const T*>(from + row * rows.from_stride + i * columns.from_stride);
+      PollInterrupt(HeapBytes(kDTypeOf<T>, &value, 1));
+      *reinterpret_cast<T*>(to + row * rows.to_stride + i * columns.to_stride) = value;
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
@@ -94,6 +95,7 @@ void CopyPanel(const BlockProduct& panel, const T* b, int64_t width, T* packed) 
 // The panel is kVectors wide, or narrower than one vector.
 template <typename T, int kVectors>
 HWY_NOINLINE void MultiplyPanel(BlockProduct panel, const T* a, const T* b, T* c) {
+  PollInterrupt(panel.rows * panel.depth * kVectors);
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   HWY_ALIGN T packed[kPanelDepth * kWidth];
   // Rows that lie far apart evict each other, which matters if they are read often.
@@ -144,13 +146,17 @@ HWY_INLINE void DotColumns(const BlockProduct& product, const T* a, const T* b, 
 #pragma GCC unroll 4
   for (int j = 0; j < kColumns; ++j) sums[j] = hn::Zero(d);
   int64_t k = 0;
-  for (; k + kLanes<T> <= product.depth; k += kLanes<T>) {
-    const auto factor = hn::LoadU(d, a + k);
+  do {
+    const int64_t end = std::min(product.depth, k + Interrupt::kInterval);
+    PollInterrupt((end - k) * kColumns);
+    for (; k + kLanes<T> <= end; k += kLanes<T>) {
+      const auto factor = hn::LoadU(d, a + k);
 #pragma GCC unroll 4
-    for (int j = 0; j < kColumns; ++j) {
-      sums[j] = hn::MulAdd(factor, hn::LoadU(d, b + j * product.b_column_stride + k), sums[j]);
+      for (int j = 0; j < kColumns; ++j) {
+        sums[j] = hn::MulAdd(factor, hn::LoadU(d, b + j * product.b_column_stride + k), sums[j]);
+      }
     }
-  }
+  } while (k + kLanes<T> <= product.depth);
   if (const int64_t left = product.depth - k; left > 0) {
     const auto factor = hn::LoadN(d, a + k, left);
 #pragma GCC unroll 4
@@ -236,6 +242,7 @@ void MultiplyIntegers(const BlockProduct& product, const void* a, const void* b,
     T* sums = static_cast<T*>(c) + row * product.c_row_stride;
     if (!product.accumulate) std::fill_n(sums, columns, T{0});
     for (int64_t k = 0; k < product.depth; ++k) {
+      PollInterrupt(columns);
       const T factor = factors[k * product.a_depth_stride];
       const T* others = static_cast<const T*>(b) + k * product.b_depth_stride;
       if (column_stride == 1) {

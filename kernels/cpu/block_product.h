@@ -25,7 +25,8 @@ struct BlockProduct {
   bool accumulate;
 };
 
-// Needs no set-up and no heap memory, so it suits the smallest products too.
+// Needs no set-up and no heap memory, so it suits the smallest products too. It polls for an
+// interrupt.
 using BlockMultiplier = void (*)(const BlockProduct& product, const void* a, const void* b,
                                  void* c);
 

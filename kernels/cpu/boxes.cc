@@ -6,7 +6,9 @@
 #include "kernels/cpu/clamped_cast.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/random_source.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -58,12 +60,13 @@ absl::StatusOr<Tensor> Palette(const KernelContext& context) {
 absl::Status DrawBoxes(KernelContext& context) {
   const Tensor& boxes = context.input(1);
   Tensor& canvas = context.output(0);
-  std::copy_n(context.input(0).data(), canvas.byte_size(), canvas.mutable_data());
+  CopyInPieces(canvas.dtype(), context.input(0).data(), canvas.mutable_data(), canvas.size());
   ASSIGN_OR_RETURN(const Tensor palette, Palette(context));
   const size_t element_bytes = DTypeSize(canvas.dtype());
   const size_t pixel_bytes = canvas.dim(3) * element_bytes;
   const Rectangle whole{0, 0, canvas.dim(1) - 1, canvas.dim(2) - 1};
   for (int64_t i = 0; i < boxes.size() / 4; ++i) {
+    PollInterrupt();
     const auto box = Rectangle::Scaled(boxes.data<float>() + 4 * i, whole.bottom, whole.right);
     if (box.IsInverted()) continue;
     const int64_t first_row = i / boxes.dim(1) * canvas.dim(1);
@@ -76,8 +79,10 @@ absl::Status DrawBoxes(KernelContext& context) {
       const Rectangle line = side.Within(whole);
       for (int64_t y = line.top; y <= line.bottom; ++y) {
         std::byte* row = canvas.mutable_data() + (first_row + y) * canvas.dim(2) * pixel_bytes;
-        for (int64_t x = line.left; x <= line.right; ++x)
+        for (int64_t x = line.left; x <= line.right; ++x) {
+          PollInterrupt();
           std::copy_n(color, pixel_bytes, row + x * pixel_bytes);
+        }
       }
     }
   }
@@ -155,7 +160,7 @@ absl::StatusOr<Rectangle> ChooseCrop(const Distortion& distortion, const Rectang
   RandomWords words(generator);
   const std::vector<float>& ratios = distortion.aspect_ratios;
   for (int64_t attempt = 0; attempt < distortion.attempts; ++attempt) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt(4 * std::ssize(boxes));
     const float ratio = words.Uniform<float>() * (ratios[1] - ratios[0]) + ratios[0];
     const std::optional<Rectangle> crop = RandomCrop(image, distortion.areas, ratio, words);
     if (crop && CoversAnObject(*crop, image, boxes, least_covered)) return *crop;

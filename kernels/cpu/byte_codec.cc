@@ -12,6 +12,7 @@
 #include "formats/tensor_bytes.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/strings.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -23,12 +24,16 @@ absl::Status CopyBytes(const bool& is_little_endian, KernelContext& context) {
   const size_t row_bytes = output.dim(-1) * width;
   char* row = output.mutable_data<char>();
   for (const std::string& bytes : context.input(0).values<std::string>()) {
+    PollInterrupt(row_bytes);
     std::fill(row + bytes.copy(row, row_bytes), row + row_bytes, 0);
     row += row_bytes;
   }
   if (!is_little_endian) {
     const size_t word = kComplexTypes.contains(output.dtype()) ? width / 2 : width;
-    for (char* at = output.mutable_data<char>(); at < row; at += word) std::reverse(at, at + word);
+    for (char* at = output.mutable_data<char>(); at < row; at += word) {
+      PollInterrupt();
+      std::reverse(at, at + word);
+    }
   }
   NormalizeBools(output);
   return absl::OkStatus();

@@ -14,6 +14,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/random_source.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -69,10 +70,12 @@ class WeightedClasses final : public Classes {
     std::vector<int64_t> tall_ids;
     const auto file = [&](int64_t id) { (shares[id] < 1 ? short_ids : tall_ids).push_back(id); };
     for (int64_t id = 0; id < range(); ++id) {
+      PollInterrupt();
       shares[id] = weights_[id] * static_cast<float>(range()) / total;
       file(id);
     }
     while (!short_ids.empty() && !tall_ids.empty()) {
+      PollInterrupt();
       const int64_t host = short_ids.back();
       const int64_t guest = tall_ids.back();
       short_ids.pop_back();
@@ -116,7 +119,7 @@ absl::StatusOr<int64_t> DrawUnique(const Classes& classes, RandomWords& words,
   for (; seen.size() < ids.size(); ++draws) {
     if (draws == most_draws)
       return InvalidArgument("fewer than ", ids.size(), " classes are likely enough to be drawn");
-    if (draws % 4096 == 0) RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt();
     const int64_t id = classes.Draw(words);
     if (seen.insert(id).second) ids[seen.size() - 1] = id;
   }
@@ -136,10 +139,14 @@ absl::Status Sample(const Sampling& sampling, const Classes& classes, KernelCont
   if (sampling.is_unique) {
     ASSIGN_OR_RETURN(draws, DrawUnique(classes, words, ids, context));
   } else {
-    for (int64_t& id : ids) id = classes.Draw(words);
+    for (int64_t& id : ids) {
+      PollInterrupt();
+      id = classes.Draw(words);
+    }
   }
   // If repeats were dropped, this is the chance that any of the draws gave the class.
   const auto expected_count = [&](int64_t id) {
+    PollInterrupt();
     const float chance = classes.Probability(id);
     return draws == count ? chance * count : -std::expm1(draws * std::log1p(-chance));
   };
@@ -174,11 +181,13 @@ absl::StatusOr<std::shared_ptr<const Classes>> UnigramClasses(const Attrs& attrs
   const float distortion = attrs.Float("distortion");
   std::vector<float> weights;
   for (int64_t id = 0; id < reserved; ++id) {
+    PollInterrupt();
     if (id % shards == shard) weights.push_back(0);
   }
   // TensorFlow numbers on from the reserved classes that it kept.
   int64_t id = std::ssize(weights);
   for (const float count : counts) {
+    PollInterrupt();
     if (id++ % shards == shard) weights.push_back(std::pow(count, distortion));
   }
   if (std::ssize(weights) != attrs.Int("range_max") || !std::in_range<int32_t>(weights.size())) {
@@ -195,6 +204,7 @@ absl::StatusOr<std::vector<float>> ReadCounts(std::string_view path, const Kerne
   RETURN_IF_ERROR(context.RequireMemory(std::ranges::count(text, '\n'), kBytesPerClass));
   std::vector<float> counts;
   for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    PollInterrupt();
     if (!absl::SimpleAtof(line.substr(line.rfind(',') + 1), &counts.emplace_back()))
       return InvalidArgument("entry ", counts.size(), " of vocab_file does not end with a number");
   }
@@ -229,13 +239,19 @@ absl::Status AccidentalHits(KernelContext& context) {
   const std::span<const int64_t> sampled = context.input(1).values<int64_t>();
   RETURN_IF_ERROR(context.RequireMemory(std::ssize(sampled), kBytesPerClass));
   absl::flat_hash_map<int64_t, int64_t> positions(sampled.size());
-  for (int64_t i = 0; i < std::ssize(sampled); ++i) positions[sampled[i]] = i;
-  const int64_t hits =
-      std::ranges::count_if(true_ids, [&](int64_t id) { return positions.contains(id); });
+  for (int64_t i = 0; i < std::ssize(sampled); ++i) {
+    PollInterrupt();
+    positions[sampled[i]] = i;
+  }
+  const int64_t hits = std::ranges::count_if(true_ids, [&](int64_t id) {
+    PollInterrupt();
+    return positions.contains(id);
+  });
   for (const int i : {0, 1, 2}) RETURN_IF_ERROR(context.AllocateOutput(i, {hits}));
   auto* rows = context.output(0).mutable_data<int32_t>();
   auto* columns = context.output(1).mutable_data<int64_t>();
   for (int64_t i = 0; i < std::ssize(true_ids); ++i) {
+    PollInterrupt();
     const auto found = positions.find(true_ids[i]);
     if (found == positions.end()) continue;
     *rows++ = static_cast<int32_t>(i / context.input(0).dim(1));

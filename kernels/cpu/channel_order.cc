@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -17,12 +18,14 @@ constexpr int64_t kStripColumns = 16;
 template <size_t kBytes>
 void TransposeStrip(const std::byte* from, int64_t rows, int64_t columns, IndexRange strip,
                     std::byte* to) {
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = strip.begin; column < strip.end; ++column) {
-      std::memcpy(to + (column * rows + row) * kBytes, from + (row * columns + column) * kBytes,
-                  kBytes);
+  InPieces(rows, 4 * kStripColumns, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t column = strip.begin; column < strip.end; ++column) {
+        std::memcpy(to + (column * rows + row) * kBytes, from + (row * columns + column) * kBytes,
+                    kBytes);
+      }
     }
-  }
+  });
 }
 
 // Both tensors have the channels-first shape.

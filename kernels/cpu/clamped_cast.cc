@@ -13,8 +13,10 @@ absl::StatusOr<Tensor> ConvertClamped(const KernelEnv& env, const Tensor& tensor
   ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(*env.allocator, dtype, tensor.shape()));
   Visit<FloatTypes>(tensor.dtype(), [&]<typename From>() {
     Visit<IndexTypes::With<uint8_t>>(dtype, [&]<typename To>() {
-      std::ranges::transform(tensor.values<From>(), result.mutable_data<To>(),
-                             ClampedCast<To, From>);
+      ParallelFor(*env.runner, tensor.size(), 4, [&](int64_t begin, int64_t end) {
+        std::transform(tensor.data<From>() + begin, tensor.data<From>() + end,
+                       result.mutable_data<To>() + begin, ClampedCast<To, From>);
+      });
     });
   });
   return result;

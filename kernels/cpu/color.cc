@@ -6,6 +6,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -119,10 +120,12 @@ struct AdjustContrast {
         T* output = context.output(0).mutable_data<T>() + image * size;
         std::ranges::fill(means, 0);
         for (int64_t i = 0; i < size; i += channels) {
+          PollInterrupt(channels);
           for (int64_t c = 0; c < channels; ++c) means[c] += input[i + c];
         }
         for (double& mean : means) mean /= pixels;
         for (int64_t i = 0; i < size; i += channels) {
+          PollInterrupt(channels);
           for (int64_t c = 0; c < channels; ++c) {
             const auto mean = static_cast<T>(means[c]);
             output[i + c] = mean + factor * (input[i + c] - mean);

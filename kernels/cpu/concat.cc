@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 
 namespace partita {
@@ -73,7 +74,7 @@ absl::Status SharePieces(const int& whole_input, KernelContext& context) {
       piece = context.input(whole_input).View(offset, piece.shape());
     } else {
       const std::byte* from = context.input(whole_input).data() + offset * DTypeSize(piece.dtype());
-      CopyElements(piece.dtype(), from, piece.mutable_data(), piece.size());
+      CopyInPieces(piece.dtype(), from, piece.mutable_data(), piece.size());
     }
     offset += piece.size();
   }

@@ -3,16 +3,16 @@
 #include "kernels/ops/conv.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "kernels/cpu/channel_order.h"
 #include "kernels/cpu/conv_direct.h"
+#include "kernels/cpu/conv_onednn.h"
 #include "kernels/cpu/depthwise.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/gemm.h"
-#include "kernels/cpu/onednn_ops.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/via_float.h"
 
 namespace partita {
@@ -22,7 +22,7 @@ namespace {
 constexpr int64_t kLeastDnnWork = int64_t{1} << 17;
 
 absl::Status FillWithZeros(KernelContext& context) {
-  std::memset(context.output(0).mutable_data(), 0, context.output(0).byte_size());
+  ZeroInPieces(context.output(0).mutable_data(), context.output(0).byte_size());
   return absl::OkStatus();
 }
 
@@ -76,36 +76,22 @@ absl::StatusOr<Kernel> MakeProduct(DType dtype, const ConvGeometry& conv, ConvRe
   return MakeKernel(Multiply, std::move(product));
 }
 
-template <ConvResult kResult>
-absl::Status RunOnDnn(const DnnConv& conv, KernelContext& context) {
-  const KernelEnv& env = context.env();
-  void* result = context.output(0).mutable_data();
-  if constexpr (kResult == ConvResult::kFilter) {
-    return conv.Run(env, context.input(0).data(), context.input(2).data(), result);
-  } else {
-    ASSIGN_OR_RETURN(const Tensor filter, conv.PackFilter(env, context.input(1)));
-    return kResult == ConvResult::kOutput
-               ? conv.Run(env, context.input(0).data(), filter.data(), result)
-               : conv.Run(env, filter.data(), context.input(2).data(), result);
-  }
-}
-
 // Where oneDNN can read a 1x1 filter as it is, its convolution beats its product.
-std::optional<DnnConv> FindPlainPointwise(DType dtype, const ConvGeometry& conv) {
+std::optional<Kernel> FindPlainPointwise(DType dtype, const ConvGeometry& conv) {
   constexpr int64_t kLeastPixels = 32;
   constexpr int64_t kLeastWork = int64_t{1} << 22;
   if (dtype != DType::kFloat32 || conv.taps() != 1 || conv.window.output_pixels() < kLeastPixels ||
       conv.Multiplications() < kLeastWork) {
     return std::nullopt;
   }
-  return DnnConv::Create(conv, ConvResult::kOutput, DnnConv::FilterLayout::kPlain);
+  return MakeDnnConv(conv, ConvResult::kOutput, DnnConv::FilterLayout::kPlain);
 }
 
 template <ConvResult kResult>
 absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
   if (kResult == ConvResult::kOutput && IsOneProduct(conv)) {
-    std::optional<DnnConv> dnn = FindPlainPointwise(dtype, conv);
-    if (dnn) return MakeKernel(RunOnDnn<kResult>, *std::move(dnn));
+    std::optional<Kernel> dnn = FindPlainPointwise(dtype, conv);
+    if (dnn) return *std::move(dnn);
   }
   if (IsOneProduct(conv)) return MakeProduct(dtype, conv, kResult);
   if (dtype != DType::kFloat32) return MakeDirectConv(dtype, conv, kResult);
@@ -113,8 +99,8 @@ absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
     return MakeKernel(Channelwise, conv);
   }
   if (conv.Multiplications() >= kLeastDnnWork) {
-    std::optional<DnnConv> dnn = DnnConv::Create(conv, kResult, DnnConv::FilterLayout::kPacked);
-    if (dnn) return MakeKernel(RunOnDnn<kResult>, *std::move(dnn));
+    std::optional<Kernel> dnn = MakeDnnConv(conv, kResult, DnnConv::FilterLayout::kPacked);
+    if (dnn) return *std::move(dnn);
   }
   return MakeDirectConv(dtype, conv, kResult);
 }

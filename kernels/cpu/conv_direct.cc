@@ -4,10 +4,11 @@
 #include "kernels/cpu/conv_direct.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/cpu/block_product.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -90,6 +91,7 @@ void AddPieceByChannels(const DirectConv& direct, const Piece& piece) {
   };
   T* filter = reinterpret_cast<T*>(piece.filter);
   for (int64_t pixel = 0; pixel < piece.pixels; ++pixel) {
+    PollInterrupt(channels);
     T* input = reinterpret_cast<T*>(piece.input) + pixel * input_step;
     T* output = reinterpret_cast<T*>(piece.output) + pixel * channels;
     if (direct.result == ConvResult::kOutput) {
@@ -116,6 +118,7 @@ void AddRowPieces(const DirectConv& direct, const Piece& tensors, IndexRange tap
   const ConvGeometry& conv = direct.conv;
   const WindowAxis& width = conv.window.width();
   for (int64_t x_tap = 0; x_tap < width.taps; ++x_tap) {
+    PollInterrupt();
     const int64_t tap = filter_row * width.taps + x_tap;
     const IndexRange pixels = width.OutputsInside(x_tap);
     if (!Contains(taps, tap) || pixels.size() == 0) continue;
@@ -143,6 +146,7 @@ void AddPieces(const DirectConv& direct, const Piece& tensors, const Share& shar
     for (int64_t z_tap = z_taps.begin; z_tap < z_taps.end; ++z_tap) {
       const int64_t plane = image * depth.input + depth.InputAt(z, z_tap);
       for (int64_t y_tap = y_taps.begin; y_tap < y_taps.end; ++y_tap) {
+        PollInterrupt();
         const int64_t input_row = plane * height.input + height.InputAt(y, y_tap);
         if (!Contains(share.input_rows, input_row)) continue;
         AddRowPieces(direct, tensors, share.taps, input_row, z_tap * height.taps + y_tap, row);
@@ -171,12 +175,13 @@ absl::Status Convolve(const DirectConv& direct, KernelContext& context) {
   if (direct.result == ConvResult::kFilter) divided = &Share::taps;
   const int64_t parts = (all.*divided).size();
   const int64_t part_bytes = static_cast<int64_t>(context.output(0).byte_size()) / parts;
-  context.ParallelFor(parts, conv.Multiplications() / parts, [&](int64_t begin, int64_t end) {
-    std::memset(result + begin * part_bytes, 0, (end - begin) * part_bytes);
-    Share share = all;
-    share.*divided = {begin, end};
-    AddPieces(direct, tensors, share);
-  });
+  ParallelForUncut(context.runner(), parts, conv.Multiplications() / parts,
+                   [&](int64_t begin, int64_t end) {
+                     ZeroInPieces(result + begin * part_bytes, (end - begin) * part_bytes);
+                     Share share = all;
+                     share.*divided = {begin, end};
+                     AddPieces(direct, tensors, share);
+                   });
   return absl::OkStatus();
 }
 

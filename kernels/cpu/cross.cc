@@ -8,6 +8,7 @@
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/ops/fingerprint.h"
 #include "kernels/ops/siphash.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -33,8 +34,10 @@ struct InputLayout {
 absl::StatusOr<Dims> SparseSplits(const KernelContext& context, const Tensor& indices,
                                   int64_t num_rows) {
   Dims rows;
-  for (int64_t entry = 0; entry < indices.dim(0); ++entry)
+  for (int64_t entry = 0; entry < indices.dim(0); ++entry) {
+    PollInterrupt();
     rows.push_back(SparseIndices(indices)[entry][0]);
+  }
   return SplitsOfRows(context, rows, num_rows);
 }
 
@@ -77,6 +80,7 @@ absl::StatusOr<Cross> ReadCross(const InputLayout& layout, const KernelContext& 
   }
   cross.splits.assign(cross.features.empty() ? 1 : cross.features[0].splits.size(), 0);
   for (int64_t row = 0; row < cross.num_rows(); ++row) {
+    PollInterrupt();
     int64_t count = 1;
     for (const Feature& feature : cross.features)
       count = SaturatingMultiply(count, feature.Length(row));
@@ -98,6 +102,7 @@ void ForEachCombination(const KernelContext& context, const Cross& cross,
     for (int64_t row = begin; row < end; ++row) {
       for (int64_t i = 0; i < count; ++i) choice[i] = cross.features[i].splits[row];
       for (int64_t place = cross.splits[row]; place < cross.splits[row + 1]; ++place) {
+        PollInterrupt(kCostOfValue * count);
         visit(place, choice);
         for (int64_t i = count - 1; i >= 0 && ++choice[i] == cross.features[i].splits[row + 1]; --i)
           choice[i] = cross.features[i].splits[row];
@@ -118,10 +123,12 @@ absl::Status OutputJoined(KernelContext& context, int output, const Cross& cross
   int64_t bytes = 0;
   std::string digits;
   for (int64_t row = 0; row < cross.num_rows(); ++row) {
+    PollInterrupt();
     const int64_t count = cross.splits[row + 1] - cross.splits[row];
     for (size_t i = 0; count > 0 && i < cross.features.size(); ++i) {
       const Feature& feature = cross.features[i];
       for (int64_t value = feature.splits[row]; value < feature.splits[row + 1]; ++value) {
+        PollInterrupt();
         const int64_t length = std::ssize(text_of(i, value, digits)) + std::ssize(separator);
         bytes = SaturatingAdd(bytes, SaturatingMultiply(count / feature.Length(row), length));
       }
@@ -136,6 +143,7 @@ absl::Status OutputJoined(KernelContext& context, int output, const Cross& cross
       if (i > 0) joined[place] += separator;
       joined[place] += text_of(i, choice[i], number);
     }
+    PollInterrupt(std::ssize(joined[place]));
   });
   return absl::OkStatus();
 }
@@ -163,8 +171,10 @@ absl::Status OutputHashed(KernelContext& context, int output, const Cross& cross
   for (const Feature& feature : cross.features) {
     ASSIGN_OR_RETURN(hashes.emplace_back(),
                      context.Allocate(DType::kUInt64, feature.values.shape()));
-    for (int64_t value = 0; value < feature.values.size(); ++value)
+    for (int64_t value = 0; value < feature.values.size(); ++value) {
+      PollInterrupt();
       hashes.back().mutable_data<uint64_t>()[value] = hash_of(feature, value);
+    }
   }
   const uint64_t num_buckets =
       hashing.num_buckets > 0 ? hashing.num_buckets : std::numeric_limits<int64_t>::max();
@@ -190,7 +200,9 @@ absl::Status OutputSparseLayout(KernelContext& context, const Cross& cross) {
   RETURN_IF_ERROR(context.AllocateOutput(0, {cross.splits.back(), 2}));
   auto* index = context.output(0).mutable_data<int64_t>();
   for (int64_t row = 0; row < cross.num_rows(); ++row) {
+    PollInterrupt();
     for (int64_t column = 0; column < cross.splits[row + 1] - cross.splits[row]; ++column) {
+      PollInterrupt();
       *index++ = row;
       *index++ = column;
     }

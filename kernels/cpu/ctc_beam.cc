@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernels/cpu/ctc_frames.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -27,6 +28,7 @@ void CtcBeam::Step(std::span<const double> frame) {
 CtcPath CtcBeam::Path(int64_t rank) const {
   CtcPath path{.score = beam_[rank].total};
   for (Prefix at = beam_[rank].prefix; at.first != kNone; at = prefixes_[at.first]) {
+    PollInterrupt();
     path.labels.push_back(at.second);
   }
   std::ranges::reverse(path.labels);
@@ -35,6 +37,7 @@ CtcPath CtcBeam::Path(int64_t rank) const {
 
 // NaN comes last, so that this is an order.
 bool CtcBeam::IsLikelier(const Hypothesis& a, const Hypothesis& b) {
+  PollInterrupt();
   return a.total > b.total || (std::isnan(b.total) && !std::isnan(a.total));
 }
 
@@ -43,6 +46,7 @@ double CtcBeam::Before(const Hypothesis& hypothesis, int64_t label) {
 }
 
 int64_t CtcBeam::RankOf(const Prefix& prefix) const {
+  PollInterrupt();
   const auto found = numbers_.find(prefix);
   return found == numbers_.end() ? kNone : ranks_[found->second];
 }
@@ -50,6 +54,7 @@ int64_t CtcBeam::RankOf(const Prefix& prefix) const {
 // The same labels, one frame later.
 CtcBeam::Hypothesis CtcBeam::Carry(const Hypothesis& hypothesis,
                                    std::span<const double> frame) const {
+  PollInterrupt();
   Hypothesis next = hypothesis;
   const auto [parent, label] = hypothesis.prefix;
   if (parent != kNone) {
@@ -99,6 +104,7 @@ void CtcBeam::AdoptNext() {
   beam_.swap(next_);
   next_.clear();
   for (int64_t rank = 0; rank < size(); ++rank) {
+    PollInterrupt();
     Hypothesis& hypothesis = beam_[rank];
     const auto [entry, is_new] = numbers_.try_emplace(hypothesis.prefix, prefixes_.size());
     if (is_new) {

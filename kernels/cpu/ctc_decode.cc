@@ -7,6 +7,7 @@
 #include "kernels/cpu/ctc_beam.h"
 #include "kernels/cpu/ctc_frames.h"
 #include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -45,6 +46,7 @@ absl::Status WriteLabels(const Decoded& decoded, int rank, KernelContext& contex
   for (int64_t row = 0; row < std::ssize(decoded); ++row) {
     const std::vector<int64_t>& labels = decoded[row][rank].labels;
     for (int64_t column = 0; column < std::ssize(labels); ++column) {
+      PollInterrupt();
       *index++ = row;
       *index++ = column;
       *value++ = labels[column];
@@ -88,6 +90,7 @@ absl::Status DecodeGreedily(const Greedy& greedy, KernelContext& context) {
     for (int64_t sequence = begin; sequence < end; ++sequence) {
       CtcPath& path = decoded[sequence].emplace_back();
       for (int64_t time = 0; time < lengths[sequence]; ++time) {
+        PollInterrupt(4 * frames.classes());
         const std::span<const double> frame = frames.At(time, sequence);
         const auto best = std::ranges::max_element(frame);
         path.labels.push_back(best - frame.begin());
@@ -111,7 +114,7 @@ absl::StatusOr<std::vector<CtcPath>> SearchSequence(const BeamSearch& search,
   CtcBeam beam(search.width);
   int64_t prefixes = 0;
   for (int64_t time = 0; time < context.input(1).data<int32_t>()[sequence]; ++time) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt();
     prefixes += std::min(search.width, SaturatingMultiply(beam.size(), frames.classes()));
     RETURN_IF_ERROR(context.RequireMemory(prefixes, CtcBeam::kBytesPerPrefix));
     beam.Step(frames.At(time, sequence));

@@ -1,6 +1,7 @@
 #include "kernels/cpu/ctc_frames.h"
 
 #include "kernels/cpu/convert.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/softmax_rows.h"
 
 namespace partita {
@@ -14,7 +15,7 @@ absl::StatusOr<CtcFrames> CtcFrames::Logits(const KernelContext& context) {
 absl::StatusOr<CtcFrames> CtcFrames::LogProbabilities(const KernelContext& context) {
   ASSIGN_OR_RETURN(CtcFrames frames, Logits(context));
   if (!frames.scores_.IsUnique()) {
-    ASSIGN_OR_RETURN(frames.scores_, frames.scores_.Clone(context.allocator()));
+    ASSIGN_OR_RETURN(frames.scores_, CloneInPieces(frames.scores_, context.allocator()));
   }
   const auto log_softmax = SoftmaxRows<double>::Find().log_softmax;
   const int64_t classes = frames.classes();

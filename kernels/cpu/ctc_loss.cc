@@ -8,9 +8,14 @@
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/ctc_frames.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
+
+constexpr int64_t kCostOfState = 200;
+constexpr int64_t kCostOfClass = 20;
 
 using Labels = std::span<const int32_t>;
 // The class of each state that an alignment passes: the labels, with a blank before,
@@ -30,6 +35,7 @@ absl::StatusOr<std::vector<Labels>> ReadLabels(const KernelContext& context, int
   std::vector<Labels> rows(batch);
   std::pair<int64_t, int64_t> previous{-1, 0};
   for (size_t i = 0; i < values.size(); ++i) {
+    PollInterrupt();
     const std::pair index{indices[2 * i], indices[2 * i + 1]};
     const auto [row, column] = index;
     if (row < 0 || row >= batch || column < 0 || index <= previous) {
@@ -47,6 +53,7 @@ absl::StatusOr<States> StatesOf(const CtcLoss& ctc, Labels labels, int32_t blank
   if (labels.empty()) return InvalidArgument("it has no labels");
   States states = {blank};
   for (size_t i = 0; i < labels.size(); ++i) {
+    PollInterrupt();
     if (labels[i] < 0) return InvalidArgument("label ", labels[i], " is negative");
     if (labels[i] >= blank) continue;
     if (i > 0 && labels[i - 1] >= blank) {
@@ -84,13 +91,14 @@ class Alignments {
         length_(length),
         states_(states),
         count_(std::ssize(states)),
-        beginnings_(length * count_, kLogOfZero) {}
+        beginnings_(VectorInPieces(length * count_, kLogOfZero)) {}
 
   // Gives the sum over all alignments.
   double SumForwards() {
     for (int64_t s = 0; s < std::min<int64_t>(2, count_); ++s)
       beginnings_[s] = Frame(0)[states_[s]];
     for (int64_t time = 1; time < length_; ++time) {
+      PollInterrupt(kCostOfState * count_);
       const double* before = &beginnings_[(time - 1) * count_];
       const std::span<const double> frame = Frame(time);
       for (int64_t s = 0; s < count_; ++s) {
@@ -110,6 +118,7 @@ class Alignments {
     std::vector<double> endings(count_, kLogOfZero);
     std::fill_n(endings.rbegin(), std::min<int64_t>(2, count_), 0);
     for (int64_t time = length_ - 1; time >= 0; --time) {
+      PollInterrupt(kCostOfState * count_ + kCostOfClass * frames_.classes());
       double* gradient = gradients + frames_.Offset(time, sequence_);
       std::ranges::transform(Frame(time), gradient, [](double x) { return std::exp(x); });
       if (total == kLogOfZero) continue;
@@ -153,8 +162,6 @@ class Alignments {
 };
 
 absl::Status Loss(const CtcLoss& ctc, KernelContext& context) {
-  constexpr int64_t kCostOfState = 200;
-  constexpr int64_t kCostOfClass = 20;
   ASSIGN_OR_RETURN(const CtcFrames frames, CtcFrames::LogProbabilities(context));
   const int64_t batch = frames.batch();
   const auto* lengths = context.input(3).data<int32_t>();
@@ -172,9 +179,9 @@ absl::Status Loss(const CtcLoss& ctc, KernelContext& context) {
   const int64_t threads = std::min<int64_t>(batch, context.runner().num_threads());
   RETURN_IF_ERROR(context.RequireMemory(largest_table, threads * sizeof(double)));
 
-  ASSIGN_OR_RETURN(Tensor losses, Tensor::Zeros(context.allocator(), DType::kFloat64, {batch}));
+  ASSIGN_OR_RETURN(Tensor losses, ZerosInPieces(context.allocator(), DType::kFloat64, {batch}));
   ASSIGN_OR_RETURN(Tensor gradients,
-                   Tensor::Zeros(context.allocator(), DType::kFloat64, context.input(0).shape()));
+                   ZerosInPieces(context.allocator(), DType::kFloat64, context.input(0).shape()));
   const int64_t cost =
       kCostOfState * largest_table + kCostOfClass * frames.times() * frames.classes();
   context.ParallelFor(batch, cost, [&](int64_t begin, int64_t end) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -11,6 +12,7 @@ absl::Status MapAxes(const Dims& destinations, KernelContext& context) {
   const Tensor& axes = context.input(0);
   const int rank = static_cast<int>(destinations.size());
   for (int64_t i = 0; i < axes.size(); ++i) {
+    PollInterrupt();
     ASSIGN_OR_RETURN(const int axis, NormalizeAxis(IntegerAt(axes, i), rank));
     SetIntegerAt(context.output(0), i, destinations[axis]);
   }

@@ -4,15 +4,18 @@
 #include <bit>
 #include <cstring>
 
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/ops/murmur_hash.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
 
 bool IsKeyAt(const Tensor& keys, int64_t index, const Tensor& key) {
+  PollInterrupt(key.size());
   if (key.dtype() != DType::kString)
     return std::memcmp(keys.data() + index * key.byte_size(), key.data(), key.byte_size()) == 0;
   return std::ranges::equal(keys.values<std::string>().subspan(index * key.size(), key.size()),
@@ -34,7 +37,7 @@ uint64_t HashOfKeyAt(const Tensor& keys, int64_t index, int64_t key_size) {
 absl::StatusOr<Tensor> ZeroRows(const KernelContext& context, DType dtype, int64_t rows,
                                 const Shape& row_shape) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(Dims{rows}, row_shape.dims())));
-  return Tensor::Zeros(context.allocator(), dtype, shape);
+  return ZerosInPieces(context.allocator(), dtype, shape);
 }
 
 }  // namespace
@@ -76,8 +79,6 @@ absl::StatusOr<std::pair<Tensor, Tensor>> ExportBuckets(const KernelContext& con
   const RowLayout value_rows(values, 1);
   for (int64_t bucket = 0; bucket < buckets; ++bucket) key_rows.Copy(empty, 0, key_buckets, bucket);
   for (int64_t i = 0; i < table.size(); ++i) {
-    // Keys that collide take quadratic time.
-    RETURN_IF_ERROR(context.CheckStillWanted());
     // These steps reach every bucket, and some are always empty.
     auto bucket = static_cast<int64_t>(HashOfKeyAt(keys, i, empty.size()) % buckets);
     for (int64_t step = 1; !IsKeyAt(key_buckets, bucket, empty); ++step)

@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 
 namespace partita {
@@ -72,7 +73,7 @@ absl::Status KeepBand(const Band& band, KernelContext& context) {
       const int64_t last = std::min(row + band.upper + 1, band.columns);
       const std::byte* from = input + i * row_bytes;
       std::byte* to = output + i * row_bytes;
-      if (from != to) CopyElements(dtype, from + first * width, to + first * width, last - first);
+      if (from != to) CopyInPieces(dtype, from + first * width, to + first * width, last - first);
       // Objects start out empty.
       if (IsPlain(dtype)) {
         std::memset(to, 0, first * width);

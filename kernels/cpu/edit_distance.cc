@@ -4,7 +4,9 @@
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strings.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -14,10 +16,11 @@ namespace {
 absl::StatusOr<Tensor> RowStarts(const KernelContext& context, const Tensor& indices,
                                  const Shape& rows) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Dims{rows.num_elements() + 1}));
-  ASSIGN_OR_RETURN(Tensor starts, Tensor::Zeros(context.allocator(), DType::kInt64, shape));
+  ASSIGN_OR_RETURN(Tensor starts, ZerosInPieces(context.allocator(), DType::kInt64, shape));
   const std::span<int64_t> counts = starts.mutable_values<int64_t>();
   int64_t previous = 0;
   for (int64_t i = 0; i < indices.dim(0); ++i) {
+    PollInterrupt();
     const auto index = indices.values<int64_t>().subspan(i * indices.dim(1), indices.dim(1));
     int64_t row = 0;
     for (int axis = 0; axis < rows.rank(); ++axis) {
@@ -41,7 +44,7 @@ absl::StatusOr<int64_t> CountEdits(const KernelContext& context, std::span<const
   std::vector<int64_t> edits(to.size() + 1);
   std::iota(edits.begin(), edits.end(), 0);
   for (const T& item : from) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt(8 * std::ssize(to));
     int64_t diagonal = edits[0]++;
     for (size_t i = 0; i < to.size(); ++i) {
       const int64_t substituted = diagonal + (item == to[i] ? 0 : 1);
@@ -66,6 +69,7 @@ absl::Status EditDistances(const bool& normalizes, KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor guess_starts, RowStarts(context, context.input(0), output.shape()));
   ASSIGN_OR_RETURN(const Tensor truth_starts, RowStarts(context, context.input(3), output.shape()));
   for (int64_t row = 0; row < output.size(); ++row) {
+    PollInterrupt();
     const std::span<const T> truth = RowOf<T>(truths, truth_starts, row);
     ASSIGN_OR_RETURN(const int64_t edits,
                      CountEdits(context, RowOf<T>(guesses, guess_starts, row), truth));

@@ -1,13 +1,16 @@
 // Eigenvalues, and the functions of a matrix that come from its Schur form.
 // Every dtype is computed in double or in complex double.
 
-#include "Eigen/Eigenvalues"
-
 #include <cmath>
 #include <type_traits>
 
+#include "kernels/cpu/eigen_core.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/per_matrix.h"
+#include "kernels/tensor/interrupt.h"
+
+// These must follow eigen_core.h.
+#include "Eigen/Eigenvalues"
 
 namespace partita {
 namespace {
@@ -48,6 +51,7 @@ ComplexMatrix TriangularRoot(const ComplexMatrix& triangle) {
   for (int64_t column = 0; column < root.cols(); ++column) {
     root(column, column) = std::sqrt(root(column, column));
     for (int64_t row = column - 1; row >= 0; --row) {
+      PollInterrupt(4 * row);
       // Two eigenvalues of zero would give 0 / 0.
       if (root(row, column) == 0.0) continue;
       const Complex128 element = root(row, column) /= root(row, row) + root(column, column);

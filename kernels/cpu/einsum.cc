@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/gemm.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/sub_op.h"
 #include "kernels/cpu/via_float.h"
@@ -95,8 +96,7 @@ absl::Status Einsum(const EinsumPlan& plan, KernelContext& context) {
   }
   if (!plan.to_output) return absl::OkStatus();
   // A label that the output repeats fills only a diagonal.
-  if (result.size() < output.size())
-    std::fill_n(output.mutable_data(), output.byte_size(), std::byte{0});
+  if (result.size() < output.size()) ZeroInPieces(output.mutable_data(), output.byte_size());
   return plan.to_output->Run(context, result.data(), output.mutable_data());
 }
 

@@ -9,9 +9,12 @@
 
 #include "kernels/cpu/broadcast_blocks.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/loops_special.h"
+#include "kernels/cpu/strings.h"
+#include "kernels/tensor/interrupt.h"
 #include "kernels/tensor/summary.h"
 
 namespace partita {
@@ -57,7 +60,9 @@ absl::Status Binary(const BinaryParams& params, KernelContext& context) {
               .rows = block.rows,
               .cols = block.cols});
   };
-  context.ParallelFor(context.output(0).size(), loop.cost(), [&](int64_t begin, int64_t end) {
+  const int64_t cost =
+      loop.cost() + LongestString(context.input(0)) + LongestString(context.input(1));
+  context.ParallelFor(context.output(0).size(), cost, [&](int64_t begin, int64_t end) {
     ForEachBlock<2>(layout, begin, end, run_block);
   });
   return absl::OkStatus();
@@ -104,7 +109,7 @@ void CopyFirstInput(KernelContext& context) {
   const Tensor& input = context.input(0);
   Tensor& output = context.output(0);
   if (input.data() == output.data()) return;
-  CopyElements(input.dtype(), input.data(), output.mutable_data(), input.size());
+  CopyInPieces(input.dtype(), input.data(), output.mutable_data(), input.size());
 }
 
 // The output may be any of the inputs, so only the last addition writes to it.
@@ -214,6 +219,7 @@ absl::Status CheckNumerics(const CheckParams& params, KernelContext& context) {
   const size_t size = params.is_finite.input_size();
   Tile flags;
   for (int64_t first = 0; first < input.size(); first += Tile::kBytes) {
+    PollInterrupt(Tile::kBytes);
     const int64_t length = std::min(Tile::kBytes, input.size() - first);
     params.is_finite.Run(input.data() + first * size, flags.bytes.data(), length);
     const void* found = std::memchr(flags.bytes.data(), 0, length);

@@ -4,21 +4,27 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/ops/example.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
 
-int64_t LengthOf(const Tensor& values) { return values.valid() ? values.size() : 0; }
+int64_t LengthOf(const Tensor& values) {
+  PollInterrupt();
+  return values.valid() ? values.size() : 0;
+}
 
 // What the examples hold under one key.
 struct Column {
   bool is_list() const { return !starts.empty(); }
   std::span<const Tensor> CellsOf(int64_t row) const {
+    PollInterrupt();
     if (!is_list()) return std::span(cells).subspan(row, 1);
     return std::span(cells).subspan(starts[row], starts[row + 1] - starts[row]);
   }
@@ -54,11 +60,14 @@ class Batch {
   absl::Status Run() {
     RETURN_IF_ERROR(AddColumns(request_.features, features_));
     RETURN_IF_ERROR(AddColumns(request_.lists, lists_));
-    for (auto& [key, column] : features_) column.cells.resize(rows_);
+    for (auto& [key, column] : features_) {
+      PollInterrupt(rows_ * int64_t{sizeof(Tensor)});
+      column.cells.resize(rows_);
+    }
     for (auto& [key, column] : lists_)
       column = {.starts = {0}, .has_list = std::vector<bool>(rows_)};
     for (int64_t row = 0; row < rows_; ++row) {
-      RETURN_IF_ERROR(context_.CheckStillWanted());
+      PollInterrupt(16 * std::ssize(context_.input(0).data<std::string>()[row]));
       if (const absl::Status status = Parse(row); !status.ok())
         return WithContext(status, NameOf(row));
     }
@@ -207,7 +216,7 @@ class Batch {
     // A default is repeated for each example, and a key may be asked for many times.
     if (dtype == DType::kString)
       RETURN_IF_ERROR(budget_.Spend(HeapBytes(dtype, values.data(), values.size())));
-    CopyElements(dtype, values.data(), output.mutable_data() + offset * DTypeSize(dtype),
+    CopyInPieces(dtype, values.data(), output.mutable_data() + offset * DTypeSize(dtype),
                  values.size());
     return absl::OkStatus();
   }
@@ -258,7 +267,6 @@ absl::StatusOr<Kernel> MakeParseExamples(const OpContext& op) {
 
 absl::Status DecodeJson(KernelContext& context) {
   return MapStrings(context, [&](const std::string& json, std::string& bytes) -> absl::Status {
-    RETURN_IF_ERROR(context.CheckStillWanted());
     ASSIGN_OR_RETURN(bytes, ExampleFromJson(json));
     return absl::OkStatus();
   });

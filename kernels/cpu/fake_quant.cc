@@ -34,10 +34,10 @@ struct Channels {
   }
 
   template <typename Visitor>
-  void ForAll(const KernelContext& context, const Visitor& visit) const {
+  void ForAll(ParallelRunner& runner, const Visitor& visit) const {
     constexpr int64_t kCost = 16;
-    context.ParallelFor(size, kCost,
-                        [&](int64_t begin, int64_t end) { ForEach(begin, end, visit); });
+    ParallelFor(runner, size, kCost,
+                [&](int64_t begin, int64_t end) { ForEach(begin, end, visit); });
   }
 
   int64_t size;
@@ -93,7 +93,7 @@ absl::Status FakeQuant(const FakeQuantParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const std::vector<AffineLevels> all_levels, LevelsOf(params, context));
   const float* input = context.input(0).data<float>();
   float* output = context.output(0).mutable_data<float>();
-  params.channels.ForAll(context, [&](int64_t i, int64_t channel) {
+  params.channels.ForAll(context.runner(), [&](int64_t i, int64_t channel) {
     const AffineLevels& levels = all_levels[channel];
     const float height = std::max(std::min(input[i], levels.high), levels.low) - levels.low;
     const float steps = params.divides_by_step ? height / levels.step : height * levels.density;
@@ -114,7 +114,7 @@ absl::Status FakeQuantGradient(const FakeQuantParams& params, KernelContext& con
   const float* gradient = context.input(0).data<float>();
   const float* input = context.input(1).data<float>();
   float* output = context.output(0).mutable_data<float>();
-  params.channels.ForEach(0, params.channels.size, [&](int64_t i, int64_t channel) {
+  params.channels.ForAll(SerialRunner(), [&](int64_t i, int64_t channel) {
     const AffineLevels& levels = all_levels[channel];
     const bool passes = levels.is_unset || (input[i] >= levels.low && input[i] <= levels.high);
     output[i] = passes ? gradient[i] : 0;
@@ -184,7 +184,7 @@ absl::Status Quantize(const QuantizeParams& params, KernelContext& context) {
       if (!(low <= high)) return InvalidArgument("the range from ", low, " to ", high, " is empty");
     }
   } else {
-    channels.ForEach(0, channels.size, [&](int64_t i, int64_t channel) {
+    channels.ForAll(SerialRunner(), [&](int64_t i, int64_t channel) {
       all_levels[channel].low = std::min(all_levels[channel].low, input[i]);
       all_levels[channel].high = std::max(all_levels[channel].high, input[i]);
     });
@@ -193,7 +193,7 @@ absl::Status Quantize(const QuantizeParams& params, KernelContext& context) {
     levels.Fit(static_cast<T>(params.first_level), static_cast<T>(params.last_level));
 
   T* output = context.output(0).mutable_data<T>();
-  channels.ForAll(context, [&](int64_t i, int64_t channel) {
+  channels.ForAll(context.runner(), [&](int64_t i, int64_t channel) {
     const ScaledLevels<T>& levels = all_levels[channel];
     const T x =
         params.range_given ? std::max(std::min(input[i], levels.high), levels.low) : input[i];
@@ -212,7 +212,7 @@ absl::Status QuantizeGradient(const Channels& channels, KernelContext& context) 
   const T* low = context.input(2).data<T>();
   const T* high = context.input(3).data<T>();
   T* output = context.output(0).mutable_data<T>();
-  channels.ForAll(context, [&](int64_t i, int64_t channel) {
+  channels.ForAll(context.runner(), [&](int64_t i, int64_t channel) {
     output[i] = input[i] >= low[channel] && input[i] <= high[channel] ? gradient[i] : 0;
   });
   return absl::OkStatus();

@@ -12,8 +12,10 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/fourier.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -48,19 +50,23 @@ absl::Status Pass(const FftGeometry& fft, const KernelContext& context, int axis
   const double scale = fft.is_inverse ? 1 / static_cast<double>(length) : 1;
   const int64_t cost = 8 * length * std::bit_width<uint64_t>(length);
   std::atomic<bool> out_of_memory = false;
-  context.ParallelFor(lines, cost, [&](int64_t begin, int64_t end) {
+  ParallelForUncut(context.runner(), lines, cost, [&](int64_t begin, int64_t end) {
     try {
       const std::unique_ptr<Fourier> fourier = Fourier::Create(length);
-      std::vector<Wide<From>> given(from_length);
-      std::vector<Wide<To>> result(to_length);
+      auto given = VectorInPieces<Wide<From>>(from_length);
+      auto result = VectorInPieces<Wide<To>>(to_length);
       for (int64_t line = begin; line < end; ++line) {
         const From* source =
             from.data<From>() + line / stride * from_length * stride + line % stride;
         To* target = to.mutable_data<To>() + line / stride * to_length * stride + line % stride;
-        for (int64_t k = 0; k < from_length; ++k) given[k] = source[k * stride];
+        InPieces(from_length, cost / length, [&](int64_t first, int64_t limit) {
+          for (int64_t k = first; k < limit; ++k) given[k] = source[k * stride];
+        });
         TransformLine(*fourier, fft.is_inverse, given.data(), result.data());
-        for (int64_t k = 0; k < to_length; ++k)
-          target[k * stride] = static_cast<To>(result[k] * scale);
+        InPieces(to_length, cost / length, [&](int64_t first, int64_t limit) {
+          for (int64_t k = first; k < limit; ++k)
+            target[k * stride] = static_cast<To>(result[k] * scale);
+        });
       }
     } catch (const std::bad_alloc&) {
       out_of_memory = true;

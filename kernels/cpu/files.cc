@@ -1,7 +1,9 @@
 #include "absl/strings/str_format.h"
+#include "formats/bulk_io.h"
 #include "formats/checkpoint_reader.h"
 #include "formats/checkpoint_writer.h"
 #include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -17,7 +19,7 @@ absl::Status ReadFile(KernelContext& context) {
 absl::Status WriteFile(KernelContext& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file,
                    context.files().Create(context.input(0).scalar<std::string>()));
-  RETURN_IF_ERROR(file->Append(context.input(1).scalar<std::string>()));
+  RETURN_IF_ERROR(AppendInPieces(*file, context.input(1).scalar<std::string>()));
   return file->Publish();
 }
 
@@ -37,7 +39,7 @@ absl::Status Restore(KernelContext& context) {
   ASSIGN_OR_RETURN(CheckpointReader reader,
                    CheckpointReader::Open(context.files(), prefix, context.allocator()));
   for (int i = 0; i < context.num_outputs(); ++i) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt(Interrupt::kInterval);
     const std::string& name = context.input(1).data<std::string>()[i];
     ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
                      TensorSlice::Parse(context.input(2).data<std::string>()[i]));
@@ -53,7 +55,7 @@ absl::Status Save(KernelContext& context) {
       CheckpointWriter writer,
       CheckpointWriter::Create(context.files(), context.input(0).scalar<std::string>()));
   for (int i = 0; i < context.input(1).size(); ++i) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt(Interrupt::kInterval);
     ASSIGN_OR_RETURN(const std::optional<TensorSlice> slice,
                      TensorSlice::Parse(context.input(2).data<std::string>()[i]));
     RETURN_IF_ERROR(

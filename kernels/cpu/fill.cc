@@ -3,9 +3,11 @@
 
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -110,13 +112,14 @@ absl::Status OneHot(const OneHotParams& params, KernelContext& context) {
   const auto set_hot = [&](int64_t begin, int64_t end) {
     for (int64_t outer = begin; outer < end; ++outer) {
       for (int64_t inner = 0; inner < params.inner; ++inner) {
+        PollInterrupt();
         const auto index = static_cast<int64_t>(indices[outer * params.inner + inner]);
         if (index < 0 || index >= params.depth) continue;
         std::byte* hot = output + ((outer * params.depth + index) * params.inner + inner) * width;
         if (IsPlain(dtype)) {
           CopyBytes(on.data(), hot, width);
         } else {
-          CopyElements(dtype, on.data(), hot, 1);
+          CopyInPieces(dtype, on.data(), hot, 1);
         }
       }
     }

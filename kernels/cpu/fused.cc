@@ -6,6 +6,7 @@
 #include "absl/container/fixed_array.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/tile_program.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -53,8 +54,11 @@ class TileRunner {
       const int64_t size = std::min(program_.tile_size, program_.size - tile * program_.tile_size);
       const int64_t rows =
           size == program_.tile_size ? program_.tile_rows : size / program_.columns;
-      for (const TileStep& step : program_.steps)
+      for (const TileStep& step : program_.steps) {
+        // A tile holds at least one row, however long.
+        PollInterrupt(size * step.cost());
         step.Run(addresses_.data(), {.rows = rows, .columns = program_.columns, .size = size});
+      }
     }
   }
 

@@ -6,8 +6,10 @@
 
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -28,6 +30,7 @@ template <typename Visitor>
 void ForEachChunk(int64_t begin, int64_t end, FindRows find_rows, const Visitor& visitor) {
   std::array<int64_t, kChunkRows> buffer;
   for (int64_t first = begin; first < end; first += kChunkRows) {
+    PollInterrupt(16 * kChunkRows);
     const std::span<int64_t> rows(buffer.data(), std::min(kChunkRows, end - first));
     find_rows(first, rows);
     visitor(first, rows);
@@ -55,7 +58,9 @@ void CopyPlainRows(const std::byte* from, std::span<const int64_t> rows, int64_t
       __builtin_prefetch(from + rows[i + kRowsAhead] * row_bytes);
     }
     if (rows[i] == kNoRow) {
-      std::memset(to + i * row_bytes, 0, row_bytes);
+      ZeroInPieces(to + i * row_bytes, row_bytes);
+    } else if (row_bytes > Interrupt::kInterval) {
+      CopyInPieces(DType::kUInt8, from + rows[i] * row_bytes, to + i * row_bytes, row_bytes);
     } else {
       CopyBytes(from + rows[i] * row_bytes, to + i * row_bytes, row_bytes);
     }
@@ -89,7 +94,7 @@ absl::Status GatherRows(int64_t row_size, FindRows find_rows, KernelContext& con
   ForEachChunk(0, count, find_rows, [&](int64_t next, std::span<const int64_t> rows) {
     for (const int64_t row : rows) {
       if (row != kNoRow)
-        CopyElements(dtype, from + row * row_bytes, to + next * row_bytes, row_size);
+        CopyInPieces(dtype, from + row * row_bytes, to + next * row_bytes, row_size);
       ++next;
     }
   });
@@ -116,6 +121,7 @@ absl::Status Gather(const GatherGeometry& geometry, KernelContext& context) {
   const int64_t limit = geometry.limit;
   const int64_t picks = geometry.picks;
   for (size_t i = 0; i < indices.size(); ++i) {
+    if (i % kChunkRows == 0) PollInterrupt(kChunkRows);
     if (!IsBelow(indices[i], limit)) {
       return InvalidArgument(NameIndex(context.input(1).shape(), i), " = ", indices[i],
                              " is not in [0, ", limit, ")");
@@ -164,6 +170,7 @@ absl::Status GatherNd(const GatherNdParams& params, KernelContext& context) {
     return row;
   };
   for (int64_t pick = 0; !params.ignores_bad_indices && pick < params.geometry.picks; ++pick) {
+    PollInterrupt();
     if (row_at(pick) == kNoRow) {
       return InvalidArgument(NameIndex(indices.shape().Sub(0, indices.rank() - 1), pick), " = ",
                              DimsToString(Dims(tuple_at(pick), tuple_at(pick + 1))),

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <complex>
-#include <cstring>
 #include <mutex>
+
+#include "kernels/cpu/in_pieces.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -43,6 +45,12 @@ BlockProduct DenseBlock(const ProductShape& shape) {
           .accumulate = false};
 }
 
+Contraction AsContraction(const BlockProduct& block) {
+  return {.rows = {{.size = block.rows, .a = block.a_row_stride, .c = block.c_row_stride}},
+          .depth = {{.size = block.depth, .a = block.a_depth_stride, .b = block.b_depth_stride}},
+          .columns = {.size = block.columns, .b = block.b_column_stride, .c = 1}};
+}
+
 const std::byte* Advance(const void* data, int64_t bytes) {
   return static_cast<const std::byte*>(data) + bytes;
 }
@@ -63,12 +71,23 @@ absl::StatusOr<Gemm> Gemm::Create(DType dtype, const ProductShape& shape) {
   gemm.cost_ = Cost(dtype, real);
   gemm.block_ = DenseBlock(real);
   ASSIGN_OR_RETURN(gemm.multiply_, FindBlockMultiplier(dtype));
-  if (dtype == DType::kFloat32 && SuitsDnn(real)) gemm.dnn_ = DnnProduct::Create(real);
+  if (dtype == DType::kFloat32 && SuitsDnn(real)) {
+    gemm.dnn_ = DnnProduct::Create(real);
+    if (!gemm.dnn_) gemm.strided_.emplace(AsContraction(gemm.block_), /*is_packed=*/false);
+  }
   return gemm;
 }
 
 absl::Status Gemm::RunReal(const KernelEnv& env, const Operands& operands) const {
-  if (dnn_) return dnn_->Run(env, operands.a, operands.b, operands.c);
+  if (dnn_) {
+    PollInterrupt(cost_);
+    return dnn_->Run(env, operands.a, operands.b, operands.c);
+  }
+  if (strided_) {
+    strided_->Run(*env.runner, static_cast<const float*>(operands.a),
+                  static_cast<const float*>(operands.b), static_cast<float*>(operands.c));
+    return absl::OkStatus();
+  }
   if (cost_ < kMinParallelCost) {
     multiply_(block_, operands.a, operands.b, operands.c);
     return absl::OkStatus();
@@ -78,7 +97,7 @@ absl::Status Gemm::RunReal(const KernelEnv& env, const Operands& operands) const
   const int64_t length = splits_rows ? block_.rows : block_.columns;
   const int64_t grain = splits_rows ? kRowGrain : kColumnGrain;
   const int64_t pieces = CeilDiv(length, grain);
-  ParallelFor(*env.runner, pieces, cost_ / pieces, [&](int64_t begin, int64_t end) {
+  ParallelForUncut(*env.runner, pieces, cost_ / pieces, [&](int64_t begin, int64_t end) {
     BlockProduct part = block_;
     (splits_rows ? part.rows : part.columns) = std::min(end * grain, length) - begin * grain;
     const int64_t skipped = begin * grain * element_size_;
@@ -108,6 +127,7 @@ absl::Status Gemm::RunComplex(const KernelEnv& env, const Operands& operands) co
     Complex* to = plain_a.mutable_data<Complex>();
     for (int64_t row = 0; row < given.rows; ++row) {
       for (int64_t k = 0; k < given.depth; ++k) {
+        PollInterrupt();
         const Complex z = a[row * given.a_row_stride + k * given.a_depth_stride];
         *to++ = shape_.conjugate_a ? std::conj(z) : z;
       }
@@ -120,6 +140,7 @@ absl::Status Gemm::RunComplex(const KernelEnv& env, const Operands& operands) co
   for (int64_t k = 0; k < given.depth; ++k) {
     Complex* to = doubled_b.mutable_data<Complex>() + 2 * k * given.columns;
     for (int64_t j = 0; j < given.columns; ++j) {
+      PollInterrupt();
       const Complex stored = b[k * given.b_depth_stride + j * given.b_column_stride];
       const Complex z = shape_.conjugate_b ? std::conj(stored) : stored;
       to[j] = z;
@@ -132,7 +153,7 @@ absl::Status Gemm::RunComplex(const KernelEnv& env, const Operands& operands) co
 absl::Status Gemm::Run(const KernelEnv& env, const Operands& operands) const {
   if (block_.rows == 0 || block_.columns == 0) return absl::OkStatus();
   if (block_.depth == 0) {
-    std::memset(operands.c, 0, block_.rows * block_.columns * element_size_);
+    ZeroInPieces(operands.c, block_.rows * block_.columns * element_size_);
     return absl::OkStatus();
   }
   if (dtype_ == DType::kComplex64) return RunComplex<float>(env, operands);

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "kernels/cpu/block_product.h"
 #include "kernels/cpu/onednn_ops.h"
+#include "kernels/cpu/strided_product.h"
 #include "kernels/ops/kernel.h"
 #include "kernels/ops/matmul.h"
 
@@ -44,7 +45,9 @@ class Gemm {
   int64_t cost_ = 0;
   BlockProduct block_{};
   BlockMultiplier multiply_ = nullptr;
+  // A large product of float32 has one of these.
   std::optional<DnnProduct> dnn_;
+  std::optional<StridedProduct> strided_;
 };
 
 }  // namespace partita

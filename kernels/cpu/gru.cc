@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/recurrent.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -47,6 +48,7 @@ absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext
   RETURN_IF_ERROR(products.WithState(context.env(), state, In(context, weights), addend));
   const float* offset = In(context, bias);
   for (int64_t row = 0; row < sums.size(); row += width) {
+    PollInterrupt(width);
     for (int64_t i = 0; i < width; ++i) sum[row + i] += addend[row + i] + offset[i];
   }
   return sums;
@@ -63,6 +65,7 @@ absl::Status Forward(const Gru& gru, KernelContext& context) {
 
   ASSIGN_OR_RETURN(const Tensor gates, Project(gru.gates, context, state, kGateWeights, kGateBias));
   for (int64_t row = 0; row < size; row += units) {
+    PollInterrupt(16 * units);
     gru.functions.sigmoid.Run(gates.data<float>() + 2 * row, reset + row, units);
     gru.functions.sigmoid.Run(gates.data<float>() + 2 * row + units, update + row, units);
   }
@@ -101,6 +104,7 @@ absl::Status Backward(const Gru& gru, KernelContext& context) {
   RETURN_IF_ERROR(gru.candidate.WithState(env, d_candidate, weights, d_reset_state));
   RETURN_IF_ERROR(gru.candidate.WithFeatures(env, d_candidate, weights, d_x_by_candidate));
   for (int64_t row = 0; row < size; row += units) {
+    PollInterrupt(16 * units);
     for (int64_t i = row; i < row + units; ++i) {
       d_gates[row + i] = d_reset_state[i] * state[i] * SigmoidSlope(reset[i]);
       d_gates[row + units + i] = d_output[i] * (state[i] - candidate[i]) * SigmoidSlope(update[i]);

@@ -2,6 +2,7 @@
 #include "kernels/ops/fingerprint.h"
 #include "kernels/ops/murmur_hash.h"
 #include "kernels/ops/siphash.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -14,7 +15,10 @@ using StringHash = std::function<uint64_t(std::string_view)>;
 void HashEach(const KernelContext& context, const StringHash& hash, uint64_t* hashes) {
   const std::span<const std::string> texts = context.input(0).values<std::string>();
   context.ParallelFor(std::ssize(texts), kHashCost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) hashes[i] = hash(texts[i]);
+    for (int64_t i = begin; i < end; ++i) {
+      PollInterrupt(std::ssize(texts[i]));
+      hashes[i] = hash(texts[i]);
+    }
   });
 }
 
@@ -23,7 +27,10 @@ Kernel BucketKernel(const OpContext& op, StringHash hash) {
   return [hash = std::move(hash), buckets](KernelContext& context) {
     const std::span<uint64_t> hashes = context.output(0).mutable_values<uint64_t>();
     HashEach(context, hash, hashes.data());
-    for (uint64_t& value : hashes) value %= buckets;
+    for (uint64_t& value : hashes) {
+      PollInterrupt();
+      value %= buckets;
+    }
     return absl::OkStatus();
   };
 }

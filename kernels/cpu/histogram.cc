@@ -3,8 +3,10 @@
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -29,6 +31,7 @@ absl::Status Bincount(const Counting& counting, KernelContext& context) {
   T* bins = context.output(0).mutable_data<T>();
   for (int64_t first = 0; first < input.size(); first += length, bins += size) {
     for (int64_t i = first; i < first + length; ++i) {
+      PollInterrupt();
       const int64_t bin = input.data<int64_t>()[i];
       if (bin < 0) return InvalidArgument("element ", i, " is ", bin, ", but must not be negative");
       if (bin >= size) continue;
@@ -54,11 +57,12 @@ absl::Status Histogram(KernelContext& context) {
   const double high = range.data<double>()[1];
   if (!(low < high)) return InvalidArgument("the range must rise, but is from ", low, " to ", high);
   ASSIGN_OR_RETURN(Tensor counts,
-                   Tensor::Zeros(context.allocator(), DType::kInt64, context.output(0).shape()));
+                   ZerosInPieces(context.allocator(), DType::kInt64, context.output(0).shape()));
   const auto bins = static_cast<double>(counts.size());
   // The range's own width may overflow.
   const double width = high / bins - low / bins;
   for (const double value : values.values<double>()) {
+    PollInterrupt();
     if (std::isnan(value) && bins > 1) return InvalidArgument("the values hold NaN");
     // An infinite range gives NaN, which fmin turns into the last bin.
     const double bin = std::fmin((std::clamp(value, low, high) - low) / width, bins - 1);

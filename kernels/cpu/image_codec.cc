@@ -10,6 +10,7 @@
 #include "formats/png.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -73,7 +74,10 @@ absl::StatusOr<Tensor> DecodeAs(ImageFormat format, const Decoding& decoding,
 
 template <typename T>
 void Multiply(Tensor& image, T factor) {
-  for (T& sample : image.mutable_values<T>()) sample *= factor;
+  T* samples = image.mutable_data<T>();
+  InPieces(image.size(), 1, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) samples[i] *= factor;
+  });
 }
 
 // Scales the samples to the range of the output's dtype. As in TensorFlow, a PNG's reach the top

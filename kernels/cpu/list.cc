@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -43,6 +45,7 @@ absl::StatusOr<std::vector<Tensor>> SplitRows(const KernelContext& context, cons
   Dims dims = rows.shape().dims();
   int64_t start = 0;
   for (const int64_t length : lengths) {
+    PollInterrupt();
     if (length < 0 || length > rows.dim(0) - start) return mismatch();
     dims[0] = length;
     parts.push_back(rows.View(start * rows.shape().Product(1, rows.rank()), Shape(dims)));
@@ -89,6 +92,7 @@ absl::Status Resize(const KernelContext& context, TensorList& list, int64_t size
 }
 
 absl::Status Store(TensorList& list, int64_t index, Tensor item) {
+  PollInterrupt();
   if (index < 0 || index >= list.items.size()) {
     return InvalidArgument("index ", index, " is not within a list of ", list.items.size(),
                            " items");
@@ -191,7 +195,7 @@ absl::Status PopBack(KernelContext& context) {
   if (context.output(1).valid()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Shape shape, ItemShape(*list, context.input(1)));
   ASSIGN_OR_RETURN(context.output(1),
-                   Tensor::Zeros(context.allocator(), list->element_dtype, shape));
+                   ZerosInPieces(context.allocator(), list->element_dtype, shape));
   return absl::OkStatus();
 }
 
@@ -209,6 +213,7 @@ absl::Status ResizeList(KernelContext& context) {
 
 absl::Status ConcatLists(const DType& dtype, KernelContext& context) {
   for (int64_t i = 0; i < context.input(0).size(); ++i) {
+    PollInterrupt();
     ASSIGN_OR_RETURN(const TensorList* first, AsList(context.input(0).data<Variant>()[i], dtype));
     ASSIGN_OR_RETURN(const TensorList* second, AsList(context.input(1).data<Variant>()[i], dtype));
     if (first->element_shape != second->element_shape) {
@@ -219,7 +224,10 @@ absl::Status ConcatLists(const DType& dtype, KernelContext& context) {
         context.RequireMemory(first->items.size() + second->items.size(), kBytesPerItem));
     auto both = std::make_shared<TensorList>(*first);
     both->AccountForItemsOf(*second);
-    for (int64_t k = 0; k < second->items.size(); ++k) both->items.Append(second->items[k]);
+    for (int64_t k = 0; k < second->items.size(); ++k) {
+      PollInterrupt();
+      both->items.Append(second->items[k]);
+    }
     context.output(0).mutable_data<Variant>()[i] = std::move(both);
   }
   return absl::OkStatus();

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/list.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -13,16 +15,18 @@ absl::StatusOr<const TensorList*> InputList(const KernelContext& context, DType 
 }
 
 absl::StatusOr<const Tensor*> ItemAt(const TensorList& list, int64_t index) {
+  PollInterrupt();
   if (index >= 0 && index < list.items.size()) return &list.items[index];
   return InvalidArgument("index ", index, " is not within a list of ", list.items.size(), " items");
 }
 
 // Writes the item, or `count` zeros if it is unset, and returns where it ends.
 std::byte* WriteItem(const Tensor& item, DType dtype, int64_t count, std::byte* out) {
+  PollInterrupt();
   if (item.valid()) {
-    CopyElements(dtype, item.data(), out, count);
+    CopyInPieces(dtype, item.data(), out, count);
   } else if (IsPlain(dtype)) {
-    std::fill_n(out, count * DTypeSize(dtype), std::byte{0});
+    ZeroInPieces(out, count * DTypeSize(dtype));
   }
   return out + count * DTypeSize(dtype);
 }
@@ -53,7 +57,7 @@ absl::Status GetItem(KernelContext& context) {
   if (item->valid()) return context.SetOutput(0, *item);
   ASSIGN_OR_RETURN(const Shape shape, ItemShape(*list, context.input(2)));
   ASSIGN_OR_RETURN(context.output(0),
-                   Tensor::Zeros(context.allocator(), list->element_dtype, shape));
+                   ZerosInPieces(context.allocator(), list->element_dtype, shape));
   return absl::OkStatus();
 }
 
@@ -70,7 +74,10 @@ absl::Status Stack(const int64_t& expected_size, KernelContext& context) {
     return InvalidArgument("the list has ", list->items.size(), " items, not ", expected_size);
   }
   std::vector<const Tensor*> items(list->items.size());
-  for (int64_t i = 0; i < list->items.size(); ++i) items[i] = &list->items[i];
+  for (int64_t i = 0; i < list->items.size(); ++i) {
+    PollInterrupt();
+    items[i] = &list->items[i];
+  }
   return StackFromList(context, *list, context.input(1), items);
 }
 
@@ -104,6 +111,7 @@ absl::StatusOr<Concatenation> MeasureConcat(const ItemTree& items,
   bool lengths_agree = true;
   int64_t seen_length = -1;
   for (int64_t i = 0; i < items.size(); ++i) {
+    PollInterrupt();
     const Tensor& item = items[i];
     if (!item.valid()) continue;
     if (item.rank() == 0) return InvalidArgument("scalars cannot be concatenated");
@@ -118,6 +126,7 @@ absl::StatusOr<Concatenation> MeasureConcat(const ItemTree& items,
 
   Concatenation result{.row_shape = *row_shape.AsShape()};
   for (int64_t i = 0; i < items.size(); ++i) {
+    PollInterrupt();
     int64_t length = items[i].valid() ? items[i].dim(0) : common_length;
     if (length < 0 && i < std::ssize(leading_dims)) length = leading_dims[i];
     if (length < 0) return InvalidArgument("item ", i, " is unset, and its length is not known");
@@ -155,6 +164,7 @@ absl::StatusOr<Kernel> MakeConcatV1(const OpContext& op) {
 absl::Status StackItems(KernelContext& context, PartialShape element_shape,
                         std::span<const Tensor* const> items) {
   for (const Tensor* item : items) {
+    PollInterrupt();
     if (!item->valid()) continue;
     if (!element_shape.Accepts(item->shape())) {
       return InvalidArgument("items of shapes ", element_shape, " and ", item->shape(),

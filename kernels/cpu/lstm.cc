@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/recurrent.h"
 #include "kernels/cpu/via_float.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -110,6 +112,7 @@ absl::Status Forward(const Lstm& lstm, KernelContext& context) {
   const float* memory = lstm.In(context, kFirstMemory);
   const float* state = lstm.In(context, kFirstState);
   for (int64_t step = 0; step < cell.steps; ++step) {
+    PollInterrupt(12 * cell.batch * width);
     const int64_t first = step * cell.state_size();
     RETURN_IF_ERROR(
         lstm.products.WithState(context.env(), state, weights, from_state.mutable_data<float>()));
@@ -154,6 +157,7 @@ void StepBack(const Lstm& lstm, const KernelContext& context, int64_t step,
   const float* memory = saved(kMemory);
   const float* old_memory = step == 0 ? lstm.In(context, kFirstMemory) : memory - size;
   for (int64_t row = 0; row < size; row += units) {
+    PollInterrupt(16 * units);
     float* d_input = d.gates + kGates * row + lstm.columns.input;
     float* d_candidate = d.gates + kGates * row + lstm.columns.candidate;
     float* d_forget = d.gates + kGates * row + lstm.columns.forget;
@@ -210,6 +214,7 @@ struct SequenceGradient {
 };
 
 void Add(const float* addends, int64_t count, float* sums) {
+  PollInterrupt(count);
   for (int64_t i = 0; i < count; ++i) sums[i] += addends[i];
 }
 
@@ -220,7 +225,7 @@ absl::Status WriteWeightGradients(const SequenceGradient& gradient, const float*
   const int64_t width = kGates * lstm.cell.units;
   ASSIGN_OR_RETURN(Tensor old_states, context.Allocate(DType::kFloat32, {lstm.cell.steps, size}));
   float* later = std::copy_n(lstm.In(context, kFirstState), size, old_states.mutable_data<float>());
-  std::copy_n(lstm.Saved(context, kState), old_states.size() - size, later);
+  CopyInPieces(DType::kFloat32, lstm.Saved(context, kState), later, old_states.size() - size);
   auto* d_weights = context.output(kWeights).mutable_data<float>();
   RETURN_IF_ERROR(
       gradient.of_feature_weights.Run(context.env(), {lstm.In(context, kX), d_gates, d_weights}));

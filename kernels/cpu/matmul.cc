@@ -8,6 +8,7 @@
 #include "kernels/cpu/gemm.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -70,6 +71,7 @@ absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
 template <typename T>
 absl::Status Cross(KernelContext& context) {
   for (int64_t first = 0; first < context.output(0).size(); first += 3) {
+    PollInterrupt();
     const T* a = context.input(0).data<T>() + first;
     const T* b = context.input(1).data<T>() + first;
     T* product = context.output(0).mutable_data<T>() + first;

@@ -14,8 +14,7 @@ using Tag = dnnl::memory::format_tag;
 
 constexpr auto kFloat = dnnl::memory::data_type::f32;
 
-// oneDNN's generated code keeps byte offsets in 32 bits, and grows with the window.
-constexpr int64_t kMostElements = int64_t{1} << 28;
+// oneDNN's generated code grows with the window.
 constexpr int64_t kLongestWindow = 256;
 
 Layout MatrixLayout(int64_t rows, int64_t columns, bool transposed) {
@@ -28,11 +27,7 @@ bool IsOrdinary(const WindowAxis& axis) {
 }
 
 bool IsOrdinary(const ConvGeometry& conv) {
-  const int64_t largest =
-      std::max({conv.input_shape.num_elements(), conv.filter_shape.num_elements(),
-                conv.output_shape.num_elements()});
-  return largest <= kMostElements &&
-         std::ranges::all_of(conv.window.axes, [](const auto& axis) { return IsOrdinary(axis); });
+  return std::ranges::all_of(conv.window.axes, [](const auto& axis) { return IsOrdinary(axis); });
 }
 
 // `leading`, followed by one field of each spatial axis.
@@ -97,9 +92,11 @@ dnnl::primitive_desc DescribeReorder(const Layout& from, const Layout& to,
 }  // namespace
 
 std::optional<DnnProduct> DnnProduct::Create(const ProductShape& shape) {
-  const int64_t largest =
-      std::max({shape.rows * shape.depth, shape.depth * shape.columns, shape.rows * shape.columns});
-  if (largest > kMostElements) return std::nullopt;
+  const int64_t results = shape.rows * shape.columns;
+  if (!DnnPrimitive::IsShort(static_cast<double>(results) * static_cast<double>(shape.depth),
+                             results + (shape.rows + shape.columns) * shape.depth)) {
+    return std::nullopt;
+  }
   const auto primitive = DnnPrimitive::Create([&](const auto& engine, const auto& attributes) {
     return dnnl::matmul::primitive_desc(engine,
                                         MatrixLayout(shape.rows, shape.depth, shape.transpose_a),

@@ -23,7 +23,7 @@ class DnnProduct {
   DnnPrimitive primitive_;
 };
 
-// Images are channels-last, whatever the geometry says.
+// Images are channels-last, whatever the geometry says. The convolution must be short.
 class DnnConv {
  public:
   enum class FilterLayout : uint8_t {

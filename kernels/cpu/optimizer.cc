@@ -10,6 +10,7 @@
 #include "kernels/cpu/optimizer_rules.h"
 #include "kernels/cpu/variable.h"
 #include "kernels/ops/op_registry.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -193,6 +194,7 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
     update.RunOnAll(context, {}, values);
   } else {
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      PollInterrupt(4 * count * row_size);
       update.Run(values, distinct.places[i] * row_size, i * row_size, row_size);
     }
   }

@@ -6,6 +6,7 @@
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -84,6 +85,7 @@ absl::StatusOr<Kernel> MakePad(const OpContext& op) {
 // Adds the part of a border that lies at and below `axis` to what it reflects.
 template <typename T>
 void FoldBorder(const Border& border, size_t axis, const T* from, T* to) {
+  PollInterrupt(border.place.dims[axis]);
   const int64_t size = border.place.dims[axis];
   const int64_t from_stride = border.place.strides[axis];
   const int64_t to_stride = border.reflection.strides[axis];

@@ -5,8 +5,10 @@
 #include <limits>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -128,8 +130,9 @@ absl::Status DilateBackward(const DilationGradient& dilation, KernelContext& con
   ForEachPatch(dilation.window, context, 8 * context.input(1).size(), locate);
 
   const std::span<T> sums = context.output(0).mutable_values<T>();
-  std::ranges::fill(sums, T{0});
+  ZeroInPieces(sums.data(), sums.size_bytes());
   for (int64_t i = 0; i < gradient.size(); ++i) {
+    PollInterrupt();
     if (target[i] != kNowhere) sums[target[i]] += gradient.data<T>()[i];
   }
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/cpu/convert.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/ops/broadcast.h"
 #include "kernels/ops/strided_view.h"
 
@@ -52,8 +53,10 @@ MatrixTask TaskAt(const Batch& batch, int64_t position, std::span<const Tensor> 
   return task;
 }
 
-absl::Status RunTask(const Batch& batch, const MatrixTask& task, const Cancellation* cancellation) {
-  if (cancellation != nullptr) RETURN_IF_ERROR(cancellation->Check());
+absl::Status RunTask(const Batch& batch, const MatrixTask& task) {
+  // A step that passes over a whole matrix makes several views.
+  constexpr int64_t kViewsPerPass = 8;
+  MatrixTask::step_cost = batch.inputs[0].size() / kViewsPerPass;
   try {
     return batch.function(task);
   } catch (const std::bad_alloc&) {
@@ -82,7 +85,7 @@ absl::Status RunTasks(const Batch& batch, const KernelContext& context,
   context.ParallelFor(count, SaturatingAdd(work, kTaskCost), [&](int64_t begin, int64_t end) {
     absl::Status status;
     for (int64_t i = begin; i < end && status.ok(); ++i)
-      status = RunTask(batch, TaskAt(batch, i, inputs, outputs), context.env().cancellation);
+      status = RunTask(batch, TaskAt(batch, i, inputs, outputs));
     const std::lock_guard lock(mutex);
     failure.Update(status);
   });
@@ -98,7 +101,7 @@ absl::Status RunBatch(const Batch& batch, KernelContext& context) {
   for (int i = 0; i < context.num_outputs(); ++i) {
     const Shape shape = context.output(i).shape();
     context.output(i).Reset();
-    ASSIGN_OR_RETURN(outputs[i], Tensor::Zeros(context.allocator(), batch.outputs[i].dtype, shape));
+    ASSIGN_OR_RETURN(outputs[i], ZerosInPieces(context.allocator(), batch.outputs[i].dtype, shape));
   }
   RETURN_IF_ERROR(RunTasks(batch, context, inputs, outputs));
   for (int i = 0; i < context.num_outputs(); ++i) {

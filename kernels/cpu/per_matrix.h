@@ -10,6 +10,7 @@
 #include <span>
 
 #include "kernels/ops/kernel.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -74,6 +75,7 @@ class MatrixTask {
     const auto from = Input<typename Matrix::Scalar>(i);
     Matrix matrix(adjoint ? from.columns : from.rows, adjoint ? from.rows : from.columns);
     for (int64_t row = 0; row < from.rows && from.columns > 0; ++row) {
+      PollInterrupt(16 * from.columns);
       for (int64_t column = 0; column < from.columns; ++column) {
         if (adjoint) {
           matrix(column, row) = Conjugate(from(row, column));
@@ -90,6 +92,7 @@ class MatrixTask {
   void Store(int i, const Matrix& matrix) const {
     const MatrixView<T> to = Output<T>(i);
     for (int64_t row = 0; row < to.rows && to.columns > 0; ++row) {
+      PollInterrupt(16 * to.columns);
       for (int64_t column = 0; column < to.columns; ++column) to(row, column) = matrix(row, column);
     }
   }
@@ -99,12 +102,15 @@ class MatrixTask {
     std::ranges::fill(Output<T>(i).Elements(), T(std::numeric_limits<float>::quiet_NaN()));
   }
 
+  // What one step on the rows or blocks of this thread's matrices may cost. See eigen_core.h.
+  static constinit inline thread_local int64_t step_cost = 0;
+
   MatrixOptions options;
   Operand<const void> inputs[kMaxOperands];
   Operand<void> outputs[kMaxOperands];
 };
 
-// It may throw std::bad_alloc, and may use several times its operands' memory.
+// It may throw std::bad_alloc, may use several times its operands' memory, and must poll.
 // Its inputs may be empty, but then not all of its outputs are.
 using MatrixFunction = absl::Status (*)(const MatrixTask& task);
 

@@ -2,21 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "kernels/cpu/channel_order.h"
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/pool_windows.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
 
-void FillWithZeros(Tensor& tensor) { std::memset(tensor.mutable_data(), 0, tensor.byte_size()); }
+void FillWithZeros(Tensor& tensor) { ZeroInPieces(tensor.mutable_data(), tensor.byte_size()); }
 
 template <Fold kFold>
 absl::Status PoolFloats(const PoolGeometry& pool, KernelContext& context) {
@@ -131,6 +132,7 @@ void AddAtPositions(const PoolGeometry& pool, const KernelContext& context, cons
   context.ParallelFor(pool.window.batch, 8 * image_size, [&](int64_t begin, int64_t end) {
     Visit<RealTypes>(sums.dtype(), [&]<typename T>() {
       for (int64_t i = begin * image_size; i < end * image_size; ++i) {
+        PollInterrupt();
         sums.mutable_data<T>()[at[i]] += values.data<T>()[i];
       }
     });
@@ -190,6 +192,7 @@ absl::Status MaxPoolWithArgmax(const ArgmaxPool& argmax, KernelContext& context)
   if (!argmax.counts_batch) {
     const int64_t count = argmax.output_image_size();
     for (int64_t image = 1; image < argmax.pool.window.batch; ++image) {
+      PollInterrupt(count);
       const int64_t start = image * argmax.input_image_size();
       for (int64_t& at : positions.mutable_values<int64_t>().subspan(image * count, count)) {
         at -= start;
@@ -209,6 +212,7 @@ absl::StatusOr<Tensor> ReadArgmax(const ArgmaxPool& argmax, const KernelContext&
   for (int64_t image = 0; image < argmax.pool.window.batch; ++image) {
     const int64_t least = argmax.counts_batch ? image * size : 0;
     for (int64_t i = image * count; i < (image + 1) * count; ++i) {
+      PollInterrupt();
       const int64_t index = indices.data<int64_t>()[i];
       if (index < least || index >= least + size) {
         return InvalidArgument("argmax holds ", index, " for image ", image, ", which is not in [",

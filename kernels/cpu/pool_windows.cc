@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/tensor/interrupt.h"
+
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
 #include "kernels/cpu/simd_targets.h"
@@ -129,6 +131,7 @@ void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
       const IndexRange columns = pool.Covered(2, x);
       box.columns = columns.size();
       box.first = start + columns.begin * box.column_step;
+      PollInterrupt(4 * box.size() * pool.channels);
       visit(box);
       box.output += pool.channels;
     }

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/ragged_tensor.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
@@ -10,6 +11,7 @@
 #include "kernels/cpu/via_float.h"
 #include "kernels/ops/list.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -37,7 +39,7 @@ absl::StatusOr<RaggedTensor> ReadPartitions(std::span<const std::string> kinds,
     const Tensor& partition = *partitions[i];
     Dims& splits = ragged.splits.emplace_back();
     if (kinds[i] == "VALUE_ROWIDS") {
-      ASSIGN_OR_RETURN(splits, SplitsOfRows(context, Integers(partition), count));
+      ASSIGN_OR_RETURN(splits, SplitsOfRows(context, IntegersInPieces(partition), count));
     } else {
       ASSIGN_OR_RETURN(splits, ReadRowSplits(partition));
     }
@@ -71,10 +73,11 @@ absl::StatusOr<Dims> DenseDims(const RaggedTensor& ragged, const Tensor& wanted_
 // axis of `dense`.
 void CopyToDense(const RaggedTensor& ragged, const RowLayout& layout, int level, int64_t begin,
                  int64_t end, int64_t slot, Tensor& dense) {
+  PollInterrupt();
   const int64_t count = std::min(end - begin, dense.dim(level));
   const int64_t first = slot * dense.dim(level);
   if (level == ragged.ragged_rank()) {
-    CopyElements(layout.dtype, layout.Of(ragged.values, begin), layout.Of(dense, first),
+    CopyInPieces(layout.dtype, layout.Of(ragged.values, begin), layout.Of(dense, first),
                  count * layout.size());
     return;
   }
@@ -117,6 +120,7 @@ absl::Status ToSparse(KernelContext& context) {
   // At each level, the row that holds the current value.
   Dims rows(ragged_rank, 0);
   for (int64_t entry = 0; entry < count; ++entry) {
+    PollInterrupt();
     int64_t* index = context.output(0).mutable_data<int64_t>() + entry * dims.size();
     Unflatten(entry % layout.size(), layout.shape.dims(), index + ragged_rank + 1);
     int64_t item = entry / layout.size();
@@ -135,7 +139,7 @@ absl::Status Gather(KernelContext& context) {
   const int ragged_rank = context.num_inputs() - 2;
   ASSIGN_OR_RETURN(const RaggedTensor source, ReadLeadingInputs(context, ragged_rank));
   const Tensor& indices = context.input(ragged_rank + 1);
-  const Dims rows = Integers(indices);
+  const Dims rows = IntegersInPieces(indices);
   RETURN_IF_ERROR(CheckIndices("index", rows, source.num_rows()));
   RaggedJoiner joiner(context, ragged_rank, source.values.dtype(), source.values.shape().From(1));
   for (const int64_t row : rows) RETURN_IF_ERROR(joiner.Append(source, row, row + 1));
@@ -174,6 +178,7 @@ absl::Status Range(KernelContext& context) {
   SetIntegerAt(splits, 0, 0);
   int64_t total = 0;
   for (int64_t row = 0; row < num_rows; ++row) {
+    PollInterrupt();
     if (at(2, row) == 0) return InvalidArgument("the delta of row ", row, " is zero");
     total = SaturatingAdd(total, RangeLength(at(0, row), at(1, row), at(2, row)));
     if (total > Shape::kMaxElements || !SetIntegerAt(splits, row + 1, total))
@@ -182,11 +187,14 @@ absl::Status Range(KernelContext& context) {
   RETURN_IF_ERROR(context.AllocateOutput(1, {total}));
   T* values = context.output(1).mutable_data<T>();
   for (int64_t row = 0, begin = 0; row < num_rows; ++row) {
+    PollInterrupt();
     const int64_t end = IntegerAt(splits, row + 1);
     const T delta = at(2, row);
     // Floats accumulate their rounding, as TensorFlow's do.
-    for (int64_t i = begin; i < end; ++i)
+    for (int64_t i = begin; i < end; ++i) {
+      PollInterrupt();
       values[i] = i == begin ? at(0, row) : values[i - 1] + delta;
+    }
     begin = end;
   }
   return absl::OkStatus();

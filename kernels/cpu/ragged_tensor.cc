@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -27,6 +29,7 @@ RaggedJoiner::RaggedJoiner(const KernelContext& context, int ragged_rank, DType 
       splits_(ragged_rank, Dims{0}) {}
 
 absl::Status RaggedJoiner::Append(const RaggedTensor& source, int64_t begin, int64_t end) {
+  PollInterrupt();
   const RowLayout layout(source.values, 1);
   if (layout.shape != row_shape_) {
     return InvalidArgument("flat values with rows of shapes ", row_shape_, " and ", layout.shape,
@@ -40,7 +43,10 @@ absl::Status RaggedJoiner::Append(const RaggedTensor& source, int64_t begin, int
     // A growing vector needs room to spare.
     RETURN_IF_ERROR(context_.RequireMemory(num_splits_, 3 * sizeof(int64_t)));
     const int64_t shift = to.back() - from[begin];
-    for (int64_t item = begin; item < end; ++item) to.push_back(from[item + 1] + shift);
+    for (int64_t item = begin; item < end; ++item) {
+      PollInterrupt();
+      to.push_back(from[item + 1] + shift);
+    }
     begin = from[begin];
     end = from[end];
   }
@@ -57,9 +63,10 @@ absl::StatusOr<RaggedTensor> RaggedJoiner::Finish() && {
   int64_t heap_bytes = 0;
   int64_t next = 0;
   for (const Run& run : runs_) {
+    PollInterrupt();
     heap_bytes += HeapBytes(dtype_, run.first, run.rows * layout.size());
     RETURN_IF_ERROR(context_.RequireMemory(heap_bytes, 1));
-    CopyElements(dtype_, run.first, layout.Of(values, next), run.rows * layout.size());
+    CopyInPieces(dtype_, run.first, layout.Of(values, next), run.rows * layout.size());
     next += run.rows;
   }
   return RaggedTensor{.splits = std::move(splits_), .values = std::move(values)};

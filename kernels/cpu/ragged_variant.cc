@@ -1,11 +1,13 @@
 // Ragged tensors in variant elements, which is how loops and tensor lists carry them.
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/ragged_tensor.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/ops/ragged.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -21,6 +23,7 @@ absl::StatusOr<Variant> Encode(const KernelContext& context, const RaggedTensor&
 }
 
 absl::StatusOr<const RaggedValue*> AsRagged(const Variant& element, DType dtype) {
+  PollInterrupt();
   const auto* value = dynamic_cast<const RaggedValue*>(element.get());
   if (value == nullptr || value->items.size() != 1)
     return InvalidArgument("a variant element does not hold a ragged tensor");
@@ -55,6 +58,7 @@ absl::Status ToVariant(const bool& is_batched, KernelContext& context) {
   RETURN_IF_ERROR(context.RequireMemory(std::ssize(elements),
                                         sizeof(RaggedValue) + (ragged_rank + 1) * sizeof(Tensor)));
   for (int64_t row = 0; row < std::ssize(elements); ++row) {
+    PollInterrupt();
     ASSIGN_OR_RETURN(const RaggedTensor part, is_batched ? RowOf(context, ragged, row) : ragged);
     ASSIGN_OR_RETURN(elements[row], Encode(context, part, splits_dtype));
   }
@@ -148,7 +152,7 @@ absl::Status ToVariantGradient(KernelContext& context) {
     if (next > gradient.size()) break;
     heap_bytes += HeapBytes(part.dtype(), part.data(), part.size());
     RETURN_IF_ERROR(context.RequireMemory(heap_bytes, 1));
-    CopyElements(part.dtype(), part.data(), gradient.mutable_data() + first * width, part.size());
+    CopyInPieces(part.dtype(), part.data(), gradient.mutable_data() + first * width, part.size());
   }
   if (next == gradient.size()) return absl::OkStatus();
   return InvalidArgument("the gradients do not make up values of shape ", gradient.shape());

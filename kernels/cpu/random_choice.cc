@@ -8,6 +8,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/random_source.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -16,10 +17,12 @@ namespace {
 void AccumulateWeights(std::span<double> row) {
   double largest = std::numeric_limits<double>::lowest();
   for (const double logit : row) {
+    PollInterrupt();
     if (std::isfinite(logit)) largest = std::max(largest, logit);
   }
   double total = 0;
   for (double& value : row) {
+    PollInterrupt();
     if (std::isfinite(value)) total += std::exp(value - largest);
     value = total;
   }
@@ -47,6 +50,7 @@ absl::Status Multinomial(const RandomSource& source, KernelContext& context) {
       widen(layout.Of(logits, row), sums.data(), classes);
       AccumulateWeights(sums);
       for (int64_t i = 0; i < samples; ++i) {
+        PollInterrupt();
         const auto chosen = std::ranges::upper_bound(sums, words.Uniform<double>() * sums.back());
         SetIntegerAt(output, row * samples + i, chosen - sums.begin());
       }
@@ -63,10 +67,14 @@ absl::Status Shuffle(const RandomSource& source, KernelContext& context) {
   ASSIGN_OR_RETURN(const Philox generator, source.ForWords(context, count - 1));
   ASSIGN_OR_RETURN(Tensor permutation, context.Allocate(DType::kInt64, {count}));
   const std::span<int64_t> order = permutation.mutable_values<int64_t>();
-  std::iota(order.begin(), order.end(), 0);
+  InPieces(count, sizeof(int64_t), [&](int64_t begin, int64_t end) {
+    std::iota(order.begin() + begin, order.begin() + end, begin);
+  });
   RandomWords words(generator);
-  for (int64_t i = 0; i + 1 < count; ++i)
+  for (int64_t i = 0; i + 1 < count; ++i) {
+    PollInterrupt();
     std::swap(order[i], order[i + words.Next() % (count - i)]);
+  }
   const RowLayout layout(input, 1);
   context.ParallelFor(count, 4 + CopyCost(layout.bytes), [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) layout.Copy(input, order[i], output, i);
@@ -119,6 +127,7 @@ uint64_t ShuffledIndex(uint64_t index, const std::array<uint64_t, 3>& key, uint6
   const auto block_bits = static_cast<int>(std::ceil(std::log2(static_cast<double>(max_index))));
   const Simon cipher(key, std::max((block_bits + 1) / 2, 8), rounds);
   do {
+    PollInterrupt(rounds);
     index = cipher.Encrypt(index);
   } while (index > max_index);
   return index;
@@ -131,7 +140,7 @@ absl::Status IndexShuffle(const int64_t& rounds, KernelContext& context) {
   const bool is_signed = kSignedTypes.contains(indices.dtype());
   ASSIGN_OR_RETURN(Tensor result, context.Allocate(DType::kUInt64, context.output(0).shape()));
   for (int64_t i = 0; i < result.size(); ++i) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt();
     const int64_t index = IntegerAt(indices, indices.rank() * i);
     const int64_t limit = IntegerAt(limits, limits.rank() * i);
     if ((is_signed && limit < 0) || static_cast<uint64_t>(index) > static_cast<uint64_t>(limit))

@@ -11,6 +11,7 @@
 #include "kernels/cpu/via_float.h"
 #include "kernels/ops/random.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -47,6 +48,7 @@ class TruncatedNormal {
   // Nothing if every attempt is rejected.
   std::optional<T> Draw() {
     for (int attempt = 0; used_ == count_; ++attempt) {
+      PollInterrupt();
       if (attempt == kMostAttempts) return std::nullopt;
       used_ = count_ = 0;
       (this->*propose_)();
@@ -120,6 +122,7 @@ template <typename T>
 absl::Status CheckParameters(const Parameters& parameters) {
   const auto& [means, deviations, lows, highs] = parameters;
   for (int64_t i = 0; i < means.size(); ++i) {
+    PollInterrupt();
     const T deviation = deviations.data<T>()[i];
     const T low = lows.data<T>()[i];
     const T high = highs.data<T>()[i];

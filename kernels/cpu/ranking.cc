@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -37,18 +40,21 @@ struct Selection {
   int64_t count = 1;
 };
 
+constexpr int64_t kLongestUnpolledSort = 1 << 17;
+
 // A rank and a position, so that equal elements keep their order.
 using Candidate = std::pair<uint64_t, int64_t>;
 
-void SortSelected(const Selection& selection, std::vector<Candidate>& candidates) {
+template <typename Less>
+void SortSelected(const Selection& selection, std::vector<Candidate>& candidates, Less less) {
   const auto end = candidates.begin() + selection.first + selection.count;
   // A heap of a few turns most candidates away with one comparison.
   constexpr int64_t kFewInEach = 64;
   if (end - candidates.begin() <= std::ssize(candidates) / kFewInEach) {
-    std::partial_sort(candidates.begin(), end, candidates.end());
+    std::partial_sort(candidates.begin(), end, candidates.end(), less);
   } else {
-    std::nth_element(candidates.begin(), end - 1, candidates.end());
-    std::sort(candidates.begin() + selection.first, end);
+    std::nth_element(candidates.begin(), end - 1, candidates.end(), less);
+    std::sort(candidates.begin() + selection.first, end, less);
   }
 }
 
@@ -61,16 +67,24 @@ absl::Status Select(const Selection& selection, KernelContext& context) {
   RETURN_IF_ERROR(
       context.RequireMemory(length * context.runner().num_threads(), sizeof(Candidate)));
   context.ParallelFor(input.size() / length, 16 * length, [&](int64_t begin, int64_t end) {
-    std::vector<Candidate> candidates(length);
+    std::vector<Candidate> candidates = VectorInPieces<Candidate>(length);
     for (int64_t line = begin; line < end; ++line) {
       const int64_t source = line / stride * length * stride + line % stride;
       const int64_t target = line / stride * selection.count * stride + line % stride;
       Visit<RealTypes::With<Half, BFloat16>>(input.dtype(), [&]<typename T>() {
-        for (int64_t i = 0; i < length; ++i)
-          candidates[i] = {RankOf(input.data<T>()[source + i * stride]) ^ flip, i};
+        InPieces(length, 16, [&](int64_t first, int64_t limit) {
+          for (int64_t i = first; i < limit; ++i)
+            candidates[i] = {RankOf(input.data<T>()[source + i * stride]) ^ flip, i};
+        });
       });
-      SortSelected(selection, candidates);
+      // A poll would slow the comparisons of a short sort for nothing.
+      if (length <= kLongestUnpolledSort) {
+        SortSelected(selection, candidates, std::less());
+      } else {
+        SortSelected(selection, candidates, Polling(std::less()));
+      }
       for (int64_t i = 0; i < selection.count; ++i) {
+        PollInterrupt();
         const int64_t position = candidates[selection.first + i].second;
         std::copy_n(input.data() + (source + position * stride) * width, width,
                     context.output(0).mutable_data() + (target + i * stride) * width);
@@ -86,6 +100,7 @@ absl::Status Select(const Selection& selection, KernelContext& context) {
 absl::Status InTopK(const int64_t& k, KernelContext& context) {
   const int64_t classes = context.input(0).dim(1);
   for (int64_t row = 0; row < context.input(0).dim(0); ++row) {
+    PollInterrupt(4 * classes);
     const std::span<const float> scores =
         context.input(0).values<float>().subspan(row * classes, classes);
     const int64_t target = IntegerAt(context.input(1), row);
@@ -112,6 +127,7 @@ void FitDescending(std::span<const double> values, double* fit, int32_t* segment
   };
   std::vector<Pool> pools;
   for (const double value : values) {
+    PollInterrupt();
     Pool pool{.sum = value, .count = 1};
     for (; !pools.empty() && pool.Mean() > pools.back().Mean(); pools.pop_back()) {
       pool.sum += pools.back().sum;
@@ -120,6 +136,7 @@ void FitDescending(std::span<const double> values, double* fit, int32_t* segment
     pools.push_back(pool);
   }
   for (size_t i = 0; i < pools.size(); ++i) {
+    PollInterrupt(pools[i].count);
     fit = std::fill_n(fit, pools[i].count, pools[i].Mean());
     segments = std::fill_n(segments, pools[i].count, static_cast<int32_t>(i));
   }

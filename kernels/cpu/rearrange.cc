@@ -5,6 +5,7 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -74,6 +75,7 @@ absl::Status ReverseSequence(const SequenceAxes& axes, KernelContext& context) {
   const Tensor& input = context.input(0);
   const int64_t longest = input.dim(axes.sequence);
   for (int64_t item = 0; item < input.dim(axes.batch); ++item) {
+    PollInterrupt();
     const int64_t length = IntegerAt(context.input(1), item);
     if (length < 0 || length > longest)
       return InvalidArgument("seq_lengths[", item, "] is ", length, ", but must be from 0 to ",

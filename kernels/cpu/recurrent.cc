@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/in_pieces.h"
+
 namespace partita {
 
 absl::StatusOr<GateFunctions> GateFunctions::Find() {
@@ -29,7 +31,7 @@ absl::StatusOr<GateProducts> GateProducts::Create(const RecurrentGeometry& cell,
 
 absl::Status ZeroAllOutputs(KernelContext& context) {
   for (int i = 0; i < context.num_outputs(); ++i) {
-    std::ranges::fill(context.output(i).mutable_values<float>(), 0);
+    ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
   }
   return absl::OkStatus();
 }

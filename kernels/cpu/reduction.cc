@@ -12,6 +12,7 @@
 #include "kernels/cpu/reduce_loops.h"
 #include "kernels/ops/elementwise.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -146,7 +147,11 @@ absl::Status ReduceInto(const Reduction& reduction, const Tensor& input, Tensor&
     loops = &reduction.later_loops;
   }
   RunPass(reduction.passes.back(), *loops, *source, output, context);
-  if (reduction.finish != nullptr) reduction.finish(output, reduction.count);
+  if (reduction.finish == nullptr) return absl::OkStatus();
+  InPieces(output.size(), 8, [&](int64_t begin, int64_t end) {
+    Tensor sums = output.View(begin, {end - begin});
+    reduction.finish(sums, reduction.count);
+  });
   return absl::OkStatus();
 }
 
@@ -160,7 +165,10 @@ absl::Status ReduceWidened(const Reduction& reduction, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor wide, context.Allocate(reduction.dtype, output.shape()));
   RETURN_IF_ERROR(ReduceInto(reduction, input, wide, context));
   ASSIGN_OR_RETURN(const ConvertLoop narrow, FindConvertLoop(wide.dtype(), output.dtype()));
-  narrow(wide.data(), output.mutable_data(), output.size());
+  context.ParallelFor(output.size(), 1, [&](int64_t begin, int64_t end) {
+    narrow(wide.data() + begin * DTypeSize(wide.dtype()),
+           output.mutable_data() + begin * DTypeSize(output.dtype()), end - begin);
+  });
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/clamped_cast.h"
 #include "kernels/cpu/convert.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -18,6 +19,7 @@ void SumRuns(std::span<const Tap> taps, const T* __restrict input, int64_t lengt
              T* __restrict output) {
   std::fill_n(output, length, 0);
   for (const Tap& tap : taps) {
+    PollInterrupt(length);
     const T* run = input + tap.source * length;
     const auto weight = static_cast<T>(tap.weight);
     for (int64_t i = 0; i < length; ++i) output[i] += weight * run[i];
@@ -94,6 +96,7 @@ absl::StatusOr<Taps> Taps::Create(const KernelContext& context, int64_t sources,
   taps.starts_.reserve(positions + 1);
   taps.taps_.reserve(positions * most_each);
   for (int64_t position = 0; position < positions; ++position) {
+    PollInterrupt(32 * most_each);
     generate(position, taps.taps_);
     taps.starts_.push_back(taps.size());
   }
@@ -105,12 +108,17 @@ Taps Taps::Transposed() const {
   result.sources_ = positions();
   result.taps_.resize(taps_.size());
   result.starts_.resize(sources_ + 1);
-  for (const Tap& tap : taps_) ++result.starts_[tap.source];
+  for (const Tap& tap : taps_) {
+    PollInterrupt();
+    ++result.starts_[tap.source];
+  }
   std::partial_sum(result.starts_.begin(), result.starts_.end(), result.starts_.begin());
   // Each entry now marks an end, and has moved to the start once its taps are placed.
   for (int64_t position = positions() - 1; position >= 0; --position) {
-    for (const Tap& tap : At(position))
+    for (const Tap& tap : At(position)) {
+      PollInterrupt();
       result.taps_[--result.starts_[tap.source]] = {position, tap.weight};
+    }
   }
   return result;
 }

@@ -8,6 +8,7 @@
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/resample.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -64,7 +65,10 @@ absl::Status ResizeNearest(const Alignment& alignment, KernelContext& context) {
   const int64_t row_bytes = columns.after() * pixel_bytes;
   RETURN_IF_ERROR(context.RequireMemory(columns.after(), sizeof(int64_t)));
   std::vector<int64_t> offsets(columns.after());
-  for (int64_t x = 0; x < columns.after(); ++x) offsets[x] = columns.Nearest(x) * pixel_bytes;
+  for (int64_t x = 0; x < columns.after(); ++x) {
+    PollInterrupt();
+    offsets[x] = columns.Nearest(x) * pixel_bytes;
+  }
   const int64_t cost = columns.after() * (2 + CopyCost(pixel_bytes));
   context.ParallelFor(input.dim(0) * rows.after(), cost, [&](int64_t begin, int64_t end) {
     int64_t last_source = -1;
@@ -146,7 +150,10 @@ absl::Status ResizeBilinear(const Alignment& alignment, KernelContext& context) 
   RETURN_IF_ERROR(context.RequireMemory(
       length, sizeof(Between) + 2 * sizeof(float) * context.runner().num_threads()));
   std::vector<Between> neighbors(columns.after());
-  for (int64_t x = 0; x < columns.after(); ++x) neighbors[x] = columns.Neighbors(x);
+  for (int64_t x = 0; x < columns.after(); ++x) {
+    PollInterrupt();
+    neighbors[x] = columns.Neighbors(x);
+  }
   context.ParallelFor(images.dim(0) * rows.after(), 4 * length, [&](int64_t begin, int64_t end) {
     StretchedRows stretched(images, neighbors);
     for (int64_t row = begin; row < end; ++row) {
@@ -226,7 +233,10 @@ absl::Status ResizeArea(const Alignment& alignment, KernelContext& context) {
   const float area = AxisOf(alignment, context, kRowAxis).scale() *
                      AxisOf(alignment, context, kColumnAxis).scale();
   RETURN_IF_ERROR(Resample(context, kColumnAxis, TapsBy(AreaTaps, alignment, context)));
-  for (float& value : context.output(0).mutable_values<float>()) value *= 1 / area;
+  auto* sums = context.output(0).mutable_data<float>();
+  context.ParallelFor(context.output(0).size(), 1, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) sums[i] *= 1 / area;
+  });
   return absl::OkStatus();
 }
 

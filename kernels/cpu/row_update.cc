@@ -1,8 +1,10 @@
 #include <optional>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/rows.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -12,12 +14,13 @@ absl::Status UpdateRows(const std::optional<BinaryLoop>& combine, KernelContext&
   Tensor& output = context.output(0) = context.TakeInput(0);
   if (output.size() == 0) return absl::OkStatus();
   if (!output.IsUnique()) {
-    ASSIGN_OR_RETURN(output, output.Clone(context.allocator()));
+    ASSIGN_OR_RETURN(output, CloneInPieces(output, context.allocator()));
   }
   const Tensor& updates = context.input(2);
   const RowLayout layout(output, 1);
   const int64_t rows = output.dim(0);
   for (int64_t i = 0; i < updates.dim(0); ++i) {
+    PollInterrupt(layout.size());
     const int64_t row = (context.input(1).data<int32_t>()[i] % rows + rows) % rows;
     if (combine) {
       std::byte* target = layout.Of(output, row);

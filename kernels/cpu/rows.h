@@ -5,7 +5,9 @@
 
 #include <cstdint>
 
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/ops/kernel.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -24,7 +26,7 @@ struct RowLayout {
   }
   std::byte* Of(Tensor& tensor, int64_t row) const { return tensor.mutable_data() + row * bytes; }
   void Copy(const Tensor& from, int64_t from_row, Tensor& to, int64_t to_row) const {
-    CopyElements(dtype, Of(from, from_row), Of(to, to_row), size());
+    CopyInPieces(dtype, Of(from, from_row), Of(to, to_row), size());
   }
 
   DType dtype;
@@ -35,7 +37,7 @@ struct RowLayout {
 inline absl::Status AllocateZeroedOutput(KernelContext& context, int output, const Dims& dims) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(dims));
   ASSIGN_OR_RETURN(context.output(output),
-                   Tensor::Zeros(context.allocator(), context.output_dtype(output), shape));
+                   ZerosInPieces(context.allocator(), context.output_dtype(output), shape));
   return absl::OkStatus();
 }
 
@@ -43,6 +45,7 @@ inline absl::Status AllocateZeroedOutput(KernelContext& context, int output, con
 inline absl::Status CheckIndices(std::string_view what, std::span<const int64_t> indices,
                                  int64_t limit) {
   for (size_t i = 0; i < indices.size(); ++i) {
+    PollInterrupt();
     if (indices[i] < 0 || indices[i] >= limit)
       return InvalidArgument(what, " ", indices[i], " at position ", i, " is not in [0, ", limit,
                              ")");

@@ -1,12 +1,14 @@
 #include <optional>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/variable.h"
 #include "kernels/ops/gather.h"
 #include "kernels/ops/slice.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -42,10 +44,12 @@ absl::StatusOr<Places> FindPlaces(const Scatter& scatter, const KernelContext& c
                            ", but have shape ", updates.shape());
   }
   RETURN_IF_ERROR(context.RequireMemory(batch.num_elements(), 8 * sizeof(int64_t)));
-  const Dims tuples = Integers(indices);
+  const Dims tuples = IntegersInPieces(indices);
   const Dims strides = shape.Strides();
-  Places places{.size = part.num_elements(), .offsets = std::vector<int64_t>(batch.num_elements())};
+  Places places{.size = part.num_elements(),
+                .offsets = VectorInPieces<int64_t>(batch.num_elements())};
   for (size_t i = 0; i < places.offsets.size(); ++i) {
+    PollInterrupt();
     const std::span<const int64_t> tuple = std::span(tuples).subspan(i * depth, depth);
     bool is_within = true;
     for (int axis = 0; axis < depth; ++axis) {
@@ -62,20 +66,21 @@ absl::StatusOr<Places> FindPlaces(const Scatter& scatter, const KernelContext& c
 void Apply(const Scatter& scatter, const Places& places, const Tensor& updates, Tensor& target) {
   const size_t width = DTypeSize(target.dtype());
   for (size_t i = 0; i < places.offsets.size(); ++i) {
+    PollInterrupt(places.size);
     if (places.offsets[i] < 0) continue;
     std::byte* place = target.mutable_data() + places.offsets[i] * width;
     const std::byte* update = updates.data() + i * places.size * width;
     if (scatter.combine) {
       scatter.combine->Run(place, update, place, places.size);
     } else {
-      CopyElements(target.dtype(), update, place, places.size);
+      CopyInPieces(target.dtype(), update, place, places.size);
     }
   }
 }
 
 absl::StatusOr<Tensor> Writable(Tensor tensor, Allocator& allocator) {
   if (tensor.IsUnique()) return tensor;
-  return tensor.Clone(allocator);
+  return CloneInPieces(tensor, allocator);
 }
 
 absl::Status IntoZeros(const Scatter& scatter, KernelContext& context) {
@@ -108,11 +113,13 @@ absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
 
   std::vector<int64_t> rows;
   for (const int64_t offset : places.offsets) {
+    PollInterrupt();
     if (offset >= 0) rows.push_back(offset / layout.size());
   }
   const DistinctRows distinct(rows);
   auto place = distinct.places.begin();
   for (int64_t& offset : places.offsets) {
+    PollInterrupt();
     if (offset >= 0) offset = *place++ * layout.size() + offset % layout.size();
   }
   ASSIGN_OR_RETURN(Tensor values,

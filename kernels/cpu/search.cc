@@ -6,9 +6,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "formats/tensor_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -16,16 +18,21 @@ namespace {
 absl::Status Where(KernelContext& context) {
   const Tensor& input = context.input(0);
   ASSIGN_OR_RETURN(Tensor mask, context.Allocate(DType::kBool, input.shape()));
-  Visit<PlainTypes>(input.dtype(), [&]<typename T>() {
-    using Compared = std::conditional_t<kIsHalf<T>, float, T>;
-    std::ranges::transform(input.values<T>(), mask.mutable_data<bool>(),
-                           [](T value) { return ConvertElement<Compared>(value) != Compared(); });
+  int64_t count = 0;
+  InPieces(input.size(), 4, [&](int64_t begin, int64_t end) {
+    bool* flags = mask.mutable_data<bool>();
+    Visit<PlainTypes>(input.dtype(), [&]<typename T>() {
+      using Compared = std::conditional_t<kIsHalf<T>, float, T>;
+      std::transform(input.data<T>() + begin, input.data<T>() + end, flags + begin,
+                     [](T value) { return ConvertElement<Compared>(value) != Compared(); });
+    });
+    count += std::count(flags + begin, flags + end, true);
   });
-  RETURN_IF_ERROR(
-      context.AllocateOutput(0, {std::ranges::count(mask.values<bool>(), true), input.rank()}));
+  RETURN_IF_ERROR(context.AllocateOutput(0, {count, input.rank()}));
   auto* out = context.output(0).mutable_data<int64_t>();
   Dims position(input.rank(), 0);
   for (const bool is_set : mask.values<bool>()) {
+    PollInterrupt();
     if (is_set) out = std::ranges::copy(position, out).out;
     for (int axis = input.rank() - 1; axis >= 0 && ++position[axis] == input.dim(axis); --axis)
       position[axis] = 0;
@@ -37,9 +44,11 @@ absl::Status Where(KernelContext& context) {
 // equals nothing.
 bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   if (tensor.dtype() == DType::kString) {
+    PollInterrupt(std::ssize(tensor.data<std::string>()[index]));
     key += TensorToBytes(tensor.View(index, {}));
     return true;
   }
+  PollInterrupt();
   bool is_comparable = true;
   Visit<PlainTypes>(tensor.dtype(), [&]<typename T>() {
     using Compared = std::conditional_t<kIsHalf<T>, float, T>;
@@ -52,9 +61,23 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   return is_comparable;
 }
 
-// From the key of an element to its position.
-// Keys must be moved in: the map does not survive a copy that throws.
-using Places = absl::flat_hash_map<std::string, int64_t>;
+// From the key of an element to its position. It is in shards, since a map cannot be interrupted
+// while it grows.
+class Places {
+ public:
+  explicit Places(int64_t most_keys) : shards_(1 + most_keys / kKeysPerShard) {}
+
+  // Keys must be moved in: the map does not survive a copy that throws.
+  absl::flat_hash_map<std::string, int64_t>& ShardOf(std::string_view key) {
+    return shards_[shards_.size() == 1 ? 0 : std::hash<std::string_view>()(key) % shards_.size()];
+  }
+
+ private:
+  static constexpr int64_t kKeysPerShard = 1 << 17;
+
+  std::vector<absl::flat_hash_map<std::string, int64_t>> shards_;
+};
+
 constexpr int64_t kBytesPerKey = 64;
 
 absl::Status Unique(const int& axis, KernelContext& context) {
@@ -64,18 +87,20 @@ absl::Status Unique(const int& axis, KernelContext& context) {
   const int64_t inner = input.shape().Product(axis + 1, input.rank());
   RETURN_IF_ERROR(context.RequireMemory(length, kBytesPerKey));
   RETURN_IF_ERROR(context.AllocateOutput(1, {length}));
-  Places places;
+  Places places(length);
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;
   std::string key;
   for (int64_t position = 0; position < length; ++position) {
+    PollInterrupt();
     key.clear();
     bool is_comparable = true;
     for (int64_t k = 0; k < outer * inner; ++k)
       is_comparable &= AppendKey(input, (k / inner * length + position) * inner + k % inner, key);
-    const int64_t place = is_comparable
-                              ? places.try_emplace(std::string(key), firsts.size()).first->second
-                              : std::ssize(firsts);
+    const int64_t place =
+        is_comparable
+            ? places.ShardOf(key).try_emplace(std::string(key), firsts.size()).first->second
+            : std::ssize(firsts);
     if (place == std::ssize(firsts)) {
       firsts.push_back(position);
       counts.push_back(0);
@@ -91,13 +116,15 @@ absl::Status Unique(const int& axis, KernelContext& context) {
   const size_t run = inner * DTypeSize(input.dtype());
   for (int64_t k = 0; k < outer * dims[axis]; ++k) {
     const int64_t source = k / dims[axis] * length + firsts[k % dims[axis]];
-    CopyElements(input.dtype(), input.data() + source * run,
+    CopyInPieces(input.dtype(), input.data() + source * run,
                  context.output(0).mutable_data() + k * run, inner);
   }
   if (context.num_outputs() < 3) return absl::OkStatus();
   RETURN_IF_ERROR(context.AllocateOutput(2, {dims[axis]}));
-  for (int64_t place = 0; place < dims[axis]; ++place)
+  for (int64_t place = 0; place < dims[axis]; ++place) {
+    PollInterrupt();
     SetIntegerAt(context.output(2), place, counts[place]);
+  }
   return absl::OkStatus();
 }
 
@@ -105,13 +132,14 @@ absl::Status ListDiff(KernelContext& context) {
   const Tensor& x = context.input(0);
   const Tensor& y = context.input(1);
   RETURN_IF_ERROR(context.RequireMemory(x.size() + y.size(), kBytesPerKey));
-  Places unwanted;
+  Places unwanted(y.size());
   for (int64_t i = 0; i < y.size(); ++i) {
-    if (std::string key; AppendKey(y, i, key)) unwanted.try_emplace(std::move(key), i);
+    if (std::string key; AppendKey(y, i, key)) unwanted.ShardOf(key).try_emplace(std::move(key), i);
   }
   std::vector<int64_t> kept;
   for (int64_t i = 0; i < x.size(); ++i) {
-    if (std::string key; !AppendKey(x, i, key) || !unwanted.contains(key)) kept.push_back(i);
+    if (std::string key; !AppendKey(x, i, key) || !unwanted.ShardOf(key).contains(key))
+      kept.push_back(i);
   }
   for (const int output : {0, 1})
     RETURN_IF_ERROR(context.AllocateOutput(output, {std::ssize(kept)}));
@@ -147,6 +175,7 @@ template <typename T>
 absl::Status Bucketize(const std::vector<float>& boundaries, KernelContext& context) {
   std::ranges::transform(
       context.input(0).values<T>(), context.output(0).mutable_data<int32_t>(), [&](T value) {
+        PollInterrupt();
         return static_cast<int32_t>(std::upper_bound(boundaries.begin(), boundaries.end(), value) -
                                     boundaries.begin());
       });
@@ -200,6 +229,7 @@ absl::Status RunScan(const Scan& scan, KernelContext& context) {
           T* out = context.output(0).mutable_data<T>() + first;
           for (int64_t k = 0; k < inner; ++k) out[k] = scan.is_exclusive ? T(Total::kStart) : in[k];
           for (int64_t i = 1; i < length; ++i) {
+            PollInterrupt(16 * inner);
             const T* before = out + (i - 1) * step;
             const T* next = in + (scan.is_exclusive ? i - 1 : i) * step;
             for (int64_t k = 0; k < inner; ++k)

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/via_float.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -42,36 +45,39 @@ absl::Status Reduce(const Reduction& reduction, KernelContext& context, const Ro
   Tensor& output = context.output(0);
   if (output.size() == 0) return absl::OkStatus();
   RETURN_IF_ERROR(context.RequireMemory(num_segments, sizeof(int64_t)));
-  std::vector<int64_t> counts(num_segments);
+  std::vector<int64_t> counts = VectorInPieces<int64_t>(num_segments);
   const size_t width = DTypeSize(layout.dtype);
   // Each thread takes a range of segments, so the order of additions is fixed.
-  context.ParallelFor(num_segments, layout.size() * (1 + std::ssize(ids) / num_segments),
-                      [&](int64_t begin, int64_t end) {
-                        for (int64_t i = 0; i < std::ssize(ids); ++i) {
-                          if (ids[i] < begin || ids[i] >= end) continue;
-                          const std::byte* row =
-                              layout.Of(context.input(0), rows != nullptr ? (*rows)[i] : i);
-                          std::byte* segment = layout.Of(output, ids[i]);
-                          if (counts[ids[i]]++ == 0) {
-                            std::copy_n(row, layout.bytes, segment);
-                          } else {
-                            reduction.combine.Run(segment, row, segment, layout.size());
-                          }
-                        }
-                        const bool is_zero = reduction.empty.bytes().find_first_not_of('\0') ==
-                                             std::string_view::npos;
-                        for (int64_t id = begin; id < end; ++id) {
-                          std::byte* segment = layout.Of(output, id);
-                          if (counts[id] > 0) {
-                            DivideRow(reduction.divisor, counts[id], layout, segment);
-                          } else if (is_zero) {
-                            std::fill_n(segment, layout.bytes, std::byte{0});
-                          } else {
-                            for (int64_t k = 0; k < layout.size(); ++k)
-                              std::copy_n(reduction.empty.data(), width, segment + k * width);
-                          }
-                        }
-                      });
+  ParallelForUncut(
+      context.runner(), num_segments, layout.size() * (1 + std::ssize(ids) / num_segments),
+      [&](int64_t begin, int64_t end) {
+        for (int64_t i = 0; i < std::ssize(ids); ++i) {
+          PollInterrupt();
+          if (ids[i] < begin || ids[i] >= end) continue;
+          const std::byte* row = layout.Of(context.input(0), rows != nullptr ? (*rows)[i] : i);
+          std::byte* segment = layout.Of(output, ids[i]);
+          PollInterrupt(layout.size());
+          if (counts[ids[i]]++ == 0) {
+            std::copy_n(row, layout.bytes, segment);
+          } else {
+            reduction.combine.Run(segment, row, segment, layout.size());
+          }
+        }
+        const bool is_zero =
+            reduction.empty.bytes().find_first_not_of('\0') == std::string_view::npos;
+        for (int64_t id = begin; id < end; ++id) {
+          PollInterrupt(layout.size());
+          std::byte* segment = layout.Of(output, id);
+          if (counts[id] > 0) {
+            DivideRow(reduction.divisor, counts[id], layout, segment);
+          } else if (is_zero) {
+            std::fill_n(segment, layout.bytes, std::byte{0});
+          } else {
+            for (int64_t k = 0; k < layout.size(); ++k)
+              std::copy_n(reduction.empty.data(), width, segment + k * width);
+          }
+        }
+      });
   return absl::OkStatus();
 }
 
@@ -84,13 +90,13 @@ absl::StatusOr<int64_t> CountSorted(const Dims& ids) {
 }
 
 absl::Status Sorted(const Reduction& reduction, KernelContext& context) {
-  const Dims ids = Integers(context.input(1));
+  const Dims ids = IntegersInPieces(context.input(1));
   ASSIGN_OR_RETURN(const int64_t count, CountSorted(ids));
   return Reduce(reduction, context, RowLayout(context.input(0), 1), nullptr, ids, count);
 }
 
 absl::Status Unsorted(const Reduction& reduction, KernelContext& context) {
-  const Dims ids = Integers(context.input(1));
+  const Dims ids = IntegersInPieces(context.input(1));
   const int64_t count = IntegerAt(context.input(2), 0);
   if (const auto* stray = std::ranges::find_if(ids, [&](int64_t id) { return id >= count; });
       stray != ids.end()) {
@@ -101,8 +107,8 @@ absl::Status Unsorted(const Reduction& reduction, KernelContext& context) {
 }
 
 absl::Status Sparse(const Reduction& reduction, KernelContext& context) {
-  const Dims rows = Integers(context.input(1));
-  const Dims ids = Integers(context.input(2));
+  const Dims rows = IntegersInPieces(context.input(1));
+  const Dims ids = IntegersInPieces(context.input(2));
   RETURN_IF_ERROR(CheckIndices("index", rows, context.input(0).dim(0)));
   ASSIGN_OR_RETURN(int64_t count, CountSorted(ids));
   if (context.num_inputs() > 3) count = IntegerAt(context.input(3), 0);
@@ -114,29 +120,38 @@ absl::Status Sparse(const Reduction& reduction, KernelContext& context) {
 // has only the rows that get any.
 absl::Status SparseGradient(const Reduction& reduction, KernelContext& context) {
   const Tensor& gradient = context.input(0);
-  Dims rows = Integers(context.input(1));
-  const Dims ids = Integers(context.input(2));
+  Dims rows = IntegersInPieces(context.input(1));
+  const Dims ids = IntegersInPieces(context.input(2));
   int64_t num_rows = context.input(3).scalar<int32_t>();
   RETURN_IF_ERROR(CheckIndices("index", rows, num_rows));
   RETURN_IF_ERROR(CheckIndices("segment id", ids, gradient.dim(0)));
   if (context.num_outputs() == 2) {
     Dims distinct = rows;
-    std::ranges::sort(distinct);
+    std::sort(distinct.begin(), distinct.end(), Polling(std::less()));
     distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
     num_rows = std::ssize(distinct);
     RETURN_IF_ERROR(context.AllocateOutput(1, {num_rows}));
     for (int64_t i = 0; i < num_rows; ++i) SetIntegerAt(context.output(1), i, distinct[i]);
-    for (int64_t& row : rows) row = std::ranges::lower_bound(distinct, row) - distinct.begin();
+    for (int64_t& row : rows) {
+      PollInterrupt();
+      row = std::ranges::lower_bound(distinct, row) - distinct.begin();
+    }
   }
   const RowLayout layout(gradient, 1);
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, layout.Stacked(num_rows)));
   if (gradient.size() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(Tensor shares, gradient.Clone(context.allocator()));
+  ASSIGN_OR_RETURN(Tensor shares, CloneInPieces(gradient, context.allocator()));
   std::vector<int64_t> counts(gradient.dim(0));
-  for (const int64_t id : ids) ++counts[id];
-  for (int64_t id = 0; id < gradient.dim(0); ++id)
+  for (const int64_t id : ids) {
+    PollInterrupt();
+    ++counts[id];
+  }
+  for (int64_t id = 0; id < gradient.dim(0); ++id) {
+    PollInterrupt(layout.size());
     DivideRow(reduction.divisor, counts[id], layout, layout.Of(shares, id));
+  }
   for (size_t i = 0; i < ids.size(); ++i) {
+    PollInterrupt(layout.size());
     std::byte* row = layout.Of(context.output(0), rows[i]);
     reduction.combine.Run(row, layout.Of(shares, ids[i]), row, layout.size());
   }
@@ -174,11 +189,14 @@ KernelFactory Reducing(absl::Status (*run)(const Reduction&, KernelContext&),
 }
 
 absl::Status Partition(KernelContext& context) {
-  const Dims parts = Integers(context.input(1));
+  const Dims parts = IntegersInPieces(context.input(1));
   RETURN_IF_ERROR(CheckIndices("partition", parts, context.num_outputs()));
   const RowLayout layout(context.input(0), context.input(1).rank());
   std::vector<int64_t> counts(context.num_outputs());
-  for (const int64_t part : parts) ++counts[part];
+  for (const int64_t part : parts) {
+    PollInterrupt();
+    ++counts[part];
+  }
   for (int i = 0; i < context.num_outputs(); ++i)
     RETURN_IF_ERROR(context.AllocateOutput(i, layout.Stacked(std::exchange(counts[i], 0))));
   for (int64_t i = 0; i < std::ssize(parts); ++i)
@@ -193,6 +211,7 @@ absl::Status Stitch(KernelContext& context) {
   int64_t num_rows = 0;
   for (int i = 0; i < count; ++i) {
     for (const int64_t index : context.input(i).values<int32_t>()) {
+      PollInterrupt();
       if (index < 0) return InvalidArgument("index ", index, " is negative");
       num_rows = std::max(num_rows, index + 1);
     }

@@ -10,6 +10,7 @@
 #include "kernels/cpu/broadcast_blocks.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/simd_targets.h"
+#include "kernels/cpu/strings.h"
 #include "kernels/tensor/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -117,7 +118,8 @@ absl::Status Select(const BroadcastLayout& layout, KernelContext& context) {
                    RowOf(layout.strides[2], e, row), out + row * block.cols, block.cols);
     }
   };
-  context.ParallelFor(context.output(0).size(), 2, [&](int64_t begin, int64_t end) {
+  const int64_t cost = 2 + LongestString(context.input(1)) + LongestString(context.input(2));
+  context.ParallelFor(context.output(0).size(), cost, [&](int64_t begin, int64_t end) {
     ForEachBlock<3>(layout, begin, end, run_block);
   });
   return absl::OkStatus();

@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <string_view>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -22,7 +25,10 @@ struct Sets {
 
 Sets ReadDense(const Tensor& tensor) {
   Sets sets{.dims = tensor.shape().Sub(0, tensor.rank() - 1).dims(), .values = tensor};
-  for (int64_t i = 0; i < tensor.size(); ++i) sets.positions.push_back(i / tensor.dim(-1));
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    PollInterrupt();
+    sets.positions.push_back(i / tensor.dim(-1));
+  }
   return sets;
 }
 
@@ -49,9 +55,10 @@ struct Member {
 // In order, and without repeats.
 std::vector<Member> MembersOf(const Sets& sets) {
   const bool has_text = sets.values.dtype() == DType::kString;
-  const Dims numbers = Integers(sets.values);
-  std::vector<Member> members(sets.positions.size());
+  const Dims numbers = IntegersInPieces(sets.values);
+  std::vector<Member> members = VectorInPieces<Member>(std::ssize(sets.positions));
   for (size_t i = 0; i < members.size(); ++i) {
+    PollInterrupt();
     members[i].position = sets.positions[i];
     if (has_text) {
       members[i].text = sets.values.data<std::string>()[i];
@@ -59,7 +66,7 @@ std::vector<Member> MembersOf(const Sets& sets) {
       members[i].number = numbers[i];
     }
   }
-  std::sort(members.begin(), members.end());
+  std::sort(members.begin(), members.end(), Polling(std::less()));
   members.erase(std::unique(members.begin(), members.end()), members.end());
   return members;
 }
@@ -72,6 +79,7 @@ absl::Status OutputMembers(KernelContext& context, const std::vector<Member>& me
   Tensor& values = context.output(1);
   int64_t largest = 0;
   for (int64_t i = 0, place = 0; i < std::ssize(members); ++i) {
+    PollInterrupt();
     place = i > 0 && members[i - 1].position == members[i].position ? place + 1 : 0;
     largest = std::max(largest, place + 1);
     int64_t* index = context.output(0).mutable_data<int64_t>() + i * rank;
@@ -112,11 +120,11 @@ absl::Status Operate(const SetParams& params, KernelContext& context) {
   if (params.operation == SetOperation::kBMinusA) std::swap(first, second);
   std::vector<Member> result;
   if (params.operation == SetOperation::kUnion) {
-    std::ranges::set_union(first, second, std::back_inserter(result));
+    std::ranges::set_union(first, second, std::back_inserter(result), Polling(std::less()));
   } else if (params.operation == SetOperation::kIntersection) {
-    std::ranges::set_intersection(first, second, std::back_inserter(result));
+    std::ranges::set_intersection(first, second, std::back_inserter(result), Polling(std::less()));
   } else {
-    std::ranges::set_difference(first, second, std::back_inserter(result));
+    std::ranges::set_difference(first, second, std::back_inserter(result), Polling(std::less()));
   }
   return OutputMembers(context, result, a.dims);
 }
@@ -142,8 +150,10 @@ absl::Status Size(const bool& requires_order, KernelContext& context) {
   ASSIGN_OR_RETURN(const Sets sets, ReadSparse(context, 0, requires_order));
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, sets.dims));
   RETURN_IF_ERROR(context.RequireMemory(sets.values.size(), sizeof(Member)));
-  for (const Member& member : MembersOf(sets))
+  for (const Member& member : MembersOf(sets)) {
+    PollInterrupt();
     ++context.output(0).mutable_data<int32_t>()[member.position];
+  }
   return absl::OkStatus();
 }
 

@@ -1,10 +1,11 @@
 #include "kernels/ops/shapes.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -36,7 +37,7 @@ absl::Status Bitcast(KernelContext& context) {
   if (is_aligned && input.byte_size() >= kLeastSharedBytes) {
     output = input.Reinterpreted(output.dtype(), output.shape());
   } else {
-    std::memcpy(output.mutable_data(), input.data(), input.byte_size());
+    CopyInPieces(input.dtype(), input.data(), output.mutable_data(), input.size());
   }
   return absl::OkStatus();
 }
@@ -45,6 +46,7 @@ absl::Status UnravelIndex(KernelContext& context) {
   const int64_t count = context.input(0).size();
   const Dims dims = Integers(context.input(1));
   for (int64_t i = 0; i < count; ++i) {
+    PollInterrupt(16 * std::ssize(dims));
     const int64_t index = IntegerAt(context.input(0), i);
     int64_t rest = index;
     for (int64_t axis = std::ssize(dims) - 1; axis >= 0; --axis) {
@@ -64,6 +66,7 @@ absl::Status InvertPermutation(KernelContext& context) {
   const std::span<T> inverse = context.output(0).mutable_values<T>();
   std::ranges::fill(inverse, kUnseen);
   for (int64_t i = 0; i < std::ssize(permutation); ++i) {
+    PollInterrupt();
     const T value = permutation[i];
     if (value < 0 || value >= std::ssize(permutation)) {
       return InvalidArgument("x[", i, "] = ", value, " is not in [0, ", permutation.size(), ")");

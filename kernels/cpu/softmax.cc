@@ -5,6 +5,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/softmax_rows.h"
 #include "kernels/cpu/via_float.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -36,6 +37,7 @@ absl::StatusOr<Tensor> Expand(const Tensor& tensor, const Shape& shape, KernelCo
   const int64_t row_stride = tensor.size() == own_cols ? 0 : own_cols;
   const int64_t cols = shape[1];
   for (int64_t row = 0; row < shape[0]; ++row) {
+    PollInterrupt(cols);
     const T* from = tensor.data<T>() + row * row_stride;
     T* to = expanded.mutable_data<T>() + row * cols;
     if (own_cols == cols) {
@@ -79,6 +81,7 @@ absl::Status SparseCrossEntropy(const SoftmaxRows<T>& functions, KernelContext& 
     return labels.data<int64_t>()[row];
   };
   for (int64_t row = 0; row < labels.size(); ++row) {
+    PollInterrupt();
     if (const int64_t label = label_at(row); label < 0 || label >= cols) {
       return InvalidArgument("labels[", row, "] = ", label, " is not in [0, ", cols, ")");
     }

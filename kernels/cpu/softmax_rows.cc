@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/cpu/simd_targets.h"
+#include "kernels/tensor/interrupt.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/softmax_rows.cc"
@@ -58,6 +59,7 @@ HWY_INLINE V SumWeights(D d, const T* logits, RowParts parts, V largest, V last_
   const int64_t block = 256 * hn::Lanes(d);
   V total = last_weights;
   for (int64_t start = 0; start < parts.whole; start += block) {
+    if (start > 0) PollInterrupt(SoftmaxRows<T>::kCost * block);
     const int64_t end = HWY_MIN(start + block, parts.whole);
     V sum = hn::Zero(d);
     for (int64_t i = start; i < end; i += hn::Lanes(d)) {

@@ -3,11 +3,15 @@
 
 #include <cmath>
 
-#include "Eigen/Cholesky"
-#include "Eigen/LU"
+#include "kernels/cpu/eigen_core.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/per_matrix.h"
 #include "kernels/cpu/svd.h"
+#include "kernels/tensor/interrupt.h"
+
+// These must follow eigen_core.h.
+#include "Eigen/Cholesky"
+#include "Eigen/LU"
 
 namespace partita {
 namespace {
@@ -122,8 +126,10 @@ absl::Status Cholesky(const MatrixTask& task) {
   const MatrixView<T> lower = task.Output<T>(0);
   const bool is_definite = factors.info() == Eigen::Success;
   for (int64_t row = 0; row < lower.rows; ++row) {
-    for (int64_t column = 0; column <= row; ++column)
+    for (int64_t column = 0; column <= row; ++column) {
+      PollInterrupt();
       lower(row, column) = is_definite ? factors.matrixLLT()(row, column) : T(NAN);
+    }
   }
   return absl::OkStatus();
 }

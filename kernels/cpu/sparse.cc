@@ -2,10 +2,12 @@
 #include <vector>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -49,17 +51,24 @@ absl::Status FillEmptyRows(KernelContext& context) {
   const int64_t rank = index_layout.size();
   const int64_t num_rows = context.input(2).data<int64_t>()[0];
   Dims rows;
-  for (int64_t i = 0; i < indices.dim(0); ++i) rows.push_back(indices.data<int64_t>()[i * rank]);
+  for (int64_t i = 0; i < indices.dim(0); ++i) {
+    PollInterrupt();
+    rows.push_back(indices.data<int64_t>()[i * rank]);
+  }
   RETURN_IF_ERROR(CheckIndices("row", rows, num_rows));
   RETURN_IF_ERROR(context.AllocateOutput(2, {num_rows}));
   RETURN_IF_ERROR(context.RequireMemory(num_rows, sizeof(int64_t)));
 
   // First how many entries each row has, then where its next one goes.
-  std::vector<int64_t> next(num_rows);
-  for (const int64_t row : rows) ++next[row];
+  std::vector<int64_t> next = VectorInPieces<int64_t>(num_rows);
+  for (const int64_t row : rows) {
+    PollInterrupt();
+    ++next[row];
+  }
   auto* is_empty = context.output(2).mutable_data<bool>();
   int64_t total = 0;
   for (int64_t row = 0; row < num_rows; ++row) {
+    PollInterrupt();
     is_empty[row] = next[row] == 0;
     total += std::max<int64_t>(std::exchange(next[row], total), 1);
   }
@@ -95,13 +104,14 @@ absl::Status FillEmptyRowsGrad(KernelContext& context) {
   std::byte* filled = context.output(1).mutable_data();
   std::fill_n(filled, layout.bytes, std::byte{0});
   for (int64_t place = 0; place < gradient.size(); ++place) {
+    PollInterrupt();
     if (!is_given[place]) add.Run(filled, layout.Of(gradient, place), filled, 1);
   }
   return absl::OkStatus();
 }
 
 absl::Status ToDense(const bool& requires_order, KernelContext& context) {
-  const Dims indices = Integers(context.input(0));
+  const Dims indices = IntegersInPieces(context.input(0));
   const Dims dims = Integers(context.input(1));
   const Tensor& values = context.input(2);
   RETURN_IF_ERROR(context.AllocateOutput(0, dims));

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/sub_op.h"
 #include "kernels/ops/attr_value.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -22,15 +24,18 @@ using Reader = absl::StatusOr<Values> (*)(const KernelContext&);
 
 absl::StatusOr<Values> ReadDense(const KernelContext& context) {
   const Tensor& input = context.input(0);
-  Values values{.numbers = Integers(input),
+  Values values{.numbers = IntegersInPieces(input),
                 .batch_dims = input.shape().Sub(0, input.rank() - 1).dims()};
-  for (int64_t i = 0; i < input.size(); ++i) values.rows.push_back(i / input.dim(-1));
+  for (int64_t i = 0; i < input.size(); ++i) {
+    PollInterrupt();
+    values.rows.push_back(i / input.dim(-1));
+  }
   return values;
 }
 
 absl::StatusOr<Values> ReadSparse(const KernelContext& context) {
   ASSIGN_OR_RETURN(const SparseTensor sparse, SparseTensor::Read(context, 0));
-  Values values{.numbers = Integers(sparse.values), .rows = Dims(sparse.indices.size(), 0)};
+  Values values{.numbers = IntegersInPieces(sparse.values), .rows = Dims(sparse.indices.size(), 0)};
   if (sparse.indices.rank() == 1) return values;
   values.batch_dims = {sparse.dims[0]};
   for (int64_t entry = 0; entry < sparse.indices.size(); ++entry)
@@ -40,7 +45,8 @@ absl::StatusOr<Values> ReadSparse(const KernelContext& context) {
 
 absl::StatusOr<Values> ReadRagged(const KernelContext& context) {
   ASSIGN_OR_RETURN(const Dims splits, ReadRowSplits(context.input(0), context.input(1).size()));
-  Values values{.numbers = Integers(context.input(1)), .batch_dims = {std::ssize(splits) - 1}};
+  Values values{.numbers = IntegersInPieces(context.input(1)),
+                .batch_dims = {std::ssize(splits) - 1}};
   for (int64_t row = 0; row < values.batch_dims[0]; ++row) values.rows.resize(splits[row + 1], row);
   return values;
 }
@@ -82,6 +88,7 @@ absl::Status Bincount(const CountParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(values.batch_dims, Dims{size})));
   Dims slots = values.numbers;
   for (size_t i = 0; i < slots.size(); ++i) {
+    PollInterrupt();
     const bool has_bin = slots[i] >= 0 && slots[i] < size;
     slots[i] = has_bin ? values.rows[i] * size + slots[i] : shape.num_elements();
   }
@@ -97,6 +104,7 @@ absl::Status CountToSparse(const CountParams& params, KernelContext& context) {
   Dims kept_indices;
   int64_t largest = 0;
   for (int64_t i = 0; i < std::ssize(values.numbers); ++i) {
+    PollInterrupt();
     if (params.max_length >= 0 && values.numbers[i] >= params.max_length) continue;
     kept.push_back(i);
     if (!values.batch_dims.empty()) kept_indices.push_back(values.rows[i]);

@@ -4,9 +4,11 @@
 
 #include "formats/serialized_tensor.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/ops/list.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -16,6 +18,7 @@ constexpr int kNumParts = 3;
 
 // A variant holds its tensor as an optional does.
 absl::Status Pack(const Tensor& part, Tensor& packed, int64_t place) {
+  PollInterrupt(part.size());
   if (packed.dtype() == DType::kString) {
     ASSIGN_OR_RETURN(packed.mutable_data<std::string>()[place],
                      SerializeTensor(part, StringLayout::kPacked));
@@ -98,6 +101,7 @@ absl::Status Deserialize(KernelContext& context) {
   int64_t total = 0;
   int64_t heap_bytes = 0;
   for (int64_t row = 0; row < outer.num_elements(); ++row) {
+    PollInterrupt();
     ASSIGN_OR_RETURN(rows.emplace_back(), UnpackRow(context, row));
     const Dims dims = Integers(rows.back().dims);
     RETURN_IF_ERROR(CheckDenseShape(dims));
@@ -122,7 +126,7 @@ absl::Status Deserialize(KernelContext& context) {
       index = std::ranges::copy(indices[entry], index + outer.rank()).out;
     }
     const Tensor& values = rows[row].values;
-    CopyElements(values.dtype(), values.data(), value, values.size());
+    CopyInPieces(values.dtype(), values.data(), value, values.size());
     value += values.byte_size();
   }
   return OutputIntegers(context, 2, Join(outer.dims(), inner));

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/strided_copy.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -77,6 +79,7 @@ absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) {
 }
 
 absl::Status CheckWithin(std::span<const int64_t> index, std::span<const int64_t> dims) {
+  PollInterrupt();
   for (size_t axis = 0; axis < dims.size(); ++axis) {
     if (index[axis] < 0 || index[axis] >= dims[axis]) {
       return InvalidArgument("index ", DimsToString(index), " is not within shape ",
@@ -94,6 +97,7 @@ absl::StatusOr<int64_t> Flatten(std::span<const int64_t> index, std::span<const 
 }
 
 void Unflatten(int64_t position, std::span<const int64_t> dims, int64_t* index) {
+  PollInterrupt();
   for (int64_t axis = std::ssize(dims) - 1; axis >= 0; --axis) {
     index[axis] = position % dims[axis];
     position /= dims[axis];
@@ -104,7 +108,7 @@ absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tens
                                 std::span<const int64_t> rows) {
   const RowLayout layout(tensor, 1);
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(layout.Stacked(std::ssize(rows))));
-  ASSIGN_OR_RETURN(Tensor picked, Tensor::Zeros(context.allocator(), tensor.dtype(), shape));
+  ASSIGN_OR_RETURN(Tensor picked, ZerosInPieces(context.allocator(), tensor.dtype(), shape));
   if (!IsPlain(tensor.dtype())) {
     int64_t bytes = 0;
     for (const int64_t row : rows) {
@@ -122,10 +126,11 @@ absl::StatusOr<Tensor> IntegerVector(const KernelContext& context, DType dtype,
                                      std::span<const int64_t> values) {
   ASSIGN_OR_RETURN(Tensor vector, context.Allocate(dtype, {std::ssize(values)}));
   if (dtype == DType::kInt64) {
-    std::ranges::copy(values, vector.mutable_data<int64_t>());
+    CopyInPieces(dtype, values.data(), vector.mutable_data(), vector.size());
     return vector;
   }
   for (int64_t i = 0; i < vector.size(); ++i) {
+    PollInterrupt();
     if (!SetIntegerAt(vector, i, values[i]))
       return InvalidArgument(values[i], " does not fit in ", dtype);
   }
@@ -150,7 +155,7 @@ absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, std::optional<int64_t> 
     return InvalidArgument("row splits must be a vector that is not empty, but have shape ",
                            splits.shape());
   }
-  Dims values = Integers(splits);
+  Dims values = IntegersInPieces(splits);
   if (values.front() != 0 || !std::ranges::is_sorted(values))
     return InvalidArgument("row splits must ascend from 0");
   if (num_items && values.back() != *num_items) {
@@ -165,14 +170,20 @@ absl::StatusOr<Dims> SplitsOfRows(const KernelContext& context, std::span<const 
   RETURN_IF_ERROR(CheckIndices("row", rows, num_rows));
   if (!std::ranges::is_sorted(rows)) return InvalidArgument("the values' rows must ascend");
   ASSIGN_OR_RETURN(Dims splits, ZeroedSplits(context, num_rows));
-  for (const int64_t row : rows) ++splits[row + 1];
+  for (const int64_t row : rows) {
+    PollInterrupt();
+    ++splits[row + 1];
+  }
   std::partial_sum(splits.begin(), splits.end(), splits.begin());
   return splits;
 }
 
 absl::StatusOr<Dims> UniformSplits(const KernelContext& context, int64_t num_rows, int64_t length) {
   ASSIGN_OR_RETURN(Dims splits, ZeroedSplits(context, num_rows));
-  for (int64_t row = 1; row <= num_rows; ++row) splits[row] = row * length;
+  for (int64_t row = 1; row <= num_rows; ++row) {
+    PollInterrupt();
+    splits[row] = row * length;
+  }
   return splits;
 }
 

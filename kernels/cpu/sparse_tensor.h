@@ -8,6 +8,7 @@
 #include <span>
 
 #include "kernels/ops/kernel.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -25,7 +26,9 @@ class SparseIndices {
 
   int64_t size() const { return size_; }
   int64_t rank() const { return rank_; }
+  // Polls for an interrupt, on behalf of every loop and sort over the entries.
   std::span<const int64_t> operator[](int64_t entry) const {
+    PollInterrupt(rank_);
     return {data_ + entry * rank_, static_cast<size_t>(rank_)};
   }
 

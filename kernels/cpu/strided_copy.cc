@@ -8,6 +8,7 @@
 #include "kernels/cpu/block_loops.h"
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -20,10 +21,28 @@ constexpr int64_t kLongAxis = 16;
 // A view keeps all of its input alive, so it must be at least one part in this many.
 constexpr int64_t kMostInputPerView = 4;
 
+void CopyBlock(StridedCopy::BlockLoop loop, const std::byte* from, std::byte* to, Axis rows,
+               Axis columns) {
+  constexpr int64_t kUnitCost = 4;
+  if (rows.size * columns.size <= Interrupt::kInterval / kUnitCost) {
+    PollInterrupt(rows.size * columns.size * kUnitCost);
+    loop(from, to, rows, columns);
+    return;
+  }
+  // Cutting the longer side keeps both long enough for a transpose to use whole cache lines.
+  Axis& longer = rows.size > columns.size ? rows : columns;
+  const int64_t whole = longer.size;
+  const auto first = static_cast<int64_t>(std::bit_floor<uint64_t>(whole - 1));
+  longer.size = first;
+  CopyBlock(loop, from, to, rows, columns);
+  longer.size = whole - first;
+  CopyBlock(loop, from + first * longer.from_stride, to + first * longer.to_stride, rows, columns);
+}
+
 void Walk(std::span<const Axis> axes, StridedCopy::BlockLoop loop, const std::byte* from,
           std::byte* to) {
   if (axes.size() == 2) {
-    loop(from, to, axes[0], axes[1]);
+    CopyBlock(loop, from, to, axes[0], axes[1]);
     return;
   }
   const Axis axis = axes.front();
@@ -40,6 +59,7 @@ int64_t SumHeapBytes(DType dtype, std::span<const Axis> axes, const std::byte* f
   }
   int64_t sum = 0;
   for (int64_t i = 0; i < axis.size; ++i) {
+    PollInterrupt();
     sum = SaturatingAdd(sum, SumHeapBytes(dtype, axes.subspan(1), from + i * axis.from_stride));
   }
   return sum;
@@ -140,12 +160,14 @@ void StridedCopy::RunInParallel(const KernelContext& context, const void* from, 
   const auto split = std::ranges::max_element(axes_, {}, length) - axes_.begin();
   const Axis axis = axes_[split];
   // Rounded up to cover an axis whose steps cost less than one unit each.
-  context.ParallelFor(axis.size, CeilDiv(cost_, axis.size), [&](int64_t begin, int64_t end) {
-    Axes part = axes_;
-    part[split].size = end - begin;
-    Walk(part, loop_, static_cast<const std::byte*>(from) + from_offset_ + begin * axis.from_stride,
-         static_cast<std::byte*>(to) + to_offset_ + begin * axis.to_stride);
-  });
+  ParallelForUncut(
+      context.runner(), axis.size, CeilDiv(cost_, axis.size), [&](int64_t begin, int64_t end) {
+        Axes part = axes_;
+        part[split].size = end - begin;
+        Walk(part, loop_,
+             static_cast<const std::byte*>(from) + from_offset_ + begin * axis.from_stride,
+             static_cast<std::byte*>(to) + to_offset_ + begin * axis.to_stride);
+      });
 }
 
 int64_t StridedCopy::HeapBytesToCopy(const void* from) const {
@@ -166,6 +188,7 @@ int64_t HeapBytes(DType dtype, const void* elements, int64_t count) {
   size_t bytes = 0;
   if (dtype == DType::kString) {
     for (const auto& text : std::span(static_cast<const std::string*>(elements), count)) {
+      PollInterrupt();
       bytes += text.size();
     }
   } else if (dtype == DType::kResource) {

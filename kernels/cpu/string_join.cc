@@ -4,6 +4,7 @@
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strings.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -14,10 +15,14 @@ absl::Status JoinPieces(int64_t count, const Piece& piece, std::string_view sepa
                         StringBudget& budget, std::string& joined) {
   if (count == 0) return absl::OkStatus();
   int64_t bytes = SaturatingMultiply(count - 1, std::ssize(separator));
-  for (int64_t i = 0; i < count; ++i) bytes = SaturatingAdd(bytes, std::ssize(piece(i)));
+  for (int64_t i = 0; i < count; ++i) {
+    PollInterrupt();
+    bytes = SaturatingAdd(bytes, std::ssize(piece(i)));
+  }
   RETURN_IF_ERROR(budget.Spend(bytes));
   joined.reserve(bytes);
   for (int64_t i = 0; i < count; ++i) {
+    PollInterrupt();
     if (i > 0) joined += separator;
     joined += piece(i);
   }
@@ -66,6 +71,7 @@ absl::Status JoinSegments(const std::string& separator, KernelContext& context) 
   const int64_t row_size = row_shape.num_elements();
   const auto* piece = context.input(0).data<std::string>();
   for (int64_t row = 0; row < ids.size(); ++row) {
+    PollInterrupt();
     const int64_t id = IntegerAt(ids, row);
     if (id < 0 || id >= segments)
       return InvalidArgument("segment id ", id, " is not in [0, ", segments, ")");
@@ -129,7 +135,7 @@ absl::Status CountNGrams(const NGrams& ngrams, const Dims& splits, KernelContext
   int64_t count = 0;
   int64_t pieces = 0;
   for (int64_t row = 1; row < std::ssize(splits); ++row) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt(std::ssize(ngrams.widths));
     ASSIGN_OR_RETURN(const auto all, ngrams.WindowsOver(splits[row] - splits[row - 1]));
     for (const Windows& windows : all) {
       count = SaturatingAdd(count, windows.count);
@@ -155,6 +161,7 @@ absl::Status JoinNGrams(const NGrams& ngrams, KernelContext& context) {
   StringBudget budget(context);
   auto* out = context.output(0).mutable_data<std::string>();
   for (size_t i = 1; i < splits.size(); ++i) {
+    PollInterrupt(std::ssize(ngrams.widths));
     const auto row = tokens.subspan(splits[i - 1], splits[i] - splits[i - 1]);
     ASSIGN_OR_RETURN(const auto all, ngrams.WindowsOver(std::ssize(row)));
     for (const Windows& windows : all) {

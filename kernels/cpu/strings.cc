@@ -7,13 +7,14 @@
 
 #include "absl/strings/ascii.h"
 #include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
 absl::Status StringBudget::Spend(int64_t bytes) {
+  PollInterrupt(bytes);
   spent_ = SaturatingAdd(spent_, bytes);
-  RETURN_IF_ERROR(context_.RequireMemory(spent_, 1));
-  return context_.CheckStillWanted();
+  return context_.RequireMemory(spent_, 1);
 }
 
 absl::Status StringBudget::Append(std::string_view piece, std::string& text) {
@@ -25,8 +26,10 @@ absl::Status StringBudget::Append(std::string_view piece, std::string& text) {
 absl::Status MapStrings(KernelContext& context,
                         absl::FunctionRef<absl::Status(const std::string&, std::string&)> map) {
   auto* out = context.output(0).mutable_data<std::string>();
-  for (const std::string& text : context.input(0).values<std::string>())
+  for (const std::string& text : context.input(0).values<std::string>()) {
+    PollInterrupt(8 * std::ssize(text));
     RETURN_IF_ERROR(map(text, *out++));
+  }
   return absl::OkStatus();
 }
 
@@ -57,6 +60,7 @@ bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) != 
 absl::Status Length(const Unit& unit, KernelContext& context) {
   auto* out = context.output(0).mutable_data<int32_t>();
   for (const std::string& text : context.input(0).values<std::string>()) {
+    PollInterrupt(8 * std::ssize(text));
     *out++ = static_cast<int32_t>(
         unit == Unit::kByte ? std::ssize(text) : std::ranges::count_if(text, StartsCharacter));
   }
@@ -73,6 +77,7 @@ std::optional<size_t> ByteAt(std::string_view text, int64_t position, Unit unit)
   const int step = position < 0 ? -1 : 1;
   const int64_t limit = size - byte;
   for (; position != 0; position -= step) {
+    PollInterrupt();
     if (byte == limit) return std::nullopt;
     byte += step;
     while (byte != limit && !StartsCharacter(text[byte])) byte += step;
@@ -125,8 +130,11 @@ absl::Status EmitTokens(KernelContext& context, Tokenizer tokenize) {
   const std::span<const std::string> texts = context.input(0).values<std::string>();
   int64_t count = 0;
   for (const std::string& text : texts) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
-    tokenize(text, [&](std::string_view /*token*/) { ++count; });
+    PollInterrupt(std::ssize(text));
+    tokenize(text, [&](std::string_view token) {
+      PollInterrupt(std::ssize(token));
+      ++count;
+    });
   }
   RETURN_IF_ERROR(context.AllocateOutput(0, {count, 2}));
   RETURN_IF_ERROR(context.AllocateOutput(1, {count}));
@@ -134,8 +142,10 @@ absl::Status EmitTokens(KernelContext& context, Tokenizer tokenize) {
   auto* tokens = context.output(1).mutable_data<std::string>();
   int64_t widest = 0;
   for (int64_t row = 0; row < std::ssize(texts); ++row) {
+    PollInterrupt(std::ssize(texts[row]));
     int64_t column = 0;
     tokenize(texts[row], [&](std::string_view token) {
+      PollInterrupt(std::ssize(token));
       *indices++ = row;
       *indices++ = column++;
       *tokens++ = token;

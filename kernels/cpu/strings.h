@@ -3,6 +3,7 @@
 #ifndef PARTITA_KERNELS_CPU_STRINGS_H_
 #define PARTITA_KERNELS_CPU_STRINGS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "kernels/ops/kernel.h"
 #include "kernels/ops/strided_view.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -19,7 +21,7 @@ class StringBudget {
  public:
   explicit StringBudget(const KernelContext& context) : context_(context) {}
 
-  // Fails if all that has been spent does not fit in memory, or if the call must stop.
+  // Fails if all that has been spent does not fit in memory. Polls for an interrupt.
   absl::Status Spend(int64_t bytes);
   absl::Status Append(std::string_view piece, std::string& text);
 
@@ -27,6 +29,17 @@ class StringBudget {
   const KernelContext& context_;
   int64_t spent_ = 0;
 };
+
+// In bytes, and zero for any other dtype. It bounds the cost of an element, for ParallelFor.
+inline int64_t LongestString(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kString) return 0;
+  int64_t longest = 0;
+  for (const std::string& text : tensor.values<std::string>()) {
+    PollInterrupt();
+    longest = std::max<int64_t>(longest, std::ssize(text));
+  }
+  return longest;
+}
 
 // Makes each string of output 0 from the string of input 0 at its position.
 absl::Status MapStrings(KernelContext& context,

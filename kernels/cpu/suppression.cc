@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/rows.h"
 #include "kernels/cpu/via_float.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -37,6 +39,7 @@ struct Rules {
 struct Candidate {
   // Of equal scores, the earlier box is the better.
   friend bool operator<(const Candidate& a, const Candidate& b) {
+    PollInterrupt();
     return a.score < b.score || (a.score == b.score && a.box > b.box);
   }
 
@@ -54,6 +57,7 @@ std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
   float score = candidate.score;
   // The latest have the nearest scores, and so are the likeliest to overlap.
   for (size_t i = chosen.size(); i-- > candidate.compared;) {
+    PollInterrupt();
     const float overlap = overlap_of(candidate.box, chosen[i].box);
     if (rules.sigma > 0) {
       score *= std::exp(-0.5F / rules.sigma * overlap * overlap);
@@ -65,17 +69,18 @@ std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
   return score;
 }
 
-// The chosen boxes in order. It stops early if the call is cancelled.
-std::vector<Candidate> Choose(const KernelContext& context, const Rules& rules, const float* scores,
-                              int64_t count, int64_t stride, Overlap overlap_of) {
+// The chosen boxes in order.
+std::vector<Candidate> Choose(const Rules& rules, const float* scores, int64_t count,
+                              int64_t stride, Overlap overlap_of) {
   std::vector<Candidate> waiting;
   for (int64_t box = 0; box < count; ++box) {
+    PollInterrupt();
     if (scores[box * stride] > rules.score_threshold)
       waiting.push_back({scores[box * stride], box});
   }
   std::make_heap(waiting.begin(), waiting.end());
   std::vector<Candidate> chosen;
-  while (std::ssize(chosen) < rules.most && !waiting.empty() && context.CheckStillWanted().ok()) {
+  while (std::ssize(chosen) < rules.most && !waiting.empty()) {
     std::pop_heap(waiting.begin(), waiting.end());
     const Candidate best = waiting.back();
     waiting.pop_back();
@@ -133,12 +138,10 @@ absl::Status Suppress(const Version& version, KernelContext& context) {
   const int64_t count = context.input(1).size();
   RETURN_IF_ERROR(context.RequireMemory(count, kBytesPerBox));
   const std::vector<Candidate> chosen =
-      Choose(context, rules, context.input(1).data<float>(), count, 1, [&](int64_t a, int64_t b) {
+      Choose(rules, context.input(1).data<float>(), count, 1, [&](int64_t a, int64_t b) {
         if (version.takes_overlaps) return rows[a * count + b];
         return version.Rounded(IntersectionOverUnion(rows + 4 * a, rows + 4 * b));
       });
-  RETURN_IF_ERROR(context.CheckStillWanted());
-
   const Dims dims = {version.pads ? rules.most : std::ssize(chosen)};
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, dims));
   std::ranges::transform(chosen, context.output(0).mutable_data<int32_t>(), &Candidate::box);
@@ -208,7 +211,7 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
       .score_threshold = context.input(5).scalar<float>()};
   RETURN_IF_ERROR(CheckIouThreshold(rules.overlap_threshold));
   for (int i = 0; i < context.num_outputs(); ++i)
-    std::fill_n(context.output(i).mutable_data(), context.output(i).byte_size(), std::byte{0});
+    ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
   if (scores.size() == 0) return absl::OkStatus();
   const int64_t count = scores.dim(1);
   const int64_t classes = scores.dim(2);
@@ -222,12 +225,11 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
       const int64_t image = group / classes;
       const int64_t label = group % classes;
       const ClassBoxes boxes(context.input(0), image, label);
-      chosen[group] = Choose(
-          context, rules, scores.data<float>() + image * count * classes + label, count, classes,
-          [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
+      chosen[group] =
+          Choose(rules, scores.data<float>() + image * count * classes + label, count, classes,
+                 [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
     }
   });
-  RETURN_IF_ERROR(context.CheckStillWanted());
   for (int64_t image = 0; image < scores.dim(0); ++image)
     WriteDetections(context, image, std::span(chosen).subspan(image * classes, classes), clips);
   return absl::OkStatus();

@@ -7,9 +7,13 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "kernels/cpu/eigen_core.h"
+#include "kernels/cpu/families.h"
+#include "kernels/tensor/interrupt.h"
+
+// These must follow eigen_core.h.
 #include "Eigen/QR"
 #include "Eigen/SVD"
-#include "kernels/cpu/families.h"
 
 namespace partita {
 namespace {
@@ -74,8 +78,10 @@ absl::Status SolveWithLeastNorm(const MatrixTask& task) {
   Matrix projection(values.size(), solver.rows());
   for (int64_t i = 0; i < values.size(); ++i) {
     const double scale = values[i] > noise ? 1 / values[i] : 0;
-    for (int64_t k = 0; k < solver.rows(); ++k)
+    for (int64_t k = 0; k < solver.rows(); ++k) {
+      PollInterrupt();
       projection(i, k) = scale * Conjugate(solver.matrixU()(k, i));
+    }
   }
   const Matrix weights = projection * task.Load<Matrix>(1);
   task.Store<T>(0, Matrix(solver.matrixV() * weights));
@@ -94,8 +100,10 @@ absl::Status Qr(const MatrixTask& task) {
   task.Store<T>(0, basis);
   const MatrixView<T> r = task.Output<T>(1);
   for (int64_t row = 0; row < r.rows; ++row) {
-    for (int64_t column = row; column < r.columns; ++column)
+    for (int64_t column = row; column < r.columns; ++column) {
+      PollInterrupt();
       r(row, column) = qr.matrixQR()(row, column);
+    }
   }
   return absl::OkStatus();
 }

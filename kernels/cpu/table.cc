@@ -5,11 +5,13 @@
 #include "formats/tensor_bytes.h"
 #include "kernels/cpu/dense_table.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/cpu/table_file.h"
 #include "kernels/cpu/variable.h"
 #include "kernels/ops/variable.h"
+#include "kernels/tensor/interrupt.h"
 #include "kernels/tensor/summary.h"
 
 namespace partita {
@@ -125,6 +127,7 @@ absl::Status Find(KernelContext& context) {
   StringBudget budget(context);
   std::string scratch;
   for (int64_t i = 0; i < batch.num_elements(); ++i) {
+    PollInterrupt(value_size);
     const std::string* value =
         view.table != nullptr ? view.table->Find(view.spec->KeyAt(keys, i, scratch)) : nullptr;
     const std::byte* otherwise = fallback.data() + (is_per_key ? i * value_bytes : 0);
@@ -135,7 +138,7 @@ absl::Status Find(KernelContext& context) {
     if (value != nullptr) {
       RETURN_IF_ERROR(view.table->CopyValue(*value, values, i));
     } else {
-      CopyElements(dtype, otherwise, values.mutable_data() + i * value_bytes, value_size);
+      CopyInPieces(dtype, otherwise, values.mutable_data() + i * value_bytes, value_size);
     }
   }
   return absl::OkStatus();
@@ -158,6 +161,17 @@ absl::Status Export(KernelContext& context) {
   return absl::OkStatus();
 }
 
+void PutInPieces(const Tensor& keys, const Tensor& values, Table& table) {
+  constexpr int64_t kEntryCost = 512;
+  const int64_t key_size = table.spec().key_shape.num_elements();
+  const int64_t value_size = table.spec().value_shape.num_elements();
+  InPieces(keys.size() / key_size, kEntryCost + key_size + value_size,
+           [&](int64_t begin, int64_t end) {
+             table.PutAll(keys.View(begin * key_size, {(end - begin) * key_size}),
+                          values.View(begin * value_size, {(end - begin) * value_size}));
+           });
+}
+
 absl::Status Insert(KernelContext& context) {
   const Tensor& keys = context.input(1);
   const Tensor& values = context.input(2);
@@ -170,7 +184,7 @@ absl::Status Insert(KernelContext& context) {
     const int64_t count = keys.size() / spec.key_shape.num_elements();
     table->set_buckets(BucketsFor(*view.dense, *table, count));
   }
-  table->PutAll(keys, values);
+  PutInPieces(keys, values, *table);
   return absl::OkStatus();
 }
 
@@ -184,8 +198,10 @@ absl::Status Remove(KernelContext& context) {
   ASSIGN_OR_RETURN(Table * table,
                    context.resources().ChangeTable(HandleOf(context, 0), Table(*view.spec)));
   std::string scratch;
-  for (int64_t i = 0; i < batch.num_elements(); ++i)
+  for (int64_t i = 0; i < batch.num_elements(); ++i) {
+    PollInterrupt();
     table->Erase(table->spec().KeyAt(keys, i, scratch));
+  }
   return absl::OkStatus();
 }
 
@@ -197,6 +213,7 @@ std::optional<Tensor> FirstKeyNotHeld(const Table& table, const Tensor& keys,
   const int64_t value_size = spec.value_shape.num_elements();
   std::string scratch;
   for (int64_t i = 0; i < keys.size() / key_size; ++i) {
+    PollInterrupt(value_size);
     const std::string* held = table.Find(spec.KeyAt(keys, i, scratch));
     if (held == nullptr || *held != TensorToBytes(values.View(i * value_size, spec.value_shape)))
       return keys.View(i * key_size, spec.key_shape);
@@ -210,7 +227,7 @@ absl::Status ReplaceContent(KernelContext& context, const TableView& view, const
                             const Tensor& values, int64_t buckets = 0) {
   ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view, keys, values));
   Table content(spec);
-  content.PutAll(keys, values);
+  PutInPieces(keys, values, content);
   content.set_buckets(buckets);
   if (!spec.is_mutable) {
     if (view.table != nullptr) {

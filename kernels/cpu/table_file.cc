@@ -9,6 +9,7 @@
 #include "formats/file.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/cpu/text_parsing.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -99,7 +100,7 @@ absl::StatusOr<std::pair<Tensor, Tensor>> ReadTableFile(const KernelContext& con
   ASSIGN_OR_RETURN(Tensor values, context.Allocate(spec.value_dtype, {count}));
   std::string_view rest = text;
   for (int64_t row = 0; row < count; ++row) {
-    RETURN_IF_ERROR(context.CheckStillWanted());
+    PollInterrupt();
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(line.size() + 1);
     RETURN_IF_ERROR(WithContext(ReadLine(format, line, row, keys, values), "line ", row + 1,

@@ -6,13 +6,16 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/strided_copy.h"
 #include "kernels/cpu/strings.h"
 #include "kernels/tensor/dispatch.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
 absl::Status ParseElement(std::string_view text, Tensor& tensor, int64_t index) {
+  PollInterrupt(std::ssize(text));
   using ReadableTypes = IndexTypes::With<uint32_t, uint64_t, float, double, std::string>;
   const auto parse = [&]<typename T>() {
     T* element = tensor.mutable_data<T>() + index;
@@ -107,7 +110,7 @@ absl::Status StoreField(std::string_view field, const CsvDialect& dialect, const
   if (fallback.size() == 0) return InvalidArgument("it is required, but missing");
   const DType dtype = column.dtype();
   RETURN_IF_ERROR(budget.Spend(HeapBytes(dtype, fallback.data(), 1)));
-  CopyElements(dtype, fallback.data(), column.mutable_data() + row * DTypeSize(dtype), 1);
+  CopyInPieces(dtype, fallback.data(), column.mutable_data() + row * DTypeSize(dtype), 1);
   return absl::OkStatus();
 }
 
@@ -117,6 +120,7 @@ absl::Status DecodeRecord(const CsvDialect& dialect, int64_t row, StringBudget& 
   const int wanted = context.num_outputs();
   int output = 0;
   for (int64_t column = 0; output < wanted; ++column) {
+    PollInterrupt();
     if (!reader.HasNext())
       return InvalidArgument("it has only ", output, " of the ", wanted, " fields");
     ASSIGN_OR_RETURN(const std::string_view field, reader.Next());

@@ -11,6 +11,7 @@
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/sparse_tensor.h"
 #include "kernels/cpu/strings.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -51,6 +52,7 @@ absl::Status ChangeCase(const CaseChange& change, KernelContext& context) {
 absl::Status FindScripts(KernelContext& context) {
   auto* out = context.output(0).mutable_data<int32_t>();
   for (const int32_t character : context.input(0).values<int32_t>()) {
+    PollInterrupt();
     UErrorCode error = U_ZERO_ERROR;
     const UScriptCode script = uscript_getScript(character, &error);
     *out++ = Failed(error) ? USCRIPT_INVALID_CODE : script;
@@ -96,6 +98,7 @@ class Decoder {
     ucnv_resetToUnicode(converter_.getAlias());
     const char* const end = text.data() + text.size();
     for (const char* next = text.data(); next < end;) {
+      PollInterrupt();
       const int64_t start = next - text.data();
       is_malformed_ = false;
       UErrorCode error = U_ZERO_ERROR;
@@ -137,6 +140,7 @@ void Encode(const icu::UnicodeString& text, int unit, std::string& out) {
     return;
   }
   for (int32_t i = 0; i < text.length(); i = unit == 2 ? i + 1 : text.moveIndex32(i, 1)) {
+    PollInterrupt();
     const UChar32 code = unit == 2 ? text.charAt(i) : text.char32At(i);
     for (int byte = unit - 1; byte >= 0; --byte) out += static_cast<char>(code >> (8 * byte));
   }
@@ -174,10 +178,12 @@ absl::Status EncodeRows(const Coding& coding, KernelContext& context) {
   const int64_t rows = std::ssize(splits) - 1;
   RETURN_IF_ERROR(context.AllocateOutput(0, {rows}));
   for (int64_t row = 0; row < rows; ++row) {
+    PollInterrupt();
     const int64_t length = splits[row + 1] - splits[row];
     RETURN_IF_ERROR(CheckLength(context, length));
     icu::UnicodeString text;
     for (const int32_t character : characters.subspan(splits[row], length)) {
+      PollInterrupt();
       const bool is_valid = U_IS_UNICODE_CHAR(character);
       if (!is_valid && coding.fails_on_malformed)
         return InvalidArgument(character, " is not the code point of a character");

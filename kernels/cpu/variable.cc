@@ -2,10 +2,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/sub_op.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/philox.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -21,6 +23,7 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
   RETURN_IF_ERROR(context.RequireMemory(indices.size(), 8 * sizeof(int64_t)));
   std::vector<int64_t> rows(indices.size());
   for (int64_t i = 0; i < indices.size(); ++i) {
+    PollInterrupt();
     rows[i] =
         indices.dtype() == DType::kInt32 ? indices.data<int32_t>()[i] : indices.data<int64_t>()[i];
     if (rows[i] < 0 || rows[i] >= shape[0]) {
@@ -36,6 +39,7 @@ DistinctRows::DistinctRows(const std::vector<int64_t>& all) {
   place_of.reserve(all.size());
   places.reserve(all.size());
   for (const int64_t row : all) {
+    PollInterrupt();
     const auto [entry, is_new] = place_of.emplace(row, rows.size());
     if (is_new) rows.push_back(row);
     places.push_back(entry->second);
@@ -214,6 +218,7 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
     RETURN_IF_ERROR(context.resources().ReadRows(handle, distinct.rows, values));
   }
   for (size_t i = 0; i < rows.size(); ++i) {
+    PollInterrupt(row_size);
     std::byte* row = values.mutable_data() + distinct.places[i] * row_size * width;
     const std::byte* update = updates.data() + (is_scalar ? 0 : i * row_size * width);
     if (loop) {
@@ -223,9 +228,9 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                  .cols = row_size});
     } else if (is_scalar) {
       for (int64_t k = 0; k < row_size; ++k)
-        CopyElements(updates.dtype(), update, row + k * width, 1);
+        CopyInPieces(updates.dtype(), update, row + k * width, 1);
     } else {
-      CopyElements(updates.dtype(), update, row, row_size);
+      CopyInPieces(updates.dtype(), update, row, row_size);
     }
   }
   return context.resources().WriteRows(handle, distinct.rows, values);

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/list.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/ops/ragged.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
 
 absl::StatusOr<const TensorBag*> AsBag(const Variant& element) {
+  PollInterrupt();
   const auto* bag = dynamic_cast<const TensorBag*>(element.get());
   if (bag == nullptr) return InvalidArgument("this kind of variant value is not made of tensors");
   return bag;
@@ -42,7 +45,7 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
 
 absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& tensor) {
   ASSIGN_OR_RETURN(Tensor zeros,
-                   Tensor::Zeros(context.allocator(), tensor.dtype(), tensor.shape()));
+                   ZerosInPieces(context.allocator(), tensor.dtype(), tensor.shape()));
   if (tensor.dtype() != DType::kVariant) return zeros;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (tensor.data<Variant>()[i] == nullptr) continue;
@@ -80,8 +83,12 @@ absl::StatusOr<Tensor> SumOfItems(const KernelContext& context, const Tensor& a,
   }
   ASSIGN_OR_RETURN(Tensor sum, context.Allocate(a.dtype(), a.shape()));
   if (a.dtype() != DType::kVariant) {
+    PollInterrupt(a.size());
     ASSIGN_OR_RETURN(const BinaryLoop add, BinaryLoop::Find("AddV2", a.dtype()));
-    add.Run(a.data(), b.data(), sum.mutable_data(), a.size());
+    context.ParallelFor(a.size(), add.cost(), [&](int64_t begin, int64_t end) {
+      const size_t offset = begin * add.input_size();
+      add.Run(a.data() + offset, b.data() + offset, sum.mutable_data() + offset, end - begin);
+    });
     return sum;
   }
   for (int64_t i = 0; i < a.size(); ++i) {

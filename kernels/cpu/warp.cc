@@ -9,7 +9,9 @@
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/copy_bytes.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/random_source.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -180,7 +182,8 @@ int64_t GlimpseStart(const Glimpsing& glimpsing, float offset, int64_t length, i
 // Uniform noise over the range of the image, or normal noise like each of its channels.
 void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, RandomWords& words,
                    std::span<float> glimpse) {
-  if (noise == Noise::kZero || image.empty()) return std::fill(glimpse.begin(), glimpse.end(), 0);
+  if (noise == Noise::kZero || image.empty())
+    return ZeroInPieces(glimpse.data(), glimpse.size_bytes());
   const size_t stride = noise == Noise::kGaussian ? channels : 1;
   for (size_t channel = 0; channel < stride; ++channel) {
     float least = image[channel];
@@ -188,6 +191,7 @@ void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, 
     double sum = 0;
     double squares = 0;
     for (size_t i = channel; i < image.size(); i += stride) {
+      PollInterrupt();
       least = std::min(least, image[i]);
       most = std::max(most, image[i]);
       sum += image[i];
@@ -197,6 +201,7 @@ void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, 
     const double mean = sum / count;
     const double deviation = std::sqrt(std::max(squares / count - mean * mean, 0.0));
     for (size_t i = channel; i < glimpse.size(); i += stride) {
+      PollInterrupt();
       if (noise == Noise::kUniform) {
         glimpse[i] = least + words.Uniform<float>() * (most - least);
       } else {
@@ -231,6 +236,7 @@ absl::Status Glimpse(const Glimpsing& glimpsing, KernelContext& context) {
     if (rows < output.dim(1) || columns < output.dim(2))
       FillWithNoise(glimpsing.noise, image, channels, words, glimpse);
     for (int64_t y = first_row; columns > 0 && y < first_row + rows; ++y) {
+      PollInterrupt(columns * channels);
       std::copy_n(&image[(y * images.dim(2) + first_column) * channels], columns * channels,
                   &glimpse[((y - top) * output.dim(2) + first_column - left) * channels]);
     }

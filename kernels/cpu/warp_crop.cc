@@ -6,7 +6,9 @@
 
 #include "kernels/cpu/convert.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/resample.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -84,6 +86,7 @@ class Boxes {
     const int64_t pitch = columns.length * channels();
     const int64_t image = owners_[box] * rows.length * pitch;
     for (int64_t y = 0; y < crops_[kRowAxis]; ++y) {
+      PollInterrupt(8 * crops_[kColumnAxis] * channels());
       const std::optional<Between> row = rows.At(y, is_nearest);
       if (!row) continue;
       const int64_t top = image + row->low * pitch;
@@ -147,28 +150,29 @@ absl::Status ImageGradient(const Cropping& cropping, KernelContext& context) {
   const Boxes boxes(context, 1, shape, gradient.shape());
   RETURN_IF_ERROR(boxes.Check());
   context.output(0).Reset();
-  ASSIGN_OR_RETURN(Tensor sums, Tensor::Zeros(context.allocator(), DType::kFloat32, shape));
+  ASSIGN_OR_RETURN(Tensor sums, ZerosInPieces(context.allocator(), DType::kFloat32, shape));
   const int64_t groups = CeilDiv(boxes.channels(), kGroup);
-  context.ParallelFor(groups, 8 * gradient.size() / groups, [&](int64_t begin, int64_t end) {
-    const int64_t first = begin * kGroup;
-    const int64_t count = std::min(end * kGroup, boxes.channels()) - first;
-    const auto spread = [&](int64_t offset, const Boxes::Pixel& pixel) {
-      const float* from = gradient.data<float>() + offset + first;
-      const auto add = [&](int64_t target, float weight) {
-        float* __restrict to = sums.mutable_data<float>() + target + first;
-        for (int64_t c = 0; c < count; ++c) to[c] += weight * from[c];
-      };
-      const float down = pixel.row.fraction;
-      const float across = pixel.column.fraction;
-      add(pixel.top_left, (1 - down) * (1 - across));
-      if (cropping.is_nearest) return;
-      add(pixel.top_right, (1 - down) * across);
-      add(pixel.bottom_left, down * (1 - across));
-      add(pixel.bottom_right, down * across);
-    };
-    for (int64_t box = 0; box < boxes.count(); ++box)
-      boxes.ForEachPixel(box, cropping.is_nearest, spread);
-  });
+  ParallelForUncut(context.runner(), groups, 8 * gradient.size() / groups,
+                   [&](int64_t begin, int64_t end) {
+                     const int64_t first = begin * kGroup;
+                     const int64_t count = std::min(end * kGroup, boxes.channels()) - first;
+                     const auto spread = [&](int64_t offset, const Boxes::Pixel& pixel) {
+                       const float* from = gradient.data<float>() + offset + first;
+                       const auto add = [&](int64_t target, float weight) {
+                         float* __restrict to = sums.mutable_data<float>() + target + first;
+                         for (int64_t c = 0; c < count; ++c) to[c] += weight * from[c];
+                       };
+                       const float down = pixel.row.fraction;
+                       const float across = pixel.column.fraction;
+                       add(pixel.top_left, (1 - down) * (1 - across));
+                       if (cropping.is_nearest) return;
+                       add(pixel.top_right, (1 - down) * across);
+                       add(pixel.bottom_left, down * (1 - across));
+                       add(pixel.bottom_right, down * across);
+                     };
+                     for (int64_t box = 0; box < boxes.count(); ++box)
+                       boxes.ForEachPixel(box, cropping.is_nearest, spread);
+                   });
   ASSIGN_OR_RETURN(context.output(0), Convert(context.env(), sums, context.output_dtype(0)));
   return absl::OkStatus();
 }

@@ -5,6 +5,7 @@
 
 #include "kernels/ops/fused_program.h"
 #include "kernels/tensor/heap_guard.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -110,7 +111,8 @@ absl::Status BoundOp::Run(const KernelEnv& env, std::span<const Tensor* const> i
       return status;
     }
   }
-  return kernel_ ? kernel_(context) : absl::OkStatus();
+  if (!kernel_) return absl::OkStatus();
+  return Interrupt::Catching([&] { return kernel_(context); });
 }
 
 }  // namespace partita

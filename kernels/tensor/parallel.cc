@@ -1,6 +1,7 @@
 #include "kernels/tensor/parallel.h"
 
 #include "absl/base/no_destructor.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -22,6 +23,15 @@ ParallelRunner& SerialRunner() {
 
 void SplitRange(ParallelRunner& runner, int64_t count, int64_t cost_each,
                 absl::FunctionRef<void(int64_t, int64_t)> body) {
+  ParallelForUncut(runner, count, cost_each, [&](int64_t first, int64_t limit) {
+    InPieces(limit - first, cost_each,
+             [&](int64_t begin, int64_t end) { body(first + begin, first + end); });
+  });
+}
+
+void ParallelForUncut(ParallelRunner& runner, int64_t count, int64_t cost_each,
+                      absl::FunctionRef<void(int64_t, int64_t)> body) {
+  if (count <= 0) return;
   // Long work gets spare ranges, so that one thread can make up for another that is held up.
   constexpr double kSpareRangeCost = 4 * kMinParallelCost;
   constexpr double kMostRangesPerThread = 8;

@@ -13,6 +13,8 @@
 
 #if defined(__x86_64__)
 #include <immintrin.h>
+
+#include "kernels/tensor/interrupt.h"
 #endif
 
 namespace partita {
@@ -71,6 +73,7 @@ struct ThreadPool::Job {
 
   void Work(size_t own) {
     const HeapGuard::Scope scope(allocations_throw);
+    const Interrupt::Scope interrupt_scope(interrupt);
     try {
       for (size_t i = 0; i < shares.size(); ++i) {
         Share& share = shares[(own + i) % shares.size()];
@@ -83,6 +86,7 @@ struct ThreadPool::Job {
 
   absl::FunctionRef<void(int)> task;
   const bool allocations_throw = HeapGuard::Throws();
+  const Interrupt::State interrupt = Interrupt::Current();
   // The caller throws it again, once no helper needs its stack.
   std::atomic<bool> has_thrown = false;
   std::exception_ptr thrown;

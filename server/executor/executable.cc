@@ -7,6 +7,7 @@
 #include "kernels/ops/end_of_sequence.h"
 #include "kernels/ops/truth.h"
 #include "kernels/tensor/heap_guard.h"
+#include "kernels/tensor/interrupt.h"
 #include "server/executor/gpu_lanes.h"
 
 namespace partita {
@@ -224,6 +225,7 @@ Executable::Executable(Program program, HoistCache& cache) : program_(std::move(
 absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args,
                                                     std::span<const uint64_t> versions,
                                                     const KernelEnv& env, Trace* trace) const {
+  const Interrupt::Scope interrupt(env.cancellation);
   // After a failure the stock is dropped: it may hold the thousand frames of a recursion.
   std::unique_ptr<FrameStock> stock = TakeStock();
   std::vector<Tensor> results(program_.plans[0]->results.size());

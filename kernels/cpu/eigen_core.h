@@ -1,0 +1,58 @@
+// Eigen's core, made to poll for an interrupt. It must come before Eigen's other headers.
+//
+// A decomposition spends its time in matrix products, and in steps on rows, columns and blocks. So
+// the products' inner kernel polls, and so does making a view of a matrix. Eigen survives the
+// exception, as it does std::bad_alloc.
+
+#ifndef PARTITA_KERNELS_CPU_EIGEN_CORE_H_
+#define PARTITA_KERNELS_CPU_EIGEN_CORE_H_
+
+#ifdef EIGEN_CORE_MODULE_H
+#error "include kernels/cpu/eigen_core.h before Eigen"
+#endif
+
+#include "kernels/cpu/per_matrix.h"
+#include "kernels/tensor/interrupt.h"
+
+namespace partita {
+
+struct EigenViewPoll {
+  EigenViewPoll() { PollInterrupt(MatrixTask::step_cost); }
+};
+
+}  // namespace partita
+
+#define EIGEN_MAPBASE_PLUGIN "kernels/cpu/eigen_view_member.inc"
+#include "Eigen/Core"
+
+namespace Eigen::internal {
+
+// Runs Eigen's kernel on bands of whole panels of the left operand, which changes no sum. Another
+// index type of the same width names the general template rather than this one.
+template <typename Scalar, typename Mapper, int kPanelRows, int kPanelColumns, bool kConjugatesLeft,
+          bool kConjugatesRight>
+// NOLINTNEXTLINE(readability-identifier-naming)
+struct gebp_kernel<Scalar, Scalar, Index, Mapper, kPanelRows, kPanelColumns, kConjugatesLeft,
+                   kConjugatesRight> {
+  void operator()(const Mapper& result, const Scalar* left, const Scalar* right, Index rows,
+                  Index depth, Index columns, Scalar factor, Index left_stride = -1,
+                  Index right_stride = -1, Index left_offset = 0, Index right_offset = 0) {
+    // A band is at least some panels high, so that they share each read of the right operand.
+    constexpr Index kGrain = 4 * kPanelRows;
+    if (left_stride == -1) left_stride = depth;
+    gebp_kernel<Scalar, Scalar, long long, Mapper, kPanelRows, kPanelColumns, kConjugatesLeft,
+                kConjugatesRight>
+        general;
+    partita::InPieces(partita::CeilDiv(rows, kGrain), kGrain * depth * columns / 4,
+                      [&](Index begin, Index end) {
+                        const Index first = begin * kGrain;
+                        general(result.getSubMapper(first, 0), left + first * left_stride, right,
+                                std::min(rows, end * kGrain) - first, depth, columns, factor,
+                                left_stride, right_stride, left_offset, right_offset);
+                      });
+  }
+};
+
+}  // namespace Eigen::internal
+
+#endif  // PARTITA_KERNELS_CPU_EIGEN_CORE_H_
