@@ -95,7 +95,7 @@ void CopyPanel(const BlockProduct& panel, const T* b, int64_t width, T* packed) 
 // The panel is kVectors wide, or narrower than one vector.
 template <typename T, int kVectors>
 HWY_NOINLINE void MultiplyPanel(BlockProduct panel, const T* a, const T* b, T* c) {
-  PollInterrupt(panel.rows * panel.depth * kVectors);
+  PollInterrupt(panel.rows * (panel.depth + kLanes<T>)*kVectors);
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   HWY_ALIGN T packed[kPanelDepth * kWidth];
   // Rows that lie far apart evict each other, which matters if they are read often.

@@ -71,7 +71,7 @@ bool IsShort(const ConvGeometry& conv) {
     return static_cast<double>(std::max(least, count));
   };
   const double per_tap = conv.is_channelwise()
-                             ? 8 * at_least(16, conv.groups)
+                             ? 16 * at_least(16, conv.groups)
                              : static_cast<double>(conv.groups) * at_least(8, conv.group_inputs()) *
                                    at_least(8, conv.group_outputs());
   const auto pixels = static_cast<double>(conv.window.batch * conv.window.output_pixels());

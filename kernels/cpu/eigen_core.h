@@ -1,8 +1,9 @@
 // Eigen's core, made to poll for an interrupt. It must come before Eigen's other headers.
 //
-// A decomposition spends its time in matrix products, and in steps on rows, columns and blocks. So
-// the products' inner kernel polls, and so does making a view of a matrix. Eigen survives the
-// exception, as it does std::bad_alloc.
+// A decomposition spends its time in matrix products, in steps on rows, columns and blocks, and in
+// passes over whole matrices. So the products' inner kernel polls, and so do making a view of a
+// matrix and assigning to a large one. Allocation must not: a matrix that is being resized does not
+// survive an exception from it.
 
 #ifndef PARTITA_KERNELS_CPU_EIGEN_CORE_H_
 #define PARTITA_KERNELS_CPU_EIGEN_CORE_H_
@@ -10,6 +11,9 @@
 #ifdef EIGEN_CORE_MODULE_H
 #error "include kernels/cpu/eigen_core.h before Eigen"
 #endif
+
+#include <algorithm>
+#include <type_traits>
 
 #include "kernels/cpu/per_matrix.h"
 #include "kernels/tensor/interrupt.h"
@@ -52,6 +56,36 @@ struct gebp_kernel<Scalar, Scalar, Index, Mapper, kPanelRows, kPanelColumns, kCo
                       });
   }
 };
+
+template <typename Scalar, typename Source, typename Functor, int kVersion>
+using MatrixAssignment =
+    generic_dense_assignment_kernel<evaluator<MatrixX<Scalar>>, Source, Functor, kVersion>;
+
+// A large matrix is assigned element by element, which keeps up with the faults of its new pages.
+template <typename Scalar, typename Source, typename Functor, int kVersion, int kTraversal,
+          int kUnrolling>
+// NOLINTNEXTLINE(readability-identifier-naming)
+struct dense_assignment_loop<MatrixAssignment<Scalar, Source, Functor, kVersion>, kTraversal,
+                             kUnrolling> {
+  using Kernel = MatrixAssignment<Scalar, Source, Functor, kVersion>;
+
+  static void run(Kernel& kernel) {
+    if (kernel.size() <= partita::Interrupt::kInterval) {
+      dense_assignment_loop_impl<Kernel, kTraversal, kUnrolling>::run(kernel);
+      return;
+    }
+    for (Index column = 0; column < kernel.cols(); ++column) {
+      partita::InPieces(kernel.rows(), sizeof(Scalar), [&](Index begin, Index end) {
+        for (Index row = begin; row < end; ++row) kernel.assignCoeff(row, column);
+      });
+    }
+  }
+};
+
+// Zeros are assigned like any other values, rather than by one memset.
+template <typename Scalar>
+// NOLINTNEXTLINE(readability-identifier-naming)
+struct eigen_memset_helper<MatrixX<Scalar>> : std::false_type {};
 
 }  // namespace Eigen::internal
 

@@ -11,8 +11,8 @@
 namespace partita {
 
 // Holds tables and scratch memory, so each thread needs its own. Every method
-// may throw std::bad_alloc, and polls for an interrupt if it is long. An input must not overlap the
-// output.
+// may throw std::bad_alloc, and a long one polls for an interrupt. An input must
+// not overlap the output.
 class Fourier {
  public:
   // Eigen indexes its tables with `int`.

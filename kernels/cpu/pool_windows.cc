@@ -25,6 +25,7 @@ HWY_INLINE void FoldLanes(Tag d, const Box& box, const float* input, float* outp
   auto folded = hn::Set(d, kFold == Fold::kMax ? std::numeric_limits<float>::lowest() : 0);
   for (int64_t z = 0; z < box.planes; ++z) {
     for (int64_t y = 0; y < box.rows; ++y) {
+      box.PollAtRow(z * box.rows + y);
       const float* row = input + z * box.plane_step + y * box.row_step;
       for (int64_t x = 0; x < box.columns; ++x) {
         const auto value = hn::LoadU(d, row + x * box.column_step);

@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "kernels/ops/kernel.h"
 #include "kernels/ops/pool.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -16,10 +17,18 @@ namespace partita {
 struct Box {
   int64_t size() const { return planes * rows * columns; }
 
+  // Only a tall window polls, since that would slow a small one.
+  void PollAtRow(int64_t y) const {
+    constexpr int64_t kRowsPerPoll = 64;
+    if (y % kRowsPerPoll == kRowsPerPoll - 1) [[unlikely]]
+      PollInterrupt(kRowsPerPoll * columns * column_step);
+  }
+
   template <typename Visitor>
   void ForEachPixel(const Visitor& visit) const {
     for (int64_t z = 0; z < planes; ++z) {
       for (int64_t y = 0; y < rows; ++y) {
+        PollAtRow(z * rows + y);
         const int64_t row = first + z * plane_step + y * row_step;
         for (int64_t x = 0; x < columns; ++x) visit(row + x * column_step);
       }

@@ -124,7 +124,7 @@ absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
   }
   ASSIGN_OR_RETURN(Tensor values,
                    context.Allocate(variable.dtype(), {std::ssize(distinct.rows), layout.size()}));
-  RETURN_IF_ERROR(context.resources().ReadRows(handle, distinct.rows, values));
+  RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
   Apply(scatter, places, context.input(2), values);
   return context.resources().WriteRows(handle, distinct.rows, values);
 }

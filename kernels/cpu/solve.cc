@@ -24,7 +24,10 @@ using LuFactors = Eigen::PartialPivLU<Matrix<T>>;
 // Of the first input, which must not be empty.
 template <typename T>
 LuFactors<T> Factorize(const MatrixTask& task) {
-  return LuFactors<T>(task.Load<Matrix<T>>(0, task.options.adjoint));
+  // The constructor would copy the matrix with no poll.
+  LuFactors<T> factors;
+  factors.compute(task.Load<Matrix<T>>(0, task.options.adjoint));
+  return factors;
 }
 
 template <typename T>

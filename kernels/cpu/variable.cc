@@ -34,6 +34,21 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
   return rows;
 }
 
+absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
+                              std::span<const int64_t> rows, Tensor& values) {
+  constexpr int64_t kRowCost = 32;
+  if (values.size() + kRowCost * std::ssize(rows) <= Interrupt::kInterval)
+    return context.resources().ReadRows(handle, rows, values);
+  const int64_t row_size = values.size() / std::ssize(rows);
+  absl::Status status;
+  InPieces(std::ssize(rows), kRowCost + row_size, [&](int64_t begin, int64_t end) {
+    Tensor part = values.View(begin * row_size, {end - begin, row_size});
+    if (status.ok())
+      status = context.resources().ReadRows(handle, rows.subspan(begin, end - begin), part);
+  });
+  return status;
+}
+
 DistinctRows::DistinctRows(const std::vector<int64_t>& all) {
   absl::flat_hash_map<int64_t, int64_t> place_of;
   place_of.reserve(all.size());
@@ -168,7 +183,7 @@ absl::Status GatherRows(KernelContext& context) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> rows, RowsOf(context, indices, variable.shape()));
   RETURN_IF_ERROR(
       context.AllocateOutput(0, Join(indices.shape().dims(), variable.shape().From(1).dims())));
-  return context.resources().ReadRows(handle, rows, context.output(0));
+  return ReadRowsInPieces(context, handle, rows, context.output(0));
 }
 
 absl::Status GatherInBatches(const int64_t& batch_dims, KernelContext& context) {
@@ -215,7 +230,7 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                    context.Allocate(updates.dtype(), {std::ssize(distinct.rows), row_size}));
   if (loop) {
     if (!rows.empty()) RETURN_IF_ERROR(loop->Check(updates.data(), updates.size()));
-    RETURN_IF_ERROR(context.resources().ReadRows(handle, distinct.rows, values));
+    RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
   }
   for (size_t i = 0; i < rows.size(); ++i) {
     PollInterrupt(row_size);

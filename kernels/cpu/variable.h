@@ -4,6 +4,7 @@
 #define PARTITA_KERNELS_CPU_VARIABLE_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "kernels/ops/kernel.h"
@@ -20,6 +21,10 @@ absl::Status CheckVariableType(const ResourceHandle& handle, const Tensor& varia
 // The indices as rows of a variable of that shape. Fails if one is out of range.
 absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const Tensor& indices,
                                             const Shape& shape);
+
+// ResourceAccess's ReadRows, with polls for an interrupt, which the store lacks.
+absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
+                              std::span<const int64_t> rows, Tensor& values);
 
 // The rows that a sparse update touches, each once.
 struct DistinctRows {
