@@ -11,7 +11,7 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # While calls are under way, gRPC's handlers for a fork can crash a child before it has started.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
-from . import compiler, eager, footprint, latency, load, replicas, serving, state
+from . import compiler, deadlines, eager, footprint, latency, load, replicas, serving, state
 from .models import MODELS
 
 BENCHMARKS = {
@@ -23,6 +23,7 @@ BENCHMARKS = {
     "serving": serving.main,
     "eager": eager.main,
     "replicas": replicas.main,
+    "deadlines": deadlines.main,
 }
 
 if __name__ == "__main__":
