@@ -8,17 +8,20 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/per_matrix.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
 
 template <typename T, typename Element>
 void AddMultiple(T factor, std::span<Element> from, std::span<T> to) {
+  PollInterrupt(4 * std::ssize(to));
   for (size_t i = 0; i < to.size(); ++i) to[i] += factor * from[i];
 }
 
 template <typename T>
 void Divide(std::span<T> row, T divisor) {
+  PollInterrupt(4 * std::ssize(row));
   for (T& element : row) element /= divisor;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/tensor/interrupt.h"
+
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
 #include "kernels/cpu/simd_targets.h"
@@ -162,6 +164,7 @@ void SumTiles(const Tiling& tiling, int64_t begin, int64_t end, Centered a, Cent
       tiling.Spread(tile, a.center, a_center);
       tiling.Spread(tile, b.center, b_center);
     }
+    PollInterrupt(kTileRows * kTileColumns);
     sums.fill(0);
     products.fill(0);
     tiling.ForEachRow(tile, [&](int64_t first, int64_t count) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/tensor/interrupt.h"
+
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
 #include "kernels/cpu/simd_targets.h"
@@ -74,6 +76,7 @@ void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const f
   for (int64_t x = 0; x < width.output;) {
     const IndexRange taps = width.TapsInside(x);
     tile.tap_columns = taps.size();
+    PollInterrupt(tile.tap_rows * tile.tap_columns * tile.channels);
     const int64_t first_tap = taps.size() > 0 ? taps.begin : 0;
     const int64_t first_pixel = taps.size() > 0 ? width.InputAt(x, first_tap) : 0;
     const float* values = input + first_pixel * tile.channels;
@@ -171,6 +174,7 @@ void ConvolveRows(const ConvGeometry& conv, IndexRange rows, const float* input,
             .filter_row_step = width.taps * channels,
             .epilogue = &epilogue};
   for (int64_t row = rows.begin; row < rows.end; ++row) {
+    PollInterrupt(width.output * channels);
     float* sums = output + row * width.output * channels;
     const int64_t y = row % height.output;
     const IndexRange taps = height.TapsInside(y);

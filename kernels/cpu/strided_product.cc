@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "kernels/tensor/interrupt.h"
+
 namespace partita {
 namespace {
 
@@ -169,6 +171,7 @@ void StridedProduct::Pack(ParallelRunner& runner, const float* b, float* packed)
       const IndexRange columns = PartOf(axes_.columns.size, kPanel, panels, panel % panels);
       for (int64_t k = 0; k < depth_; k += depth.size()) {
         FindDepthBlock(k, depth);
+        PollInterrupt(depth.size() * kPanel);
         loops_.pack(ColumnsOf(matrix, columns, depth), packed + panel * panel_size + k * kPanel, 0);
       }
     }
@@ -224,6 +227,7 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
              {&block.epilogue.scale, &block.epilogue.shift, &block.epilogue.residual})
           *term = Advanced(*term, column);
       }
+      PollInterrupt(block.rows * (depth.size() + kPanel) * CeilDiv(block.columns, kPanel));
       loops_.multiply(block);
     }
   }

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/simd_targets.h"
+#include "kernels/tensor/interrupt.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/winograd.cc"
@@ -222,6 +223,7 @@ void SumWindow(const WinogradTile& from, int y, int x, const float* images, cons
   std::ranges::fill(sums, 0.0F);
   for (int tap = 0; tap < 9; ++tap) {
     if (!from.Has(y + tap / 3, x + tap % 3)) continue;
+    PollInterrupt(from.channels * std::ssize(sums));
     const float* pixel = images + from.At(y + tap / 3, x + tap % 3);
     for (int64_t channel = 0; channel < from.channels; ++channel) {
       const float* weights = filter + (tap * from.channels + channel) * sums.size();

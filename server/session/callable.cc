@@ -4,6 +4,7 @@
 
 #include "graph/instantiator.h"
 #include "kernels/ops/end_of_sequence.h"
+#include "kernels/tensor/interrupt.h"
 #include "server/compiler/row_independence.h"
 
 namespace partita {
@@ -146,6 +147,8 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                                                       const CallContext& context,
                                                       Transaction& transaction) const {
   const ThreadPool::CallScope scope(runtime_.devices().pool());
+  // Specialising folds constants. A long fold that is interrupted is left for the plan to compute.
+  const Interrupt::Scope interrupt(context.cancellation);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice, plans_->Choose(args, transaction));
   const Device& device = target_.default_device();
   const KernelEnv env{.allocator = device.allocator,
