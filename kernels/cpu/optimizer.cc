@@ -10,6 +10,7 @@
 #include "kernels/cpu/optimizer_rules.h"
 #include "kernels/cpu/variable.h"
 #include "kernels/ops/op_registry.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -186,13 +187,14 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
   for (int i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(Tensor stored,
                      context.Allocate(gradient.dtype(), {std::ssize(distinct.rows), row_size}));
-    RETURN_IF_ERROR(context.resources().ReadRows(HandleOf(context, i), distinct.rows, stored));
+    RETURN_IF_ERROR(ReadRowsInPieces(context, HandleOf(context, i), distinct.rows, stored));
     ASSIGN_OR_RETURN(values[i], Convert(context.env(), stored, optimizer.working_type));
   }
   if (distinct.rows.size() == rows.size()) {
     update.RunOnAll(context, {}, values);
   } else {
     for (int64_t i = 0; i < std::ssize(rows); ++i) {
+      PollInterrupt(4 * count * row_size);
       update.Run(values, distinct.places[i] * row_size, i * row_size, row_size);
     }
   }

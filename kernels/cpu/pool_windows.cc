@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/tensor/interrupt.h"
+
 // Highway includes this file again for each instruction set, so the order matters.
 // clang-format off
 #include "kernels/cpu/simd_targets.h"
@@ -23,6 +25,7 @@ HWY_INLINE void FoldLanes(Tag d, const Box& box, const float* input, float* outp
   auto folded = hn::Set(d, kFold == Fold::kMax ? std::numeric_limits<float>::lowest() : 0);
   for (int64_t z = 0; z < box.planes; ++z) {
     for (int64_t y = 0; y < box.rows; ++y) {
+      box.PollAtRow(z * box.rows + y);
       const float* row = input + z * box.plane_step + y * box.row_step;
       for (int64_t x = 0; x < box.columns; ++x) {
         const auto value = hn::LoadU(d, row + x * box.column_step);
@@ -129,6 +132,7 @@ void VisitRows(const PoolGeometry& pool, IndexRange rows, BoxVisitor visit) {
       const IndexRange columns = pool.Covered(2, x);
       box.columns = columns.size();
       box.first = start + columns.begin * box.column_step;
+      PollInterrupt(4 * box.size() * pool.channels);
       visit(box);
       box.output += pool.channels;
     }

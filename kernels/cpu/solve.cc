@@ -3,11 +3,15 @@
 
 #include <cmath>
 
-#include "Eigen/Cholesky"
-#include "Eigen/LU"
+#include "kernels/cpu/eigen_core.h"
 #include "kernels/cpu/families.h"
 #include "kernels/cpu/per_matrix.h"
 #include "kernels/cpu/svd.h"
+#include "kernels/tensor/interrupt.h"
+
+// These must follow eigen_core.h.
+#include "Eigen/Cholesky"
+#include "Eigen/LU"
 
 namespace partita {
 namespace {
@@ -20,7 +24,10 @@ using LuFactors = Eigen::PartialPivLU<Matrix<T>>;
 // Of the first input, which must not be empty.
 template <typename T>
 LuFactors<T> Factorize(const MatrixTask& task) {
-  return LuFactors<T>(task.Load<Matrix<T>>(0, task.options.adjoint));
+  // The constructor would copy the matrix with no poll.
+  LuFactors<T> factors;
+  factors.compute(task.Load<Matrix<T>>(0, task.options.adjoint));
+  return factors;
 }
 
 template <typename T>
@@ -122,8 +129,10 @@ absl::Status Cholesky(const MatrixTask& task) {
   const MatrixView<T> lower = task.Output<T>(0);
   const bool is_definite = factors.info() == Eigen::Success;
   for (int64_t row = 0; row < lower.rows; ++row) {
-    for (int64_t column = 0; column <= row; ++column)
+    for (int64_t column = 0; column <= row; ++column) {
+      PollInterrupt();
       lower(row, column) = is_definite ? factors.matrixLLT()(row, column) : T(NAN);
+    }
   }
   return absl::OkStatus();
 }

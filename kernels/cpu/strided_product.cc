@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/cpu/window_padding.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -155,6 +156,7 @@ void StridedProduct::Pack(ParallelRunner& runner, const float* b, float* packed)
       const IndexRange columns = PartOf(axes_.columns.size, kPanel, panels, panel % panels);
       for (int64_t k = 0; k < depth_; k += depth.size()) {
         FindDepthBlock(k, depth);
+        PollInterrupt(depth.size() * kPanel);
         loops_.pack(ColumnsOf(matrix, columns, depth), packed + panel * panel_size + k * kPanel, 0);
       }
     }
@@ -207,6 +209,7 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
                     block.b_panel_stride);
       }
       if (is_last) block.epilogue = operands.epilogue;
+      PollInterrupt(block.rows * (depth.size() + kPanel) * CeilDiv(block.columns, kPanel));
       loops_.multiply(block);
     }
   }

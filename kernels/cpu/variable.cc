@@ -2,10 +2,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/cpu/families.h"
+#include "kernels/cpu/in_pieces.h"
 #include "kernels/cpu/loops.h"
 #include "kernels/cpu/sub_op.h"
 #include "kernels/ops/attr_value.h"
 #include "kernels/ops/philox.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -21,6 +23,7 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
   RETURN_IF_ERROR(context.RequireMemory(indices.size(), 8 * sizeof(int64_t)));
   std::vector<int64_t> rows(indices.size());
   for (int64_t i = 0; i < indices.size(); ++i) {
+    PollInterrupt();
     rows[i] =
         indices.dtype() == DType::kInt32 ? indices.data<int32_t>()[i] : indices.data<int64_t>()[i];
     if (rows[i] < 0 || rows[i] >= shape[0]) {
@@ -31,11 +34,27 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
   return rows;
 }
 
+absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
+                              std::span<const int64_t> rows, Tensor& values) {
+  constexpr int64_t kRowCost = 32;
+  if (values.size() + kRowCost * std::ssize(rows) <= Interrupt::kInterval)
+    return context.resources().ReadRows(handle, rows, values);
+  const int64_t row_size = values.size() / std::ssize(rows);
+  absl::Status status;
+  InPieces(std::ssize(rows), kRowCost + row_size, [&](int64_t begin, int64_t end) {
+    Tensor part = values.View(begin * row_size, {end - begin, row_size});
+    if (status.ok())
+      status = context.resources().ReadRows(handle, rows.subspan(begin, end - begin), part);
+  });
+  return status;
+}
+
 DistinctRows::DistinctRows(const std::vector<int64_t>& all) {
   absl::flat_hash_map<int64_t, int64_t> place_of;
   place_of.reserve(all.size());
   places.reserve(all.size());
   for (const int64_t row : all) {
+    PollInterrupt();
     const auto [entry, is_new] = place_of.emplace(row, rows.size());
     if (is_new) rows.push_back(row);
     places.push_back(entry->second);
@@ -164,7 +183,7 @@ absl::Status GatherRows(KernelContext& context) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> rows, RowsOf(context, indices, variable.shape()));
   RETURN_IF_ERROR(
       context.AllocateOutput(0, Join(indices.shape().dims(), variable.shape().From(1).dims())));
-  return context.resources().ReadRows(handle, rows, context.output(0));
+  return ReadRowsInPieces(context, handle, rows, context.output(0));
 }
 
 absl::Status GatherInBatches(const int64_t& batch_dims, KernelContext& context) {
@@ -211,9 +230,10 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                    context.Allocate(updates.dtype(), {std::ssize(distinct.rows), row_size}));
   if (loop) {
     if (!rows.empty()) RETURN_IF_ERROR(loop->Check(updates.data(), updates.size()));
-    RETURN_IF_ERROR(context.resources().ReadRows(handle, distinct.rows, values));
+    RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
   }
   for (size_t i = 0; i < rows.size(); ++i) {
+    PollInterrupt(row_size);
     std::byte* row = values.mutable_data() + distinct.places[i] * row_size * width;
     const std::byte* update = updates.data() + (is_scalar ? 0 : i * row_size * width);
     if (loop) {
@@ -223,9 +243,9 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                  .cols = row_size});
     } else if (is_scalar) {
       for (int64_t k = 0; k < row_size; ++k)
-        CopyElements(updates.dtype(), update, row + k * width, 1);
+        CopyInPieces(updates.dtype(), update, row + k * width, 1);
     } else {
-      CopyElements(updates.dtype(), update, row, row_size);
+      CopyInPieces(updates.dtype(), update, row, row_size);
     }
   }
   return context.resources().WriteRows(handle, distinct.rows, values);

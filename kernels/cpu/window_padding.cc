@@ -4,6 +4,8 @@
 #include <cmath>
 #include <span>
 
+#include "kernels/tensor/interrupt.h"
+
 namespace partita {
 namespace {
 
@@ -29,6 +31,7 @@ void SumRow(const Contraction& product, const FinishedRows& finished, int64_t ma
   std::ranges::fill(sums, 0.0F);
   // The early end keeps a model quick that has nothing but NaNs.
   for (int64_t k = 0; k < depth && CountNans(sums) < std::ssize(sums); ++k) {
+    PollInterrupt(8 * std::ssize(sums));
     const ProductAxis term = Locate(product.depth, k);
     if (IsPadding(product, start + term.a)) continue;
     for (int64_t j = 0; j < std::ssize(sums); ++j) {

@@ -5,6 +5,7 @@
 #include "formats/tensor_bytes.h"
 #include "kernels/ops/table.h"
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -186,9 +187,13 @@ absl::StatusOr<std::pair<Tensor, Tensor>> Table::Export(Allocator& allocator) co
   ASSIGN_OR_RETURN(Tensor values,
                    AllocateParts(allocator, spec_.value_dtype, size_, spec_.value_shape));
   std::vector<const Entry*> entries;
-  ForEach([&](const Entry& entry) { entries.push_back(&entry); });
-  std::ranges::sort(entries, {}, &Entry::key);
+  ForEach([&](const Entry& entry) {
+    PollInterrupt();
+    entries.push_back(&entry);
+  });
+  std::ranges::sort(entries, Polling(std::less()), &Entry::key);
   for (int64_t i = 0; i < size_; ++i) {
+    PollInterrupt(std::ssize(entries[i]->value));
     if (spec_.key_dtype == DType::kString && spec_.key_shape.rank() == 0) {
       keys.mutable_data<std::string>()[i] = entries[i]->key;
     } else {

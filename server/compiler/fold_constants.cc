@@ -11,7 +11,7 @@
 namespace partita {
 namespace {
 
-// Plans keep their constants, and folding cannot be cancelled, so only small
+// Plans keep their constants, and a function's first folding cannot be cancelled, so only small
 // work is folded.
 constexpr int64_t kMaxFoldedElements = 1 << 16;
 

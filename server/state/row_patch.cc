@@ -1,6 +1,7 @@
 #include "server/state/row_patch.h"
 
 #include "kernels/tensor/errors.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -24,6 +25,7 @@ absl::Status RowPatch::Write(std::span<const int64_t> rows, const Tensor& values
     values_ = std::move(larger);
   }
   for (size_t i = 0; i < rows.size(); ++i) {
+    PollInterrupt(row_size_);
     const auto [entry, is_new] = positions_.emplace(rows[i], rows_.size());
     if (is_new) rows_.push_back(rows[i]);
     CopyElements(dtype_, values.data() + i * row_bytes_,
