@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/cpu/sub_op.h"
+#include "kernels/ops/list.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 
@@ -124,7 +125,7 @@ TEST(StridedCopyTest, SliceUpdateTakesOverOnlyAnInputThatNothingElseHolds) {
 
 TEST(StridedCopyTest, MovesHandlesAndVariants) {
   const Tensor twice = Vector(2);
-  const Variant variant = std::make_shared<VariantValue>();
+  const Variant variant = std::make_shared<Optional>();
   const Tensor variants = RunOp("Tile", {Tensor::Of<Variant>({1}, {variant}), twice}).value()[0];
   EXPECT_EQ(variants.data<Variant>()[1], variant);
 
