@@ -38,7 +38,7 @@ size_t CharacterSize(std::string_view text) {
   const auto length = static_cast<int32_t>(std::min<size_t>(text.size(), U8_MAX_LENGTH));
   int32_t size = 0;
   UChar32 character = 0;
-  U8_NEXT(text, size, length, character);
+  U8_NEXT(text, size, length, character);  // NOLINT(bugprone-inc-dec-in-conditions)
   return character < 0 ? 1 : size;
 }
 

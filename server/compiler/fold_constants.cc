@@ -11,8 +11,7 @@
 namespace partita {
 namespace {
 
-// Plans keep their constants, and a function's first folding cannot be cancelled, so only small
-// work is folded.
+// Plans keep their constants, so only small work is folded.
 constexpr int64_t kMaxFoldedElements = 1 << 16;
 
 bool IsSmall(const Shape& shape) { return shape.num_elements() <= kMaxFoldedElements; }

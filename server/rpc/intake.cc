@@ -4,6 +4,7 @@
 
 #include "kernels/tensor/call_budget.h"
 #include "kernels/tensor/heap_guard.h"
+#include "kernels/tensor/interrupt.h"
 
 namespace partita {
 
@@ -63,6 +64,8 @@ absl::Status Intake::Door::Limit(Rpc& rpc, absl::FunctionRef<absl::Status()> han
   }
   std::optional<CallBudget> budget;
   if (access_.role != Role::kAdmin) budget.emplace(intake_.limits_.call_bytes);
+  // Compiling runs kernels too, to fold constants.
+  const Interrupt::Scope interrupt(&rpc.cancellation());
   try {
     return handler();
   } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 #include "server/session/session.h"
 
 #include "formats/bytes.h"
+#include "kernels/tensor/interrupt.h"
 #include "server/cluster/cluster.h"
 #include "server/session/node_limit.h"
 
@@ -112,6 +113,8 @@ absl::Status Session::Run(const Cut& cut, std::span<const Tensor> feeds, int64_t
                      .id = absl::StrCat(request_id),
                      .subject = KeyOf(cut, feeds)};
   if (request_id != 0) context.request_id = &id;
+  // A step's own timeout also stops the folding of its constants.
+  const Interrupt::Scope interrupt(context.cancellation);
   ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable, Prepare(id.subject, cut, feeds));
   return callable->Call(feeds, context, sink);
 }

@@ -14,7 +14,7 @@ using Clock = std::chrono::steady_clock;
 
 // Between two looks. The thread also rests for so many times as long as the last one took.
 constexpr std::chrono::milliseconds kLeastRest(20);
-constexpr int kRestFactor = 10;
+constexpr int kRestFactor = 4;
 // Nothing tells it when the last user of a cycle lets go.
 constexpr std::chrono::milliseconds kCyclePoll(250);
 

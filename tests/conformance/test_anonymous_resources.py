@@ -8,6 +8,7 @@ import tensorflow as tf
 from .conftest import ISOLATED
 from .daemon import Daemon, Native
 from .handles import anonymous, kept, ops, specs
+from .processes import cpu_seconds, memory_bytes
 from .serving import eventually
 
 v1 = tf.compat.v1
@@ -142,13 +143,28 @@ def test_nested_reductions_that_run_themselves_are_stopped(session):
         session.run(nested(0))
 
 
-def test_a_variant_that_shares_its_items_cannot_hold_a_call_past_its_deadline(session):
-    value = ops.OptionalFromValue(components=[1.0])
-    for _ in range(60):
-        value = ops.OptionalFromValue(components=[value, value])
-    for endless in (ops.ZerosLike(x=value), ops.AddN(inputs=[value, value])):
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize("op", [lambda x: ops.ZerosLike(x=x), lambda x: ops.AddN(inputs=[x, x])])
+def test_work_on_a_variant_that_shares_its_items_stops_at_the_deadline(bin_dir, op, is_constant):
+    """It would go on until memory ran out. On constants, it is the compiler that does it."""
+    with (
+        Daemon(bin_dir) as daemon,
+        tf.Graph().as_default(),
+        v1.Session(daemon.target, config=ISOLATED) as session,
+    ):
+        value = ops.OptionalFromValue(components=[1.0 if is_constant else tf.random.uniform([])])
+        for _ in range(60):
+            value = ops.OptionalFromValue(components=[value, value])
         with pytest.raises(tf.errors.DeadlineExceededError):
-            session.run(endless.op, options=v1.RunOptions(timeout_in_ms=200))
+            session.run(op(value).op, options=v1.RunOptions(timeout_in_ms=200))
+
+        def is_idle():
+            assert memory_bytes(daemon.process, "VmHWM") < 2048 * MEGABYTE
+            before = cpu_seconds(daemon.process)
+            time.sleep(0.3)
+            return cpu_seconds(daemon.process) == before
+
+        eventually(is_idle)
 
 
 def test_a_stored_variable_refuses_a_dataset(daemon):

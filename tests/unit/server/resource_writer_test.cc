@@ -60,7 +60,7 @@ class ResourceWriterTest : public ::testing::Test {
   }
 
   const RecordKey key{.container = "container", .name = "name"};
-  std::mt19937 random{1};
+  std::mt19937 random{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat
   FakeDisk disk;
   const std::unique_ptr<Storage> storage = disk.Mount();
   ResourceWriter writer;
