@@ -24,6 +24,10 @@ std::string_view Stripped(const TextElement& field) {
   return absl::StripAsciiWhitespace(field.text);
 }
 
+bool HasNumber(const TextElement& field) {
+  return IsValue(field.text) || std::ranges::any_of(field.text, absl::ascii_isdigit);
+}
+
 bool HasOnlyNames(const CsvRow& row) { return std::ranges::all_of(row, IsName); }
 
 // Up to its last field that is not empty.
@@ -34,7 +38,7 @@ size_t WidthOf(const CsvRow& row) {
 // Whether the row, which has only names, would be a header only by a guess.
 bool MayBeValues(const CsvRow& row) {
   return std::ranges::all_of(row, MayBeValue) || std::ranges::any_of(row, [](const auto& field) {
-           return MayBeValue(field) && std::ranges::any_of(field.text, absl::ascii_isdigit);
+           return MayBeValue(field) && HasNumber(field);
          });
 }
 
@@ -159,9 +163,15 @@ class TableReader {
           (&first - 1)->front(),
           "this blank line may be a missing value; write nan, remove it, or add --no-header");
     }
-    if (IsBlank(first) || !HasOnlyNames(first) || MayBeValues(first)) return absl::OkStatus();
-    return RefuseElement(text_, first[WidthOf(first) - 1],
-                         "is not a number; if this row belongs to the header, add --header-rows");
+    for (const CsvRow& row : body_) {
+      if (std::ranges::any_of(row, HasNumber)) break;
+      const auto text =
+          std::ranges::find_if(row, [](const auto& field) { return !field.text.empty(); });
+      if (text == row.end()) continue;
+      return RefuseElement(text_, *text,
+                           "is not a number; if this row belongs to the header, add --header-rows");
+    }
+    return absl::OkStatus();
   }
 
   // The header is the first row that has one of the names.

@@ -163,6 +163,8 @@ def test_a_table_of_strings(create, partita):
         ("t.csv", "1,2,3\n4,,6\n", "", "line 2, column 3: a value is missing"),
         ("t.csv", "1\n\n2\n", "", "line 2, column 1: a value is missing"),
         ("t.csv", "1,x\n3,4\n", "", "line 1, column 3: 'x'"),
+        ("t.csv", 'May\n""\namount\n3\n', "", "line 3, column 1: 'amount' is not a number; if"),
+        ("t.csv", "a,b\n-,-\n1,2\n", "", "add --header-rows"),
         ("t.csv", "N/A\n3\n", "", "line 1, column 1: 'N/A'"),
         ("t.csv", '1,2\n"3,4\n', "", "line 2, column 1: this quote is never closed"),
         ("t.csv", "1,234;2\n", "", "--decimal"),
