@@ -84,7 +84,8 @@ def build_dense_update(size):
     shares = np.geomspace(1, 1000, VARIABLES)
     counts = np.maximum(1, shares / shares.sum() * size / 4).astype(int)
     weights = [tf.Variable(tf.random.normal([count])) for count in counts]
-    return tf.group([weight.assign(weight * 0.999 + 0.001) for weight in weights])
+    # Values that settled would leave their pages unchanged, and those are not written.
+    return tf.group([weight.assign(-weight) for weight in weights])
 
 
 def compare_modes(bin_dir, name, build):
