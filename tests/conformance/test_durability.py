@@ -17,7 +17,7 @@ import tensorflow as tf
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from numpy.testing import assert_array_equal
 
-from .daemon import Daemon, Native
+from .daemon import UNLIMITED, Daemon, Native
 from .op_cases.case import NUMBERS, sample
 from .traced import read, refused, register, run, tensor
 
@@ -43,6 +43,9 @@ class Site:
         self.kill()
         flags = [f"--file_root={self.root}", f"--store={self.store}", *flags]
         self.daemon = Daemon(self.bin_dir, *flags, data_dir=self.data)
+        # If it has a dead one's port, gRPC remembers that as refused until it has tried again.
+        with grpc.insecure_channel(self.daemon.address, UNLIMITED) as channel:
+            grpc.channel_ready_future(channel).result(60)
         return Native(self.daemon.address)
 
     def kill(self):
