@@ -107,7 +107,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   add_library(Partita::client ALIAS partita_client)
 
   partita_layer(cli client/cli PUBLIC partita_graph partita_connection PRIVATE partita_compat_proto)
-  partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals)
+  partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals OpenSSL::Crypto)
   # CLI11 takes a minute to optimise, and nothing in that file needs speed.
   target_compile_options(partita PRIVATE -O0)
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
+#include "openssl/crypto.h"
 
 namespace partita::cli {
 namespace {
@@ -431,5 +432,7 @@ class CommandLine {
 int main(int argc, char** argv) {
   // Protobuf logs about input that it cannot parse, which the command reports itself.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  // gRPC's threads may still be ending at exit, and need OpenSSL to free their state.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   return partita::cli::CommandLine().Main(argc, argv);
 }
