@@ -24,6 +24,7 @@ find_package(OpenSSL REQUIRED)
 find_package(PNG REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(re2 CONFIG REQUIRED)
+find_package(Snappy CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(utf8_range CONFIG REQUIRED)
@@ -40,7 +41,7 @@ partita_layer(tensor kernels/tensor
 partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
-          GIF::GIF JPEG::JPEG PNG::PNG re2::re2)
+          GIF::GIF JPEG::JPEG PNG::PNG re2::re2 Snappy::snappy)
 partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops

@@ -11,6 +11,9 @@ dependencies:
   - postgresql=18
   - nginx=1
   - kustomize=5
+  - etcd=3
+  - kubernetes-server=1
+  - kubernetes-client=1
   - fonts-conda-forge
   - gtk3
   - alsa-lib

@@ -32,6 +32,7 @@ dependencies:
   - libpng=1.6
   - giflib=6.1
   - zlib=1.3
+  - snappy=1.2
   # Tests and benchmarks
   - curl
   - gtest=1.18
