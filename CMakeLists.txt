@@ -87,6 +87,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
             absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
             spdlog::spdlog ZLIB::ZLIB)
   partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage)
+  target_sources(partitad PRIVATE server/rpc/daemon.cc)
   add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad
                      $<TARGET_FILE_DIR:partitad>/tensorflow_model_server)
   if(NOT PARTITA_SANITIZE)

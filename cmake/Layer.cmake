@@ -2,7 +2,7 @@
 # other than a program's own and those of an earlier layer, as the library partita_NAME.
 function(partita_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/(main|new_delete)\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "/(main|daemon|new_delete)\\.cc$")
   get_property(taken GLOBAL PROPERTY partita_layer_sources)
   list(REMOVE_ITEM sources ${taken})
   set_property(GLOBAL APPEND PROPERTY partita_layer_sources ${sources})

@@ -1,12 +1,14 @@
 #ifndef PARTITA_SERVER_MODELS_MODEL_CONFIG_H_
 #define PARTITA_SERVER_MODELS_MODEL_CONFIG_H_
 
+#include <filesystem>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <vector>
 
-#include "server/models/batcher.h"
+#include "absl/status/statusor.h"
 
 namespace tensorflow::serving {
 class ModelServerConfig;
@@ -32,10 +34,6 @@ absl::Status CheckModelConfig(ModelConfig& config);
 
 absl::StatusOr<std::vector<ModelConfig>> DecodeModelConfigs(
     const tensorflow::serving::ModelServerConfig& proto, const Warn& warn);
-
-// What the file does not set is as in `defaults`.
-absl::StatusOr<BatchingOptions> ReadBatchingFile(const std::string& path, BatchingOptions defaults,
-                                                 const Warn& warn);
 
 }  // namespace partita
 

@@ -68,6 +68,7 @@ absl::Status ModelManager::Configure(std::vector<ModelConfig> configs) {
   }
   changed_.notify_all();
   next.clear();
+  Notify();
   options_.tidy();
   for (size_t i = 0; i < configs.size(); ++i)
     RETURN_IF_ERROR(WithContext(outcomes[i], "model '", configs[i].name, "'"));
@@ -97,6 +98,7 @@ absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, R
   lock.unlock();
   if (removed.empty() && !forgets_state) return NotFound("there is no model '", name, "'");
   removed = {};
+  Notify();
   const absl::Status status =
       forgets_state ? Servable::Forget(runtime_, name, referral) : absl::OkStatus();
   options_.tidy();
@@ -117,6 +119,25 @@ std::vector<ServedModel::Report> ModelManager::Describe() const {
   reports.reserve(models_.size());
   for (const auto& [name, entry] : models_) reports.push_back(entry.model->Describe());
   return reports;
+}
+
+std::optional<std::string> ModelManager::FindUnavailable() const {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, entry] : models_) {
+    if (!entry.model->Find({}).ok()) return name;
+  }
+  return std::nullopt;
+}
+
+void ModelManager::Observe(std::function<void()> observer) {
+  const std::lock_guard lock(observer_mutex_);
+  observer_ = std::move(observer);
+  observer_();
+}
+
+void ModelManager::Notify() {
+  const std::lock_guard lock(observer_mutex_);
+  observer_();
 }
 
 absl::StatusOr<std::optional<std::vector<ModelConfig>>> ModelManager::ReadConfig() {
@@ -144,6 +165,7 @@ void ModelManager::PollFolders() {
   const std::lock_guard update_lock(update_mutex_);
   const size_t before = runtime_.allocator().available();
   for (const auto& [name, entry] : models_) entry.model->Refresh().IgnoreError();
+  Notify();
   if (runtime_.allocator().available() != before) options_.tidy();
 }
 

@@ -50,6 +50,12 @@ class ModelManager {
   absl::StatusOr<std::shared_ptr<const ServedModel>> Find(std::string_view name) const;
   std::vector<ServedModel::Report> Describe() const;
 
+  // The name of some model that has no version available. The daemon is ready while there is none.
+  std::optional<std::string> FindUnavailable() const;
+  // Replaces the observer, which runs now and whenever that may have changed. It runs on one
+  // thread at a time, and may call only the const methods.
+  void Observe(std::function<void()> observer);
+
  private:
   struct Entry {
     std::shared_ptr<ServedModel> model;
@@ -64,6 +70,7 @@ class ModelManager {
   void PollConfig();
   void PollFolders();
   void Watch();
+  void Notify();
 
   Runtime& runtime_;
   const Options options_;
@@ -74,6 +81,8 @@ class ModelManager {
 
   // Held while models are updated, and before the other.
   std::mutex update_mutex_;
+  std::mutex observer_mutex_;
+  std::function<void()> observer_ = [] {};
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::map<std::string, Entry, std::less<>> models_;

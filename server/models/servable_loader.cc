@@ -9,6 +9,7 @@
 #include "formats/checkpoint_reader.h"
 #include "formats/tensor_proto.h"
 #include "formats/text.h"
+#include "server/models/batching_config.h"
 #include "server/models/servable.h"
 #include "server/state/no_storage.h"
 

@@ -4,6 +4,7 @@
 #include "absl/flags/reflection.h"
 #include "absl/strings/str_split.h"
 #include "server/device/machine.h"
+#include "server/models/batching_config.h"
 #include "server/rpc/flags.h"
 #include "serving/config.pb.h"
 

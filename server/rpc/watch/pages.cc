@@ -7,16 +7,12 @@ constexpr std::string_view kMetricsPath = "/metrics";
 
 absl::Status CheckReady(const Watched& daemon) {
   if (daemon.intake.is_stopping()) return absl::UnavailableError("the daemon is shutting down");
-  for (const ServedModel::Report& model : daemon.serving.models().Describe()) {
-    if (std::ranges::count(model.versions, VersionState::kAvailable,
-                           &ServedModel::VersionReport::state) > 0)
-      continue;
-    // Anyone may ask.
-    const bool hides_name = daemon.intake.gate().has_tokens();
-    return Error(absl::StatusCode::kUnavailable, "no version of ",
-                 hides_name ? "some model" : "model '" + model.config.name + "'", " is available");
-  }
-  return absl::OkStatus();
+  const std::optional<std::string> model = daemon.serving.models().FindUnavailable();
+  if (!model) return absl::OkStatus();
+  // Anyone may ask.
+  const bool hides_name = daemon.intake.gate().has_tokens();
+  return Error(absl::StatusCode::kUnavailable, "no version of ",
+               hides_name ? "some model" : "model '" + *model + "'", " is available");
 }
 
 std::optional<HttpResponse> Probe(const Watched& daemon, std::string_view path) {

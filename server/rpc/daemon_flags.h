@@ -1,0 +1,32 @@
+#ifndef PARTITA_SERVER_RPC_DAEMON_FLAGS_H_
+#define PARTITA_SERVER_RPC_DAEMON_FLAGS_H_
+
+#include <optional>
+#include <string>
+
+#include "server/rpc/guard/guard_flags.h"
+#include "server/rpc/peers/replica_flags.h"
+#include "server/rpc/serving_flags.h"
+
+namespace partita {
+
+// All that the flags say.
+struct Setup {
+  ServingSetup serving;
+  Runtime::Options runtime;
+  GuardSetup guard;
+  std::optional<ReplicaSetup> replica;
+  // That of all the services, and its host. Both may be empty.
+  std::string address;
+  std::string host;
+  // That of the REST port.
+  std::string rest_host;
+  int cores = 0;
+};
+
+// `program` is the name under which the daemon was started.
+absl::StatusOr<Setup> ReadFlags(std::string_view program);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_DAEMON_FLAGS_H_
