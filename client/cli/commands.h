@@ -84,6 +84,10 @@ struct NewModel {
 };
 
 absl::Status AddModel(const Scope& scope, const NewModel& model);
+// Each label is NAME=VERSION.
+absl::Status SetModelVersions(const Scope& scope, const std::string& name,
+                              const std::vector<int64_t>& versions,
+                              const std::vector<std::string>& labels);
 absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forget);
 absl::Status ListModels(const Scope& scope);
 // These two need no daemon.

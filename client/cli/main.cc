@@ -362,10 +362,11 @@ class CommandLine {
   }
 
   void AddModelCommands() {
-    CLI::App& models = Add(app_, "models", "List, add or remove the SavedModels that are served",
-                           "models\nmodels add ranker /models/ranker", ListModels);
+    CLI::App& models =
+        Add(app_, "models", "List, add, change or remove the SavedModels that are served",
+            "models\nmodels add ranker /models/ranker", ListModels);
     Add(models, "list", "List the models and their versions", "models list --json", ListModels);
-    CLI::App& add = Add(models, "add", "Serve a model until it is removed or the daemon stops",
+    CLI::App& add = Add(models, "add", "Serve a model until it is removed",
                         "models add ranker /models/ranker --versions 3,4",
                         [this](const Scope& scope) { return AddModel(scope, model_); });
     add.add_option("name", model_.name)->required();
@@ -376,6 +377,19 @@ class CommandLine {
         ->delimiter(',')
         ->allow_extra_args(false);
     add.add_flag("--durable", model_.is_durable, "Keep what its signatures write, across restarts");
+    CLI::App& set =
+        Add(models, "set", "Change which versions of a model are served, with no call failing",
+            "models set ranker --versions 3\nmodels set ranker --versions 3,4 --label stable=3",
+            [this](const Scope& scope) {
+              return SetModelVersions(scope, name_, model_.versions, values_);
+            });
+    set.add_option("name", name_)->required();
+    set.add_option("--versions", model_.versions,
+                   "The versions to serve; by default as configured, or else the latest")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    set.add_option("--label", values_, "NAME=VERSION: a label to add or move")
+        ->allow_extra_args(false);
     CLI::App& remove =
         Add(models, "remove", "Stop serving a model", "models remove ranker",
             [this](const Scope& scope) { return RemoveModel(scope, name_, forget_); });

@@ -1,13 +1,18 @@
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
 
 namespace partita::cli {
 namespace {
 
 void Print(const v1::Model& model, Output& output) {
-  output.Line(
-      absl::StrCat(model.name(), ": ", model.base_path(), model.durable() ? ", durable" : ""));
+  std::string title =
+      absl::StrCat(model.name(), ": ", model.base_path(), model.durable() ? ", durable" : "");
+  if (!model.pinned_versions().empty())
+    absl::StrAppend(&title, ", pinned to ", absl::StrJoin(model.pinned_versions(), ","));
+  output.Line(title);
   if (model.versions().empty()) output.Line("  no version");
   for (const v1::Model::Version& version : model.versions()) {
     std::string line = absl::StrCat("  ", version.number(), ": ", version.state());
@@ -17,6 +22,11 @@ void Print(const v1::Model& model, Output& output) {
     if (!version.signatures().empty())
       absl::StrAppend(&line, "; signatures ", absl::StrJoin(version.signatures(), ", "));
     output.Line(line);
+    for (const std::string& signature : version.signatures()) {
+      const auto problem = version.signature_problems().find(signature);
+      if (problem != version.signature_problems().end())
+        output.Line(absl::StrCat("    ", signature, " cannot run: ", problem->second));
+    }
   }
 }
 
@@ -30,6 +40,24 @@ absl::Status AddModel(const Scope& scope, const NewModel& model) {
   request.set_durable(model.is_durable);
   ASSIGN_OR_RETURN(const auto response,
                    scope.CallAndReport<v1::AddModelResponse>("AddModel", request));
+  Print(response.model(), scope.output);
+  return absl::OkStatus();
+}
+
+absl::Status SetModelVersions(const Scope& scope, const std::string& name,
+                              const std::vector<int64_t>& versions,
+                              const std::vector<std::string>& labels) {
+  v1::SetModelVersionsRequest request;
+  request.set_name(name);
+  request.mutable_versions()->Assign(versions.begin(), versions.end());
+  for (const std::string& text : labels) {
+    const std::pair<std::string, std::string> label = absl::StrSplit(text, absl::MaxSplits('=', 1));
+    if (label.first.empty() ||
+        !absl::SimpleAtoi(label.second, &(*request.mutable_labels())[label.first]))
+      return InvalidArgument("--label is '", text, "', but must be NAME=VERSION");
+  }
+  ASSIGN_OR_RETURN(const auto response,
+                   scope.CallAndReport<v1::SetModelVersionsResponse>("SetModelVersions", request));
   Print(response.model(), scope.output);
   return absl::OkStatus();
 }

@@ -55,6 +55,10 @@ absl::Status Catalog::ApplyChanges() {
   std::set<std::string> retried = incomplete_;
   for (int row = 0; row < rows.size(); ++row) {
     const std::string container(rows.Bytes(row, 0));
+    if (container == kModelsContainer) {
+      RETURN_IF_ERROR(ApplyModels(rows.Integer(row, 1)));
+      continue;
+    }
     const bool is_incomplete = retried.erase(container) > 0;
     // The state may have changed with the functions.
     copier_.Suspend(container);

@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/ops/cancellation.h"
 #include "server/cluster/change_log.h"
 #include "server/cluster/copier.h"
 #include "server/cluster/membership.h"
@@ -19,18 +20,21 @@
 
 namespace partita {
 
-// What every replica knows of every container: its functions, and whether copies of it are read.
-// These have no owner. A change locks one row, whose number orders all changes. Thread-safe.
+// What every replica knows: each container's functions, whether copies of it are read, and the list
+// of models. These have no owner. A change locks one row, whose number orders all changes.
+// Thread-safe.
 class Catalog {
  public:
   using Names = ChangedNames;
   struct Update {
     std::string container;
-    std::vector<Contents::Function> changed;
+    std::vector<Contents::Record> changed;
     std::vector<std::string> removed;
   };
   // False if memory ran out for some of it, so that it must hear of that again.
   using Listener = std::function<bool(const Update&)>;
+  // Gets all the records of models, and the version at which they last changed.
+  using ModelListener = std::function<void(std::span<const Contents::Record>, int64_t)>;
   // Told how a transaction has ended, as Storage::Write tells it.
   using Ending = absl::FunctionRef<void(const absl::Status&)>;
 
@@ -43,6 +47,7 @@ class Catalog {
 
   // Before the first refresh. An empty one ends the calls to the last.
   void set_listener(Listener listener);
+  void set_model_listener(ModelListener listener);
   // Returns once the listener has heard all that there is.
   absl::Status Refresh();
   // The same, if it has not heard of that version yet.
@@ -65,7 +70,15 @@ class Catalog {
   // Zero: only the owner serves it.
   absl::Status SetMaxStaleness(const std::string& container, std::chrono::milliseconds bound);
 
-  // Within a transaction that has changed the container's functions. Gives the new version.
+  // As ChangeFunctions.
+  absl::StatusOr<int64_t> ChangeModels(absl::FunctionRef<absl::Status(Storage&)> write, Ending end);
+  // Loading models takes any time, so each replica says by itself when it serves those of a
+  // version, or why it cannot.
+  absl::Status AcknowledgeModels(int64_t version, const absl::Status& outcome);
+  // Waits until the other live replicas have said so. Gives the first one's refusal, or "".
+  absl::StatusOr<std::string> AwaitModels(int64_t version, const Cancellation& cancellation);
+
+  // Within a transaction that has changed the container's records. Gives the new version.
   static absl::StatusOr<int64_t> Announce(postgres::Connection& connection,
                                           std::string_view container);
 
@@ -84,6 +97,7 @@ class Catalog {
   absl::Status ApplyChanges();
   // Without the names that have changed, it compares the whole container.
   absl::Status ApplyFunctions(const std::string& container, const Names* names);
+  absl::Status ApplyModels(int64_t version);
   void NoteNames(const std::string& container, const Names& names);
 
   const ReplicaSettings& settings_;
@@ -94,6 +108,7 @@ class Catalog {
   std::timed_mutex mutex_;
   PostgresStorage storage_;
   Listener listener_;
+  ModelListener model_listener_;
   // Of every function that the listener has. Zero if the stamp is not known.
   std::map<std::string, PostgresStorage::Stamps> stamps_;
   // The containers that the listener could not take whole.

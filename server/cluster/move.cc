@@ -13,12 +13,17 @@
 namespace partita {
 namespace {
 
-std::set<std::string> ContainersOf(std::span<const RecordKey> keys) {
-  std::set<std::string> containers;
+// The containers and the models, as a message names them.
+std::set<std::string> HoldersOf(std::span<const RecordKey> keys) {
+  std::set<std::string> holders;
   for (const RecordKey& key : keys) {
-    if (key.kind != RecordKind::kProbe) containers.insert(key.container);
+    if (key.kind == RecordKind::kProbe) continue;
+    const bool is_model = key.kind == RecordKind::kModel;
+    holders.insert(absl::StrCat(is_model ? "model '" : "container '",
+                                absl::Utf8SafeCHexEscape(is_model ? key.name : key.container),
+                                "'"));
   }
-  return containers;
+  return holders;
 }
 
 absl::Status CheckTarget(PostgresStorage& target, std::span<const RecordKey> keys) {
@@ -33,11 +38,9 @@ absl::Status CheckTarget(PostgresStorage& target, std::span<const RecordKey> key
   // One that was only frozen must not go on with what it has in memory.
   RETURN_IF_ERROR(connection.Queue("DELETE FROM partita_replicas"));
   ASSIGN_OR_RETURN(const std::vector<RecordKey> stored, target.List());
-  const std::set<std::string> taken = ContainersOf(stored);
-  for (const std::string& container : ContainersOf(keys)) {
-    if (taken.contains(container))
-      return AlreadyExists("it has a container '", absl::Utf8SafeCHexEscape(container),
-                           "' already");
+  const std::set<std::string> taken = HoldersOf(stored);
+  for (const std::string& holder : HoldersOf(keys)) {
+    if (taken.contains(holder)) return AlreadyExists("it has a ", holder, " already");
   }
   return absl::OkStatus();
 }
@@ -51,9 +54,10 @@ absl::StatusOr<Moved> MoveToPostgres(const std::string& directory, const std::st
   ASSIGN_OR_RETURN(const std::unique_ptr<Storage> source, OpenSqliteStorage(directory));
   ASSIGN_OR_RETURN(const std::vector<RecordKey> keys, source->List());
   Moved moved;
-  std::set<std::string> libraries;
+  std::set<std::string> in_catalog;
   for (const RecordKey& key : keys) {
-    if (key.kind == RecordKind::kFunction) libraries.insert(key.container);
+    if (key.kind == RecordKind::kFunction || key.kind == RecordKind::kModel)
+      in_catalog.insert(key.container);
     moved.functions += key.kind == RecordKind::kFunction ? 1 : 0;
     const bool is_reply = key.container.starts_with(kRequestsPrefix);
     moved.resources += key.kind == RecordKind::kResource && !is_reply ? 1 : 0;
@@ -64,7 +68,7 @@ absl::StatusOr<Moved> MoveToPostgres(const std::string& directory, const std::st
   const absl::Status status = target.Write([&]() -> absl::Status {
     RETURN_IF_ERROR(CheckTarget(target, keys));
     RETURN_IF_ERROR(CopyRecords(*source, keys, target, absl::OkStatus));
-    for (const std::string& container : libraries)
+    for (const std::string& container : in_catalog)
       RETURN_IF_ERROR(Catalog::Announce(target.connection(), container).status());
     return absl::OkStatus();
   });

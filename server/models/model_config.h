@@ -17,6 +17,8 @@ class ModelServerConfig;
 namespace partita {
 
 struct ModelConfig {
+  friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
+
   std::string name;
   std::string base_path;
   // It serves the highest versions that load, up to so many, of those in `versions` if there are

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "formats/rooted_files.h"
@@ -76,27 +75,6 @@ absl::StatusOr<VersionFolders> ListVersions(const fs::path& base) {
     }
   }
   return folders;
-}
-
-FolderStamp FolderStamp::Of(const fs::path& folder) {
-  FolderStamp stamp;
-  // Sums, since a folder lists its files in any order.
-  const auto add = [&](const fs::directory_entry& file) {
-    std::error_code ignored;
-    if (!file.is_regular_file(ignored)) return;
-    const std::string& path = file.path().native();
-    stamp.layout += absl::HashOf(path, file.file_size(ignored));
-    stamp.times += absl::HashOf(path, file.last_write_time(ignored).time_since_epoch().count());
-  };
-  std::error_code error;
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt", "batching_params.pbtxt"})
-    add(fs::directory_entry(folder / name, error));
-  for (const char* part : {"variables", "assets", "assets.extra"}) {
-    for (fs::recursive_directory_iterator entry(folder / part, error), end; !error && entry != end;
-         entry.increment(error))
-      add(*entry);
-  }
-  return stamp;
 }
 
 }  // namespace partita

@@ -48,17 +48,6 @@ struct VersionFolders {
 
 absl::StatusOr<VersionFolders> ListVersions(const std::filesystem::path& base);
 
-// Each of these changes when the files of a version do.
-struct FolderStamp {
-  friend bool operator==(const FolderStamp&, const FolderStamp&) = default;
-
-  static FolderStamp Of(const std::filesystem::path& folder);
-
-  // Of their paths and sizes.
-  size_t layout = 0;
-  size_t times = 0;
-};
-
 }  // namespace partita
 
 #endif  // PARTITA_SERVER_MODELS_MODEL_FILES_H_

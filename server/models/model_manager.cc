@@ -2,20 +2,32 @@
 
 #include <atomic>
 
-#include "serving/config.pb.h"
+#include "absl/cleanup/cleanup.h"
 
 namespace partita {
+namespace {
+
+constexpr size_t kMaxRemovedModels = 100;
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<ModelManager>> ModelManager::Start(Runtime& runtime,
                                                                   Options options) {
-  std::vector<ModelConfig> configs = std::move(options.models);
   std::unique_ptr<ModelManager> manager(new ModelManager(runtime, std::move(options)));
+  ModelConfigs configured = ByName(manager->options_.models);
   if (!manager->options_.config_file.empty()) {
-    ASSIGN_OR_RETURN(std::optional<std::vector<ModelConfig>> listed, manager->ReadConfig());
-    configs = std::move(listed).value_or(configs);
+    ASSIGN_OR_RETURN(const std::optional<ModelConfigs> listed, manager->ReadConfig());
+    configured = listed.value_or(ModelConfigs());
   }
-  // Each model has logged what it lacks.
-  manager->Configure(std::move(configs)).IgnoreError();
+  ASSIGN_OR_RETURN(manager->store_, ModelStore::Open(runtime, [self = manager.get()] {
+                     const std::lock_guard lock(self->mutex_);
+                     self->store_due_ = Clock::now();
+                     self->changed_.notify_all();
+                   }));
+  manager->list_.Follow(manager->store_->Read().edits);
+  manager->list_.Configure(std::move(configured));
+  manager->SupersedeEdits();
+  manager->LoadAll();
   manager->watcher_ = std::thread([self = manager.get()] { self->Watch(); });
   return manager;
 }
@@ -29,102 +41,110 @@ ModelManager::~ModelManager() {
   if (watcher_.joinable()) watcher_.join();
 }
 
-absl::Status ModelManager::Configure(const serving::ModelServerConfig& proto) {
-  ASSIGN_OR_RETURN(std::vector<ModelConfig> configs,
-                   DecodeModelConfigs(proto, options_.serving.warn));
-  return Configure(std::move(configs));
+void ModelManager::InParallel(size_t count, absl::FunctionRef<void(size_t)> work) const {
+  std::atomic<size_t> taken = 0;
+  const auto take = [&] {
+    for (size_t i = taken++; i < count; i = taken++) work(i);
+  };
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < std::min<size_t>(options_.load_threads, count))
+    helpers.emplace_back(take);
+  take();
 }
 
-absl::Status ModelManager::Configure(std::vector<ModelConfig> configs) {
-  const std::lock_guard update_lock(update_mutex_);
-  std::map<std::string, Entry, std::less<>> next;
-  for (ModelConfig& config : configs) {
-    config.is_durable = options_.durable_models.contains(config.name);
-    const auto known = models_.find(config.name);
-    next[config.name] = {
-        .model = known != models_.end()
-                     ? known->second.model
-                     : std::make_shared<ServedModel>(runtime_, options_.serving, lifetime_),
-        .is_listed = true};
+void ModelManager::LoadAll() {
+  for (const auto& [name, edit] : list_.edits()) {
+    if (edit.kind == ModelEdit::Kind::kAdded) continue;
+    options_.serving.warn(
+        absl::StrCat("model '", name, "' is ", edit.config ? "served" : "left out",
+                     " as a stored request says, in place of the flags or the file"));
   }
-  std::vector<absl::Status> outcomes(configs.size());
-  std::atomic<size_t> taken = 0;
-  const auto work = [&] {
-    for (size_t i = taken++; i < configs.size(); i = taken++)
-      outcomes[i] = next.at(configs[i].name).model->Update(configs[i]);
+  std::vector<ModelConfig> configs;
+  for (const auto& [name, config] : ChangedBy(list_)) {
+    models_[name] = std::make_shared<ServedModel>(runtime_, options_.serving, lifetime_);
+    configs.push_back(config);
+  }
+  InParallel(configs.size(), [&](size_t i) {
+    ServedModel& model = *models_.at(configs[i].name);
+    model.Commit(model.Prepare(configs[i], Trigger::kNewConfig));
+  });
+  options_.tidy();
+}
+
+ModelConfigs ModelManager::ChangedBy(const ModelList& next) const {
+  ModelConfigs changed;
+  for (auto& [name, config] : next.Models()) {
+    config.is_durable |= options_.durable_models.contains(name);
+    const auto known = models_.find(name);
+    if (known == models_.end() || known->second->config() != config)
+      changed.emplace(name, std::move(config));
+  }
+  return changed;
+}
+
+absl::Status ModelManager::Switch(ModelList next, absl::FunctionRef<absl::Status()> store) {
+  struct Step {
+    ModelConfig config;
+    std::shared_ptr<ServedModel> model;
+    ServedModel::Draft draft;
   };
-  {
-    std::vector<std::jthread> helpers;
-    while (std::ssize(helpers) + 1 < std::min<int64_t>(options_.load_threads, std::ssize(configs)))
-      helpers.emplace_back(work);
-    work();
+  const absl::Cleanup tidy = [this] { options_.tidy(); };
+  Models models = models_;
+  std::vector<Step> steps;
+  for (const auto& [name, config] : ChangedBy(next)) {
+    std::shared_ptr<ServedModel>& model = models[name];
+    if (model == nullptr)
+      model = std::make_shared<ServedModel>(runtime_, options_.serving, lifetime_);
+    steps.push_back({.config = config, .model = model});
   }
-  for (const auto& [name, entry] : models_) {
-    if (!entry.is_listed) next.emplace(name, entry);
-  }
+  std::atomic<bool> has_failed = false;
+  InParallel(steps.size(), [&](size_t i) {
+    if (has_failed) return;
+    steps[i].draft = steps[i].model->Prepare(steps[i].config, Trigger::kNewConfig);
+    if (!steps[i].draft.shortfall.ok()) has_failed = true;
+  });
+  for (const Step& step : steps)
+    RETURN_IF_ERROR(WithContext(step.draft.shortfall, "model '", step.config.name, "'"));
+  RETURN_IF_ERROR(store());
+
+  for (Step& step : steps) step.model->Commit(std::move(step.draft));
+  const ModelConfigs wanted = next.Models();
+  std::vector<Models::value_type> removed;
+  std::erase_if(models, [&](const Models::value_type& model) {
+    if (!wanted.contains(model.first)) removed.push_back(model);
+    return !wanted.contains(model.first);
+  });
   {
     const std::lock_guard lock(mutex_);
-    models_.swap(next);
+    models_.swap(models);
+    for (const Models::value_type& model : removed) removed_.push_front(model);
+    while (removed_.size() > kMaxRemovedModels) removed_.pop_back();
   }
-  changed_.notify_all();
-  next.clear();
+  for (const auto& [name, model] : removed) model->Retire();
+  list_ = std::move(next);
   Notify();
-  options_.tidy();
-  for (size_t i = 0; i < configs.size(); ++i)
-    RETURN_IF_ERROR(WithContext(outcomes[i], "model '", configs[i].name, "'"));
   return absl::OkStatus();
 }
 
-absl::Status ModelManager::Add(ModelConfig config) {
-  RETURN_IF_ERROR(CheckModelConfig(config));
-  config.is_durable |= options_.durable_models.contains(config.name);
-  const std::lock_guard update_lock(update_mutex_);
-  if (models_.contains(config.name))
-    return AlreadyExists("there is a model '", config.name, "' already");
-  auto model = std::make_shared<ServedModel>(runtime_, options_.serving, lifetime_);
-  absl::Status status = model->Update(config);
-  options_.tidy();
-  if (!model->Find({}).ok() || (!status.ok() && !config.versions.empty())) return status;
+std::shared_ptr<const ServedModel> ModelManager::Find(std::string_view name) const {
   const std::lock_guard lock(mutex_);
-  models_[config.name].model = std::move(model);
-  changed_.notify_all();
-  return absl::OkStatus();
-}
-
-absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, Referral* referral) {
-  const std::lock_guard update_lock(update_mutex_);
-  std::unique_lock lock(mutex_);
-  auto removed = models_.extract(name);
-  lock.unlock();
-  if (removed.empty() && !forgets_state) return NotFound("there is no model '", name, "'");
-  removed = {};
-  Notify();
-  const absl::Status status =
-      forgets_state ? Servable::Forget(runtime_, name, referral) : absl::OkStatus();
-  options_.tidy();
-  return status;
-}
-
-absl::StatusOr<std::shared_ptr<const ServedModel>> ModelManager::Find(std::string_view name) const {
-  if (name.empty()) return InvalidArgument("the request names no model");
-  const std::lock_guard lock(mutex_);
-  const auto found = models_.find(name);
-  if (found == models_.end()) return NotFound("there is no model '", name, "'");
-  return found->second.model;
+  if (const auto found = models_.find(name); found != models_.end()) return found->second;
+  const auto removed = std::ranges::find(removed_, name, &Models::value_type::first);
+  return removed != removed_.end() ? removed->second : nullptr;
 }
 
 std::vector<ServedModel::Report> ModelManager::Describe() const {
   const std::lock_guard lock(mutex_);
   std::vector<ServedModel::Report> reports;
   reports.reserve(models_.size());
-  for (const auto& [name, entry] : models_) reports.push_back(entry.model->Describe());
+  for (const auto& [name, model] : models_) reports.push_back(model->Describe());
   return reports;
 }
 
 std::optional<std::string> ModelManager::FindUnavailable() const {
   const std::lock_guard lock(mutex_);
-  for (const auto& [name, entry] : models_) {
-    if (!entry.model->Find({}).ok()) return name;
+  for (const auto& [name, model] : models_) {
+    if (!model->Find({}).ok()) return name;
   }
   return std::nullopt;
 }
@@ -136,66 +156,13 @@ void ModelManager::Observe(std::function<void()> observer) {
 }
 
 void ModelManager::Notify() {
+  {
+    // So that the watcher is not between reading the models and waiting.
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
   const std::lock_guard lock(observer_mutex_);
   observer_();
-}
-
-absl::StatusOr<std::optional<std::vector<ModelConfig>>> ModelManager::ReadConfig() {
-  ASSIGN_OR_RETURN(const std::string content, ReadWholeFile(options_.config_file));
-  if (content == last_config_) return std::nullopt;
-  serving::ModelServerConfig proto;
-  RETURN_IF_ERROR(ReadConfigFile(options_.config_file, proto));
-  absl::StatusOr<std::vector<ModelConfig>> configs =
-      DecodeModelConfigs(proto, options_.serving.warn);
-  RETURN_IF_ERROR(WithContext(configs.status(), options_.config_file));
-  last_config_ = content;
-  return *std::move(configs);
-}
-
-void ModelManager::PollConfig() {
-  const absl::StatusOr<std::optional<std::vector<ModelConfig>>> configs = ReadConfig();
-  if (!configs.ok() && configs.status() != config_problem_)
-    options_.serving.warn(
-        absl::StrCat("the models stay as they are: ", configs.status().message()));
-  config_problem_ = configs.status();
-  if (const auto changed = configs.value_or(std::nullopt)) Configure(*changed).IgnoreError();
-}
-
-void ModelManager::PollFolders() {
-  const std::lock_guard update_lock(update_mutex_);
-  const size_t before = runtime_.allocator().available();
-  for (const auto& [name, entry] : models_) entry.model->Refresh().IgnoreError();
-  Notify();
-  if (runtime_.allocator().available() != before) options_.tidy();
-}
-
-void ModelManager::Watch() {
-  using Clock = std::chrono::steady_clock;
-  constexpr Clock::time_point kNever = Clock::time_point::max();
-  const auto after = [&](std::chrono::milliseconds period) {
-    return period.count() > 0 ? Clock::now() + period : kNever;
-  };
-  Clock::time_point folders_due = after(options_.folder_poll);
-  Clock::time_point config_due =
-      options_.config_file.empty() ? kNever : after(options_.config_poll);
-  std::unique_lock lock(mutex_);
-  while (!lifetime_.ShouldStop()) {
-    // A daemon with no models never wakes.
-    const Clock::time_point due = std::min(config_due, models_.empty() ? kNever : folders_due);
-    if (due == kNever) {
-      changed_.wait(lock);
-    } else if (changed_.wait_until(lock, due) == std::cv_status::timeout) {
-      lock.unlock();
-      if (due == config_due) {
-        PollConfig();
-        config_due = after(options_.config_poll);
-      } else {
-        PollFolders();
-        folders_due = after(options_.folder_poll);
-      }
-      lock.lock();
-    }
-  }
 }
 
 }  // namespace partita

@@ -10,6 +10,12 @@ std::string RealmOfModel(std::string_view realm, const std::string& name) {
   return absl::StrCat(realm, "/", absl::StrReplaceAll(name, {{"%", "%25"}, {"/", "%2F"}}));
 }
 
+absl::Status ModelState::StartedFromOtherFiles() {
+  return FailedPrecondition(
+      "its stored state started from other files; give these a new version, or erase that "
+      "state with `partita models remove --forget`");
+}
+
 ModelState::ModelState(Runtime& runtime, const Resolver& resolver, const std::string& model,
                        bool is_durable, Source source)
     : runtime_(runtime),
@@ -36,9 +42,7 @@ absl::StatusOr<bool> ModelState::IsMarked(const CallContext& context) const {
   if (absl::IsNotFound(mark.status())) return false;
   RETURN_IF_ERROR(mark.status());
   if (Identical(*mark, Tensor::Scalar<int64_t>(source_.checksum))) return true;
-  return FailedPrecondition(
-      "its stored state started from other files; give these a new version, or erase that "
-      "state with `partita models remove --forget`");
+  return StartedFromOtherFiles();
 }
 
 absl::Status ModelState::Run(const Step& step, const CallContext& context) const {

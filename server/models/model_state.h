@@ -27,6 +27,9 @@ class ModelState {
     const FileAccess* files = nullptr;
   };
 
+  // For a durable version whose graph or checkpoint has been replaced.
+  static absl::Status StartedFromOtherFiles();
+
   ModelState(Runtime& runtime, const Resolver& resolver, const std::string& model, bool is_durable,
              Source source);
   ModelState(const ModelState&) = delete;

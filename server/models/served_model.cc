@@ -2,15 +2,58 @@
 
 #include <ranges>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace partita {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using State = ServedModel::State;
 
-// Of those that are no longer served.
+// Of those that are not served.
 constexpr size_t kMaxRememberedVersions = 100;
 
+std::shared_ptr<const Servable> ServableOf(const State& state, int64_t number) {
+  const auto found = state.versions.find(number);
+  return found != state.versions.end() ? found->second.servable() : nullptr;
+}
+
+absl::Status ProblemOf(const ModelVersion& version) {
+  if (version.servable() == nullptr) return version.problem();
+  return WithContext(version.problem(), "it serves its earlier files, and not those there now");
+}
+
+// Fails for a folder that the configuration needs, and that is not there.
+absl::Status CheckFolders(const ModelConfig& config, const VersionFolders& folders) {
+  for (const int64_t number : config.versions) {
+    if (!folders.by_number.contains(number))
+      return NotFound("'", config.base_path, "' has no version ", number);
+  }
+  if (!folders.by_number.empty()) return absl::OkStatus();
+  return NotFound("'", config.base_path, "' has no folder that is named by a version's number");
+}
+
+void UnloadUnused(State& state) {
+  std::set<int64_t> used = state.chosen;
+  for (const auto& [label, number] : state.labels) used.insert(number);
+  size_t remembered = 0;
+  for (auto entry = state.versions.begin(); entry != state.versions.end();) {
+    auto& [number, version] = *entry;
+    if (!used.contains(number)) version.Unload();
+    const bool is_forgotten =
+        version.servable() == nullptr && ++remembered > kMaxRememberedVersions;
+    entry = is_forgotten ? state.versions.erase(entry) : std::next(entry);
+  }
+}
+
 }  // namespace
+
+absl::Status ServableNotFound(std::string_view model, std::optional<int64_t> version,
+                              std::string_view reason) {
+  return NotFound("Servable not found for request: ",
+                  version ? absl::StrCat("Specific(", model, ", ", *version, ")")
+                          : absl::StrCat("Latest(", model, ")"),
+                  ": ", reason);
+}
 
 std::string_view ServedModel::VersionReport::StateName() const {
   if (state == VersionState::kAvailable) return "available";
@@ -19,189 +62,201 @@ std::string_view ServedModel::VersionReport::StateName() const {
   return state == VersionState::kUnloading ? "unloading" : "ended";
 }
 
-absl::Status ServedModel::Update(ModelConfig config) {
-  {
-    const std::lock_guard lock(mutex_);
-    wanted_ = std::move(config);
+ServedModel::Draft ServedModel::Prepare(ModelConfig config, Trigger trigger) {
+  Draft draft{.state = state_};
+  State& next = draft.state;
+  // Then its versions are other ones, whatever their numbers.
+  if (config.base_path != next.config.base_path || config.is_durable != next.config.is_durable) {
+    for (auto& [number, version] : next.versions) version.Unload();
+    next.chosen.clear();
   }
-  const absl::StatusOr<VersionFolders> folders = ListVersions(wanted_.base_path);
+  next.config = std::move(config);
+  const absl::StatusOr<VersionFolders> folders = ListVersions(next.config.base_path);
   // The folder may be away for a moment, so nothing is unloaded.
   if (!folders.ok()) {
-    Remark({std::string(folders.status().message())});
-    return folders.status();
+    for (auto& [number, version] : next.versions) version.StopWaiting();
+    draft.shortfall = folders.status();
+    next.remarks = {std::string(folders.status().message())};
+    return draft;
   }
-  absl::Status status;
-  for (const int64_t number : wanted_.versions) {
-    if (!folders->by_number.contains(number))
-      status.Update(NotFound("'", wanted_.base_path, "' has no version ", number));
-  }
-  if (folders->by_number.empty())
-    status.Update(
-        NotFound("'", wanted_.base_path, "' has no folder that is named by a version's number"));
-  std::vector<std::string> remarks = folders->skipped;
-  if (!status.ok()) remarks.emplace_back(status.message());
-
-  std::set<int64_t> kept;
-  bool was_any_refused = false;
-  for (const auto& [number, folder] : std::views::reverse(folders->by_number)) {
-    if (kept.size() == wanted_.max_versions) break;
-    if (!wanted_.versions.empty() && !wanted_.versions.contains(number)) continue;
-    const absl::Status provided = Provide(number, folder);
-    if (provided.ok()) kept.insert(number);
-    was_any_refused |= !provided.ok();
-    status.Update(WithContext(provided, "version ", number));
-  }
-  if (const absl::Status labelled = MoveLabels(); !labelled.ok()) {
-    remarks.emplace_back(labelled.message());
-    status.Update(labelled);
-  }
-  Remark(remarks);
-  // If all that should replace the old versions is refused or has yet to come, they go on serving.
-  const bool is_waiting = kept.empty() && (was_any_refused || !wanted_.versions.empty());
-  if (!is_waiting) UnloadAllBut(std::move(kept));
-  return status;
+  next.remarks = {folders->skipped.begin(), folders->skipped.end()};
+  const auto note = [&](const absl::Status& status) {
+    if (!status.ok()) next.remarks.emplace(status.message());
+    draft.shortfall.Update(status);
+  };
+  note(CheckFolders(next.config, *folders));
+  ChooseVersions(*folders, trigger, draft);
+  note(MoveLabels(next));
+  UnloadUnused(next);
+  return draft;
 }
 
-bool ServedModel::ShouldLoad(const Version& version, const FolderStamp& stamp) const {
-  if (version.is_durable != wanted_.is_durable) return true;
-  // Files that were still growing when it loaded have another size now.
-  if (version.problem.ok())
-    return version.servable == nullptr || stamp.layout != version.stamp.layout;
-  const bool may_retry = options_.max_retries < 0 || version.failures <= options_.max_retries;
-  return stamp != version.stamp ||
-         (may_retry && Clock::now() - version.attempt >= options_.retry_interval);
+void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger, Draft& draft) {
+  State& next = draft.state;
+  const ModelConfig& config = next.config;
+  std::set<int64_t> chosen;
+  std::set<int64_t> seen;
+  absl::Status refusal;
+  for (const auto& [number, folder] : std::views::reverse(folders.by_number)) {
+    const bool is_wanted = chosen.size() < config.max_versions &&
+                           (config.versions.empty() || config.versions.contains(number));
+    const bool is_labelled = std::ranges::count(std::views::values(next.labels), number) > 0 &&
+                             ServableOf(next, number) != nullptr;
+    if (!is_wanted && !is_labelled) continue;
+    seen.insert(number);
+    ModelVersion& version = next.versions[number];
+    if (version.Look(folder, trigger)) {
+      version.Examine(config.is_durable, options_.retries,
+                      [&] { return Load(config, number, folder); });
+    }
+    if (is_wanted && version.servable() != nullptr) chosen.insert(number);
+    absl::Status& problem = version.servable() != nullptr ? draft.stale : refusal;
+    problem.Update(WithContext(ProblemOf(version), "version ", number));
+  }
+  // A policy that names no version is content with the highest that loads.
+  if (chosen.empty() || !config.versions.empty()) draft.shortfall.Update(refusal);
+  // If all that should replace the old versions is refused or unfinished, they go on serving.
+  const bool keeps_old = chosen.empty() && !seen.empty();
+  for (auto& [number, version] : next.versions) {
+    if (seen.contains(number)) continue;
+    version.StopWaiting();
+    const bool lingers = trigger == Trigger::kPoll && next.chosen.contains(number) &&
+                         !folders.by_number.contains(number) && version.MayComeBack();
+    if (lingers) chosen.insert(number);
+  }
+  if (!keeps_old) next.chosen = std::move(chosen);
 }
 
 absl::StatusOr<std::shared_ptr<const Servable>> ServedModel::Load(
-    int64_t number, const std::filesystem::path& folder, const FolderStamp& stamp) const {
+    const ModelConfig& config, int64_t number, const std::filesystem::path& folder) {
+  const auto set_loading = [this](std::optional<int64_t> loading) {
+    const std::lock_guard lock(mutex_);
+    loading_ = loading;
+  };
+  set_loading(number);
+  const absl::Cleanup end = [&] { set_loading(std::nullopt); };
   try {
-    ASSIGN_OR_RETURN(
-        std::shared_ptr<const Servable> servable,
-        Servable::Load(runtime_, options_.loading, wanted_, number, folder, lifetime_));
+    ASSIGN_OR_RETURN(std::shared_ptr<const Servable> servable,
+                     Servable::Load(runtime_, options_.loading, config, number, folder, lifetime_));
     if (options_.warm_up_iterations > 0)
       RETURN_IF_ERROR(
           WarmUp(*servable, options_.warm_up_iterations, options_.inference, lifetime_));
-    if (FolderStamp::Of(folder) != stamp)
-      return absl::UnavailableError("its files are still changing");
     return servable;
   } catch (const std::bad_alloc&) {
     return ResourceExhausted("the daemon ran out of memory");
   }
 }
 
-absl::Status ServedModel::Provide(int64_t number, const std::filesystem::path& folder) {
-  const FolderStamp stamp = FolderStamp::Of(folder);
-  std::unique_lock lock(mutex_);
-  Version& version = versions_[number];
-  if (ShouldLoad(version, stamp)) {
-    version.is_loading = true;
-    lock.unlock();
-    absl::StatusOr<std::shared_ptr<const Servable>> loaded = Load(number, folder, stamp);
-    const std::string subject = absl::StrCat("model '", wanted_.name, "', version ", number);
-    if (loaded.ok()) {
-      options_.loading.inform(absl::StrCat(subject, " is available"));
-    } else if (loaded.status() != version.problem) {
-      options_.warn(absl::StrCat(subject, " is refused: ", loaded.status().message()));
-    }
-    lock.lock();
-    version.failures = loaded.ok() ? 0 : 1 + (stamp == version.stamp ? version.failures : 0);
-    version.is_loading = false;
-    version.is_durable = wanted_.is_durable;
-    version.problem = loaded.status();
-    version.stamp = stamp;
-    version.attempt = Clock::now();
-    if (loaded.ok()) version.servable.swap(*loaded);
-    // What it replaces is destroyed outside the lock.
-    lock.unlock();
-  }
-  return version.servable != nullptr ? absl::OkStatus() : version.problem;
-}
-
-absl::Status ServedModel::MoveLabels() {
+absl::Status ServedModel::MoveLabels(State& next) const {
   absl::Status status;
-  std::map<std::string, int64_t> labels;
-  for (const auto& [label, number] : wanted_.labels) {
-    const auto version = versions_.find(number);
-    const auto old = labels_.find(label);
-    const bool is_available = version != versions_.end() && version->second.servable != nullptr;
-    const bool is_new_or_same = old == labels_.end() || old->second == number;
-    if (is_available || (is_new_or_same && options_.allows_labels_of_unavailable_versions)) {
-      labels[label] = number;
-      continue;
+  const std::map<std::string, int64_t> before = std::exchange(next.labels, {});
+  for (const auto& [label, number] : next.config.labels) {
+    const auto old = before.find(label);
+    const bool is_new_or_same = old == before.end() || old->second == number;
+    if (ServableOf(next, number) != nullptr ||
+        (is_new_or_same && options_.allows_labels_of_unavailable_versions)) {
+      next.labels[label] = number;
+    } else {
+      status.Update(FailedPrecondition("label '", label, "' cannot be given to version ", number,
+                                       ", which is not currently available for inference"));
     }
-    if (old != labels_.end()) labels.insert(*old);
-    status.Update(FailedPrecondition("label '", label, "' is not given to version ", number,
-                                     " until that is available"));
   }
-  const std::lock_guard lock(mutex_);
-  labels_ = std::move(labels);
   return status;
 }
 
-void ServedModel::UnloadAllBut(std::set<int64_t> kept) {
-  for (const auto& [label, number] : labels_) kept.insert(number);
-  std::vector<std::shared_ptr<const Servable>> unloaded;
+void ServedModel::Commit(Draft draft) {
   {
     const std::lock_guard lock(mutex_);
-    size_t remembered = 0;
-    for (auto entry = versions_.begin(); entry != versions_.end();) {
-      auto& [number, version] = *entry;
-      if (!kept.contains(number) && version.servable != nullptr) {
-        version.leaving = unloaded.emplace_back(std::move(version.servable));
-        version.problem = absl::OkStatus();
-      }
-      const bool is_ended = version.servable == nullptr && version.problem.ok();
-      entry = is_ended && ++remembered > kMaxRememberedVersions ? versions_.erase(entry)
-                                                                : std::next(entry);
-    }
+    std::swap(state_, draft.state);
   }
-  for (const std::shared_ptr<const Servable>& servable : unloaded)
-    options_.loading.inform(
-        absl::StrCat("model '", wanted_.name, "', version ", servable->version(), " is unloaded"));
+  // The old versions end with the draft, outside the lock.
+  LogChanges(draft.state);
 }
 
-void ServedModel::Remark(const std::vector<std::string>& remarks) {
-  for (const std::string& remark : remarks) {
-    if (!remarks_.contains(remark))
-      options_.warn(absl::StrCat("model '", wanted_.name, "': ", remark));
+absl::Status ServedModel::Refresh(Trigger trigger) {
+  Draft draft = Prepare(state_.config, trigger);
+  absl::Status stale = draft.stale;
+  Commit(std::move(draft));
+  return stale;
+}
+
+void ServedModel::Retire() {
+  Draft draft{.state = {.config = state_.config, .versions = state_.versions}};
+  for (auto& [number, version] : draft.state.versions) version.StopWaiting();
+  UnloadUnused(draft.state);
+  Commit(std::move(draft));
+}
+
+void ServedModel::LogChanges(const State& before) const {
+  const std::string model = absl::StrCat("model '", state_.config.name, "'");
+  for (const std::string& remark : state_.remarks) {
+    if (!before.remarks.contains(remark)) options_.warn(absl::StrCat(model, ": ", remark));
   }
-  remarks_ = {remarks.begin(), remarks.end()};
+  for (const auto& [number, version] : state_.versions) {
+    const std::string subject = absl::StrCat(model, ", version ", number);
+    const auto old = before.versions.find(number);
+    const bool is_available = version.servable() != nullptr;
+    if (version.servable() != ServableOf(before, number)) {
+      options_.loading.inform(subject + (is_available ? " is available" : " is unloaded"));
+      if (is_available && version.has_other_weights())
+        options_.warn(subject + " has other weights than its fingerprint.pb was written for");
+    }
+    if (version.problem().ok()) continue;
+    if (old != before.versions.end() && old->second.problem() == version.problem()) continue;
+    options_.warn(
+        absl::StrCat(subject, is_available ? ": " : " is refused: ", ProblemOf(version).message()));
+  }
+}
+
+std::optional<ModelVersion::Clock::time_point> ServedModel::NextLook() const {
+  const std::lock_guard lock(mutex_);
+  std::optional<ModelVersion::Clock::time_point> first;
+  for (const auto& [number, version] : state_.versions) {
+    if (const auto time = version.next_look()) first = std::min(first.value_or(*time), *time);
+  }
+  return first;
 }
 
 absl::StatusOr<std::shared_ptr<const Servable>> ServedModel::Find(
     const VersionChoice& choice) const {
   const std::lock_guard lock(mutex_);
-  std::optional<int64_t> wanted = choice.number;
+  const std::string& name = state_.config.name;
+  std::optional<int64_t> number = choice.number;
   if (choice.label) {
-    const auto label = labels_.find(*choice.label);
-    if (label == labels_.end())
-      return InvalidArgument("model '", wanted_.name, "' has no label '", *choice.label, "'");
-    wanted = label->second;
+    const auto label = state_.labels.find(*choice.label);
+    if (label == state_.labels.end()) {
+      return InvalidArgument("Unrecognized servable version label: ", *choice.label, ": model '",
+                             name, "' has no such label");
+    }
+    number = label->second;
   }
-  for (const auto& [number, version] : versions_) {
-    if (version.servable != nullptr && wanted.value_or(number) == number) return version.servable;
-  }
-  if (wanted)
-    return NotFound("version ", *wanted, " of model '", wanted_.name, "' is not available");
-  return NotFound("no version of model '", wanted_.name, "' is available");
+  if (!number && state_.chosen.empty())
+    return ServableNotFound(name, number, "no version of the model is available");
+  std::shared_ptr<const Servable> servable =
+      ServableOf(state_, number ? *number : *state_.chosen.rbegin());
+  if (servable == nullptr) return ServableNotFound(name, number, "that version is not available");
+  return servable;
 }
 
 ServedModel::Report ServedModel::Describe() const {
   const std::lock_guard lock(mutex_);
-  Report report{.config = wanted_};
-  report.config.labels = labels_;
-  for (const auto& [number, version] : versions_) {
-    VersionReport& entry = report.versions.emplace_back(VersionReport{.number = number});
-    if (version.servable != nullptr) {
+  std::map<int64_t, VersionReport, std::greater<>> versions;
+  for (const auto& [number, version] : state_.versions) {
+    VersionReport& entry = versions[number] = {
+        .number = number, .problem = ProblemOf(version), .servable = version.servable()};
+    if (entry.servable != nullptr) {
       entry.state = VersionState::kAvailable;
-      entry.servable = version.servable;
-    } else if (version.is_loading) {
+    } else if (version.next_look() && entry.problem.ok()) {
       entry.state = VersionState::kLoading;
-    } else {
-      entry.state = version.leaving.expired() ? VersionState::kEnded : VersionState::kUnloading;
-      entry.problem = version.problem;
+    } else if (version.is_unloading()) {
+      entry.state = VersionState::kUnloading;
     }
   }
+  if (loading_ && versions[*loading_].servable == nullptr)
+    versions[*loading_] = {.number = *loading_, .state = VersionState::kLoading};
+  Report report{.config = state_.config};
+  report.config.labels = state_.labels;
+  for (auto& [number, entry] : versions) report.versions.push_back(std::move(entry));
   return report;
 }
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "server/models/inference.h"
+#include "server/models/model_version.h"
 
 namespace partita {
 
@@ -19,22 +20,25 @@ struct ServingOptions {
   InferenceOptions inference;
   // Zero: no warm-up.
   int warm_up_iterations = 1;
-  // For a refused version whose files stay the same.
-  int max_retries = 5;
-  std::chrono::microseconds retry_interval = std::chrono::minutes(1);
+  RetryPolicy retries;
   bool allows_labels_of_unavailable_versions = false;
   Warn warn = [](std::string_view) {};
 };
 
 enum class VersionState : uint8_t { kLoading, kAvailable, kUnloading, kEnded };
 
-// With neither, the highest version that is available.
+// With neither, the highest version that the policy has chosen.
 struct VersionChoice {
   std::optional<int64_t> number;
   std::optional<std::string> label;
 };
 
-// The versions of one model. Thread-safe, but only one thread at a time may update it.
+// NOT_FOUND, in the words that TensorFlow Serving's clients look for.
+absl::Status ServableNotFound(std::string_view model, std::optional<int64_t> version,
+                              std::string_view reason);
+
+// The versions of one model. Thread-safe, but only one thread at a time may change it, and none
+// between another's Prepare and Commit.
 class ServedModel {
  public:
   struct VersionReport {
@@ -43,7 +47,7 @@ class ServedModel {
 
     int64_t number = 0;
     VersionState state = VersionState::kEnded;
-    // Why it was refused.
+    // Why it was refused or, if it is available, why the files that have replaced its own were.
     absl::Status problem;
     // Null unless it is available.
     std::shared_ptr<const Servable> servable;
@@ -56,54 +60,61 @@ class ServedModel {
     std::vector<VersionReport> versions;
   };
 
+  struct State {
+    ModelConfig config;
+    std::map<int64_t, ModelVersion, std::greater<>> versions;
+    // The available versions that the policy has chosen. Others are loaded only for their labels.
+    std::set<int64_t> chosen;
+    std::map<std::string, int64_t> labels;
+    // What is amiss apart from refused versions. Each is logged when it first appears.
+    std::set<std::string> remarks;
+  };
+
+  // What the model would be under some configuration. Dropping it leaves the model as it is.
+  struct Draft {
+    State state;
+    // Set if that configuration asks for something that is not available.
+    absl::Status shortfall;
+    // Set if a version goes on serving files that have been replaced.
+    absl::Status stale;
+  };
+
   // All three must outlive it. Cancelling stops a load.
   ServedModel(Runtime& runtime, const ServingOptions& options, const Cancellation& lifetime)
       : runtime_(runtime), options_(options), lifetime_(lifetime) {}
 
-  // Loads what the configuration asks for, then moves the labels, and only then unloads the rest.
-  // Fails if some of what it asks for is not available.
-  absl::Status Update(ModelConfig config);
-  // The same, with the latest configuration.
-  absl::Status Refresh() { return Update(wanted_); }
+  // Loads what the configuration asks for, beside what is being served.
+  Draft Prepare(ModelConfig config, Trigger trigger);
+  // Switches the versions and the labels in one step, and logs what has changed.
+  void Commit(Draft draft);
+  // Both, under the present configuration. Gives the draft's `stale`.
+  absl::Status Refresh(Trigger trigger);
+  // Ends every version.
+  void Retire();
+
+  // For the thread that changes it.
+  const ModelConfig& config() const { return state_.config; }
+  // Set if some version waits to see whether its files change.
+  std::optional<ModelVersion::Clock::time_point> NextLook() const;
 
   absl::StatusOr<std::shared_ptr<const Servable>> Find(const VersionChoice& choice) const;
   Report Describe() const;
 
  private:
-  struct Version {
-    std::shared_ptr<const Servable> servable;
-    // Lasts while calls still use a version that has been unloaded.
-    std::weak_ptr<const Servable> leaving;
-    bool is_loading = false;
-    bool is_durable = false;
-    // Of the latest attempt to load it.
-    absl::Status problem;
-    FolderStamp stamp;
-    int failures = 0;
-    std::chrono::steady_clock::time_point attempt;
-  };
-
-  bool ShouldLoad(const Version& version, const FolderStamp& stamp) const;
-  absl::StatusOr<std::shared_ptr<const Servable>> Load(int64_t number,
-                                                       const std::filesystem::path& folder,
-                                                       const FolderStamp& stamp) const;
-  // Succeeds if the version is then available.
-  absl::Status Provide(int64_t number, const std::filesystem::path& folder);
-  absl::Status MoveLabels();
-  void UnloadAllBut(std::set<int64_t> kept);
-  // Logs those that the last update did not have.
-  void Remark(const std::vector<std::string>& remarks);
+  void ChooseVersions(const VersionFolders& folders, Trigger trigger, Draft& draft);
+  absl::StatusOr<std::shared_ptr<const Servable>> Load(const ModelConfig& config, int64_t number,
+                                                       const std::filesystem::path& folder);
+  absl::Status MoveLabels(State& next) const;
+  void LogChanges(const State& before) const;
 
   Runtime& runtime_;
   const ServingOptions& options_;
   const Cancellation& lifetime_;
-  std::set<std::string> remarks_;
 
-  // The updating thread reads these three without the mutex.
+  // The changing thread reads these without the mutex.
   mutable std::mutex mutex_;
-  ModelConfig wanted_;
-  std::map<std::string, int64_t> labels_;
-  std::map<int64_t, Version, std::greater<>> versions_;
+  State state_;
+  std::optional<int64_t> loading_;
 };
 
 }  // namespace partita

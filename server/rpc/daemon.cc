@@ -104,10 +104,11 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watc
                                                   Intake& intake, std::vector<Service> others) {
   RpcServer::Options options{.forwarder = daemon.forwarder};
   GrpcEntrance serving = setup.serving.grpc;
-  serving.services = MakeServingServices(daemon.serving);
+  serving.services = MakeServingServices(daemon.serving, setup.is_serving_public);
   if (serving.tls == nullptr) serving.tls = setup.guard.tls;
   if (!setup.address.empty()) {
-    others.insert(others.end(), serving.services.begin(), serving.services.end());
+    std::ranges::move(MakeServingServices(daemon.serving, setup.is_public),
+                      std::back_inserter(others));
     options.grpc.push_back(
         {.addresses = {setup.address}, .services = std::move(others), .tls = setup.guard.tls});
   }
@@ -190,7 +191,7 @@ absl::Status Serve(std::string_view program) {
   ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
   Intake intake(std::move(loop), gate, setup.guard.intake);
   std::vector<Service> services = MakeEagerServices(*runtime, contexts);
-  services.push_back(MakeNativeService(*runtime, functions, *models));
+  services.push_back(MakeNativeService(*runtime, functions, *models, setup.is_public));
   services.push_back(MakeMasterService(*runtime, sessions));
   services.push_back(MakeFunctionRpcService(*runtime, functions));
   const std::unique_ptr<Forwarder> forwarder =

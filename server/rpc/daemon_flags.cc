@@ -19,7 +19,7 @@ std::string FullAddress(const ServingSetup& serving) {
 }
 
 absl::Status CheckExposure(const Setup& setup) {
-  if (setup.address.empty() || Listener::IsLoopback(setup.host)) return absl::OkStatus();
+  if (!setup.is_public) return absl::OkStatus();
   if (!setup.guard.has_policy) {
     return FailedPrecondition(
         "cannot listen on ", setup.address,
@@ -44,6 +44,10 @@ absl::StatusOr<Setup> ReadFlags(std::string_view program) {
     ASSIGN_OR_RETURN(const HostPort address, AddressInFlag(FLAGS_listen, setup.address));
     setup.host = address.host;
   }
+  setup.is_public = !setup.address.empty() && !Listener::IsLoopback(setup.host);
+  setup.is_serving_public =
+      std::ranges::any_of(setup.serving.grpc.addresses,
+                          [](std::string_view each) { return !each.starts_with("unix:"); });
   setup.rest_host = setup.serving.grpc.addresses.empty() ? setup.host : "0.0.0.0";
   ASSIGN_OR_RETURN(setup.replica, ReadReplicaFlags(setup.address.empty() ? "0.0.0.0" : setup.host));
   setup.cores = setup.serving.cores > 0 ? setup.serving.cores : ReadMachineLimits().cpus;

@@ -21,6 +21,9 @@ struct Setup {
   std::string host;
   // That of the REST port.
   std::string rest_host;
+  // Whether the network can reach `address`, and the addresses of the serving APIs.
+  bool is_public = false;
+  bool is_serving_public = false;
   int cores = 0;
 };
 

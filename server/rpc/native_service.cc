@@ -229,7 +229,8 @@ class NativeAdapter {
 
 }  // namespace
 
-Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models) {
+Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models,
+                          bool is_public) {
   Service service =
       ServiceBuilder("partita.v1.Partita", std::make_shared<NativeAdapter>(runtime, functions))
           .Add("RegisterFunctions", Role::kWrite, &NativeAdapter::RegisterFunctions)
@@ -254,7 +255,7 @@ Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelMa
           .Build();
   std::ranges::move(MakeContainerMethods(runtime, functions), std::back_inserter(service));
   std::ranges::move(MakeDeployMethods(runtime, functions), std::back_inserter(service));
-  std::ranges::move(MakeModelMethods(models), std::back_inserter(service));
+  std::ranges::move(MakeModelMethods(models, is_public), std::back_inserter(service));
   return service;
 }
 

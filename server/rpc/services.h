@@ -15,10 +15,11 @@ struct EagerContexts;
 class ModelManager;
 class ServingApi;
 
-// partita.v1.Partita
-Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models);
+// partita.v1.Partita. Here and below, `is_public` is as for RequesterOf.
+Service MakeNativeService(Runtime& runtime, FunctionRegistry& functions, ModelManager& models,
+                          bool is_public);
 // Its methods on models and on whole containers, which MakeNativeService includes.
-Service MakeModelMethods(ModelManager& models);
+Service MakeModelMethods(ModelManager& models, bool is_public);
 Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions);
 
 // tensorflow.MasterService
@@ -30,7 +31,7 @@ std::vector<Service> MakeEagerServices(Runtime& runtime, EagerContexts& contexts
 Service MakeFunctionRpcService(Runtime& runtime, FunctionRegistry& functions);
 
 // tensorflow.serving.PredictionService and ModelService
-std::vector<Service> MakeServingServices(const ServingApi& api);
+std::vector<Service> MakeServingServices(const ServingApi& api, bool is_public);
 // Adds both versions of gRPC's reflection, which describe the services.
 void AddReflection(std::vector<Service>& services);
 

@@ -27,7 +27,10 @@ void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
 absl::StatusOr<std::shared_ptr<const ServedModel>> ServingApi::Find(const Caller& caller,
                                                                     std::string_view name) const {
   RETURN_IF_ERROR(caller.Require(Scope::Kind::kModel, name));
-  return models_.Find(name);
+  if (name.empty()) return InvalidArgument("ModelSpec is missing servable name");
+  std::shared_ptr<const ServedModel> model = models_.Find(name);
+  if (model == nullptr) return ServableNotFound(name, std::nullopt, "there is no such model");
+  return model;
 }
 
 absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,

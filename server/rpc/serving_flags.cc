@@ -97,8 +97,8 @@ absl::Status ReadLoading(const Warn& warn, ServingOptions& options) {
       .checks_method_names = absl::GetFlag(FLAGS_enable_signature_method_name_check)};
   const int iterations = std::max(absl::GetFlag(FLAGS_num_request_iterations_for_warmup), 1);
   options.warm_up_iterations = absl::GetFlag(FLAGS_enable_model_warmup) ? iterations : 0;
-  options.max_retries = absl::GetFlag(FLAGS_max_num_load_retries);
-  options.retry_interval = std::chrono::microseconds(
+  options.retries.max_retries = absl::GetFlag(FLAGS_max_num_load_retries);
+  options.retries.interval = std::chrono::microseconds(
       std::clamp<int64_t>(absl::GetFlag(FLAGS_load_retry_interval_micros), 0, int64_t{1} << 50));
   options.allows_labels_of_unavailable_versions =
       absl::GetFlag(FLAGS_allow_version_labels_for_unavailable_models);
@@ -122,9 +122,10 @@ absl::Status ReadModels(const Warn& warn, ModelManager::Options& options) {
   options.config_file = absl::GetFlag(FLAGS_model_config_file);
   ModelConfig model{.name = absl::GetFlag(FLAGS_model_name),
                     .base_path = absl::GetFlag(FLAGS_model_base_path)};
-  if (options.config_file.empty() && !model.base_path.empty()) {
-    RETURN_IF_ERROR(WithContext(CheckModelConfig(model), "--model_base_path"));
-    options.models.push_back(std::move(model));
+  if (!model.base_path.empty()) {
+    const absl::Status status = CheckModelConfig(model);
+    if (options.config_file.empty()) RETURN_IF_ERROR(WithContext(status, "--model_base_path"));
+    if (status.ok()) options.models.push_back(std::move(model));
   }
   const std::vector<std::string> durable = absl::GetFlag(FLAGS_durable_models);
   options.durable_models = {durable.begin(), durable.end()};

@@ -1,3 +1,4 @@
+#include "server/rpc/model_requester.h"
 #include "server/rpc/services.h"
 #include "server/rpc/serving_api.h"
 
@@ -6,7 +7,7 @@ namespace {
 
 class ServingAdapter {
  public:
-  explicit ServingAdapter(const ServingApi& api) : api_(api) {}
+  ServingAdapter(const ServingApi& api, bool is_public) : api_(api), is_public_(is_public) {}
 
   // ServingApi checks the model that a request names, for REST too.
   static absl::Status Authorize(const Caller& /*caller*/,
@@ -67,9 +68,9 @@ class ServingAdapter {
     return api_.GetStatus(*rpc.caller, request.model_spec(), response);
   }
 
-  absl::Status ReloadConfig(Rpc& /*rpc*/, serving::ReloadConfigRequest& request,
+  absl::Status ReloadConfig(Rpc& rpc, serving::ReloadConfigRequest& request,
                             serving::ReloadConfigResponse& response) {
-    RETURN_IF_ERROR(api_.models().Configure(request.config()));
+    RETURN_IF_ERROR(api_.models().Reload(request.config(), RequesterOf(rpc, is_public_)));
     EncodeStatus(absl::OkStatus(), *response.mutable_status());
     return absl::OkStatus();
   }
@@ -78,12 +79,13 @@ class ServingAdapter {
   const InferenceOptions& options() const { return api_.models().inference_options(); }
 
   const ServingApi& api_;
+  const bool is_public_;
 };
 
 }  // namespace
 
-std::vector<Service> MakeServingServices(const ServingApi& api) {
-  const auto adapter = std::make_shared<ServingAdapter>(api);
+std::vector<Service> MakeServingServices(const ServingApi& api, bool is_public) {
+  const auto adapter = std::make_shared<ServingAdapter>(api, is_public);
   return {ServiceBuilder("tensorflow.serving.PredictionService", adapter)
               .Add("Predict", Role::kCall, &ServingAdapter::Predict)
               .Add("Classify", Role::kCall, &ServingAdapter::Classify)

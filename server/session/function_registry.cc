@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-std::shared_ptr<const StoredFunction> Revive(const Contents::Function& definition,
+std::shared_ptr<const StoredFunction> Revive(const Contents::Record& definition,
                                              Allocator& allocator) {
   const auto function = definition.bytes.ok() ? ImportDefinition(*definition.bytes, allocator)
                                               : definition.bytes.status();
@@ -66,8 +66,8 @@ FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
       return Follow(update.container, update.changed, update.removed);
     });
   }
-  std::map<std::string, std::vector<Contents::Function>> stored;
-  for (Contents::Function& function : runtime.journal().TakeDefinitions())
+  std::map<std::string, std::vector<Contents::Record>> stored;
+  for (Contents::Record& function : runtime.journal().TakeDefinitions())
     stored[function.key.container].push_back(std::move(function));
   for (const auto& [container, functions] : stored) Follow(container, functions, {});
 }
@@ -86,14 +86,13 @@ bool FunctionRegistry::IsStored(std::string_view container) const {
          runtime_.store().DurabilityOf(StoredName(container)) != Durability::kOff;
 }
 
-bool FunctionRegistry::Follow(std::string_view container,
-                              std::span<const Contents::Function> changed,
+bool FunctionRegistry::Follow(std::string_view container, std::span<const Contents::Record> changed,
                               std::span<const std::string> removed) {
   container.remove_prefix(container.find('/') + 1);
   FunctionLibrary functions;
   for (const std::string& name : removed) functions.emplace(name, nullptr);
   bool is_whole = true;
-  for (const Contents::Function& record : changed) {
+  for (const Contents::Record& record : changed) {
     std::unique_lock lock(mutex_);
     const FunctionContainer* known = Find(container);
     std::shared_ptr<const StoredFunction> function =

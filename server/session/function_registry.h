@@ -92,7 +92,7 @@ class FunctionRegistry {
                      Storage& storage) const;
   // Takes what storage has. `container` is the store's name for it. False if memory ran out for
   // some function, which then stands there as a damaged one.
-  bool Follow(std::string_view container, std::span<const Contents::Function> changed,
+  bool Follow(std::string_view container, std::span<const Contents::Record> changed,
               std::span<const std::string> removed);
   // These two need `mutex_`. The first gives null if the container has no function.
   const FunctionContainer* Find(std::string_view container) const;

@@ -48,16 +48,17 @@ struct Loader {
     return absl::OkStatus();
   }
 
-  absl::Status LoadFunction(const RecordKey& key) {
+  absl::Status LoadString(const RecordKey& key, std::string_view noun, std::string_view remedy,
+                          std::vector<Contents::Record>& records) {
     absl::StatusOr<std::string> bytes = ReadRecord(storage, key);
     if (!bytes.ok()) {
       if (!IsDamage(bytes.status()))
-        return WithContext(bytes.status(), "cannot load function ", Describe(key));
-      bytes = DataLoss("the stored function ", Describe(key),
-                       " is damaged: ", bytes.status().message(), "; register it again");
+        return WithContext(bytes.status(), "cannot load ", noun, " ", Describe(key));
+      bytes = DataLoss("the stored ", noun, " ", Describe(key),
+                       " is damaged: ", bytes.status().message(), "; ", remedy);
       warn(bytes.status().message());
     }
-    contents.functions.push_back({.key = key, .bytes = std::move(bytes)});
+    records.push_back({.key = key, .bytes = std::move(bytes)});
     return absl::OkStatus();
   }
 
@@ -73,12 +74,16 @@ absl::StatusOr<Contents> Contents::Load(Storage& storage, std::span<const Record
                                         Allocator& allocator,
                                         const std::function<void(std::string_view)>& warn) {
   Loader loader{.storage = storage, .allocator = allocator, .warn = warn};
+  Contents& contents = loader.contents;
   for (const RecordKey& key : keys) {
     if (key.kind == RecordKind::kDurability) RETURN_IF_ERROR(loader.LoadDurability(key));
     if (key.kind == RecordKind::kResource) RETURN_IF_ERROR(loader.LoadResource(key));
-    if (key.kind == RecordKind::kFunction) RETURN_IF_ERROR(loader.LoadFunction(key));
+    if (key.kind == RecordKind::kFunction)
+      RETURN_IF_ERROR(loader.LoadString(key, "function", "register it again", contents.functions));
+    if (key.kind == RecordKind::kModel)
+      RETURN_IF_ERROR(loader.LoadString(key, "model", "add it again", contents.models));
   }
-  return std::move(loader.contents);
+  return std::move(contents);
 }
 
 }  // namespace partita

@@ -22,7 +22,8 @@ struct Contents {
     // A DamagedState if it is damaged.
     std::shared_ptr<const ResourceState> state;
   };
-  struct Function {
+  // One that holds a string.
+  struct Record {
     RecordKey key;
     absl::StatusOr<std::string> bytes;
   };
@@ -34,7 +35,8 @@ struct Contents {
 
   std::map<std::string, Durability> modes;
   std::vector<Resource> resources;
-  std::vector<Function> functions;
+  std::vector<Record> functions;
+  std::vector<Record> models;
 };
 
 }  // namespace partita

@@ -35,6 +35,7 @@ absl::Status Journal::Load(Allocator& allocator) {
                               " holds; restore it from a backup"));
   ASSIGN_OR_RETURN(Contents contents, Contents::Load(*storage_, *keys, allocator, options_.warn));
   definitions_ = std::move(contents.functions);
+  models_ = std::move(contents.models);
   const std::lock_guard lock(store_.mutex_);
   store_.Restore(contents);
   return absl::OkStatus();

@@ -48,7 +48,8 @@ class Journal {
   // Stores nothing more. Call FlushAll first.
   ~Journal();
 
-  std::vector<Contents::Function> TakeDefinitions() { return std::move(definitions_); }
+  std::vector<Contents::Record> TakeDefinitions() { return std::move(definitions_); }
+  std::vector<Contents::Record> TakeModels() { return std::move(models_); }
 
   // Of the writes to storage, each of which holds a batch of commits.
   Timings write_times() const { return write_times_.Read(); }
@@ -96,7 +97,8 @@ class Journal {
   const std::unique_ptr<Storage> storage_;
   ResourceStore& store_;
   const Options options_;
-  std::vector<Contents::Function> definitions_;
+  std::vector<Contents::Record> definitions_;
+  std::vector<Contents::Record> models_;
 
   // Held while storage is in use or a Holding's token changes, and before the store's mutex.
   std::mutex write_mutex_;

@@ -1,12 +1,10 @@
 #include "server/state/postgres_schema.h"
 
 #include "kernels/tensor/errors.h"
+#include "server/state/storage.h"
 
 namespace partita {
 namespace {
-
-// Covers the tables and all that is encoded in them. See docs/storage-format.md.
-constexpr int64_t kFormatVersion = 1;
 
 constexpr const char* kSchema = R"(DO $schema$ BEGIN
   CREATE TABLE partita_store (format bigint NOT NULL, catalog bigint NOT NULL);
@@ -58,15 +56,12 @@ absl::Status PrepareSchema(postgres::Connection& connection) {
     ASSIGN_OR_RETURN(const postgres::Rows tables, connection.Query(kExists));
     if (tables.size() == 0) {
       RETURN_IF_ERROR(connection.Queue(kSchema));
-      return connection.Queue("INSERT INTO partita_store VALUES ($1, 0)", {kFormatVersion});
+      return connection.Queue("INSERT INTO partita_store VALUES ($1, 0)", {kFirstFormat});
     }
     ASSIGN_OR_RETURN(const postgres::Rows rows,
                      connection.Query("SELECT format FROM partita_store"));
     if (rows.size() != 1) return FailedPrecondition("its table partita_store must have one row");
-    if (rows.Integer(0, 0) == kFormatVersion) return absl::OkStatus();
-    return FailedPrecondition("it has format ", rows.Integer(0, 0),
-                              ", and this daemon reads formats up to ", kFormatVersion,
-                              "; use a newer Partita");
+    return CheckFormat(rows.Integer(0, 0));
   });
 }
 

@@ -142,6 +142,10 @@ absl::Status PostgresStorage::Put(const RecordKey& key, int64_t number, std::str
     INSERT INTO partita_parts VALUES ($1, $2, $3, $4, $5, $6)
     ON CONFLICT (kind, container, name, number)
     DO UPDATE SET checksum = excluded.checksum, bytes = excluded.bytes)";
+  if (key.kind == RecordKind::kModel) {
+    RETURN_IF_ERROR(connection_.Queue("UPDATE partita_store SET format = $1 WHERE format < $1",
+                                      {kFormatWithModels}));
+  }
   return connection_.Queue(
       kPut, {NumberOf(key.kind), key.container, key.name, number, int64_t{checksum}, bytes});
 }

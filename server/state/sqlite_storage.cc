@@ -20,8 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Covers the table and all that is encoded in it. See docs/storage-format.md.
-constexpr int64_t kFormatVersion = 1;
 constexpr int64_t kApplicationId = 0x50525441;  // "PRTA"
 
 // Larger pages read big values faster, and make small commits write more.
@@ -183,6 +181,10 @@ class SqliteStorage final : public Storage {
 
   absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
                    uint32_t checksum) override {
+    if (key.kind == RecordKind::kModel) {
+      RETURN_IF_ERROR(
+          database_.Execute(absl::StrCat("PRAGMA user_version = ", kFormatWithModels).c_str()));
+    }
     sqlite::Statement::Run run = put_.Start();
     return BindKey(run, key).Bind(number).Bind(int64_t{checksum}).Bind(bytes).Finish();
   }
@@ -240,11 +242,7 @@ class SqliteStorage final : public Storage {
   absl::Status CheckOrCreate() {
     ASSIGN_OR_RETURN(const int64_t application, database_.QueryInteger("PRAGMA application_id"));
     ASSIGN_OR_RETURN(const int64_t version, database_.QueryInteger("PRAGMA user_version"));
-    if (application == kApplicationId && version == kFormatVersion) return absl::OkStatus();
-    if (application == kApplicationId && version > kFormatVersion) {
-      return FailedPrecondition("it has format ", version, ", and this daemon reads formats up to ",
-                                kFormatVersion, "; use a newer Partita");
-    }
+    if (application == kApplicationId) return CheckFormat(version);
     ASSIGN_OR_RETURN(const int64_t tables,
                      database_.QueryInteger("SELECT count(*) FROM sqlite_schema"));
     if (application != 0 || version != 0 || tables != 0)
@@ -252,7 +250,7 @@ class SqliteStorage final : public Storage {
     RETURN_IF_ERROR(
         database_.Execute(absl::StrCat(kPageSize, ";", kIncrementalVacuum, "; BEGIN;", kSchema,
                                        "PRAGMA application_id = ", kApplicationId,
-                                       "; PRAGMA user_version = ", kFormatVersion, "; COMMIT")
+                                       "; PRAGMA user_version = ", kFirstFormat, "; COMMIT")
                               .c_str()));
     SyncFolders(fs::path(path_).parent_path());
     return absl::OkStatus();

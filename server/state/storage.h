@@ -16,7 +16,24 @@
 namespace partita {
 
 // The numbers are stored.
-enum class RecordKind : uint8_t { kResource = 1, kFunction = 2, kDurability = 3, kProbe = 4 };
+enum class RecordKind : uint8_t {
+  kResource = 1,
+  kFunction = 2,
+  kDurability = 3,
+  kProbe = 4,
+  kModel = 5,
+};
+
+// That of all the records of models. Unlike that of other state, its name has no slash.
+inline constexpr const char* kModelsContainer = "models";
+
+// A format covers the tables and all that is encoded in them; see docs/storage-format.md. A store
+// has the first until a model is stored in it, so until then an earlier release can open it too.
+inline constexpr int64_t kFirstFormat = 1;
+inline constexpr int64_t kFormatWithModels = 2;
+
+// Fails for a format that this release cannot read.
+absl::Status CheckFormat(int64_t format);
 
 struct RecordKey {
   friend auto operator<=>(const RecordKey&, const RecordKey&) = default;

@@ -11,6 +11,7 @@ import grpc
 import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
+from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import (
     model_management_pb2,
     model_service_pb2_grpc,
@@ -56,6 +57,17 @@ def export_counter(folder):
     export(folder, [count], serving_default=(lambda x: {"y": count.assign_add(x[0])[None]}, spec))
 
 
+def export_unloadable(folder):
+    """Its signature needs the op Novelty."""
+    export(folder, serving_default=(lambda x: {"y": tf.sin(x)}, tf.TensorSpec([None], name="x")))
+    path = folder / "saved_model.pb"
+    saved = saved_model_pb2.SavedModel.FromString(path.read_bytes())
+    for function in saved.meta_graphs[0].graph_def.library.function:
+        for node in function.node_def:
+            node.op = "Novelty" if node.op == "Sin" else node.op
+    path.write_bytes(saved.SerializeToString())
+
+
 def predict_request(model, inputs, signature="", version=None, label=None):
     request = predict_pb2.PredictRequest(model_spec={"name": model, "signature_name": signature})
     if version is not None:
@@ -80,13 +92,12 @@ def write_config(path, **models):
     return f"--model_config_file={path}"
 
 
-class Server(Daemon):
-    """A daemon on loopback that also has the REST API."""
+class Clients:
+    """Those of the serving APIs, for a daemon or a proxy."""
 
-    def __init__(self, bin_dir, *flags, rest_port=None, **options):
-        self.rest_port = rest_port or free_ports(1)[0]
-        super().__init__(bin_dir, f"--rest_api_port={self.rest_port}", *flags, **options)
-        channel = grpc.insecure_channel(self.address, UNLIMITED)
+    def __init__(self, address, rest_port=None):
+        self.rest_port = rest_port
+        channel = grpc.insecure_channel(address, UNLIMITED)
         self.predictions = prediction_service_pb2_grpc.PredictionServiceStub(channel)
         self.models = model_service_pb2_grpc.ModelServiceStub(channel)
 
@@ -133,6 +144,15 @@ class Server(Daemon):
             int(entry["version"]): entry["status"]["error_message"] or entry["state"]
             for entry in reply.get("model_version_status", [])
         }
+
+
+class Server(Daemon, Clients):
+    """A daemon on loopback that also has the REST API."""
+
+    def __init__(self, bin_dir, *flags, rest_port=None, **options):
+        rest_port = rest_port or free_ports(1)[0]
+        Daemon.__init__(self, bin_dir, f"--rest_api_port={rest_port}", *flags, **options)
+        Clients.__init__(self, self.address, rest_port)
 
 
 def reload(server, path, **models):

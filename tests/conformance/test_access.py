@@ -43,6 +43,7 @@ ADMINS = {
     "ImportContainer",
     "Backup",
     "AddModel",
+    "SetModelVersions",
     "RemoveModel",
 }
 MASTER = "tensorflow.MasterService"

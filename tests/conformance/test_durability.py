@@ -357,14 +357,14 @@ def test_a_second_daemon_is_turned_away(site):
 
 @pytest.mark.parametrize(
     ("offset", "cause"),
-    [(USER_VERSION, "has format 2"), (APPLICATION_ID, "not a Partita database")],
+    [(USER_VERSION, "has format 3"), (APPLICATION_ID, "not a Partita database")],
 )
 @on_sqlite
 def test_a_foreign_directory_is_refused_untouched(site, offset, cause):
     with_counter(site.start())
     assert site.daemon.stop() == 0
     before = bytearray((site.data / "partita.db").read_bytes())
-    before[offset : offset + 4] = (2).to_bytes(4, "big")
+    before[offset : offset + 4] = (3).to_bytes(4, "big")
     (site.data / "partita.db").write_bytes(before)
     with pytest.raises(RuntimeError, match=f"exit 1: .*{cause}"):
         site.start()

@@ -58,10 +58,10 @@ def test_schemas_keep_clusters_apart(bin_dir, postgres, database):
 
 def test_a_newer_format_is_refused(bin_dir, postgres, database):
     assert Daemon(bin_dir, f"--store={database}").stop() == 0
-    postgres.sql("UPDATE partita_store SET format = 2", database)
-    with pytest.raises(RuntimeError, match=r"exit 1: .*has format 2"):
+    postgres.sql("UPDATE partita_store SET format = 3", database)
+    with pytest.raises(RuntimeError, match=r"exit 1: .*has format 3"):
         Daemon(bin_dir, f"--store={database}")
-    assert postgres.sql("SELECT format FROM partita_store", database) == ["2"]
+    assert postgres.sql("SELECT format FROM partita_store", database) == ["3"]
 
 
 def test_a_refused_write_loses_nothing(bin_dir, postgres, database):

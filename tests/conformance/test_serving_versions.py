@@ -194,7 +194,7 @@ def test_policies_labels_and_reloading(bin_dir, base, scalers, tmp_path):
     with Server(bin_dir, flag) as server:
         assert available() == {2, 3}
         reload(server, path, m=only(1, 1))
-        assert server.http("/v1/models/other")[0] == 404
+        assert server.states("other") == {3: "END"}
         with traffic(lambda: server.factor("m", label="stable")) as seen:
             for version in [2, 3, 1] * 5:
                 reload(server, path, m=only(version, version))
@@ -219,7 +219,7 @@ def test_the_configuration_file_is_polled(bin_dir, base, tmp_path):
         eventually(lambda: "the models stay as they are" in server.log)
         assert server.factor("first") == 1
         write_config(path, second=[base])
-        eventually(lambda: server.http("/v1/models/first")[0] == 404)
+        eventually(lambda: server.states("first") == {1: "END"})
         assert server.factor("second") == server.factor("added") == 1
 
 

@@ -287,6 +287,20 @@ class _Client(Connected[Channel]):
         return (yield from exchange.send_once(request, pb.AddModelResponse)).model
 
     @operation
+    def set_model_versions(
+        self,
+        exchange: Exchange,
+        /,
+        name: str,
+        versions: Sequence[int] = (),
+        *,
+        labels: Mapping[str, int] | None = None,
+    ) -> Steps[pb.Model]:
+        """Switches to these versions with no call failing. With none, it ends such a choice."""
+        request = pb.SetModelVersionsRequest(name=name, versions=versions, labels=labels)
+        return (yield from exchange.send(request, pb.SetModelVersionsResponse)).model
+
+    @operation
     def remove_model(
         self, exchange: Exchange, /, name: str, *, forget: bool = False
     ) -> Steps[None]:

@@ -128,16 +128,18 @@ std::string VariablesOf(Runtime& runtime, const std::vector<ContainerSummary>& c
 }
 
 std::string Models(const ModelManager& models, const Caller& caller) {
-  HtmlTable table("Models", {"Name", "Version", "State", "Signatures, or the problem"}, 4);
+  HtmlTable table("Models", {"Name", "Version", "State", "Signatures and problems"}, 4);
   for (const ServedModel::Report& model : models.Describe()) {
     if (!caller.Covers(Scope::Kind::kModel, model.config.name)) continue;
     if (model.versions.empty()) table.Add({model.config.name, "", "no version", ""});
     for (const ServedModel::VersionReport& version : model.versions) {
-      const auto name_of = [](std::string* out, const auto& item) { *out += item.first; };
+      std::vector<std::string> notes;
+      if (version.servable != nullptr) {
+        for (const auto& [name, signature] : version.servable->signatures()) notes.push_back(name);
+      }
+      if (!version.problem.ok()) notes.emplace_back(version.problem.message());
       table.Add({model.config.name, absl::StrCat(version.number), std::string(version.StateName()),
-                 version.servable != nullptr
-                     ? absl::StrJoin(version.servable->signatures(), ", ", name_of)
-                     : std::string(version.problem.message())});
+                 absl::StrJoin(notes, ", ")});
     }
   }
   return table.Render();

@@ -686,29 +686,40 @@ class Device(_message.Message):
     def __init__(self, name: _Optional[str] = ..., type: _Optional[str] = ..., threads: _Optional[int] = ..., memory_limit_bytes: _Optional[int] = ..., memory_in_use_bytes: _Optional[int] = ..., description: _Optional[str] = ..., uploaded_bytes: _Optional[int] = ..., downloaded_bytes: _Optional[int] = ..., replays: _Optional[int] = ..., declined_ops: _Optional[int] = ...) -> None: ...
 
 class Model(_message.Message):
-    __slots__ = ("name", "base_path", "durable", "versions")
+    __slots__ = ("name", "base_path", "durable", "versions", "pinned_versions")
     class Version(_message.Message):
-        __slots__ = ("number", "state", "problem", "labels", "signatures")
+        __slots__ = ("number", "state", "problem", "labels", "signatures", "signature_problems")
+        class SignatureProblemsEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
         NUMBER_FIELD_NUMBER: _ClassVar[int]
         STATE_FIELD_NUMBER: _ClassVar[int]
         PROBLEM_FIELD_NUMBER: _ClassVar[int]
         LABELS_FIELD_NUMBER: _ClassVar[int]
         SIGNATURES_FIELD_NUMBER: _ClassVar[int]
+        SIGNATURE_PROBLEMS_FIELD_NUMBER: _ClassVar[int]
         number: int
         state: str
         problem: str
         labels: _containers.RepeatedScalarFieldContainer[str]
         signatures: _containers.RepeatedScalarFieldContainer[str]
-        def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., problem: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., signatures: _Optional[_Iterable[str]] = ...) -> None: ...
+        signature_problems: _containers.ScalarMap[str, str]
+        def __init__(self, number: _Optional[int] = ..., state: _Optional[str] = ..., problem: _Optional[str] = ..., labels: _Optional[_Iterable[str]] = ..., signatures: _Optional[_Iterable[str]] = ..., signature_problems: _Optional[_Mapping[str, str]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     BASE_PATH_FIELD_NUMBER: _ClassVar[int]
     DURABLE_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    PINNED_VERSIONS_FIELD_NUMBER: _ClassVar[int]
     name: str
     base_path: str
     durable: bool
     versions: _containers.RepeatedCompositeFieldContainer[Model.Version]
-    def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., durable: bool = ..., versions: _Optional[_Iterable[_Union[Model.Version, _Mapping]]] = ...) -> None: ...
+    pinned_versions: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., durable: bool = ..., versions: _Optional[_Iterable[_Union[Model.Version, _Mapping]]] = ..., pinned_versions: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class AddModelRequest(_message.Message):
     __slots__ = ("name", "base_path", "versions", "durable")
@@ -723,6 +734,29 @@ class AddModelRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., base_path: _Optional[str] = ..., versions: _Optional[_Iterable[int]] = ..., durable: bool = ...) -> None: ...
 
 class AddModelResponse(_message.Message):
+    __slots__ = ("model",)
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: Model
+    def __init__(self, model: _Optional[_Union[Model, _Mapping]] = ...) -> None: ...
+
+class SetModelVersionsRequest(_message.Message):
+    __slots__ = ("name", "versions", "labels")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    versions: _containers.RepeatedScalarFieldContainer[int]
+    labels: _containers.ScalarMap[str, int]
+    def __init__(self, name: _Optional[str] = ..., versions: _Optional[_Iterable[int]] = ..., labels: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class SetModelVersionsResponse(_message.Message):
     __slots__ = ("model",)
     MODEL_FIELD_NUMBER: _ClassVar[int]
     model: Model
