@@ -1,6 +1,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "formats/bytes.h"
 #include "google/protobuf/json/json.h"
 #include "kernels/tensor/heap_guard.h"
 #include "re2/re2.h"
@@ -32,24 +34,34 @@ absl::StatusOr<std::string> ToJson(const google::protobuf::Message& message) {
   return json;
 }
 
+absl::StatusOr<JsonRequest> ParseRequest(std::string_view body) {
+  return HeapGuard::Throwing([&] { return JsonRequest::Parse(body); });
+}
+
 class RestAdapter {
  public:
   explicit RestAdapter(const ServingApi& api) : api_(api) {}
 
   absl::Status Handle(Rpc& rpc, const HttpRequest& request, HttpResponse& response) const {
+    if (!absl::StartsWithIgnoreCase(request.path, "/v1/"))
+      return NotFound("there is no route ", request.method, " ", request.path);
+    if (request.method == "GET" && RE2::FullMatch(request.path, list_route_)) {
+      ASSIGN_OR_RETURN(response.body, ListModels(*rpc.caller));
+      return absl::OkStatus();
+    }
     std::string name;
     std::string version;
     std::string label;
     std::string verb;
     const bool is_known = RE2::FullMatch(request.path, route_, &name, &version, &label, &verb);
     if (!is_known || request.method != (verb.starts_with(':') ? "POST" : "GET"))
-      return InvalidArgument("there is no route ", request.method, " ", request.path);
+      return InvalidArgument("Malformed request: ", request.method, " ", request.path);
     serving::ModelSpec spec;
     spec.set_name(PercentDecoded(name));
     if (!label.empty()) spec.set_version_label(PercentDecoded(label));
     if (int64_t number = 0; !version.empty()) {
       if (!absl::SimpleAtoi(version, &number))
-        return InvalidArgument("version ", version, " is too large");
+        return InvalidArgument("Failed to convert version: ", version, " is too large");
       spec.mutable_version()->set_value(number);
     }
     ASSIGN_OR_RETURN(response.body, Route(rpc, spec, absl::AsciiStrToLower(verb), request.body));
@@ -72,6 +84,24 @@ class RestAdapter {
     return ToJson(status);
   }
 
+  absl::StatusOr<std::string> ListModels(const Caller& caller) const {
+    std::string json = R"({"models":[)";
+    for (const ServedModel::Report& model : api_.models().Describe()) {
+      if (!caller.Covers(Scope::Kind::kModel, model.config.name)) continue;
+      serving::ModelSpec spec;
+      spec.set_name(model.config.name);
+      serving::GetModelStatusResponse status;
+      // A model that has no version is listed too.
+      const absl::Status found = api_.GetStatus(caller, spec, status);
+      if (!absl::IsNotFound(found)) RETURN_IF_ERROR(found);
+      ASSIGN_OR_RETURN(const std::string status_json, ToJson(status));
+      json += json.ends_with('[') ? R"({"name":)" : R"(,{"name":)";
+      AppendJsonText(ToUtf8(spec.name()), json);
+      absl::StrAppend(&json, ",", std::string_view(status_json).substr(1));
+    }
+    return json + "]}";
+  }
+
   absl::StatusOr<std::string> Metadata(const Caller& caller, const serving::ModelSpec& spec) const {
     serving::ModelSpec chosen;
     serving::SignatureDefMap signatures;
@@ -86,20 +116,17 @@ class RestAdapter {
                                       std::string_view body) const {
     std::string json;
     const auto predict = [&](const Servable& servable, InferenceRecord& record) -> absl::Status {
-      absl::StatusOr<JsonPrediction> request =
-          HeapGuard::Throwing([&] { return JsonPrediction::Parse(body, SoleInputOf(servable)); });
-      RETURN_IF_ERROR(request.status());
-      record.signature = request->signature;
-      ASSIGN_OR_RETURN(
-          const Signature* signature,
-          FindPredictSignature(servable, request->signature, api_.models().inference_options()));
-      ASSIGN_OR_RETURN(const NamedTensors inputs,
-                       request->TakeInputs(*signature, servable.allocator()));
+      ASSIGN_OR_RETURN(const JsonRequest request, ParseRequest(body));
+      record.signature = request.signature;
+      ASSIGN_OR_RETURN(const Signature* signature, FindSignature(servable, request.signature));
+      ASSIGN_OR_RETURN(const NamedTensors inputs, HeapGuard::Throwing([&] {
+                         return ReadJsonInputs(request, *signature, servable.allocator());
+                       }));
+      const bool is_by_row = request.instances.has_value();
       return servable.Run(*signature, inputs, {}, record.inference,
                           [&](const NamedTensors& outputs) -> absl::Status {
                             ASSIGN_OR_RETURN(json, HeapGuard::Throwing([&] {
-                                               return PredictionsToJson(outputs,
-                                                                        request->is_by_row);
+                                               return PredictionsToJson(outputs, is_by_row);
                                              }));
                             return absl::OkStatus();
                           });
@@ -108,13 +135,15 @@ class RestAdapter {
     return json;
   }
 
-  static JsonPrediction::SoleInput SoleInputOf(const Servable& servable) {
-    return [&servable](std::string_view name) -> std::string {
-      const Signature* signature = servable.FindSignature(name).value_or(nullptr);
-      return signature != nullptr && signature->inputs.size() == 1
-                 ? signature->inputs.begin()->first
-                 : "";
-    };
+  // TensorFlow Serving words an unknown signature differently over REST.
+  absl::StatusOr<const Signature*> FindSignature(const Servable& servable,
+                                                 std::string_view name) const {
+    if (name.empty()) name = kDefaultSignature;
+    absl::StatusOr<const Signature*> found =
+        FindPredictSignature(servable, name, api_.models().inference_options());
+    if (found.ok() || servable.signature_defs().contains(std::string(name))) return found;
+    return WithContext(found.status(), "Serving signature name: \"", name,
+                       "\" not found in signature def");
   }
 
   template <typename Request, typename Response>
@@ -122,14 +151,16 @@ class RestAdapter {
                                          std::string_view api, std::string_view body) const {
     Request request;
     *request.mutable_model_spec() = spec;
-    RETURN_IF_ERROR(
-        ParseJsonExamples(body, *request.mutable_model_spec(), *request.mutable_input()));
+    ASSIGN_OR_RETURN(const JsonRequest json, ParseRequest(body));
+    request.mutable_model_spec()->set_signature_name(json.signature);
+    RETURN_IF_ERROR(ReadJsonExamples(json, *request.mutable_input()));
     Response response;
     RETURN_IF_ERROR(api_.ServeExamples(rpc, request, {.api = api, .is_rest = true}, response));
     return ResultsToJson(response.result());
   }
 
   const ServingApi& api_;
+  const RE2 list_route_{"(?i)/v1/models/?"};
   const RE2 route_{R"((?i)/v1/models/([^/:]+)(?:/versions/(\d+)|/labels/([^/:]+))?)"
                    R"((/metadata|:predict|:classify|:regress)?)"};
 };

@@ -340,14 +340,13 @@ def test_curl_sends_a_jpeg(server, tmp_path):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ("", "bad JSON"),
+        ("", "JSON Parse error"),
         ("[1]", "must be an object"),
         ("7", "must be an object"),
-        ("{}", "neither 'instances' nor 'inputs'"),
-        ('{"inputs": {}} x', "bad JSON"),
-        ('{"instances": []}', "empty"),
-        ('{"instances": 1}', "must be a list"),
-        ('{"instances": {"a": 1}}', "must be a list"),
+        ("{}", "Missing 'inputs' or 'instances' key"),
+        ('{"instances": []}', "No values"),
+        ('{"instances": 1}', "list/array"),
+        ('{"instances": {"a": 1}}', "list/array"),
         ('{"instances": [1], "inputs": [1]}', "only one"),
         ('{"signature_name": 1, "inputs": 1}', "must be a string"),
         ('{"signature_name": ["x"], "inputs": 1}', "must be a string"),
@@ -361,26 +360,29 @@ def test_curl_sends_a_jpeg(server, tmp_path):
         ),
         (
             '{"instances": [{"a": [1, 2], "b": ""}, {"a": [1, 2]}]}',
-            "input 'b': instance 1 lacks it",
+            "element: 1 of 'instances' list: input 'b' is missing",
         ),
         (
             '{"instances": [{"a": [1, 2]}, {"a": [1, 2], "b": ""}]}',
-            "input 'b': the instances before 1",
+            "element: 0 of 'instances' list: input 'b' is missing",
         ),
-        ('{"instances": [{"a": [1, 2], "a": [1, 2]}]}', "input 'a': instance 0 gives it twice"),
+        ('{"instances": [{"a": [1, 2], "a": [1, 2]}]}', "input 'a': it is given twice"),
         ('{"instances": [{"a": [1, 2], "b": ""}, [1]]}', "mixes"),
-        ('{"instances": [[1], {"a": [1, 2]}]}', "mixes"),
-        ('{"instances": [{"a": [1, 2], "b": "", "c": 1}]}', "no input 'c'"),
-        ('{"inputs": {"a": [[1, 2]]}}', "input 'b' is missing"),
+        ('{"signature_name": "total", "instances": [[1], {"a": [1, 2]}]}', "mixes"),
+        ('{"instances": [{"a": [1, 2], "b": "", "c": 1}]}', "does not have named input: c"),
+        ('{"inputs": {"a": [[1, 2]]}}', "Missing named input: b"),
         ('{"inputs": {"a": [[1, "2"]], "b": []}}', "input 'a': element 1 is a string"),
-        ('{"inputs": {"a": [[1, null]], "b": []}}', "input 'a': null"),
-        ('{"inputs": {"a": [], "b": [1]}}', "input 'b': element 0 is 1, which is not string"),
+        ('{"inputs": {"a": [[1, null]], "b": []}}', "input 'a': element 1 is null"),
+        (
+            '{"inputs": {"a": [], "b": [1]}}',
+            "input 'b': element 0 is 1, which is not of expected type: string",
+        ),
         ('{"inputs": {"a": [], "b": [{"b64": "?"}]}}', "input 'b': a \"b64\" string is not base64"),
         ('{"inputs": {"a": [], "b": [{"b64": 1}]}}', "input 'b'"),
         ('{"inputs": {"a": [], "b": [{"b64": "", "c": ""}]}}', "input 'b'"),
         ('{"inputs": {"a": [], "b": [{}]}}', "input 'b'"),
-        ('{"inputs": [{"a": 1}]}', "b64"),
-        ('{"inputs": {"a": ' + "[" * 100_000, "input 'a': bad JSON at byte"),
+        ('{"signature_name": "string", "inputs": [{"a": 1}]}', "b64"),
+        ('{"inputs": {"a": ' + "[" * 100_000, "JSON Parse error: Invalid value. at offset: 100017"),
         ('{"signature_name": "int8", "inputs": [1, 128]}', "input 'x': element 1 is 128"),
         ('{"signature_name": "int64", "inputs": [1.5]}', "input 'x': element 0 is the float 1.5"),
         ('{"signature_name": "int64", "inputs": [[1], 2]}', "input 'x': its lists are ragged"),
@@ -430,7 +432,7 @@ def test_statuses_and_limits_of_http(server):
         status, reply = server.http(route, body, headers)
         assert (status, "larger than 1 MiB" in reply["error"]) == (413, True)
     paths = ["/v1/models/absent", "/v1/models/scale/versions/9", route, "/absent", "/v1/models/%"]
-    assert [server.http(path)[0] for path in paths] == [404, 404, 400, 400, 404]
+    assert [server.http(path)[0] for path in paths] == [404, 404, 400, 404, 404]
     assert server.http("/healthz") == server.http("/readyz") == (200, {"status": "ok"})
     assert (
         server.http("/healthz", method="HEAD") == server.http(route, method="OPTIONS") == (200, "")

@@ -1,87 +1,162 @@
 #include "server/rpc/json/array.h"
 
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/str_join.h"
 #include "formats/number.h"
 #include "kernels/tensor/errors.h"
 
 namespace partita {
+namespace {
 
-bool JsonArray::Open() {
-  if (!Count() || rank_ == depth()) return false;
-  counts_.push_back(0);
-  if (sizes_.size() < counts_.size()) sizes_.push_back(-1);
-  return true;
+using Type = JsonCursor::Type;
+
+// It bounds the recursion.
+constexpr size_t kMaxLevels = 64;
+constexpr size_t kFirstBytes = 256;
+
+std::string Describe(JsonCursor json) {
+  switch (json.type()) {
+    case Type::kNull:
+      return "null";
+    case Type::kBool:
+      return "a boolean";
+    case Type::kString:
+      return "a string";
+    case Type::kNumber:
+      break;
+    default:
+      return json.IsBase64() ? "a string" : R"(an object other than {"b64": "…"})";
+  }
+  const JsonCursor::Number number = json.TakeNumber();
+  const char* kind = std::holds_alternative<double>(number) ? "the float " : "";
+  return std::visit([&](auto value) { return absl::StrCat(kind, value); }, number);
 }
 
-bool JsonArray::Close() {
-  const int64_t count = counts_.back();
-  counts_.pop_back();
-  int64_t& size = sizes_[counts_.size()];
-  if (size < 0) size = count;
-  return size == count;
+// What TensorFlow Serving's messages call it.
+std::string ServingNameOf(DType dtype) {
+  if (dtype == DType::kFloat32) return "float";
+  return dtype == DType::kFloat64 ? "double" : absl::StrCat(dtype);
 }
 
-std::string JsonArray::Place() const {
-  std::string place;
-  for (const int64_t count : counts_)
-    absl::StrAppend(&place, "[", std::max<int64_t>(count - 1, 0), "]");
-  return place;
+}  // namespace
+
+absl::StatusOr<JsonArray> JsonArray::Create(DType dtype, Allocator& allocator) {
+  if (dtype != DType::kString && !kPlainTypes.contains(dtype))
+    return InvalidArgument("JSON has no form for ", dtype);
+  ASSIGN_OR_RETURN(Tensor element, Tensor::Allocate(allocator, dtype, Shape()));
+  return JsonArray(std::move(element), allocator);
+}
+
+absl::Status JsonArray::Append(JsonCursor& json) {
+  sizes_.clear();
+  indices_.clear();
+  has_rank_ = false;
+  const int64_t before = count_;
+  RETURN_IF_ERROR(Read(json, 0));
+  if (rows_ == 0) row_shape_ = sizes_;
+  if (sizes_ == row_shape_) {
+    ++rows_;
+    return absl::OkStatus();
+  }
+  if (count_ - before != before / rows_) {
+    return InvalidArgument("its lists are ragged (Expecting tensor size: ", before / rows_,
+                           " but got: ", count_ - before, ")");
+  }
+  return InvalidArgument("its lists are ragged (Expecting shape [", absl::StrJoin(row_shape_, ","),
+                         "] but got: [", absl::StrJoin(sizes_, ","), "])");
+}
+
+absl::Status JsonArray::Read(JsonCursor& json, size_t level) {
+  if (json.type() != Type::kList) {
+    has_rank_ = true;
+    if (level == sizes_.size()) return ReadElement(json);
+    return Ragged(level, absl::StrCat("a value was found at incorrect level: ", level));
+  }
+  if (!has_rank_) {
+    if (level == kMaxLevels) return InvalidArgument("it has more than ", kMaxLevels, " levels");
+    sizes_.push_back(-1);
+    indices_.push_back(0);
+  } else if (level == sizes_.size()) {
+    return Ragged(level, absl::StrCat("Encountered list at unexpected level: ", level));
+  }
+  int64_t size = 0;
+  for (json.Enter(); json.Next(); ++size) {
+    indices_[level] = size;
+    RETURN_IF_ERROR(Read(json, level + 1));
+  }
+  has_rank_ = true;
+  if (sizes_[level] < 0) sizes_[level] = size;
+  if (sizes_[level] == size) return absl::OkStatus();
+  return Ragged(level, absl::StrCat("Encountered list at unexpected size: ", size,
+                                    " at level: ", level, " expected size: ", sizes_[level]));
+}
+
+absl::Status JsonArray::Ragged(size_t level, std::string_view detail) const {
+  return InvalidArgument("its lists are ragged near [",
+                         absl::StrJoin(indices_.begin(), indices_.begin() + level, "]["), "] (",
+                         detail, ")");
+}
+
+absl::Status JsonArray::ReadElement(JsonCursor& json) {
+  const JsonCursor start = json;
+  const DType dtype = element_.dtype();
+  bool fits = false;
+  if (dtype == DType::kString) {
+    if ((fits = json.IsBytes())) {
+      ASSIGN_OR_RETURN(texts_.emplace_back(), json.TakeBytes());
+    }
+  } else if (dtype == DType::kBool) {
+    if ((fits = json.type() == Type::kBool)) Push(json.TakeBool());
+  } else {
+    fits = json.type() == Type::kNumber && Store(json.TakeNumber());
+  }
+  if (!fits) {
+    return InvalidArgument("element ", count_, " is ", Describe(start),
+                           ", which is not of expected type: ", ServingNameOf(dtype));
+  }
+  ++count_;
+  return absl::OkStatus();
+}
+
+char* JsonArray::Room(size_t width) {
+  const size_t used = count_ * width;
+  if (used + width > bytes_.size()) bytes_.resize(std::max(2 * used, kFirstBytes));
+  return bytes_.data() + used;
 }
 
 template <typename T>
-T JsonArray::NumberAs(size_t i) const {
-  if (kinds_[i] == Kind::kReal) return static_cast<T>(std::bit_cast<double>(bits_[i]));
-  return kinds_[i] == Kind::kInteger ? static_cast<T>(static_cast<int64_t>(bits_[i]))
-                                     : static_cast<T>(bits_[i]);
+void JsonArray::Push(T value) {
+  std::memcpy(Room(sizeof(value)), &value, sizeof(value));
 }
 
-bool JsonArray::Store(size_t i, Tensor& tensor) {
-  switch (tensor.dtype()) {
-    case DType::kFloat32:
-      tensor.mutable_data<float>()[i] = NumberAs<float>(i);
-      return IsNumber(i);
-    case DType::kFloat64:
-      tensor.mutable_data<double>()[i] = NumberAs<double>(i);
-      return IsNumber(i);
-    case DType::kBool:
-      tensor.mutable_data<bool>()[i] = bits_[i] != 0;
-      return kinds_[i] == Kind::kBool;
-    case DType::kString:
-      if (kinds_[i] == Kind::kText)
-        tensor.mutable_data<std::string>()[i] = std::move(texts_[bits_[i]]);
-      return kinds_[i] == Kind::kText;
-    default:
-      return IsNumber(i) && (kinds_[i] != Kind::kReal || !kIntegerTypes.contains(tensor.dtype())) &&
-             SetNumberAt(tensor, static_cast<int64_t>(i), {.real = NumberAs<long double>(i)});
+bool JsonArray::Store(const JsonCursor::Number& number) {
+  const DType dtype = element_.dtype();
+  if (dtype == DType::kFloat32) {
+    Push(NumberAs<float>(number));
+  } else if (dtype == DType::kFloat64) {
+    Push(NumberAs<double>(number));
+  } else {
+    if ((std::holds_alternative<double>(number) && kIntegerTypes.contains(dtype)) ||
+        !SetNumberAt(element_, 0, {.real = NumberAs<long double>(number)}))
+      return false;
+    const std::string_view bytes = element_.bytes();
+    bytes.copy(Room(bytes.size()), bytes.size());
   }
+  return true;
 }
 
-std::string JsonArray::Describe(size_t i) const {
-  switch (kinds_[i]) {
-    case Kind::kInteger:
-      return absl::StrCat(NumberAs<int64_t>(i));
-    case Kind::kUnsigned:
-      return absl::StrCat(bits_[i]);
-    case Kind::kReal:
-      return absl::StrCat("the float ", NumberAs<double>(i));
-    case Kind::kBool:
-      return "a boolean";
-    case Kind::kText:
-      break;
+absl::StatusOr<Tensor> JsonArray::TakeTensor(bool stacks) {
+  Dims sizes = row_shape_;
+  if (stacks) sizes.insert(sizes.begin(), rows_);
+  ASSIGN_OR_RETURN(const Shape shape, Shape::Create(sizes));
+  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(*allocator_, element_.dtype(), shape));
+  if (tensor.dtype() == DType::kString) {
+    std::ranges::move(std::exchange(texts_, {}), tensor.mutable_data<std::string>());
+  } else {
+    std::copy_n(std::exchange(bytes_, {}).begin(), tensor.byte_size(), tensor.mutable_data<char>());
   }
-  return "a string";
-}
-
-absl::StatusOr<Tensor> JsonArray::TakeTensor(DType dtype, Allocator& allocator) {
-  if (dtype != DType::kString && !kPlainTypes.contains(dtype))
-    return InvalidArgument("JSON has no form for ", dtype);
-  ASSIGN_OR_RETURN(const Shape shape, Shape::Create(sizes_));
-  if (shape.num_elements() != std::ssize(kinds_)) return InvalidArgument("its lists are ragged");
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));
-  for (size_t i = 0; i < kinds_.size(); ++i) {
-    if (!Store(i, tensor))
-      return InvalidArgument("element ", i, " is ", Describe(i), ", which is not ", dtype);
-  }
-  *this = JsonArray();
   return tensor;
 }
 

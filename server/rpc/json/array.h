@@ -1,66 +1,55 @@
 #ifndef PARTITA_SERVER_RPC_JSON_ARRAY_H_
 #define PARTITA_SERVER_RPC_JSON_ARRAY_H_
 
-#include <bit>
 #include <cstdint>
 #include <string>
 #include <vector>
 
 #include "kernels/tensor/tensor.h"
+#include "server/rpc/json/cursor.h"
 
 namespace partita {
 
-// Collects nested JSON lists as they are parsed, before it is known what dtype they are to have.
+// Collects the elements of a tensor from nested JSON lists.
 class JsonArray {
  public:
-  enum class Kind : uint8_t { kInteger, kUnsigned, kReal, kBool, kText };
+  static absl::StatusOr<JsonArray> Create(DType dtype, Allocator& allocator);
 
-  // These return false if the lists are ragged, or if a whole value has been given already.
-  bool Open();
-  bool Close();
-  bool Add(Kind kind, uint64_t bits) {
-    if (rank_ < 0 && sizes_.size() == counts_.size()) rank_ = depth();
-    if (rank_ != depth() || !Count()) return false;
-    kinds_.push_back(kind);
-    bits_.push_back(bits);
-    return true;
-  }
-  bool AddText(std::string text) {
-    texts_.push_back(std::move(text));
-    return Add(Kind::kText, texts_.size() - 1);
-  }
+  // Takes one value, which must have the shape of those before. A number that the dtype cannot
+  // hold is refused, except that floats are rounded.
+  absl::Status Append(JsonCursor& json);
+  int64_t rows() const { return rows_; }
 
-  int depth() const { return static_cast<int>(counts_.size()); }
-  // Of the outermost list, while it is open.
-  int64_t rows() const { return counts_.empty() ? 0 : counts_[0]; }
-  // Such as "[3][0]": where the latest item is.
-  std::string Place() const;
-
-  // A number that the dtype cannot hold is refused, except that floats are rounded.
-  absl::StatusOr<Tensor> TakeTensor(DType dtype, Allocator& allocator);
+  // With `stacks`, the values are the tensor's rows. Without, there must be one.
+  absl::StatusOr<Tensor> TakeTensor(bool stacks);
 
  private:
-  bool Count() {
-    if (counts_.empty()) return !std::exchange(has_started_, true);
-    ++counts_.back();
-    return true;
-  }
-  bool IsNumber(size_t i) const { return kinds_[i] != Kind::kBool && kinds_[i] != Kind::kText; }
-  template <typename T>
-  T NumberAs(size_t i) const;
-  bool Store(size_t i, Tensor& tensor);
-  std::string Describe(size_t i) const;
+  JsonArray(Tensor element, Allocator& allocator)
+      : element_(std::move(element)), allocator_(&allocator) {}
 
-  bool has_started_ = false;
-  // The items so far of each open list.
-  Dims counts_;
-  // -1 until a list of that depth has closed.
-  Dims sizes_;
-  // The depth of the values. -1 until there is one.
-  int rank_ = -1;
-  std::vector<Kind> kinds_;
-  std::vector<uint64_t> bits_;
+  absl::Status Read(JsonCursor& json, size_t level);
+  absl::Status ReadElement(JsonCursor& json);
+  bool Store(const JsonCursor::Number& number);
+  template <typename T>
+  void Push(T value);
+  // Where the next element goes.
+  char* Room(size_t width);
+  absl::Status Ragged(size_t level, std::string_view detail) const;
+
+  // A scalar of the dtype, through which numbers are converted.
+  Tensor element_;
+  Allocator* allocator_;
+  int64_t rows_ = 0;
+  int64_t count_ = 0;
+  Dims row_shape_;
+  std::vector<char> bytes_;
   std::vector<std::string> texts_;
+
+  // Of the value that is being read. Its first element, or first empty list, settles the rank. A
+  // size is -1 until a list of that level has closed.
+  Dims sizes_;
+  Dims indices_;
+  bool has_rank_ = false;
 };
 
 }  // namespace partita

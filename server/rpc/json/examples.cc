@@ -1,94 +1,99 @@
-// ParseJsonExamples.
+// ReadJsonExamples.
 
-#include "boost/json/monotonic_resource.hpp"
-#include "boost/json/parse.hpp"
 #include "formats/bytes.h"
+#include "kernels/tensor/errors.h"
 #include "kernels/tensor/heap_guard.h"
 #include "server/rpc/json/requests.h"
-#include "server/rpc/json/syntax.h"
 
 namespace partita {
 namespace {
 
-namespace json = boost::json;
 namespace tf = tensorflow;
+using Type = JsonCursor::Type;
 
-absl::StatusOr<std::string> BytesOf(const json::value& value) {
-  if (value.is_string()) return std::string(value.get_string());
-  const json::object* object = value.if_object();
-  const json::value* text =
-      object != nullptr && object->size() == 1 ? object->if_contains("b64") : nullptr;
-  if (text != nullptr && text->is_string()) return DecodeBase64(text->get_string());
-  return InvalidArgument("its values must be all strings or all numbers");
+// Whether the value is a float, or a list of numbers of which one is. Such a list is one of floats,
+// since JavaScript writes 2.0 as 2.
+bool HasFloat(JsonCursor json) {
+  const auto take_float = [&] { return std::holds_alternative<double>(json.TakeNumber()); };
+  if (json.type() != Type::kList) return json.type() == Type::kNumber && take_float();
+  for (json.Enter(); json.Next() && json.type() == Type::kNumber;) {
+    if (take_float()) return true;
+  }
+  return false;
 }
 
-// A list with any float in it is one of floats, since JavaScript writes 2.0 as 2.
-absl::Status DecodeFeature(const json::value& content, tf::Feature& feature) {
-  const std::span<const json::value> values =
-      content.is_array() ? std::span(content.get_array().data(), content.get_array().size())
-                         : std::span(&content, 1);
-  const auto is_integer = [](const json::value& value) {
-    return value.is_int64() || value.is_bool();
+absl::Status AddValue(JsonCursor& json, const std::string& name, bool has_float,
+                      tf::Feature& feature) {
+  RETURN_IF_ERROR(HeapGuard::Check());
+  const bool is_bytes = json.IsBytes();
+  if (!is_bytes && json.type() != Type::kNumber && json.type() != Type::kBool) {
+    return InvalidArgument("Feature: ", name,
+                           " has element with unexpected JSON type: ", json.TypeName());
+  }
+  const auto mixed = [&] {
+    const char* kind = feature.has_float_list() ? "float" : "int64";
+    return InvalidArgument("Unexpected element type in feature: ", name,
+                           " expecting type: ", feature.has_bytes_list() ? "bytes" : kind);
   };
-  const bool has_integers = std::ranges::all_of(values, is_integer);
-  const bool has_numbers = std::ranges::all_of(values, &json::value::is_number);
-  if (!has_integers && has_numbers && std::ranges::none_of(values, &json::value::is_double))
-    return InvalidArgument("an integer does not fit in int64");
-  for (const json::value& value : values) {
-    if (has_integers) {
-      feature.mutable_int64_list()->add_value(value.is_bool() ? int64_t{value.get_bool()}
-                                                              : value.get_int64());
-    } else if (has_numbers) {
-      feature.mutable_float_list()->add_value(value.to_number<float>());
-    } else {
-      ASSIGN_OR_RETURN(*feature.mutable_bytes_list()->add_value(), BytesOf(value));
-    }
+  if (feature.kind_case() != tf::Feature::KIND_NOT_SET && is_bytes != feature.has_bytes_list())
+    return mixed();
+  if (is_bytes) {
+    absl::StatusOr<std::string> bytes = json.TakeBytes();
+    RETURN_IF_ERROR(WithContext(bytes.status(), "feature '", name, "'"));
+    feature.mutable_bytes_list()->add_value(*std::move(bytes));
+    return absl::OkStatus();
+  }
+  const bool is_bool = json.type() == Type::kBool;
+  const JsonCursor::Number number = is_bool ? int64_t{json.TakeBool()} : json.TakeNumber();
+  if (has_float ? is_bool : std::holds_alternative<double>(number)) return mixed();
+  if (has_float) {
+    feature.mutable_float_list()->add_value(NumberAs<float>(number));
+  } else if (std::holds_alternative<int64_t>(number)) {
+    feature.mutable_int64_list()->add_value(std::get<int64_t>(number));
+  } else {
+    return InvalidArgument("Feature: ", name, " has too large an integer. ",
+                           "Only int64_t is supported.");
   }
   return absl::OkStatus();
 }
 
-absl::Status DecodeExample(const json::value& value, tf::JsonExample& example) {
-  if (!value.is_object()) return InvalidArgument("it must be an object");
+absl::Status ReadExample(JsonCursor& json, tf::JsonExample& example) {
+  if (json.type() != Type::kObject)
+    return InvalidArgument("Example must be JSON object but got JSON ", json.TypeName());
   auto& features = *example.mutable_features()->mutable_feature();
-  for (const json::key_value_pair& member : value.get_object()) {
+  for (json.Enter(); json.Next();) {
     RETURN_IF_ERROR(HeapGuard::Check());
-    const std::string name = ToUtf8(member.key());
-    RETURN_IF_ERROR(
-        WithContext(DecodeFeature(member.value(), features[name]), "feature '", name, "'"));
+    const std::string name = ToUtf8(json.TakeKey());
+    // The last of a name counts.
+    tf::Feature& feature = features[name];
+    feature.Clear();
+    const bool has_float = HasFloat(json);
+    if (json.type() != Type::kList) {
+      RETURN_IF_ERROR(AddValue(json, name, has_float, feature));
+      continue;
+    }
+    for (json.Enter(); json.Next();) RETURN_IF_ERROR(AddValue(json, name, has_float, feature));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status ParseJsonExamples(std::string_view body, serving::ModelSpec& spec,
-                               serving::Input& input) {
-  std::string storage;
-  json::monotonic_resource memory;
-  boost::system::error_code error;
-  const auto parse = [&]() -> absl::StatusOr<json::value> {
-    return json::parse(AsUtf8Json(body, storage), error, &memory, JsonSyntax());
-  };
-  ASSIGN_OR_RETURN(const json::value document, HeapGuard::Throwing(parse));
-  if (error) return InvalidArgument("the request: bad JSON: ", error.message());
-  if (!document.is_object()) return InvalidArgument("the request must be an object");
-  const json::object& request = document.get_object();
-  if (const json::value* signature = request.if_contains("signature_name")) {
-    if (!signature->is_string()) return InvalidArgument("'signature_name' must be a string");
-    spec.set_signature_name(std::string_view(signature->get_string()));
-  }
+absl::Status ReadJsonExamples(const JsonRequest& request, serving::Input& input) {
   serving::ExampleListWithContext& list = *input.mutable_example_list_with_context();
-  if (const json::value* context = request.if_contains("context"))
-    RETURN_IF_ERROR(WithContext(DecodeExample(*context, *list.mutable_context()), "'context'"));
-  const json::value* examples = request.if_contains("examples");
-  if (examples == nullptr || !examples->is_array())
-    return InvalidArgument("the request must have a list 'examples'");
-  for (const json::value& example : examples->get_array()) {
+  if (std::optional<JsonCursor> context = request.context)
+    RETURN_IF_ERROR(WithContext(ReadExample(*context, *list.mutable_context()), "'context'"));
+  if (!request.examples) return InvalidArgument("key 'examples' is expected and was not found");
+  JsonCursor json = *request.examples;
+  if (json.type() != Type::kList)
+    return InvalidArgument("Expecting 'examples' value to be an list/array");
+  for (json.Enter(); json.Next();) {
     RETURN_IF_ERROR(HeapGuard::Check());
     const int number = list.examples_size();
-    RETURN_IF_ERROR(WithContext(DecodeExample(example, *list.add_examples()), "example ", number));
+    RETURN_IF_ERROR(WithContext(ReadExample(json, *list.add_examples()), "example ", number));
   }
-  return absl::OkStatus();
+  return list.examples().empty() ? InvalidArgument("'examples' value is an empty array")
+                                 : absl::OkStatus();
 }
 
 }  // namespace partita

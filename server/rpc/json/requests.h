@@ -3,34 +3,36 @@
 #ifndef PARTITA_SERVER_RPC_JSON_REQUESTS_H_
 #define PARTITA_SERVER_RPC_JSON_REQUESTS_H_
 
-#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "server/models/inference.h"
-#include "server/rpc/json/array.h"
+#include "server/rpc/json/cursor.h"
 
 namespace partita {
 
-struct JsonPrediction {
-  // Gives the name of a signature's one input, if it has one, for messages.
-  using SoleInput = std::function<std::string(std::string_view)>;
-
-  static absl::StatusOr<JsonPrediction> Parse(std::string_view body, SoleInput sole_input);
-
-  absl::StatusOr<NamedTensors> TakeInputs(const Signature& chosen, Allocator& allocator);
+// Where the members of a request are. As in TensorFlow Serving, the first of a name counts, and
+// whatever is not used need only be JSON.
+struct JsonRequest {
+  // The body must outlive it.
+  static absl::StatusOr<JsonRequest> Parse(std::string_view body);
 
   std::string signature;
-  // Whether it has "instances" rather than "inputs".
-  bool is_by_row = false;
-  // The one input, if the request does not name it.
-  std::optional<JsonArray> unnamed;
-  std::map<std::string, JsonArray, std::less<>> named;
+  std::optional<JsonCursor> instances;
+  std::optional<JsonCursor> inputs;
+  std::optional<JsonCursor> context;
+  std::optional<JsonCursor> examples;
+  // The body as UTF-8, if it came in another encoding.
+  std::unique_ptr<std::string> decoded;
 };
 
+// For :predict. An input that has a default may be left out.
+absl::StatusOr<NamedTensors> ReadJsonInputs(const JsonRequest& request, const Signature& signature,
+                                            Allocator& allocator);
+
 // For :classify and :regress.
-absl::Status ParseJsonExamples(std::string_view body, serving::ModelSpec& spec,
-                               serving::Input& input);
+absl::Status ReadJsonExamples(const JsonRequest& request, serving::Input& input);
 
 }  // namespace partita
 

@@ -1,42 +1,23 @@
-// What both readers of JSON requests accept.
+// The JSON that TensorFlow Serving takes. It goes beyond the standard, and beyond what Boost reads:
+// a number may be NaN, Inf or Infinity, with a minus or without; strings are any bytes; values nest
+// to any depth; and whatever follows the document is ignored.
 
 #ifndef PARTITA_SERVER_RPC_JSON_SYNTAX_H_
 #define PARTITA_SERVER_RPC_JSON_SYNTAX_H_
 
-#include <string>
+#include <cstddef>
 #include <string_view>
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/strip.h"
-#include "boost/json/parse_options.hpp"
-#include "formats/text.h"
-#include "kernels/tensor/errors.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 
 namespace partita {
 
-inline boost::json::parse_options JsonSyntax() {
-  boost::json::parse_options options;
-  options.max_depth = 64;
-  options.numbers = boost::json::number_precision::precise;
-  options.allow_infinity_and_nan = true;
-  // Strings are bytes, as in TensorFlow.
-  options.allow_invalid_utf8 = true;
-  return options;
-}
+constexpr bool IsJsonSpace(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
 
-// A body may come from a file that an editor or a Windows shell saved.
-inline std::string_view AsUtf8Json(std::string_view body, std::string& storage) {
-  const bool is_wide = body.substr(0, 4).find('\0') != std::string_view::npos;
-  if (is_wide) body = storage = DecodeKnownText(std::string(body));
-  return absl::StripPrefix(body, kByteOrderMark);
-}
-
-// Also takes the alphabet for URLs.
-inline absl::StatusOr<std::string> DecodeBase64(std::string_view text) {
-  std::string bytes;
-  if (absl::Base64Unescape(text, &bytes) || absl::WebSafeBase64Unescape(text, &bytes)) return bytes;
-  return InvalidArgument("a \"b64\" string is not base64");
-}
+// Fails unless the text starts with an object. `on_member` gets the offset of the key of each of
+// that object's own members. It does not recurse, and needs one bit of memory for each level.
+absl::Status CheckJsonObject(std::string_view text, absl::FunctionRef<void(size_t)> on_member);
 
 }  // namespace partita
 

@@ -21,8 +21,12 @@ void AppendFloat(T value, std::string& out) {
     return;
   }
   std::array<char, 32> buffer;
-  const std::string_view text(buffer.data(),
-                              std::to_chars(buffer.begin(), buffer.end(), value).ptr);
+  // Like TensorFlow Serving, it writes 0.0003 and 100000.0 in full, though an exponent is shorter.
+  const std::to_chars_result written =
+      std::abs(value) < 1e6
+          ? std::to_chars(buffer.begin(), buffer.end(), value, std::chars_format::general)
+          : std::to_chars(buffer.begin(), buffer.end(), value);
+  const std::string_view text(buffer.data(), written.ptr);
   out += text;
   if (text.find_first_of(".e") == std::string_view::npos) out += ".0";
 }
@@ -95,7 +99,7 @@ void AppendParts(const NamedTensors& outputs, int axis, int64_t position, std::s
 
 absl::Status CheckWritable(const Tensor& tensor) {
   if (!(kRealTypes | DTypeSet{DType::kBool, DType::kString}).contains(tensor.dtype()))
-    return InvalidArgument("JSON has no form for ", tensor.dtype());
+    return InvalidArgument("JSON has no form for tensor type: ", tensor.dtype());
   // Even a tensor with no elements may need many brackets.
   Dims sizes = tensor.shape().dims();
   std::ranges::replace(sizes, 0, 1);
@@ -119,6 +123,7 @@ absl::StatusOr<std::string> PredictionsToJson(const NamedTensors& outputs, bool 
     if (tensor.rank() == 0 || rows.value_or(tensor.dim(0)) != tensor.dim(0)) {
       return InvalidArgument(
           "output '", name, "' has shape ", tensor.shape(),
+          tensor.rank() == 0 ? " (no shape information)" : " (inconsistent batch size)",
           ", so the outputs have no common rows; send 'inputs' in place of 'instances'");
     }
     rows = tensor.dim(0);
