@@ -18,8 +18,6 @@ absl::StatusOr<ModelConfig> Decode(const serving::ModelConfig& proto, const Warn
   if (proto.has_logging_config())
     warn(absl::StrCat("model '", proto.name(), "': logging_config is ignored"));
   const serving::VersionPolicy& policy = proto.model_version_policy();
-  if (policy.has_specific() && policy.specific().versions().empty())
-    return InvalidArgument("its policy is 'specific', but names no version");
   ModelConfig config{
       .name = proto.name(),
       .base_path = proto.base_path(),
@@ -28,6 +26,11 @@ absl::StatusOr<ModelConfig> Decode(const serving::ModelConfig& proto, const Warn
                           : std::max<size_t>(policy.latest().num_versions(), 1),
       .versions = {policy.specific().versions().begin(), policy.specific().versions().end()},
       .labels = {proto.version_labels().begin(), proto.version_labels().end()}};
+  if (policy.has_specific() && config.versions.empty()) {
+    warn(absl::StrCat("model '", proto.name(), "': its policy is 'specific' and names no version, ",
+                      "so none is served"));
+    config.max_versions = 0;
+  }
   RETURN_IF_ERROR(CheckModelConfig(config));
   return config;
 }
@@ -51,11 +54,13 @@ absl::Status CheckModelConfig(ModelConfig& config) {
 
 absl::StatusOr<std::vector<ModelConfig>> DecodeModelConfigs(const serving::ModelServerConfig& proto,
                                                             const Warn& warn) {
+  if (proto.has_custom_model_config())
+    return InvalidArgument("custom_model_config is not supported; give a model_config_list");
   if (!proto.has_model_config_list()) return InvalidArgument("there is no model_config_list");
   std::vector<ModelConfig> configs;
   for (const serving::ModelConfig& model : proto.model_config_list().config()) {
     if (std::ranges::count(configs, model.name(), &ModelConfig::name) > 0)
-      return InvalidArgument("model '", model.name(), "' is listed twice");
+      return InvalidArgument("Illegal to list model ", model.name(), " multiple times");
     absl::StatusOr<ModelConfig> config = Decode(model, warn);
     RETURN_IF_ERROR(WithContext(config.status(), "model '", model.name(), "'"));
     configs.push_back(*std::move(config));

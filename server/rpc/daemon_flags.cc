@@ -1,6 +1,7 @@
 #include "server/rpc/daemon_flags.h"
 
 #include "server/device/machine.h"
+#include "server/rpc/command_line.h"
 #include "server/rpc/flags.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/log.h"
@@ -12,10 +13,41 @@ ABSL_FLAG(std::string, listen, "",
 namespace partita {
 namespace {
 
-// The address of all the services. Empty if the daemon only stands in for TensorFlow Serving.
-std::string FullAddress(const ServingSetup& serving) {
-  const std::string chosen = absl::GetFlag(FLAGS_listen);
-  return chosen.empty() && serving.grpc.addresses.empty() ? "127.0.0.1:8500" : chosen;
+constexpr int kDefaultPort = 8500;
+constexpr char kLoopback[] = "127.0.0.1";
+constexpr char kAllInterfaces[] = "0.0.0.0";
+
+// Only --port opens all interfaces, or TensorFlow Serving's name where --listen does not say less.
+absl::Status ChooseAddresses(bool is_model_server, Setup& setup) {
+  ServingSetup& serving = setup.serving;
+  setup.address = absl::GetFlag(FLAGS_listen);
+  const bool has_its_defaults = is_model_server && setup.address.empty();
+  int port = serving.port.value_or(has_its_defaults ? kDefaultPort : 0);
+  if (setup.address.empty() && port == 0 && serving.socket_path.empty()) {
+    if (serving.port) return InvalidArgument("--port=0 needs --grpc_socket_path or --listen");
+    setup.address = absl::StrCat(kLoopback, ":", kDefaultPort);
+  }
+  if (port > 0 && port == serving.rest_port) {
+    LogWarning("--rest_api_port cannot be the same as --port, so there is no REST API");
+    serving.rest_port = 0;
+  }
+  if (!setup.address.empty()) {
+    ASSIGN_OR_RETURN(const HostPort address, AddressInFlag(FLAGS_listen, setup.address));
+    setup.host = address.host;
+    setup.grpc.addresses = {setup.address};
+    // The image's script always gives --port.
+    if (address.port == port) port = 0;
+  }
+  if (port > 0) serving.grpc.addresses.push_back(absl::StrCat(kAllInterfaces, ":", port));
+  if (!serving.socket_path.empty()) serving.grpc.addresses.push_back("unix:" + serving.socket_path);
+  setup.rest_host = setup.host.empty() ? kLoopback : setup.host;
+  if (port > 0 || has_its_defaults) setup.rest_host = kAllInterfaces;
+  // --listen then stands in for --port.
+  if (port == 0) {
+    setup.grpc.tls = serving.grpc.tls;
+    setup.grpc.channel_arguments = serving.grpc.channel_arguments;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckExposure(const Setup& setup) {
@@ -37,15 +69,10 @@ absl::Status CheckExposure(const Setup& setup) {
 absl::StatusOr<Setup> ReadFlags(std::string_view program) {
   Setup setup;
   ASSIGN_OR_RETURN(setup.serving,
-                   ReadServingFlags(program.ends_with("tensorflow_model_server"),
-                                    [](std::string_view text) { LogWarning(text); }));
-  setup.address = FullAddress(setup.serving);
-  if (!setup.address.empty()) {
-    ASSIGN_OR_RETURN(const HostPort address, AddressInFlag(FLAGS_listen, setup.address));
-    setup.host = address.host;
-  }
-  setup.rest_host = setup.serving.grpc.addresses.empty() ? setup.host : "0.0.0.0";
-  ASSIGN_OR_RETURN(setup.replica, ReadReplicaFlags(setup.address.empty() ? "0.0.0.0" : setup.host));
+                   ReadServingFlags([](std::string_view text) { LogWarning(text); }));
+  RETURN_IF_ERROR(ChooseAddresses(IsModelServer(program), setup));
+  ASSIGN_OR_RETURN(setup.replica,
+                   ReadReplicaFlags(setup.address.empty() ? kAllInterfaces : setup.host));
   setup.cores = setup.serving.cores > 0 ? setup.serving.cores : ReadMachineLimits().cpus;
   // TensorFlow Serving writes nothing, and several of it may share a home.
   ASSIGN_OR_RETURN(
@@ -59,6 +86,7 @@ absl::StatusOr<Setup> ReadFlags(std::string_view program) {
   // Or --ssl_config_file would open a way around --tls_client_ca.
   if (setup.guard.tls != nullptr && setup.serving.grpc.tls != nullptr)
     return InvalidArgument("give either --tls_cert or --ssl_config_file");
+  if (setup.guard.tls != nullptr) setup.grpc.tls = setup.serving.grpc.tls = setup.guard.tls;
   RETURN_IF_ERROR(CheckExposure(setup));
   return setup;
 }

@@ -19,6 +19,8 @@ struct Setup {
   // That of all the services, and its host. Both may be empty.
   std::string address;
   std::string host;
+  // The entrance at that address, with no services yet.
+  GrpcEntrance grpc;
   // That of the REST port.
   std::string rest_host;
   int cores = 0;

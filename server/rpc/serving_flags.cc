@@ -1,6 +1,5 @@
 #include "server/rpc/serving_flags.h"
 
-#include "absl/flags/commandlineflag.h"
 #include "absl/flags/reflection.h"
 #include "absl/strings/str_split.h"
 #include "server/device/machine.h"
@@ -12,8 +11,9 @@ ABSL_FLAG(std::optional<int>, port, std::nullopt,
           "Offers the serving APIs, and only those, on this port of all interfaces. --listen and "
           "--data_dir then have no default. 0: no port.");
 ABSL_FLAG(std::string, grpc_socket_path, "", "The same on a Unix socket.");
-ABSL_FLAG(std::string, ssl_config_file, "", "An SSLConfig as text, for those two.");
-ABSL_FLAG(std::string, grpc_channel_arguments, "", "NAME=VALUE,... for those two.");
+ABSL_FLAG(std::string, ssl_config_file, "",
+          "An SSLConfig as text, for those two, and for --listen if there is no --port.");
+ABSL_FLAG(std::string, grpc_channel_arguments, "", "NAME=VALUE,... for the same.");
 ABSL_FLAG(int, rest_api_port, 0,
           "Port of the REST API, the metrics and the status page, on all interfaces with --port "
           "and else on --listen's host. 0: none.");
@@ -50,7 +50,7 @@ ABSL_FLAG(bool, enable_signature_method_name_check, false, "Refuse a signature o
 ABSL_FLAG(int, tensorflow_intra_op_parallelism, 0, "As --threads.");
 ABSL_FLAG(int, tensorflow_inter_op_parallelism, 0,
           "How many calls start at once. 0: one for each core.");
-ABSL_FLAG(int, tensorflow_session_parallelism, 0, "Both of those.");
+ABSL_FLAG(int, tensorflow_session_parallelism, 0, "The default of both.");
 ABSL_FLAG(bool, use_alts_credentials, false, "Refused.");
 
 // The daemon does these things by itself.
@@ -91,7 +91,7 @@ void WarnOfIgnoredFlags(const Warn& warn) {
 
 absl::Status ReadLoading(const Warn& warn, ServingOptions& options) {
   const std::vector<std::string> tags = absl::GetFlag(FLAGS_saved_model_tags);
-  options.loading.tags = {tags.begin(), tags.end()};
+  if (!tags.empty()) options.loading.tags = {tags.begin(), tags.end()};
   options.inference = {
       .replies_with_tensor_content = absl::GetFlag(FLAGS_enable_serialization_as_tensor_content),
       .checks_method_names = absl::GetFlag(FLAGS_enable_signature_method_name_check)};
@@ -106,9 +106,14 @@ absl::Status ReadLoading(const Warn& warn, ServingOptions& options) {
 
   const std::string file = absl::GetFlag(FLAGS_batching_parameters_file);
   options.loading.reads_batching_files = absl::GetFlag(FLAGS_enable_per_model_batching_parameters);
-  if (!absl::GetFlag(FLAGS_enable_batching))
-    return file.empty() ? absl::OkStatus()
-                        : InvalidArgument("--batching_parameters_file needs --enable_batching");
+  if (!absl::GetFlag(FLAGS_enable_batching)) {
+    if (file.empty()) return absl::OkStatus();
+    constexpr char kProblem[] = "--batching_parameters_file needs --enable_batching";
+    // With a platform's file, TensorFlow Serving looks at neither flag.
+    if (absl::GetFlag(FLAGS_platform_config_file).empty()) return InvalidArgument(kProblem);
+    warn(absl::StrCat(kProblem, ", and is ignored"));
+    return absl::OkStatus();
+  }
   // One batch keeps about four cores busy.
   options.loading.batching = {.max_running_batches = std::max(ReadMachineLimits().cpus / 4, 1)};
   if (file.empty()) return absl::OkStatus();
@@ -131,19 +136,16 @@ absl::Status ReadModels(const Warn& warn, ModelManager::Options& options) {
   options.folder_poll = std::chrono::seconds(absl::GetFlag(FLAGS_file_system_poll_wait_seconds));
   options.config_poll =
       std::chrono::seconds(absl::GetFlag(FLAGS_model_config_file_poll_wait_seconds));
-  ASSIGN_OR_RETURN(options.load_threads, FlagInRange(FLAGS_num_load_threads, 0, kMaxThreads));
+  options.load_threads = std::clamp(absl::GetFlag(FLAGS_num_load_threads), 0, kMaxThreads);
   return absl::OkStatus();
 }
 
-absl::Status ReadGrpc(bool has_its_name, GrpcEntrance& grpc) {
-  const int port = absl::GetFlag(FLAGS_port).value_or(has_its_name ? 8500 : 0);
-  if (port < 0 || port > kMaxPort)
+absl::Status ReadGrpc(ServingSetup& setup) {
+  setup.port = absl::GetFlag(FLAGS_port);
+  if (const int port = setup.port.value_or(0); port < 0 || port > kMaxPort)
     return InvalidArgument("--port is ", port, ", but must be from 0 to ", kMaxPort);
-  if (port > 0) grpc.addresses.push_back(absl::StrCat("0.0.0.0:", port));
-  if (const std::string path = absl::GetFlag(FLAGS_grpc_socket_path); !path.empty())
-    grpc.addresses.push_back("unix:" + path);
-  if (grpc.addresses.empty() && (has_its_name || absl::GetFlag(FLAGS_port)))
-    return InvalidArgument("--port=0 needs --grpc_socket_path");
+  setup.socket_path = absl::GetFlag(FLAGS_grpc_socket_path);
+  GrpcEntrance& grpc = setup.grpc;
   const std::string arguments = absl::GetFlag(FLAGS_grpc_channel_arguments);
   for (const std::string_view argument : absl::StrSplit(arguments, ',', absl::SkipEmpty())) {
     if (argument.find('=') == std::string_view::npos)
@@ -152,8 +154,6 @@ absl::Status ReadGrpc(bool has_its_name, GrpcEntrance& grpc) {
     grpc.channel_arguments.push_back(absl::StrSplit(argument, absl::MaxSplits('=', 1)));
   }
   const std::string file = absl::GetFlag(FLAGS_ssl_config_file);
-  if (grpc.addresses.empty() && (!file.empty() || !grpc.channel_arguments.empty()))
-    return InvalidArgument("--ssl_config_file and --grpc_channel_arguments need --port");
   if (file.empty()) return absl::OkStatus();
   serving::SSLConfig config;
   RETURN_IF_ERROR(ReadConfigFile(file, config));
@@ -168,7 +168,7 @@ absl::Status ReadGrpc(bool has_its_name, GrpcEntrance& grpc) {
       file);
 }
 
-absl::Status ReadRest(ServingSetup& setup) {
+absl::Status ReadRest(const Warn& warn, ServingSetup& setup) {
   ASSIGN_OR_RETURN(setup.rest_port, FlagInRange(FLAGS_rest_api_port, 0, kMaxPort));
   ASSIGN_OR_RETURN(const int mebibytes, FlagInRange(FLAGS_rest_api_max_body_mb, 1, 2047));
   setup.rest = {.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_rest_api_timeout_in_ms)),
@@ -176,6 +176,10 @@ absl::Status ReadRest(ServingSetup& setup) {
                 .allows_any_origin = absl::GetFlag(FLAGS_rest_api_enable_cors_support)};
   const std::string file = absl::GetFlag(FLAGS_monitoring_config_file);
   if (file.empty()) return absl::OkStatus();
+  if (setup.rest_port == 0) {
+    warn("--monitoring_config_file needs --rest_api_port, and is ignored");
+    return absl::OkStatus();
+  }
   serving::MonitoringConfig config;
   RETURN_IF_ERROR(ReadConfigFile(file, config));
   const std::string& path = config.prometheus_config().path();
@@ -186,21 +190,26 @@ absl::Status ReadRest(ServingSetup& setup) {
 
 }  // namespace
 
-absl::StatusOr<ServingSetup> ReadServingFlags(bool has_its_name, const Warn& warn) {
+absl::StatusOr<ServingSetup> ReadServingFlags(const Warn& warn) {
   if (absl::GetFlag(FLAGS_use_alts_credentials))
     return Unimplemented("--use_alts_credentials is not supported; use --ssl_config_file");
   WarnOfIgnoredFlags(warn);
   ServingSetup setup;
   RETURN_IF_ERROR(ReadModels(warn, setup.models));
-  RETURN_IF_ERROR(ReadGrpc(has_its_name, setup.grpc));
-  RETURN_IF_ERROR(ReadRest(setup));
+  RETURN_IF_ERROR(ReadGrpc(setup));
+  RETURN_IF_ERROR(ReadRest(warn, setup));
   const auto parallelism = [](const absl::Flag<int>& flag) {
-    const int both = absl::GetFlag(FLAGS_tensorflow_session_parallelism);
-    return std::clamp(both > 0 ? both : absl::GetFlag(flag), 0, kMaxThreads);
+    const int own = absl::GetFlag(flag);
+    return std::clamp(own > 0 ? own : absl::GetFlag(FLAGS_tensorflow_session_parallelism), 0,
+                      kMaxThreads);
   };
   setup.threads = parallelism(FLAGS_tensorflow_intra_op_parallelism);
   setup.cores = parallelism(FLAGS_tensorflow_inter_op_parallelism);
   return setup;
+}
+
+bool IsServingFlag(const absl::CommandLineFlag& flag) {
+  return flag.Filename() == absl::GetFlagReflectionHandle(FLAGS_port).Filename();
 }
 
 }  // namespace partita

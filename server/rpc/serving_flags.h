@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/flags/commandlineflag.h"
 #include "server/models/model_manager.h"
 #include "server/rpc/server.h"
 
@@ -13,7 +14,10 @@ namespace partita {
 
 struct ServingSetup {
   ModelManager::Options models;
-  // Where only the serving APIs are offered. It has no services yet, and may have no address.
+  // Of gRPC on all interfaces, if --port is given. Zero: none.
+  std::optional<int> port;
+  std::string socket_path;
+  // Where only the serving APIs are offered. It has no services or addresses yet.
   GrpcEntrance grpc;
   // Zero: no REST API. The entrance has no address or handler yet.
   int rest_port = 0;
@@ -25,8 +29,10 @@ struct ServingSetup {
   int cores = 0;
 };
 
-// A program that is named as TensorFlow Serving's has that one's default port.
-absl::StatusOr<ServingSetup> ReadServingFlags(bool has_its_name, const Warn& warn);
+absl::StatusOr<ServingSetup> ReadServingFlags(const Warn& warn);
+
+// Whether it is one of those that ReadServingFlags reads.
+bool IsServingFlag(const absl::CommandLineFlag& flag);
 
 }  // namespace partita
 
