@@ -229,6 +229,8 @@ def test_versions_and_labels(server):
 
 def test_a_model_of_tensorflow_1(server):
     np.testing.assert_array_equal(server.predict("old", {}, signature="scaled")["y"], [10, 20, 30])
+    defaulted = server.post("old:predict", {"signature_name": "scaled", "inputs": {}})
+    assert defaulted == {"outputs": [10, 20, 30]}
     given = examples({"word": b"three"}, {"word": b"two", "x": 10.0}, context={"x": 2.0})
     spec = {"name": "old", "signature_name": "regress"}
     request = regression_pb2.RegressionRequest(model_spec=spec, input=given)

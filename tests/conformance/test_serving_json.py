@@ -129,6 +129,8 @@ def test_strings(server):
         body = {"inputs": {"u": texts, "x": texts}, "signature_name": "string"}
         text = json.dumps(body, ensure_ascii=is_ascii, indent=1).replace("/", "\\/")
         assert server.post("echo:predict", text.encode()) == {"outputs": texts}
+    escaped = r'{"signature_name": "string", "inputs": {"b64": "\/w\u003d="}}'
+    assert server.post("echo:predict", escaped) == {"outputs": {"b64": "/w=="}}
     half_a_pair = r'{"signature_name": "string", "\u0069nputs": "\udc00"}'
     assert server.post("echo:predict", half_a_pair) == {"outputs": {"b64": "7bCA"}}
 
@@ -176,6 +178,7 @@ def pairs(*rows):
         ('{"instances": [1, [1]]}', "Expecting shape"),
         ('{"instances": [1, "x"]}', "Failed to process element: 1 of 'instances' list"),
         ('{"instances": ["x"]}', "is not of expected type: float"),
+        ('{"signature_name": "int32", "inputs": 2147483648}', "not of expected type: int32"),
         ('{"instances": [[1], {"x": [1]}]}', "Expecting value/list but got object"),
         ('{"instances": [{"x": 1, "u": null}]}', "does not have named input: u"),
         ('{"inputs": {"u": 1}}', "Missing named input: x in 'inputs' object"),

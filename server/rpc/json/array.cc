@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "formats/number.h"
@@ -131,19 +132,37 @@ void JsonArray::Push(T value) {
   std::memcpy(Room(sizeof(value)), &value, sizeof(value));
 }
 
+template <typename T>
+bool JsonArray::PushInteger(const JsonCursor::Number& number) {
+  const int64_t* value = std::get_if<int64_t>(&number);
+  if (value == nullptr || !std::in_range<T>(*value)) return false;
+  Push(static_cast<T>(*value));
+  return true;
+}
+
 bool JsonArray::Store(const JsonCursor::Number& number) {
-  const DType dtype = element_.dtype();
-  if (dtype == DType::kFloat32) {
-    Push(NumberAs<float>(number));
-  } else if (dtype == DType::kFloat64) {
-    Push(NumberAs<double>(number));
-  } else {
-    if ((std::holds_alternative<double>(number) && kIntegerTypes.contains(dtype)) ||
-        !SetNumberAt(element_, 0, {.real = NumberAs<long double>(number)}))
-      return false;
-    const std::string_view bytes = element_.bytes();
-    bytes.copy(Room(bytes.size()), bytes.size());
+  // The common dtypes take a quicker way than the rest.
+  switch (element_.dtype()) {
+    case DType::kFloat32:
+      Push(NumberAs<float>(number));
+      return true;
+    case DType::kFloat64:
+      Push(NumberAs<double>(number));
+      return true;
+    case DType::kUInt8:
+      return PushInteger<uint8_t>(number);
+    case DType::kInt32:
+      return PushInteger<int32_t>(number);
+    case DType::kInt64:
+      return PushInteger<int64_t>(number);
+    default:
+      break;
   }
+  if ((std::holds_alternative<double>(number) && kIntegerTypes.contains(element_.dtype())) ||
+      !SetNumberAt(element_, 0, {.real = NumberAs<long double>(number)}))
+    return false;
+  const std::string_view bytes = element_.bytes();
+  bytes.copy(Room(bytes.size()), bytes.size());
   return true;
 }
 

@@ -32,6 +32,8 @@ class JsonArray {
   bool Store(const JsonCursor::Number& number);
   template <typename T>
   void Push(T value);
+  template <typename T>
+  bool PushInteger(const JsonCursor::Number& number);
   // Where the next element goes.
   char* Room(size_t width);
   absl::Status Ragged(size_t level, std::string_view detail) const;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "formats/text.h"
 #include "kernels/tensor/errors.h"
@@ -74,7 +75,10 @@ std::string_view JsonCursor::TakeEscapedString() {
   }
 }
 
-std::string JsonCursor::TakeString() { return Unescape(TakeEscapedString()); }
+std::string JsonCursor::TakeString() {
+  const std::string_view text = TakeEscapedString();
+  return absl::StrContains(text, '\\') ? Unescape(text) : std::string(text);
+}
 
 std::string JsonCursor::TakeKey() {
   std::string key = TakeString();
@@ -139,8 +143,11 @@ absl::StatusOr<std::string> JsonCursor::TakeBytes() {
   Enter();
   Next();
   TakeKey();
-  const std::string text = TakeString();
+  std::string_view text = TakeEscapedString();
   Next();
+  // It may be a large image, so it is copied only if it must be.
+  std::string plain;
+  if (absl::StrContains(text, '\\')) text = plain = Unescape(text);
   std::string bytes;
   if (absl::Base64Unescape(text, &bytes) || absl::WebSafeBase64Unescape(text, &bytes)) return bytes;
   return InvalidArgument("a \"b64\" string is not base64 (Unable to base64 decode)");

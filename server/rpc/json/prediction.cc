@@ -18,7 +18,9 @@ bool HasNames(const JsonCursor& json) { return json.type() == Type::kObject && !
 class InputReader {
  public:
   InputReader(const Signature& signature, Allocator& allocator)
-      : signature_(signature), allocator_(allocator) {}
+      : signature_(signature), allocator_(allocator) {
+    for (const auto& [name, port] : signature.inputs) inputs_.emplace(name, Input{name, port});
+  }
 
   absl::Status ReadRows(JsonCursor json) {
     if (json.type() != Type::kList)
@@ -48,15 +50,14 @@ class InputReader {
       return Append(SoleInput(), json);
     }
     for (json.Enter(); json.Next();) {
-      const std::string name = json.TakeKey();
-      if (signature_.inputs.contains(name) && !arrays_.contains(name)) {
-        RETURN_IF_ERROR(Append(name, json));
+      if (Input* input = Find(json.TakeKey()); input != nullptr && !input->array) {
+        RETURN_IF_ERROR(Append(*input, json));
       } else {
         json.Skip();
       }
     }
-    for (const auto& [name, port] : signature_.inputs) {
-      if (!arrays_.contains(name) && !port.fallback.valid())
+    for (const auto& [name, input] : inputs_) {
+      if (!input.array && !input.port.fallback.valid())
         return InvalidArgument("Missing named input: ", name, " in 'inputs' object.");
     }
     return absl::OkStatus();
@@ -64,8 +65,9 @@ class InputReader {
 
   absl::StatusOr<NamedTensors> TakeTensors(bool stacks) {
     NamedTensors inputs;
-    for (auto& [name, array] : arrays_) {
-      absl::StatusOr<Tensor> tensor = array.TakeTensor(stacks);
+    for (auto& [name, input] : inputs_) {
+      if (!input.array) continue;
+      absl::StatusOr<Tensor> tensor = input.array->TakeTensor(stacks);
       RETURN_IF_ERROR(WithContext(tensor.status(), "input '", name, "'"));
       inputs.emplace(name, *std::move(tensor));
     }
@@ -73,7 +75,21 @@ class InputReader {
   }
 
  private:
-  const std::string& SoleInput() const { return signature_.inputs.begin()->first; }
+  struct Input {
+    int64_t rows() const { return array ? array->rows() : 0; }
+
+    std::string_view name;
+    const Signature::Port& port;
+    // Empty until the request gives it.
+    std::optional<JsonArray> array;
+  };
+
+  Input& SoleInput() { return inputs_.begin()->second; }
+
+  Input* Find(std::string_view name) {
+    const auto found = inputs_.find(name);
+    return found == inputs_.end() ? nullptr : &found->second;
+  }
 
   absl::Status RequireOneInput(std::string_view finding) const {
     if (signature_.inputs.size() == 1) return absl::OkStatus();
@@ -82,46 +98,39 @@ class InputReader {
                            " inputs, so they must be given in objects, by name");
   }
 
-  int64_t RowsOf(const std::string& name) const {
-    const auto found = arrays_.find(name);
-    return found == arrays_.end() ? 0 : found->second.rows();
-  }
-
   absl::Status ReadRow(JsonCursor& json, int64_t row) {
     for (json.Enter(); json.Next();) {
       const std::string name = json.TakeKey();
-      if (!signature_.inputs.contains(name))
+      Input* input = Find(name);
+      if (input == nullptr)
         return InvalidArgument("the signature does not have named input: ", name);
-      if (const int64_t rows = RowsOf(name); rows != row) {
+      if (const int64_t rows = input->rows(); rows != row) {
         return InvalidArgument("input '", name, "': ",
                                rows > row ? "it is given twice" : "the instances before lack it");
       }
-      RETURN_IF_ERROR(Append(name, json));
+      RETURN_IF_ERROR(Append(*input, json));
     }
-    for (const auto& [name, port] : signature_.inputs) {
-      const int64_t rows = RowsOf(name);
-      if (rows > row || (rows == 0 && port.fallback.valid())) continue;
-      const auto key = [](std::string* out, const auto& input) { *out += input.first; };
+    for (const auto& [name, input] : inputs_) {
+      if (input.rows() > row || (!input.array && input.port.fallback.valid())) continue;
+      const auto key = [](std::string* out, const auto& entry) { *out += entry.first; };
       return InvalidArgument("input '", name, "' is missing (keys must be equal to: ",
                              absl::StrJoin(signature_.inputs, ",", key), ")");
     }
     return absl::OkStatus();
   }
 
-  absl::Status Append(const std::string& name, JsonCursor& json) {
-    auto entry = arrays_.find(name);
-    if (entry == arrays_.end()) {
-      absl::StatusOr<JsonArray> array =
-          JsonArray::Create(signature_.inputs.at(name).dtype, allocator_);
-      RETURN_IF_ERROR(WithContext(array.status(), "input '", name, "'"));
-      entry = arrays_.emplace(name, *std::move(array)).first;
+  absl::Status Append(Input& input, JsonCursor& json) {
+    if (!input.array) {
+      absl::StatusOr<JsonArray> array = JsonArray::Create(input.port.dtype, allocator_);
+      RETURN_IF_ERROR(WithContext(array.status(), "input '", input.name, "'"));
+      input.array = *std::move(array);
     }
-    return WithContext(entry->second.Append(json), "input '", name, "'");
+    return WithContext(input.array->Append(json), "input '", input.name, "'");
   }
 
   const Signature& signature_;
   Allocator& allocator_;
-  std::map<std::string, JsonArray> arrays_;
+  std::map<std::string_view, Input> inputs_;
 };
 
 }  // namespace
