@@ -118,7 +118,9 @@ class RestAdapter {
     const auto predict = [&](const Servable& servable, InferenceRecord& record) -> absl::Status {
       ASSIGN_OR_RETURN(const JsonRequest request, ParseRequest(body));
       record.signature = request.signature;
-      ASSIGN_OR_RETURN(const Signature* signature, FindSignature(servable, request.signature));
+      ASSIGN_OR_RETURN(
+          const Signature* signature,
+          FindPredictSignature(servable, request.signature, api_.models().inference_options()));
       ASSIGN_OR_RETURN(const NamedTensors inputs, HeapGuard::Throwing([&] {
                          return ReadJsonInputs(request, *signature, servable.allocator());
                        }));
@@ -133,17 +135,6 @@ class RestAdapter {
     };
     RETURN_IF_ERROR(api_.Serve(rpc, spec, {.api = "Predict", .is_rest = true}, predict));
     return json;
-  }
-
-  // TensorFlow Serving words an unknown signature differently over REST.
-  absl::StatusOr<const Signature*> FindSignature(const Servable& servable,
-                                                 std::string_view name) const {
-    if (name.empty()) name = kDefaultSignature;
-    absl::StatusOr<const Signature*> found =
-        FindPredictSignature(servable, name, api_.models().inference_options());
-    if (found.ok() || servable.signature_defs().contains(std::string(name))) return found;
-    return WithContext(found.status(), "Serving signature name: \"", name,
-                       "\" not found in signature def");
   }
 
   template <typename Request, typename Response>

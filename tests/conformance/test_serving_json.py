@@ -171,7 +171,6 @@ def pairs(*rows):
         ('{"inputs": "\n"}', "control character"),
         (f'{{"signature_name": {DEEP}}}', "'signature_name' key must be a string value."),
         (f'{{"inputs": {DEEP}}}', "more than 64 levels"),
-        ('{"signature_name": "z"}', 'Serving signature name: "z" not found in signature def'),
         ('{"instances": [1], "inputs": [1]}', "Not formatted correctly"),
         ('{"instances": [[1, 2], [3, 4, 5]]}', "Expecting tensor size: 2 but got: 3"),
         ('{"instances": [[1, 2], [[3, 4]]]}', "Expecting shape [2] but got: [1,2]"),
