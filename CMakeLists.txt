@@ -73,19 +73,22 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   find_package(gRPC CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   # Only headers are used, and those come without Boost's CMake files.
-  find_path(BOOST_HEADERS boost/json.hpp REQUIRED)
+  find_path(BOOST_HEADERS boost/beast.hpp REQUIRED)
   find_package(prometheus-cpp CONFIG REQUIRED)
+  find_package(RapidJSON CONFIG REQUIRED)
 
   # Apart, so that the fuzzer needs no kernels.
-  partita_layer(json server/rpc/json PUBLIC partita_graph partita_serving_proto)
-  target_include_directories(partita_json SYSTEM PUBLIC ${BOOST_HEADERS})
-  target_compile_definitions(partita_json PRIVATE BOOST_JSON_NO_LIB)
+  partita_layer(json server/rpc/json PUBLIC partita_graph partita_serving_proto PRIVATE RapidJSON)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+    target_compile_definitions(partita_json PRIVATE RAPIDJSON_SSE2)
+  endif()
   partita_layer(rpc server/rpc
     PUBLIC partita_models
     PRIVATE partita_json partita_eager_proto partita_native_proto partita_peer_proto partita_reflection_proto
             absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
             absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
             spdlog::spdlog ZLIB::ZLIB)
+  target_include_directories(partita_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
   partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage)
   target_sources(partitad PRIVATE server/rpc/daemon.cc)
   add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "formats/rooted_files.h"
 #include "formats/text.h"
+#include "google/protobuf/message.h"
 #include "graph/proto_text.h"
 #include "kernels/tensor/errors.h"
 
@@ -42,7 +43,7 @@ absl::Status ReadConfigFile(const fs::path& path, google::protobuf::Message& mes
   ASSIGN_OR_RETURN(std::string bytes, ReadWholeFile(path));
   return WithContext(
       ParseProtoText(DecodeKnownText(std::move(bytes)), UnknownFields::kRefuse, message),
-      path.string());
+      "Error parsing text-format ", message.GetTypeName(), " in ", path.string());
 }
 
 absl::StatusOr<VersionFolders> ListVersions(const fs::path& base) {

@@ -24,6 +24,7 @@ absl::Status ProblemOf(const ModelVersion& version) {
 
 // Fails for a folder that the configuration needs, and that is not there.
 absl::Status CheckFolders(const ModelConfig& config, const VersionFolders& folders) {
+  if (config.max_versions == 0) return absl::OkStatus();
   for (const int64_t number : config.versions) {
     if (!folders.by_number.contains(number))
       return NotFound("'", config.base_path, "' has no version ", number);

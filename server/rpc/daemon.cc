@@ -105,12 +105,10 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watc
   RpcServer::Options options{.forwarder = daemon.forwarder};
   GrpcEntrance serving = setup.serving.grpc;
   serving.services = MakeServingServices(daemon.serving, setup.is_serving_public);
-  if (serving.tls == nullptr) serving.tls = setup.guard.tls;
   if (!setup.address.empty()) {
     std::ranges::move(MakeServingServices(daemon.serving, setup.is_public),
                       std::back_inserter(others));
-    options.grpc.push_back(
-        {.addresses = {setup.address}, .services = std::move(others), .tls = setup.guard.tls});
+    options.grpc.emplace_back(setup.grpc).services = std::move(others);
   }
   if (!serving.addresses.empty()) options.grpc.push_back(serving);
   if (setup.serving.rest_port > 0) options.http = MakeHttpEntrance(setup, daemon);

@@ -149,12 +149,12 @@ bool FuzzCheckpoint(std::string_view input) {
 }
 
 bool ParsePrediction(std::string_view body, DType dtype) {
-  absl::StatusOr<JsonPrediction> request =
-      JsonPrediction::Parse(body, [](std::string_view) { return "x"; });
+  const absl::StatusOr<JsonRequest> request = JsonRequest::Parse(body);
   if (!request.ok()) return false;
   Signature signature{.inputs = {{"x", {.dtype = dtype}}}};
-  if (request->named.size() > 1) signature.inputs["y"].dtype = DType::kInt32;
-  return request->TakeInputs(signature, Memory()).ok();
+  if (ReadJsonInputs(*request, signature, Memory()).ok()) return true;
+  signature.inputs["y"].dtype = DType::kInt32;
+  return ReadJsonInputs(*request, signature, Memory()).ok();
 }
 
 bool FuzzJson(std::string_view input) {
@@ -162,9 +162,9 @@ bool FuzzJson(std::string_view input) {
   const int parser = choices.Below(3);
   if (parser == 0) return ParsePrediction(input, choices.PickDType());
   if (parser == 1) return ParseLiteral(input, choices.PickDTypeOrNone()).ok();
-  serving::ModelSpec spec;
+  const absl::StatusOr<JsonRequest> request = JsonRequest::Parse(input);
   serving::Input examples;
-  return ParseJsonExamples(input, spec, examples).ok();
+  return request.ok() && ReadJsonExamples(*request, examples).ok();
 }
 
 bool FuzzNpy(std::string_view input) {
