@@ -66,6 +66,11 @@ std::shared_ptr<const Replicas> Membership::live() const {
   return live_;
 }
 
+void Membership::Observe(std::function<void()> observer) const {
+  const std::lock_guard lock(observer_mutex_);
+  observer_ = std::move(observer);
+}
+
 absl::Status Membership::CheckContact() const {
   if (holdings_.has_lease()) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
@@ -177,8 +182,12 @@ absl::StatusOr<int64_t> Membership::ReadOthers(bool may_reap) {
   }
   // It fails if a lock is slow to come free, and the next heartbeat tries again.
   if (may_reap && std::ssize(live.all) < rows.size()) Reap().IgnoreError();
-  const std::lock_guard lock(mutex_);
-  if (live.all != live_->all) live_ = std::make_shared<const Replicas>(std::move(live));
+  if (std::unique_lock lock(mutex_); live.all != live_->all) {
+    live_ = std::make_shared<const Replicas>(std::move(live));
+    lock.unlock();
+    const std::lock_guard observer_lock(observer_mutex_);
+    observer_();
+  }
   return rows.Integer(0, 6);
 }
 

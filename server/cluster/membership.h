@@ -38,6 +38,8 @@ class Membership {
 
   // The pointer stays the same until they change.
   std::shared_ptr<const Replicas> live() const;
+  // Replaces the observer, which runs after they have changed. It must not block.
+  void Observe(std::function<void()> observer) const;
   // Fails if the lease has run out and PostgreSQL cannot renew it.
   absl::Status CheckContact() const;
   // Whether the lease has run out, and may be back in a moment. Until then the catalog may be old.
@@ -66,6 +68,10 @@ class Membership {
   LeaseClock::Time reaps_after_{};
   // After a lapse, the version of the catalog that must be applied before state is served again.
   std::optional<int64_t> needed_version_;
+
+  // Held while the observer runs.
+  mutable std::mutex observer_mutex_;
+  mutable std::function<void()> observer_ = [] {};
 
   mutable std::mutex mutex_;
   std::shared_ptr<const Replicas> live_ = std::make_shared<const Replicas>();

@@ -163,6 +163,7 @@ void Tenancy::LoseAll() {
 }
 
 void Tenancy::Tend() {
+  const std::lock_guard release_lock(release_mutex_);
   Holdings& holdings = local_.store.holdings();
   const std::shared_ptr<const Replicas> live = membership_.live();
   const auto belongs_elsewhere = [&](const std::string& group) {
@@ -208,7 +209,7 @@ void Tenancy::Tend() {
 void Tenancy::Vacate() {
   // With nobody to take them, they are served to the end.
   if (membership_.live()->PlaceOf("") == nullptr || !local_.store.holdings().has_lease()) return;
-  tender_.Stop();
+  const std::lock_guard release_lock(release_mutex_);
   std::vector<std::string> groups = local_.store.holdings().OwnedGroups();
   std::erase_if(groups, [&](const std::string& group) { return !IsPlaced(group); });
   Release(std::move(groups), Departure::kForced);

@@ -64,7 +64,8 @@ class Tenancy {
 
   // Soon hands over the groups that belong elsewhere, and takes the orphans that belong here.
   void Rebalance() const { tender_.Wake(); }
-  // Hands over all placed groups now, with no regard for what is only in memory.
+  // Hands over all placed groups now, with no regard for what is only in memory. One that is
+  // still on its way in follows at a later heartbeat.
   void Vacate();
   void LoseAll();
 
@@ -111,6 +112,8 @@ class Tenancy {
   bool is_stopping_ = false;
   std::vector<std::thread> loaders_;
 
+  // Held by the tender and by Vacate, which would skip the groups that the other is releasing.
+  std::mutex release_mutex_;
   // Only the tender uses it. Since when each group has had no use.
   std::map<std::string, LeaseClock::Time> idle_since_;
   Worker tender_;

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <filesystem>
 #include <string>
+#include <thread>
 
 #include "absl/flags/flag.h"
 #include "absl/time/time.h"
@@ -27,7 +28,10 @@
 #endif
 
 ABSL_FLAG(absl::Duration, shutdown_grace, absl::Seconds(5),
-          "How long calls may go on after SIGTERM or SIGINT.");
+          "How long calls may go on after SIGTERM or SIGINT, and any --shutdown_delay.");
+ABSL_FLAG(absl::Duration, shutdown_delay, absl::ZeroDuration(),
+          "How long after SIGTERM or SIGINT the daemon reports that it is not ready, yet serves as "
+          "before. It is for load balancers that poll.");
 
 namespace partita {
 namespace {
@@ -134,13 +138,19 @@ void ReloadCredentials(const Runtime& runtime, Gate& gate, Tls* tls) {
   if (tls != nullptr) report("the TLS keys", LoadTlsFiles(*tls));
 }
 
-absl::Status Stop(Runtime& runtime, RpcServer& server) {
+std::chrono::milliseconds TimeIn(const absl::Flag<absl::Duration>& flag) {
+  return absl::ToChronoMilliseconds(
+      std::clamp(absl::GetFlag(flag), absl::ZeroDuration(), absl::Hours(24)));
+}
+
+absl::Status Stop(Runtime& runtime, Readiness& readiness, RpcServer& server) {
+  const auto delay_end = std::chrono::steady_clock::now() + TimeIn(FLAGS_shutdown_delay);
+  readiness.NoteStopping();
   LogNews("stopping");
-  server.ReportStopping();
   Cluster* cluster = runtime.cluster();
   if (cluster != nullptr) cluster->HandOver();
-  server.Stop(
-      absl::ToChronoMilliseconds(std::min(absl::GetFlag(FLAGS_shutdown_grace), absl::Hours(24))));
+  std::this_thread::sleep_until(delay_end);
+  server.Stop(TimeIn(FLAGS_shutdown_grace));
   // A lone daemon's flush also buries a write that has failed. A replica's would need PostgreSQL.
   const bool must_flush = cluster == nullptr || runtime.journal().OwesChanges();
   const absl::Status stored = must_flush ? runtime.journal().FlushAll() : absl::OkStatus();
@@ -188,7 +198,8 @@ absl::Status Serve(std::string_view program) {
                    LoadModels(*runtime, setup.serving.models));
   const ServingApi api(*models, /*has_metrics=*/setup.serving.rest_port > 0);
   ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
-  Intake intake(std::move(loop), gate, setup.guard.intake);
+  Readiness readiness(*models, /*hides_names=*/gate.has_tokens());
+  Intake intake(std::move(loop), gate, readiness, setup.guard.intake);
   std::vector<Service> services = MakeEagerServices(*runtime, contexts);
   services.push_back(MakeNativeService(*runtime, functions, *models));
   services.push_back(MakeMasterService(*runtime, sessions));
@@ -202,7 +213,7 @@ absl::Status Serve(std::string_view program) {
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
     ReloadCredentials(*runtime, gate, setup.guard.tls.get());
-  return Stop(*runtime, *server);
+  return Stop(*runtime, readiness, *server);
 }
 
 }  // namespace partita

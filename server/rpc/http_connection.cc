@@ -25,7 +25,7 @@ constexpr uint32_t kMaxHeaderBytes = 64 << 10;
 constexpr size_t kMaxBytesPerTurn = 4 << 20;
 // Longer than load balancers keep an idle connection, or a request could cross the closing.
 constexpr std::chrono::minutes kIdleLimit(11);
-// Within a request or a reply.
+// Within a request.
 constexpr std::chrono::seconds kSilenceLimit(60);
 // How often a call looks whether its client has left.
 constexpr std::chrono::milliseconds kWatchPeriod(50);
@@ -69,27 +69,32 @@ std::string AsBearer(std::string_view authorization) {
 }
 
 // One task at a time works on it, and that task keeps it alive.
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection final : public Drain::Member, public std::enable_shared_from_this<Connection> {
  public:
   Connection(std::shared_ptr<Socket> socket, HttpSite& site)
       : socket_(std::move(socket)), site_(site) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() {
-    socket_->Release(held_bytes_);
-    LeaveCall();
-  }
+  ~Connection() override { socket_->Release(held_bytes_); }
 
   void StartRequest() {
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(site_.entrance.max_body_bytes);
     has_seen_header_ = false;
+    NoteUse();
     if (input_.empty()) {
-      Await(&Poller::WhenReadable, &Connection::Read, kIdleLimit);
+      is_idle_ = true;
+      AwaitInput(&Connection::Read, kIdleLimit);
     } else {
       loop().Post([self = shared_from_this()] { self->Read(); });
     }
+  }
+
+  // In the order in which a request passes these, so that it is seen in one of them.
+  bool Settle(bool /*is_late*/) override {
+    return !socket_->HasUnread() && is_idle_ && socket_->Unsent() == 0 &&
+           Drain::Clock::now() - site_.last_use.load() >= Drain::kQuietTime;
   }
 
  private:
@@ -97,17 +102,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   EventLoop& loop() const { return *site_.intake.loop(); }
 
-  void Await(void (Poller::*when)(int, Task), Step next,
-             std::chrono::seconds patience = kSilenceLimit) {
+  void NoteUse() { site_.last_use = Drain::Clock::now(); }
+
+  void AwaitInput(Step next, std::chrono::seconds patience = kSilenceLimit) {
     Poller& poller = loop().poller();
     const Poller::TimerId timer = poller.After(patience, [weak = weak_from_this()] {
       if (const auto self = weak.lock()) self->socket_->ShutDown();
     });
-    std::invoke(when, poller, socket_->descriptor(),
-                [self = shared_from_this(), &poller, timer, next] {
-                  poller.Cancel(timer);
-                  std::invoke(next, *self);
-                });
+    poller.WhenReadable(socket_->descriptor(), [self = shared_from_this(), &poller, timer, next] {
+      poller.Cancel(timer);
+      std::invoke(next, *self);
+    });
   }
 
   // False if the client has left.
@@ -140,6 +145,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Read() {
+    is_idle_ = false;
     // Requests that came behind another are answered before more is read.
     boost::system::error_code error = Parse();
     const bool is_open = error || parser_->is_done() || Receive();
@@ -163,12 +169,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
       after_writing_ = &Connection::Read;
       Write();
     } else if (is_open) {
-      Await(&Poller::WhenReadable, &Connection::Read);
+      is_idle_ = !parser_->got_some();
+      AwaitInput(&Connection::Read);
     }
   }
 
   // False if the request has been answered, which a stranger's is before its body is read.
   bool TakeHeader() {
+    NoteUse();
     const auto& header = parser_->get();
     const std::string_view target = header.target();
     path_ = target.substr(0, target.find('?'));
@@ -203,9 +211,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Dispatch() {
-    is_in_call_ = true;
-    if (!site_.intake.calls().Admit())
-      return Refuse(HttpResponse::Failure(absl::UnavailableError("the daemon is shutting down")));
     rpc_->client.set_parents(&site_.lifetime, &site_.lifetime);
     if (site_.entrance.timeout.count() > 0) {
       rpc_->client.LimitTo(site_.entrance.timeout);
@@ -279,6 +284,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     rpc_ = nullptr;
     parser_.reset();
     ReleaseInput();
+    // A stopping server still answers the requests that have come behind this one.
+    if (site_.drain.has_begun() && input_.empty()) stays_open_ = false;
     constexpr char kAnyOrigin[] =
         "Access-Control-Allow-Origin: *\r\nAccess-Control-Allow-Methods: POST, GET\r\n"
         "Access-Control-Allow-Headers: Content-Type, Authorization\r\n";
@@ -299,19 +306,28 @@ class Connection : public std::enable_shared_from_this<Connection> {
       iovec rest{.iov_base = output_.data() + written_, .iov_len = output_.size() - written_};
       const absl::StatusOr<size_t> count = socket_->Send({&rest, 1});
       if (!count.ok()) return;
-      if (*count == 0) return Await(&Poller::WhenWritable, &Connection::Write);
+      if (*count == 0) return AwaitRoom();
       written_ += *count;
     }
     std::string().swap(output_);
     written_ = 0;
     if (input_.empty()) input_.shrink_to_fit();
-    LeaveCall();
+    charge_ = nullptr;
     std::invoke(after_writing_, *this);
+  }
+
+  // A socket counts as writable only once much of its buffer is free, which may take a slow reader
+  // any time. It is the kernel that sees whether the client takes anything at all, and that ends
+  // the connection if not; see TuneConnection.
+  void AwaitRoom() {
+    loop().poller().WhenWritable(socket_->descriptor(),
+                                 [self = shared_from_this()] { self->Write(); });
   }
 
   // A client that is still sending would lose the reply if the socket closed at once.
   void Close() {
     shutdown(socket_->descriptor(), SHUT_WR);
+    is_idle_ = true;
     closing_time_ = std::chrono::steady_clock::now() + kSilenceLimit;
     Discard();
   }
@@ -321,12 +337,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     input_.clear();
     ReleaseInput();
     if (is_open && std::chrono::steady_clock::now() < closing_time_)
-      Await(&Poller::WhenReadable, &Connection::Discard);
-  }
-
-  void LeaveCall() {
-    charge_ = nullptr;
-    if (std::exchange(is_in_call_, false)) site_.intake.calls().Leave();
+      AwaitInput(&Connection::Discard);
   }
 
   const std::shared_ptr<Socket> socket_;
@@ -337,7 +348,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool has_seen_header_ = false;
   bool stays_open_ = false;
   bool omits_body_ = false;
-  bool is_in_call_ = false;
+  // It has no part of a request, and no reply to write.
+  std::atomic<bool> is_idle_ = false;
   std::string path_;
   Intake::Door* door_ = nullptr;
   std::shared_ptr<Rpc> rpc_;
@@ -353,7 +365,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
 }  // namespace
 
 void ServeHttp(std::shared_ptr<Socket> socket, HttpSite& site) {
-  std::make_shared<Connection>(std::move(socket), site)->StartRequest();
+  const auto connection = std::make_shared<Connection>(std::move(socket), site);
+  site.drain.Add(connection);
+  connection->StartRequest();
 }
 
 }  // namespace partita

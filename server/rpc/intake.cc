@@ -10,9 +10,11 @@ namespace partita {
 
 using Clock = std::chrono::steady_clock;
 
-Intake::Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, const Limits& limits)
+Intake::Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, Readiness& readiness,
+               const Limits& limits)
     : loop_(std::move(loop)),
       gate_(gate),
+      readiness_(readiness),
       limits_(limits),
       connections_(std::make_shared<Connections>(limits.connections)),
       admission_(*loop_, limits.admission) {}

@@ -2,7 +2,6 @@
 #define PARTITA_SERVER_RPC_INTAKE_H_
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -10,12 +9,12 @@
 #include <string>
 
 #include "server/device/timings.h"
-#include "server/rpc/call_count.h"
 #include "server/rpc/guard/admission.h"
 #include "server/rpc/guard/connections.h"
 #include "server/rpc/guard/gate.h"
 #include "server/rpc/log.h"
 #include "server/rpc/method.h"
+#include "server/rpc/readiness.h"
 
 namespace partita {
 
@@ -70,7 +69,8 @@ class Intake {
     MethodUsage usage_;
   };
 
-  Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, const Limits& limits);
+  Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, Readiness& readiness,
+         const Limits& limits);
 
   // Before any request comes. One name has one door.
   Door& DoorOf(const std::string& name, Access access);
@@ -81,11 +81,7 @@ class Intake {
   const Limits& limits() const { return limits_; }
   const std::shared_ptr<Connections>& connections() const { return connections_; }
   const Admission& admission() const { return admission_; }
-  CallCount& calls() { return calls_; }
-
-  // Calls may still be taken for a while, but no more should be sent.
-  void NoteStopping() { is_stopping_ = true; }
-  bool is_stopping() const { return is_stopping_; }
+  Readiness& readiness() const { return readiness_; }
 
   // See Admission::HoldReply.
   Admission::Charge HoldReply(const Visit& visit, size_t bytes) {
@@ -95,14 +91,13 @@ class Intake {
  private:
   const std::shared_ptr<EventLoop> loop_;
   const Gate& gate_;
+  Readiness& readiness_;
   // The caller of public methods, whose one scope covers nothing.
   const std::shared_ptr<const Caller> nobody_ = std::make_shared<const Caller>(
       "", /*has_token=*/false, Role::kCall, std::vector<Scope>(1), nullptr);
   const Limits limits_;
   const std::shared_ptr<Connections> connections_;
   Admission admission_;
-  CallCount calls_;
-  std::atomic<bool> is_stopping_ = false;
   std::map<std::string, Door> doors_;
   SparingLog refusals_;
   SparingLog shortages_;

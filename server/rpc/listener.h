@@ -4,11 +4,13 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "formats/descriptor.h"
+#include "server/rpc/drain.h"
 #include "server/rpc/guard/connections.h"
 #include "server/rpc/poller.h"
 
@@ -26,6 +28,8 @@ class Listener {
     // Null for none. `protocol` is as for Tls::Accept.
     std::shared_ptr<const Tls> tls;
     const char* protocol = "";
+    // Connections are in it during their handshake.
+    Drain* drain = nullptr;
     // Gets each connection, after its handshake.
     std::function<void(std::shared_ptr<Socket>)> sink;
   };
@@ -33,32 +37,47 @@ class Listener {
   // Whether the host is known, and only this machine can reach it.
   static bool IsLoopback(const std::string& host);
 
-  // `address` is HOST:PORT or unix:PATH. Port 0 picks a free one.
+  // `address` is HOST:PORT or unix:PATH. Port 0 picks a free one. Clients are refused until
+  // Start, so that none waits here while another daemon could answer.
   static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& address);
 
   int port() const { return port_; }
 
-  void Start(Poller& poller, Reception reception);
+  absl::Status Start(Poller& poller, Reception reception);
+  // New clients are refused, while those that have begun to connect still get through.
+  void Refuse();
+  // Takes the connections that wait to be accepted, and frees the address.
+  void StopAccepting();
   // The sink is not called after this returns.
   void Stop();
 
  private:
-  Listener() = default;
+  // Declared in listener.cc.
+  class Handshake;
+
+  explicit Listener(std::string address) : address_(std::move(address)) {}
 
   absl::Status Bind(const std::string& host);
   absl::Status BindPath(const std::string& path);
-  void Accept(Poller& poller, int socket);
-  void Welcome(Poller& poller, const std::shared_ptr<Socket>& socket);
-  void Shake(Poller& poller, const std::shared_ptr<Socket>& socket, Poller::TimerId deadline);
+  absl::Status Listen();
+  void Accept(int socket);
+  void AcceptBacklog(int socket);
+  void Welcome(Descriptor connection, std::string host);
+  void Shake(const std::shared_ptr<Handshake>& handshake);
   void Deliver(std::shared_ptr<Socket> socket);
 
+  const std::string address_;
   std::vector<Descriptor> sockets_;
   int port_ = 0;
+  Poller* poller_ = nullptr;
   Reception reception_;
   SparingLog log_;
+  // Shared from accepting a connection until it is in the drain.
+  std::shared_mutex accept_mutex_;
+  bool is_accepting_ = false;
   // Held while the sink runs.
   std::mutex mutex_;
-  std::atomic<bool> is_stopped_ = false;
+  bool is_stopped_ = false;
 };
 
 }  // namespace partita

@@ -19,8 +19,6 @@ using google::protobuf::Message;
 constexpr size_t kMaxWaitingReplies = 256;
 constexpr size_t kMaxWaitingBytes = 16 << 20;
 
-absl::Status ShuttingDown() { return absl::UnavailableError("the daemon is shutting down"); }
-
 grpc::Status ToGrpc(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
   return {static_cast<grpc::StatusCode>(status.code()),
@@ -169,7 +167,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
             grpc::ByteBuffer& reply)
       : route_(route), intake_(route.door.intake()), context_(context), reply_(reply) {
     AdoptClient(intake_, context, rpc_);
-    status_ = intake_.calls().Admit() ? Identify(route_, context, rpc_) : ShuttingDown();
+    status_ = Identify(route_, context, rpc_);
     if (!status_.ok()) {
       Reply();
       return;
@@ -187,11 +185,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 
   void OnCancel() override { rpc_.client.Cancel(); }
 
-  void OnDone() override {
-    CallCount& calls = intake_.calls();
-    delete this;
-    calls.Leave();
-  }
+  void OnDone() override { delete this; }
 
  private:
   void Pause() {
@@ -205,8 +199,7 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 
   void Reply() {
     if (route_.is_for_peers) {
-      // It has no referral if it came too late to be admitted.
-      const bool is_declined = !rpc_.referral || rpc_.referral->owner != 0;
+      const bool is_declined = rpc_.referral->owner != 0;
       context_.AddTrailingMetadata(kOutcomeTrailer, is_declined ? kDeclined : kAnswered);
     }
     charge_ = intake_.HoldReply(rpc_, reply_.Length());
@@ -229,22 +222,41 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
 // Reads a request only when the call before it has run, so calls take effect in order, and
 // HTTP/2's flow control holds back a client that is ahead. Replies queue for the disk and the
 // client meanwhile.
-class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer> {
+class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
+                         public Drain::Member,
+                         public std::enable_shared_from_this<CallStream> {
  public:
   CallStream(const Route& route, grpc::CallbackServerContext& context)
       : route_(route), intake_(route.door.intake()), context_(context) {
     AdoptClient(intake_, context, rpc_);
     if (const absl::Status status = Admit(); !status.ok()) ending_ = status;
+  }
+
+  void Start() {
+    self_ = shared_from_this();
     Advance(Lock(mutex_));
+    route_.drain.Add(weak_from_this());
+  }
+
+  // A stream cannot be asked to move, and may never end by itself. So it is ended between two
+  // calls, and those that it has not answered have not run. Its connection waits for that.
+  bool Settle(bool is_late) override {
+    Lock lock(mutex_);
+    const bool is_quiet =
+        is_reading_ && replies_.empty() && Drain::Clock::now() - last_use_ >= Drain::kQuietTime;
+    if (ending_ || !(is_late || is_quiet) || starting_reads_ > 0) return true;
+    ending_ = ShuttingDown();
+    if (std::exchange(is_reading_, false)) is_taking_call_ = false;
+    Advance(std::move(lock));
+    return true;
   }
 
   void OnReadDone(bool ok) override {
+    // Otherwise Settle has given this read up.
+    if (const Lock lock(mutex_); !std::exchange(is_reading_, false)) return;
     if (!ok) return EndInput(rpc_.client.Check());
     // Each time, since its token may have been revoked.
-    if (absl::Status status = intake_.calls().Admit() ? Admit() : ShuttingDown(); !status.ok()) {
-      intake_.calls().Leave();
-      return EndInput(std::move(status));
-    }
+    if (absl::Status status = Admit(); !status.ok()) return EndInput(std::move(status));
     rpc_.is_never_shed = IsNeverShed(route_.method, request_);
     route_.door.Submit(
         rpc_, request_.Length(),
@@ -266,7 +278,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   void OnCancel() override { rpc_.client.Cancel(); }
-  void OnDone() override { delete this; }
+  void OnDone() override { self_.reset(); }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -288,7 +300,6 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   void QueueReply() {
     if (!status_.ok() && route_.method.report_failure == nullptr) {
       route_.door.Record(rpc_, status_);
-      intake_.calls().Leave();
       return EndInput(status_);
     }
     Lock lock(mutex_);
@@ -330,7 +341,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   void DropFirstReply() {
     waiting_bytes_ -= replies_.front().counted_bytes;
     replies_.pop_front();
-    intake_.calls().Leave();
+    last_use_ = Drain::Clock::now();
   }
 
   bool is_ready(size_t position) const {
@@ -351,7 +362,12 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     }
     const bool reads = !ending_ && !is_taking_call_ && replies_.size() < kMaxWaitingReplies &&
                        waiting_bytes_ < kMaxWaitingBytes;
-    if (reads) is_taking_call_ = true;
+    std::shared_ptr<CallStream> reader;
+    if (reads) {
+      is_taking_call_ = is_reading_ = true;
+      ++starting_reads_;
+      reader = shared_from_this();
+    }
     const Reply* reply = !is_writing_ && is_ready(0) ? &replies_.front() : nullptr;
     if (reply != nullptr) is_writing_ = true;
     grpc::WriteOptions options;
@@ -359,12 +375,16 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     if (is_ready(1)) options.set_buffer_hint();
     lock.unlock();
     if (reply != nullptr) StartWrite(&reply->bytes, options);
-    if (reads) StartRead(&request_);
+    if (!reads) return;
+    StartRead(&request_);
+    --starting_reads_;
   }
 
   const Route route_;
   Intake& intake_;
   const grpc::CallbackServerContext& context_;
+  // gRPC's reference.
+  std::shared_ptr<CallStream> self_;
   // These four belong to the one call that is being read or run.
   Rpc rpc_;
   grpc::ByteBuffer request_;
@@ -374,7 +394,12 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   std::mutex mutex_;
   std::deque<Reply> replies_;
   size_t waiting_bytes_ = 0;
+  // From asking for a request until its call has run, and until the request has come.
   bool is_taking_call_ = false;
+  bool is_reading_ = false;
+  // Reads that gRPC has yet to be told of, which Finish must not overtake.
+  std::atomic<int> starting_reads_ = 0;
+  Drain::Clock::time_point last_use_ = Drain::Clock::now();
   bool is_writing_ = false;
   // A write has failed, so the client is gone.
   bool is_broken_ = false;
@@ -391,7 +416,9 @@ grpc::ServerUnaryReactor* StartUnaryCall(const Route& route, grpc::CallbackServe
 
 grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartCallStream(
     const Route& route, grpc::CallbackServerContext& context) {
-  return new CallStream(route, context);
+  const auto stream = std::make_shared<CallStream>(route, context);
+  stream->Start();
+  return stream.get();
 }
 
 }  // namespace partita

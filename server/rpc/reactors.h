@@ -6,6 +6,7 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
+#include "server/rpc/drain.h"
 #include "server/rpc/intake.h"
 #include "server/rpc/method.h"
 #include "server/rpc/peers/forwarder.h"
@@ -16,6 +17,8 @@ namespace partita {
 struct Route {
   const Method& method;
   Intake::Door& door;
+  // Streams join it.
+  Drain& drain;
   // Null unless its requests may be sent on to other replicas.
   Forwarder* forwarder = nullptr;
   // Whether they come from other replicas.

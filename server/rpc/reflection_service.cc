@@ -67,7 +67,7 @@ class ReflectionAdapter {
 }  // namespace
 
 void AddReflection(std::vector<Service>& services) {
-  std::vector<std::string> names = {kName};
+  std::vector<std::string> names = {kName, "grpc.health.v1.Health"};
   for (const Service& service : services) names.push_back(NameOf(service));
   const auto adapter = std::make_shared<ReflectionAdapter>(std::move(names));
   for (const char* name : {kName, "grpc.reflection.v1alpha.ServerReflection"}) {

@@ -1,13 +1,15 @@
 #include "server/rpc/server.h"
 
+#include <thread>
+
 #include "absl/strings/numbers.h"
-#include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "kernels/tensor/errors.h"
 #include "server/rpc/event_engine.h"
+#include "server/rpc/health_service.h"
 #include "server/rpc/http_connection.h"
 #include "server/rpc/listener.h"
 #include "server/rpc/reactors.h"
@@ -23,6 +25,9 @@ using grpc::internal::RpcMethod;
 // On one connection. More than a caller may have queued by default, so that those beyond are
 // refused rather than held back.
 constexpr int kMaxStreams = 4096;
+// For a client that has begun to connect to finish, and to send its first request.
+constexpr std::chrono::milliseconds kConnectTime(50);
+constexpr std::chrono::milliseconds kDrainPoll(5);
 
 grpc::internal::MethodHandler* NewHandler(const Route& route, bool is_stream) {
   if (is_stream) {
@@ -40,7 +45,8 @@ grpc::internal::MethodHandler* NewHandler(const Route& route, bool is_stream) {
 // the adapters do not pay for gRPC's headers, and a malformed request gets our error.
 class RawService final : public grpc::Service {
  public:
-  RawService(partita::Service methods, Intake& intake, Forwarder* forwarder, bool is_for_peers)
+  RawService(partita::Service methods, Intake& intake, Drain& drain, Forwarder* forwarder,
+             bool is_for_peers)
       : methods_(std::move(methods)) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const Method& method = methods_[index];
@@ -51,13 +57,12 @@ class RawService final : public grpc::Service {
       const std::string name = is_for_peers ? "forwarded" + method.path : method.path.substr(1);
       const Route route{.method = method,
                         .door = intake.DoorOf(name, method.access),
+                        .drain = drain,
                         .forwarder = method.is_forwardable && !is_for_peers ? forwarder : nullptr,
                         .is_for_peers = is_for_peers};
       MarkMethodRawCallback(index, NewHandler(route, is_stream));
     }
   }
-
-  std::string name() const { return NameOf(methods_); }
 
  private:
   const partita::Service methods_;
@@ -66,6 +71,8 @@ class RawService final : public grpc::Service {
 // One of gRPC's servers, which is given its connections.
 class GrpcServer {
  public:
+  explicit GrpcServer(Drain& drain) : drain_(drain) {}
+
   absl::Status Bind(const std::vector<std::string>& addresses) {
     for (const std::string& address : addresses) {
       ASSIGN_OR_RETURN(listeners_.emplace_back(), Listener::Open(address));
@@ -75,6 +82,7 @@ class GrpcServer {
 
   absl::Status Build(GrpcEntrance entrance, Intake& intake, Forwarder* forwarder) {
     tls_ = std::move(entrance.tls);
+    side_ = entrance.is_for_peers ? Side::kPeerServer : Side::kServer;
     grpc::ServerBuilder builder;
     builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), door_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(intake.limits().message_bytes));
@@ -93,46 +101,40 @@ class GrpcServer {
         builder.AddChannelArgument(name, number);
       }
     }
-    if (!entrance.is_for_peers) AddReflection(entrance.services);
-    for (partita::Service& methods : entrance.services) {
-      services_.push_back(std::make_unique<RawService>(std::move(methods), intake, forwarder,
-                                                       entrance.is_for_peers));
-      builder.RegisterService(services_.back().get());
+    if (!entrance.is_for_peers) {
+      AddReflection(entrance.services);
+      std::vector<std::string> names;
+      std::ranges::transform(entrance.services, std::back_inserter(names), NameOf);
+      services_.push_back(MakeHealthService(names, intake.readiness(), drain_));
     }
+    for (partita::Service& methods : entrance.services) {
+      services_.push_back(std::make_unique<RawService>(std::move(methods), intake, drain_,
+                                                       forwarder, entrance.is_for_peers));
+    }
+    for (const auto& service : services_) builder.RegisterService(service.get());
     server_ = builder.BuildAndStart();
-    if (server_ == nullptr) return absl::InternalError("gRPC did not start");
-    for (const auto& service : services_) {
-      const std::string name = service->name();
-      server_->GetHealthCheckService()->SetServingStatus(name, true);
-      // TensorFlow Serving's probes leave the package out.
-      server_->GetHealthCheckService()->SetServingStatus(name.substr(name.rfind('.') + 1), true);
+    return server_ != nullptr ? absl::OkStatus() : absl::InternalError("gRPC did not start");
+  }
+
+  absl::Status Accept(Intake& intake) {
+    EventLoop& loop = *intake.loop();
+    const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
+      // A refused connection is closed, which is all that its client can be told.
+      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, side_, &drain_))
+          .IgnoreError();
+    };
+    for (const std::unique_ptr<Listener>& listener : listeners_) {
+      RETURN_IF_ERROR(listener->Start(loop.poller(), {.connections = intake.connections(),
+                                                      .tls = tls_,
+                                                      .protocol = "h2",
+                                                      .drain = &drain_,
+                                                      .sink = sink}));
     }
     return absl::OkStatus();
   }
 
-  void Accept(Intake& intake) {
-    EventLoop& loop = *intake.loop();
-    const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
-      // A refused connection is closed, which is all that its client can be told.
-      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, Side::kServer))
-          .IgnoreError();
-    };
-    for (const std::unique_ptr<Listener>& listener : listeners_) {
-      listener->Start(
-          loop.poller(),
-          {.connections = intake.connections(), .tls = tls_, .protocol = "h2", .sink = sink});
-    }
-  }
-
   int port() const { return listeners_.front()->port(); }
-
-  void ReportStopping() {
-    if (server_ != nullptr) server_->GetHealthCheckService()->Shutdown();
-  }
-
-  void StopListening() {
-    for (const std::unique_ptr<Listener>& listener : listeners_) listener->Stop();
-  }
+  const std::vector<std::unique_ptr<Listener>>& listeners() const { return listeners_; }
 
   // It cancels the calls, which end at their next step, and waits for them.
   void Stop() {
@@ -142,9 +144,11 @@ class GrpcServer {
   }
 
  private:
+  Drain& drain_;
+  Side side_ = Side::kServer;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::shared_ptr<const Tls> tls_;
-  std::vector<std::unique_ptr<RawService>> services_;
+  std::vector<std::unique_ptr<grpc::Service>> services_;
   std::unique_ptr<grpc::experimental::PassiveListener> door_;
   std::unique_ptr<grpc::Server> server_;
 };
@@ -154,51 +158,49 @@ class WholeServer final : public RpcServer {
   WholeServer(Intake& intake, Forwarder* forwarder) : intake_(intake), forwarder_(forwarder) {}
 
   absl::Status Open(Options options) {
-    for (const GrpcEntrance& entrance : options.grpc)
-      RETURN_IF_ERROR(grpc_.emplace_back().Bind(entrance.addresses));
+    for (const GrpcEntrance& entrance : options.grpc) {
+      Ports& ports = entrance.is_for_peers ? peers_ : clients_;
+      GrpcServer& server = grpc_.emplace_back(ports.drain);
+      RETURN_IF_ERROR(server.Bind(entrance.addresses));
+      for (const auto& listener : server.listeners()) ports.listeners.push_back(listener.get());
+    }
     if (options.http) {
       ASSIGN_OR_RETURN(http_listener_, Listener::Open(options.http->address));
-      http_ = std::make_unique<HttpSite>(*std::move(options.http), intake_);
+      clients_.listeners.push_back(http_listener_.get());
+      http_ = std::make_unique<HttpSite>(*std::move(options.http), intake_, clients_.drain);
     }
+    RunGrpcOn(intake_.loop());
+    for (size_t i = 0; i < grpc_.size(); ++i)
+      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_, forwarder_));
     if (options.when_bound) {
       std::vector<int> ports;
       std::ranges::transform(grpc_, std::back_inserter(ports), &GrpcServer::port);
       RETURN_IF_ERROR(options.when_bound(ports));
     }
-    RunGrpcOn(intake_.loop());
-    grpc::EnableDefaultHealthCheckService(true);
-    for (size_t i = 0; i < grpc_.size(); ++i)
-      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_, forwarder_));
-    for (GrpcServer& server : grpc_) server.Accept(intake_);
+    for (GrpcServer& server : grpc_) RETURN_IF_ERROR(server.Accept(intake_));
     if (http_ == nullptr) return absl::OkStatus();
-    http_listener_->Start(
+    return http_listener_->Start(
         intake_.loop()->poller(),
         {.connections = intake_.connections(),
          .tls = http_->entrance.tls,
          .protocol = "http/1.1",
+         .drain = &clients_.drain,
          .sink = [this](std::shared_ptr<Socket> socket) { ServeHttp(std::move(socket), *http_); }});
-    return absl::OkStatus();
   }
 
   int port() const override { return grpc_.front().port(); }
 
-  void ReportStopping() override {
-    intake_.NoteStopping();
-    for (GrpcServer& server : grpc_) server.ReportStopping();
-  }
-
   void Stop(std::chrono::milliseconds grace) override {
-    ReportStopping();
-    intake_.calls().Drain(grace);
-    if (http_ != nullptr) {
-      http_listener_->Stop();
-      http_->lifetime.Cancel();
+    AwaitCalls(grace);
+    for (Ports* ports : {&clients_, &peers_}) {
+      for (Listener* listener : ports->listeners) listener->Stop();
+      ports->drain.Close();
     }
-    for (GrpcServer& server : grpc_) server.StopListening();
     // Before gRPC stops, which would answer late calls with CANCELLED. Clients take the end of a
     // connection for UNAVAILABLE, and try again elsewhere.
     intake_.connections()->ShutDownAll();
     intake_.loop()->poller().ShutDownSockets();
+    if (http_ != nullptr) http_->lifetime.Cancel();
     for (GrpcServer& server : grpc_) server.Stop();
     if (forwarder_ != nullptr) forwarder_->Close();
     // The last replies let go of their tensors here, while the allocator is still there.
@@ -206,8 +208,30 @@ class WholeServer final : public RpcServer {
   }
 
  private:
+  // Those that stop together.
+  struct Ports {
+    std::vector<Listener*> listeners;
+    Drain drain;
+  };
+
+  void AwaitCalls(std::chrono::milliseconds grace) {
+    const Drain::Clock::time_point start = Drain::Clock::now();
+    const auto passed = [&] { return Drain::Clock::now() - start; };
+    const auto settle = [&](Ports& ports) { return ports.drain.Settle(passed() >= grace / 2); };
+    for (Listener* listener : clients_.listeners) listener->Refuse();
+    std::this_thread::sleep_for(std::min(kConnectTime, grace));
+    for (Listener* listener : clients_.listeners) listener->StopAccepting();
+    while (!settle(clients_) && passed() < grace) std::this_thread::sleep_for(kDrainPoll);
+    // Only now, since replicas that stop together keep their containers and forward to one another.
+    for (Listener* listener : peers_.listeners) listener->StopAccepting();
+    while (!(settle(peers_) && settle(clients_)) && passed() < grace)
+      std::this_thread::sleep_for(kDrainPoll);
+  }
+
   Intake& intake_;
   Forwarder* const forwarder_;
+  Ports clients_;
+  Ports peers_;
   std::deque<GrpcServer> grpc_;
   std::unique_ptr<Listener> http_listener_;
   std::unique_ptr<HttpSite> http_;

@@ -49,10 +49,8 @@ class RpcServer {
   // That of the first address of the first gRPC entrance.
   virtual int port() const = 0;
 
-  // Health checks get NOT_SERVING from now on. Calls are still taken.
-  virtual void ReportStopping() = 0;
-  // Does that too, refuses new calls, gives those in flight `grace` to
-  // finish, cancels the rest, and returns when all have ended. Call it once.
+  // Refuses new connections, asks the clients to leave, and answers what they still send. After
+  // `grace` it cancels what is left. It returns when all calls have ended. Call it once.
   virtual void Stop(std::chrono::milliseconds grace) = 0;
 };
 

@@ -1,7 +1,9 @@
 #include "server/rpc/socket.h"
 
+#include <linux/sockios.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -22,6 +24,13 @@ absl::StatusOr<size_t> PlainOutcome(ssize_t count) {
   if (errno == EAGAIN) return 0;
   return Error(absl::StatusCode::kUnavailable,
                "the connection failed: ", std::generic_category().message(errno));
+}
+
+// Zero if the socket has no such queue.
+size_t QueueLength(int socket, int which) {
+  int count = 0;
+  ioctl(socket, which, &count);
+  return count;
 }
 
 uint64_t NewConnectionId() {
@@ -54,14 +63,19 @@ absl::StatusOr<Socket::Handshake> Socket::ContinueHandshake() {
 }
 
 size_t Socket::Available() {
-  int count = 0;
-  if (tls_ == nullptr) {
-    ioctl(descriptor(), FIONREAD, &count);
-    return count;
-  }
+  if (tls_ == nullptr) return QueueLength(descriptor(), SIOCINQ);
   const std::lock_guard lock(tls_mutex_);
   char first = 0;
   return SSL_peek(tls_.get(), &first, 1) > 0 ? SSL_pending(tls_.get()) : 0;
+}
+
+bool Socket::HasUnread() const { return QueueLength(descriptor(), SIOCINQ) > 0; }
+
+size_t Socket::Unsent() const { return QueueLength(descriptor(), SIOCOUTQNSD); }
+
+bool Socket::HasRoom() const {
+  pollfd room{.fd = descriptor(), .events = POLLOUT};
+  return poll(&room, 1, 0) > 0 && room.revents == POLLOUT;
 }
 
 absl::StatusOr<size_t> Socket::Receive(std::span<char> bytes) {

@@ -45,6 +45,12 @@ class Socket {
   // How many bytes have arrived. A reader that takes fewer than this, or than a record, must not
   // wait for the descriptor before it has taken the rest.
   size_t Available();
+  // Whether the kernel has bytes that Receive has not taken.
+  bool HasUnread() const;
+  // How many of the bytes that Send has taken still wait for the client to make room.
+  size_t Unsent() const;
+  // Whether Send would take a few bytes whole.
+  bool HasRoom() const;
   // Both give zero if they would block. Send must then be given the same bytes again.
   absl::StatusOr<size_t> Receive(std::span<char> bytes);
   absl::StatusOr<size_t> Send(std::span<iovec> pieces);

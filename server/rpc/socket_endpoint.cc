@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
+#include <mutex>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -28,6 +31,20 @@ constexpr size_t kMaxBytesPerTurn = 4 << 20;
 constexpr size_t kMaxSlicesPerSend = 256;
 // What gRPC was measured to spend on an open stream.
 constexpr size_t kBytesPerStream = 16 << 10;
+// After a GOAWAY, only what was sent before the client saw it can still come.
+constexpr std::chrono::milliseconds kQuietAfterGoaway(500);
+constexpr uint32_t kAnyStream = std::numeric_limits<int32_t>::max();
+
+// HTTP/2's frame that tells a client to open no more streams, and that those after `last_stream`
+// will not run. gRPC sends its own only once it has begun to cancel the calls that arrive.
+Slice Goaway(uint32_t last_stream) {
+  // A header with the payload's length and the type, then the stream, and zero for no error.
+  constexpr int kHeaderBytes = 9;
+  std::array<char, kHeaderBytes + 8> frame = {0, 0, 8, 7};
+  for (int i = 0; i < 4; ++i)
+    frame[kHeaderBytes + i] = static_cast<char>(last_stream >> (24 - 8 * i));
+  return Slice::FromCopiedBuffer(frame.data(), frame.size());
+}
 
 // Its bytes count as held by the socket for as long as gRPC or a call refers to them.
 Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
@@ -85,14 +102,14 @@ absl::Status Send(Socket& socket, SliceBuffer& buffer) {
 }
 
 // Waiting tasks share it with the endpoint, so the socket stays open while it is watched.
-class Connection : public std::enable_shared_from_this<Connection> {
+class Connection final : public Drain::Member, public std::enable_shared_from_this<Connection> {
  public:
   Connection(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
       : socket_(std::move(socket)), side_(side), loop_(loop) {}
 
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection() { socket_->Release(streams_.count() * kBytesPerStream); }
+  ~Connection() override { socket_->Release(streams_.count() * kBytesPerStream); }
 
   Socket& socket() const { return *socket_; }
 
@@ -102,7 +119,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
       const absl::Status status = Receive(self->socket_, buffer);
       if (buffer.Length() > 0) {
         self->ChargeStreams(&StreamCount::NoteReceived, buffer);
-        done(absl::OkStatus());
+        if (!self->is_closed_) return done(absl::OkStatus());
+        // The client may have been told that these streams will not run.
+        buffer.Clear();
+        done(absl::UnavailableError("the connection was shut down"));
       } else if (status.ok()) {
         self->Read(buffer, std::move(done));
       } else {
@@ -113,17 +133,66 @@ class Connection : public std::enable_shared_from_this<Connection> {
     loop_.poller().WhenReadable(socket_->descriptor(), std::move(read));
   }
 
-  // True if all was sent at once. Otherwise it calls back, but never from within.
+  // True if all was sent at once. Otherwise it calls back, but never from within. gRPC writes whole
+  // frames.
   bool Write(SliceBuffer& buffer, Callback& done) {
+    {
+      const std::lock_guard lock(mutex_);
+      output_ = Output::kWriting;
+      if (std::exchange(owes_goaway_, false)) buffer.Append(Goaway(kAnyStream));
+    }
+    ChargeStreams(&StreamCount::NoteSent, buffer);
+    return ContinueWrite(buffer, done);
+  }
+
+  bool Settle(bool /*is_late*/) override {
+    const Drain::Clock::time_point now = Drain::Clock::now();
+    const std::lock_guard lock(mutex_);
+    if (!last_busy_) owes_goaway_ = side_ == Side::kServer;
+    if (owes_goaway_) owes_goaway_ = !SendBetweenWrites(Goaway(kAnyStream));
+    // A short call may have come and gone since the last look.
+    const uint32_t newest = streams_.newest();
+    if (std::exchange(newest_seen_, newest) != newest || !last_busy_ || socket_->HasUnread() ||
+        streams_.count() > 0 || output_ == Output::kWriting || socket_->Unsent() > 0)
+      last_busy_ = now;
+    return now - *last_busy_ >= (side_ == Side::kServer ? kQuietAfterGoaway : Drain::kQuietTime);
+  }
+
+  // A client whose request crosses this knows that it has not run, and gRPC's send it elsewhere.
+  void Close() override {
+    const std::lock_guard lock(mutex_);
+    // First, so that gRPC gets no stream which the frame leaves out.
+    is_closed_ = true;
+    owes_goaway_ = false;
+    if (side_ == Side::kServer) SendBetweenWrites(Goaway(streams_.newest()));
+  }
+
+ private:
+  // gRPC's first write has its settings, which no frame may precede.
+  enum class Output : uint8_t { kUnused, kWriting, kIdle };
+
+  // Needs the mutex. False if now is not the time.
+  bool SendBetweenWrites(Slice frame) {
+    if (output_ != Output::kIdle || !socket_->HasRoom()) return false;
+    SliceBuffer buffer;
+    buffer.Append(std::move(frame));
+    if (!Send(*socket_, buffer).ok() || buffer.Length() > 0) socket_->ShutDown();
+    return true;
+  }
+
+  bool ContinueWrite(SliceBuffer& buffer, Callback& done) {
     const absl::Status status = Send(socket(), buffer);
     if (!status.ok()) {
       buffer.Clear();
       loop_.Post([status, done = std::move(done)]() mutable { done(status); });
       return false;
     }
-    if (buffer.Length() == 0) return true;
+    if (buffer.Length() == 0) {
+      output_ = Output::kIdle;
+      return true;
+    }
     auto resume = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
-      if (self->Write(buffer, done)) done(absl::OkStatus());
+      if (self->ContinueWrite(buffer, done)) done(absl::OkStatus());
     };
     loop_.poller().WhenWritable(socket_->descriptor(), std::move(resume));
     return false;
@@ -138,11 +207,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (change < 0) socket_->Release(-change * kBytesPerStream);
   }
 
- private:
   const std::shared_ptr<Socket> socket_;
   const Side side_;
   StreamCount streams_;
   EventLoop& loop_;
+  std::atomic<bool> is_closed_ = false;
+
+  // Keeps a write of gRPC's from starting while a GOAWAY is sent.
+  std::mutex mutex_;
+  std::atomic<Output> output_ = Output::kUnused;
+  bool owes_goaway_ = false;
+  // Unset until the drain begins.
+  std::optional<Drain::Clock::time_point> last_busy_;
+  uint32_t newest_seen_ = 0;
 };
 
 EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query) {
@@ -165,11 +242,13 @@ EventEngine::ResolvedAddress NameOf(const Socket& socket) {
 
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
-  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
-      : peer_(side == Side::kServer ? NameOf(*socket)
+  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, Side side, Drain* drain)
+      : peer_(side != Side::kClient ? NameOf(*socket)
                                     : AddressOf(socket->descriptor(), getpeername)),
         local_(AddressOf(socket->descriptor(), getsockname)),
-        connection_(std::make_shared<Connection>(std::move(socket), loop, side)) {}
+        connection_(std::make_shared<Connection>(std::move(socket), loop, side)) {
+    if (drain != nullptr) drain->Add(connection_);
+  }
 
   // This makes a waiting read or write fail.
   ~SocketEndpoint() override { connection_->socket().ShutDown(); }
@@ -181,7 +260,6 @@ class SocketEndpoint final : public EventEngine::Endpoint {
   }
 
   bool Write(Callback done, SliceBuffer* buffer, WriteArgs /*args*/) override {
-    connection_->ChargeStreams(&StreamCount::NoteSent, *buffer);
     return connection_->Write(*buffer, done);
   }
 
@@ -205,8 +283,9 @@ Peer ParsePeer(std::string_view uri) {
 }
 
 std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
-                                                          EventLoop& loop, Side side) {
-  return std::make_unique<SocketEndpoint>(std::move(socket), loop, side);
+                                                          EventLoop& loop, Side side,
+                                                          Drain* drain) {
+  return std::make_unique<SocketEndpoint>(std::move(socket), loop, side, drain);
 }
 
 }  // namespace partita

@@ -6,12 +6,19 @@
 #include <string_view>
 
 #include "grpc/event_engine/event_engine.h"
+#include "server/rpc/drain.h"
 #include "server/rpc/event_loop.h"
 #include "server/rpc/socket.h"
 
 namespace partita {
 
-enum class Side : uint8_t { kServer, kClient };
+enum class Side : uint8_t {
+  kServer,
+  // Its client is another replica, which learns from PostgreSQL when to leave. A GOAWAY would fail
+  // calls that the replica could not tell from ones that have run.
+  kPeerServer,
+  kClient,
+};
 
 struct Peer {
   // See Connections::Find.
@@ -22,9 +29,10 @@ struct Peer {
 // From what gRPC gives as the peer of a call that came through one of these endpoints.
 Peer ParsePeer(std::string_view uri);
 
-// Lets gRPC read and write a connected, non-blocking TCP socket on the loop.
+// Lets gRPC read and write a connected, non-blocking TCP socket on the loop. A server's endpoint
+// joins `drain`.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(
-    std::shared_ptr<Socket> socket, EventLoop& loop, Side side);
+    std::shared_ptr<Socket> socket, EventLoop& loop, Side side, Drain* drain = nullptr);
 
 }  // namespace partita
 

@@ -21,6 +21,14 @@ constexpr milliseconds kLongestPause(100);
 
 }  // namespace
 
+Forwarder::Forwarder(Cluster& cluster, Intake& intake) : cluster_(cluster), intake_(intake) {
+  cluster_.membership().Observe([this] { DropLinks(); });
+}
+
+Forwarder::~Forwarder() {
+  cluster_.membership().Observe([] {});
+}
+
 absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
                                const Parcel& parcel) {
   for (Backoff backoff(cluster_.settings(), kLongestPause);; backoff.Pause()) {
@@ -39,27 +47,36 @@ absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
   }
 }
 
-absl::StatusOr<std::shared_ptr<Link>> Forwarder::LinkTo(const Replica& replica,
-                                                        const Replicas& live) {
+bool Forwarder::IsStaying(int64_t replica) const {
+  const std::shared_ptr<const Replicas> live = cluster_.membership().live();
+  const Replica* found = live->Find(replica);
+  return found != nullptr && !found->is_leaving;
+}
+
+void Forwarder::DropLinks() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(links_, [&](const auto& link) { return !IsStaying(link.first); });
+}
+
+absl::StatusOr<std::shared_ptr<Link>> Forwarder::LinkTo(const Replica& replica) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) return absl::CancelledError("the daemon is shutting down");
   if (under_way_ >= kMaxUnderWay) {
     return ResourceExhausted("the daemon is overloaded: it is forwarding ", kMaxUnderWay,
                              " calls. The call did not start; try again later");
   }
-  if (!links_.contains(replica.id)) {
-    std::erase_if(links_, [&](const auto& link) { return live.Find(link.first) == nullptr; });
-    links_[replica.id] = std::make_shared<Link>(replica, *intake_.loop(), intake_.connections());
-  }
   ++under_way_;
-  return links_[replica.id];
+  if (const auto kept = links_.find(replica.id); kept != links_.end()) return kept->second;
+  auto link = std::make_shared<Link>(replica, *intake_.loop(), intake_.connections());
+  if (IsStaying(replica.id)) links_[replica.id] = link;
+  return link;
 }
 
 Forwarder::Delivery Forwarder::Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel) {
   const std::shared_ptr<const Replicas> live = cluster_.membership().live();
   const Replica* replica = live->Find(owner);
   if (replica == nullptr) return {.status = absl::UnavailableError("it has gone")};
-  absl::StatusOr<std::shared_ptr<Link>> link = LinkTo(*replica, *live);
+  absl::StatusOr<std::shared_ptr<Link>> link = LinkTo(*replica);
   if (!link.ok()) return {.status = link.status()};
   const absl::Cleanup arrive = [&] {
     link->reset();

@@ -38,7 +38,10 @@ class Forwarder {
     grpc::ByteBuffer& reply;
   };
 
-  Forwarder(Cluster& cluster, Intake& intake) : cluster_(cluster), intake_(intake) {}
+  Forwarder(Cluster& cluster, Intake& intake);
+  Forwarder(const Forwarder&) = delete;
+  Forwarder& operator=(const Forwarder&) = delete;
+  ~Forwarder();
 
   // Tries `here`, perhaps more than once, and forwards the request if that refers it. It goes with
   // the caller's token and deadline. It is never sent again once it may have run.
@@ -56,7 +59,10 @@ class Forwarder {
     bool may_have_run = false;
   };
 
-  absl::StatusOr<std::shared_ptr<Link>> LinkTo(const Replica& replica, const Replicas& live);
+  absl::StatusOr<std::shared_ptr<Link>> LinkTo(const Replica& replica);
+  // Whether a link to it is kept between calls. One that is leaving waits for its links to close.
+  bool IsStaying(int64_t replica) const;
+  void DropLinks();
   Delivery Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel);
   Delivery Call(const Rpc& rpc, const Replica& owner, std::shared_ptr<grpc::Channel> channel,
                 const Parcel& parcel) const;

@@ -5,19 +5,10 @@ namespace {
 
 constexpr std::string_view kMetricsPath = "/metrics";
 
-absl::Status CheckReady(const Watched& daemon) {
-  if (daemon.intake.is_stopping()) return absl::UnavailableError("the daemon is shutting down");
-  const std::optional<std::string> model = daemon.serving.models().FindUnavailable();
-  if (!model) return absl::OkStatus();
-  // Anyone may ask.
-  const bool hides_name = daemon.intake.gate().has_tokens();
-  return Error(absl::StatusCode::kUnavailable, "no version of ",
-               hides_name ? "some model" : "model '" + *model + "'", " is available");
-}
-
 std::optional<HttpResponse> Probe(const Watched& daemon, std::string_view path) {
   if (path != "/healthz" && path != "/readyz") return std::nullopt;
-  const absl::Status status = path == "/readyz" ? CheckReady(daemon) : absl::OkStatus();
+  const absl::Status status =
+      path == "/readyz" ? daemon.intake.readiness().Check() : absl::OkStatus();
   return status.ok() ? HttpResponse{.body = "{\"status\": \"ok\"}\n"}
                      : HttpResponse::Failure(status);
 }

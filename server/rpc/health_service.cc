@@ -1,0 +1,166 @@
+#include "server/rpc/health_service.h"
+
+#include <map>
+#include <mutex>
+#include <optional>
+
+#include "grpcpp/impl/proto_utils.h"
+#include "grpcpp/impl/server_callback_handlers.h"
+#include "grpcpp/impl/service_type.h"
+#include "grpcpp/server_context.h"
+#include "serving/health.pb.h"
+
+namespace partita {
+namespace {
+
+using grpc::ByteBuffer;
+using grpc::internal::RpcMethod;
+using Request = grpc::health::v1::HealthCheckRequest;
+using Response = grpc::health::v1::HealthCheckResponse;
+using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
+
+// What a name asks about.
+enum class Subject : uint8_t { kUnknown, kLiveness, kModels, kOtherService };
+
+Response::ServingStatus StatusOf(Subject subject, const Readiness& readiness) {
+  if (subject == Subject::kUnknown) return Response::SERVICE_UNKNOWN;
+  const bool is_serving =
+      subject == Subject::kLiveness ||
+      (subject == Subject::kModels ? readiness.Check().ok() : !readiness.is_stopping());
+  return is_serving ? Response::SERVING : Response::NOT_SERVING;
+}
+
+ByteBuffer Encode(Response::ServingStatus status) {
+  Response response;
+  response.set_status(status);
+  const grpc::Slice bytes(response.SerializeAsString());
+  return {&bytes, 1};
+}
+
+class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
+                    public Readiness::Observer,
+                    public Drain::Member {
+ public:
+  Watch(Subject subject, const Readiness& readiness) : subject_(subject), readiness_(readiness) {}
+
+  static Watch* Start(Subject subject, Readiness& readiness, Drain& drain) {
+    const auto watch = std::make_shared<Watch>(subject, readiness);
+    watch->self_ = watch;
+    readiness.Add(watch);
+    drain.Add(watch);
+    watch->Update();
+    return watch.get();
+  }
+
+  // Sends the status if it is new, and only then ends the call if that is due.
+  void Update() override {
+    std::unique_lock lock(mutex_);
+    if (is_writing_ || is_finished_) return;
+    const Response::ServingStatus status = StatusOf(subject_, readiness_);
+    if (std::exchange(sent_, status) != status) {
+      is_writing_ = true;
+      reply_ = Encode(status);
+      lock.unlock();
+      StartWrite(&reply_);
+    } else if (is_ending_) {
+      is_finished_ = true;
+      lock.unlock();
+      Finish({grpc::UNAVAILABLE, std::string(ShuttingDown().message())});
+    }
+  }
+
+  bool Settle(bool /*is_late*/) override {
+    End();
+    return true;
+  }
+
+  void OnWriteDone(bool ok) override {
+    {
+      const std::lock_guard lock(mutex_);
+      is_writing_ = false;
+    }
+    ok ? Update() : End();
+  }
+
+  void OnCancel() override { End(); }
+  void OnDone() override { self_.reset(); }
+
+ private:
+  void End() {
+    is_ending_ = true;
+    Update();
+  }
+
+  const Subject subject_;
+  const Readiness& readiness_;
+  // gRPC's reference.
+  std::shared_ptr<Watch> self_;
+  std::atomic<bool> is_ending_ = false;
+  std::mutex mutex_;
+  std::optional<Response::ServingStatus> sent_;
+  ByteBuffer reply_;
+  bool is_writing_ = false;
+  bool is_finished_ = false;
+};
+
+class HealthService final : public grpc::Service {
+ public:
+  HealthService(const std::vector<std::string>& services, Readiness& readiness, Drain& drain) {
+    for (const std::string& name : services) {
+      // The others work without models, and one of them is how a model is mended.
+      const Subject subject =
+          name.starts_with("tensorflow.serving.") ? Subject::kModels : Subject::kOtherService;
+      subjects_[name] = subject;
+      // TensorFlow Serving's probes leave the package out.
+      subjects_[name.substr(name.rfind('.') + 1)] = subject;
+    }
+    Add(0, "/grpc.health.v1.Health/Check", RpcMethod::NORMAL_RPC,
+        new grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(
+            [this, &readiness](grpc::CallbackServerContext* context, const ByteBuffer* request,
+                               ByteBuffer* reply) {
+              const Subject subject = SubjectOf(*request);
+              *reply = Encode(StatusOf(subject, readiness));
+              grpc::ServerUnaryReactor* call = context->DefaultReactor();
+              call->Finish(subject == Subject::kUnknown
+                               ? grpc::Status(grpc::NOT_FOUND, "there is no such service")
+                               : grpc::Status::OK);
+              return call;
+            }));
+    Add(1, "/grpc.health.v1.Health/Watch", RpcMethod::SERVER_STREAMING,
+        new grpc::internal::CallbackServerStreamingHandler<ByteBuffer, ByteBuffer>(
+            [this, &readiness, &drain](grpc::CallbackServerContext* /*context*/,
+                                       const ByteBuffer* request) {
+              return Watch::Start(SubjectOf(*request), readiness, drain);
+            }));
+  }
+
+ private:
+  void Add(int index, const char* path, RpcMethod::RpcType type,
+           grpc::internal::MethodHandler* handler) {
+    AddMethod(new grpc::internal::RpcServiceMethod(path, type, nullptr));
+    MarkMethodRawCallback(index, handler);
+  }
+
+  Subject SubjectOf(const ByteBuffer& bytes) const {
+    constexpr size_t kMaxBytes = 4096;
+    // Parsing empties a buffer.
+    ByteBuffer copy = bytes;
+    Request request;
+    if (copy.Length() > kMaxBytes || !Serializer::Deserialize(&copy, &request).ok())
+      return Subject::kUnknown;
+    const auto found = subjects_.find(request.service());
+    return found != subjects_.end() ? found->second : Subject::kUnknown;
+  }
+
+  std::map<std::string, Subject> subjects_ = {{"", Subject::kModels},
+                                              {"liveness", Subject::kLiveness}};
+};
+
+}  // namespace
+
+std::unique_ptr<grpc::Service> MakeHealthService(const std::vector<std::string>& services,
+                                                 Readiness& readiness, Drain& drain) {
+  return std::make_unique<HealthService>(services, readiness, drain);
+}
+
+}  // namespace partita

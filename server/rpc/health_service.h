@@ -1,0 +1,24 @@
+#ifndef PARTITA_SERVER_RPC_HEALTH_SERVICE_H_
+#define PARTITA_SERVER_RPC_HEALTH_SERVICE_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "server/rpc/drain.h"
+#include "server/rpc/readiness.h"
+
+namespace grpc {
+class Service;
+}
+
+namespace partita {
+
+// grpc.health.v1.Health, for a port that has the services of these names. Its calls need no token
+// and never queue. gRPC's own could not end its watches, which would hold up a stopping server.
+std::unique_ptr<grpc::Service> MakeHealthService(const std::vector<std::string>& services,
+                                                 Readiness& readiness, Drain& drain);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_HEALTH_SERVICE_H_

@@ -1,0 +1,53 @@
+#ifndef PARTITA_SERVER_RPC_READINESS_H_
+#define PARTITA_SERVER_RPC_READINESS_H_
+
+#include <atomic>
+#include <memory>
+
+#include "absl/status/status.h"
+#include "server/rpc/weak_set.h"
+
+namespace partita {
+
+// Declared in server/models/model_manager.h.
+class ModelManager;
+
+// What a stopping daemon says.
+absl::Status ShuttingDown();
+
+// Whether the daemon should be sent calls, for /readyz and gRPC's health checks. Thread-safe.
+class Readiness {
+ public:
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    // The answer may have changed. It must not block.
+    virtual void Update() = 0;
+  };
+
+  // Anyone may ask, so a daemon that has tokens hides its models' names.
+  Readiness(ModelManager& models, bool hides_names);
+  Readiness(const Readiness&) = delete;
+  Readiness& operator=(const Readiness&) = delete;
+  ~Readiness();
+
+  // Fails if the daemon is stopping, or some model has no version available.
+  absl::Status Check() const;
+  bool is_stopping() const { return is_stopping_; }
+
+  // Calls may still be taken for a while, but no more should be sent.
+  void NoteStopping();
+  void Add(std::weak_ptr<Observer> observer) { observers_.Add(std::move(observer)); }
+
+ private:
+  void Notify() const;
+
+  ModelManager& models_;
+  const bool hides_names_;
+  std::atomic<bool> is_stopping_ = false;
+  WeakSet<Observer> observers_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_READINESS_H_
