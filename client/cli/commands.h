@@ -73,7 +73,7 @@ absl::Status Import(const Scope& scope, const std::string& prefix, bool replace)
 absl::Status BackUp(const Scope& scope, const std::string& folder);
 
 absl::Status ListDevices(const Scope& scope);
-absl::Status CheckHealth(const Scope& scope);
+absl::Status CheckHealth(const Scope& scope, bool is_alive_enough);
 
 struct NewModel {
   std::string name;

@@ -51,8 +51,10 @@ class CommandLine {
     AddContainerCommands();
     AddModelCommands();
     Add(app_, "devices", "List the daemon's devices", "devices --timeout 5", ListDevices);
-    Add(app_, "health", "Succeed if the daemon is serving; it needs no token", "health --timeout 5",
-        CheckHealth);
+    Add(app_, "health", "Succeed if the daemon is ready for calls; it needs no token",
+        "health --timeout 5",
+        [this](const Scope& scope) { return CheckHealth(scope, is_alive_enough_); })
+        .add_flag("--live", is_alive_enough_, "Succeed if it answers at all, ready or not");
     AddLocalCommands();
   }
 
@@ -406,6 +408,7 @@ class CommandLine {
   std::string container_;
   bool of_sessions_ = false;
   bool is_json_ = false;
+  bool is_alive_enough_ = false;
   std::optional<bool> wants_progress_;
   InputOptions input_;
   double timeout_seconds_ = 0;

@@ -117,9 +117,9 @@ absl::Status DeleteVariable(const Scope& scope, const std::string& name) {
   return scope.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
 }
 
-absl::Status CheckHealth(const Scope& scope) {
-  RETURN_IF_ERROR(scope.connection.CheckHealth());
-  scope.output.Line("serving");
+absl::Status CheckHealth(const Scope& scope, bool is_alive_enough) {
+  RETURN_IF_ERROR(scope.connection.CheckHealth(is_alive_enough));
+  scope.output.Line(is_alive_enough ? "alive" : "serving");
   return absl::OkStatus();
 }
 
