@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from .relay import Relay
-from .replicas import Api, Cluster, Nginx, count, frozen, kill, retried
+from .replicas import Api, Cluster, Nginx, count, frozen, is_open, kill, retried
 from .serving import CLASSIFIER, Server, eventually
 from .traced import read, refused, register, run, set_up_counter, tensor
 from .workload import CONTAINERS, Workload
@@ -257,7 +257,7 @@ def test_sigterm_hands_over_before_it_drains(bin_dir, database, tmp_path):
         owner.process.send_signal(signal.SIGTERM)
         eventually(lambda: "handed over" in owner.log)
         assert count(other) == 4
-        assert owner.http("/readyz")[0] == 503
+        eventually(lambda: not is_open(owner.rest_port))
         assert not call.done()
         (tmp_path / "next").write_text("open")
         (tmp_path / "next").replace(gate)
