@@ -30,14 +30,18 @@ BALLAST = 2**24
 
 
 class LongCalls:
-    """Calls that touch no state, and last until they are let go."""
+    """Calls that last until they are let go."""
 
     def __init__(self, folder):
         self.flag = f"--file_root={folder}"
         self._gate = folder / "gate"
 
-    def register(self, api):
+    def register(self, api, counter=None):
+        """They touch no state, unless there is a `counter` to add one to."""
+
         def wait(size):
+            if counter is not None:
+                counter.assign_add(1)
             held = tf.fill([size], tf.constant(1, tf.int8))
             while tf.io.read_file(str(self._gate)) != "open":
                 size += 0  # a loop with no result would be pruned
@@ -51,12 +55,13 @@ class LongCalls:
         draft.replace(self._gate)
 
     @contextlib.contextmanager
-    def held(self, api):
-        """One runs throughout, and must then succeed."""
+    def held(self, api, *variables, runner=None):
+        """One runs throughout, and must then succeed. `runner` is where it is forwarded to."""
         self._set("closed")
-        call = api.start("Run", 600, function="wait", args=[{"tensor": tensor(BALLAST, np.int32)}])
+        args = [{"tensor": tensor(BALLAST, np.int32)}, *({"variable": name} for name in variables)]
+        call = api.start("Run", 600, function="wait", args=args)
         try:
-            eventually(lambda: api.memory_in_use() >= BALLAST)
+            eventually(lambda: (runner or api).memory_in_use() >= BALLAST)
             yield
             assert not call.done(), call.exception()
         finally:

@@ -13,9 +13,10 @@ import subprocess
 import grpc
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from .daemon import Daemon, Native
-from .replicas import Api, Cluster, frozen, is_open, kill
+from .replicas import Api, Cluster, count, frozen, is_open, kill
 from .rollouts import Load, LongCalls, Rest, predictor, roll
 from .serving import TIMEOUT, Server, eventually, export_scaler, predict_request
 from .test_limits import RawGrpc
@@ -83,6 +84,22 @@ def next_frame(client, wanted):
 
 def test_a_rolling_restart_fails_no_call(bin_dir, database, tmp_path):
     roll(bin_dir, database, tmp_path, holds=[True, False])
+
+
+def test_an_owner_waits_for_a_call_that_was_forwarded_to_it(bin_dir, database, long_calls):
+    with Cluster(bin_dir, database, ENDLESS_GRACE, long_calls.flag, size=2) as cluster:
+        set_up_counter(cluster.apis()[0])
+        owner = cluster.owner("default")
+        api = Api(cluster.others(owner)[0].address)
+        long_calls.register(api, counter=tf.Variable(0, dtype=tf.int64))
+        with long_calls.held(api, "n", runner=Api(owner.address)):
+            owner.process.terminate()
+            eventually(lambda: not is_open(owner.rest_port))
+            assert count(api) == 1
+            with pytest.raises(subprocess.TimeoutExpired):
+                owner.process.wait(2)
+        assert owner.process.wait(60) == 0
+        assert read(api, "n") == 2
 
 
 def test_replicas_that_stop_together_answer_what_they_forward(bin_dir, database):
