@@ -94,13 +94,16 @@ absl::Status Connection::Open(const Credentials& credentials) {
   return absl::OkStatus();
 }
 
-absl::Status Connection::CheckHealth() const {
+absl::Status Connection::CheckHealth(bool is_alive_enough) const {
   // These have the wire format of grpc.health.v1's messages.
   constexpr int kServing = 1;
+  google::protobuf::StringValue service;
+  if (is_alive_enough) service.set_value("liveness");
   google::protobuf::Int32Value state;
-  RETURN_IF_ERROR(Exchange("/grpc.health.v1.Health/Check", google::protobuf::StringValue(), state));
+  RETURN_IF_ERROR(Exchange("/grpc.health.v1.Health/Check", service, state));
   if (state.value() == kServing) return absl::OkStatus();
-  return Error(absl::StatusCode::kUnavailable, "the daemon at ", address_, " is stopping");
+  return Error(absl::StatusCode::kUnavailable, "the daemon at ", address_,
+               " is not ready: some model has no version available, or it is stopping");
 }
 
 absl::Status Connection::Exchange(const std::string& path, const Message& request,

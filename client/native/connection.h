@@ -21,8 +21,8 @@ class Connection {
   // A timeout of zero seconds means none. If the credentials cannot be read, each call says so.
   Connection(std::string address, double timeout_seconds, const Credentials& credentials = {});
 
-  // OK if the daemon's health service says that it is serving.
-  absl::Status CheckHealth() const;
+  // OK if the daemon's health service says that it is ready or, if that is enough, alive.
+  absl::Status CheckHealth(bool is_alive_enough) const;
 
   template <typename Response>
   absl::StatusOr<Response> Call(std::string_view method,

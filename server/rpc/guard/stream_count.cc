@@ -2,9 +2,19 @@
 
 namespace partita {
 
+int StreamCount::count() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(open_.size());
+}
+
+uint32_t StreamCount::newest() const {
+  const std::lock_guard lock(mutex_);
+  return newest_;
+}
+
 int StreamCount::Scan(Direction& direction, std::string_view bytes) {
   const std::lock_guard lock(mutex_);
-  const int before = count();
+  const auto before = std::ssize(open_);
   while (!bytes.empty()) {
     const size_t skipped = std::min(direction.to_skip, bytes.size());
     direction.to_skip -= skipped;
@@ -16,7 +26,7 @@ int StreamCount::Scan(Direction& direction, std::string_view bytes) {
     bytes.remove_prefix(copied);
     if (direction.filled == direction.header.size()) NoteFrame(direction);
   }
-  return count() - before;
+  return static_cast<int>(std::ssize(open_) - before);
 }
 
 // A header has the payload's length, the type, the flags and the stream: 3, 1, 1 and 4 bytes.

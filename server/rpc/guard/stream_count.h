@@ -17,8 +17,9 @@ class StreamCount {
   // Each takes the next bytes of its direction, and gives the change in the count.
   int NoteReceived(std::string_view bytes) { return Scan(received_, bytes); }
   int NoteSent(std::string_view bytes) { return Scan(sent_, bytes); }
-  // For when no bytes move any more.
-  int count() const { return static_cast<int>(open_.size()); }
+  int count() const;
+  // The id of the last stream that the client has opened, or zero.
+  uint32_t newest() const;
 
  private:
   struct Direction {
@@ -31,7 +32,7 @@ class StreamCount {
   int Scan(Direction& direction, std::string_view bytes);
   void NoteFrame(Direction& direction);
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Direction received_{.to_skip = 24};
   Direction sent_;
   uint32_t newest_ = 0;
