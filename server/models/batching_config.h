@@ -8,9 +8,14 @@
 
 namespace partita {
 
+// Which of a file's parameters count. As in TensorFlow Serving, the threads are always the
+// daemon's, while the rest may be each version's own.
+enum class BatchingPart : uint8_t { kAll, kThreads, kQueue };
+
 // What the file does not set is as in `defaults`.
 absl::StatusOr<BatchingOptions> ReadBatchingFile(const std::string& path, BatchingOptions defaults,
-                                                 const Warn& warn);
+                                                 const Warn& warn,
+                                                 BatchingPart part = BatchingPart::kAll);
 
 }  // namespace partita
 

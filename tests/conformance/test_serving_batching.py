@@ -1,6 +1,7 @@
 """Batching changes no answer. Here a batch waits until it is full, so its members are known."""
 
 import re
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from .serving import TIMEOUT, Server, eventually, export, predict_request
+from .serving import (
+    TIMEOUT,
+    Server,
+    eventually,
+    export,
+    export_scaler,
+    predict_request,
+    write_config,
+)
 
 ROWS = [1, 2, 1, 4]
 WEIGHTS = np.random.default_rng(0).standard_normal((6, 6)).astype("f")
@@ -189,3 +198,38 @@ def test_rest_and_grpc_requests_share_a_batch(server):
         results = [*together(server, "tensordot", inputs[2:]), *rest]
     np.testing.assert_allclose(results, inputs[[2, 3, 0, 1]] @ WEIGHTS, atol=1e-4)
     assert batched_requests(server, "tensordot") == before + 4
+
+
+def rows_batched(server, model, rows):
+    """Sends one request, and says whether it went through a batch."""
+    series = f'partita_signature_batch_rows_count{{model="{model}",signature="serving_default"}}'
+    before = server.metrics().get(series, 0)
+    assert list(server.predict(model, {"x": np.ones(rows, "f")})["y"]) == [2] * rows
+    return server.metrics().get(series, 0) > before
+
+
+def test_a_version_has_its_own_parameters_or_the_daemons_and_never_a_mix(bin_dir, tmp_path):
+    files = {
+        "empty": "",
+        "small": "max_batch_size { value: 3 } num_batch_threads { value: 0 }",
+        "unsorted": "max_batch_size { value: 8 } allowed_batch_sizes: [4, 0, 2, 8]",
+        "unlimited": "max_batch_size { value: -1 } max_enqueued_batches { value: -1 }",
+        "patient": f"max_batch_size {{ value: 4 }} batch_timeout_micros {{ value: {2**63 - 1} }}",
+        "bad": "max_batch_size { value: 0 }",
+    }
+    export_scaler(tmp_path / "none/1", 2)
+    for name, text in files.items():
+        folder = shutil.copytree(tmp_path / "none/1", tmp_path / name / "1")
+        (folder / "batching_params.pbtxt").write_text(text)
+    config = write_config(tmp_path / "config", **{m: [tmp_path / m] for m in ["none", *files]})
+    (tmp_path / "all").write_text("max_batch_size { value: 2 }")
+    flags = [config, "--enable_batching", f"--batching_parameters_file={tmp_path}/all"]
+    with Server(bin_dir, *flags, "--enable_per_model_batching_parameters") as server:
+        assert "at least 1" in server.states("bad")[1]
+        assert not rows_batched(server, "none", 2)
+        assert [rows_batched(server, "small", rows) for rows in (3, 4)] == [True, False]
+        for name in ("empty", "unsorted", "unlimited", "patient"):
+            assert rows_batched(server, name, 4), name
+    with Server(bin_dir, *flags) as server:
+        for name in ("none", "small", "bad"):
+            assert [rows_batched(server, name, rows) for rows in (2, 3)] == [True, False]
