@@ -1,3 +1,5 @@
+// Errors start with TensorFlow Serving's words, since its users' scripts match on them.
+
 #include "server/models/inference.h"
 
 #include "formats/bytes.h"
@@ -15,7 +17,7 @@ constexpr std::string_view kRegressMethod = "tensorflow/serving/regress";
 absl::StatusOr<Tensor> SerializeExamples(const serving::Input& input, Allocator& allocator) {
   const auto& examples = input.has_example_list() ? input.example_list().examples()
                                                   : input.example_list_with_context().examples();
-  if (examples.empty()) return InvalidArgument("the input has no example");
+  if (examples.empty()) return InvalidArgument("Input is empty. It must have an example");
   // Messages merge when they are joined, and the later feature of a name wins.
   const std::string context = input.example_list_with_context().context().SerializeAsString();
   if (context.size() > allocator.available() / examples.size())
@@ -26,45 +28,103 @@ absl::StatusOr<Tensor> SerializeExamples(const serving::Input& input, Allocator&
   return records;
 }
 
+std::string_view SignatureOf(const serving::ModelSpec& spec) {
+  return spec.signature_name().empty() ? kDefaultSignature : spec.signature_name();
+}
+
+absl::Status CheckPredictMethod(const Signature& signature, const InferenceOptions& options) {
+  const std::string& method = signature.method;
+  if (!options.checks_method_names || method == kPredictMethod || method == kClassifyMethod ||
+      method == kRegressMethod)
+    return absl::OkStatus();
+  return Error(absl::StatusCode::kInternal,
+               "Expected prediction signature method_name to be one of {", kPredictMethod, ", ",
+               kClassifyMethod, ", ", kRegressMethod, "}. Was: ", method);
+}
+
+// TensorFlow reads the sizes of a shape even if it also says that its rank is unknown.
+absl::StatusOr<Tensor> DecodeInput(const tensorflow::TensorProto& proto, Allocator& allocator) {
+  if (!proto.tensor_shape().unknown_rank())
+    return HeapGuard::Throwing([&] { return DecodeTensor(proto, allocator); });
+  tensorflow::TensorProto ranked = proto;
+  ranked.mutable_tensor_shape()->clear_unknown_rank();
+  return DecodeInput(ranked, allocator);
+}
+
+// The outputs that the method reads. The signature may have others.
+absl::StatusOr<std::set<std::string>> OutputsFor(std::string_view method,
+                                                 const Signature& signature,
+                                                 const InferenceOptions& options) {
+  const bool regresses = method == kRegressMethod;
+  const std::string_view kind = regresses ? "regression" : "classification";
+  if (options.checks_method_names && signature.method != method) {
+    return InvalidArgument("Expected ", kind, " signature method_name to be ", method,
+                           ". Was: ", signature.method);
+  }
+  const auto refusal = [&](const auto&... start) {
+    return InvalidArgument(start..., " Signature '", signature.name, "' takes ",
+                           KeysOf(signature.inputs), " and gives ", KeysOf(signature.outputs),
+                           ", but must take only 'inputs', and give ",
+                           regresses ? "'outputs'" : "'classes' or 'scores'");
+  };
+  if (signature.inputs.size() != 1) return refusal("Expected one input Tensor.");
+  if (!signature.inputs.contains("inputs"))
+    return refusal("No ", kind, " inputs found in SignatureDef:");
+  std::set<std::string> names =
+      regresses ? std::set<std::string>{"outputs"} : std::set<std::string>{"classes", "scores"};
+  std::erase_if(names, [&](const std::string& name) { return !signature.outputs.contains(name); });
+  if (!names.empty()) return names;
+  return refusal(regresses ? "No regression outputs found in SignatureDef:"
+                           : "Expected classification signature outputs to contain at least one of "
+                             R"("classes" or "scores".)");
+}
+
 absl::Status RunOnExamples(const Servable& servable, const serving::ModelSpec& spec,
                            std::string_view method, const serving::Input& input,
                            const InferenceOptions& options, Inference& inference,
                            absl::FunctionRef<absl::Status(const NamedTensors&, int64_t)> sink) {
-  const absl::StatusOr<const Signature*> found = servable.FindSignature(spec.signature_name());
-  if (!found.ok()) return InvalidArgument(found.status().message());
-  const Signature& signature = **found;
-  if (options.checks_method_names && signature.method != method)
-    return InvalidArgument("the signature's method is '", signature.method, "', not '", method,
-                           "'");
-  const bool gives = method == kRegressMethod ? signature.outputs.contains("outputs")
-                                              : signature.outputs.contains("classes") ||
-                                                    signature.outputs.contains("scores");
-  if (signature.inputs.size() != 1 || !signature.inputs.contains("inputs") || !gives) {
-    return InvalidArgument("signature '", signature.name, "' must take only 'inputs', and give ",
-                           method == kRegressMethod ? "'outputs'" : "'classes' or 'scores'");
+  const Signature* signature = servable.FindSignature(spec.signature_name()).value_or(nullptr);
+  if (signature == nullptr) {
+    return InvalidArgument("No signature was found with the name: ", SignatureOf(spec),
+                           "; the model has ", KeysOf(servable.signatures()));
   }
+  ASSIGN_OR_RETURN(const std::set<std::string> filter, OutputsFor(method, *signature, options));
   ASSIGN_OR_RETURN(const Tensor records, SerializeExamples(input, servable.allocator()));
-  return servable.Run(signature, {{"inputs", records}}, {}, inference,
+  return servable.Run(*signature, {{"inputs", records}}, filter, inference,
                       [&](const NamedTensors& outputs) { return sink(outputs, records.size()); });
 }
 
-absl::Status CheckOutput(const NamedTensors& outputs, const std::string& name, DType dtype,
-                         const Shape& shape) {
-  const auto found = outputs.find(name);
-  if (found == outputs.end() || (found->second.dtype() == dtype && found->second.shape() == shape))
-    return absl::OkStatus();
-  return InvalidArgument("output '", name, "' is ", found->second.dtype(), found->second.shape(),
-                         ", but must be ", dtype, shape);
+std::string EnumNameOf(DType dtype) { return tensorflow::DataType_Name(static_cast<int>(dtype)); }
+
+absl::Status CheckClasses(const NamedTensors& outputs, int64_t rows) {
+  for (const auto& [name, tensor] : outputs) {
+    const bool is_labels = name == "classes";
+    if (tensor.rank() != 2) {
+      return InvalidArgument("Expected Tensor shape: [batch_size num_classes] but got ",
+                             tensor.shape(), " in output '", name, "'");
+    }
+    if (tensor.dtype() != (is_labels ? DType::kString : DType::kFloat32)) {
+      return InvalidArgument("Expected ", name, " Tensor of ", is_labels ? "DT_STRING" : "DT_FLOAT",
+                             ". Got: ", EnumNameOf(tensor.dtype()));
+    }
+    if (tensor.dim(0) != rows) {
+      return InvalidArgument("Expected ", name, " output batch size of ", rows,
+                             ". Got: ", tensor.dim(0));
+    }
+    if (const int64_t columns = outputs.begin()->second.dim(1); tensor.dim(1) != columns) {
+      return InvalidArgument("Tensors class and score should match in dim_size(1). Got ", columns,
+                             " vs. ", tensor.dim(1));
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status EncodeClasses(const NamedTensors& outputs, int64_t rows,
                            serving::ClassificationResult& result) {
+  RETURN_IF_ERROR(CheckClasses(outputs, rows));
   const auto labels = outputs.find("classes");
   const auto scores = outputs.find("scores");
-  const Tensor& either = (scores != outputs.end() ? scores : labels)->second;
-  const int64_t columns = either.rank() == 2 ? either.dim(1) : 1;
-  RETURN_IF_ERROR(CheckOutput(outputs, "classes", DType::kString, {rows, columns}));
-  RETURN_IF_ERROR(CheckOutput(outputs, "scores", DType::kFloat32, {rows, columns}));
+  const int64_t columns = outputs.begin()->second.dim(1);
   result.Clear();
   for (int64_t row = 0; row < rows; ++row) {
     serving::Classifications& classes = *result.add_classifications();
@@ -80,8 +140,18 @@ absl::Status EncodeClasses(const NamedTensors& outputs, int64_t rows,
 absl::Status EncodeRegressions(const NamedTensors& outputs, int64_t rows,
                                serving::RegressionResult& result) {
   const Tensor& values = outputs.at("outputs");
-  RETURN_IF_ERROR(CheckOutput(outputs, "outputs", DType::kFloat32,
-                              values.rank() == 2 ? Shape{rows, 1} : Shape{rows}));
+  if (values.rank() != 1 && (values.rank() != 2 || values.dim(1) != 1)) {
+    return InvalidArgument(
+        "Expected output Tensor shape to be either [batch_size] or [batch_size, 1] but got ",
+        values.shape());
+  }
+  if (values.dim(0) != rows) {
+    return InvalidArgument("Input batch size did not match output batch size: ", rows, " vs. ",
+                           values.dim(0));
+  }
+  if (values.dtype() != DType::kFloat32)
+    return InvalidArgument("Expected output Tensor of DT_FLOAT.  Got: ",
+                           EnumNameOf(values.dtype()));
   result.Clear();
   for (const float value : values.values<float>()) result.add_regressions()->set_value(value);
   return absl::OkStatus();
@@ -110,15 +180,22 @@ absl::Status CheckTasks(const Servable& servable, const serving::MultiInferenceR
   std::set<std::string_view> signatures;
   for (const serving::InferenceTask& task : request.tasks()) {
     const serving::ModelSpec& spec = task.model_spec();
-    if (spec.name() != request.tasks(0).model_spec().name())
-      return InvalidArgument("all tasks must name the same model, '", servable.name(), "'");
-    const std::string_view name =
-        spec.signature_name().empty() ? kDefaultSignature : spec.signature_name();
+    if (spec.name() != request.tasks(0).model_spec().name()) {
+      return InvalidArgument(
+          spec.name().empty()
+              ? "Found ModelSpec with an empty model name."
+              : "All ModelSpecs in a MultiInferenceRequest must access the same model name.");
+    }
+    const std::string_view name = SignatureOf(spec);
     if (!signatures.insert(name).second)
-      return InvalidArgument("two tasks name signature '", name, "'");
+      return InvalidArgument("Duplicate evaluation of signature: ", name);
+    if (!servable.signatures().contains(name)) {
+      return InvalidArgument("Requested signature not found in model graph: ", name,
+                             "; the model has ", KeysOf(servable.signatures()));
+    }
     if (task.method_name() != kClassifyMethod && task.method_name() != kRegressMethod) {
-      return Unimplemented("a task's method is '", task.method_name(), "', but must be '",
-                           kClassifyMethod, "' or '", kRegressMethod, "'");
+      return Unimplemented("Unsupported signature method_name: ", task.method_name(),
+                           "; it must be '", kClassifyMethod, "' or '", kRegressMethod, "'");
     }
   }
   return absl::OkStatus();
@@ -137,7 +214,9 @@ absl::Status Replay(const Servable& servable, std::string_view record,
   if (log.has_regress_log()) return run(log.regress_log(), serving::RegressionResponse());
   if (log.has_multi_inference_log())
     return run(log.multi_inference_log(), serving::MultiInferenceResponse());
-  return Unimplemented("it holds no request to predict, classify or regress");
+  if (log.log_type_case() == serving::PredictionLog::LOG_TYPE_NOT_SET) return absl::OkStatus();
+  return Unimplemented("Unsupported log_type for warmup: ", static_cast<int>(log.log_type_case()),
+                       "; it holds no request to predict, classify or regress");
 }
 
 }  // namespace
@@ -152,11 +231,14 @@ void DescribeChoice(const Servable& servable, std::string_view signature,
 absl::StatusOr<const Signature*> FindPredictSignature(const Servable& servable,
                                                       std::string_view name,
                                                       const InferenceOptions& options) {
-  ASSIGN_OR_RETURN(const Signature* signature, servable.FindSignature(name));
-  const std::string& method = signature->method;
-  if (options.checks_method_names && method != kPredictMethod && method != kClassifyMethod &&
-      method != kRegressMethod)
-    return InvalidArgument("the signature's method is '", method, "', not '", kPredictMethod, "'");
+  const Signature* signature = servable.FindSignature(name).value_or(nullptr);
+  if (signature == nullptr) {
+    return InvalidArgument("Serving signature name: \"", name.empty() ? kDefaultSignature : name,
+                           "\" not found in signature def; the model has ",
+                           KeysOf(servable.signatures()));
+  }
+  RETURN_IF_ERROR(CheckPredictMethod(*signature, options));
+  RETURN_IF_ERROR(CannotRun(*signature, signature->problem));
   return signature;
 }
 
@@ -164,16 +246,18 @@ absl::Status Infer(const Servable& servable, const serving::PredictRequest& requ
                    const InferenceOptions& options, Inference& inference,
                    serving::PredictResponse& response) {
   ASSIGN_OR_RETURN(const Signature* signature,
-                   FindPredictSignature(servable, request.model_spec().signature_name(), options));
-  const std::set<std::string> filter(request.output_filter().begin(),
-                                     request.output_filter().end());
-  if (std::ssize(filter) != request.output_filter_size())
-    return InvalidArgument("output_filter names an output twice");
+                   servable.FindSignature(request.model_spec().signature_name()));
+  RETURN_IF_ERROR(CheckPredictMethod(*signature, options));
+  std::set<std::string> filter;
+  for (const std::string& name : request.output_filter()) {
+    if (!filter.insert(name).second)
+      return InvalidArgument("duplicate output tensor alias: ", name,
+                             "; output_filter has it twice");
+  }
   NamedTensors inputs;
   for (const auto& [name, proto] : request.inputs()) {
-    absl::StatusOr<Tensor> tensor =
-        HeapGuard::Throwing([&] { return DecodeTensor(proto, servable.allocator()); });
-    RETURN_IF_ERROR(WithContext(tensor.status(), "input '", name, "'"));
+    absl::StatusOr<Tensor> tensor = DecodeInput(proto, servable.allocator());
+    RETURN_IF_ERROR(WithContext(tensor.status(), "tensor parsing error: ", name));
     inputs.emplace(name, *std::move(tensor));
   }
   DescribeChoice(servable, signature->name, *response.mutable_model_spec());
@@ -236,9 +320,14 @@ absl::Status WarmUp(const Servable& servable, int iterations, const InferenceOpt
   if (!content.ok())
     return absl::IsNotFound(content.status()) ? absl::OkStatus() : content.status();
   const absl::StatusOr<std::vector<std::string_view>> records = SplitRecords(*content);
-  RETURN_IF_ERROR(WithContext(records.status(), path));
-  if (records->size() > kMaxRecords)
-    return InvalidArgument(path, " has ", records->size(), " records, but may have ", kMaxRecords);
+  if (!records.ok()) {
+    return Error(records.status().code(), path, ": ", records.status().message(),
+                 ". Please verify your warmup data is in TFRecord format.");
+  }
+  if (records->size() > kMaxRecords) {
+    return InvalidArgument("Number of warmup records exceeds the maximum (", kMaxRecords, ") at ",
+                           path, ", which has ", records->size());
+  }
   for (size_t i = 0; i < records->size(); ++i) {
     for (int iteration = 0; iteration < iterations; ++iteration) {
       RETURN_IF_ERROR(WithContext(Replay(servable, (*records)[i], options, cancellation),

@@ -18,6 +18,7 @@ struct InferenceOptions {
 
 void DescribeChoice(const Servable& servable, std::string_view signature, serving::ModelSpec& spec);
 
+// For a REST request, which has no output filter and other errors than gRPC's.
 absl::StatusOr<const Signature*> FindPredictSignature(const Servable& servable,
                                                       std::string_view name,
                                                       const InferenceOptions& options);

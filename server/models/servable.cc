@@ -2,8 +2,6 @@
 
 #include <atomic>
 
-#include "absl/strings/str_join.h"
-
 namespace partita {
 namespace {
 
@@ -11,46 +9,6 @@ std::string RealmOf(const ModelConfig& config, int64_t version) {
   static std::atomic<int64_t> count = 0;
   return config.is_durable ? absl::StrCat(RealmOfModel(kModelRealm, config.name), "/", version)
                            : absl::StrCat(kPrivateRealmPrefix, "model-", ++count);
-}
-
-template <typename Map>
-std::string KeysOf(const Map& map) {
-  return absl::StrJoin(map, ", ", [](std::string* out, const auto& item) {
-    absl::StrAppend(out, "'", item.first, "'");
-  });
-}
-
-absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
-                                                const NamedTensors& inputs) {
-  for (const auto& [name, tensor] : inputs) {
-    if (signature.inputs.contains(name)) continue;
-    return InvalidArgument("signature '", signature.name, "' has no input '", name, "'; it takes ",
-                           KeysOf(signature.inputs));
-  }
-  std::vector<Tensor> args;
-  args.reserve(signature.inputs.size());
-  for (const auto& [name, port] : signature.inputs) {
-    const auto given = inputs.find(name);
-    const Tensor& arg = args.emplace_back(given != inputs.end() ? given->second : port.fallback);
-    if (!arg.valid()) return InvalidArgument("input '", name, "' is missing");
-    if (arg.dtype() != port.dtype)
-      return InvalidArgument("input '", name, "' is ", arg.dtype(), ", but must be ", port.dtype);
-  }
-  return args;
-}
-
-// Other shapes than the declared ones are let through, as TensorFlow Serving does. If the call then
-// fails, they are the likely cause.
-absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
-                         const NamedTensors& inputs) {
-  if (!absl::IsInvalidArgument(status)) return status;
-  for (const auto& [name, tensor] : inputs) {
-    const PartialShape& declared = signature.inputs.at(name).shape;
-    if (declared.Accepts(tensor.shape())) continue;
-    return InvalidArgument("input '", name, "' has shape ", tensor.shape(),
-                           ", but the signature has ", declared, ": ", status.message());
-  }
-  return status;
 }
 
 }  // namespace
@@ -79,8 +37,8 @@ absl::Status Servable::Forget(Runtime& runtime, const std::string& name, Referra
 absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) const {
   if (name.empty()) name = kDefaultSignature;
   if (const auto found = signatures_.find(name); found != signatures_.end()) return &found->second;
-  return FailedPrecondition("model '", name_, "' has no signature '", name, "'; it has ",
-                            KeysOf(signatures_));
+  return FailedPrecondition("Serving signature key \"", name, "\" not found. Model '", name_,
+                            "' has ", KeysOf(signatures_));
 }
 
 absl::StatusOr<std::shared_ptr<const Callable>> Servable::Compile(const Module& module) const {
@@ -94,17 +52,19 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
   Cut cut;
   std::vector<DType> feed_types;
   for (const auto& [name, port] : signature.inputs) {
+    RETURN_IF_ERROR(port.problem);
     cut.feeds.push_back(port.tensor);
     feed_types.push_back(port.dtype);
   }
   for (const auto& [name, port] : signature.outputs) {
     if (!filter.empty() && !filter.contains(name)) continue;
+    RETURN_IF_ERROR(port.problem);
     cut.fetches.push_back(port.tensor);
     entry->outputs.push_back(name);
   }
-  if (std::ranges::count(cut.feeds, "") + std::ranges::count(cut.fetches, "") > 0) return nullptr;
   ASSIGN_OR_RETURN(const Module module,
                    LinkCut(model_.graph, cut, feed_types, model_.functions, allocator()));
+  RETURN_IF_ERROR(omissions_.Check(cut));
   ASSIGN_OR_RETURN(entry->function, Compile(module));
   if (!batching_) return entry;
   // Only once, since callers choose the shapes.
@@ -125,18 +85,22 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::EntryFor(
   std::string key = signature.name + '\0';
   for (const std::string& name : filter) {
     if (!signature.outputs.contains(name)) {
-      return InvalidArgument("signature '", signature.name, "' has no output '", name,
-                             "'; it gives ", KeysOf(signature.outputs));
+      return InvalidArgument("output tensor alias not found in signature: ", name,
+                             " Outputs expected to be in the set ", KeysOf(signature.outputs), ".");
     }
     key += name + '\0';
   }
-  if (filter.empty() || filter.size() == signature.outputs.size()) return whole_.at(&signature);
+  if (filter.empty() || filter.size() == signature.outputs.size()) {
+    RETURN_IF_ERROR(CannotRun(signature, signature.problem));
+    return whole_.at(&signature);
+  }
   std::unique_lock lock(mutex_);
   if (const std::shared_ptr<Entry>* known = filtered_.Find(key)) return *known;
   lock.unlock();
-  ASSIGN_OR_RETURN(std::shared_ptr<Entry> entry, MakeEntry(signature, filter));
+  absl::StatusOr<std::shared_ptr<Entry>> entry = MakeEntry(signature, filter);
+  RETURN_IF_ERROR(CannotRun(signature, entry.status()));
   lock.lock();
-  return filtered_.FindOrAdd(key) = std::move(entry);
+  return filtered_.FindOrAdd(key) = *std::move(entry);
 }
 
 absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
@@ -161,11 +125,9 @@ absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
 absl::Status Servable::Run(const Signature& signature, const NamedTensors& inputs,
                            const std::set<std::string>& filter, Inference& inference,
                            OutputSink sink) const {
+  // Loading has found that the version can do without it.
+  if (inference.is_warm_up && !signature.problem.ok()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::shared_ptr<Entry> entry, EntryFor(signature, filter));
-  if (entry == nullptr) {
-    return Unimplemented("signature '", signature.name,
-                         "' has a sparse or ragged value; export its parts as dense tensors");
-  }
   ASSIGN_OR_RETURN(const std::vector<Tensor> args, ArgumentsOf(signature, inputs));
   CallContext context = inference.context;
   context.files = &files_;

@@ -15,29 +15,10 @@
 #include "server/models/model_config.h"
 #include "server/models/model_files.h"
 #include "server/models/model_state.h"
+#include "server/models/omissions.h"
+#include "server/models/signature.h"
 
 namespace partita {
-
-inline constexpr std::string_view kDefaultSignature = "serving_default";
-
-// What a signature calls its tensors.
-using NamedTensors = std::map<std::string, Tensor>;
-
-struct Signature {
-  struct Port {
-    // In the graph. Empty for a sparse or ragged value, which no request can hold.
-    std::string tensor;
-    DType dtype = DType::kInvalid;
-    PartialShape shape;
-    // For an input that a request may leave out.
-    Tensor fallback;
-  };
-
-  std::string name;
-  std::string method;
-  std::map<std::string, Port> inputs;
-  std::map<std::string, Port> outputs;
-};
 
 // One call of a signature, and what is learnt of it.
 struct Inference {
@@ -56,7 +37,7 @@ class Servable {
   struct Options {
     std::set<std::string> tags = {"serve"};
     std::optional<BatchingOptions> batching;
-    // Whether a version's own batching_params.pbtxt counts.
+    // Whether each version is batched as its own batching_params.pbtxt says, or else not at all.
     bool reads_batching_files = false;
     std::function<void()> will_wait = [] {};
     Warn inform = [](std::string_view) {};
@@ -64,7 +45,8 @@ class Servable {
 
   using OutputSink = absl::FunctionRef<absl::Status(const NamedTensors&)>;
 
-  // Checks, restores and initialises it. A refusal lists every missing op, variable and file.
+  // Checks, restores and initialises it. A signature that cannot run gets a problem, and refuses
+  // the version only if it is the default or no other can. A refusal lists every cause.
   // The runtime and the options must outlive it.
   static absl::StatusOr<std::shared_ptr<Servable>> Load(Runtime& runtime, const Options& options,
                                                         const ModelConfig& config, int64_t version,
@@ -125,8 +107,10 @@ class Servable {
 
   // These are set while it loads.
   Model model_;
+  Omissions omissions_{model_.graph, allocator()};
   std::optional<BatchingOptions> batching_;
   std::map<std::string, Signature, std::less<>> signatures_;
+  // Of the signatures that have no problem.
   std::map<const Signature*, std::shared_ptr<Entry>> whole_;
   // Null unless it has state that changes, and so one owner among replicas.
   std::unique_ptr<const ModelState> owned_state_;

@@ -1,5 +1,7 @@
 #include "server/rpc/serving_api.h"
 
+#include "formats/bytes.h"
+
 namespace partita {
 namespace {
 
@@ -15,6 +17,11 @@ serving::ModelVersionStatus::State EncodeState(VersionState state) {
   return state == VersionState::kUnloading ? Status::UNLOADING : Status::END;
 }
 
+absl::Status NoVersion(std::string_view model, std::optional<int64_t> number) {
+  return number ? NotFound("Could not find version ", *number, " of model ", model)
+                : NotFound("Could not find any versions of model ", model);
+}
+
 }  // namespace
 
 void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
@@ -24,10 +31,13 @@ void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
   proto.set_error_message(FitMessage(status.message(), kMaxBytes));
 }
 
-absl::StatusOr<std::shared_ptr<const ServedModel>> ServingApi::Find(const Caller& caller,
-                                                                    std::string_view name) const {
-  RETURN_IF_ERROR(caller.Require(Scope::Kind::kModel, name));
-  return models_.Find(name);
+absl::StatusOr<std::shared_ptr<const ServedModel>> ServingApi::Find(
+    const Caller& caller, const serving::ModelSpec& spec) const {
+  RETURN_IF_ERROR(caller.Require(Scope::Kind::kModel, spec.name()));
+  if (!spec.name().empty()) return models_.Find(spec.name());
+  return InvalidArgument(
+      spec.ByteSizeLong() == 0 ? "Missing ModelSpec" : "ModelSpec has no name specified.",
+      " (the request names no model)");
 }
 
 absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
@@ -36,7 +46,7 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
   record.wait_for_thread = *rpc.start - arrival;
   record.inference.context = rpc.Context();
   record.inference.batching.may_pause = rpc.allows_sequel;
-  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = Find(*rpc.caller, spec.name());
+  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = Find(*rpc.caller, spec);
   if (model.ok()) record.model = spec.name();
   const absl::StatusOr<std::shared_ptr<const Servable>> servable =
       model.ok() ? (*model)->Find(ChoiceOf(spec)) : model.status();
@@ -71,12 +81,14 @@ void ServingApi::Record(InferenceRecord& record, const Servable* servable,
 
 absl::Status ServingApi::GetStatus(const Caller& caller, const serving::ModelSpec& spec,
                                    serving::GetModelStatusResponse& response) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, Find(caller, spec.name()));
-  const ServedModel::Report report = model->Describe();
   auto [number, label] = ChoiceOf(spec);
+  const absl::StatusOr<std::shared_ptr<const ServedModel>> model = Find(caller, spec);
+  if (absl::IsNotFound(model.status())) return NoVersion(spec.name(), number);
+  RETURN_IF_ERROR(model.status());
+  const ServedModel::Report report = (*model)->Describe();
   if (label) {
     const auto labelled = report.config.labels.find(*label);
-    if (labelled == report.config.labels.end()) return model->Find({.label = label}).status();
+    if (labelled == report.config.labels.end()) return (*model)->Find({.label = label}).status();
     number = labelled->second;
   }
   for (const ServedModel::VersionReport& version : report.versions) {
@@ -86,23 +98,50 @@ absl::Status ServingApi::GetStatus(const Caller& caller, const serving::ModelSpe
     entry.set_state(EncodeState(version.state));
     EncodeStatus(version.problem, *entry.mutable_status());
   }
-  if (!response.model_version_status().empty()) return absl::OkStatus();
-  return NotFound("model '", spec.name(), "' has no version",
-                  number ? absl::StrCat(" ", *number) : "");
+  return response.model_version_status().empty() ? NoVersion(spec.name(), number)
+                                                 : absl::OkStatus();
 }
 
-absl::Status ServingApi::GetSignatures(const Caller& caller, const serving::ModelSpec& spec,
-                                       serving::ModelSpec& chosen,
-                                       serving::SignatureDefMap& signatures) const {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, Find(caller, spec.name()));
+absl::StatusOr<ModelMetadata> ServingApi::GetMetadata(const Caller& caller,
+                                                      const serving::ModelSpec& spec) const {
+  ASSIGN_OR_RETURN(const std::shared_ptr<const ServedModel> model, Find(caller, spec));
   ASSIGN_OR_RETURN(const std::shared_ptr<const Servable> servable, model->Find(ChoiceOf(spec)));
-  DescribeChoice(*servable, "", chosen);
-  chosen.clear_signature_name();
+  ModelMetadata metadata;
+  DescribeChoice(*servable, "", metadata.chosen);
+  metadata.chosen.clear_signature_name();
   for (const auto& [name, bytes] : servable->signature_defs()) {
-    if (!(*signatures.mutable_signature_def())[name].ParseFromString(bytes))
+    if (!(*metadata.signatures.mutable_signature_def())[name].ParseFromString(bytes))
       return DataLoss("signature '", name, "' is damaged");
   }
-  return absl::OkStatus();
+  for (const auto& [name, signature] : servable->signatures()) {
+    if (signature.problem.ok()) continue;
+    (*metadata.problems.mutable_fields())[name].set_string_value(
+        ToUtf8(signature.problem.message()));
+  }
+  return metadata;
+}
+
+absl::Status ServingApi::GetMetadata(const Caller& caller,
+                                     const serving::GetModelMetadataRequest& request,
+                                     serving::GetModelMetadataResponse& response) const {
+  constexpr char kField[] = "signature_def";
+  if (request.metadata_field().empty()) {
+    return InvalidArgument(
+        "GetModelMetadataRequest must specify at least one metadata_field, which is '", kField,
+        "'");
+  }
+  for (const std::string& field : request.metadata_field()) {
+    if (field != kField)
+      return InvalidArgument("Metadata field ", field, " is not supported, only '", kField, "'");
+  }
+  ASSIGN_OR_RETURN(const ModelMetadata metadata, GetMetadata(caller, request.model_spec()));
+  *response.mutable_model_spec() = metadata.chosen;
+  auto& fields = *response.mutable_metadata();
+  if (fields[kField].PackFrom(metadata.signatures) &&
+      (metadata.problems.fields().empty() ||
+       fields[ModelMetadata::kProblemsField].PackFrom(metadata.problems)))
+    return absl::OkStatus();
+  return ResourceExhausted("the signatures are too large for a reply");
 }
 
 }  // namespace partita

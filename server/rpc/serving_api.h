@@ -1,12 +1,23 @@
 #ifndef PARTITA_SERVER_RPC_SERVING_API_H_
 #define PARTITA_SERVER_RPC_SERVING_API_H_
 
+#include "google/protobuf/struct.pb.h"
 #include "server/models/model_manager.h"
 #include "server/rpc/method.h"
 #include "server/rpc/serving_metrics.h"
 #include "serving/model_service.pb.h"
 
 namespace partita {
+
+struct ModelMetadata {
+  // Not among TensorFlow Serving's fields, so a reply has it only if there is a problem.
+  static constexpr char kProblemsField[] = "signature_problems";
+
+  serving::ModelSpec chosen;
+  serving::SignatureDefMap signatures;
+  // By the name of each signature that cannot run, the cause.
+  google::protobuf::Struct problems;
+};
 
 // What TensorFlow Serving's gRPC and REST adapters share. Thread-safe.
 class ServingApi {
@@ -41,9 +52,10 @@ class ServingApi {
 
   absl::Status GetStatus(const Caller& caller, const serving::ModelSpec& spec,
                          serving::GetModelStatusResponse& response) const;
-  absl::Status GetSignatures(const Caller& caller, const serving::ModelSpec& spec,
-                             serving::ModelSpec& chosen,
-                             serving::SignatureDefMap& signatures) const;
+  absl::StatusOr<ModelMetadata> GetMetadata(const Caller& caller,
+                                            const serving::ModelSpec& spec) const;
+  absl::Status GetMetadata(const Caller& caller, const serving::GetModelMetadataRequest& request,
+                           serving::GetModelMetadataResponse& response) const;
 
   static int64_t CountExamples(const serving::Input& input) {
     return input.example_list().examples_size() + input.example_list_with_context().examples_size();
@@ -51,7 +63,7 @@ class ServingApi {
 
  private:
   absl::StatusOr<std::shared_ptr<const ServedModel>> Find(const Caller& caller,
-                                                          std::string_view name) const;
+                                                          const serving::ModelSpec& spec) const;
   // `servable` is null if none was found.
   void Record(InferenceRecord& record, const Servable* servable, const absl::Status& status,
               std::chrono::steady_clock::time_point arrival) const;

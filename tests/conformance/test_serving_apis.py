@@ -188,7 +188,10 @@ def test_predict_names_what_it_used_and_filters(server):
     assert (reply.outputs["sum"].float_val, reply.outputs["b_bytes"].string_val) == ([3], [b"\xff"])
     request.output_filter.append("sum")
     assert list(server.predictions.Predict(request, TIMEOUT).outputs) == ["sum"]
-    for more, word in (("sum", "twice"), ("nothing", "no output 'nothing'")):
+    for more, word in (
+        ("sum", "duplicate output tensor alias: sum"),
+        ("nothing", "output tensor alias not found in signature: nothing Outputs expected"),
+    ):
         request.output_filter[:] = ["sum", more]
         code, message = refusal(server.predictions.Predict, request)
         assert (code, word in message) == (Code.INVALID_ARGUMENT, True)
@@ -197,14 +200,60 @@ def test_predict_names_what_it_used_and_filters(server):
 @pytest.mark.parametrize(
     ("model", "inputs", "choice", "code", "words"),
     [
-        ("", {}, {}, Code.INVALID_ARGUMENT, "names no model"),
+        ("", {}, {}, Code.INVALID_ARGUMENT, "Missing ModelSpec"),
+        ("", {}, {"version": 1}, Code.INVALID_ARGUMENT, "ModelSpec has no name specified."),
         ("absent", {}, {}, Code.NOT_FOUND, "'absent'"),
         ("scale", {}, {"version": 3}, Code.NOT_FOUND, "version 3"),
         ("scale", {}, {"label": "canary"}, Code.INVALID_ARGUMENT, "'canary'"),
-        ("scale", {}, {"signature": "other"}, Code.FAILED_PRECONDITION, "it has 'serving_default'"),
-        ("scale", {}, {}, Code.INVALID_ARGUMENT, "input 'x' is missing"),
-        ("scale", {"x": [1.0], "z": 1}, {}, Code.INVALID_ARGUMENT, "no input 'z'"),
-        ("scale", {"x": [1]}, {}, Code.INVALID_ARGUMENT, "input 'x' is int32, but must be float32"),
+        (
+            "scale",
+            {},
+            {"signature": "other"},
+            Code.FAILED_PRECONDITION,
+            """Serving signature key "other" not found. Model 'scale' has {serving_default}""",
+        ),
+        (
+            "scale",
+            {},
+            {},
+            Code.INVALID_ARGUMENT,
+            "Missing but required: {x}. (input 'x' is missing)",
+        ),
+        (
+            "scale",
+            {"x": [1.0], "z": 1},
+            {},
+            Code.INVALID_ARGUMENT,
+            "input size does not match signature: 2!=1 len({x,z}) != len({x}). Sent extra: {z}.",
+        ),
+        (
+            "scale",
+            {"z": 1},
+            {},
+            Code.INVALID_ARGUMENT,
+            "Signature input alias: x(feed name: serving_default_x:0) not found in request",
+        ),
+        (
+            "scale",
+            {"z": 1},
+            {},
+            Code.INVALID_ARGUMENT,
+            "input tensor alias not found in signature: z. Inputs expected to be in the set {x}.",
+        ),
+        (
+            "old",
+            {"z": 1},
+            {"signature": "scaled"},
+            Code.INVALID_ARGUMENT,
+            "Inputs contains invalid name",
+        ),
+        (
+            "scale",
+            {"x": [1]},
+            {},
+            Code.INVALID_ARGUMENT,
+            "Expects arg[0] to be float but int32 is provided (input 'x' is int32",
+        ),
         (
             "echo",
             {"a": [[1.0]]},
@@ -218,6 +267,80 @@ def test_a_bad_prediction(server, model, inputs, choice, code, words):
     got, message = refusal(server.predictions.Predict, predict_request(model, inputs, **choice))
     assert got == code
     assert words in message
+
+
+def test_tensors_are_read_as_tensorflow_reads_them(server):
+    request = predict_request("scale", {"x": np.float32([1, 2])})
+    request.inputs["x"].tensor_shape.unknown_rank = True
+    assert server.predictions.Predict(request, TIMEOUT).outputs["y"].float_val == [2, 4]
+    request.inputs["x"].tensor_content = b"odd"
+    code, message = refusal(server.predictions.Predict, request)
+    assert (code, message.startswith("tensor parsing error: x")) == (Code.INVALID_ARGUMENT, True)
+
+
+@pytest.mark.parametrize(
+    ("route", "signature", "words"),
+    [
+        ("old:classify", "absent", "No signature was found with the name: absent"),
+        ("old:classify", "regress", 'to contain at least one of "classes" or "scores"'),
+        ("old:regress", "classify", "No regression outputs found in SignatureDef"),
+        ("old:regress", "scaled", "No regression inputs found in SignatureDef"),
+        ("echo:classify", "", "Expected one input Tensor."),
+        ("old:predict", "absent", 'Serving signature name: "absent" not found in signature def'),
+    ],
+)
+def test_a_signature_that_does_not_suit_the_method(server, route, signature, words):
+    given = {"inputs": 1} if route.endswith("predict") else {"examples": [{"x": 1.0}]}
+    status, reply = server.http(f"/v1/models/{route}", given | {"signature_name": signature})
+    assert status == 400
+    assert words in reply["error"]
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "words"),
+    [
+        ({}, Code.INVALID_ARGUMENT, "Duplicate evaluation of signature: regress"),
+        ({"name": ""}, Code.INVALID_ARGUMENT, "Found ModelSpec with an empty model name."),
+        ({"name": "echo"}, Code.INVALID_ARGUMENT, "must access the same model name."),
+        (
+            {"signature_name": "absent"},
+            Code.INVALID_ARGUMENT,
+            "Requested signature not found in model graph: absent",
+        ),
+        (
+            {"signature_name": "classify"},
+            Code.UNIMPLEMENTED,
+            "Unsupported signature method_name: guess",
+        ),
+    ],
+)
+def test_a_bad_second_task(server, change, code, words):
+    spec = {"name": "old", "signature_name": "regress"}
+    tasks = [
+        {"model_spec": spec, "method_name": "tensorflow/serving/regress"},
+        {"model_spec": spec | change, "method_name": "guess"},
+    ]
+    request = inference_pb2.MultiInferenceRequest(tasks=tasks, input=examples({"x": 1.0}))
+    got, message = refusal(server.predictions.MultiInference, request)
+    assert got == code
+    assert words in message
+
+
+def test_status_and_metadata_of_what_is_not_there(server):
+    for route, message in {
+        "absent": "Could not find any versions of model absent",
+        "absent/versions/1": "Could not find version 1 of model absent",
+        "scale/versions/9": "Could not find version 9 of model scale",
+    }.items():
+        assert server.http(f"/v1/models/{route}") == (404, {"error": message})
+    for fields, words in [
+        ([], "must specify at least one metadata_field"),
+        (["signature_def", "size"], "Metadata field size is not supported"),
+    ]:
+        request = get_model_metadata_pb2.GetModelMetadataRequest(
+            model_spec={"name": "scale"}, metadata_field=fields
+        )
+        assert words in refusal(server.predictions.GetModelMetadata, request)[1]
 
 
 def test_versions_and_labels(server):

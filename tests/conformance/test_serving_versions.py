@@ -116,7 +116,9 @@ def test_a_variable_that_nothing_sets_is_found(bin_dir, tmp_path):
         )
     path = tmp_path / "1/saved_model.pb"
     with serve(bin_dir, tmp_path) as server:
-        assert server.states("m") == {1: "nothing sets the variables: 'forgotten'"}
+        assert server.states("m") == {
+            1: "signature 'serving_default': nothing sets the variables: 'forgotten'"
+        }
         assert server.http("/readyz")[0] == 503
         assert server.http("/healthz")[0] == 200
     saved = saved_model_pb2.SavedModel.FromString(path.read_bytes())
