@@ -1,12 +1,15 @@
-// Links a model as the daemon would, and runs nothing.
+// A SavedModel goes through the daemon's own loader. Other files have none, and are only linked.
 
 #include <filesystem>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
+#include "client/cli/daemon_program.h"
 #include "client/cli/files.h"
 #include "formats/text.h"
+#include "google/protobuf/json/json.h"
+#include "google/protobuf/struct.pb.h"
 #include "graph/model_file.h"
 
 namespace partita::cli {
@@ -54,22 +57,23 @@ class Report {
  public:
   explicit Report(Output& output) : output_(output) {}
 
-  void Add(const Model& model, std::string_view part, const absl::Status& status) {
-    output_.Line(absl::StrCat(part, ": ", status.ok() ? "ok" : status.message()));
+  // An empty problem means none.
+  void Add(std::string_view tags, std::string_view part, std::string_view problem) {
+    output_.Line(absl::StrCat(part, ": ", problem.empty() ? "ok" : problem));
     JsonObject entry;
-    entry.AddText("part", part).AddText("tags", absl::StrJoin(model.tags, ","));
-    parts_.push_back(entry.AddText("problem", status.message()).ToString());
-    failures_ += status.ok() ? 0 : 1;
+    entry.AddText("part", part).AddText("tags", tags);
+    parts_.push_back(entry.AddText("problem", problem).ToString());
+    failures_ += problem.empty() ? 0 : 1;
   }
 
-  absl::Status Verdict() const {
-    output_.json()
-        .Add("will_run", failures_ == 0 ? "true" : "false")
-        .Add("parts", JsonArray(parts_));
-    if (failures_ > 0)
-      return Unimplemented("the model will not run: ", failures_, " of ", parts_.size(),
-                           " parts failed");
-    output_.Line("The model will run.");
+  size_t parts() const { return parts_.size(); }
+  int failures() const { return failures_; }
+
+  // The line is for a verdict that is OK.
+  absl::Status Finish(const absl::Status& verdict, std::string_view line) const {
+    output_.json().Add("will_run", verdict.ok() ? "true" : "false").Add("parts", JsonArray(parts_));
+    if (!verdict.ok()) return WithExitCode(verdict, kRefused);
+    output_.Line(line);
     return absl::OkStatus();
   }
 
@@ -78,6 +82,39 @@ class Report {
   std::vector<std::string> parts_;
   int failures_ = 0;
 };
+
+// See server/rpc/model_check.h for the reply.
+absl::Status Load(Output& output, const fs::path& path, const std::vector<std::string>& flags) {
+  // A daemon that is running may hold the GPUs' memory.
+  std::vector<std::string> arguments = {"--gpu=off"};
+  arguments.insert(arguments.end(), flags.begin(), flags.end());
+  arguments.push_back("--check_model=" + path.string());
+  ASSIGN_OR_RETURN(const std::string json, RunDaemonProgram(std::move(arguments)));
+  google::protobuf::Struct reply;
+  const bool is_parsed = google::protobuf::json::JsonStringToMessage(json, &reply).ok();
+  auto& fields = *reply.mutable_fields();
+  if (!is_parsed || !fields.contains("code")) return DataLoss("partitad gave no report");
+  const auto text = [&](const char* key) { return fields[key].string_value(); };
+  for (const char* key : {"version", "fallback"}) {
+    if (!text(key).empty()) output.json().Add(key, JsonString(text(key)));
+  }
+  const std::string tags = text("tags");
+  Report report(output);
+  report.Add(tags, "loading", text("refusal"));
+  const auto& signatures = fields["signatures"].struct_value().fields();
+  for (const auto& [name, problem] : std::map(signatures.begin(), signatures.end()))
+    report.Add(tags, absl::StrCat("signature '", name, "'"), problem.string_value());
+
+  std::string refusal = text("version").empty() ? "the model" : "version " + text("version");
+  refusal += " will not run";
+  if (!text("fallback").empty())
+    absl::StrAppend(&refusal, "; the daemon would serve version ", text("fallback"), " instead");
+  return report.Finish(
+      {static_cast<absl::StatusCode>(static_cast<int>(fields["code"].number_value())), refusal},
+      report.failures() == 0 ? "The model will run."
+                             : absl::StrCat("The model will run, but for ", report.failures(),
+                                            " of its ", report.parts() - 1, " signatures."));
+}
 
 std::vector<EntryPoint> ChooseEntryPoints(const Model& model,
                                           const std::vector<std::string>& fetches) {
@@ -89,30 +126,52 @@ std::vector<EntryPoint> ChooseEntryPoints(const Model& model,
   return {whole};
 }
 
-}  // namespace
-
-absl::Status Check(Output& output, const std::string& path,
-                   const std::vector<std::string>& fetches) {
+absl::Status Link(Output& output, const std::string& path,
+                  const std::vector<std::string>& fetches) {
   ASSIGN_OR_RETURN(const std::vector<Model> models, ReadModels(path));
   Allocator& allocator = HostAllocator::Default();
   Report report(output);
   for (const Model& model : models) {
-    if (models.size() > 1) output.Line(absl::StrCat("tags ", absl::StrJoin(model.tags, ",")));
+    const std::string tags = absl::StrJoin(model.tags, ",");
+    if (models.size() > 1) output.Line("tags " + tags);
     const std::vector<EntryPoint> entries = ChooseEntryPoints(model, fetches);
     for (const EntryPoint& entry : entries) {
-      report.Add(
-          model, entry.description,
-          LinkCut(model.graph, entry.cut, entry.feed_types, model.functions, allocator).status());
+      report.Add(tags, entry.description,
+                 LinkCut(model.graph, entry.cut, entry.feed_types, model.functions, allocator)
+                     .status()
+                     .message());
     }
     if (!entries.empty()) continue;
     for (const auto& [name, function] : model.functions) {
       // One with attributes is checked through its callers, who give them values.
       if (!function->signature.attrs.empty()) continue;
-      report.Add(model, absl::StrCat("function '", name, "'"),
-                 LinkFunction(*function, model.functions, allocator).status());
+      report.Add(tags, absl::StrCat("function '", name, "'"),
+                 LinkFunction(*function, model.functions, allocator).status().message());
     }
   }
-  return report.Verdict();
+  const auto needs_loading = [](const Model& model) {
+    return !model.signatures.empty() || !model.loading.restore_op.empty();
+  };
+  return report.Finish(
+      report.failures() == 0 ? absl::OkStatus()
+                             : Unimplemented("the model will not run: ", report.failures(), " of ",
+                                             report.parts(), " parts failed"),
+      std::ranges::any_of(models, needs_loading) ? "These ops will run. No weights were loaded."
+                                                 : "The model will run.");
+}
+
+}  // namespace
+
+absl::Status Check(Output& output, const std::string& path, const std::vector<std::string>& fetches,
+                   const std::vector<std::string>& daemon_flags) {
+  std::error_code ignored;
+  const fs::path place = fs::absolute(path, ignored);
+  const bool is_graph_file =
+      place.filename() == "saved_model.pb" || place.filename() == "saved_model.pbtxt";
+  if (fetches.empty() &&
+      (is_graph_file ? fs::exists(place, ignored) : fs::is_directory(place, ignored)))
+    return Load(output, place, daemon_flags);
+  return Link(output, path, fetches);
 }
 
 }  // namespace partita::cli
