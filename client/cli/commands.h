@@ -92,9 +92,9 @@ absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forge
 absl::Status ListModels(const Scope& scope);
 // These two need no daemon.
 absl::Status ListOps(Output& output, bool as_markdown);
-// With `fetches`, checks only what those nodes need.
-absl::Status Check(Output& output, const std::string& path,
-                   const std::vector<std::string>& fetches);
+// With `fetches`, checks only what those nodes need. The flags are for the daemon's loader.
+absl::Status Check(Output& output, const std::string& path, const std::vector<std::string>& fetches,
+                   const std::vector<std::string>& daemon_flags);
 
 }  // namespace partita::cli
 

@@ -404,15 +404,34 @@ class CommandLine {
         [this](const Scope& scope) { return ListOps(scope.output, as_markdown_); })
         .add_flag("--markdown", as_markdown_, "As a page of the manual");
 
-    CLI::App& check = Add(app_, "check", "Say whether a model will run, with no daemon",
-                          "check frozen.pb --fetch logits", [this](const Scope& scope) {
-                            return Check(scope.output, path_, values_);
-                          });
+    CLI::App& check = Add(
+        app_, "check", "Say whether a model will run, with no daemon",
+        "check /models/ranker -- --enable_model_warmup=false\n"
+        "check frozen.pb --fetch logits",
+        [this](const Scope& scope) { return Check(scope.output, path_, values_, daemon_flags_); });
     check.add_option("model", path_, "A SavedModel's folder, or the file of a graph or a library")
         ->required();
     check.add_option("--fetch", values_, "Check only what these nodes need")
         ->delimiter(',')
         ->allow_extra_args(false);
+    const auto pass_on = [&](const std::string& flag, const std::string& help) {
+      const auto add = [this, flag](const std::string& value) {
+        daemon_flags_.push_back(flag + "=" + value);
+      };
+      check.add_option_function<std::string>(flag, add, help);
+    };
+    pass_on("--saved_model_tags", "The tags of the graph to load, if not serve");
+    pass_on("--file_root", "The folder that its file ops may use, beyond its own");
+    check
+        .add_option_function<std::vector<std::string>>(
+            "flags",
+            [this](const std::vector<std::string>& flags) {
+              daemon_flags_.insert(daemon_flags_.end(), flags.begin(), flags.end());
+            },
+            "After --, more flags of the daemon, as --NAME=VALUE")
+        ->check([](const std::string& flag) {
+          return flag.starts_with("--") ? "" : "'" + flag + "' is not a flag";
+        });
   }
 
   CLI::App app_;
@@ -430,6 +449,7 @@ class CommandLine {
   std::string path_;
   std::string value_;
   std::vector<std::string> values_;
+  std::vector<std::string> daemon_flags_;
   Invocation invocation_;
   ResultFiles result_files_;
   std::string timeline_path_ = "trace.json";

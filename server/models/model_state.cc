@@ -5,6 +5,13 @@
 #include "server/session/variables.h"
 
 namespace partita {
+namespace {
+
+VersionContent ContentOf(const std::filesystem::path& folder) {
+  return VersionContent::Read(folder, FolderStamp::Of(folder));
+}
+
+}  // namespace
 
 std::string RealmOfModel(std::string_view realm, const std::string& name) {
   return absl::StrCat(realm, "/", absl::StrReplaceAll(name, {{"%", "%25"}, {"/", "%2F"}}));
@@ -22,6 +29,8 @@ ModelState::ModelState(Runtime& runtime, const Resolver& resolver, const std::st
       resolver_(resolver),
       is_durable_(is_durable),
       source_(std::move(source)),
+      content_(is_durable || runtime.cluster() != nullptr ? std::optional(ContentOf(source_.folder))
+                                                          : std::nullopt),
       mark_resolver_(
           is_durable ? resolver
                      : Resolver(runtime.store(), RealmOfModel(kMemoryModelRealm, model), "marks")),
@@ -64,6 +73,8 @@ absl::Status ModelState::RestoreUnlessMarked(const CallContext& context) const {
   // What an attempt that did not finish has left, or an earlier time as the owner.
   RETURN_IF_ERROR(ClearRealm(runtime_, resolver_, context));
   RETURN_IF_ERROR(Restore(context));
+  if (content_ && !content_->IsSameModel(ContentOf(source_.folder)))
+    return absl::UnavailableError("the version's files were replaced before it could be restored");
   return Variables(runtime_, mark_resolver_, context)
       .Create(mark_, Tensor::Scalar<int64_t>(source_.checksum), /*if_absent=*/false)
       .status();

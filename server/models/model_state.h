@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "server/models/version_files.h"
 #include "server/session/callable.h"
 
 namespace partita {
@@ -23,6 +24,7 @@ class ModelState {
     Step restore;
     Step init;
     // Of the files that the steps come from.
+    std::filesystem::path folder;
     uint32_t checksum = 0;
     const FileAccess* files = nullptr;
   };
@@ -52,6 +54,8 @@ class ModelState {
   const Resolver& resolver_;
   const bool is_durable_;
   const Source source_;
+  // Of the folder when the version loaded, if its state may be set up later or outlast it.
+  const std::optional<VersionContent> content_;
   // A variable that holds the checksum once the state is set up. For a version that is not
   // durable, it is in a group that is never stored, and so goes when the group does.
   const Resolver mark_resolver_;

@@ -48,6 +48,22 @@ void UnloadUnused(State& state) {
 
 }  // namespace
 
+absl::StatusOr<std::shared_ptr<const Servable>> LoadVersion(
+    Runtime& runtime, const ServingOptions& options, const ModelConfig& config, int64_t number,
+    const std::filesystem::path& folder, const Cancellation& cancellation) {
+  try {
+    ASSIGN_OR_RETURN(
+        std::shared_ptr<const Servable> servable,
+        Servable::Load(runtime, options.loading, config, number, folder, cancellation));
+    if (options.warm_up_iterations > 0)
+      RETURN_IF_ERROR(
+          WarmUp(*servable, options.warm_up_iterations, options.inference, cancellation));
+    return servable;
+  } catch (const std::bad_alloc&) {
+    return ResourceExhausted("the daemon ran out of memory");
+  }
+}
+
 absl::Status ServableNotFound(std::string_view model, std::optional<int64_t> version,
                               std::string_view reason) {
   return NotFound("Servable not found for request: ",
@@ -136,16 +152,7 @@ absl::StatusOr<std::shared_ptr<const Servable>> ServedModel::Load(
   };
   set_loading(number);
   const absl::Cleanup end = [&] { set_loading(std::nullopt); };
-  try {
-    ASSIGN_OR_RETURN(std::shared_ptr<const Servable> servable,
-                     Servable::Load(runtime_, options_.loading, config, number, folder, lifetime_));
-    if (options_.warm_up_iterations > 0)
-      RETURN_IF_ERROR(
-          WarmUp(*servable, options_.warm_up_iterations, options_.inference, lifetime_));
-    return servable;
-  } catch (const std::bad_alloc&) {
-    return ResourceExhausted("the daemon ran out of memory");
-  }
+  return LoadVersion(runtime_, options_, config, number, folder, lifetime_);
 }
 
 absl::Status ServedModel::MoveLabels(State& next) const {

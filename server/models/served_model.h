@@ -25,6 +25,11 @@ struct ServingOptions {
   Warn warn = [](std::string_view) {};
 };
 
+// Loads and warms one version, or gives every reason to refuse it.
+absl::StatusOr<std::shared_ptr<const Servable>> LoadVersion(
+    Runtime& runtime, const ServingOptions& options, const ModelConfig& config, int64_t number,
+    const std::filesystem::path& folder, const Cancellation& cancellation);
+
 enum class VersionState : uint8_t { kLoading, kAvailable, kUnloading, kEnded };
 
 // With neither, the highest version that the policy has chosen.

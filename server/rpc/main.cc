@@ -12,8 +12,12 @@
 #include "server/rpc/command_line.h"
 #include "server/rpc/daemon.h"
 #include "server/rpc/log.h"
+#include "server/rpc/model_check.h"
 
 ABSL_FLAG(std::string, log_format, "text", "text, or json for one object on each line.");
+ABSL_FLAG(
+    std::string, check_model, "",
+    "Only load this version or base path, and print as JSON how that went, for `partita check`.");
 
 namespace partita {
 namespace {
@@ -52,6 +56,8 @@ absl::Status Main(CommandLine line) {
   if (others.size() > 1) return InvalidArgument("'", others[1], "' is not a flag; see --help");
   RETURN_IF_ERROR(line.status);
   for (const std::string& warning : line.warnings) LogWarning(warning);
+  if (const std::string path = absl::GetFlag(FLAGS_check_model); !path.empty())
+    return CheckModel(path);
   return Serve(program);
 }
 

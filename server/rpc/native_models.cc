@@ -21,7 +21,11 @@ void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
       if (number == version.number) entry.add_labels(label);
     }
     if (version.servable == nullptr) continue;
-    for (const auto& [name, signature] : version.servable->signatures()) entry.add_signatures(name);
+    for (const auto& [name, signature] : version.servable->signatures()) {
+      entry.add_signatures(name);
+      if (!signature.problem.ok())
+        (*entry.mutable_signature_problems())[name] = ToUtf8(signature.problem.message());
+    }
   }
 }
 

@@ -103,13 +103,15 @@ class RestAdapter {
   }
 
   absl::StatusOr<std::string> Metadata(const Caller& caller, const serving::ModelSpec& spec) const {
-    serving::ModelSpec chosen;
-    serving::SignatureDefMap signatures;
-    RETURN_IF_ERROR(api_.GetSignatures(caller, spec, chosen, signatures));
-    ASSIGN_OR_RETURN(const std::string spec_json, ToJson(chosen));
-    ASSIGN_OR_RETURN(const std::string signatures_json, ToJson(signatures));
-    return absl::StrCat(R"({"model_spec":)", spec_json, R"(,"metadata":{"signature_def":)",
-                        signatures_json, "}}");
+    ASSIGN_OR_RETURN(const ModelMetadata metadata, api_.GetMetadata(caller, spec));
+    ASSIGN_OR_RETURN(const std::string chosen, ToJson(metadata.chosen));
+    ASSIGN_OR_RETURN(std::string fields, ToJson(metadata.signatures));
+    if (!metadata.problems.fields().empty()) {
+      ASSIGN_OR_RETURN(const std::string problems, ToJson(metadata.problems));
+      absl::StrAppend(&fields, ",\"", ModelMetadata::kProblemsField, "\":", problems);
+    }
+    return absl::StrCat(R"({"model_spec":)", chosen, R"(,"metadata":{"signature_def":)", fields,
+                        "}}");
   }
 
   absl::StatusOr<std::string> Predict(Rpc& rpc, const serving::ModelSpec& spec,

@@ -117,8 +117,10 @@ absl::Status ReadLoading(const Warn& warn, ServingOptions& options) {
   // One batch keeps about four cores busy.
   options.loading.batching = {.max_running_batches = std::max(ReadMachineLimits().cpus / 4, 1)};
   if (file.empty()) return absl::OkStatus();
+  const BatchingPart part =
+      options.loading.reads_batching_files ? BatchingPart::kThreads : BatchingPart::kAll;
   ASSIGN_OR_RETURN(options.loading.batching,
-                   ReadBatchingFile(file, *options.loading.batching, warn));
+                   ReadBatchingFile(file, *options.loading.batching, warn, part));
   return absl::OkStatus();
 }
 

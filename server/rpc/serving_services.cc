@@ -40,7 +40,8 @@ class ServingAdapter {
 
   absl::Status MultiInference(Rpc& rpc, serving::MultiInferenceRequest& request,
                               serving::MultiInferenceResponse& response) {
-    if (request.tasks().empty()) return InvalidArgument("the request has no task");
+    if (request.tasks().empty())
+      return InvalidArgument("ModelSpec has no name specified. The request has no task");
     const serving::ModelSpec& spec = request.tasks(0).model_spec();
     return api_.Serve(rpc, spec, {.api = "MultiInference"},
                       [&](const Servable& servable, InferenceRecord& record) {
@@ -52,15 +53,7 @@ class ServingAdapter {
 
   absl::Status GetModelMetadata(Rpc& rpc, serving::GetModelMetadataRequest& request,
                                 serving::GetModelMetadataResponse& response) {
-    constexpr char kField[] = "signature_def";
-    if (request.metadata_field().empty() ||
-        std::ranges::count(request.metadata_field(), kField) != request.metadata_field_size())
-      return InvalidArgument("metadata_field must be '", kField, "'");
-    serving::SignatureDefMap signatures;
-    RETURN_IF_ERROR(api_.GetSignatures(*rpc.caller, request.model_spec(),
-                                       *response.mutable_model_spec(), signatures));
-    if ((*response.mutable_metadata())[kField].PackFrom(signatures)) return absl::OkStatus();
-    return ResourceExhausted("the signatures are too large for a reply");
+    return api_.GetMetadata(*rpc.caller, request, response);
   }
 
   absl::Status GetModelStatus(Rpc& rpc, serving::GetModelStatusRequest& request,

@@ -144,6 +144,16 @@ def test_a_refused_replacement_shows_everywhere_until_it_is_mended(
         eventually(lambda: server.states("m") == {1: "AVAILABLE"})
 
 
+def test_a_first_call_on_a_replica_restores_no_other_weights(bin_dir, database, exports, version):
+    flags = [f"--store={database}", "--durable_models=m", "--file_system_poll_wait_seconds=0"]
+    with serve(bin_dir, version, *flags) as server:
+        send(exports / "retrained", version, SHARD, INDEX)
+        with pytest.raises(grpc.RpcError, match="files were replaced"):
+            server.factor("m")
+        send(exports / "old", version, SHARD, INDEX)
+        assert server.factor("m") == OLD
+
+
 def test_a_durable_version_refuses_other_files_on_a_replica(bin_dir, database, exports, version):
     with serve(bin_dir, version, f"--store={database}", "--durable_models=m") as server:
         assert server.factor("m") == OLD

@@ -135,7 +135,8 @@ std::string Models(const ModelManager& models, const Caller& caller) {
     for (const ServedModel::VersionReport& version : model.versions) {
       std::vector<std::string> notes;
       if (version.servable != nullptr) {
-        for (const auto& [name, signature] : version.servable->signatures()) notes.push_back(name);
+        for (const auto& [name, signature] : version.servable->signatures())
+          notes.push_back(signature.problem.ok() ? name : name + " (cannot run)");
       }
       if (!version.problem.ok()) notes.emplace_back(version.problem.message());
       table.Add({model.config.name, absl::StrCat(version.number), std::string(version.StateName()),
