@@ -1,5 +1,7 @@
 #include "formats/sorted_table.h"
 
+#include <snappy.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -14,8 +16,9 @@ constexpr size_t kFooterSize = 48;
 constexpr size_t kFooterHandlesSize = 40;
 // After each block: how it is compressed, and a checksum.
 constexpr size_t kTrailerSize = 5;
-// Keys share prefixes within runs of 16, so a table's content is at most that
-// many times its size. More is a file made to exhaust memory.
+enum Compression : uint8_t { kNone = 0, kSnappy = 1 };
+// Shared key prefixes and compression make a table's content some tens of times
+// its size at most. More is a file made to exhaust memory.
 constexpr size_t kMostExpansion = 64;
 
 class TableParser {
@@ -25,7 +28,8 @@ class TableParser {
 
   // Adds the entries of the block that the next handle in `handles` points at.
   absl::Status ReadBlock(ByteReader& handles, SortedTable& entries) {
-    ASSIGN_OR_RETURN(const std::string_view block, FindBlock(handles));
+    std::string uncompressed;
+    ASSIGN_OR_RETURN(const std::string_view block, FindBlock(handles, uncompressed));
     if (block.size() < sizeof(uint32_t)) return DataLoss("a block is too short");
     const uint64_t restarts =
         *ByteReader(block.substr(block.size() - sizeof(uint32_t))).Fixed<uint32_t>();
@@ -58,7 +62,17 @@ class TableParser {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<std::string_view> FindBlock(ByteReader& handles) {
+  absl::Status Uncompress(std::string_view block, std::string& out) {
+    size_t size = 0;
+    if (snappy::GetUncompressedLength(block.data(), block.size(), &size)) {
+      RETURN_IF_ERROR(Spend(size));
+      if (snappy::Uncompress(block.data(), block.size(), &out)) return absl::OkStatus();
+    }
+    return DataLoss("a block is not valid Snappy data");
+  }
+
+  // The result lies in the file or, if the block is compressed, in `uncompressed`.
+  absl::StatusOr<std::string_view> FindBlock(ByteReader& handles, std::string& uncompressed) {
     const std::optional<uint64_t> offset = handles.Varint();
     const std::optional<uint64_t> size = handles.Varint();
     ByteReader reader(file_);
@@ -71,9 +85,12 @@ class TableParser {
     if (MaskCrc(Crc32c(file_.substr(*offset, *size + 1))) != reader.Fixed<uint32_t>()) {
       return DataLoss("the block at byte ", *offset, " fails its checksum");
     }
-    if (compression != 0)
-      return Unimplemented("its blocks are compressed, which TensorFlow's checkpoints never are");
-    return file_.substr(*offset, *size);
+    const std::string_view block = file_.substr(*offset, *size);
+    if (compression == kNone) return block;
+    if (compression != kSnappy)
+      return DataLoss("a block has the unknown compression type ", int{compression});
+    RETURN_IF_ERROR(Uncompress(block, uncompressed));
+    return std::string_view(uncompressed);
   }
 
   std::string_view file_;
@@ -107,7 +124,7 @@ class BlockBuilder {
     std::string handle;
     AppendVarint(file.size(), handle);
     AppendVarint(bytes_.size(), handle);
-    bytes_ += '\0';  // not compressed
+    AppendFixed(kNone, bytes_);
     file += bytes_;
     AppendFixed(MaskCrc(Crc32c(bytes_)), file);
     *this = BlockBuilder(restart_interval_);
