@@ -1,5 +1,7 @@
 #include "formats/checkpoint_reader.h"
 
+#include <algorithm>
+
 #include "compat/checkpoint.pb.h"
 #include "formats/bulk_io.h"
 #include "formats/bytes.h"
@@ -14,9 +16,9 @@ namespace {
 absl::Status ChecksumFailure() { return DataLoss("its data fails its checksum"); }
 
 // The lengths as varints, their checksum, then the bytes. Both checksums take
-// each length as a fixed-width integer.
+// each length as a fixed-width integer, in the writer's byte order.
 absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, uint32_t checksum,
-                                    Allocator& allocator) {
+                                    std::endian byte_order, Allocator& allocator) {
   ByteReader reader(bytes);
   std::vector<uint64_t> lengths;
   std::string fixed_lengths;
@@ -25,7 +27,10 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
     const std::optional<uint64_t> length = reader.Varint();
     if (!length) return ChecksumFailure();
     lengths.push_back(*length);
+    const int64_t start = std::ssize(fixed_lengths);
     AppendStringLength(*length, fixed_lengths);
+    if (byte_order == std::endian::big)
+      std::reverse(fixed_lengths.begin() + start, fixed_lengths.end());
   }
   if (MaskCrc(Crc32c(reader.rest(), Crc32c(fixed_lengths))) != checksum ||
       !reader.Fixed<uint32_t>()) {
@@ -39,6 +44,16 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
     tensor.mutable_data<std::string>()[i] = *text;
   }
   return tensor;
+}
+
+// The two parts of a complex number keep their order.
+void SwapBytes(Tensor& tensor) {
+  const size_t width = DTypeSize(tensor.dtype()) / (kComplexTypes.contains(tensor.dtype()) ? 2 : 1);
+  char* const bytes = tensor.mutable_data<char>();
+  for (size_t start = 0; start < tensor.byte_size(); start += width) {
+    PollInterrupt();
+    std::reverse(bytes + start, bytes + start + width);
+  }
 }
 
 absl::StatusOr<TensorSlice> DecodeSlice(const tensorflow::TensorSliceProto& proto,
@@ -105,8 +120,6 @@ absl::StatusOr<CheckpointReader> CheckpointReader::Open(const FileAccess& files,
   if (header_entry == index->end() || !header.ParseFromString(header_entry->second)) {
     return DataLoss("'", path, "' has no checkpoint header");
   }
-  if (header.endianness() != tensorflow::BundleHeaderProto::LITTLE)
-    return Unimplemented("'", path, "' is big-endian");
   if (header.version().min_consumer() > kCheckpointFormat) {
     return Unimplemented("'", path, "' needs checkpoint format ", header.version().min_consumer());
   }
@@ -115,6 +128,8 @@ absl::StatusOr<CheckpointReader> CheckpointReader::Open(const FileAccess& files,
   reader.allocator_ = &allocator;
   reader.prefix_ = prefix;
   reader.num_shards_ = header.num_shards();
+  if (header.endianness() == tensorflow::BundleHeaderProto::BIG)
+    reader.byte_order_ = std::endian::big;
   reader.index_ = *std::move(index);
   return reader;
 }
@@ -198,7 +213,7 @@ absl::StatusOr<Tensor> CheckpointReader::ReadData(const Entry& entry) {
   if (dtype == DType::kString) {
     ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(*allocator_, DType::kUInt8, {entry.size()}));
     RETURN_IF_ERROR(ReadInPieces(*file, offset, {bytes.mutable_data<char>(), size}));
-    return ParseStrings(bytes.bytes(), shape, entry.crc32c(), *allocator_);
+    return ParseStrings(bytes.bytes(), shape, entry.crc32c(), byte_order_, *allocator_);
   }
   if (!IsPlain(dtype)) return Unimplemented("tensors of dtype ", dtype, " cannot be restored");
   if (size != shape.num_elements() * DTypeSize(dtype))
@@ -206,6 +221,7 @@ absl::StatusOr<Tensor> CheckpointReader::ReadData(const Entry& entry) {
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(*allocator_, dtype, shape));
   RETURN_IF_ERROR(ReadInPieces(*file, offset, {tensor.mutable_data<char>(), size}));
   if (MaskCrc(Crc32cInPieces(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
+  if (byte_order_ == std::endian::big) SwapBytes(tensor);
   NormalizeBools(tensor);
   return tensor;
 }

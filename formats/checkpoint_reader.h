@@ -1,6 +1,7 @@
 #ifndef PARTITA_FORMATS_CHECKPOINT_READER_H_
 #define PARTITA_FORMATS_CHECKPOINT_READER_H_
 
+#include <bit>
 #include <map>
 #include <memory>
 #include <optional>
@@ -28,6 +29,8 @@ class CheckpointReader {
 
   const SortedTable& index() const { return index_; }
   int num_shards() const { return num_shards_; }
+  // That of the machine that wrote the data shards.
+  std::endian byte_order() const { return byte_order_; }
   // The tensors' names, in order.
   std::vector<std::string> Names() const;
 
@@ -49,6 +52,7 @@ class CheckpointReader {
   Allocator* allocator_ = nullptr;
   std::string prefix_;
   int num_shards_ = 0;
+  std::endian byte_order_ = std::endian::little;
   SortedTable index_;
   std::map<int, std::unique_ptr<ReadableFile>> shards_;
 };

@@ -141,6 +141,9 @@ absl::Status MergeCheckpoints(const FileAccess& files, std::span<const std::stri
         CheckpointReader::Open(files, prefix, HostAllocator::Default());
     if (options.allow_missing && absl::IsNotFound(source.status())) continue;
     RETURN_IF_ERROR(source.status());
+    // Shards are only renamed, and the new index says that they are little-endian.
+    if (source->byte_order() != std::endian::little)
+      return Unimplemented("checkpoint '", prefix, "' is big-endian, so it cannot be merged");
     for (const auto& [key, bytes] : source->index()) {
       if (key.empty()) continue;
       Entry entry;
