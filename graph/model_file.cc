@@ -35,13 +35,12 @@ std::map<std::string, int> TensorsOf(
   return tensors;
 }
 
-absl::StatusOr<EntryPoint> ImportSignature(std::string_view name, const tf::SignatureDef& proto) {
+// A dtype that cannot be read is a fault of this signature alone, which linking it reports.
+EntryPoint ImportSignature(std::string_view name, const tf::SignatureDef& proto) {
   EntryPoint entry{.description = absl::StrCat("signature '", name, "'")};
   for (const auto& [tensor, number] : TensorsOf(proto.inputs())) {
-    const absl::StatusOr<DType> dtype = DecodeDType(number);
-    RETURN_IF_ERROR(WithContext(dtype.status(), entry.description));
     entry.cut.feeds.push_back(tensor);
-    entry.feed_types.push_back(*dtype);
+    entry.feed_types.push_back(DecodeDType(number).value_or(DType::kInvalid));
   }
   const bool names_nodes = IsOpSignature(name);
   for (const auto& [tensor, number] : TensorsOf(proto.outputs()))
@@ -80,19 +79,18 @@ Loading ImportLoading(const tf::MetaGraphDef& proto) {
   return loading;
 }
 
-absl::Status ImportSignatures(const tf::MetaGraphDef& proto, Model& model) {
+void ImportSignatures(const tf::MetaGraphDef& proto, Model& model) {
   const std::map signatures(proto.signature_def().begin(), proto.signature_def().end());
   for (const auto& [name, signature] : signatures) {
     model.signatures[name] = signature.SerializeAsString();
     if (name == kInitSignature) continue;
-    ASSIGN_OR_RETURN(model.entry_points.emplace_back(), ImportSignature(name, signature));
+    model.entry_points.push_back(ImportSignature(name, signature));
   }
   model.loading = ImportLoading(proto);
   EntryPoint loading{.description = "loading", .cut = {.targets = model.loading.init_ops}};
   if (!model.loading.restore_op.empty()) loading.cut.targets.push_back(model.loading.restore_op);
   if (!model.entry_points.empty() && !loading.cut.targets.empty())
     model.entry_points.insert(model.entry_points.begin(), std::move(loading));
-  return absl::OkStatus();
 }
 
 // Many messages parse as one another, but the nodes of none other have both of these.
@@ -144,7 +142,7 @@ absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encodi
     Model& model = models.emplace_back();
     const auto& tags = meta_graph.meta_info_def().tags();
     model.tags.assign(tags.begin(), tags.end());
-    RETURN_IF_ERROR(ImportSignatures(meta_graph, model));
+    ImportSignatures(meta_graph, model);
     ASSIGN_OR_RETURN(ImportedGraph graph,
                      ImportGraph(std::move(*meta_graph.mutable_graph_def()), allocator));
     RETURN_IF_ERROR(model.graph.Append(std::move(graph.nodes)));

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "formats/bounded_parse.h"
+#include "google/protobuf/empty.pb.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
 #include "kernels/tensor/errors.h"
@@ -30,6 +31,17 @@ class FirstError final : public protobuf::io::ErrorCollector {
   std::string text_;
 };
 
+// Takes an Any of an unknown type as an empty message, so that all its fields are unknown.
+class AnyTypeFinder final : public protobuf::TextFormat::Finder {
+ public:
+  const protobuf::Descriptor* FindAnyType(const protobuf::Message& message,
+                                          const std::string& prefix,
+                                          const std::string& name) const override {
+    const protobuf::Descriptor* known = Finder::FindAnyType(message, prefix, name);
+    return known != nullptr ? known : protobuf::Empty::descriptor();
+  }
+};
+
 }  // namespace
 
 absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
@@ -40,7 +52,9 @@ absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
       absl::StrContains(text, '\n') ? "" : absl::StrReplaceAll(text, {{"\r", "\n"}});
   if (!lines.empty()) text = lines;
   FirstError error;
+  const AnyTypeFinder finder;
   protobuf::TextFormat::Parser parser;
+  parser.SetFinder(&finder);
   parser.RecordErrorsTo(&error);
   parser.SetRecursionLimit(kMaxNesting);
   parser.AllowUnknownField(unknown_fields == UnknownFields::kSkip);
