@@ -1,5 +1,6 @@
 #include "graph/client_rewrites.h"
 
+#include <algorithm>
 #include <map>
 #include <numbers>
 
@@ -35,19 +36,35 @@ std::string PlainOp(std::string_view op) {
   return rest.starts_with("Fused") ? absl::StrCat("_", rest) : std::string(op);
 }
 
+void ReplaceOp(tf::NodeDef& node) {
+  if (node.op().starts_with('_')) node.set_op(PlainOp(node.op()));
+}
+
+// A function names a tensor `node:output:index`, and a graph `node:index`.
+enum class Scope : uint8_t { kFunction, kGraph };
+
 // The nodes that replace one fused node. The last has its name, so that control inputs still hold.
 class Expansion {
  public:
-  explicit Expansion(const tf::NodeDef& fused) : fused_(fused) {
+  Expansion(const tf::NodeDef& fused, Scope scope) : fused_(fused), scope_(scope) {
     for (const std::string& input : fused.input())
       (input.starts_with('^') ? controls_ : inputs_).push_back(input);
   }
 
   // False if it is of a kind that is not known.
   bool Run() {
-    const std::string op =
-        fused_.op() == "_MklSwish" ? "" : fused_.op().substr(std::size("_Fused") - 1);
-    if (op.empty()) return !inputs_.empty() && Finish(Activate("_MklSwish", TakeInput()));
+    // Real ones have a few short steps. Each part copies the attributes and control inputs.
+    constexpr size_t kMaxBytes = 64 << 10;
+    constexpr int kMaxSteps = 16;
+    if (fused_.ByteSizeLong() > kMaxBytes || HeapGuard::IsAlarmed() ||
+        Attr("fused_ops").list().s_size() + Attr("op_names").list().s_size() > kMaxSteps) {
+      return false;
+    }
+    if (fused_.op() == "_MklSwish") return Finish(Activate("_MklSwish", TakeInput()));
+    if (fused_.op() == "_UnaryOpsComposition") return ComposeUnaryOps();
+    if (fused_.op() == "_TensorToHashBucketFast") return HashIntegers();
+    if (!fused_.op().starts_with("_Fused")) return false;
+    const std::string op = fused_.op().substr(std::size("_Fused") - 1);
     if (op != "MatMul" && op != "Conv2D" && op != "DepthwiseConv2dNative") return false;
     const std::string first = TakeInput();
     std::string value = Add(op, {first, TakeInput()});
@@ -77,6 +94,7 @@ class Expansion {
     *node.mutable_attr() = fused_.attr();
     node.mutable_input()->Add(inputs.begin(), inputs.end());
     node.mutable_input()->Add(controls_.begin(), controls_.end());
+    if (scope_ == Scope::kGraph) return node.name();
     return absl::StrCat(node.name(), ":", OpRegistry::Global().Get(op).outputs[0].name, ":0");
   }
 
@@ -128,6 +146,22 @@ class Expansion {
     return result;
   }
 
+  bool ComposeUnaryOps() {
+    std::string value = TakeInput();
+    for (const std::string& op : Attr("op_names").list().s()) {
+      const OpDef* def = OpRegistry::Global().Find(op);
+      if (def == nullptr || def->outputs.size() != 1) return false;
+      value = Add(op, {value});
+    }
+    return Finish(value);
+  }
+
+  bool HashIntegers() {
+    const bool is_whole = Finish(Add("StringToHashBucketFast", {Add("AsString", {TakeInput()})}));
+    LastAttr("T").set_type(tf::DT_INT64);
+    return is_whole;
+  }
+
   bool Finish(const std::string& value) {
     Add("Identity", {value});
     nodes_.back().set_name(fused_.name());
@@ -135,6 +169,7 @@ class Expansion {
   }
 
   const tf::NodeDef& fused_;
+  Scope scope_;
   std::vector<std::string> inputs_;
   std::vector<std::string> controls_;
   size_t taken_ = 0;
@@ -142,29 +177,18 @@ class Expansion {
   std::vector<tf::NodeDef> nodes_;
 };
 
-}  // namespace
+// By a node's name, what its first output is called now, where that may have changed.
+using OutputNames = std::map<std::string, std::string, std::less<>>;
 
-void UndoClientRewrites(tf::NodeDef& node) {
-  node.set_device(WithoutTask(node.device()));
-  if (node.op().starts_with('_')) node.set_op(PlainOp(node.op()));
-}
-
-void UndoClientRewrites(tf::FunctionDef& function) {
-  // Real ones have a few short ones. Each part of a node copies its attributes and control inputs.
-  constexpr size_t kMaxFusedBytes = 64 << 10;
-  constexpr int kMaxSteps = 8;
+OutputNames ReplaceInBody(google::protobuf::RepeatedPtrField<tf::NodeDef>& body, Scope scope) {
+  const auto is_private = [](const tf::NodeDef& node) { return node.op().starts_with('_'); };
+  if (std::ranges::none_of(body, is_private)) return {};
   google::protobuf::RepeatedPtrField<tf::NodeDef> nodes;
-  // By a node's name, what its first output is called now, where that may have changed.
-  std::map<std::string, std::string, std::less<>> outputs;
-  for (tf::NodeDef& node : *function.mutable_node_def()) {
+  OutputNames outputs;
+  for (tf::NodeDef& node : body) {
     const std::string before = node.op();
-    UndoClientRewrites(node);
-    const auto steps = node.attr().find("fused_ops");
-    const bool is_fused =
-        (node.op().starts_with("_Fused") || node.op() == "_MklSwish") &&
-        node.ByteSizeLong() <= kMaxFusedBytes && !HeapGuard::IsAlarmed() &&
-        (steps == node.attr().end() || steps->second.list().s_size() <= kMaxSteps);
-    if (Expansion expansion(node); is_fused && expansion.Run()) {
+    ReplaceOp(node);
+    if (Expansion expansion(node, scope); is_private(node) && expansion.Run()) {
       outputs[node.name()] = "output";
       for (tf::NodeDef& part : expansion.nodes()) nodes.Add(std::move(part));
       continue;
@@ -173,6 +197,13 @@ void UndoClientRewrites(tf::FunctionDef& function) {
     if (def != nullptr && def->outputs.size() == 1) outputs[node.name()] = def->outputs[0].name;
     nodes.Add(std::move(node));
   }
+  body.Swap(&nodes);
+  return outputs;
+}
+
+void ReplaceInFunction(tf::FunctionDef& function) {
+  const OutputNames outputs = ReplaceInBody(*function.mutable_node_def(), Scope::kFunction);
+  if (outputs.empty()) return;
   const auto rename = [&](std::string& tensor) {
     std::vector<std::string> parts = absl::StrSplit(tensor, ':');
     const auto found = outputs.find(parts[0]);
@@ -180,9 +211,28 @@ void UndoClientRewrites(tf::FunctionDef& function) {
     parts[1] = found->second;
     tensor = absl::StrJoin(parts, ":");
   };
-  for (tf::NodeDef& node : nodes) std::ranges::for_each(*node.mutable_input(), rename);
+  for (tf::NodeDef& node : *function.mutable_node_def())
+    std::ranges::for_each(*node.mutable_input(), rename);
   for (auto& [name, tensor] : *function.mutable_ret()) rename(tensor);
-  function.mutable_node_def()->Swap(&nodes);
+}
+
+}  // namespace
+
+void UndoClientRewrites(tf::NodeDef& node) {
+  node.set_device(WithoutTask(node.device()));
+  ReplaceOp(node);
+}
+
+void UndoClientRewrites(tf::FunctionDef& function) {
+  for (tf::NodeDef& node : *function.mutable_node_def())
+    node.set_device(WithoutTask(node.device()));
+  ReplaceInFunction(function);
+}
+
+void ReplacePrivateOps(tf::GraphDef& graph) {
+  ReplaceInBody(*graph.mutable_node(), Scope::kGraph);
+  for (tf::FunctionDef& function : *graph.mutable_library()->mutable_function())
+    ReplaceInFunction(function);
 }
 
 }  // namespace partita

@@ -6,6 +6,8 @@
 #include "formats/bounded_parse.h"
 #include "formats/tensor_proto.h"
 #include "graph/attr_proto.h"
+#include "graph/client_rewrites.h"
+#include "graph/deprecated_ops.h"
 #include "graph/function_proto.h"
 #include "graph/proto_text.h"
 #include "kernels/ops/op_registry.h"
@@ -145,6 +147,8 @@ absl::StatusOr<FunctionLibrary> ImportLibrary(tensorflow::FunctionDefLibrary& pr
 }  // namespace
 
 absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocator& allocator) {
+  ReplaceDeprecatedOps(graph);
+  ReplacePrivateOps(graph);
   ASSIGN_OR_RETURN(FunctionLibrary functions,
                    ImportLibrary(*graph.mutable_library(), false, allocator));
   return ImportedGraph{.nodes = ImportNodes(*graph.mutable_node()),

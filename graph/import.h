@@ -18,7 +18,7 @@ struct ImportedGraph {
   FunctionLibrary functions;
 };
 
-// Takes the message's content.
+// Takes the message's content. Deprecated and private ops become current, public ones.
 absl::StatusOr<ImportedGraph> ImportGraph(tensorflow::GraphDef&& graph, Allocator& allocator);
 
 // From a FunctionDefLibrary. The functions keep their definitions.
