@@ -26,6 +26,8 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
+    # Docker's 10 s leave little time to store the state after --shutdown_grace.
+    stop_grace_period: 30s
     restart: unless-stopped
 
   example:

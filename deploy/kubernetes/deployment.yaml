@@ -71,7 +71,8 @@ spec:
             limits:
               cpu: "2"
               memory: 2Gi
-          # The ports open once the models are loaded.
+          # The ports open once the models are loaded. Only /healthz may restart a pod: /readyz, gRPC
+          # health and `partita health` also fail for a model that a restart would not mend.
           startupProbe:
             httpGet:
               path: /healthz

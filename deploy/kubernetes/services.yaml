@@ -20,6 +20,10 @@ metadata:
   name: partita-sessions
 spec:
   sessionAffinity: ClientIP
+  sessionAffinityConfig:
+    clientIP:
+      # As long as --session_idle_timeout, and the most that Kubernetes allows.
+      timeoutSeconds: 86400
   ports:
     - name: grpc
       port: 8500

@@ -5,8 +5,9 @@
 name: partita-replicas
 
 x-replica: &replica
+  # No `image`: Compose builds the services at once, and fails if they write one tag. They still
+  # share their layers.
   build: ../..
-  image: partita
   pull_policy: build
   entrypoint: [partitad]
   command:
@@ -22,6 +23,7 @@ x-replica: &replica
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  # For handing over, --shutdown_grace, and storing the state.
   stop_grace_period: 30s
   restart: unless-stopped
   depends_on:
