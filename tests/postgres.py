@@ -61,21 +61,35 @@ def copy_installation(source, target):
     subprocess.run(["chmod", "-R", "a+rX", target], check=True)
 
 
-class Postgres:
-    """It syncs its log as it would anywhere. Its user `partita` is no superuser."""
+def unprivileged(folder):
+    """Popen's options for a server that refuses to run as root, and that is to own the folder."""
+    if os.geteuid() != 0:
+        return {}
+    nobody = pwd.getpwnam("nobody")
+    for path in [folder, *folder.rglob("*")]:
+        os.chown(path, nobody.pw_uid, nobody.pw_gid)
+    return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
-    def __init__(self):
+
+class Postgres:
+    """It syncs its log as it would anywhere. Its user `partita` is no superuser.
+
+    Given a primary, which must outlive it, it is that one's synchronous standby.
+    """
+
+    def __init__(self, primary=None):
         self._folder = tempfile.TemporaryDirectory(prefix="partita-postgres-")
-        self.folder, self.prefix, self._user = Path(self._folder.name), installation(), {}
-        # PostgreSQL refuses to run as root.
-        if os.geteuid() == 0:
-            nobody = pwd.getpwnam("nobody")
-            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            copy_installation(self.prefix, self.folder / "programs")
-            self.prefix = self.folder / "programs"
+        self.folder, self.prefix = Path(self._folder.name), installation()
+        self._user = unprivileged(self.folder)
         (self.port,) = free_ports(1)
         self.process = None
+        if primary:
+            self.prefix = primary.prefix
+            self.follow(primary)
+            return
+        if self._user:
+            copy_installation(self.prefix, self.folder / "programs")
+            self.prefix = self.folder / "programs"
         options = ["--username=postgres", "--auth=trust", "--no-sync", "--locale=C", "-EUTF8"]
         assert self._spawn("initdb", *options).wait() == 0, self.log
         self.start()
@@ -141,6 +155,33 @@ class Postgres:
         options = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"]
         command = [installation() / "bin/psql", *options, "--dbname", url or self.url()]
         return subprocess.check_output(command, input=text, text=True, timeout=60).splitlines()
+
+    def _await(self, query, value):
+        deadline = time.monotonic() + 60
+        while self.sql(query) != [value]:
+            assert time.monotonic() < deadline, self.log
+            time.sleep(0.05)
+
+    def configure(self, **settings):
+        """For open connections too."""
+        for name, value in settings.items():
+            self.sql(f"ALTER SYSTEM SET {name} = '{value}'; SELECT pg_reload_conf()")
+            self._await(f"SHOW {name}", value)
+
+    def follow(self, primary):
+        """It must be stopped, and starts as a synchronous standby with a new copy of the data."""
+        data = self.folder / "data"
+        shutil.rmtree(data, ignore_errors=True)
+        options = ["--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--no-manifest"]
+        command = [installation() / "bin/pg_basebackup", *options, "--pgdata", data]
+        subprocess.run([*command, "--dbname", primary.url()], check=True, timeout=120)
+        unprivileged(data)
+        self.start()
+        primary.configure(synchronous_standby_names="*")
+        primary._await("SELECT sync_state FROM pg_stat_replication", "sync")
+
+    def promote(self):
+        assert self.sql("SELECT pg_promote()") == ["t"], self.log
 
     def new_database(self):
         name = f"db_{uuid.uuid4().hex}"

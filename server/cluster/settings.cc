@@ -17,7 +17,8 @@ postgres::Options ReplicaSettings::ConnectionOptions(const Holdings& holdings) c
   return {.url = url,
           .application = absl::StrCat("partita ", id),
           .patience = lease,
-          .keeps_waiting = [&holdings] { return holdings.has_lease(); }};
+          .keeps_waiting = [&holdings] { return holdings.has_lease(); },
+          .primary = primary};
 }
 
 absl::StatusOr<std::unique_lock<std::timed_mutex>> ReplicaSettings::AwaitConnection(

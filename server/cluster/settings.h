@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -28,6 +29,7 @@ struct ReplicaSettings {
   absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitConnection(std::timed_mutex& mutex) const;
 
   std::string url;
+  std::shared_ptr<postgres::Primary> primary = std::make_shared<postgres::Primary>();
   int64_t id = NewId();
   std::chrono::milliseconds lease = std::chrono::seconds(5);
   // Groups whose names start with this go to whichever replica needs them, and are let go when

@@ -3,11 +3,12 @@
 #include <libpq-fe.h>
 #include <poll.h>
 
-#include <array>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/tensor/errors.h"
@@ -28,24 +29,38 @@ constexpr size_t kMaxQueuedBytes = size_t{4} << 20;
 constexpr size_t kWeightOfStatement = 1024;
 constexpr int kPollMilliseconds = 100;
 
-// A plan that was made while a table was small would go on scanning it, or sorting all that a
-// bitmap finds to give the first few rows. The timeouts free the locks of a client that the network
-// has lost.
+constexpr std::string_view kReadOnlyState = "25006";
+constexpr const char* kRequireWritable = R"(DO $$ BEGIN
+  IF pg_is_in_recovery() THEN
+    RAISE 'the server is a standby, and takes no writes' USING ERRCODE = '25006';
+  ELSIF current_setting('default_transaction_read_only')::boolean THEN
+    RAISE 'the server has default_transaction_read_only, and takes no writes' USING ERRCODE = '25006';
+  END IF;
+END $$)";
+
+// For the transaction if $1 is 1, and otherwise for the session. A plan that was made while a table
+// was small would go on scanning it, or sorting all that a bitmap finds to give the first few rows.
+// The timeouts free the locks of a client that the network has lost.
 constexpr const char* kSettings = R"(
-  SELECT set_config('enable_seqscan', 'off', false), set_config('enable_bitmapscan', 'off', false),
-         set_config('jit', 'off', false),
-         set_config('default_transaction_isolation', 'read committed', false),
+  SELECT set_config('enable_seqscan', 'off', $1 = 1), set_config('enable_bitmapscan', 'off', $1 = 1),
+         set_config('jit', 'off', $1 = 1),
          set_config('synchronous_commit', CASE current_setting('synchronous_commit')
-                    WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END, false),
-         set_config('idle_in_transaction_session_timeout', '60s', false),
+                    WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END, $1 = 1),
+         set_config('idle_in_transaction_session_timeout', '60s', $1 = 1))";
+constexpr const char* kUnpooledSettings = R"(
+  SELECT set_config('default_transaction_isolation', 'read committed', false),
          set_config('tcp_keepalives_idle', '5', false),
          set_config('tcp_keepalives_interval', '2', false),
          set_config('tcp_keepalives_count', '3', false),
          set_config('tcp_user_timeout', '11000', false))";
+constexpr const char* kBegin = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
-absl::StatusCode CodeOf(const PGresult* result) {
+std::string_view StateOf(const PGresult* result) {
   const char* field = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-  const std::string_view state = field != nullptr ? field : "";
+  return field != nullptr ? field : "";
+}
+
+absl::StatusCode CodeOf(std::string_view state) {
   if (state == kRefusedState) return absl::StatusCode::kAborted;
   // Damaged data or a damaged index; then a limit, such as that on a key's length.
   if (state == "XX001" || state == "XX002") return absl::StatusCode::kDataLoss;
@@ -53,19 +68,6 @@ absl::StatusCode CodeOf(const PGresult* result) {
 }
 
 }  // namespace
-
-absl::Status CheckUrl(const std::string& url) {
-  if (!url.starts_with("postgresql://") && !url.starts_with("postgres://"))
-    return InvalidArgument("it must start with postgresql://");
-  PQconninfoOption* parsed = PQconninfoParse(url.c_str(), nullptr);
-  if (parsed == nullptr) {
-    return InvalidArgument(
-        "it is not a URL that libpq reads, such as postgresql://USER@HOST:5432/DATABASE; check its "
-        "parameters, and percent-encode special characters");
-  }
-  PQconninfoFree(parsed);
-  return absl::OkStatus();
-}
 
 std::string ArrayOf(std::span<const int64_t> numbers) {
   return absl::StrCat("{", absl::StrJoin(numbers, ","), "}");
@@ -76,9 +78,6 @@ Parameter::Parameter(int64_t number) : type_(kBigint) {
 }
 Parameter::Parameter(std::string_view bytes) : type_(kBytea), bytes_(bytes) {}
 Parameter::Parameter(Text text) : type_(kText), bytes_(text.value) {}
-
-void Closer::operator()(pg_conn* connection) const { PQfinish(connection); }
-void Closer::operator()(pg_result* result) const { PQclear(result); }
 
 int Rows::size() const { return PQntuples(result_.get()); }
 
@@ -118,49 +117,75 @@ void Connection::ReadWhatHasCome() {
   }
 }
 
+void Connection::ReadNotifications() {
+  while (PGnotify* notification = PQnotifies(connection_.get())) {
+    PQfreemem(notification);
+    is_notified_ = true;
+  }
+}
+
 bool Connection::TakeNotifications() {
   if (connection_ == nullptr) return false;
   ReadWhatHasCome();
   if (connection_ == nullptr) return true;
-  bool has_any = false;
-  while (PGnotify* notification = PQnotifies(connection_.get())) {
-    PQfreemem(notification);
-    has_any = true;
-  }
-  return has_any;
+  ReadNotifications();
+  return std::exchange(is_notified_, false);
 }
 
+// libpq could go through the hosts itself. But it always starts with the first, which may be
+// silent, and it stops at one that hangs up, as a proxy does whose server has gone.
 absl::Status Connection::Connect() {
   // The server may have restarted since the last use.
   ReadWhatHasCome();
-  if (connection_ != nullptr) return absl::OkStatus();
-  // The URL overrides what comes before it, and not what comes after. Without TCP's timeouts, a
-  // connection to a host that has vanished would hang while new ones work.
-  const std::array<std::pair<const char*, const char*>, 9> settings = {
-      {{"connect_timeout", "3"},
-       {"keepalives_idle", "5"},
-       {"keepalives_interval", "2"},
-       {"keepalives_count", "3"},
-       {"tcp_user_timeout", "11000"},
-       {"dbname", options_.url.c_str()},
-       {"application_name", options_.application.c_str()},
-       {"client_encoding", "UTF8"},
-       {nullptr, nullptr}}};
-  std::vector<const char*> keys;
-  std::vector<const char*> values;
-  for (const auto& [key, value] : settings) {
-    keys.push_back(key);
-    values.push_back(value);
+  if (connection_ != nullptr && !IsOutdated()) return absl::OkStatus();
+  connection_ = nullptr;
+  ASSIGN_OR_RETURN(const std::vector<Keywords> hosts, HostsOf(options_.url));
+  const size_t first = options_.primary->first_host();
+  std::vector<std::string> failures(hosts.size());
+  for (size_t tried = 0; tried < hosts.size(); ++tried) {
+    const size_t host = (first + tried) % hosts.size();
+    const absl::StatusOr<int64_t> start_time = Open(hosts[host]);
+    if (start_time.ok()) {
+      generation_ = options_.primary->NoteFound(host, *start_time);
+      return absl::OkStatus();
+    }
+    failures[host] = start_time.status().message();
   }
-  connection_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
+  return Fail(absl::StatusCode::kUnavailable, absl::StrJoin(failures, "; "));
+}
+
+absl::StatusOr<int64_t> Connection::Open(Keywords host) {
+  generation_ = 0;
+  if (!absl::SimpleAtoi(host["connect_timeout"], &connect_timeout_seconds_))
+    connect_timeout_seconds_ = 0;
+  host["application_name"] = options_.application;
+  connection_ = ConnectTo(host);
   PGconn* connection = connection_.get();
   if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, 1) != 0 ||
       PQenterPipelineMode(connection) == 0)
     return FailWithLastError();
   PQsetNoticeProcessor(connection, [](void* /*unused*/, const char* /*notice*/) {}, nullptr);
+  const std::string address = absl::StrCat(PQhost(connection), ":", PQport(connection));
+  absl::StatusOr<int64_t> start_time = SetUpSession();
+  RETURN_IF_ERROR(WithContext(start_time.status(), address));
+  return start_time;
+}
+
+absl::StatusOr<int64_t> Connection::SetUpSession() {
   prepared_.clear();
-  RETURN_IF_ERROR(Send(kSettings, {}));
-  return Collect().status();
+  // Until it is known not to be.
+  is_pooled_ = true;
+  RETURN_IF_ERROR(Send(kRequireWritable, {}));
+  RETURN_IF_ERROR(Send("SELECT pg_backend_pid(), pg_postmaster_start_time()", {}));
+  ASSIGN_OR_RETURN(const Rows server, Collect());
+  // A pooler greets its client with a process id that it has made up.
+  is_pooled_ = server.Integer(0, 0) != PQbackendPID(connection_.get());
+  if (!is_pooled_) {
+    RETURN_IF_ERROR(Send(kSettings, {int64_t{0}}));
+    RETURN_IF_ERROR(Send(kUnpooledSettings, {}));
+    RETURN_IF_ERROR(Collect().status());
+  }
+  return server.Integer(0, 1);
 }
 
 absl::Status Connection::Send(const char* sql, Parameters parameters) {
@@ -180,6 +205,11 @@ absl::Status Connection::Send(const char* sql, Parameters parameters) {
   queued_bytes_ += kWeightOfStatement;
   const int count = static_cast<int>(parameters.size());
   const std::vector<int> formats(count, kBinary);
+  if (is_pooled_) {
+    const int is_sent = PQsendQueryParams(connection_.get(), sql, count, types.data(),
+                                          values.data(), lengths.data(), formats.data(), kBinary);
+    return is_sent != 0 ? absl::OkStatus() : FailWithLastError();
+  }
   const auto [entry, is_new] = prepared_.try_emplace(sql);
   if (is_new) entry->second = absl::StrCat("partita", prepared_.size());
   const char* name = entry->second.c_str();
@@ -188,6 +218,19 @@ absl::Status Connection::Send(const char* sql, Parameters parameters) {
                           formats.data(), kBinary) == 0)
     return FailWithLastError();
   return absl::OkStatus();
+}
+
+absl::Status Connection::CheckSilence(std::chrono::nanoseconds silence) {
+  if (generation_ == 0) {
+    if (connect_timeout_seconds_ <= 0 || silence <= std::chrono::seconds(connect_timeout_seconds_))
+      return absl::OkStatus();
+    return Fail(absl::StatusCode::kUnavailable,
+                "the server does not answer; if it is a pooler, its pool may be too small");
+  }
+  if (silence <= options_.patience || (!IsOutdated() && options_.keeps_waiting()))
+    return absl::OkStatus();
+  options_.primary->NoteLost(generation_);
+  return Fail(absl::StatusCode::kUnavailable, "the server does not answer");
 }
 
 absl::Status Connection::AwaitResult() {
@@ -202,8 +245,8 @@ absl::Status Connection::AwaitResult() {
     if (poll(&socket, 1, kPollMilliseconds) > 0) {
       if (PQconsumeInput(connection) == 0) return FailWithLastError();
       last_heard = Clock::now();
-    } else if (Clock::now() - last_heard > options_.patience && !options_.keeps_waiting()) {
-      return Fail(absl::StatusCode::kUnavailable, "the server does not answer");
+    } else {
+      RETURN_IF_ERROR(CheckSilence(Clock::now() - last_heard));
     }
   }
   return absl::OkStatus();
@@ -219,10 +262,15 @@ absl::StatusOr<Rows> Connection::Collect() {
     // Each statement's results end with a null.
     if (result == nullptr && PQstatus(connection_.get()) == CONNECTION_OK) continue;
     const ExecStatusType status = PQresultStatus(result);
-    if (status == PGRES_PIPELINE_SYNC) return last;
+    if (status == PGRES_PIPELINE_SYNC) {
+      // A pooler also hands them to connections that never listen, where they would pile up.
+      ReadNotifications();
+      return last;
+    }
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
+      if (StateOf(result) == kReadOnlyState) options_.primary->NoteLost(generation_);
       const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-      return message != nullptr ? Fail(CodeOf(result), message) : FailWithLastError();
+      return message != nullptr ? Fail(CodeOf(StateOf(result)), message) : FailWithLastError();
     }
     last = std::move(next);
   }
@@ -235,8 +283,20 @@ absl::Status Connection::Queue(const char* sql, Parameters parameters) {
 
 absl::StatusOr<Rows> Connection::Query(const char* sql, Parameters parameters) {
   if (!is_in_transaction_) RETURN_IF_ERROR(Connect());
-  RETURN_IF_ERROR(Send(sql, parameters));
-  return Collect();
+  Rows rows;
+  const auto run = [&]() -> absl::Status {
+    RETURN_IF_ERROR(Send(sql, parameters));
+    ASSIGN_OR_RETURN(rows, Collect());
+    return absl::OkStatus();
+  };
+  if (is_in_transaction_ || !is_pooled_) {
+    RETURN_IF_ERROR(run());
+  } else {
+    // Only a transaction has our settings.
+    RETURN_IF_ERROR(Begin(kBegin, run));
+    RETURN_IF_ERROR(Commit());
+  }
+  return rows;
 }
 
 // Leaves the transaction ready to commit, or else over.
@@ -250,6 +310,11 @@ absl::Status Connection::Begin(const char* sql, absl::FunctionRef<absl::Status()
     if (!is_ready) connection_ = nullptr;
   };
   RETURN_IF_ERROR(Queue(sql));
+  if (is_pooled_) {
+    // The pooler may have turned to a standby, whose rows are old.
+    RETURN_IF_ERROR(Queue(kRequireWritable));
+    RETURN_IF_ERROR(Queue(kSettings, {int64_t{1}}));
+  }
   RETURN_IF_ERROR(body());
   if (connection_ == nullptr) return {failure_.code(), failure_.message()};
   // So that nothing but the commit itself can leave a doubt.
@@ -258,17 +323,20 @@ absl::Status Connection::Begin(const char* sql, absl::FunctionRef<absl::Status()
   return absl::OkStatus();
 }
 
-absl::Status Connection::Transact(absl::FunctionRef<absl::Status()> body) {
-  RETURN_IF_ERROR(Begin("BEGIN", body));
+absl::Status Connection::Commit() {
   RETURN_IF_ERROR(Send("COMMIT", {}));
-  const absl::Status status = Collect().status();
+  return Collect().status();
+}
+
+absl::Status Connection::Transact(absl::FunctionRef<absl::Status()> body) {
+  RETURN_IF_ERROR(Begin(kBegin, body));
+  const absl::Status status = Commit();
   return status.ok() ? status : absl::UnknownError(status.message());
 }
 
 absl::Status Connection::Snapshot(absl::FunctionRef<absl::Status()> body) {
   RETURN_IF_ERROR(Begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", body));
-  RETURN_IF_ERROR(Send("COMMIT", {}));
-  return Collect().status();
+  return Commit();
 }
 
 }  // namespace partita::postgres

@@ -15,17 +15,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-
-struct pg_conn;
-struct pg_result;
+#include "server/state/postgres_primary.h"
+#include "server/state/postgres_url.h"
 
 namespace partita::postgres {
 
 // The SQLSTATE of our own functions' refusals, which become ABORTED.
 inline constexpr std::string_view kRefusedState = "PT001";
-
-// Its message does not quote the URL, which may hold a password.
-absl::Status CheckUrl(const std::string& url);
 
 struct Text {
   std::string_view value;
@@ -53,11 +49,6 @@ class Parameter {
 };
 using Parameters = std::initializer_list<Parameter>;
 
-struct Closer {
-  void operator()(pg_conn* connection) const;
-  void operator()(pg_result* result) const;
-};
-
 class Rows {
  public:
   explicit Rows(pg_result* adopted = nullptr) : result_(adopted) {}
@@ -82,11 +73,16 @@ struct Options {
   // After a silence this long, the server is given up on unless `keeps_waiting` says otherwise.
   std::chrono::milliseconds patience = std::chrono::seconds(5);
   std::function<bool()> keeps_waiting = [] { return true; };
+  // Shared by the connections that must use the same server.
+  std::shared_ptr<Primary> primary = std::make_shared<Primary>();
 };
 
 // Statements are prepared once and pipelined, so a transaction costs few round trips. Any failure
 // closes the connection, and the next use outside a transaction opens it again. Failures of the
 // server or the network are UNAVAILABLE. One thread at a time.
+//
+// It uses only a host of the URL that takes writes. Behind a pooler, where each transaction may get
+// another session, it keeps no setting or prepared statement in the session.
 class Connection {
  public:
   explicit Connection(Options options) : options_(std::move(options)) {}
@@ -110,17 +106,30 @@ class Connection {
 
  private:
   absl::Status Connect();
+  // Gives the time at which the server started.
+  absl::StatusOr<int64_t> Open(Keywords host);
+  absl::StatusOr<int64_t> SetUpSession();
+  bool IsOutdated() const { return generation_ != options_.primary->generation(); }
   void ReadWhatHasCome();
   absl::Status Begin(const char* sql, absl::FunctionRef<absl::Status()> body);
+  absl::Status Commit();
   absl::Status Send(const char* sql, Parameters parameters);
   // Gives the rows of the last statement that was sent.
   absl::StatusOr<Rows> Collect();
   absl::Status AwaitResult();
+  absl::Status CheckSilence(std::chrono::nanoseconds silence);
+  void ReadNotifications();
   absl::Status Fail(absl::StatusCode code, std::string_view message);
   absl::Status FailWithLastError();
 
   Options options_;
   std::unique_ptr<pg_conn, Closer> connection_;
+  // Zero while it is being opened.
+  int64_t generation_ = 0;
+  // Zero for none.
+  int connect_timeout_seconds_ = 0;
+  bool is_pooled_ = false;
+  bool is_notified_ = false;
   absl::flat_hash_map<const char*, std::string> prepared_;
   size_t queued_bytes_ = 0;
   bool is_in_transaction_ = false;
