@@ -205,7 +205,8 @@ class ServableLoader {
   }
 
   std::string AssetPath(const std::string& file) const {
-    return servable_.folder_ / "assets" / file;
+    // Also if the name starts with a slash.
+    return (servable_.folder_ / "assets" / "").string() + file;
   }
 
   // Both steps get the assets' paths.
