@@ -89,7 +89,9 @@ void ModelList::Put(const std::string& name, std::optional<ModelConfig> config, 
 }
 
 absl::Status ModelList::Add(const ModelConfig& config) {
-  if (Models().contains(config.name)) {
+  const std::optional<ModelConfig> known = Lookup(Models(), config.name);
+  if (known == config) return absl::OkStatus();
+  if (known) {
     return AlreadyExists("there is a model '", config.name,
                          "' already; `partita models set` changes its versions");
   }

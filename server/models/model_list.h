@@ -58,7 +58,7 @@ class ModelList {
   ModelEditChanges Supersede(const ModelEdits& stored) const;
   ModelEditChanges ChangesSince(const ModelList& before) const;
 
-  // These are what requests do.
+  // These are what requests do. Adding what is there already changes nothing.
   absl::Status Add(const ModelConfig& config);
   // False if there is no such model.
   bool Remove(const std::string& name);

@@ -91,7 +91,10 @@ absl::Status ModelManager::Reload(const serving::ModelServerConfig& proto,
 absl::Status ModelManager::Add(ModelConfig config, const Requester& requester) {
   RETURN_IF_ERROR(CheckModelConfig(config));
   const auto add = [&](ModelList& list) { return list.Add(config); };
-  return Edit(add, /*outlasts_start=*/true, requester).status();
+  ASSIGN_OR_RETURN(const bool has_changed, Edit(add, /*outlasts_start=*/true, requester));
+  // A model that was listed already may have lost its files.
+  const std::shared_ptr<const ServedModel> model = Find(config.name);
+  return has_changed || model == nullptr ? absl::OkStatus() : model->Find({}).status();
 }
 
 absl::Status ModelManager::SetVersions(const std::string& name, const std::set<int64_t>& versions,

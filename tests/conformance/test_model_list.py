@@ -176,11 +176,25 @@ def test_changes_outlast_a_kill_and_are_in_a_backup(bin_dir, models, database, t
     for folder in ("data", "copy"):
         with Server(bin_dir, *flags, data_dir=tmp_path / folder) as server:
             assert served(server) == wanted
+            assert "2: available" in command(server, "add", "added", three, "--versions", "2")
             assert "model 'b' is left out as a stored request says" in server.log
     move(bin_dir, tmp_path / "copy", database)
     assert "it has a model 'a' already" in move(bin_dir, tmp_path / "data", database, status=1)
     with Server(bin_dir, *flags, f"--store={database}") as server:
         assert served(server) == wanted
+
+
+def test_a_stored_model_whose_files_are_gone_can_be_removed(bin_dir, models, tmp_path):
+    base = shutil.copytree(models / "seven", tmp_path / "m")
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        command(server, "add", "m", base)
+    shutil.rmtree(base)
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        assert server.http("/readyz")[0] == 503
+        assert "no version" in server.cli("models", "add", "m", base).stderr
+        command(server, "add", "n", models / "seven")
+        command(server, "remove", "m")
+        assert server.http("/readyz")[0] == 200
 
 
 def test_a_changed_file_is_the_later_word(bin_dir, models, tmp_path):

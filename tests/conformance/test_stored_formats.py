@@ -5,16 +5,20 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from .daemon import Daemon, Native
 from .op_cases.case import NUMBERS
 from .replicas import move
-from .test_durability import count, floats
+from .serving import write_config
+from .test_durability import USER_VERSION, count, floats
 from .traced import read, run
 
 v1 = tf.compat.v1
+# Stored paths are absolute, and this one is right in any checkout.
+MODEL = "/proc/self/cwd/examples/models/classifier"
 
 
 def check_contents(daemon):
@@ -57,17 +61,72 @@ def check_contents(daemon):
     assert "damaged" not in daemon.log
 
 
-def test_format_1_opens_whole(bin_dir, tmp_path):
-    shutil.copytree("tests/data/format-1", tmp_path / "data")
-    with Daemon(bin_dir, data_dir=tmp_path / "data") as daemon:
-        check_contents(daemon)
+def listed_models(folder):
+    """The flag for the file under which the models of format 2 were changed."""
+    return write_config(folder / "config", pinned=[MODEL], dropped=[MODEL], unchanged=[MODEL])
 
 
-def test_postgresql_format_1_opens_whole(bin_dir, postgres, database):
-    dump = Path("tests/data/postgresql-format-1.sql.gz")
-    postgres.sql(gzip.decompress(dump.read_bytes()).decode(), database)
-    with Daemon(bin_dir, f"--store={database}") as daemon:
+def check_models(daemon):
+    available = "  1: available; {}signatures serving_default"
+    assert daemon.cli("models").stdout.splitlines() == [
+        f"added: {MODEL}, durable",
+        available.format(""),
+        f"pinned: {MODEL}, pinned to 1",
+        available.format("labels stable; "),
+        f"reloaded: {MODEL}",
+        available.format(""),
+        f"unchanged: {MODEL}",
+        available.format(""),
+    ]
+
+
+class Store:
+    """A copy of what some release has stored."""
+
+    def __init__(self, request, number, folder):
+        self.folder, self.postgres = folder, None
+        if request.param == "sqlite":
+            shutil.copytree(f"tests/data/format-{number}", folder / "data")
+            self.flag = f"--data_dir={folder / 'data'}"
+        else:
+            self.postgres, self.url = map(request.getfixturevalue, ("postgres", "database"))
+            dump = Path(f"tests/data/postgresql-format-{number}.sql.gz").read_bytes()
+            self.postgres.sql(gzip.decompress(dump).decode(), self.url)
+            self.flag = f"--store={self.url}"
+
+    def format(self):
+        if self.postgres:
+            return int(*self.postgres.sql("SELECT format FROM partita_store", self.url))
+        header = (self.folder / "data/partita.db").read_bytes()
+        return int.from_bytes(header[USER_VERSION : USER_VERSION + 4], "big")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def stored(request, tmp_path):
+    return lambda number: Store(request, number, tmp_path)
+
+
+def test_format_1_opens_whole_and_stays_format_1(bin_dir, stored, tmp_path):
+    store = stored(1)
+    with Daemon(bin_dir, store.flag, listed_models(tmp_path)) as daemon:
         check_contents(daemon)
+    assert store.format() == 1
+
+
+def test_storing_a_model_makes_it_format_2_and_loses_nothing(bin_dir, stored):
+    store = stored(1)
+    with Daemon(bin_dir, store.flag) as daemon:
+        assert daemon.cli("models", "add", "m", MODEL).returncode == 0
+    assert store.format() == 2
+    with Daemon(bin_dir, store.flag) as daemon:
+        check_contents(daemon)
+        assert "1: available" in daemon.cli("models").stdout
+
+
+def test_format_2_opens_whole(bin_dir, stored, tmp_path):
+    with Daemon(bin_dir, stored(2).flag, listed_models(tmp_path)) as daemon:
+        check_models(daemon)
+        assert read(Native(daemon.address), "n") == 42
 
 
 def test_a_directory_moves_into_postgresql_and_back_whole(bin_dir, database, tmp_path):
