@@ -132,6 +132,18 @@ bool Connection::TakeNotifications() {
   return std::exchange(is_notified_, false);
 }
 
+bool Connection::TakeSpare() {
+  while (connection_ == nullptr) {
+    Primary::Spare spare = options_.primary->TakeSpare();
+    if (spare.connection == nullptr) return false;
+    connection_ = std::move(spare.connection);
+    generation_ = spare.generation;
+    is_pooled_ = true;
+    ReadWhatHasCome();
+  }
+  return true;
+}
+
 // libpq could go through the hosts itself. But it always starts with the first, which may be
 // silent, and it stops at one that hangs up, as a proxy does whose server has gone.
 absl::Status Connection::Connect() {
@@ -139,6 +151,8 @@ absl::Status Connection::Connect() {
   ReadWhatHasCome();
   if (connection_ != nullptr && !IsOutdated()) return absl::OkStatus();
   connection_ = nullptr;
+  is_listening_ = false;
+  if (TakeSpare()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::vector<Keywords> hosts, HostsOf(options_.url));
   const size_t first = options_.primary->first_host();
   std::vector<std::string> failures(hosts.size());
@@ -272,6 +286,7 @@ absl::StatusOr<Rows> Connection::Collect() {
       const char* message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
       return message != nullptr ? Fail(CodeOf(StateOf(result)), message) : FailWithLastError();
     }
+    is_listening_ |= std::string_view(PQcmdStatus(next.result_.get())) == "LISTEN";
     last = std::move(next);
   }
 }
@@ -325,7 +340,10 @@ absl::Status Connection::Begin(const char* sql, absl::FunctionRef<absl::Status()
 
 absl::Status Connection::Commit() {
   RETURN_IF_ERROR(Send("COMMIT", {}));
-  return Collect().status();
+  RETURN_IF_ERROR(Collect().status());
+  if (is_pooled_ && !is_listening_)
+    options_.primary->KeepSpare({.connection = std::move(connection_), .generation = generation_});
+  return absl::OkStatus();
 }
 
 absl::Status Connection::Transact(absl::FunctionRef<absl::Status()> body) {

@@ -106,6 +106,7 @@ class Connection {
 
  private:
   absl::Status Connect();
+  bool TakeSpare();
   // Gives the time at which the server started.
   absl::StatusOr<int64_t> Open(Keywords host);
   absl::StatusOr<int64_t> SetUpSession();
@@ -129,6 +130,7 @@ class Connection {
   // Zero for none.
   int connect_timeout_seconds_ = 0;
   bool is_pooled_ = false;
+  bool is_listening_ = false;
   bool is_notified_ = false;
   absl::flat_hash_map<const char*, std::string> prepared_;
   size_t queued_bytes_ = 0;

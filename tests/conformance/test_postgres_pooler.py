@@ -66,9 +66,9 @@ class PgBouncer:
 @pytest.fixture(params=["session", "transaction"])
 def pooler(request, postgres, database):
     # In transaction mode, far fewer than the replicas' connections, so that they share sessions.
-    size = {"session": 24, "transaction": 5}[request.param]
-    settings = {"pool_mode": request.param, "default_pool_size": size, "server_login_retry": 1}
-    with PgBouncer(postgres, database, **settings) as running:
+    size = {"default_pool_size": 5} if request.param == "transaction" else {}
+    settings = {"pool_mode": request.param, "server_login_retry": 1}
+    with PgBouncer(postgres, database, **settings, **size) as running:
         yield running
 
 
@@ -105,6 +105,25 @@ def test_functions_reach_every_replica(bin_dir, pooler):
         for number, api in enumerate(apis):
             register(api, lambda number=number: number, replace=True)
             assert [run(each, "f") for each in apis] == [[number]] * 3
+
+
+def test_four_replicas_fit_in_the_default_pool(bin_dir, postgres, database):
+    with PgBouncer(postgres, database) as pooler, Cluster(bin_dir, pooler.url, size=4) as cluster:
+        names = {cluster.name_placed_on(replica) for replica in cluster.replicas * 2}
+        for replica in cluster.replicas:
+            register(Api(replica.address), lambda: 1, replace=True)
+            assert names <= set(cluster.owners(replica))
+
+
+def test_session_mode_delivers_notifications(bin_dir, postgres, database):
+    """Heartbeats are two minutes apart, and a change waits until every replica has it."""
+    with (
+        PgBouncer(postgres, database) as pooler,
+        Cluster(bin_dir, pooler.url, "--lease_time=10m", size=2) as cluster,
+    ):
+        first, second = cluster.apis()
+        register(first, lambda: 7)
+        assert run(second, "f") == [7]
 
 
 def test_an_owner_that_freezes_within_a_commit_is_disconnected(bin_dir, postgres, database, pooler):
