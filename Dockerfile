@@ -16,6 +16,9 @@ RUN ./dev --cuda build partita_cuda && ./dev run cmake --install build --compone
 
 # By default it stands in for TensorFlow Serving's image, and offers only the serving APIs.
 FROM debian:12-slim AS daemon
+# For sslmode=verify-full in the URL of PostgreSQL.
+RUN apt-get update && apt-get install --yes --no-install-recommends ca-certificates \
+    && rm --recursive /var/lib/apt/lists/*
 COPY --from=build /opt/partita /opt/partita
 COPY deploy/entrypoint.sh /usr/bin/tf_serving_entrypoint.sh
 RUN ln --symbolic /opt/partita/bin/partitad /usr/bin/tensorflow_model_server \
@@ -24,6 +27,7 @@ RUN ln --symbolic /opt/partita/bin/partitad /usr/bin/tensorflow_model_server \
 ENV PATH=/opt/partita/bin:$PATH MODEL_NAME=model MODEL_BASE_PATH=/models
 USER 10001
 EXPOSE 8500 8501
+# This is readiness: it fails while a model has no version to serve. Liveness is /healthz.
 HEALTHCHECK --interval=10s --start-period=2m CMD ["partita", "health", "--timeout=5"]
 ENTRYPOINT ["/usr/bin/tf_serving_entrypoint.sh"]
 

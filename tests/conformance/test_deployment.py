@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import ssl
 import subprocess
 import tarfile
 import urllib.parse
@@ -60,6 +61,8 @@ def test_the_tarball_runs_elsewhere(bin_dir, tmp_path):
         }
         assert foreign <= {"libc", "libm", "libdl", "libpthread", "librt", "libresolv"}
     assert "Apache" in (top / "licenses/libgrpc/PACKAGE").read_text()
+    assert ssl.create_default_context(cafile=top / "ssl/cacert.pem").get_ca_certs()
+    assert (top / "licenses/ca-certificates/PACKAGE").is_file()
     python = Path(shutil.which("python3")).parent
     assert "has learned XOR" in output(top / "bin/partita-demo", cwd=tmp_path, env={"PATH": python})
 
@@ -94,6 +97,10 @@ def check_services(services):
         assert all(Path(mount["source"]).exists() for mount in mounts)
         if build := service.get("build"):
             assert Path(build["context"], build["dockerfile"]).is_file()
+        if service.get("entrypoint") == ["partitad"]:
+            assert service["stop_grace_period"] == "30s"
+    tags = [each["image"] for each in services.values() if {"build", "image"} <= set(each)]
+    assert len(tags) == len(set(tags))
 
 
 def test_the_compose_file(services):
