@@ -21,10 +21,10 @@ def environment_of(library: Path) -> Path | None:
     return next((folder for folder in library.parents if (folder / "conda-meta").is_dir()), None)
 
 
-def copy_licences(environment: Path, libraries: set[Path], destination: Path) -> None:
+def copy_licences(environment: Path, files: set[Path], destination: Path) -> None:
     for record in (environment / "conda-meta").glob("*.json"):
         package = json.loads(record.read_text())
-        if libraries.isdisjoint(environment / file for file in package["files"]):
+        if files.isdisjoint(environment / file for file in package["files"]):
             continue
         folder = destination / package["name"]
         texts = Path(package.get("extracted_package_dir") or "/absent", "info/licenses")
@@ -37,7 +37,7 @@ def copy_licences(environment: Path, libraries: set[Path], destination: Path) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prefix", type=Path, help="gets lib/ and licenses/")
+    parser.add_argument("prefix", type=Path, help="gets lib/, ssl/ and licenses/")
     parser.add_argument("binaries", type=Path, nargs="+")
     parser.add_argument("--opened", type=Path, nargs="*", default=[], help="loaded at run time")
     parser.add_argument("--strip", help="the program that strips the copies")
@@ -53,7 +53,14 @@ def main() -> None:
             if options.strip:
                 subprocess.run([options.strip, "--strip-unneeded", copy], check=True)
     for environment in filter(None, set(map(environment_of, libraries.values()))):
-        copy_licences(environment, set(libraries.values()), options.prefix / "licenses")
+        files = set(libraries.values())
+        # For TLS to PostgreSQL on a machine that has no certificate authorities of its own.
+        if any(name.startswith("libpq.") for name in libraries):
+            authorities = environment / "ssl/cacert.pem"
+            (options.prefix / "ssl").mkdir(exist_ok=True)
+            shutil.copy(authorities, options.prefix / "ssl")
+            files.add(authorities)
+        copy_licences(environment, files, options.prefix / "licenses")
 
 
 if __name__ == "__main__":
