@@ -23,6 +23,7 @@ dependencies:
   - libpq=18
   - cli11=2.7
   - libboost-headers=1.91
+  - rapidjson=1.1.0.post20250205
   - prometheus-cpp=1.3
   - mimalloc=3.2
   - openssl=3
