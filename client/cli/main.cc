@@ -387,7 +387,7 @@ class CommandLine {
             });
     set.add_option("name", name_)->required();
     set.add_option("--versions", model_.versions,
-                   "The versions to serve; by default as configured, or else the latest")
+                   "The versions to serve. With no option, as configured or else the latest")
         ->delimiter(',')
         ->allow_extra_args(false);
     set.add_option("--label", values_, "NAME=VERSION: a label to add or move")

@@ -49,6 +49,7 @@ absl::Status CheckModelConfig(ModelConfig& config) {
   }
   std::error_code ignored;
   config.base_path = std::filesystem::absolute(config.base_path, ignored).lexically_normal();
+  if (config.base_path.size() > 1 && config.base_path.ends_with('/')) config.base_path.pop_back();
   return absl::OkStatus();
 }
 

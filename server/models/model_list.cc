@@ -56,7 +56,7 @@ void ModelList::Follow(const ModelEdits& stored) {
   for (const auto& [name, edit] : stored) {
     const std::optional<ModelEdit> taken =
         edit.kind == Kind::kSuperseded ? Lookup(edits_, name) : edit;
-    if (taken) edits[name] = *taken;
+    if (taken && !HasEnded(name, *taken)) edits[name] = *taken;
   }
   edits_ = std::move(edits);
 }
@@ -106,27 +106,35 @@ bool ModelList::Remove(const std::string& name) {
 }
 
 void ModelList::Reload(const ModelConfigs& configs) {
-  for (const auto& [name, config] : Models()) {
+  const ModelConfigs before = Models();
+  for (const auto& [name, config] : before) {
     if (KindOf(name) != Kind::kAdded) Put(name, std::nullopt, Kind::kReloaded);
   }
-  for (const auto& [name, config] : configs) Put(name, config, Kind::kReloaded);
+  for (auto [name, config] : configs) {
+    // Such a list has no way to say that a model is durable.
+    const bool was_added = KindOf(name) == Kind::kAdded;
+    config.is_durable = was_added && before.at(name).is_durable;
+    Put(name, std::move(config), was_added ? Kind::kAdded : Kind::kReloaded);
+  }
 }
 
 absl::Status ModelList::SetVersions(const std::string& name, const std::set<int64_t>& versions,
                                     const std::map<std::string, int64_t>& labels) {
   std::optional<ModelConfig> config = Lookup(Models(), name);
   if (!config) return NotFound("there is no model '", name, "'");
-  ModelConfig policy{.max_versions = std::max<size_t>(versions.size(), 1), .versions = versions};
-  if (const std::optional<ModelConfig> configured = Lookup(configured_, name);
-      versions.empty() && configured && configured->base_path == config->base_path) {
-    policy = *configured;
-    config->labels = configured->labels;
+  if (!versions.empty() || labels.empty()) {
+    ModelConfig policy{.max_versions = std::max<size_t>(versions.size(), 1), .versions = versions};
+    if (const std::optional<ModelConfig> configured = Lookup(configured_, name);
+        versions.empty() && configured && configured->base_path == config->base_path) {
+      policy = *configured;
+      config->labels = configured->labels;
+    }
+    config->max_versions = policy.max_versions;
+    config->versions = policy.versions;
   }
-  config->max_versions = policy.max_versions;
-  config->versions = policy.versions;
   for (const auto& [label, number] : labels) config->labels[label] = number;
   for (const auto& [label, number] : config->labels) {
-    if (versions.empty() || versions.contains(number)) continue;
+    if (config->versions.empty() || config->versions.contains(number)) continue;
     return FailedPrecondition("label '", label, "' names version ", number,
                               ", which would not be served; move the label too");
   }

@@ -52,7 +52,7 @@ class ModelList {
 
   // Takes what the flags or the file say, and drops the edits that this ends.
   void Configure(ModelConfigs configured);
-  // Takes the edits that are stored.
+  // Takes those of the stored edits that have not ended.
   void Follow(const ModelEdits& stored);
   // Marks those of the stored edits that have ended.
   ModelEditChanges Supersede(const ModelEdits& stored) const;
@@ -64,8 +64,8 @@ class ModelList {
   bool Remove(const std::string& name);
   // Replaces all but the models that were added.
   void Reload(const ModelConfigs& configs);
-  // With no versions, the model has the policy of the flags or the file again, or else serves the
-  // latest. The labels that are named move, and the others stay.
+  // The labels that are named move, and the others stay. With neither versions nor labels, the
+  // model has the policy of the flags or the file again, or else serves the latest.
   absl::Status SetVersions(const std::string& name, const std::set<int64_t>& versions,
                            const std::map<std::string, int64_t>& labels);
 

@@ -24,9 +24,11 @@ absl::StatusOr<std::unique_ptr<ModelManager>> ModelManager::Start(Runtime& runti
                      self->store_due_ = Clock::now();
                      self->changed_.notify_all();
                    }));
-  manager->list_.Follow(manager->store_->Read().edits);
   manager->list_.Configure(std::move(configured));
-  manager->SupersedeEdits();
+  manager->followed_ = manager->store_->Read();
+  manager->edits_at_start_ = manager->followed_.edits;
+  manager->list_.Follow(manager->edits_at_start_);
+  if (runtime.cluster() == nullptr) manager->SupersedeEdits(manager->edits_at_start_);
   manager->LoadAll();
   manager->watcher_ = std::thread([self = manager.get()] { self->Watch(); });
   return manager;
@@ -66,7 +68,7 @@ void ModelManager::LoadAll() {
   }
   InParallel(configs.size(), [&](size_t i) {
     ServedModel& model = *models_.at(configs[i].name);
-    model.Commit(model.Prepare(configs[i], Trigger::kNewConfig));
+    model.Commit(model.Prepare(configs[i], Trigger::kRequest));
   });
   options_.tidy();
 }

@@ -59,7 +59,7 @@ absl::StatusOr<bool> ModelManager::Edit(ListEdit edit, bool outlasts_start,
       store_->AwaitReplicas(stored.version, requester.cancellation);
   RETURN_IF_ERROR(
       WithContext(refusal.status(), "the change is stored, but may not be in force everywhere"));
-  if (refusal->empty()) return !stored.changes.empty();
+  if (refusal->empty() || stored.changes.empty()) return !stored.changes.empty();
   RETURN_IF_ERROR(WithContext(Undo(stored, requester.cancellation), *refusal,
                               ", and the change may not have been taken back"));
   return FailedPrecondition(*refusal);

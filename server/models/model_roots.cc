@@ -26,7 +26,7 @@ void ModelRoots::AddFolder(const fs::path& folder) {
 }
 
 void ModelRoots::AddFolderAround(const fs::path& base_path) {
-  for (const fs::path& folder : {base_path, WithoutLastSlash(base_path).parent_path()}) {
+  for (const fs::path& folder : {base_path, base_path.parent_path()}) {
     if (Resolved(folder).has_relative_path()) AddFolder(folder);
   }
 }

@@ -15,6 +15,7 @@ class ModelRoots {
  public:
   void AddFolder(const std::filesystem::path& folder);
   // The folder that holds a model, and so the models beside it. It is never the root of the disk.
+  // The path is as CheckModelConfig leaves it.
   void AddFolderAround(const std::filesystem::path& base_path);
 
   // Fails with PERMISSION_DENIED, whether or not the path exists.

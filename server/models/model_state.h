@@ -40,12 +40,13 @@ class ModelState {
 
   // For state that is this daemon's alone. What a durable version has stored is left as it is.
   absl::Status SetUp(const Cancellation& cancellation) const;
+  // Whether state that outlasts a load has been set up. It fails if that was from other files.
+  absl::StatusOr<bool> IsMarked(const CallContext& context) const;
   // For state that has one owner among replicas, before each call. It fails as the call would if
   // this replica is not the owner, and otherwise sets the state up if need be.
   absl::Status TakeUp(const CallContext& context) const;
 
  private:
-  absl::StatusOr<bool> IsMarked(const CallContext& context) const;
   absl::Status Run(const Step& step, const CallContext& context) const;
   absl::Status Restore(const CallContext& context) const;
   absl::Status RestoreUnlessMarked(const CallContext& context) const;

@@ -47,8 +47,25 @@ absl::Status ModelVersion::WaitUntil(Clock::time_point time, std::string_view re
   return absl::UnavailableError(reason);
 }
 
+absl::Status ModelVersion::CheckFingerprint(const VersionContent& content) {
+  if (!content.HasFingerprintOfOtherCheckpoint()) return absl::OkStatus();
+  const bool is_served = servable_ != nullptr && content.checkpoint == loaded_content_.checkpoint;
+  const std::chrono::nanoseconds arrival = stamp_.ArrivalOf("fingerprint.pb");
+  const std::chrono::nanoseconds delay = arrival - stamp_.ArrivalOf("variables/");
+  if (is_served ? content.fingerprint != loaded_content_.fingerprint : delay > kLongQuietTime) {
+    return FailedPrecondition(
+        "fingerprint.pb is that of a new export, but the checkpoint is still the old one; finish "
+        "the copy, or delete fingerprint.pb if these weights are meant");
+  }
+  // Weights that came after it were put there on purpose, and TensorFlow Serving loads those. In a
+  // copy of such a folder, either may come first. A file server's clock may be ahead.
+  const auto age = std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - arrival);
+  if (is_served || delay.count() <= 0 || age >= kLongQuietTime) return absl::OkStatus();
+  return WaitUntil(Clock::now() + kLongQuietTime - age,
+                   "fingerprint.pb is that of other weights, which may be on their way");
+}
+
 absl::Status ModelVersion::CheckReplacement(const VersionContent& content, bool is_durable) {
-  RETURN_IF_ERROR(content.CheckReplaces(loaded_content_));
   if (stamp_.SharesFileWith(loaded_stamp_) && Clock::now() < changed_ + kLongQuietTime)
     return WaitUntil(changed_ + kLongQuietTime, "only some have changed, and the rest may follow");
   // Among replicas, only a call would find that out.
@@ -59,18 +76,15 @@ absl::Status ModelVersion::CheckReplacement(const VersionContent& content, bool 
 
 absl::Status ModelVersion::TryFiles(bool is_durable, Loader load) {
   const VersionContent content = VersionContent::Read(folder_, stamp_);
-  const std::optional<std::chrono::nanoseconds> age = stamp_.AgeOfLateFingerprint();
-  if (servable_ != nullptr && servable_->folder() == folder_) {
-    // Loading it again would only lose its state and its plans.
-    if (content.IsSameModel(loaded_content_)) {
-      loaded_stamp_ = stamp_;
-      return absl::OkStatus();
-    }
-    RETURN_IF_ERROR(CheckReplacement(content, is_durable));
-  } else if (content.HasFingerprintOfOtherCheckpoint() && age && *age < kLongQuietTime) {
-    return WaitUntil(Clock::now() + kLongQuietTime - *age,
-                     "fingerprint.pb is that of other weights, which may be on their way");
+  const bool is_replacement = servable_ != nullptr && servable_->folder() == folder_;
+  // Loading it again would only lose its state and its plans.
+  if (is_replacement && content.IsSameModel(loaded_content_)) {
+    loaded_stamp_ = stamp_;
+    if (!content.HasFingerprintOfOtherCheckpoint()) loaded_content_ = content;
+    return absl::OkStatus();
   }
+  RETURN_IF_ERROR(CheckFingerprint(content));
+  if (is_replacement) RETURN_IF_ERROR(CheckReplacement(content, is_durable));
   absl::StatusOr<std::shared_ptr<const Servable>> loaded = load();
   RETURN_IF_ERROR(loaded.status());
   if (const FolderStamp after = FolderStamp::Of(folder_);

@@ -15,7 +15,7 @@ namespace partita {
 enum class Trigger : uint8_t {
   // A copy may be under way, so files must first stay as they are for a moment.
   kPoll,
-  // Someone has asked, and waits for the answer.
+  // The daemon is starting, or someone has asked and waits for the answer.
   kRequest,
   // The same, for a new configuration. What was refused is tried again.
   kNewConfig,
@@ -64,6 +64,7 @@ class ModelVersion {
 
  private:
   absl::Status TryFiles(bool is_durable, Loader load);
+  absl::Status CheckFingerprint(const VersionContent& content);
   absl::Status CheckReplacement(const VersionContent& content, bool is_durable);
   absl::Status WaitUntil(Clock::time_point time, std::string_view reason);
 

@@ -26,7 +26,7 @@ Servable::Servable(Runtime& runtime, const Options& options, const ModelConfig& 
       batching_(options.batching) {}
 
 Servable::~Servable() {
-  if (!is_durable_) ClearRealm(runtime_, resolver_).IgnoreError();
+  if (!keeps_state_) ClearRealm(runtime_, resolver_).IgnoreError();
 }
 
 absl::Status Servable::Forget(Runtime& runtime, const std::string& name, Referral* referral) {

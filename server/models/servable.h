@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_MODELS_SERVABLE_H_
 #define PARTITA_SERVER_MODELS_SERVABLE_H_
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -66,6 +67,10 @@ class Servable {
   const std::map<std::string, Signature, std::less<>>& signatures() const { return signatures_; }
   const std::map<std::string, std::string>& signature_defs() const { return model_.signatures; }
 
+  // Once it is served. Until then, a durable version erases any state that it was the first to
+  // store when it ends, so a load that comes to nothing does not tie its number to these files.
+  void KeepState() const { keeps_state_ = is_durable_; }
+
   // An empty name means the default.
   absl::StatusOr<const Signature*> FindSignature(std::string_view name) const;
 
@@ -114,6 +119,8 @@ class Servable {
   std::map<const Signature*, std::shared_ptr<Entry>> whole_;
   // Null unless it has state that changes, and so one owner among replicas.
   std::unique_ptr<const ModelState> owned_state_;
+
+  mutable std::atomic<bool> keeps_state_ = is_durable_;
 
   mutable std::mutex mutex_;
   mutable LruCache<std::shared_ptr<Entry>> filtered_{32};

@@ -299,6 +299,8 @@ class ServableLoader {
                                      servable_.is_durable_, std::move(source));
     // Only the owner could set up what replicas store.
     if (!is_replica || !servable_.is_durable_) {
+      if (servable_.is_durable_)
+        servable_.keeps_state_ = state->IsMarked({.cancellation = &cancellation_}).value_or(true);
       RETURN_IF_ERROR(state->SetUp(cancellation_));
       FindUnsetResources();
     }

@@ -117,8 +117,10 @@ void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger,
   for (const auto& [number, folder] : std::views::reverse(folders.by_number)) {
     const bool is_wanted = chosen.size() < config.max_versions &&
                            (config.versions.empty() || config.versions.contains(number));
-    const bool is_labelled = std::ranges::count(std::views::values(next.labels), number) > 0 &&
-                             ServableOf(next, number) != nullptr;
+    // A label keeps its version, also across a restart, but a new one cannot bring a version in.
+    const bool is_labelled =
+        std::ranges::count(std::views::values(config.labels), number) > 0 &&
+        (trigger != Trigger::kNewConfig || ServableOf(next, number) != nullptr);
     if (!is_wanted && !is_labelled) continue;
     seen.insert(number);
     ModelVersion& version = next.versions[number];
@@ -176,6 +178,9 @@ void ServedModel::Commit(Draft draft) {
   {
     const std::lock_guard lock(mutex_);
     std::swap(state_, draft.state);
+  }
+  for (const auto& [number, version] : state_.versions) {
+    if (version.servable() != nullptr) version.servable()->KeepState();
   }
   // The old versions end with the draft, outside the lock.
   LogChanges(draft.state);

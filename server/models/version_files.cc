@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "compat/fingerprint.pb.h"
 #include "kernels/ops/fingerprint.h"
-#include "kernels/tensor/errors.h"
 #include "server/models/model_files.h"
 
 namespace partita {
@@ -75,14 +74,12 @@ bool FolderStamp::SharesFileWith(const FolderStamp& other) const {
   });
 }
 
-std::optional<nanoseconds> FolderStamp::AgeOfLateFingerprint() const {
-  const auto fingerprint = files.find(kFingerprint);
-  const auto index = files.find(kIndex);
-  if (fingerprint == files.end() || index == files.end()) return std::nullopt;
-  const nanoseconds arrival = fingerprint->second.status_changed;
-  if (arrival <= index->second.status_changed) return std::nullopt;
-  // A file server's clock may be ahead.
-  return std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - arrival);
+nanoseconds FolderStamp::ArrivalOf(std::string_view prefix) const {
+  nanoseconds latest{0};
+  for (const auto& [name, file] : files) {
+    if (name.starts_with(prefix)) latest = std::max(latest, file.status_changed);
+  }
+  return latest;
 }
 
 VersionContent VersionContent::Read(const fs::path& folder, const FolderStamp& stamp) {
@@ -94,10 +91,8 @@ VersionContent VersionContent::Read(const fs::path& folder, const FolderStamp& s
     if (name == kFingerprint) {
       tensorflow::FingerprintDef proto;
       const absl::StatusOr<std::string> bytes = ReadWholeFile(path);
-      if (bytes.ok() && proto.ParseFromString(*bytes) && proto.checkpoint_hash() != 0) {
-        content.fingerprint = {.graph = proto.saved_model_checksum(),
-                               .checkpoint = proto.checkpoint_hash()};
-      }
+      if (bytes.ok() && proto.ParseFromString(*bytes))
+        content.fingerprint = proto.checkpoint_hash();
     } else if (name == kIndex) {
       const absl::StatusOr<std::string> bytes = ReadWholeFile(path);
       if (bytes.ok()) content.checkpoint = Fingerprint64(*bytes);
@@ -107,21 +102,6 @@ VersionContent VersionContent::Read(const fs::path& folder, const FolderStamp& s
     }
   }
   return content;
-}
-
-absl::Status VersionContent::CheckReplaces(const VersionContent& old) const {
-  if (!fingerprint) return absl::OkStatus();
-  const auto behind = [](std::string_view part) {
-    return FailedPrecondition("fingerprint.pb is that of a new export, but the ", part,
-                              " is still the old one");
-  };
-  const bool announces_checkpoint =
-      !old.fingerprint || old.fingerprint->checkpoint != fingerprint->checkpoint;
-  if (announces_checkpoint && checkpoint == old.checkpoint && HasFingerprintOfOtherCheckpoint())
-    return behind("checkpoint");
-  if (old.fingerprint && old.fingerprint->graph != fingerprint->graph && graph == old.graph)
-    return behind("graph");
-  return absl::OkStatus();
 }
 
 }  // namespace partita

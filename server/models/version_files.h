@@ -7,10 +7,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <optional>
 #include <string>
-
-#include "absl/status/status.h"
+#include <string_view>
 
 namespace partita {
 
@@ -34,8 +32,9 @@ struct FolderStamp {
 
   // Whether some file has not been touched between the two.
   bool SharesFileWith(const FolderStamp& other) const;
-  // How long ago fingerprint.pb arrived. Nothing unless that was after the checkpoint did.
-  std::optional<std::chrono::nanoseconds> AgeOfLateFingerprint() const;
+  // When the latest of the files whose paths start so has arrived, since 1970. Zero if there is
+  // none.
+  std::chrono::nanoseconds ArrivalOf(std::string_view prefix) const;
 
   // By their paths within the folder.
   std::map<std::string, File> files;
@@ -43,13 +42,6 @@ struct FolderStamp {
 
 // Hashes of what those files hold. A file that cannot be read counts as absent.
 struct VersionContent {
-  // What fingerprint.pb says of the other files.
-  struct Fingerprint {
-    // It can be compared only with that of another fingerprint.
-    uint64_t graph = 0;
-    uint64_t checkpoint = 0;
-  };
-
   static VersionContent Read(const std::filesystem::path& folder, const FolderStamp& stamp);
 
   // Whether the two give the same answers.
@@ -57,17 +49,17 @@ struct VersionContent {
     return graph == other.graph && checkpoint == other.checkpoint && rest == other.rest;
   }
   bool HasFingerprintOfOtherCheckpoint() const {
-    return fingerprint && checkpoint != 0 && fingerprint->checkpoint != checkpoint;
+    return fingerprint != 0 && checkpoint != 0 && fingerprint != checkpoint;
   }
-  // Fails if the fingerprint announces a graph or a checkpoint, and that of `old` is still there.
-  absl::Status CheckReplaces(const VersionContent& old) const;
 
   uint64_t graph = 0;
   // Of the index alone, or zero. It has each tensor's checksum, so the shards need not be read.
   uint64_t checkpoint = 0;
   // Of the assets and the other files that matter.
   uint64_t rest = 0;
-  std::optional<Fingerprint> fingerprint;
+  // What fingerprint.pb says that `checkpoint` is, or zero. Its hash of the graph is not that of
+  // the file, and only TensorFlow could compute it.
+  uint64_t fingerprint = 0;
 };
 
 }  // namespace partita

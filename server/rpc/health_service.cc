@@ -22,11 +22,10 @@ using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
 // What a name asks about.
 enum class Subject : uint8_t { kUnknown, kLiveness, kModels, kOtherService };
 
-Response::ServingStatus StatusOf(Subject subject, const Readiness& readiness) {
+Response::ServingStatus StatusOf(Subject subject, bool is_ready, bool is_stopping) {
   if (subject == Subject::kUnknown) return Response::SERVICE_UNKNOWN;
   const bool is_serving =
-      subject == Subject::kLiveness ||
-      (subject == Subject::kModels ? readiness.Check().ok() : !readiness.is_stopping());
+      subject == Subject::kLiveness || (subject == Subject::kModels ? is_ready : !is_stopping);
   return is_serving ? Response::SERVING : Response::NOT_SERVING;
 }
 
@@ -56,7 +55,8 @@ class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
   void Update() override {
     std::unique_lock lock(mutex_);
     if (is_writing_ || is_finished_) return;
-    const Response::ServingStatus status = StatusOf(subject_, readiness_);
+    const Response::ServingStatus status =
+        StatusOf(subject_, readiness_.was_ready(), readiness_.is_stopping());
     if (std::exchange(sent_, status) != status) {
       is_writing_ = true;
       reply_ = Encode(status);
@@ -119,7 +119,7 @@ class HealthService final : public grpc::Service {
             [this, &readiness](grpc::CallbackServerContext* context, const ByteBuffer* request,
                                ByteBuffer* reply) {
               const Subject subject = SubjectOf(*request);
-              *reply = Encode(StatusOf(subject, readiness));
+              *reply = Encode(StatusOf(subject, readiness.Check().ok(), readiness.is_stopping()));
               grpc::ServerUnaryReactor* call = context->DefaultReactor();
               call->Finish(subject == Subject::kUnknown
                                ? grpc::Status(grpc::NOT_FOUND, "there is no such service")

@@ -325,7 +325,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   }
 
   // A client that is still sending would lose the reply if the socket closed at once.
-  void Close() {
+  void Linger() {
     shutdown(socket_->descriptor(), SHUT_WR);
     is_idle_ = true;
     closing_time_ = std::chrono::steady_clock::now() + kSilenceLimit;

@@ -9,7 +9,10 @@ absl::Status ShuttingDown() { return absl::UnavailableError("the daemon is shutt
 
 Readiness::Readiness(ModelManager& models, bool hides_names)
     : models_(models), hides_names_(hides_names) {
-  models_.Observe([this] { Notify(); });
+  models_.Observe([this] {
+    const bool has_models = !models_.FindUnavailable();
+    if (has_models_.exchange(has_models) != has_models) Notify();
+  });
 }
 
 Readiness::~Readiness() {

@@ -33,6 +33,8 @@ class Readiness {
 
   // Fails if the daemon is stopping, or some model has no version available.
   absl::Status Check() const;
+  // What observers were last told, which costs no look at the models.
+  bool was_ready() const { return has_models_ && !is_stopping_; }
   bool is_stopping() const { return is_stopping_; }
 
   // Calls may still be taken for a while, but no more should be sent.
@@ -45,6 +47,7 @@ class Readiness {
   ModelManager& models_;
   const bool hides_names_;
   std::atomic<bool> is_stopping_ = false;
+  std::atomic<bool> has_models_ = false;
   WeakSet<Observer> observers_;
 };
 

@@ -139,17 +139,18 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     {
       const std::lock_guard lock(mutex_);
       output_ = Output::kWriting;
-      if (std::exchange(owes_goaway_, false)) buffer.Append(Goaway(kAnyStream));
     }
     ChargeStreams(&StreamCount::NoteSent, buffer);
+    if (owes_goaway_.exchange(false) && MaySendGoaway()) buffer.Append(Goaway(kAnyStream));
     return ContinueWrite(buffer, done);
   }
 
   bool Settle(bool /*is_late*/) override {
     const Drain::Clock::time_point now = Drain::Clock::now();
     const std::lock_guard lock(mutex_);
-    if (!last_busy_) owes_goaway_ = side_ == Side::kServer;
-    if (owes_goaway_) owes_goaway_ = !SendBetweenWrites(Goaway(kAnyStream));
+    if (!last_busy_) owes_goaway_ = true;
+    if (owes_goaway_ && (!MaySendGoaway() || SendBetweenWrites(Goaway(kAnyStream))))
+      owes_goaway_ = false;
     // A short call may have come and gone since the last look.
     const uint32_t newest = streams_.newest();
     if (std::exchange(newest_seen_, newest) != newest || !last_busy_ || socket_->HasUnread() ||
@@ -164,12 +165,16 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     // First, so that gRPC gets no stream which the frame leaves out.
     is_closed_ = true;
     owes_goaway_ = false;
-    if (side_ == Side::kServer) SendBetweenWrites(Goaway(streams_.newest()));
+    if (MaySendGoaway()) SendBetweenWrites(Goaway(streams_.newest()));
   }
 
  private:
   // gRPC's first write has its settings, which no frame may precede.
   enum class Output : uint8_t { kUnused, kWriting, kIdle };
+
+  // gRPC sends its own for a connection that has grown too old, and a later one must not name a
+  // higher stream.
+  bool MaySendGoaway() const { return side_ == Side::kServer && !streams_.has_sent_goaway(); }
 
   // Needs the mutex. False if now is not the time.
   bool SendBetweenWrites(Slice frame) {
@@ -216,7 +221,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   // Keeps a write of gRPC's from starting while a GOAWAY is sent.
   std::mutex mutex_;
   std::atomic<Output> output_ = Output::kUnused;
-  bool owes_goaway_ = false;
+  std::atomic<bool> owes_goaway_ = false;
   // Unset until the drain begins.
   std::optional<Drain::Clock::time_point> last_busy_;
   uint32_t newest_seen_ = 0;

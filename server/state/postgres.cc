@@ -40,13 +40,16 @@ END $$)";
 
 // For the transaction if $1 is 1, and otherwise for the session. A plan that was made while a table
 // was small would go on scanning it, or sorting all that a bitmap finds to give the first few rows.
-// The timeouts free the locks of a client that the network has lost.
+// The timeouts free the locks of a client that the network has lost. The check ends a statement
+// that waits for a lock once its client has given up, or such statements would fill the server.
 constexpr const char* kSettings = R"(
   SELECT set_config('enable_seqscan', 'off', $1 = 1), set_config('enable_bitmapscan', 'off', $1 = 1),
          set_config('jit', 'off', $1 = 1),
          set_config('synchronous_commit', CASE current_setting('synchronous_commit')
                     WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END, $1 = 1),
-         set_config('idle_in_transaction_session_timeout', '60s', $1 = 1))";
+         set_config('idle_in_transaction_session_timeout', '60s', $1 = 1),
+         CASE WHEN current_setting('server_version_num')::int >= 140000 AND version() ~ 'linux'
+              THEN set_config('client_connection_check_interval', '1s', $1 = 1) END)";
 constexpr const char* kUnpooledSettings = R"(
   SELECT set_config('default_transaction_isolation', 'read committed', false),
          set_config('tcp_keepalives_idle', '5', false),

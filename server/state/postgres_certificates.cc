@@ -30,11 +30,14 @@ fs::path HomeFolder() {
   return found != nullptr ? found->pw_dir : "";
 }
 
-// False too if its folder cannot be entered. A broken link counts, so that libpq reports it.
-bool UserHas(std::string_view file) {
+// A broken link counts, so that libpq reports it. So does any file of a ~/.postgresql that is there
+// but cannot be entered. A home folder that cannot be entered has none.
+bool UserMayHave(std::string_view file) {
   const fs::path home = HomeFolder();
   std::error_code ignored;
-  return !home.empty() && fs::exists(fs::symlink_status(home / ".postgresql" / file, ignored));
+  return !home.empty() && fs::exists(fs::symlink_status(home / ".postgresql", ignored)) &&
+         fs::symlink_status(home / ".postgresql" / file, ignored).type() !=
+             fs::file_type::not_found;
 }
 
 // OpenSSL's own default is a folder of the machine that the program was built on.
@@ -61,11 +64,11 @@ void ChooseCertificates(Keywords& keywords) {
   // Not for verify-ca, which anyone with a certificate from a public authority would then pass.
   if (std::string& roots = keywords["sslrootcert"];
       keywords["sslmode"] == "verify-full" &&
-      (roots == kSystem || (roots.empty() && !UserHas("root.crt"))))
+      (roots == kSystem || (roots.empty() && !UserMayHave("root.crt"))))
     roots = SystemAuthorities();
   // libpq gives up on TLS if it cannot look for this file, as when HOME is another user's.
   if (keywords["sslcert"].empty() && keywords["sslcertmode"] != "require" &&
-      !UserHas("postgresql.crt"))
+      !UserMayHave("postgresql.crt"))
     keywords["sslcertmode"] = "disable";
 }
 

@@ -15,6 +15,7 @@ from .serving import (
     Clients,
     Server,
     eventually,
+    export_counter,
     export_scaler,
     export_unloadable,
     reload,
@@ -73,6 +74,35 @@ def test_a_reload_that_fails_changes_nothing(bin_dir, models, tmp_path):
             assert server.factor("a", label="stable") == 3
             assert server.states("a") == {3: "AVAILABLE"}
         assert Native(server.address).memory_in_use() == memory
+
+
+def test_a_reload_that_fails_stores_no_state(bin_dir, models, tmp_path):
+    path = tmp_path / "config"
+    with Server(bin_dir, "--durable_models=m") as server:
+        with pytest.raises(grpc.RpcError, match="cannot list"):
+            reload(server, path, m=[models / "seven"], z=[tmp_path / "absent"])
+        reload(server, path, m=[models / "three", only(1)])
+        assert served(server) == {"m": 1}
+
+
+def test_a_reload_that_names_an_added_model_leaves_it_durable(bin_dir, tmp_path):
+    export_counter(tmp_path / "m/1")
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        command(server, "add", "m", tmp_path / "m", "--durable")
+        assert server.factor("m") == 1
+        reload(server, tmp_path / "config", m=[f"{tmp_path}/m/", label("stable", 1)])
+        assert server.factor("m") == 2
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        assert server.factor("m", label="stable") == 3
+
+
+def test_a_label_keeps_its_version_across_a_restart(bin_dir, models, tmp_path):
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        command(server, "add", "m", models / "three", "--versions=2")
+        assert "pinned to 2" in command(server, "set", "m", "--label=stable=2")
+        command(server, "set", "m")
+    with Server(bin_dir, data_dir=tmp_path / "data") as server:
+        assert (server.factor("m"), server.factor("m", label="stable")) == (3, 2)
 
 
 def test_an_unfinished_folder_fails_no_reload(bin_dir, models, tmp_path):
@@ -271,13 +301,26 @@ def test_a_change_that_one_replica_refuses_is_taken_back(bin_dir, database, mode
         assert served(lacking) == {"m": 2}
 
 
-def test_replicas_keep_a_model_while_it_moves_into_their_file(bin_dir, database, models, tmp_path):
+def test_other_flags_end_a_change_only_once_they_are_everywhere(
+    bin_dir, postgres, database, models, tmp_path
+):
+    listed = write_config(tmp_path / "config", m=[models / "three"])
     with Cluster(bin_dir, database, size=1) as cluster:
         (old,) = cluster.replicas
         command(old, "add", "m", models / "seven")
-        new = cluster.add(write_config(tmp_path / "config", m=[models / "three"]))
+        assert cluster.add(listed).stop() == 0
+        second = cluster.add()
+        assert served(second) == {"m": 7}
+        assert second.stop() == 0
+
+        new = cluster.add(listed)
         command(new, "add", "n", models / "seven")
+        for replica in (old, new):
+            assert "its file differ" in replica.cli("models", "set", "m", "--versions=1").stderr
         assert [served(old), served(new)] == [{"m": 7, "n": 7}, {"m": 3, "n": 7}]
+        before = postgres.sql("SELECT catalog FROM partita_store", database)
+        assert old.stop() == 0
+        eventually(lambda: postgres.sql("SELECT catalog FROM partita_store", database) != before)
         assert served(cluster.add()) == {"n": 7}
 
 

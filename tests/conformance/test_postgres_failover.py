@@ -94,6 +94,16 @@ def test_a_primary_that_goes_silent_is_left_by_every_connection(bin_dir, pair):
             check_writes(bin_dir, url + "?connect_timeout=1")
 
 
+def test_abandoned_heartbeats_do_not_fill_a_server_whose_standby_is_away(bin_dir, pair):
+    first, second, database = pair
+    waiting = (
+        "SELECT pid FROM pg_stat_activity WHERE usename = 'partita' AND wait_event_type = 'Lock'"
+    )
+    with Cluster(bin_dir, database, "--lease_time=1s", size=1), second.stopped():
+        abandoned = set(eventually(lambda: first.sql(waiting)))
+        eventually(lambda: abandoned.isdisjoint(first.sql(waiting)))
+
+
 class Proxy(Relay):
     def turn_to(self, postgres):
         """Only for new connections, as with a name in the DNS."""

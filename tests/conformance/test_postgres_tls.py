@@ -121,6 +121,13 @@ def test_a_home_folder_that_cannot_be_entered(start, tmp_path):
     start(PGSSLROOTCERT="ca.crt")
 
 
+def test_the_systems_authorities_do_not_stand_in_for_ones_that_cannot_be_read(start, tmp_path):
+    (tmp_path / "home").mkdir()
+    (tmp_path / "home/.postgresql").symlink_to(".postgresql")
+    with fails("root.crt"):
+        start(SSL_CERT_FILE="ca.crt")
+
+
 def test_a_client_certificate(start, keys, own_files):
     with fails("requires a valid client certificate"):
         start(user="holder", SSL_CERT_FILE="ca.crt")

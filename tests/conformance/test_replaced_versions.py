@@ -60,7 +60,7 @@ def await_problem(server, words):
     ("first", "problem", "rest"),
     [
         ([FINGERPRINT, GRAPH], "the checkpoint is still the old one", [SHARD, INDEX]),
-        ([FINGERPRINT, SHARD, INDEX], "the graph is still the old one", [GRAPH]),
+        ([FINGERPRINT, SHARD, INDEX], "only some have changed", [GRAPH]),
         ([GRAPH], "only some have changed", [FINGERPRINT, SHARD, INDEX]),
         ([SHARD, INDEX], "only some have changed", [GRAPH, FINGERPRINT]),
     ],
@@ -76,6 +76,24 @@ def test_an_overwrite_that_pauses_gives_the_old_model_and_then_the_new(
         eventually(lambda: NEW in seen)
         assert server.states("m") == {1: "AVAILABLE"}
     assert seen == {OLD, NEW}
+
+
+def test_a_mixture_that_a_start_has_loaded_gives_way(bin_dir, exports, version):
+    send(exports / "new", version, GRAPH)
+    with serve(bin_dir, version) as server:
+        send(exports / "new", version, SHARD, INDEX, FINGERPRINT)
+        eventually(lambda: server.factor("m") == NEW)
+
+
+def test_a_start_refuses_weights_that_are_much_older_than_their_fingerprint(
+    bin_dir, exports, version
+):
+    time.sleep(8.1)
+    send(exports / "new", version, FINGERPRINT, GRAPH)
+    with serve(bin_dir, version) as server:
+        assert "delete fingerprint.pb if these weights are meant" in server.states("m")[1]
+        (version / FINGERPRINT).unlink()
+        eventually(lambda: server.states("m") == {1: "AVAILABLE"})
 
 
 def test_weights_of_the_same_size_and_time_are_noticed(bin_dir, exports, version):

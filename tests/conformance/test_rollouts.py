@@ -82,6 +82,22 @@ def next_frame(client, wanted):
     return frame[1]
 
 
+def test_no_goaway_names_a_higher_stream_than_an_earlier_one(bin_dir):
+    flags = ["--grpc_channel_arguments=grpc.max_connection_age_ms=300", "--shutdown_grace=1s"]
+    with Server(bin_dir, *flags) as server, RawGrpc(server) as client:
+        client.open(1, "/partita.v1.Partita/Run")
+        streams = []
+        with contextlib.suppress(ConnectionError):
+            while True:
+                kind, payload = client.receive(True)
+                if kind != GOAWAY:
+                    continue
+                streams.append(int.from_bytes(payload[:4], "big"))
+                if streams[-1] == 1:
+                    server.process.terminate()
+        assert streams == [2**31 - 1, 1]
+
+
 def test_a_rolling_restart_fails_no_call(bin_dir, database, tmp_path):
     roll(bin_dir, database, tmp_path, holds=[True, False])
 

@@ -296,7 +296,7 @@ class _Client(Connected[Channel]):
         *,
         labels: Mapping[str, int] | None = None,
     ) -> Steps[pb.Model]:
-        """Switches to these versions with no call failing. With none, it ends such a choice."""
+        """Switches to these versions with no call failing. With only a name, unpins the model."""
         request = pb.SetModelVersionsRequest(name=name, versions=versions, labels=labels)
         return (yield from exchange.send(request, pb.SetModelVersionsResponse)).model
 

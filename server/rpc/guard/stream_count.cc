@@ -33,12 +33,14 @@ int StreamCount::Scan(Direction& direction, std::string_view bytes) {
 void StreamCount::NoteFrame(Direction& direction) {
   constexpr uint8_t kHeaders = 1;
   constexpr uint8_t kReset = 3;
+  constexpr uint8_t kGoaway = 7;
   constexpr uint8_t kEndsStream = 1;
   const auto& header = direction.header;
   direction.filled = 0;
   direction.to_skip = header[0] << 16 | header[1] << 8 | header[2];
   const uint32_t stream = (header[5] & 0x7fU) << 24 | header[6] << 16 | header[7] << 8 | header[8];
   const bool is_from_client = &direction == &received_;
+  if (header[3] == kGoaway && !is_from_client) has_sent_goaway_ = true;
   if (header[3] == kReset ||
       (header[3] == kHeaders && !is_from_client && (header[4] & kEndsStream) != 0)) {
     open_.erase(stream);

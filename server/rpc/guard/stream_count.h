@@ -2,6 +2,7 @@
 #define PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <string_view>
@@ -20,6 +21,7 @@ class StreamCount {
   int count() const;
   // The id of the last stream that the client has opened, or zero.
   uint32_t newest() const;
+  bool has_sent_goaway() const { return has_sent_goaway_; }
 
  private:
   struct Direction {
@@ -36,6 +38,7 @@ class StreamCount {
   Direction received_{.to_skip = 24};
   Direction sent_;
   uint32_t newest_ = 0;
+  std::atomic<bool> has_sent_goaway_ = false;
   absl::flat_hash_set<uint32_t> open_;
 };
 

@@ -23,6 +23,8 @@ constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseItera
 // Its vector loops read whole blocks, up to the one that has the NUL at the end.
 constexpr size_t kPadding = 16;
 
+// RapidJSON calls these in place of its base's.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> {
  public:
   explicit Handler(JsonDocument& document) : document_(document) {}
@@ -62,6 +64,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 
   JsonDocument& document_;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 
