@@ -10,5 +10,6 @@ find_dependency(OpenSSL)
 find_dependency(GIF)
 find_dependency(JPEG)
 find_dependency(PNG)
+find_dependency(Snappy CONFIG)
 
 include(${CMAKE_CURRENT_LIST_DIR}/PartitaTargets.cmake)

@@ -25,10 +25,10 @@ absl::StatusOr<std::unique_ptr<ModelManager>> ModelManager::Start(Runtime& runti
                      self->changed_.notify_all();
                    }));
   manager->list_.Configure(std::move(configured));
-  manager->followed_ = manager->store_->Read();
-  manager->edits_at_start_ = manager->followed_.edits;
-  manager->list_.Follow(manager->edits_at_start_);
-  if (runtime.cluster() == nullptr) manager->SupersedeEdits(manager->edits_at_start_);
+  StoreFollower& follower =
+      manager->follower_.emplace(runtime, *manager->store_, manager->options_.serving.warn);
+  manager->list_ = follower.Follow(manager->list_);
+  if (runtime.cluster() == nullptr) follower.Supersede(manager->list_);
   manager->LoadAll();
   manager->watcher_ = std::thread([self = manager.get()] { self->Watch(); });
   return manager;

@@ -10,10 +10,10 @@
 #include <thread>
 #include <vector>
 
-#include "server/cluster/replica.h"
 #include "server/models/list_retry.h"
 #include "server/models/model_store.h"
 #include "server/models/served_model.h"
+#include "server/models/store_follower.h"
 
 namespace partita {
 
@@ -112,15 +112,6 @@ class ModelManager {
   absl::Status TrySwitch(const ModelList& next, ListRetry& retry, std::string_view source);
   void FollowConfig();
   void FollowStore();
-  // Fails for a new edit that was made under other flags, which this replica cannot follow.
-  absl::Status CheckBases(const ModelEdits& stored) const;
-  // Marks in the store those of the edits that have ended.
-  void SupersedeEdits(const ModelEdits& edits);
-  // The same for what a replica's flags have ended at its start, once those flags have replaced the
-  // old ones: it may be a stray, or its rollout may be undone. False while there are any.
-  bool SupersedeOldEdits();
-  // Whether the replicas that were live when this one joined have all gone.
-  bool HasOutlivedElders();
 
   Runtime& runtime_;
   const Options options_;
@@ -136,13 +127,7 @@ class ModelManager {
   std::optional<ModelConfigs> pending_config_;
   ListRetry config_retry_;
   ListRetry store_retry_;
-  // What FollowStore has last read, and what CheckBases has said of it.
-  ModelStore::Snapshot followed_;
-  absl::Status mismatch_;
-  ModelEdits edits_at_start_;
-  std::optional<std::vector<Replica>> elders_;
-  // What the other replicas were last told.
-  std::pair<int64_t, absl::Status> acknowledged_;
+  std::optional<StoreFollower> follower_;
 
   std::mutex observer_mutex_;
   std::function<void()> observer_ = [] {};

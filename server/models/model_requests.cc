@@ -30,11 +30,13 @@ absl::StatusOr<ModelManager::Stored> ModelManager::EditHere(ListEdit edit, bool 
   RETURN_IF_ERROR(edit(next));
   if (is_confined) RETURN_IF_ERROR(CheckRoots(before, next));
   stored.changes = next.ChangesSince(before);
-  RETURN_IF_ERROR(Switch(std::move(next), [&]() -> absl::Status {
+  const absl::Status status = Switch(std::move(next), [&]() -> absl::Status {
     ASSIGN_OR_RETURN(stored.version, store_->Write(stored.changes, outlasts_start));
     return absl::OkStatus();
-  }));
-  return stored;
+  });
+  if (status.ok()) return stored;
+  options_.serving.warn(absl::StrCat("a change to the models is refused: ", status.message()));
+  return status;
 }
 
 absl::Status ModelManager::Undo(const Stored& stored, const Cancellation& cancellation) {

@@ -1,6 +1,5 @@
 // ModelManager's part in following the models' folders, the configuration file and the store.
 
-#include "server/cluster/cluster.h"
 #include "server/models/model_manager.h"
 #include "serving/config.pb.h"
 
@@ -30,64 +29,21 @@ absl::Status ModelManager::TrySwitch(const ModelList& next, ListRetry& retry,
   return retry.refusal();
 }
 
-void ModelManager::SupersedeEdits(const ModelEdits& edits) {
-  const absl::Status status =
-      store_->Write(list_.Supersede(edits), /*outlast_start=*/false).status();
-  if (!status.ok())
-    options_.serving.warn(absl::StrCat("cannot store the list of models: ", status.message()));
-}
-
 void ModelManager::FollowConfig() {
   if (!pending_config_) return;
   ModelList next = list_;
   next.Configure(*pending_config_);
   if (!TrySwitch(next, config_retry_, options_.config_file).ok()) return;
   pending_config_.reset();
-  SupersedeEdits(store_->Read().edits);
-}
-
-bool ModelManager::HasOutlivedElders() {
-  const int64_t self = runtime_.cluster()->settings().id;
-  const std::shared_ptr<const Replicas> live = runtime_.cluster()->membership().live();
-  if (live->Find(self) == nullptr) return false;
-  if (!elders_) elders_ = live->all;
-  return std::ranges::none_of(*elders_, [&](const Replica& elder) {
-    return elder.id != self && live->Find(elder.id) != nullptr;
-  });
-}
-
-absl::Status ModelManager::CheckBases(const ModelEdits& stored) const {
-  for (const auto& [name, marker] : list_.Supersede(stored)) {
-    const std::optional<ModelEdit> edit = Lookup(stored, name);
-    if (edit == Lookup(followed_.edits, name) || edit == Lookup(edits_at_start_, name)) continue;
-    return FailedPrecondition("model '", name,
-                              "': its flags or its file differ from those of this replica");
-  }
-  return absl::OkStatus();
-}
-
-bool ModelManager::SupersedeOldEdits() {
-  ModelEdits old = followed_.edits;
-  std::erase_if(
-      old, [&](const auto& item) { return item.second != Lookup(edits_at_start_, item.first); });
-  if (list_.Supersede(old).empty()) return true;
-  if (HasOutlivedElders()) SupersedeEdits(old);
-  return false;
+  follower_->Supersede(list_);
 }
 
 void ModelManager::FollowStore() {
-  ModelStore::Snapshot stored = store_->Read();
-  if (stored.version != followed_.version) mismatch_ = CheckBases(stored.edits);
-  followed_ = std::move(stored);
-  ModelList next = list_;
-  next.Follow(followed_.edits);
+  const ModelList next = follower_->Follow(list_);
   const absl::Status switched = next.edits() == list_.edits()
                                     ? absl::OkStatus()
                                     : TrySwitch(next, store_retry_, "the stored list");
-  const std::pair answer(followed_.version, switched.ok() ? mismatch_ : switched);
-  if (answer != acknowledged_ && store_->Acknowledge(answer.first, answer.second).ok())
-    acknowledged_ = answer;
-  if (SupersedeOldEdits() && answer == acknowledged_ && switched.ok()) return;
+  if (follower_->Answer(list_, switched)) return;
   const std::lock_guard lock(mutex_);
   store_due_ = std::min(store_due_, Clock::now() + std::chrono::seconds(1));
   changed_.notify_all();

@@ -239,16 +239,15 @@ absl::StatusOr<std::shared_ptr<const Servable>> ServedModel::Find(
     const auto label = state_.labels.find(*choice.label);
     if (label == state_.labels.end()) {
       return InvalidArgument("Unrecognized servable version label: ", *choice.label, ": model '",
-                             name, "' has no such label");
+                             name, "' has no label '", *choice.label, "'");
     }
     number = label->second;
   }
   if (!number && state_.chosen.empty())
     return ServableNotFound(name, number, "no version of the model is available");
-  std::shared_ptr<const Servable> servable =
-      ServableOf(state_, number ? *number : *state_.chosen.rbegin());
-  if (servable == nullptr) return ServableNotFound(name, number, "that version is not available");
-  return servable;
+  const int64_t wanted = number ? *number : *state_.chosen.rbegin();
+  if (std::shared_ptr<const Servable> servable = ServableOf(state_, wanted)) return servable;
+  return ServableNotFound(name, number, absl::StrCat("version ", wanted, " is not available"));
 }
 
 ServedModel::Report ServedModel::Describe() const {

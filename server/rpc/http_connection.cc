@@ -297,7 +297,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
         "\r\nX-Content-Type-Options: nosniff\r\nConnection: ", stays_open_ ? "keep-alive" : "close",
         "\r\n", response.headers, is_shared ? kAnyOrigin : "", "\r\n",
         omits_body_ ? std::string_view() : response.body);
-    after_writing_ = stays_open_ ? &Connection::StartRequest : &Connection::Close;
+    after_writing_ = stays_open_ ? &Connection::StartRequest : &Connection::Linger;
     Write();
   }
 

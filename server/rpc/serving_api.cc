@@ -41,7 +41,8 @@ absl::StatusOr<std::shared_ptr<const ServedModel>> ServingApi::Find(
   }
   std::shared_ptr<const ServedModel> model = models_.Find(spec.name());
   if (model != nullptr) return model;
-  return ServableNotFound(spec.name(), ChoiceOf(spec).number, "there is no such model");
+  return ServableNotFound(spec.name(), ChoiceOf(spec).number,
+                          absl::StrCat("there is no model '", spec.name(), "'"));
 }
 
 absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
