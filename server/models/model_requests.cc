@@ -30,7 +30,7 @@ absl::StatusOr<ModelManager::Stored> ModelManager::EditHere(ListEdit edit, bool 
   RETURN_IF_ERROR(edit(next));
   if (is_confined) RETURN_IF_ERROR(CheckRoots(before, next));
   stored.changes = next.ChangesSince(before);
-  const absl::Status status = Switch(std::move(next), [&]() -> absl::Status {
+  absl::Status status = Switch(std::move(next), [&]() -> absl::Status {
     ASSIGN_OR_RETURN(stored.version, store_->Write(stored.changes, outlasts_start));
     return absl::OkStatus();
   });
