@@ -40,9 +40,13 @@ void ModelManager::FollowConfig() {
 
 void ModelManager::FollowStore() {
   const ModelList next = follower_->Follow(list_);
-  const absl::Status switched = next.edits() == list_.edits()
-                                    ? absl::OkStatus()
-                                    : TrySwitch(next, store_retry_, "the stored list");
+  absl::Status switched;
+  if (next.edits() == list_.edits()) {
+    // A change that was taken back may be asked for again, and must then be tried afresh.
+    store_retry_ = {};
+  } else {
+    switched = TrySwitch(next, store_retry_, "the stored list");
+  }
   if (follower_->Answer(list_, switched)) return;
   const std::lock_guard lock(mutex_);
   store_due_ = std::min(store_due_, Clock::now() + std::chrono::seconds(1));

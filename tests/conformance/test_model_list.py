@@ -297,6 +297,10 @@ def test_a_change_that_one_replica_refuses_is_taken_back(bin_dir, database, mode
             failed = full.cli("models", *words, "--versions", "1")
             assert f"the replica {lacking.address} refuses model '{words[1]}'" in failed.stderr
             assert [served(full), served(lacking)] == [{"m": 3}] * 2
+        shutil.copytree(models / "three/1", tmp_path / "lacking/m/1")
+        command(full, "add", "n", base, "--versions", "1")
+        assert served(lacking) == {"m": 3, "n": 1}
+        command(full, "remove", "n")
         command(full, "set", "m", "--versions", "2")
         assert served(lacking) == {"m": 2}
 
