@@ -101,8 +101,9 @@ absl::Status Membership::RenewAndRead() {
   RETURN_IF_ERROR(Renew());
   if (holdings_.has_lease()) ExtendLease();
   // After a gap it may be PostgreSQL that was away, so the others get time to come back too.
+  // A replica that is new cannot tell whether there has been one.
   const LeaseClock::Time now = LeaseClock::Now();
-  if (previous.count() > 0 && now - previous > settings_.lease / 2) {
+  if (previous.count() == 0 || now - previous > settings_.lease / 2) {
     reaps_after_ = now + settings_.lease;
     needed_version_.reset();
   }
@@ -164,13 +165,10 @@ absl::Status Membership::Renew() {
 absl::StatusOr<int64_t> Membership::ReadOthers(bool may_reap) {
   constexpr const char* kRead = R"(
     SELECT id, name, peer_address, peer_key, is_leaving, expires < clock_timestamp(),
-           (SELECT catalog FROM partita_store),
-           pg_postmaster_start_time() + $1 * interval '1 millisecond' < clock_timestamp()
+           (SELECT catalog FROM partita_store)
     FROM partita_replicas ORDER BY id)";
-  ASSIGN_OR_RETURN(const Rows rows, connection_.Query(kRead, {settings_.lease.count()}));
+  ASSIGN_OR_RETURN(const Rows rows, connection_.Query(kRead));
   if (rows.size() == 0) return absl::UnavailableError("this replica's row has just been deleted");
-  // A replica that is new cannot tell by a gap that PostgreSQL has only just come back.
-  may_reap &= rows.Integer(0, 7) != 0;
   Replicas live;
   for (int row = 0; row < rows.size(); ++row) {
     if (rows.Integer(row, 5) != 0) continue;

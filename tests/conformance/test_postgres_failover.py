@@ -12,7 +12,7 @@ from tests.postgres import Postgres
 
 from .daemon import Daemon, Native
 from .relay import Relay
-from .replicas import Cluster, Nginx, count, retried
+from .replicas import Cluster, Nginx, count, frozen, retried
 from .serving import eventually
 from .traced import set_up_counter, tensor
 from .workload import Workload
@@ -102,6 +102,23 @@ def test_abandoned_heartbeats_do_not_fill_a_server_whose_standby_is_away(bin_dir
     with Cluster(bin_dir, database, "--lease_time=1s", size=1), second.stopped():
         abandoned = set(eventually(lambda: first.sql(waiting)))
         eventually(lambda: abandoned.isdisjoint(first.sql(waiting)))
+
+
+def test_a_replica_that_starts_after_a_promotion_waits_for_the_others(bin_dir, pair):
+    first, second, database = pair
+    url = on_ports(database, first.port, second.port)
+    expired = "SELECT 1 FROM partita_replicas WHERE expires < clock_timestamp()"
+    with Cluster(bin_dir, url, "--lease_time=4s", size=1) as cluster:
+        (old,), (api,) = cluster.replicas, cluster.apis()
+        api.SetDurability(durability="DURABILITY_OFF")
+        set_up_counter(api)
+        assert count(api) == 1
+        first.stop()
+        eventually(lambda: second.sql(expired, on_ports(database, second.port)))
+        with frozen(old):
+            second.promote()
+            cluster.start()
+        assert retried(lambda: count(api)) == 2
 
 
 class Proxy(Relay):
