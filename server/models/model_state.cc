@@ -29,8 +29,7 @@ ModelState::ModelState(Runtime& runtime, const Resolver& resolver, const std::st
       resolver_(resolver),
       is_durable_(is_durable),
       source_(std::move(source)),
-      content_(is_durable || runtime.cluster() != nullptr ? std::optional(ContentOf(source_.folder))
-                                                          : std::nullopt),
+      content_(source_.folder.empty() ? std::nullopt : std::optional(ContentOf(source_.folder))),
       mark_resolver_(
           is_durable ? resolver
                      : Resolver(runtime.store(), RealmOfModel(kMemoryModelRealm, model), "marks")),

@@ -23,7 +23,8 @@ class ModelState {
   struct Source {
     Step restore;
     Step init;
-    // Of the files that the steps come from.
+    // Of the files that the steps come from. The folder is given only if the state may be set up
+    // after the load or outlast it, and must then still hold the same model.
     std::filesystem::path folder;
     uint32_t checksum = 0;
     const FileAccess* files = nullptr;
@@ -55,7 +56,7 @@ class ModelState {
   const Resolver& resolver_;
   const bool is_durable_;
   const Source source_;
-  // Of the folder when the version loaded, if its state may be set up later or outlast it.
+  // Of that folder, when the version loaded.
   const std::optional<VersionContent> content_;
   // A variable that holds the checksum once the state is set up. For a version that is not
   // durable, it is in a group that is never stored, and so goes when the group does.

@@ -81,7 +81,6 @@ class ServableLoader {
     RETURN_IF_ERROR(Verdict());
     RETURN_IF_ERROR(SetUpState({.restore = *std::move(restore),
                                 .init = *std::move(init),
-                                .folder = servable_.folder_,
                                 .checksum = checksum_,
                                 .files = &servable_.files_}));
     LogProblems();
@@ -294,6 +293,8 @@ class ServableLoader {
 
   absl::Status SetUpState(ModelState::Source source) {
     const bool is_replica = servable_.runtime_.cluster() != nullptr;
+    const bool has_owner = is_replica && (servable_.is_durable_ || ChangesState());
+    if (has_owner || servable_.is_durable_) source.folder = servable_.folder_;
     auto state =
         std::make_unique<ModelState>(servable_.runtime_, servable_.resolver_, servable_.name_,
                                      servable_.is_durable_, std::move(source));
@@ -304,8 +305,7 @@ class ServableLoader {
       RETURN_IF_ERROR(state->SetUp(cancellation_));
       FindUnsetResources();
     }
-    if (is_replica && (servable_.is_durable_ || ChangesState()))
-      servable_.owned_state_ = std::move(state);
+    if (has_owner) servable_.owned_state_ = std::move(state);
     return Verdict();
   }
 
