@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/files.h"
 #include "client/cli/output.h"
+#include "formats/descriptor.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
 #include "kernels/tensor/errors.h"
@@ -41,8 +42,8 @@ absl::StatusOr<int> Run(std::vector<std::string> words, int output, int log) {
   return status;
 }
 
-absl::StatusOr<std::string> ContentOf(int file) {
-  return ReadInput(absl::StrCat("/proc/self/fd/", file));
+absl::StatusOr<std::string> ContentOf(const Descriptor& file) {
+  return ReadInput(absl::StrCat("/proc/self/fd/", file.get()));
 }
 
 // What comes before logging starts, such as the refusal of a flag, is plain text.
@@ -60,14 +61,10 @@ absl::StatusOr<std::string> RunDaemonProgram(std::vector<std::string> arguments)
   if (error) return absl::ErrnoToStatus(error.value(), "cannot find this program's folder");
   arguments.insert(arguments.begin(), {self.parent_path() / "partitad", "--log_format=json"});
   // Unlike pipes, these take any amount without being read meanwhile.
-  const int output = memfd_create("output", MFD_CLOEXEC);
-  const int log = memfd_create("log", MFD_CLOEXEC);
-  const absl::Cleanup close_both = [&] {
-    close(output);
-    close(log);
-  };
-  if (output < 0 || log < 0) return absl::ErrnoToStatus(errno, "cannot run partitad");
-  ASSIGN_OR_RETURN(const int status, Run(std::move(arguments), output, log));
+  const Descriptor output(memfd_create("output", MFD_CLOEXEC));
+  const Descriptor log(memfd_create("log", MFD_CLOEXEC));
+  if (!output.valid() || !log.valid()) return absl::ErrnoToStatus(errno, "cannot run partitad");
+  ASSIGN_OR_RETURN(const int status, Run(std::move(arguments), output.get(), log.get()));
   ASSIGN_OR_RETURN(const std::string text, ContentOf(log));
   std::vector<std::string_view> lines = absl::StrSplit(text, '\n', absl::SkipEmpty());
   absl::Status outcome;

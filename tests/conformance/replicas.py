@@ -134,6 +134,21 @@ def count(api, **options):
     return int(total)
 
 
+def start_slow_commit(postgres, database, api, seconds):
+    """Gives the future of a call to `count`, once its commit has begun to sleep in PostgreSQL."""
+    postgres.sql(
+        f"""CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS
+              $$ BEGIN PERFORM pg_sleep({seconds}); RETURN NULL; END $$;
+            CREATE TRIGGER linger AFTER INSERT ON partita_parts FOR EACH ROW
+              WHEN (NEW.name = 'doomed') EXECUTE FUNCTION linger()""",
+        database,
+    )
+    arguments = [{"variable": "n"}, {"tensor": tensor(100)}]
+    call = api.start("Run", function="count", args=arguments, request_id="doomed")
+    eventually(lambda: postgres.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+    return call
+
+
 def kill(replica):
     replica.process.kill()
     replica.process.wait()

@@ -12,9 +12,9 @@ import pytest
 from tests.postgres import Postgres, free_ports, unprivileged
 
 from .daemon import Daemon
-from .replicas import Api, Cluster, Nginx, count, frozen, is_open, kill, retried
+from .replicas import Api, Cluster, Nginx, count, frozen, is_open, kill, retried, start_slow_commit
 from .serving import eventually
-from .traced import read, refused, register, run, set_up_counter, tensor
+from .traced import read, refused, register, run, set_up_counter
 from .workload import CONTAINERS, Workload
 
 PROGRAM = shutil.which("pgbouncer", path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
@@ -131,18 +131,7 @@ def test_an_owner_that_freezes_within_a_commit_is_disconnected(bin_dir, postgres
         set_up_counter(cluster.apis()[0])
         owner = cluster.owner("default")
         stale, other = Api(owner.address), Api(cluster.others(owner)[0].address)
-        postgres.sql(
-            """CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS
-                 $$ BEGIN PERFORM pg_sleep(600); RETURN NULL; END $$;
-               CREATE TRIGGER linger AFTER INSERT ON partita_parts FOR EACH ROW
-                 WHEN (NEW.name = 'doomed') EXECUTE FUNCTION linger()""",
-            database,
-        )
-        arguments = [{"variable": "n"}, {"tensor": tensor(100)}]
-        doomed = stale.start("Run", function="count", args=arguments, request_id="doomed")
-        eventually(
-            lambda: postgres.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event='PgSleep'")
-        )
+        doomed = start_slow_commit(postgres, database, stale, seconds=600)
         with frozen(owner):
             assert retried(lambda: count(other, request_id="heir")) == 1
         assert doomed.exception().code().name == "UNAVAILABLE"
