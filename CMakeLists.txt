@@ -34,7 +34,7 @@ partita_precompile(common_headers)
 add_subdirectory(proto)
 
 # The layers, lowest first. Each may include only those that it links.
-partita_layer(tensor kernels/tensor
+partita_layer(tensor tensor
   PUBLIC absl::inlined_vector absl::status absl::status_macros absl::statusor absl::strings
          absl::function_ref absl::no_destructor absl::absl_check absl::absl_log
          absl::flat_hash_map absl::flat_hash_set absl::cleanup Threads::Threads)
@@ -42,7 +42,7 @@ partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
           GIF::GIF JPEG::JPEG PNG::PNG re2::re2 Snappy::snappy)
-partita_layer(ops kernels/ops PUBLIC partita_formats PRIVATE absl::random_random)
+partita_layer(ops "kernels/framework;kernels/ops" PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
@@ -64,7 +64,7 @@ partita_layer(state server/state PUBLIC partita_ops PRIVATE PostgreSQL::PostgreS
 partita_layer(cluster server/cluster PUBLIC partita_state)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)
-partita_layer(session server/session PUBLIC partita_executor partita_cluster PRIVATE absl::random_random)
+partita_layer(session "server/runtime;server/session" PUBLIC partita_executor partita_cluster PRIVATE absl::random_random)
 
 partita_layer(models server/models PUBLIC partita_session partita_serving_proto)
 
@@ -78,25 +78,25 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
   find_package(RapidJSON CONFIG REQUIRED)
 
   # Apart, so that the fuzzer needs no kernels.
-  partita_layer(json server/rpc/json PUBLIC partita_graph partita_serving_proto PRIVATE RapidJSON)
+  partita_layer(json server/api/serving/json PUBLIC partita_graph partita_serving_proto PRIVATE RapidJSON)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_definitions(partita_json PRIVATE RAPIDJSON_SSE2)
   endif()
-  partita_layer(rpc server/rpc
+  partita_layer(rpc "server/net;server/rpc;server/api;server/daemon"
     PUBLIC partita_models
     PRIVATE partita_json partita_eager_proto partita_native_proto partita_peer_proto partita_reflection_proto
             absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
             absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
             spdlog::spdlog ZLIB::ZLIB)
   target_include_directories(partita_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
-  partita_program(partitad server/rpc partita_rpc absl::flags absl::flags_parse absl::flags_usage)
-  target_sources(partitad PRIVATE server/rpc/daemon.cc)
+  partita_program(partitad server/daemon partita_rpc absl::flags absl::flags_parse absl::flags_usage)
+  target_sources(partitad PRIVATE server/daemon/daemon.cc)
   add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad
                      $<TARGET_FILE_DIR:partitad>/tensorflow_model_server)
   if(NOT PARTITA_SANITIZE)
     # Linking mimalloc replaces nothing by itself.
     find_package(mimalloc CONFIG REQUIRED)
-    add_library(partita_new_delete OBJECT server/rpc/new_delete.cc)
+    add_library(partita_new_delete OBJECT server/daemon/new_delete.cc)
     target_link_libraries(partita_new_delete PUBLIC mimalloc partita_tensor)
     set(PARTITA_MALLOC partita_new_delete)
     target_link_libraries(partitad PRIVATE ${PARTITA_MALLOC})
@@ -111,7 +111,8 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
     PRIVATE partita_graph partita_connection absl::random_random)
   add_library(Partita::client ALIAS partita_client)
 
-  partita_layer(cli client/cli PUBLIC partita_graph partita_connection PRIVATE partita_compat_proto)
+  partita_layer(cli_formats client/cli/formats PUBLIC partita_formats PRIVATE re2::re2)
+  partita_layer(cli client/cli PUBLIC partita_cli_formats partita_graph partita_connection PRIVATE partita_compat_proto)
   partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals OpenSSL::Crypto)
   # CLI11 takes a minute to optimise, and nothing in that file needs speed.
   target_compile_options(partita PRIVATE -O0)

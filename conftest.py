@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.conformance.workload")
+pytest.register_assert_rewrite("tests.harness.workload")
 
 
 def pytest_addoption(parser):

@@ -19,7 +19,7 @@ install(TARGETS partita_client partita_connection partita_graph partita_ops part
 # The headers name each other from the project's root, so they keep their folders.
 file(GLOB public_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      client/cpp/*.h client/native/credentials.h
-     kernels/tensor/*.h kernels/ops/attrs.h kernels/ops/attr_value.h)
+     tensor/*.h kernels/framework/attrs.h kernels/framework/attr_value.h)
 foreach(header ${public_headers})
   cmake_path(GET header PARENT_PATH folder)
   install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/partita/${folder})

@@ -47,7 +47,7 @@ partita_unit_test(server partita_session)
 find_package(Python3 COMPONENTS Interpreter REQUIRED)
 partita_unit_program(postgres partita_session)
 add_test(NAME StorageAndReplicas
-         COMMAND ${Python3_EXECUTABLE} -m tests.postgres $<TARGET_FILE:postgres_test>
+         COMMAND ${Python3_EXECUTABLE} -m tests.harness.postgres $<TARGET_FILE:postgres_test>
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(StorageAndReplicas PROPERTIES TIMEOUT 300)
 
@@ -86,6 +86,6 @@ if(TARGET partita_client)
 
   partita_test_program(load bench/load.cc partita_native_proto gRPC::grpc++)
   partita_test_program(echo bench/echo.cc gRPC::grpc++ ${PARTITA_MALLOC})
-  partita_test_program(write_traces conformance/write_traces.cc partita_client)
+  partita_test_program(write_traces conformance/client/write_traces.cc partita_client)
   partita_test_program(classifier ${PROJECT_SOURCE_DIR}/examples/classifier/main.cc Partita::client)
 endif()

@@ -4,7 +4,7 @@
 
 #include "client/cli/signature.h"
 #include "client/cli/tensor_output.h"
-#include "formats/native_tensor.h"
+#include "formats/tensor/native_tensor.h"
 
 namespace partita::cli {
 namespace {

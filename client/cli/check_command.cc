@@ -7,10 +7,10 @@
 #include "client/cli/commands.h"
 #include "client/cli/daemon_program.h"
 #include "client/cli/files.h"
-#include "formats/text.h"
+#include "formats/io/text.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
-#include "graph/model_file.h"
+#include "graph/link/model_file.h"
 
 namespace partita::cli {
 namespace {
@@ -83,7 +83,7 @@ class Report {
   int failures_ = 0;
 };
 
-// See server/rpc/model_check.h for the reply.
+// See server/daemon/model_check.h for the reply.
 absl::Status Load(Output& output, const fs::path& path, const std::vector<std::string>& flags) {
   // A daemon that is running may hold the GPUs' memory.
   std::vector<std::string> arguments = {"--gpu=off"};

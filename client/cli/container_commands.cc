@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/time.h"
 #include "client/cli/commands.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 namespace {

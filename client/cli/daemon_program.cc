@@ -13,10 +13,10 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/files.h"
 #include "client/cli/output.h"
-#include "formats/descriptor.h"
+#include "formats/io/descriptor.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "client/cli/output.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 namespace {

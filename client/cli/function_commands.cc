@@ -5,7 +5,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/files.h"
 #include "client/cli/signature.h"
-#include "formats/text.h"
+#include "formats/io/text.h"
 
 namespace partita::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "formats/bytes.h"
-#include "formats/text.h"
+#include "formats/io/bytes.h"
+#include "formats/io/text.h"
 #include "google/protobuf/json/json.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 

@@ -3,8 +3,8 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
 #include "graph/autodiff/rules.h"
-#include "kernels/ops/attr_value.h"
-#include "kernels/ops/op_registry.h"
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita::cli {
 namespace {

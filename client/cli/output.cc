@@ -5,8 +5,8 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "formats/bytes.h"
-#include "formats/text.h"
+#include "formats/io/bytes.h"
+#include "formats/io/text.h"
 
 namespace partita::cli {
 namespace {

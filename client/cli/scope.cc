@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cli/files.h"
-#include "formats/bytes.h"
+#include "formats/io/bytes.h"
 
 namespace partita::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "client/cli/progress.h"
 #include "client/cli/tensor_input.h"
 #include "client/native/connection.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 

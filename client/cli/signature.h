@@ -5,9 +5,9 @@
 
 #include <string>
 
-#include "kernels/tensor/dtype.h"
-#include "kernels/tensor/shape.h"
 #include "partita/v1/partita.pb.h"
+#include "tensor/dtype.h"
+#include "tensor/shape.h"
 
 namespace partita::cli {
 

@@ -3,9 +3,9 @@
 #include "client/cli/commands.h"
 #include "client/cli/signature.h"
 #include "client/cli/tensor_output.h"
-#include "formats/native_tensor.h"
-#include "formats/tensor_bytes.h"
-#include "kernels/tensor/errors.h"
+#include "formats/tensor/native_tensor.h"
+#include "formats/tensor/tensor_bytes.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 namespace {

@@ -6,14 +6,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "client/cli/files.h"
-#include "formats/literal.h"
-#include "formats/native_tensor.h"
-#include "formats/npy.h"
-#include "formats/number.h"
-#include "formats/text.h"
+#include "client/cli/formats/literal.h"
+#include "client/cli/formats/npy.h"
+#include "formats/io/text.h"
+#include "formats/tensor/native_tensor.h"
+#include "formats/tensor/number.h"
 #include "google/protobuf/json/json.h"
-#include "kernels/tensor/errors.h"
 #include "partita/v1/partita.pb.h"
+#include "tensor/errors.h"
 
 namespace partita::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "formats/csv.h"
+#include "client/cli/formats/csv.h"
 
 namespace partita::cli {
 

@@ -1,11 +1,11 @@
 #include "client/cli/tensor_output.h"
 
 #include "client/cli/files.h"
-#include "formats/native_tensor.h"
-#include "formats/npy.h"
-#include "formats/number.h"
-#include "kernels/tensor/errors.h"
-#include "kernels/tensor/summary.h"
+#include "client/cli/formats/npy.h"
+#include "formats/tensor/native_tensor.h"
+#include "formats/tensor/number.h"
+#include "tensor/errors.h"
+#include "tensor/summary.h"
 
 namespace partita::cli {
 

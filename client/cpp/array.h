@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "kernels/tensor/tensor.h"
+#include "tensor/tensor.h"
 
 namespace partita::client {
 namespace internal {

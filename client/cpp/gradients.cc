@@ -2,7 +2,7 @@
 
 #include "client/cpp/function.h"
 #include "client/cpp/internal/trace.h"
-#include "graph/formula.h"
+#include "graph/ir/formula.h"
 
 namespace partita::client {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::client {
 

@@ -5,7 +5,7 @@
 
 #include "client/cpp/internal/remote.h"
 #include "client/cpp/internal/trace.h"
-#include "kernels/ops/op_registry.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita::client {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "client/cpp/array.h"
-#include "kernels/ops/attr_value.h"
+#include "kernels/framework/attr_value.h"
 
 namespace partita::client {
 

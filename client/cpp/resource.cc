@@ -4,7 +4,7 @@
 
 #include "absl/log/absl_log.h"
 #include "absl/strings/str_join.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::client {
 namespace {

@@ -7,12 +7,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "formats/text.h"
+#include "formats/io/text.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/generic/generic_stub_callback.h"
 #include "grpcpp/impl/proto_utils.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

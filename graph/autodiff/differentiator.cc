@@ -5,7 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "graph/autodiff/sweep.h"
-#include "graph/blame.h"
+#include "graph/ir/node_errors.h"
 
 namespace partita::autodiff {
 namespace {

@@ -10,7 +10,7 @@
 #include <string>
 #include <string_view>
 
-#include "graph/formula.h"
+#include "graph/ir/formula.h"
 
 namespace partita::autodiff {
 

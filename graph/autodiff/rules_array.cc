@@ -1,5 +1,5 @@
 #include "graph/autodiff/rules.h"
-#include "kernels/ops/attr_value.h"
+#include "kernels/framework/attr_value.h"
 
 namespace partita::autodiff {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "graph/prune.h"
+#include "graph/ir/prune.h"
 
 namespace partita::autodiff {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "graph/prune.h"
+#include "graph/ir/prune.h"
 
 namespace partita::autodiff {
 namespace {

@@ -2,7 +2,7 @@
 // the CPU, so the gradient may run on another device. With given statistics it is only arithmetic.
 
 #include "absl/strings/str_format.h"
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/images.h"
 #include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/reducer.h"

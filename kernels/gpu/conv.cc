@@ -1,11 +1,11 @@
 // Convolutions and their gradients. The library has another order for a filter's axes, and pads
 // both ends of an axis alike, so copies make up the differences.
 
-#include "kernels/ops/conv.h"
+#include "kernels/ops/nn/conv.h"
 
 #include <optional>
 
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/images.h"
 #include "kernels/gpu/view_copy.h"
 

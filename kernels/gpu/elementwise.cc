@@ -1,10 +1,10 @@
-#include "kernels/ops/elementwise.h"
+#include "kernels/ops/math/elementwise.h"
 
-#include "kernels/gpu/families.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
 #include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/source.h"
-#include "kernels/ops/op_role.h"
 
 namespace partita::gpu {
 namespace {

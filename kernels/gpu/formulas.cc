@@ -5,7 +5,7 @@
 #include "absl/base/no_destructor.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/gpu/source.h"
-#include "kernels/ops/elementwise.h"
+#include "kernels/ops/math/elementwise.h"
 
 namespace partita::gpu {
 

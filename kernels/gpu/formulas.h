@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/ops/op_context.h"
+#include "kernels/framework/op_context.h"
 
 namespace partita::gpu {
 

@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "kernels/gpu/families.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
 #include "kernels/gpu/reducer.h"
 #include "kernels/gpu/row_program.h"
 #include "kernels/gpu/source.h"
-#include "kernels/ops/op_role.h"
 
 namespace partita::gpu {
 namespace {

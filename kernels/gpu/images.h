@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "kernels/framework/window.h"
 #include "kernels/gpu/library_calls.h"
-#include "kernels/ops/window.h"
 
 namespace partita::gpu {
 

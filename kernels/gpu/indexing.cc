@@ -5,11 +5,11 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
-#include "kernels/cpu/variable.h"
-#include "kernels/gpu/families.h"
+#include "kernels/cpu/state/variable.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/source.h"
 #include "kernels/gpu/view_copy.h"
-#include "kernels/ops/gather.h"
+#include "kernels/ops/array/gather.h"
 
 namespace partita::gpu {
 namespace {

@@ -11,8 +11,8 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/framework/kernel.h"
 #include "kernels/gpu/driver.h"
-#include "kernels/ops/kernel.h"
 
 namespace partita::gpu {
 

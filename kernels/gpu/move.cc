@@ -1,13 +1,13 @@
 // Ops that move elements without looking at them. None shares its input's memory, so every tensor
 // on a GPU starts where its allocation does, as the libraries assume.
 
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/source.h"
 #include "kernels/gpu/view_copy.h"
-#include "kernels/ops/concat.h"
-#include "kernels/ops/pad.h"
-#include "kernels/ops/rearrange.h"
-#include "kernels/ops/slice.h"
+#include "kernels/ops/array/concat.h"
+#include "kernels/ops/array/pad.h"
+#include "kernels/ops/array/rearrange.h"
+#include "kernels/ops/array/slice.h"
 
 namespace partita::gpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kernels/framework/strided_view.h"
 #include "kernels/gpu/launcher.h"
-#include "kernels/ops/strided_view.h"
 
 namespace partita::gpu {
 

@@ -1,6 +1,6 @@
-#include "kernels/ops/pool.h"
+#include "kernels/ops/nn/pool.h"
 
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/images.h"
 #include "kernels/gpu/launcher.h"
 

@@ -1,8 +1,8 @@
 // Random floats, from the same places in the same streams as on the CPU.
 
 #include "absl/strings/str_format.h"
-#include "kernels/cpu/random_source.h"
-#include "kernels/gpu/families.h"
+#include "kernels/cpu/random/random_source.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/source.h"
 
 namespace partita::gpu {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "kernels/gpu/launcher.h"
-#include "kernels/ops/reduction.h"
+#include "kernels/ops/math/reduction.h"
 
 namespace partita::gpu {
 

@@ -1,9 +1,9 @@
-#include "kernels/gpu/families.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/reducer.h"
 #include "kernels/gpu/source.h"
-#include "kernels/ops/elementwise.h"
-#include "kernels/ops/op_role.h"
+#include "kernels/ops/math/elementwise.h"
 
 namespace partita::gpu {
 namespace {

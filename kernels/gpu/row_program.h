@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/framework/fused_program.h"
 #include "kernels/gpu/launcher.h"
-#include "kernels/ops/fused_program.h"
 
 namespace partita::gpu {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/row_program.h"
 #include "kernels/gpu/source.h"
 

@@ -1,11 +1,11 @@
 // Reading, assigning and updating whole variables. An update reads the old values and writes new
 // tensors, so a rollback has only to drop those.
 
-#include "kernels/cpu/variable.h"
+#include "kernels/cpu/state/variable.h"
 
 #include "absl/strings/str_format.h"
-#include "kernels/cpu/families.h"
-#include "kernels/gpu/families.h"
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/source.h"
 

@@ -11,12 +11,12 @@
 #include <string>
 #include <vector>
 
-#include "kernels/ops/cancellation.h"
+#include "kernels/framework/cancellation.h"
 #include "server/cluster/change_log.h"
 #include "server/cluster/copier.h"
 #include "server/cluster/membership.h"
-#include "server/state/contents.h"
-#include "server/state/postgres_storage.h"
+#include "server/state/storage/contents.h"
+#include "server/state/storage/postgres/postgres_storage.h"
 
 namespace partita {
 

@@ -1,9 +1,9 @@
 // Catalog's part in sharing the list of models.
 
-#include "kernels/tensor/errors.h"
 #include "server/cluster/backoff.h"
 #include "server/cluster/catalog.h"
-#include "server/state/record.h"
+#include "server/state/storage/record.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

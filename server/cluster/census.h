@@ -8,7 +8,7 @@
 #include <string>
 
 #include "server/cluster/membership.h"
-#include "server/state/postgres_storage.h"
+#include "server/state/storage/postgres/postgres_storage.h"
 
 namespace partita {
 

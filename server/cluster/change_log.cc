@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "kernels/tensor/errors.h"
-#include "server/state/record.h"
+#include "server/state/storage/record.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

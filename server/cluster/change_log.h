@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "server/state/storage.h"
+#include "server/state/storage/storage.h"
 
 namespace partita {
 

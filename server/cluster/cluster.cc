@@ -1,7 +1,7 @@
 #include "server/cluster/cluster.h"
 
-#include "kernels/tensor/errors.h"
-#include "server/state/postgres_schema.h"
+#include "server/state/storage/postgres/postgres_schema.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

@@ -1,6 +1,6 @@
 #include "server/cluster/copier.h"
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

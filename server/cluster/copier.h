@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "server/cluster/tenancy.h"
+#include "server/cluster/shard_manager.h"
 
 namespace partita {
 

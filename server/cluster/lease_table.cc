@@ -1,7 +1,7 @@
 #include "server/cluster/lease_table.h"
 
-#include "kernels/tensor/errors.h"
 #include "server/cluster/membership.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

@@ -1,7 +1,7 @@
 #include "server/cluster/membership.h"
 
-#include "kernels/tensor/errors.h"
 #include "server/cluster/backoff.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

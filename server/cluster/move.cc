@@ -4,11 +4,11 @@
 #include <set>
 
 #include "absl/strings/escaping.h"
-#include "kernels/tensor/errors.h"
 #include "server/cluster/catalog.h"
-#include "server/state/postgres_schema.h"
-#include "server/state/record.h"
-#include "server/state/sqlite_storage.h"
+#include "server/state/storage/postgres/postgres_schema.h"
+#include "server/state/storage/record.h"
+#include "server/state/storage/sqlite/sqlite_storage.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

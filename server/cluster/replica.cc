@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/bytes.h"
+#include "formats/io/bytes.h"
 
 namespace partita {
 namespace {

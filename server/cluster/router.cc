@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/tensor/errors.h"
 #include "server/cluster/backoff.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/cluster/tenancy.h"
+#include "server/cluster/shard_manager.h"
 
 namespace partita {
 

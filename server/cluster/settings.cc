@@ -3,7 +3,7 @@
 #include <limits>
 #include <random>
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

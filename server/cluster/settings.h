@@ -9,8 +9,8 @@
 #include <string>
 #include <string_view>
 
-#include "server/state/holdings.h"
-#include "server/state/postgres.h"
+#include "server/state/storage/postgres/postgres.h"
+#include "server/state/transaction/local_shards.h"
 
 namespace partita {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/tensor/heap_guard.h"
+#include "tensor/heap_guard.h"
 
 namespace partita {
 

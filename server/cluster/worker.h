@@ -8,7 +8,7 @@
 #include <functional>
 #include <thread>
 
-#include "formats/descriptor.h"
+#include "formats/io/descriptor.h"
 
 namespace partita {
 

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "kernels/ops/op_role.h"
-#include "kernels/ops/strided_view.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/framework/strided_view.h"
 
 namespace partita {
 namespace {

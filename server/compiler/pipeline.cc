@@ -1,9 +1,9 @@
 #include "server/compiler/pipeline.h"
 
-#include "graph/blame.h"
-#include "server/compiler/analysis.h"
+#include "graph/ir/node_errors.h"
+#include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/arena.h"
-#include "server/compiler/fold_constants.h"
+#include "server/compiler/passes/fold_constants.h"
 
 namespace partita {
 namespace {

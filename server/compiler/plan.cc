@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "graph/blame.h"
-#include "kernels/gpu/families.h"
-#include "kernels/ops/op_role.h"
-#include "server/compiler/analysis.h"
-#include "server/compiler/known_inputs.h"
+#include "graph/ir/node_errors.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/gpu/all_kernels.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/analysis/known_inputs.h"
 
 namespace partita {
 namespace {

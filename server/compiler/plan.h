@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
-#include "kernels/ops/bound_op.h"
-#include "server/compiler/passes.h"
+#include "graph/ir/graph.h"
+#include "kernels/framework/bound_op.h"
+#include "server/compiler/passes/passes.h"
 
 namespace partita {
 

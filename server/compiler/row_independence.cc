@@ -9,9 +9,9 @@
 #include <cmath>
 #include <set>
 
-#include "graph/blame.h"
-#include "kernels/ops/einsum.h"
-#include "kernels/ops/op_role.h"
+#include "graph/ir/node_errors.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/ops/linalg/einsum.h"
 
 namespace partita {
 namespace {

@@ -1,8 +1,8 @@
 #include "server/device/device_manager.h"
 
 #include "absl/random/random.h"
-#include "kernels/cpu/families.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/cpu/common/threads.h"
 #include "server/device/machine.h"
 
 namespace partita {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/ops/kernel.h"
+#include "kernels/framework/kernel.h"
 #include "server/device/device_name.h"
 #include "server/device/gpu/gpu.h"
 #include "server/device/thread_pool.h"

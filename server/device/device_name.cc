@@ -6,7 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

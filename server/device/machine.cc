@@ -11,7 +11,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "kernels/tensor/parallel.h"
+#include "tensor/parallel.h"
 
 namespace partita {
 namespace {

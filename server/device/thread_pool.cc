@@ -9,12 +9,12 @@
 
 #include "absl/container/fixed_array.h"
 #include "absl/container/inlined_vector.h"
-#include "kernels/tensor/heap_guard.h"
+#include "tensor/heap_guard.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 
-#include "kernels/tensor/interrupt.h"
+#include "tensor/interrupt.h"
 #endif
 
 namespace partita {

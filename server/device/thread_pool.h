@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/tensor/parallel.h"
+#include "tensor/parallel.h"
 
 namespace partita {
 

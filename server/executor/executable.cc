@@ -3,12 +3,12 @@
 #include <chrono>
 
 #include "absl/cleanup/cleanup.h"
-#include "graph/blame.h"
-#include "kernels/ops/end_of_sequence.h"
-#include "kernels/ops/truth.h"
-#include "kernels/tensor/heap_guard.h"
-#include "kernels/tensor/interrupt.h"
-#include "server/executor/gpu_lanes.h"
+#include "graph/ir/node_errors.h"
+#include "kernels/framework/end_of_sequence.h"
+#include "kernels/framework/truth.h"
+#include "server/executor/call_streams.h"
+#include "tensor/heap_guard.h"
+#include "tensor/interrupt.h"
 
 namespace partita {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/tensor/tensor.h"
+#include "tensor/tensor.h"
 
 namespace partita {
 

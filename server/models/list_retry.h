@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "server/models/model_list.h"
+#include "server/models/config/model_list.h"
 #include "server/models/model_version.h"
 
 namespace partita {

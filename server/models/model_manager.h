@@ -10,10 +10,10 @@
 #include <thread>
 #include <vector>
 
+#include "server/models/config/model_store.h"
+#include "server/models/config/store_follower.h"
 #include "server/models/list_retry.h"
-#include "server/models/model_store.h"
 #include "server/models/served_model.h"
-#include "server/models/store_follower.h"
 
 namespace partita {
 

@@ -1,7 +1,7 @@
 // ModelManager's part in the requests that change the list of models.
 
+#include "server/models/config/model_roots.h"
 #include "server/models/model_manager.h"
-#include "server/models/model_roots.h"
 
 namespace partita {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <optional>
 
-#include "server/models/servable.h"
-#include "server/models/version_files.h"
+#include "server/models/servable/servable.h"
+#include "server/models/servable/version_files.h"
 
 namespace partita {
 

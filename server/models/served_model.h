@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "server/models/inference.h"
 #include "server/models/model_version.h"
+#include "server/models/servable/inference.h"
 
 namespace partita {
 

@@ -2,7 +2,7 @@
 
 #include "grpc/event_engine/event_engine.h"
 #include "grpc/grpc.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "server/rpc/event_loop.h"
+#include "server/net/event_loop.h"
 
 namespace partita {
 

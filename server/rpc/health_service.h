@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "server/rpc/drain.h"
+#include "server/net/drain.h"
 #include "server/rpc/readiness.h"
 
 namespace grpc {

@@ -2,9 +2,9 @@
 
 #include <limits>
 
-#include "formats/bytes.h"
-#include "kernels/tensor/errors.h"
-#include "kernels/tensor/heap_guard.h"
+#include "formats/io/bytes.h"
+#include "tensor/errors.h"
+#include "tensor/heap_guard.h"
 
 namespace partita {
 namespace {

@@ -14,12 +14,12 @@
 #include "absl/status/status.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/message.h"
-#include "kernels/ops/cancellation.h"
-#include "kernels/tensor/errors.h"
-#include "kernels/tensor/tensor.h"
+#include "kernels/framework/cancellation.h"
 #include "server/rpc/guard/caller.h"
-#include "server/session/callable.h"
+#include "server/runtime/callable.h"
 #include "server/session/leases.h"
+#include "tensor/errors.h"
+#include "tensor/tensor.h"
 
 namespace partita {
 

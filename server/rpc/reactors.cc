@@ -6,9 +6,9 @@
 
 #include "grpcpp/impl/proto_utils.h"
 #include "grpcpp/support/proto_buffer_reader.h"
-#include "kernels/tensor/errors.h"
-#include "kernels/tensor/heap_guard.h"
 #include "server/rpc/socket_endpoint.h"
+#include "tensor/errors.h"
+#include "tensor/heap_guard.h"
 
 namespace partita {
 namespace {

@@ -6,10 +6,10 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
-#include "server/rpc/drain.h"
-#include "server/rpc/intake.h"
+#include "server/net/drain.h"
 #include "server/rpc/method.h"
 #include "server/rpc/peers/forwarder.h"
+#include "server/rpc/request_pipeline.h"
 
 namespace partita {
 

@@ -1,7 +1,7 @@
 #include "server/rpc/readiness.h"
 
-#include "kernels/tensor/errors.h"
 #include "server/models/model_manager.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

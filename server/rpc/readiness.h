@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/status/status.h"
-#include "server/rpc/weak_set.h"
+#include "server/net/weak_set.h"
 
 namespace partita {
 

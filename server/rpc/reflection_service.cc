@@ -5,7 +5,7 @@
 
 #include "google/protobuf/descriptor.pb.h"
 #include "reflection/reflection.pb.h"
-#include "server/rpc/services.h"
+#include "server/api/services.h"
 
 namespace partita {
 namespace {

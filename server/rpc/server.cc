@@ -7,14 +7,14 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "kernels/tensor/errors.h"
+#include "server/api/services.h"
+#include "server/net/http_connection.h"
+#include "server/net/listener.h"
 #include "server/rpc/event_engine.h"
 #include "server/rpc/health_service.h"
-#include "server/rpc/http_connection.h"
-#include "server/rpc/listener.h"
 #include "server/rpc/reactors.h"
-#include "server/rpc/services.h"
 #include "server/rpc/socket_endpoint.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

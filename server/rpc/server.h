@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/rpc/http.h"
-#include "server/rpc/intake.h"
+#include "server/net/http.h"
 #include "server/rpc/method.h"
 #include "server/rpc/peers/forwarder.h"
+#include "server/rpc/request_pipeline.h"
 
 namespace partita {
 

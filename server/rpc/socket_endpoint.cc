@@ -13,8 +13,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "grpc/support/alloc.h"
-#include "kernels/tensor/errors.h"
 #include "server/rpc/guard/stream_count.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

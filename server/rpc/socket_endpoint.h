@@ -6,9 +6,9 @@
 #include <string_view>
 
 #include "grpc/event_engine/event_engine.h"
-#include "server/rpc/drain.h"
-#include "server/rpc/event_loop.h"
-#include "server/rpc/socket.h"
+#include "server/net/drain.h"
+#include "server/net/event_loop.h"
+#include "server/net/socket.h"
 
 namespace partita {
 

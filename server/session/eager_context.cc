@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "graph/link.h"
-#include "server/session/node_limit.h"
+#include "graph/link/link.h"
+#include "server/runtime/node_limit.h"
 #include "server/session/session.h"
 
 namespace partita {

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "graph/library.h"
+#include "graph/import/library.h"
 #include "server/device/lru_cache.h"
-#include "server/session/callable.h"
+#include "server/runtime/callable.h"
 #include "server/session/leases.h"
 #include "server/session/rendezvous.h"
 

@@ -13,9 +13,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
-#include "kernels/ops/cancellation.h"
-#include "kernels/tensor/errors.h"
+#include "kernels/framework/cancellation.h"
 #include "server/session/client_connection.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

@@ -1,6 +1,6 @@
 #include "server/session/rendezvous.h"
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 

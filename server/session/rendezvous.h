@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "kernels/ops/cancellation.h"
-#include "kernels/tensor/tensor.h"
+#include "kernels/framework/cancellation.h"
+#include "tensor/tensor.h"
 
 namespace partita {
 

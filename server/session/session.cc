@@ -1,9 +1,9 @@
 #include "server/session/session.h"
 
-#include "formats/bytes.h"
-#include "kernels/tensor/interrupt.h"
+#include "formats/io/bytes.h"
 #include "server/cluster/cluster.h"
-#include "server/session/node_limit.h"
+#include "server/runtime/node_limit.h"
+#include "tensor/interrupt.h"
 
 namespace partita {
 namespace {

@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/import.h"
-#include "graph/link.h"
-#include "server/session/callable.h"
+#include "graph/import/import.h"
+#include "graph/link/link.h"
+#include "server/runtime/callable.h"
 
 namespace partita {
 

@@ -1,6 +1,6 @@
 // Session's methods for partial runs.
 
-#include "graph/partial_cut.h"
+#include "graph/link/partial_cut.h"
 #include "server/session/session.h"
 
 namespace partita {

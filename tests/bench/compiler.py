@@ -6,9 +6,9 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon, Native
-from tests.conformance.many_shapes import memory_after_shapes
-from tests.conformance.traced import register, run
+from tests.harness.daemon import Daemon, Native
+from tests.harness.many_shapes import memory_after_shapes
+from tests.harness.traced import register, run
 
 from .large_graphs import FORMS, INPUT, unfusable_chain
 from .latency import alternate, check, tensorflow_server

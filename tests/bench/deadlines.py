@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterable
 
-from tests.conformance.daemon import Daemon
-from tests.conformance.long_ops import ENDLESS, LARGE, long_call
+from tests.harness.daemon import Daemon
+from tests.harness.long_ops import ENDLESS, LARGE, long_call
 
 # Several, so that they fall into different phases of a kernel.
 DEADLINES = (0.05, 0.2, 0.7)

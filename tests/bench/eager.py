@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon
+from tests.harness.daemon import Daemon
 
 from .latency import alternate, tensorflow_server
 from .models import perceptron

@@ -8,8 +8,8 @@ import time
 import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon
-from tests.conformance.processes import cpu_seconds, memory_bytes, wake_ups
+from tests.harness.daemon import Daemon
+from tests.harness.processes import cpu_seconds, memory_bytes, wake_ups
 
 from .latency import ServedModel, tensorflow_server
 from .models import MODELS, make_model, save

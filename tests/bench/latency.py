@@ -19,7 +19,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tests.conformance.daemon import Daemon
+from tests.harness.daemon import Daemon
 
 from .models import MODELS, make_model, save
 from .raw_session import Master, empty_call

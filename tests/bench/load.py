@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.conformance.daemon import Daemon, Native
-from tests.conformance.processes import cpu_seconds
-from tests.conformance.traced import register, tensor
+from tests.harness.daemon import Daemon, Native
+from tests.harness.processes import cpu_seconds
+from tests.harness.traced import register, tensor
 
 from .latency import Peer, ServedModel, tensorflow_server
 from .models import make_model, save

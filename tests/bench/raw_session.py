@@ -5,7 +5,7 @@ import functools
 import grpc
 import tensorflow as tf
 
-from tests.conformance.daemon import UNLIMITED, Native
+from tests.harness.daemon import UNLIMITED, Native
 
 SERVICE = "tensorflow.MasterService"
 SETUP_SECONDS = 600

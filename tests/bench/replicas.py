@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.conformance.daemon import Daemon
-from tests.conformance.replicas import Api, Cluster, Nginx, count, frozen, kill, retried
-from tests.conformance.serving import predict_request
-from tests.conformance.traced import set_up_counter, tensor
-from tests.postgres import Postgres
+from tests.harness.daemon import Daemon
+from tests.harness.postgres import Postgres
+from tests.harness.replicas import Api, Cluster, Nginx, count, frozen, kill, retried
+from tests.harness.serving import predict_request
+from tests.harness.traced import set_up_counter, tensor
 
 from .load import NATIVE, apply_load, compare
 from .models import make_model, save

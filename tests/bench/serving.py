@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Native
-from tests.conformance.processes import memory_bytes, resident_at_rest
-from tests.conformance.serving import Server, export, predict_request, reload, traffic
+from tests.harness.daemon import Native
+from tests.harness.processes import memory_bytes, resident_at_rest
+from tests.harness.serving import Server, export, predict_request, reload, traffic
 
 from .load import compare
 from .models import make_model, normal, perceptron, save, served

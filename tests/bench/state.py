@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon, Native
-from tests.conformance.traced import register, run, tensor
+from tests.harness.daemon import Daemon, Native
+from tests.harness.traced import register, run, tensor
 
 from .load import NATIVE, apply_load
 from .models import make_model

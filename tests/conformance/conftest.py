@@ -13,10 +13,9 @@ import pytest
 import tensorflow as tf
 
 import partita
-from tests.postgres import Postgres
-
-from .command import Command
-from .daemon import Daemon, Native, simulated_gpus
+from tests.harness.command import Command
+from tests.harness.daemon import Daemon, Native, simulated_gpus
+from tests.harness.postgres import Postgres
 
 # Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
 ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True, operation_timeout_in_ms=120_000)

@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 from tests.conformance.conftest import bin_dir  # noqa: F401
-from tests.conformance.serving import Server
+from tests.harness.serving import Server
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ import sys
 import pytest
 import tensorflow as tf
 
-from tests.conformance.daemon import Daemon, Native, simulated_gpus
-from tests.conformance.serving import Server, eventually
-from tests.conformance.traced import encoded, refused
+from tests.harness.daemon import Daemon, Native, simulated_gpus
+from tests.harness.serving import Server, eventually
+from tests.harness.traced import encoded, refused
 
 CLIENT = """
 import functools, sys

@@ -6,10 +6,10 @@ import pytest
 import tensorflow as tf
 from google.protobuf import json_format
 
-from tests.conformance.daemon import Native
-from tests.conformance.serving import Server, eventually
-from tests.conformance.test_overload import await_calls, endless, prepared
-from tests.conformance.traced import encoded, library_of, refused
+from tests.conformance.daemon.test_overload import await_calls, endless, prepared
+from tests.harness.daemon import Native
+from tests.harness.serving import Server, eventually
+from tests.harness.traced import encoded, library_of, refused
 
 EAGER, MASTER = "tensorflow.eager.EagerService", "tensorflow.MasterService"
 SIZE = 1 << 20

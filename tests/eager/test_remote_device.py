@@ -10,10 +10,10 @@ import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.python.eager import context
 
-from tests.conformance.daemon import Native, is_sanitized
-from tests.conformance.op_cases.case import sample
-from tests.conformance.processes import resident_at_rest
-from tests.conformance.serving import eventually
+from tests.conformance.ops.cases.case import sample
+from tests.harness.daemon import Native, is_sanitized
+from tests.harness.processes import resident_at_rest
+from tests.harness.serving import eventually
 
 REMOTE = "/job:worker/replica:0/task:0/device:CPU:0"
 LOCAL = "/job:localhost/replica:0/task:0/device:CPU:0"

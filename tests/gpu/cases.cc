@@ -1,10 +1,10 @@
 #include "tests/gpu/cases.h"
 
 #include "absl/strings/str_cat.h"
-#include "kernels/gpu/families.h"
+#include "kernels/framework/op_registry.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
-#include "kernels/ops/op_registry.h"
-#include "kernels/ops/op_role.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {

@@ -1,5 +1,5 @@
 #include "absl/strings/str_cat.h"
-#include "kernels/gpu/families.h"
+#include "kernels/gpu/all_kernels.h"
 #include "tests/gpu/cases.h"
 #include "tests/support/checks.h"
 

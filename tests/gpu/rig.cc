@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "server/session/function_registry.h"
-#include "server/session/variables.h"
+#include "server/runtime/function_registry.h"
+#include "server/runtime/variables.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {

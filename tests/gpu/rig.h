@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/builder.h"
-#include "server/session/callable.h"
+#include "graph/ir/builder.h"
+#include "server/runtime/callable.h"
 #include "tests/support/temp_folder.h"
 
 namespace partita::testing {

@@ -13,7 +13,7 @@
 
 #include "absl/log/absl_check.h"
 #include "compat/graph.pb.h"
-#include "formats/tensor_proto.h"
+#include "formats/tensor/tensor_proto.h"
 #include "server/session/session_manager.h"
 #include "tests/gpu/rig.h"
 #include "tests/simulator/simulated_gpu.h"

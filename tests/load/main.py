@@ -17,8 +17,8 @@ import grpc
 import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from tests.conformance.daemon import Daemon
-from tests.conformance.processes import memory_bytes
+from tests.harness.daemon import Daemon
+from tests.harness.processes import memory_bytes
 
 BIN = Path("build/bin").resolve()
 MODEL = ["--model_name=classifier", "--model_base_path=examples/models/classifier"]

@@ -1,8 +1,8 @@
 #include "tests/support/checks.h"
 
 #include "absl/strings/match.h"
-#include "kernels/tensor/dispatch.h"
-#include "kernels/tensor/summary.h"
+#include "tensor/dispatch.h"
+#include "tensor/summary.h"
 
 namespace partita::testing {
 namespace {

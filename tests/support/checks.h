@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "kernels/tensor/tensor.h"
+#include "tensor/tensor.h"
 
 namespace partita::testing {
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "graph/import.h"
+#include "graph/import/import.h"
 
 namespace partita::testing {
 

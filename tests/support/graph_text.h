@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/library.h"
+#include "graph/import/library.h"
 
 namespace partita::testing {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/base/no_destructor.h"
-#include "kernels/cpu/families.h"
-#include "kernels/ops/bound_op.h"
-#include "kernels/ops/op_registry.h"
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/bound_op.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita::testing {
 namespace {

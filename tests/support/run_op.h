@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/ops/attr_value.h"
-#include "kernels/ops/kernel.h"
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita::testing {
 

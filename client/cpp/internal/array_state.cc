@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "client/cpp/internal/remote.h"
-#include "kernels/tensor/dispatch.h"
+#include "tensor/dispatch.h"
 
 namespace partita::client::internal {
 

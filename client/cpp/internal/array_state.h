@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "client/cpp/array.h"
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace partita::client::internal {
 

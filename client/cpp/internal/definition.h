@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/export.h"
+#include "graph/export/export.h"
 
 namespace partita::client::internal {
 

@@ -2,7 +2,7 @@
 
 #include "client/cpp/internal/array_state.h"
 #include "client/native/connection.h"
-#include "formats/native_tensor.h"
+#include "formats/tensor/native_tensor.h"
 
 namespace partita::client::internal {
 namespace {

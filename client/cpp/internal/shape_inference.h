@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/cpp/array.h"
-#include "kernels/ops/op_context.h"
+#include "kernels/framework/op_context.h"
 
 namespace partita::client::internal {
 

@@ -4,7 +4,7 @@
 
 #include "client/cpp/internal/shape_inference.h"
 #include "client/cpp/scopes.h"
-#include "graph/prune.h"
+#include "graph/ir/prune.h"
 
 namespace partita::client::internal {
 namespace {

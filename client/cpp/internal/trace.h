@@ -11,7 +11,7 @@
 
 #include "client/cpp/internal/array_state.h"
 #include "client/cpp/internal/function_table.h"
-#include "graph/builder.h"
+#include "graph/ir/builder.h"
 
 namespace partita::client::internal {
 

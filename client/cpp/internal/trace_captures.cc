@@ -1,7 +1,7 @@
 // Trace's methods for values that come from outside it.
 
 #include "client/cpp/internal/trace.h"
-#include "graph/formula.h"
+#include "graph/ir/formula.h"
 
 namespace partita::client::internal {
 

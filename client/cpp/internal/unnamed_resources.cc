@@ -9,8 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "client/native/connection.h"
-#include "formats/native_tensor.h"
-#include "kernels/tensor/errors.h"
+#include "formats/tensor/native_tensor.h"
+#include "tensor/errors.h"
 
 namespace partita::client::internal {
 namespace {

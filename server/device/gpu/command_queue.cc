@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::gpu {
 namespace {

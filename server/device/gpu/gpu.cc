@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::gpu {
 namespace {

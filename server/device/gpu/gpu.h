@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "kernels/ops/cancellation.h"
+#include "kernels/framework/cancellation.h"
+#include "server/device/gpu/gpu_streams.h"
 #include "server/device/gpu/kernel_cache.h"
-#include "server/device/gpu/lane.h"
 
 namespace partita::gpu {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "kernels/gpu/source.h"
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::gpu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita::gpu {
 namespace {

@@ -1,6 +1,6 @@
 #include "server/rpc/guard/admission.h"
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
-#include "kernels/ops/cancellation.h"
-#include "server/rpc/event_loop.h"
+#include "kernels/framework/cancellation.h"
+#include "server/net/event_loop.h"
 
 namespace partita {
 

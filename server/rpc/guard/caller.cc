@@ -4,8 +4,8 @@
 #include <array>
 
 #include "absl/strings/strip.h"
-#include "kernels/tensor/errors.h"
-#include "server/session/runtime.h"
+#include "server/runtime/runtime.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {

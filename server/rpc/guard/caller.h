@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "formats/file.h"
-#include "server/state/transaction.h"
+#include "formats/io/file.h"
+#include "server/state/transaction/transaction.h"
 
 namespace partita {
 

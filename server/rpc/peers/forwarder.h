@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "server/rpc/intake.h"
-#include "server/rpc/peers/link.h"
+#include "server/rpc/peers/peer_channel.h"
+#include "server/rpc/request_pipeline.h"
 
 namespace grpc {
 class ByteBuffer;

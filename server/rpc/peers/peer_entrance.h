@@ -1,7 +1,7 @@
 #ifndef PARTITA_SERVER_RPC_PEERS_PEER_ENTRANCE_H_
 #define PARTITA_SERVER_RPC_PEERS_PEER_ENTRANCE_H_
 
-#include "server/rpc/peers/replica_flags.h"
+#include "server/daemon/replica_flags.h"
 #include "server/rpc/server.h"
 
 namespace partita {

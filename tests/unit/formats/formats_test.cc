@@ -1,7 +1,7 @@
-#include "formats/bytes.h"
-#include "formats/checkpoint_layout.h"
-#include "formats/sorted_table.h"
-#include "formats/tensor_bytes.h"
+#include "formats/checkpoint/checkpoint_layout.h"
+#include "formats/checkpoint/sorted_table.h"
+#include "formats/io/bytes.h"
+#include "formats/tensor/tensor_bytes.h"
 #include "tests/support/checks.h"
 
 namespace partita::testing {

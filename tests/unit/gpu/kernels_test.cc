@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "kernels/gpu/families.h"
+#include "kernels/framework/op_registry.h"
+#include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
 #include "kernels/gpu/source.h"
-#include "kernels/ops/op_registry.h"
 #include "tests/gpu/cases.h"
 #include "tests/gpu/heavy_work.h"
 #include "tests/simulator/simulated_gpu.h"

@@ -1,4 +1,4 @@
-#include "graph/link.h"
+#include "graph/link/link.h"
 
 #include "tests/support/checks.h"
 #include "tests/support/graph_text.h"

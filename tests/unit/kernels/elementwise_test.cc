@@ -1,8 +1,8 @@
 #include <vector>
 
-#include "kernels/cpu/families.h"
-#include "kernels/ops/bound_op.h"
-#include "kernels/ops/op_registry.h"
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/bound_op.h"
+#include "kernels/framework/op_registry.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 

@@ -1,6 +1,6 @@
 // The vector epilogues give the scalar one's bits, with each instruction set.
 
-#include "kernels/ops/epilogue.h"
+#include "kernels/ops/lowered/epilogue.h"
 
 #include <algorithm>
 #include <array>
@@ -10,12 +10,12 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
-#include "kernels/cpu/simd_targets.h"
+#include "kernels/cpu/simd/simd_targets.h"
 // This must follow simd_targets.h.
 #include "hwy/targets.h"
-#include "kernels/cpu/depthwise.h"
-#include "kernels/cpu/strided_product.h"
-#include "kernels/ops/op_registry.h"
+#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/nn/depthwise.h"
+#include "kernels/framework/op_registry.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {

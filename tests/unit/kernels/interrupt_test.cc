@@ -1,4 +1,4 @@
-#include "kernels/tensor/interrupt.h"
+#include "tensor/interrupt.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/cpu/convert.h"
+#include "kernels/cpu/simd/convert.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {

@@ -1,4 +1,4 @@
-#include "kernels/ops/item_tree.h"
+#include "kernels/ops/control/item_tree.h"
 
 #include <optional>
 #include <random>

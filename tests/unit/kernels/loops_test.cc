@@ -1,6 +1,6 @@
 // The vector loops, on every instruction set that this machine can run.
 
-#include "kernels/cpu/loops.h"
+#include "kernels/cpu/simd/loops.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,12 +8,12 @@
 #include <map>
 #include <vector>
 
-#include "kernels/cpu/simd_targets.h"
+#include "kernels/cpu/simd/simd_targets.h"
 // This must follow simd_targets.h.
 #include "hwy/targets.h"
-#include "kernels/cpu/loop_table.h"
-#include "kernels/cpu/reduce_loops.h"
-#include "kernels/cpu/softmax_rows.h"
+#include "kernels/cpu/simd/loop_table.h"
+#include "kernels/cpu/simd/reduce_loops.h"
+#include "kernels/cpu/simd/softmax_rows.h"
 #include "tests/support/checks.h"
 
 namespace partita::testing {

@@ -5,9 +5,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
-#include "kernels/cpu/convert.h"
-#include "kernels/cpu/strided_product.h"
-#include "kernels/cpu/threads.h"
+#include "kernels/cpu/common/threads.h"
+#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/simd/convert.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/cpu/strided_copy.h"
+#include "kernels/cpu/common/strided_copy.h"
 
 #include <algorithm>
 #include <cstring>
@@ -6,8 +6,8 @@
 #include <random>
 #include <vector>
 
-#include "kernels/cpu/sub_op.h"
-#include "kernels/ops/list.h"
+#include "kernels/cpu/common/sub_op.h"
+#include "kernels/ops/control/tensor_list.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/ops/table.h"
+#include "kernels/ops/state/table.h"
 
 #include <deque>
 #include <map>

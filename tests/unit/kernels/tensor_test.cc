@@ -1,9 +1,9 @@
-#include "kernels/tensor/tensor.h"
+#include "tensor/tensor.h"
 
 #include <limits>
 
-#include "kernels/tensor/parallel.h"
-#include "kernels/tensor/summary.h"
+#include "tensor/parallel.h"
+#include "tensor/summary.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <thread>
 
-#include "server/session/function_registry.h"
-#include "server/session/variables.h"
+#include "server/runtime/function_registry.h"
+#include "server/runtime/variables.h"
 #include "tests/support/checks.h"
 #include "tests/support/graph_text.h"
 #include "tests/unit/postgres/database.h"

@@ -1,9 +1,9 @@
 // What Storage promises, of SQLite and of PostgreSQL alike.
 
-#include "kernels/tensor/errors.h"
-#include "server/state/postgres_storage.h"
-#include "server/state/record.h"
-#include "server/state/sqlite_storage.h"
+#include "server/state/storage/postgres/postgres_storage.h"
+#include "server/state/storage/record.h"
+#include "server/state/storage/sqlite/sqlite_storage.h"
+#include "tensor/errors.h"
 #include "tests/support/checks.h"
 #include "tests/support/temp_folder.h"
 #include "tests/unit/postgres/database.h"

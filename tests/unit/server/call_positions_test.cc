@@ -1,4 +1,4 @@
-#include "server/session/call_positions.h"
+#include "server/runtime/call_positions.h"
 
 #include "tests/support/checks.h"
 

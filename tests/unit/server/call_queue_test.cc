@@ -1,4 +1,4 @@
-#include "server/rpc/call_queue.h"
+#include "server/net/call_queue.h"
 
 #include <gtest/gtest.h>
 

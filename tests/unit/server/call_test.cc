@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "graph/link.h"
-#include "server/session/function_registry.h"
-#include "server/session/variables.h"
+#include "graph/link/link.h"
+#include "server/runtime/function_registry.h"
+#include "server/runtime/variables.h"
 #include "tests/support/checks.h"
 #include "tests/support/graph_text.h"
 #include "tests/support/temp_folder.h"

@@ -1,11 +1,11 @@
-#include "server/state/cycle_collector.h"
+#include "server/state/transaction/cycle_collector.h"
 
 #include <chrono>
 #include <thread>
 
-#include "kernels/ops/list.h"
-#include "kernels/tensor/errors.h"
-#include "server/state/transaction.h"
+#include "kernels/ops/control/tensor_list.h"
+#include "server/state/transaction/transaction.h"
+#include "tensor/errors.h"
 #include "tests/support/checks.h"
 
 namespace partita::testing {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <random>
 
-#include "kernels/tensor/errors.h"
-#include "server/state/storage.h"
+#include "server/state/storage/storage.h"
+#include "tensor/errors.h"
 
 namespace partita::testing {
 

@@ -1,8 +1,8 @@
 #include <thread>
 
-#include "kernels/ops/list.h"
-#include "kernels/ops/ragged.h"
-#include "server/state/request_log.h"
+#include "kernels/ops/control/tensor_list.h"
+#include "kernels/ops/sparse/ragged.h"
+#include "server/state/transaction/request_log.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/stored_state.h"
 

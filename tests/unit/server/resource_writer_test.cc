@@ -1,10 +1,10 @@
-#include "server/state/resource_writer.h"
+#include "server/state/storage/resource_writer.h"
 
 #include <random>
 
-#include "server/state/resource_codec.h"
-#include "server/state/table_state.h"
-#include "server/state/variable.h"
+#include "server/state/resources/table_state.h"
+#include "server/state/resources/variable.h"
+#include "server/state/storage/resource_codec.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/fake_disk.h"
 

@@ -13,7 +13,7 @@
 #include <set>
 #include <thread>
 
-#include "kernels/ops/table.h"
+#include "kernels/ops/state/table.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/stored_state.h"
 

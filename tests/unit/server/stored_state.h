@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "server/state/journal.h"
-#include "server/state/transaction.h"
+#include "server/state/storage/journal.h"
+#include "server/state/transaction/transaction.h"
 #include "tests/unit/server/fake_disk.h"
 
 namespace partita::testing {

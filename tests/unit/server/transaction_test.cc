@@ -1,9 +1,9 @@
-#include "server/state/transaction.h"
+#include "server/state/transaction/transaction.h"
 
 #include <latch>
 #include <thread>
 
-#include "kernels/tensor/errors.h"
+#include "tensor/errors.h"
 #include "tests/support/checks.h"
 
 namespace partita::testing {

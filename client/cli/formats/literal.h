@@ -1,0 +1,18 @@
+// Tensors as people type them, and as JSON arrays: 3.5, [[1, 2], [3, 4]], ["a", "b"], true.
+
+#ifndef PARTITA_CLIENT_CLI_FORMATS_LITERAL_H_
+#define PARTITA_CLIENT_CLI_FORMATS_LITERAL_H_
+
+#include <string_view>
+
+#include "tensor/tensor.h"
+
+namespace partita {
+
+// With no dtype (kInvalid), the literal picks one as TensorFlow would. For a string dtype,
+// text that starts with neither a bracket nor a quote is one string as it stands.
+absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
+
+}  // namespace partita
+
+#endif  // PARTITA_CLIENT_CLI_FORMATS_LITERAL_H_

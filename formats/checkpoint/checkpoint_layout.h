@@ -1,0 +1,44 @@
+// Names and keys within a TensorFlow checkpoint, and the slices that it can hold.
+
+#ifndef PARTITA_FORMATS_CHECKPOINT_CHECKPOINT_LAYOUT_H_
+#define PARTITA_FORMATS_CHECKPOINT_CHECKPOINT_LAYOUT_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tensor/shape.h"
+
+namespace partita {
+
+inline constexpr int kCheckpointFormat = 1;
+
+// A string's length, as the checksums of a string tensor take it.
+void AppendStringLength(uint64_t length, std::string& out);
+
+std::string CheckpointIndexPath(std::string_view prefix);
+std::string CheckpointShardPath(std::string_view prefix, int shard, int num_shards);
+
+// A box within a larger tensor.
+struct TensorSlice {
+  static constexpr int64_t kWholeAxis = -1;
+
+  // Fails unless the box lies within the shape.
+  static absl::StatusOr<TensorSlice> Create(Shape full_shape, Dims starts, Dims lengths);
+  // From SaveV2's spelling: "4 3 0,2:-" is the first two rows of a 4x3 tensor.
+  // Empty text means no slice.
+  static absl::StatusOr<std::optional<TensorSlice>> Parse(std::string_view text);
+  static TensorSlice Whole(const Shape& shape);
+
+  Shape shape() const;
+  // Where the slice of the tensor of that name is in the index.
+  std::string Key(std::string_view name) const;
+
+  Shape full_shape;
+  Dims starts;
+  Dims lengths;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_FORMATS_CHECKPOINT_CHECKPOINT_LAYOUT_H_

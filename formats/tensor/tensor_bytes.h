@@ -1,0 +1,29 @@
+// A tensor's elements as one run of bytes, as in TensorProto's tensor_content.
+
+#ifndef PARTITA_FORMATS_TENSOR_TENSOR_BYTES_H_
+#define PARTITA_FORMATS_TENSOR_TENSOR_BYTES_H_
+
+#include <string>
+#include <string_view>
+
+#include "tensor/tensor.h"
+
+namespace partita {
+
+// Plain elements lie as in memory. Strings are a varint length each, then all
+// their bytes. Fails unless `bytes` is exactly the tensor.
+absl::StatusOr<Tensor> TensorFromBytes(Allocator& allocator, DType dtype, const Shape& shape,
+                                       std::string_view bytes);
+// For plain dtypes and strings.
+std::string TensorToBytes(const Tensor& tensor);
+
+// Makes each byte of a bool tensor that was read from outside 0 or 1.
+void NormalizeBools(Tensor& tensor);
+
+// Repeats the last of the first `given` elements to the end. If none is given,
+// all become zero.
+absl::Status FillTail(Tensor& tensor, int64_t given, const Allocator& allocator);
+
+}  // namespace partita
+
+#endif  // PARTITA_FORMATS_TENSOR_TENSOR_BYTES_H_

@@ -1,0 +1,38 @@
+#ifndef PARTITA_GRAPH_EXPORT_SEQUENCER_H_
+#define PARTITA_GRAPH_EXPORT_SEQUENCER_H_
+
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "graph/ir/graph.h"
+
+namespace partita {
+
+// Finds the control edges that keep a graph's stateful nodes in program order. Handles
+// that are different values count as different resources, as they do in TensorFlow.
+class Sequencer {
+ public:
+  explicit Sequencer(const Graph& graph) : graph_(graph) {}
+
+  // Takes the stateful nodes in order, and gives the nodes that each must wait for.
+  std::set<int> Add(int node, bool has_effect);
+
+ private:
+  struct History {
+    std::optional<int> write;
+    std::vector<int> reads_since;
+  };
+
+  static void Access(History& history, int node, bool writes, std::set<int>& earlier);
+
+  const Graph& graph_;
+  std::map<Value, History> resources_;
+  // Of effects on no resource, such as assertions and prints.
+  History world_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_EXPORT_SEQUENCER_H_

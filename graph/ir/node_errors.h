@@ -1,0 +1,28 @@
+// Errors that name the node at fault.
+
+#ifndef PARTITA_GRAPH_IR_NODE_ERRORS_H_
+#define PARTITA_GRAPH_IR_NODE_ERRORS_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "graph/ir/graph.h"
+
+namespace partita {
+
+// Puts the node's name, op and function before the message.
+absl::Status Blame(const absl::Status& status, const Origin& origin, std::string_view op);
+absl::Status Blame(const absl::Status& status, const Node& node);
+
+// For an error that was blamed inside a function that this node ran.
+absl::Status PassThrough(absl::Status status, const Origin& caller);
+
+// The outermost node that an error came through: the one that a session's
+// client can find in its own graph.
+std::optional<std::string> BlamedNode(const absl::Status& status);
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_IR_NODE_ERRORS_H_

@@ -1,0 +1,45 @@
+#include "graph/ir/prune.h"
+
+namespace partita {
+
+std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& values,
+                             absl::FunctionRef<bool(int node)> is_root) {
+  std::vector<bool> is_needed(graph.nodes.size());
+  const auto use = [&](const std::vector<Value>& used) {
+    for (const Value value : used) {
+      if (!value.is_argument()) is_needed[value.node] = true;
+    }
+  };
+  use(values);
+  for (int index = static_cast<int>(graph.nodes.size()) - 1; index >= 0; --index) {
+    if (is_root(index)) is_needed[index] = true;
+    if (is_needed[index]) use(graph.nodes[index].inputs);
+  }
+  return is_needed;
+}
+
+Graph KeepOnly(Graph graph, const std::vector<bool>& is_kept) {
+  std::vector<int> new_index(graph.nodes.size());
+  const auto renumber = [&](std::vector<Value>& values) {
+    for (Value& value : values) {
+      if (!value.is_argument()) value.node = new_index[value.node];
+    }
+  };
+  int count = 0;
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    if (!is_kept[index]) continue;
+    if (count != index) graph.nodes[count] = std::move(graph.nodes[index]);
+    renumber(graph.nodes[count].inputs);
+    graph.nodes[count].control_inputs.clear();
+    new_index[index] = count++;
+  }
+  graph.nodes.resize(count);
+  renumber(graph.results);
+  return graph;
+}
+
+Graph Prune(const Graph& graph, absl::FunctionRef<bool(int node)> is_root) {
+  return KeepOnly(graph, FindNeeded(graph, graph.results, is_root));
+}
+
+}  // namespace partita

@@ -1,0 +1,28 @@
+// TensorFlow 1's control flow (Switch, Merge, Enter, Exit and NextIteration),
+// made into If and While.
+
+#ifndef PARTITA_GRAPH_LINK_V1_CONTROL_FLOW_H_
+#define PARTITA_GRAPH_LINK_V1_CONTROL_FLOW_H_
+
+#include <map>
+
+#include "graph/link/instantiator.h"
+
+namespace partita {
+
+// For each Merge at the head of a loop, its NextIteration. Origins stand for the
+// nodes, since they outlast sorting and rewriting.
+using BackEdges = std::map<const Origin*, const Origin*>;
+
+bool HasDataflowOps(const Graph& graph);
+
+// Takes out the edges that close loops, so that the nodes can be sorted.
+BackEdges CutBackEdges(Graph& graph);
+
+// The nodes must be sorted, and still have their control inputs.
+absl::StatusOr<Graph> LowerDataflow(const Graph& graph, const BackEdges& back_edges,
+                                    Instantiator& instantiator);
+
+}  // namespace partita
+
+#endif  // PARTITA_GRAPH_LINK_V1_CONTROL_FLOW_H_

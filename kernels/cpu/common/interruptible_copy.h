@@ -1,0 +1,33 @@
+// Copies and fills that poll for an interrupt, since on gigabytes they take seconds. Those of
+// tensor.h do not, because the resource store uses them where it must not stop.
+
+#ifndef PARTITA_KERNELS_CPU_COMMON_INTERRUPTIBLE_COPY_H_
+#define PARTITA_KERNELS_CPU_COMMON_INTERRUPTIBLE_COPY_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "tensor/interrupt.h"
+#include "tensor/tensor.h"
+
+namespace partita {
+
+void CopyInPieces(DType dtype, const void* from, void* to, int64_t count);
+void ZeroInPieces(void* data, int64_t bytes);
+
+absl::StatusOr<Tensor> CloneInPieces(const Tensor& tensor, Allocator& allocator);
+absl::StatusOr<Tensor> ZerosInPieces(Allocator& allocator, DType dtype, const Shape& shape);
+Dims IntegersInPieces(const Tensor& tensor);
+
+// `count` copies of the value.
+template <typename T>
+std::vector<T> VectorInPieces(int64_t count, const T& value = T()) {
+  std::vector<T> values;
+  values.reserve(count);
+  InPieces(count, sizeof(T), [&](int64_t /*begin*/, int64_t end) { values.resize(end, value); });
+  return values;
+}
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_CPU_COMMON_INTERRUPTIBLE_COPY_H_

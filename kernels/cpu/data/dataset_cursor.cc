@@ -1,0 +1,87 @@
+#include "kernels/cpu/data/dataset_cursor.h"
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/hash/hash.h"
+#include "kernels/cpu/data/dataset.h"
+#include "tensor/heap_guard.h"
+#include "tensor/reference_tracer.h"
+
+namespace partita {
+
+Element ElementList::operator[](int64_t index) const {
+  Element element;
+  element.reserve(width_);
+  for (int64_t i = 0; i < width_; ++i) element.push_back(components_[index * width_ + i]);
+  return element;
+}
+
+absl::Status ElementList::Set(int64_t index, Element element) {
+  if (size_ == 0) width_ = std::ssize(element);
+  if (std::ssize(element) != width_)
+    return InvalidArgument("elements have ", width_, " and ", element.size(), " components");
+  if (index == size_) components_.Resize(++size_ * width_);
+  for (int64_t i = 0; i < width_; ++i) {
+    can_hold_handles_ |= CanHoldHandles(element[i].dtype());
+    components_.Set(index * width_ + i, std::move(element[i]));
+  }
+  return absl::OkStatus();
+}
+
+Element ElementList::Take(int64_t index) {
+  Element element = (*this)[index];
+  for (int64_t i = 0; i < width_; ++i) components_.Set(index * width_ + i, Tensor());
+  return element;
+}
+
+void ElementList::Trace(ReferenceTracer& tracer) const {
+  if (can_hold_handles_) components_.Trace(tracer);
+}
+
+absl::StatusOr<Cursor> Cursor::Open(DatasetRef dataset, const KernelEnv& env, uint64_t stage) {
+  Cursor cursor;
+  cursor.dataset_ = std::move(dataset);
+  cursor.stage_ = stage;
+  ASSIGN_OR_RETURN(cursor.step_, cursor.dataset_->start(cursor, env));
+  return cursor;
+}
+
+NextElement Cursor::Next(const KernelEnv& env) {
+  if (dataset_ == nullptr) return std::nullopt;
+  // Every loop over elements comes through here, and some have no end.
+  RETURN_IF_ERROR(env.cancellation->Check());
+  RETURN_IF_ERROR(HeapGuard::Check());
+  // Through a variable, a dataset can come to read itself.
+  constexpr int kMaxDepth = 400;
+  thread_local int depth = 0;
+  if (depth == kMaxDepth)
+    return ResourceExhausted("datasets read each other more than ", kMaxDepth, " deep");
+  ++depth;
+  const absl::Cleanup back = [] { --depth; };
+  NextElement next = step_(*this, env);
+  if (next.ok() && !next->has_value()) *this = Cursor();
+  return next;
+}
+
+void Cursor::Trace(ReferenceTracer& tracer) const {
+  tracer.AddShared(dataset_);
+  for (const Tensor& tensor : held) tensor.Trace(tracer);
+  buffer.Trace(tracer);
+  for (const Cursor& input : inputs_) input.Trace(tracer);
+}
+
+absl::Status Cursor::OpenInput(size_t number, const Tensor& dataset, const KernelEnv& env) {
+  ASSIGN_OR_RETURN(DatasetRef source, AsDataset(dataset));
+  if (number >= inputs_.size()) inputs_.resize(number + 1);
+  ASSIGN_OR_RETURN(inputs_[number], Open(std::move(source), env, absl::HashOf(stage_, number)));
+  return absl::OkStatus();
+}
+
+absl::Status Cursor::OpenInput(size_t number, const KernelEnv& env) {
+  return OpenInput(number, dataset_->inputs[number], env);
+}
+
+NextElement Cursor::NextOf(size_t number, const KernelEnv& env) {
+  return number < inputs_.size() ? inputs_[number].Next(env) : std::nullopt;
+}
+
+}  // namespace partita

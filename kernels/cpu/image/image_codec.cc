@@ -1,0 +1,213 @@
+#include <algorithm>
+#include <limits>
+#include <mutex>
+#include <vector>
+
+#include "formats/image/bmp.h"
+#include "formats/image/gif.h"
+#include "formats/image/image.h"
+#include "formats/image/jpeg.h"
+#include "formats/image/png.h"
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/cpu/simd/convert.h"
+#include "tensor/interrupt.h"
+
+namespace partita {
+namespace {
+
+// What an op makes of a GIF's frames.
+enum class Frames {
+  // The result has an axis for them, whatever the format.
+  kAlwaysStacked,
+  kStackedIfGif,
+  kFirst,
+  kOnlyOne,
+};
+
+// Most ops take other formats than their name says, and models rely on that.
+struct Decoding {
+  std::vector<ImageFormat> formats = {ImageFormat::kJpeg, ImageFormat::kPng, ImageFormat::kGif};
+  Frames frames = Frames::kOnlyOne;
+  int channels = 0;
+  JpegDecoding jpeg;
+};
+
+absl::Status CheckFormat(const Decoding& decoding, ImageFormat format) {
+  if (format == ImageFormat::kUnknown)
+    return InvalidArgument("the contents are not a JPEG, PNG, GIF or BMP file");
+  if (std::ranges::count(decoding.formats, format) == 0)
+    return InvalidArgument("this op cannot decode a ", ImageFormatName(format),
+                           "; use DecodeImage");
+  const bool lacks_grey = format == ImageFormat::kGif || format == ImageFormat::kBmp;
+  const bool lacks_alpha = format == ImageFormat::kGif || format == ImageFormat::kJpeg;
+  if ((decoding.channels == 1 && lacks_grey) || (decoding.channels == 4 && lacks_alpha)) {
+    return InvalidArgument("a ", ImageFormatName(format), " cannot be decoded to ",
+                           decoding.channels, " channels");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> DecodeFrames(Frames frames, std::string_view bytes, Allocator& allocator) {
+  ASSIGN_OR_RETURN(Tensor images, DecodeGif(bytes, frames == Frames::kFirst, allocator));
+  if (frames == Frames::kAlwaysStacked || frames == Frames::kStackedIfGif) return images;
+  if (images.dim(0) > 1)
+    return InvalidArgument("the GIF has ", images.dim(0), " frames; use DecodeGif or DecodeImage");
+  return images.Reshaped(images.shape().From(1));
+}
+
+absl::StatusOr<Tensor> DecodeAs(ImageFormat format, const Decoding& decoding,
+                                const KernelContext& context) {
+  const auto& bytes = context.input(0).scalar<std::string>();
+  Allocator& allocator = context.allocator();
+  if (format == ImageFormat::kGif) return DecodeFrames(decoding.frames, bytes, allocator);
+  if (format == ImageFormat::kBmp) return DecodeBmp(bytes, decoding.channels, allocator);
+  if (format == ImageFormat::kPng)
+    return DecodePng(bytes, decoding.channels, context.output_dtype(0) != DType::kUInt8, allocator);
+  JpegDecoding options = decoding.jpeg;
+  options.channels = decoding.channels;
+  if (context.num_inputs() > 1) {
+    const auto* window = context.input(1).data<int32_t>();
+    options.crop = {window[0], window[1], window[2], window[3]};
+  }
+  return DecodeJpeg(bytes, options, allocator);
+}
+
+template <typename T>
+void Multiply(Tensor& image, T factor) {
+  T* samples = image.mutable_data<T>();
+  InPieces(image.size(), 1, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) samples[i] *= factor;
+  });
+}
+
+// Scales the samples to the range of the output's dtype. As in TensorFlow, a PNG's reach the top
+// of uint16 and go through it on the way to float, while those of other formats are only shifted.
+absl::StatusOr<Tensor> Widen(Tensor image, ImageFormat format, const KernelContext& context) {
+  const DType dtype = context.output_dtype(0);
+  const bool is_png = format == ImageFormat::kPng;
+  if (image.dtype() == DType::kUInt8 && dtype != DType::kUInt8 &&
+      (is_png || dtype == DType::kUInt16)) {
+    ASSIGN_OR_RETURN(image, Convert(context.env(), image, DType::kUInt16));
+    Multiply<uint16_t>(image, is_png ? 257 : 256);
+  }
+  if (dtype == DType::kFloat32) {
+    ASSIGN_OR_RETURN(image, Convert(context.env(), image, dtype));
+    Multiply<float>(image, 1.0F / (is_png ? 65535 : 255));
+  }
+  return image;
+}
+
+absl::Status Decode(const Decoding& decoding, KernelContext& context) {
+  const ImageFormat format = ImageFormatOf(context.input(0).scalar<std::string>());
+  RETURN_IF_ERROR(CheckFormat(decoding, format));
+  ASSIGN_OR_RETURN(Tensor image, DecodeAs(format, decoding, context));
+  if (decoding.frames == Frames::kAlwaysStacked && image.rank() == 3)
+    image.Reshape(Shape(Join(Dims{1}, image.shape().dims())));
+  ASSIGN_OR_RETURN(context.output(0), Widen(std::move(image), format, context));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeDecoder(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  Decoding decoding;
+  if (attrs.Has("channels")) decoding.channels = static_cast<int>(attrs.Int("channels"));
+  if (attrs.Has("ratio")) {
+    decoding.jpeg = {.ratio = static_cast<int>(attrs.Int("ratio")),
+                     .smooths_chroma = attrs.Bool("fancy_upscaling"),
+                     .has_accurate_dct = attrs.String("dct_method") == "INTEGER_ACCURATE",
+                     .recovers_truncated = attrs.Bool("try_recover_truncated"),
+                     .least_fraction = attrs.Float("acceptable_fraction")};
+  }
+  if (op.name() == "DecodeAndCropJpeg") {
+    decoding.formats = {ImageFormat::kJpeg};
+  } else if (op.name() == "DecodeBmp") {
+    decoding.formats = {ImageFormat::kBmp};
+  } else if (op.name() == "DecodeGif") {
+    decoding.channels = 3;
+    decoding.frames = Frames::kAlwaysStacked;
+  } else if (op.name() == "DecodeImage") {
+    decoding.formats.push_back(ImageFormat::kBmp);
+    decoding.frames = attrs.Bool("expand_animations") ? Frames::kStackedIfGif : Frames::kFirst;
+  }
+  return MakeKernel(Decode, std::move(decoding));
+}
+
+absl::Status ExtractJpegShape(KernelContext& context) {
+  ASSIGN_OR_RETURN(const Shape shape, JpegShape(context.input(0).scalar<std::string>()));
+  for (int axis = 0; axis < 3; ++axis) SetIntegerAt(context.output(0), axis, shape[axis]);
+  return absl::OkStatus();
+}
+
+// What an encoder may need for each byte of the image, for its result and while it works.
+constexpr int64_t kEncoderBytes = 6;
+
+absl::Status EncodeAsJpeg(JpegEncoding options, int64_t quality, KernelContext& context) {
+  if (quality < 0 || quality > 100)
+    return InvalidArgument("quality is ", quality, ", but must be from 0 to 100");
+  options.quality = static_cast<int>(quality);
+  RETURN_IF_ERROR(context.RequireMemory(context.input(0).size(), kEncoderBytes));
+  ASSIGN_OR_RETURN(*context.output(0).mutable_data<std::string>(),
+                   EncodeJpeg(context.input(0), options));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeJpegEncoder(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  const JpegEncoding options{.is_progressive = attrs.Bool("progressive"),
+                             .optimizes_size = attrs.Bool("optimize_size"),
+                             .downsamples_chroma = attrs.Bool("chroma_downsampling"),
+                             .density_is_per_inch = attrs.String("density_unit") == "in",
+                             .x_density = static_cast<uint16_t>(attrs.Int("x_density")),
+                             .y_density = static_cast<uint16_t>(attrs.Int("y_density")),
+                             .xmp = attrs.String("xmp_metadata")};
+  return [options, quality = attrs.Int("quality")](KernelContext& context) {
+    return EncodeAsJpeg(options, quality, context);
+  };
+}
+
+absl::Status EncodeAsJpegOfQuality(KernelContext& context) {
+  return EncodeAsJpeg({}, context.input(1).scalar<int32_t>(), context);
+}
+
+absl::Status EncodeAsPngs(const int& compression, KernelContext& context) {
+  constexpr int64_t kSampleCost = 100;
+  const Tensor& images = context.input(0);
+  const Shape shape = images.shape().From(images.rank() - 3);
+  const int64_t size = shape.num_elements();
+  const std::span<std::string> files = context.output(0).mutable_values<std::string>();
+  RETURN_IF_ERROR(CheckImageSize(shape[0], shape[1]));
+  RETURN_IF_ERROR(context.RequireMemory(static_cast<int64_t>(images.byte_size()), kEncoderBytes));
+  std::mutex mutex;
+  absl::Status status;
+  context.ParallelFor(std::ssize(files), kSampleCost * size, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      absl::StatusOr<std::string> file = EncodePng(images.View(i * size, shape), compression);
+      if (!file.ok()) {
+        const std::lock_guard lock(mutex);
+        status = file.status();
+        return;
+      }
+      files[i] = *std::move(file);
+    }
+  });
+  return status;
+}
+
+absl::StatusOr<Kernel> MakePngEncoder(const OpContext& op) {
+  return MakeKernel(EncodeAsPngs, static_cast<int>(op.attrs().Int("compression")));
+}
+
+}  // namespace
+
+void AddImageCodecKernels(KernelRegistry& kernels) {
+  for (const char* name :
+       {"DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeGif", "DecodeBmp", "DecodeImage"}) {
+    kernels.Add(name, MakeDecoder);
+  }
+  kernels.Add("ExtractJpegShape", ExtractJpegShape);
+  kernels.Add("EncodeJpeg", MakeJpegEncoder);
+  kernels.Add("EncodeJpegVariableQuality", EncodeAsJpegOfQuality);
+  kernels.Add("EncodePng", MakePngEncoder);
+}
+
+}  // namespace partita

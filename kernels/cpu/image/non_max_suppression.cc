@@ -1,0 +1,250 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/rows.h"
+#include "kernels/cpu/common/via_float.h"
+#include "tensor/interrupt.h"
+
+namespace partita {
+namespace {
+
+// A box is two opposite corners, each a y and an x.
+float IntersectionOverUnion(const float* a, const float* b) {
+  float area_a = 1;
+  float area_b = 1;
+  float shared = 1;
+  for (const int axis : {0, 1}) {
+    const auto [low_a, high_a] = std::minmax(a[axis], a[axis + 2]);
+    const auto [low_b, high_b] = std::minmax(b[axis], b[axis + 2]);
+    area_a *= high_a - low_a;
+    area_b *= high_b - low_b;
+    shared *= std::max(std::min(high_a, high_b) - std::max(low_a, low_b), 0.0F);
+  }
+  return area_a <= 0 || area_b <= 0 ? 0 : shared / (area_a + area_b - shared);
+}
+
+struct Rules {
+  int64_t most = 0;
+  float overlap_threshold = 0;
+  float score_threshold = std::numeric_limits<float>::lowest();
+  // If positive, an overlap lowers a score, and removes no box by itself.
+  float sigma = 0;
+};
+
+struct Candidate {
+  // Of equal scores, the earlier box is the better.
+  friend bool operator<(const Candidate& a, const Candidate& b) {
+    PollInterrupt();
+    return a.score < b.score || (a.score == b.score && a.box > b.box);
+  }
+
+  float score = 0;
+  int64_t box = 0;
+  // How many of the chosen boxes have had their effect on the score.
+  size_t compared = 0;
+};
+
+using Overlap = absl::FunctionRef<float(int64_t candidate, int64_t chosen)>;
+
+// Nothing if the boxes chosen since it was last compared remove the candidate.
+std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
+                             std::span<const Candidate> chosen, Overlap overlap_of) {
+  float score = candidate.score;
+  // The latest have the nearest scores, and so are the likeliest to overlap.
+  for (size_t i = chosen.size(); i-- > candidate.compared;) {
+    PollInterrupt();
+    const float overlap = overlap_of(candidate.box, chosen[i].box);
+    if (rules.sigma > 0) {
+      score *= std::exp(-0.5F / rules.sigma * overlap * overlap);
+      if (!(score > rules.score_threshold)) return std::nullopt;
+    } else if (!(overlap <= rules.overlap_threshold)) {
+      return std::nullopt;
+    }
+  }
+  return score;
+}
+
+// The chosen boxes in order.
+std::vector<Candidate> Choose(const Rules& rules, const float* scores, int64_t count,
+                              int64_t stride, Overlap overlap_of) {
+  std::vector<Candidate> waiting;
+  for (int64_t box = 0; box < count; ++box) {
+    PollInterrupt();
+    if (scores[box * stride] > rules.score_threshold)
+      waiting.push_back({scores[box * stride], box});
+  }
+  std::make_heap(waiting.begin(), waiting.end());
+  std::vector<Candidate> chosen;
+  while (std::ssize(chosen) < rules.most && !waiting.empty()) {
+    std::pop_heap(waiting.begin(), waiting.end());
+    const Candidate best = waiting.back();
+    waiting.pop_back();
+    const std::optional<float> score = Rescore(rules, best, chosen, overlap_of);
+    if (score == best.score) {
+      chosen.push_back(best);
+    } else if (score) {
+      waiting.push_back({*score, best.box, chosen.size()});
+      std::push_heap(waiting.begin(), waiting.end());
+    }
+  }
+  return chosen;
+}
+
+// Room for the two vectors of Choose as they grow.
+constexpr int64_t kBytesPerBox = 4 * sizeof(Candidate);
+
+absl::Status CheckIouThreshold(float threshold) {
+  if (threshold >= 0 && threshold <= 1) return absl::OkStatus();
+  return InvalidArgument("iou_threshold is ", threshold, ", but must be from 0 to 1");
+}
+
+struct Version {
+  bool takes_overlaps = false;
+  bool pads = false;
+  // The threshold of the version that has no input for it.
+  float iou_threshold = 0;
+  // TensorFlow compares in the scores' dtype.
+  bool compares_halves = false;
+
+  float Rounded(float value) const {
+    return compares_halves ? static_cast<float>(Half(value)) : value;
+  }
+};
+
+absl::StatusOr<Rules> RulesOf(const Version& version, const KernelContext& context) {
+  Rules rules{.most = context.input(2).scalar<int32_t>(),
+              .overlap_threshold = version.iou_threshold};
+  // Each version adds an input to those of the one before.
+  int input = 3;
+  for (float* setting : {&rules.overlap_threshold, &rules.score_threshold, &rules.sigma}) {
+    if (input < context.num_inputs())
+      *setting = version.Rounded(context.input(input++).scalar<float>());
+  }
+  if (rules.most < 0) return InvalidArgument("max_output_size is negative: ", rules.most);
+  if (!version.takes_overlaps) RETURN_IF_ERROR(CheckIouThreshold(rules.overlap_threshold));
+  if (!(rules.sigma >= 0))
+    return InvalidArgument("soft_nms_sigma is ", rules.sigma, ", but must not be negative");
+  return rules;
+}
+
+absl::Status Suppress(const Version& version, KernelContext& context) {
+  ASSIGN_OR_RETURN(const Rules rules, RulesOf(version, context));
+  const auto* rows = context.input(0).data<float>();
+  const int64_t count = context.input(1).size();
+  RETURN_IF_ERROR(context.RequireMemory(count, kBytesPerBox));
+  const std::vector<Candidate> chosen =
+      Choose(rules, context.input(1).data<float>(), count, 1, [&](int64_t a, int64_t b) {
+        if (version.takes_overlaps) return rows[a * count + b];
+        return version.Rounded(IntersectionOverUnion(rows + 4 * a, rows + 4 * b));
+      });
+  const Dims dims = {version.pads ? rules.most : std::ssize(chosen)};
+  RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, dims));
+  std::ranges::transform(chosen, context.output(0).mutable_data<int32_t>(), &Candidate::box);
+  if (context.num_outputs() == 1) return absl::OkStatus();
+  if (context.num_outputs() == 3) {
+    RETURN_IF_ERROR(AllocateZeroedOutput(context, 1, dims));
+    std::ranges::transform(chosen, context.output(1).mutable_data<float>(), &Candidate::score);
+  }
+  return context.SetOutput(context.num_outputs() - 1,
+                           Tensor::Scalar(static_cast<int32_t>(chosen.size())));
+}
+
+absl::StatusOr<Kernel> MakeSuppression(const OpContext& op) {
+  const Attrs& attrs = op.attrs();
+  return MakeKernel(
+      Suppress,
+      {.takes_overlaps = op.input_name(0) == "overlaps",
+       .pads = attrs.Has("pad_to_max_output_size") && attrs.Bool("pad_to_max_output_size"),
+       .iou_threshold = attrs.Has("iou_threshold") ? attrs.Float("iou_threshold") : 0,
+       .compares_halves = attrs.Has("T") && attrs.Type("T") == DType::kFloat16});
+}
+
+// The boxes of one image and class, which other classes may share.
+struct ClassBoxes {
+  ClassBoxes(const Tensor& boxes, int64_t image, int64_t label)
+      : stride(4 * boxes.dim(2)),
+        first(boxes.data<float>() + image * boxes.dim(1) * stride + 4 * (label % boxes.dim(2))) {}
+
+  const float* operator[](int64_t box) const { return first + box * stride; }
+
+  int64_t stride;
+  const float* first;
+};
+
+// Writes the best of what each class chose for one image.
+void WriteDetections(KernelContext& context, int64_t image,
+                     std::span<const std::vector<Candidate>> by_class, bool clips) {
+  const int64_t count = context.input(1).dim(1);
+  // Here boxes are numbered through all the classes.
+  std::vector<Candidate> all;
+  for (int64_t label = 0; label < std::ssize(by_class); ++label) {
+    for (const Candidate& chosen : by_class[label])
+      all.push_back({chosen.score, label * count + chosen.box});
+  }
+  std::make_heap(all.begin(), all.end());
+  const int64_t room = context.output(1).dim(1);
+  const int64_t detections = std::min(room, std::ssize(all));
+  for (int64_t slot = image * room; slot < image * room + detections; ++slot) {
+    std::pop_heap(all.begin(), all.end());
+    const Candidate best = all.back();
+    all.pop_back();
+    const int64_t label = best.box / count;
+    const float* corners = ClassBoxes(context.input(0), image, label)[best.box % count];
+    std::transform(corners, corners + 4, context.output(0).mutable_data<float>() + 4 * slot,
+                   [clips](float place) { return clips ? std::clamp(place, 0.0F, 1.0F) : place; });
+    context.output(1).mutable_data<float>()[slot] = best.score;
+    context.output(2).mutable_data<float>()[slot] = static_cast<float>(label);
+  }
+  context.output(3).mutable_data<int32_t>()[image] = static_cast<int32_t>(detections);
+}
+
+absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
+  const Tensor& scores = context.input(1);
+  const Rules rules{
+      .most = std::min(context.input(2).scalar<int32_t>(), context.input(3).scalar<int32_t>()),
+      .overlap_threshold = context.input(4).scalar<float>(),
+      .score_threshold = context.input(5).scalar<float>()};
+  RETURN_IF_ERROR(CheckIouThreshold(rules.overlap_threshold));
+  for (int i = 0; i < context.num_outputs(); ++i)
+    ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
+  if (scores.size() == 0) return absl::OkStatus();
+  const int64_t count = scores.dim(1);
+  const int64_t classes = scores.dim(2);
+  const int64_t groups = scores.dim(0) * classes;
+  RETURN_IF_ERROR(context.RequireMemory(
+      groups * (1 + std::min(rules.most, count)) + count * context.runner().num_threads(),
+      kBytesPerBox));
+  std::vector<std::vector<Candidate>> chosen(groups);
+  context.ParallelFor(groups, 50 * count, [&](int64_t begin, int64_t end) {
+    for (int64_t group = begin; group < end; ++group) {
+      const int64_t image = group / classes;
+      const int64_t label = group % classes;
+      const ClassBoxes boxes(context.input(0), image, label);
+      chosen[group] =
+          Choose(rules, scores.data<float>() + image * count * classes + label, count, classes,
+                 [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
+    }
+  });
+  for (int64_t image = 0; image < scores.dim(0); ++image)
+    WriteDetections(context, image, std::span(chosen).subspan(image * classes, classes), clips);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> MakeCombined(const OpContext& op) {
+  return MakeKernel(SuppressByClass, op.attrs().Bool("clip_boxes"));
+}
+
+}  // namespace
+
+void AddSuppressionKernels(KernelRegistry& kernels) {
+  for (const char* suffix : {"", "V2", "V3", "V4", "V5", "WithOverlaps"})
+    kernels.Add(absl::StrCat("NonMaxSuppression", suffix), ViaFloat(MakeSuppression));
+  kernels.Add("CombinedNonMaxSuppression", MakeCombined);
+}
+
+}  // namespace partita

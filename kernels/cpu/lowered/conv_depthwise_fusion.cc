@@ -1,0 +1,131 @@
+// A product and the channelwise convolution of its result, a band of image rows at a time, so
+// that the images between them never leave the cache.
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/nn/depthwise.h"
+#include "kernels/framework/op_registry.h"
+
+namespace partita {
+namespace {
+
+// A band stays in the second cache, beside the weights and what passes through.
+constexpr int64_t kBandElements = 32 << 10;
+// A task computes again the rows that its first window shares with the task before.
+constexpr int64_t kRowsPerRepeatedRow = 8;
+constexpr int64_t kTasksPerThread = 4;
+
+struct BandedParams {
+  int64_t row_elements() const { return conv.window.width().input * conv.input_channels; }
+  // Its number among the op's inputs.
+  int filter_input() const { return 2 + product_epilogue.num_terms(); }
+
+  StridedProduct product;
+  EpilogueForm product_epilogue;
+  ConvGeometry conv;
+  std::vector<int64_t> zeros;
+  EpilogueForm conv_epilogue;
+  // Of the output and of the images, in one band.
+  int64_t output_rows = 0;
+  int64_t image_rows = 0;
+};
+
+// The rows of the images that some rows of one output image read.
+IndexRange RowsRead(const WindowAxis& height, IndexRange outputs) {
+  const int64_t start = outputs.begin / height.output * height.input;
+  const int64_t first = height.InputAt(outputs.begin % height.output, 0);
+  const int64_t last = height.InputAt((outputs.end - 1) % height.output, height.taps - 1);
+  return {.begin = start + std::clamp<int64_t>(first, 0, height.input),
+          .end = start + std::clamp<int64_t>(last + 1, 0, height.input)};
+}
+
+void RunBands(const BandedParams& params, KernelContext& context, IndexRange outputs, float* band) {
+  const int conv_inputs = 1 + params.conv_epilogue.num_terms();
+  const Epilogue product_epilogue = params.product_epilogue.Bind(context, conv_inputs);
+  const Epilogue conv_epilogue = params.conv_epilogue.Bind(context);
+  const float* filter = context.input(params.filter_input()).data<float>();
+  const WindowAxis& height = params.conv.window.height();
+  const int64_t width = params.conv.window.width().input;
+  const int64_t row_elements = params.row_elements();
+
+  IndexRange held;
+  for (IndexRange rows = {outputs.begin, outputs.begin}; rows.end < outputs.end;) {
+    const int64_t image_end = (rows.end / height.output + 1) * height.output;
+    rows = {rows.end, std::min({rows.end + params.output_rows, image_end, outputs.end})};
+    const IndexRange needed = RowsRead(height, rows);
+    const int64_t kept = IndexRange{needed.begin, held.end}.size();
+    if (kept > 0) {
+      std::memmove(band, band + (needed.begin - held.begin) * row_elements,
+                   kept * row_elements * sizeof(float));
+    }
+    if (kept < needed.size()) {
+      params.product.RunBand({(needed.begin + kept) * width, needed.end * width},
+                             context.input(0).data<float>(), context.input(1).data<float>(),
+                             band + kept * row_elements, product_epilogue);
+    }
+    held = needed;
+    ConvolveChannelwiseRows(params.conv, rows, band, held.begin, filter,
+                            context.output(0).mutable_data<float>(), conv_epilogue);
+  }
+}
+
+absl::Status ContractThenDepthwise(const BandedParams& params, KernelContext& context) {
+  const WindowAxis& height = params.conv.window.height();
+  const int64_t rows = params.conv.window.batch * height.output;
+  const int64_t threads = context.runner().num_threads();
+  const int64_t repeated = std::max<int64_t>(1, height.extent() - height.stride);
+  const int64_t rounds = rows * height.stride / (repeated * kRowsPerRepeatedRow * threads);
+  const int64_t tasks = std::min(rows, threads * std::clamp<int64_t>(rounds, 1, kTasksPerThread));
+  std::atomic<bool> lacks_memory = false;
+  context.runner().Run(static_cast<int>(tasks), [&](int task) {
+    // Each thread gets back the band that it has just freed, which is still in its cache.
+    absl::StatusOr<Tensor> band =
+        context.Allocate(DType::kFloat32, {params.image_rows, params.row_elements()});
+    if (!band.ok()) {
+      lacks_memory = true;
+      return;
+    }
+    RunBands(params, context, {rows * task / tasks, rows * (task + 1) / tasks},
+             band->mutable_data<float>());
+  });
+  if (lacks_memory) return ResourceExhausted("out of memory for a band of the images");
+  MultiplyZeros(params.conv, params.zeros, context.input(params.filter_input()).data<float>(),
+                context.output(0).mutable_data<float>());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ConvGeometry> GeometryOf(const OpContext& op, const Shape& filter) {
+  const std::span<const int64_t> dims = op.attrs().ShapeAttr("images").dims();
+  const Tensor images = Tensor::Described(DType::kFloat32, Shape(Dims(dims.begin(), dims.end())));
+  const Tensor taps = Tensor::Described(DType::kFloat32, filter);
+  ASSIGN_OR_RETURN(
+      const Operation depthwise,
+      Operation::Create(OpRegistry::GetInternalOrGlobal("DepthwiseWithEpilogue"), op.attrs()));
+  const std::array inputs = {&images, &taps};
+  return ConvGeometryOf(OpContext(depthwise, inputs), ConvResult::kOutput);
+}
+
+absl::StatusOr<Kernel> MakeContractThenDepthwise(const OpContext& op) {
+  BandedParams params{.product = {Contraction::FromAttrs(op.attrs()), /*is_packed=*/true},
+                      .product_epilogue = EpilogueForm::FromAttrs(op.attrs(), "product_"),
+                      .zeros = op.attrs().Ints("zeros"),
+                      .conv_epilogue = EpilogueForm::FromAttrs(op.attrs())};
+  ASSIGN_OR_RETURN(params.conv, GeometryOf(op, op.shape(params.filter_input())));
+  const WindowAxis& height = params.conv.window.height();
+  const int64_t spare_rows = kBandElements / params.row_elements() - height.extent();
+  params.output_rows = std::max<int64_t>(2, 1 + spare_rows / height.stride);
+  params.image_rows =
+      std::min(height.input, (params.output_rows - 1) * height.stride + height.extent());
+  return MakeKernel(ContractThenDepthwise, std::move(params));
+}
+
+}  // namespace
+
+void AddBandedDepthwiseKernels(KernelRegistry& kernels) {
+  kernels.Add("ContractThenDepthwise", MakeContractThenDepthwise);
+}
+
+}  // namespace partita

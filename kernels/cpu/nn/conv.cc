@@ -1,0 +1,137 @@
+// Chooses how each convolution is computed.
+
+#include "kernels/ops/nn/conv.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "kernels/cpu/all_kernels.h"
+#include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/via_float.h"
+#include "kernels/cpu/gemm/gemm.h"
+#include "kernels/cpu/nn/channel_order.h"
+#include "kernels/cpu/nn/conv_direct.h"
+#include "kernels/cpu/nn/conv_onednn.h"
+#include "kernels/cpu/nn/depthwise.h"
+
+namespace partita {
+namespace {
+
+// Below this many multiplications, oneDNN's set-up outweighs what it gains.
+constexpr int64_t kLeastDnnWork = int64_t{1} << 17;
+
+absl::Status FillWithZeros(KernelContext& context) {
+  ZeroInPieces(context.output(0).mutable_data(), context.output(0).byte_size());
+  return absl::OkStatus();
+}
+
+absl::Status Channelwise(const ConvGeometry& conv, KernelContext& context) {
+  ConvolveChannelwise(context.runner(), conv, context.input(0).data<float>(),
+                      context.input(1).data<float>(), context.output(0).mutable_data<float>());
+  return absl::OkStatus();
+}
+
+// Whether each output pixel is the filter times its own part of the input, and
+// those parts make up the input: a 1x1 filter, or one as large as the image.
+bool IsOneProduct(const ConvGeometry& conv) {
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.output == axis.input;
+  };
+  const auto is_whole = [](const WindowAxis& axis) {
+    return axis.taps == axis.input && axis.dilation == 1 && axis.pad_before == 0 &&
+           axis.output == 1;
+  };
+  return conv.groups == 1 && (std::ranges::all_of(conv.window.axes, is_pointwise) ||
+                              std::ranges::all_of(conv.window.axes, is_whole));
+}
+
+struct ConvAsProduct {
+  Gemm gemm;
+  // Which of the op's inputs are the operands.
+  int a;
+  int b;
+};
+
+absl::Status Multiply(const ConvAsProduct& product, KernelContext& context) {
+  return product.gemm.Run(context.env(),
+                          {context.input(product.a).data(), context.input(product.b).data(),
+                           context.output(0).mutable_data()});
+}
+
+absl::StatusOr<Kernel> MakeProduct(DType dtype, const ConvGeometry& conv, ConvResult result) {
+  const int64_t pixels = conv.window.batch * conv.window.output_pixels();
+  const int64_t inputs = conv.taps() * conv.input_channels;
+  const int64_t outputs = conv.output_channels;
+  ProductShape shape{.rows = pixels, .depth = inputs, .columns = outputs};
+  ConvAsProduct product{.a = 0, .b = 1};
+  if (result == ConvResult::kInput) {
+    shape = {.rows = pixels, .depth = outputs, .columns = inputs, .transpose_b = true};
+    product.a = 2;
+  } else if (result == ConvResult::kFilter) {
+    shape = {.rows = inputs, .depth = pixels, .columns = outputs, .transpose_a = true};
+    product.b = 2;
+  }
+  ASSIGN_OR_RETURN(product.gemm, Gemm::Create(dtype, shape));
+  return MakeKernel(Multiply, std::move(product));
+}
+
+// Where oneDNN can read a 1x1 filter as it is, its convolution beats its product.
+std::optional<Kernel> FindPlainPointwise(DType dtype, const ConvGeometry& conv) {
+  constexpr int64_t kLeastPixels = 32;
+  constexpr int64_t kLeastWork = int64_t{1} << 22;
+  if (dtype != DType::kFloat32 || conv.taps() != 1 || conv.window.output_pixels() < kLeastPixels ||
+      conv.Multiplications() < kLeastWork) {
+    return std::nullopt;
+  }
+  return MakeDnnConv(conv, ConvResult::kOutput, DnnConv::FilterLayout::kPlain);
+}
+
+template <ConvResult kResult>
+absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
+  if (kResult == ConvResult::kOutput && IsOneProduct(conv)) {
+    std::optional<Kernel> dnn = FindPlainPointwise(dtype, conv);
+    if (dnn) return *std::move(dnn);
+  }
+  if (IsOneProduct(conv)) return MakeProduct(dtype, conv, kResult);
+  if (dtype != DType::kFloat32) return MakeDirectConv(dtype, conv, kResult);
+  if (kResult == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
+    return MakeKernel(Channelwise, conv);
+  }
+  if (conv.Multiplications() >= kLeastDnnWork) {
+    std::optional<Kernel> dnn = MakeDnnConv(conv, kResult, DnnConv::FilterLayout::kPacked);
+    if (dnn) return *std::move(dnn);
+  }
+  return MakeDirectConv(dtype, conv, kResult);
+}
+
+template <ConvResult kResult>
+absl::StatusOr<Kernel> MakeConv(const OpContext& op) {
+  ASSIGN_OR_RETURN(const ConvGeometry conv, ConvGeometryOf(op, kResult));
+  for (const Shape* shape : {&conv.input_shape, &conv.filter_shape, &conv.output_shape}) {
+    if (shape->num_elements() == 0) return Kernel(FillWithZeros);
+  }
+  ASSIGN_OR_RETURN(Kernel kernel, MakeChannelsLast<kResult>(op.output_dtype(0), conv));
+  ImagePorts images{.output = kResult != ConvResult::kFilter};
+  if (kResult != ConvResult::kInput) images.inputs.push_back(0);
+  if (kResult != ConvResult::kOutput) images.inputs.push_back(2);
+  return InChannelOrder(op, conv.window, std::move(images), std::move(kernel));
+}
+
+}  // namespace
+
+void AddConvKernels(KernelRegistry& kernels) {
+  for (const char* name : {"Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}) {
+    kernels.Add(name, ViaFloat(MakeConv<ConvResult::kOutput>));
+  }
+  for (const char* name : {"Conv2DBackpropInput", "Conv2DBackpropInputV2", "Conv3DBackpropInput",
+                           "Conv3DBackpropInputV2", "DepthwiseConv2dNativeBackpropInput"}) {
+    kernels.Add(name, ViaFloat(MakeConv<ConvResult::kInput>));
+  }
+  for (const char* name : {"Conv2DBackpropFilter", "Conv2DBackpropFilterV2", "Conv3DBackpropFilter",
+                           "Conv3DBackpropFilterV2", "DepthwiseConv2dNativeBackpropFilter"}) {
+    kernels.Add(name, ViaFloat(MakeConv<ConvResult::kFilter>));
+  }
+}
+
+}  // namespace partita

@@ -1,0 +1,68 @@
+// The walk over the windows of a pooling op, on channels-last images.
+
+#ifndef PARTITA_KERNELS_CPU_NN_POOL_WINDOWS_H_
+#define PARTITA_KERNELS_CPU_NN_POOL_WINDOWS_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/framework/kernel.h"
+#include "kernels/ops/nn/pool.h"
+#include "tensor/interrupt.h"
+
+namespace partita {
+
+// The part of one window that lies inside its image. Positions are those of
+// elements in the whole tensor, at the first channel.
+struct Box {
+  int64_t size() const { return planes * rows * columns; }
+
+  // Only a tall window polls, since that would slow a small one.
+  void PollAtRow(int64_t y) const {
+    constexpr int64_t kRowsPerPoll = 64;
+    if (y % kRowsPerPoll == kRowsPerPoll - 1) [[unlikely]]
+      PollInterrupt(kRowsPerPoll * columns * column_step);
+  }
+
+  template <typename Visitor>
+  void ForEachPixel(const Visitor& visit) const {
+    for (int64_t z = 0; z < planes; ++z) {
+      for (int64_t y = 0; y < rows; ++y) {
+        PollAtRow(z * rows + y);
+        const int64_t row = first + z * plane_step + y * row_step;
+        for (int64_t x = 0; x < columns; ++x) visit(row + x * column_step);
+      }
+    }
+  }
+
+  int64_t output;
+  int64_t first;
+  int64_t planes;
+  int64_t rows;
+  int64_t columns;
+  int64_t plane_step;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+using BoxVisitor = absl::FunctionRef<void(const Box&)>;
+
+// Windows overlap, so a visitor that adds to the input's pixels needs whole images.
+enum class Split : uint8_t { kByRow, kByImage };
+
+void ForEachBox(const PoolGeometry& pool, const KernelContext& context, Split split,
+                BoxVisitor visit);
+
+// Vectorised folds of one float32 window into its output pixel. As in TensorFlow,
+// a maximum passes over NaNs and is at least the lowest finite number.
+enum class Fold : uint8_t { kMax, kMean };
+using BoxFolder = void (*)(const Box& box, const float* input, float* output);
+BoxFolder FindBoxFolder(Fold fold);
+
+// Adds the gradient of a window's output pixel to `sums`, at each channel's first maximum.
+using BoxRouter = void (*)(const Box& box, const float* input, const float* gradient, float* sums);
+BoxRouter FindBoxRouter();
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_CPU_NN_POOL_WINDOWS_H_

@@ -1,0 +1,96 @@
+// Where a random op's bits come from, and ways to read them one after another.
+
+#ifndef PARTITA_KERNELS_CPU_RANDOM_RANDOM_SOURCE_H_
+#define PARTITA_KERNELS_CPU_RANDOM_RANDOM_SOURCE_H_
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <utility>
+
+#include "kernels/cpu/random/distributions.h"
+#include "kernels/cpu/random/random_bits.h"
+#include "kernels/framework/kernel.h"
+
+namespace partita {
+
+Philox GeneratorOfSeed(const Tensor& seed);
+
+// The inputs that CheckRandomSource has checked or, if there are none, the node's own stream.
+class RandomSource {
+ public:
+  static absl::StatusOr<RandomSource> Of(const OpContext& op);
+
+  // The generator for one run. A source with state moves on by that much.
+  absl::StatusOr<Philox> ForBlocks(KernelContext& context, uint64_t blocks) const {
+    return take_(context, blocks);
+  }
+  absl::StatusOr<Philox> ForWords(KernelContext& context, int64_t words) const {
+    return take_(context, CeilDiv(words, 4));
+  }
+  absl::StatusOr<Philox> ForSamples(KernelContext& context, uint64_t samples) const {
+    return take_(context, samples * StatefulGenerator::kBlocksPerSample);
+  }
+
+ private:
+  using Take = std::function<absl::StatusOr<Philox>(KernelContext&, uint64_t blocks)>;
+
+  explicit RandomSource(Take take) : take_(std::move(take)) {}
+
+  Take take_;
+};
+
+// For a kernel that needs no other parameters.
+KernelFactory WithRandomSource(absl::Status (*run)(const RandomSource&, KernelContext&));
+
+// A generator's words, in order.
+class RandomWords {
+ public:
+  explicit RandomWords(Philox generator) : generator_(generator) {}
+
+  uint32_t Next() {
+    if (used_ == block_.size()) {
+      block_ = generator_.Current();
+      generator_ = generator_.After(1);
+      used_ = 0;
+    }
+    return block_[used_++];
+  }
+
+  // In [0, 1).
+  template <typename T>
+  T Uniform() {
+    return UniformSample<T>(WordsOf<T>().data());
+  }
+
+  // In [0, limit) without bias, for uint32_t or uint64_t. The limit must be positive.
+  template <typename T>
+  T Below(T limit) {
+    const T least = std::has_single_bit(limit) ? 0 : std::numeric_limits<T>::max() % limit + 1;
+    while (true) {
+      const T bits = BitsSample<T>(WordsOf<T>().data());
+      if (bits >= least) return bits % limit;
+    }
+  }
+
+ private:
+  template <typename T>
+  std::array<uint32_t, kWordsPerSample<T>> WordsOf() {
+    std::array<uint32_t, kWordsPerSample<T>> words;
+    for (uint32_t& word : words) word = Next();
+    return words;
+  }
+
+  Philox generator_;
+  Philox::Block block_{};
+  size_t used_ = block_.size();
+};
+
+// A parameter of a distribution, converted to `dtype` and broadcast to `shape`.
+absl::StatusOr<Tensor> ExpandParameter(const KernelEnv& env, const Tensor& parameter, DType dtype,
+                                       const Shape& shape);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_CPU_RANDOM_RANDOM_SOURCE_H_

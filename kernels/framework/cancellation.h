@@ -1,0 +1,45 @@
+#ifndef PARTITA_KERNELS_FRAMEWORK_CANCELLATION_H_
+#define PARTITA_KERNELS_FRAMEWORK_CANCELLATION_H_
+
+#include <array>
+#include <atomic>
+#include <chrono>
+
+#include "absl/status/status.h"
+
+namespace partita {
+
+// Tells a call to stop: on request, at a deadline, or when a parent does.
+// Cancel and Check are thread-safe; the setters come before the call starts.
+class Cancellation {
+ public:
+  // Keeps the earlier of this deadline and the one before.
+  void LimitTo(std::chrono::nanoseconds timeout);
+  void set_parents(const Cancellation* first, const Cancellation* second) {
+    parents_ = {first, second};
+  }
+
+  void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
+
+  // Takes a few nanoseconds, and sees a deadline up to one clock tick late.
+  bool ShouldStop() const {
+    return cancelled_.load(std::memory_order_relaxed) || (deadline_ != kNever && Expired()) ||
+           (parents_[0] != nullptr && (parents_[0]->ShouldStop() || parents_[1]->ShouldStop()));
+  }
+  absl::Status Check() const { return ShouldStop() ? Reason() : absl::OkStatus(); }
+
+ private:
+  static constexpr std::chrono::nanoseconds kNever = std::chrono::nanoseconds::max();
+
+  bool Expired() const;
+  bool IsPastDeadline() const;
+  absl::Status Reason() const;
+
+  std::atomic<bool> cancelled_ = false;
+  std::chrono::nanoseconds deadline_ = kNever;
+  std::array<const Cancellation*, 2> parents_{};
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_FRAMEWORK_CANCELLATION_H_

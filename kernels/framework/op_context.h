@@ -1,0 +1,103 @@
+#ifndef PARTITA_KERNELS_FRAMEWORK_OP_CONTEXT_H_
+#define PARTITA_KERNELS_FRAMEWORK_OP_CONTEXT_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "kernels/framework/op_def.h"
+#include "tensor/errors.h"
+
+namespace partita {
+
+struct FusedProgram;
+class KernelFunction;
+class RandomStream;
+
+// An op with its attributes, and so with the dtype of every port.
+struct Operation {
+  static absl::StatusOr<Operation> Create(const OpDef& def, const Attrs& attrs);
+
+  const OpDef* def = nullptr;
+  Attrs attrs;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  // Set for ops with kHasStream. Every plan of one library node shares it.
+  std::shared_ptr<RandomStream> random_stream;
+  // Set for an op whose kernel calls the function that an attribute names.
+  std::shared_ptr<const KernelFunction> function;
+  // Set for the op that stands for several elementwise ones.
+  std::shared_ptr<const FusedProgram> fused;
+};
+
+// An operation on inputs of known shapes: what shape rules and kernel factories
+// see. Only the elements of `host` inputs are known.
+class OpContext {
+ public:
+  using OutputShapes = absl::InlinedVector<std::optional<Shape>, 1>;
+
+  OpContext(const Operation& operation, std::span<const Tensor* const> inputs)
+      : operation_(operation), inputs_(inputs), output_shapes_(operation.outputs.size()) {}
+
+  const Operation& operation() const { return operation_; }
+  const std::string& name() const { return operation_.def->name; }
+  const Attrs& attrs() const { return operation_.attrs; }
+
+  int num_inputs() const { return static_cast<int>(inputs_.size()); }
+  const std::string& input_name(int input) const { return operation_.inputs[input].arg->name; }
+  DType dtype(int input) const { return operation_.inputs[input].dtype; }
+  const Shape& shape(int input) const { return inputs_[input]->shape(); }
+  int rank(int input) const { return shape(input).rank(); }
+  const Tensor& value(int input) const;
+
+  // These fail with a message that names the input.
+  absl::Status RequireRank(int input, int rank) const;
+  absl::Status RequireMinRank(int input, int rank) const;
+  absl::Status RequireShape(int input, const Shape& shape) const;
+  absl::Status RequireScalars(std::initializer_list<int> inputs) const;
+  // A host input of one integer, of a vector of them, or of sizes.
+  absl::StatusOr<int64_t> IntInput(int input) const;
+  absl::StatusOr<Dims> IntsInput(int input) const;
+  absl::StatusOr<Shape> ShapeInput(int input) const;
+  // A host input that names one of `rank` axes.
+  absl::StatusOr<int> AxisInput(int input, int rank) const;
+
+  int num_outputs() const { return static_cast<int>(output_shapes_.size()); }
+  DType output_dtype(int output) const { return operation_.outputs[output].dtype; }
+  // For outputs that the shape rule has set.
+  const Shape& output_shape(int output) const;
+  const OutputShapes& output_shapes() const { return output_shapes_; }
+
+  absl::Status SetOutput(int output, const Shape& shape);
+  // Fails if the sizes are negative or too large.
+  absl::Status SetOutputDims(int output, const Dims& dims);
+
+ private:
+  const Operation& operation_;
+  std::span<const Tensor* const> inputs_;
+  OutputShapes output_shapes_;
+};
+
+// Turns an axis in [-rank, rank) into one in [0, rank).
+absl::StatusOr<int> NormalizeAxis(int64_t axis, int rank);
+
+// Shape rules that many families share.
+absl::Status ShapeOfFirstInput(OpContext& op);  // for every output
+absl::Status ShapeOfAllInputs(OpContext& op);   // which must agree
+absl::Status ScalarOutputs(OpContext& op);
+absl::Status ScalarInputs(OpContext& op);  // leaves the outputs to the kernel
+absl::Status ScalarInputsAndOutputs(OpContext& op);
+absl::Status DependsOnData(OpContext& op);
+
+// a + b and a * b, or a value above Shape::kMaxElements where they overflow.
+int64_t SaturatingAdd(int64_t a, int64_t b);
+int64_t SaturatingMultiply(int64_t a, int64_t b);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_FRAMEWORK_OP_CONTEXT_H_

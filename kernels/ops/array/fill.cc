@@ -1,0 +1,107 @@
+// Ops that make a tensor from a few scalars.
+
+#include <cmath>
+
+#include "kernels/framework/op_context.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/ops/all_ops.h"
+#include "tensor/dispatch.h"
+#include "tensor/summary.h"
+
+namespace partita {
+namespace {
+
+// Old graphs give a vector of one where a scalar is meant.
+absl::Status RequireOneValue(const OpContext& op, int input) {
+  return op.shape(input) == Shape({1}) ? absl::OkStatus() : op.RequireRank(input, 0);
+}
+
+absl::Status ShapeFromFirstValue(OpContext& op) {
+  ASSIGN_OR_RETURN(const Shape shape, op.ShapeInput(0));
+  return op.SetOutput(0, shape);
+}
+
+absl::Status FillShape(OpContext& op) {
+  RETURN_IF_ERROR(RequireOneValue(op, 1));
+  return ShapeFromFirstValue(op);
+}
+
+absl::Status BadRange(const OpContext& op, std::string_view problem) {
+  return InvalidArgument("the range from ", ElementToString(op.value(0), 0), " to ",
+                         ElementToString(op.value(1), 0), " in steps of ",
+                         ElementToString(op.value(2), 0), " ", problem);
+}
+
+template <typename T>
+absl::StatusOr<int64_t> RangeLength(const OpContext& op) {
+  using Wide = std::conditional_t<kIntegerTypes.contains(kDTypeOf<T>), int64_t, double>;
+  const auto start = ConvertElement<Wide>(op.value(0).scalar<T>());
+  const auto limit = ConvertElement<Wide>(op.value(1).scalar<T>());
+  const auto delta = ConvertElement<Wide>(op.value(2).scalar<T>());
+  if (delta == 0 || (delta > 0 ? start > limit : start < limit)) {
+    return BadRange(op, "never reaches its limit");
+  }
+  if constexpr (std::is_integral_v<Wide>) {
+    // Unsigned, since the distance may be more than int64 holds.
+    const auto distance = static_cast<uint64_t>(delta > 0 ? limit - start : start - limit);
+    const auto step = static_cast<uint64_t>(delta > 0 ? delta : -delta);
+    const uint64_t length = distance / step + (distance % step != 0 ? 1 : 0);
+    if (length <= Shape::kMaxElements) return static_cast<int64_t>(length);
+  } else {
+    // Rounding to T after each operation decides whether a last element is in.
+    const auto round = [](double x) { return ConvertElement<double>(ConvertElement<T>(x)); };
+    const double length = std::ceil(std::abs(round(round(limit - start) / delta)));
+    if (length <= static_cast<double>(Shape::kMaxElements)) return static_cast<int64_t>(length);
+  }
+  return BadRange(op, "has too many elements");
+}
+
+absl::Status RangeShape(OpContext& op) {
+  using Types = SignedTypes::With<uint16_t, uint32_t, Half, BFloat16, float, double>;
+  for (int i = 0; i < 3; ++i) RETURN_IF_ERROR(RequireOneValue(op, i));
+  const auto measure = [&]<typename T>() { return RangeLength<T>(op); };
+  ASSIGN_OR_RETURN(const int64_t length, Dispatch<Types>(op.dtype(0), measure));
+  return op.SetOutput(0, {length});
+}
+
+absl::Status LinSpaceShape(OpContext& op) {
+  RETURN_IF_ERROR(ScalarInputs(op));
+  const int64_t count = IntegerAt(op.value(2), 0);
+  if (count <= 0) return InvalidArgument("num must be positive, but is ", count);
+  return op.SetOutputDims(0, {count});
+}
+
+absl::Status OneHotShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireScalars({1, 2, 3}));
+  const int64_t axis = op.attrs().Int("axis");
+  if (axis < -1 || axis > op.rank(0)) {
+    return InvalidArgument("axis ", axis, " is not in [-1, ", op.rank(0), "]");
+  }
+  const int64_t depth = IntegerAt(op.value(1), 0);
+  if (depth < 0) return InvalidArgument("depth must not be negative, but is ", depth);
+  Dims dims = op.shape(0).dims();
+  dims.insert(axis == -1 ? dims.end() : dims.begin() + axis, depth);
+  return op.SetOutputDims(0, dims);
+}
+
+}  // namespace
+
+void AddFillOps(OpRegistry& ops) {
+  ops.Add("Fill", "dims: host index_type, value: T -> output: T",
+          "T: type; index_type: index = int32", FillShape);
+  // The zeros of a variant depend on what it holds, not on its shape alone.
+  ops.Add("ZerosLike", "x: T -> y: T", "T: type", ShapeOfFirstInput, kInPlace);
+  ops.Add("OnesLike", "x: T -> y: T", "T: plain", ShapeOfFirstInput, kReadsOnlyShapes);
+  ops.Add("Empty", "shape: host int32 -> output: dtype", "dtype: type; init: bool = false",
+          ShapeFromFirstValue);
+  ops.Add("Range", "start: host Tidx, limit: host Tidx, delta: host Tidx -> output: Tidx",
+          "Tidx: floating|signed|uint16|uint32 = int32", RangeShape);
+  ops.Add("LinSpace", "start: T, stop: T, num: host Tidx -> output: T",
+          "T: floating; Tidx: index = int32", LinSpaceShape);
+  ops.Add("OneHot", "indices: TI, depth: host int32, on_value: T, off_value: T -> output: T",
+          "axis: int = -1; T: type; TI: uint8|int8|index = int64", OneHotShape);
+
+  ops.Mark({"Fill"}, kSharesNothing, OpRole::kFill);
+}
+
+}  // namespace partita

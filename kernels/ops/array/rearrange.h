@@ -1,0 +1,23 @@
+// Ops that reorder or repeat elements. The output of most is a view of input 0.
+
+#ifndef PARTITA_KERNELS_OPS_ARRAY_REARRANGE_H_
+#define PARTITA_KERNELS_OPS_ARRAY_REARRANGE_H_
+
+#include "kernels/framework/op_context.h"
+#include "kernels/framework/strided_view.h"
+
+namespace partita {
+
+absl::StatusOr<StridedView> TransposeView(const OpContext& op);
+absl::StatusOr<StridedView> BroadcastToView(const OpContext& op);
+absl::StatusOr<StridedView> ReverseView(const OpContext& op);
+absl::StatusOr<StridedView> ReverseV2View(const OpContext& op);
+// Has two axes for each of the output's: the repeats, then the input's own.
+absl::StatusOr<StridedView> TileView(const OpContext& op);
+
+// How far each axis moves, from zero to less than its size.
+absl::StatusOr<Dims> RollShifts(const OpContext& op);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_ARRAY_REARRANGE_H_

@@ -1,0 +1,116 @@
+#include "kernels/ops/linalg/matmul.h"
+
+#include <algorithm>
+
+#include "kernels/framework/op_role.h"
+#include "kernels/ops/all_ops.h"
+
+namespace partita {
+namespace {
+
+absl::Status BroadcastBatches(const Shape& a, const Shape& b, MatMulGeometry& geometry) {
+  const int rank = std::max(a.rank(), b.rank());
+  geometry.batch.resize(rank - 2);
+  geometry.a_steps.resize(rank - 2);
+  geometry.b_steps.resize(rank - 2);
+  int64_t a_step = 1;
+  int64_t b_step = 1;
+  for (int from_end = 3; from_end <= rank; ++from_end) {
+    const int64_t a_size = from_end <= a.rank() ? a[-from_end] : 1;
+    const int64_t b_size = from_end <= b.rank() ? b[-from_end] : 1;
+    if (a_size != b_size && a_size != 1 && b_size != 1) {
+      return InvalidArgument("the batch axes of shapes ", a, " and ", b, " do not broadcast");
+    }
+    const int axis = rank - from_end;
+    geometry.batch[axis] = a_size == 1 ? b_size : a_size;
+    geometry.a_steps[axis] = a_size == 1 ? 0 : a_step;
+    geometry.b_steps[axis] = b_size == 1 ? 0 : b_step;
+    a_step *= a_size;
+    b_step *= b_size;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ProductsShape(OpContext& op) {
+  ASSIGN_OR_RETURN(const MatMulGeometry geometry, MatMulGeometryOf(op));
+  const Dims matrix = {geometry.product.rows, geometry.product.columns};
+  return op.SetOutputDims(0, Join(geometry.batch, matrix));
+}
+
+absl::Status MatMulShape(OpContext& op) {
+  RETURN_IF_ERROR(op.RequireRank(0, 2));
+  RETURN_IF_ERROR(op.RequireRank(1, 2));
+  return ProductsShape(op);
+}
+
+// The first version does not broadcast.
+absl::Status BatchMatMulShape(OpContext& op) {
+  RETURN_IF_ERROR(ProductsShape(op));
+  if (op.shape(0).Sub(0, op.rank(0) - 2) != op.shape(1).Sub(0, op.rank(1) - 2)) {
+    return InvalidArgument("the batch axes of shapes ", op.shape(0), " and ", op.shape(1),
+                           " must be the same");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CrossShape(OpContext& op) {
+  RETURN_IF_ERROR(ShapeOfAllInputs(op));
+  RETURN_IF_ERROR(op.RequireMinRank(0, 1));
+  if (op.shape(0)[-1] == 3) return absl::OkStatus();
+  return FailedPrecondition("a cross product needs vectors of 3, but the shape is ", op.shape(0));
+}
+
+}  // namespace
+
+absl::StatusOr<MatMulGeometry> MatMulGeometryOf(const OpContext& op) {
+  RETURN_IF_ERROR(op.RequireMinRank(0, 2));
+  RETURN_IF_ERROR(op.RequireMinRank(1, 2));
+  MatMulGeometry geometry;
+  ProductShape& product = geometry.product;
+  if (op.attrs().Has("adj_x")) {
+    product.transpose_a = product.conjugate_a = op.attrs().Bool("adj_x");
+    product.transpose_b = product.conjugate_b = op.attrs().Bool("adj_y");
+  } else {
+    product.transpose_a = op.attrs().Bool("transpose_a");
+    product.transpose_b = op.attrs().Bool("transpose_b");
+  }
+  const Shape& a = op.shape(0);
+  const Shape& b = op.shape(1);
+  product.rows = a[product.transpose_a ? -1 : -2];
+  product.depth = a[product.transpose_a ? -2 : -1];
+  product.columns = b[product.transpose_b ? -2 : -1];
+  const int64_t b_depth = b[product.transpose_b ? -1 : -2];
+  if (product.depth != b_depth) {
+    return InvalidArgument("cannot multiply shapes ", a, " and ", b, ": the inner sizes are ",
+                           product.depth, " and ", b_depth);
+  }
+  RETURN_IF_ERROR(BroadcastBatches(a, b, geometry));
+  return geometry;
+}
+
+void AddMatMulOps(OpRegistry& ops) {
+  ops.Add("MatMul", "a: T, b: T -> product: T",
+          "transpose_a: bool = false; transpose_b: bool = false; T: number; "
+          "grad_a: bool = false; grad_b: bool = false",
+          MatMulShape);
+  // The operands are dense all the same: the attributes are only hints.
+  ops.Add(
+      "SparseMatMul", "a: Ta, b: Tb -> product: float32",
+      "transpose_a: bool = false; transpose_b: bool = false; a_is_sparse: bool = false; "
+      "b_is_sparse: bool = false; Ta: float32|bfloat16 = float32; Tb: float32|bfloat16 = float32",
+      MatMulShape);
+  ops.Add("Cross", "a: T, b: T -> product: T", "T: real", CrossShape);
+  const char* const flags =
+      "adj_x: bool = false; adj_y: bool = false; grad_x: bool = false; grad_y: bool = false";
+  ops.Add("BatchMatMul", "x: T, y: T -> output: T", absl::StrCat("T: number; ", flags),
+          BatchMatMulShape);
+  ops.Add("BatchMatMulV2", "x: T, y: T -> output: T", absl::StrCat("T: number; ", flags),
+          ProductsShape);
+  ops.Add("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout",
+          absl::StrCat("Ta: number; Tb: number; Tout: number; ", flags), ProductsShape);
+
+  ops.Mark({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, kSharesNothing,
+           OpRole::kMatMul);
+}
+
+}  // namespace partita

@@ -1,0 +1,39 @@
+// The geometry of matrix products.
+
+#ifndef PARTITA_KERNELS_OPS_LINALG_MATMUL_H_
+#define PARTITA_KERNELS_OPS_LINALG_MATMUL_H_
+
+#include <cstdint>
+
+#include "kernels/framework/op_context.h"
+
+namespace partita {
+
+// c[rows, columns] = a[rows, depth] * b[depth, columns], all dense and row-major.
+struct ProductShape {
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t columns = 0;
+  // The operand is stored with its two axes the other way round.
+  bool transpose_a = false;
+  bool transpose_b = false;
+  // Real dtypes ignore these.
+  bool conjugate_a = false;
+  bool conjugate_b = false;
+};
+
+struct MatMulGeometry {
+  ProductShape product;
+  // The output's leading axes, and how many matrices a step along each of them
+  // skips in each operand: none where the operand is broadcast.
+  Dims batch;
+  Dims a_steps;
+  Dims b_steps;
+};
+
+// For MatMul and every version of BatchMatMul.
+absl::StatusOr<MatMulGeometry> MatMulGeometryOf(const OpContext& op);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_LINALG_MATMUL_H_

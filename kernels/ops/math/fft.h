@@ -1,0 +1,26 @@
+// The geometry of discrete Fourier transforms.
+
+#ifndef PARTITA_KERNELS_OPS_MATH_FFT_H_
+#define PARTITA_KERNELS_OPS_MATH_FFT_H_
+
+#include "kernels/framework/op_context.h"
+
+namespace partita {
+
+struct FftGeometry {
+  // The transform runs along this many of the last axes.
+  int rank = 1;
+  bool is_inverse = false;
+  // The signal is real, and the last axis of its spectrum holds only the
+  // frequencies that are not negative.
+  bool is_real = false;
+  // Each includes the batch. A larger input is cropped to its own.
+  Dims signal;
+  Dims spectrum;
+};
+
+absl::StatusOr<FftGeometry> FftGeometryOf(const OpContext& op);
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_MATH_FFT_H_

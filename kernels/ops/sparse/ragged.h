@@ -1,0 +1,23 @@
+#ifndef PARTITA_KERNELS_OPS_SPARSE_RAGGED_H_
+#define PARTITA_KERNELS_OPS_SPARSE_RAGGED_H_
+
+#include <memory>
+#include <vector>
+
+#include "kernels/ops/control/tensor_list.h"
+
+namespace partita {
+
+// A ragged tensor in a variant element. Its one item is the flat values, so
+// gradients add and zero those and leave the rows as they are.
+class RaggedValue final : public TensorBag {
+ public:
+  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<RaggedValue>(*this); }
+
+  // The row splits of each ragged axis, outermost first.
+  std::vector<Tensor> splits;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_SPARSE_RAGGED_H_

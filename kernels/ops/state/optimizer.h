@@ -1,0 +1,29 @@
+// The inputs of the ops that update a variable and its slots from a gradient.
+
+#ifndef PARTITA_KERNELS_OPS_STATE_OPTIMIZER_H_
+#define PARTITA_KERNELS_OPS_STATE_OPTIMIZER_H_
+
+#include <vector>
+
+#include "kernels/framework/op_context.h"
+
+namespace partita {
+
+// Which inputs play which part.
+struct OptimizerInputs {
+  explicit OptimizerInputs(const OpContext& op);
+
+  int indices() const { return gradient + 1; }
+
+  // The first inputs: the variable, and then its slots.
+  int num_variables = 0;
+  int gradient = 0;
+  // Whether the gradient is given only for the rows in `indices`.
+  bool is_sparse = false;
+  // The learning rate and its like.
+  std::vector<int> scalars;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_OPS_STATE_OPTIMIZER_H_

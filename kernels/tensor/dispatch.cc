@@ -1,9 +1,0 @@
-#include "kernels/tensor/dispatch.h"
-
-namespace partita {
-
-absl::Status UnsupportedDType(DType dtype) {
-  return InvalidArgument("dtype ", dtype, " is not supported here");
-}
-
-}  // namespace partita

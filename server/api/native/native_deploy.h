@@ -1,0 +1,14 @@
+#ifndef PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_
+#define PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_
+
+#include "server/rpc/method.h"
+#include "server/runtime/function_registry.h"
+
+namespace partita {
+
+// The native API's Deploy and StageTensors, which MakeNativeService includes.
+Service MakeDeployMethods(Runtime& runtime, FunctionRegistry& functions);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_

@@ -1,0 +1,24 @@
+// The JSON of TensorFlow Serving's replies.
+
+#ifndef PARTITA_SERVER_API_SERVING_JSON_WRITER_H_
+#define PARTITA_SERVER_API_SERVING_JSON_WRITER_H_
+
+#include <string>
+
+#include "server/models/servable/inference.h"
+
+namespace partita {
+
+// The text must be UTF-8.
+void AppendJsonText(std::string_view text, std::string& out);
+
+// {"predictions": …} with an entry for each row, or {"outputs": …}. A lone output loses its name.
+absl::StatusOr<std::string> PredictionsToJson(const NamedTensors& outputs, bool by_row);
+
+// {"results": …}
+std::string ResultsToJson(const serving::ClassificationResult& result);
+std::string ResultsToJson(const serving::RegressionResult& result);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_API_SERVING_JSON_WRITER_H_

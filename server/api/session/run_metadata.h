@@ -1,0 +1,19 @@
+// What a session's client may ask to be told of a step.
+
+#ifndef PARTITA_SERVER_API_SESSION_RUN_METADATA_H_
+#define PARTITA_SERVER_API_SESSION_RUN_METADATA_H_
+
+#include "compat/master.pb.h"
+#include "server/compiler/plan.h"
+#include "server/executor/trace.h"
+
+namespace partita {
+
+void EncodeTrace(const Trace& trace, tensorflow::RunMetadata& metadata);
+
+// A graph for each device, with the name, op and device of the nodes that it runs.
+void EncodePartitions(const Program& program, tensorflow::RunMetadata& metadata);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_API_SESSION_RUN_METADATA_H_

@@ -1,0 +1,40 @@
+#include "server/compiler/analysis/effects.h"
+
+#include <algorithm>
+
+namespace partita {
+namespace {
+
+Effects OfOp(const OpDef& op) {
+  const auto reach = [&](OpTrait trait) {
+    if (op.Is(kRunsUnknownFunctions)) return Reach::kAny;
+    return op.Is(trait) ? Reach::kInputs : Reach::kNone;
+  };
+  return {.uses = reach(kReadsResource),
+          .writes = reach(kWritesResource),
+          .reshapes = reach(kReplacesResource)};
+}
+
+}  // namespace
+
+EffectAnalysis::EffectAnalysis(const Module& module) : of_functions_() {
+  for (const Graph& function : std::span(module.functions).subspan(1)) {
+    for (const Node& node : function.nodes) {
+      const Effects own = OfOp(node.def());
+      for (const auto part : {&Effects::uses, &Effects::writes, &Effects::reshapes}) {
+        if (own.*part != Reach::kNone) of_functions_.*part = Reach::kAny;
+      }
+    }
+  }
+}
+
+Effects EffectAnalysis::Of(const Node& node) const {
+  return node.def().RunsFunctions() ? of_functions_ : OfOp(node.def());
+}
+
+bool EffectAnalysis::MayWrite(const Graph& function) const {
+  return std::ranges::any_of(function.nodes,
+                             [&](const Node& node) { return Of(node).writes != Reach::kNone; });
+}
+
+}  // namespace partita

@@ -1,0 +1,112 @@
+#include "server/compiler/analysis/fusion_domain.h"
+
+#include <algorithm>
+
+#include "kernels/framework/op_role.h"
+#include "kernels/ops/math/reduction.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/analysis/known_inputs.h"
+
+namespace partita {
+namespace {
+
+using Extent = FusedProgram::Extent;
+
+constexpr DTypeSet kFusedTypes = kWideFloats | kIndexTypes | DTypeSet{DType::kBool, DType::kUInt8};
+
+// A tensor with some of a shape's axes, as part of a matrix.
+struct Part {
+  Extent extent;
+  int64_t columns = 0;
+};
+
+// Nothing unless the kept axes come all before the others, or all after them.
+std::optional<Part> PartWithAxes(const Shape& whole, const AxisSet& is_kept) {
+  int64_t kept = 1;
+  int changes = 0;
+  std::optional<bool> is_last_kept;
+  for (int axis = 0; axis < whole.rank(); ++axis) {
+    if (whole[axis] == 1) continue;
+    if (is_last_kept && *is_last_kept != is_kept[axis]) ++changes;
+    is_last_kept = is_kept[axis];
+    if (is_kept[axis]) kept *= whole[axis];
+  }
+  if (kept == whole.num_elements()) return Part{Extent::kAll};
+  if (kept == 1) return Part{Extent::kOne};
+  if (changes > 1) return std::nullopt;
+  if (is_last_kept == true) return Part{Extent::kPerColumn, kept};
+  return Part{Extent::kPerRow, whole.num_elements() / kept};
+}
+
+std::optional<Footing> ElementwiseFooting(const Graph& graph, const Node& node) {
+  if (node.attrs().Has("Truncate") && node.attrs().Bool("Truncate")) return std::nullopt;
+  if (node.Is(OpRole::kCast) && node.operation->inputs[0].dtype == node.operation->outputs[0].dtype)
+    return std::nullopt;
+  const Shape& result = node.output_shapes[0].value();
+  Footing footing{.size = result.num_elements()};
+  for (const Value input : node.inputs) {
+    const Shape& shape = *KnownShape(graph, input);
+    // A comparison of shapes that do not fit.
+    if (shape.rank() > result.rank()) return std::nullopt;
+    AxisSet is_kept;
+    for (int axis = -shape.rank(); axis < 0; ++axis)
+      is_kept[result.rank() + axis] = shape[axis] != 1;
+    const std::optional<Part> part = PartWithAxes(result, is_kept);
+    if (!part || (footing.columns != 0 && part->columns != 0 && part->columns != footing.columns))
+      return std::nullopt;
+    footing.columns = std::max(footing.columns, part->columns);
+    footing.operands.push_back(part->extent);
+  }
+  return footing;
+}
+
+std::optional<Footing> ReductionFooting(const Graph& graph, const Node& node) {
+  const StaticOp reduction(graph, node);
+  const OpContext& op = *reduction;
+  const int64_t size = op.shape(0).num_elements();
+  std::optional<Part> part = PartWithAxes(op.shape(0), ~ReducedAxes(op).value());
+  if (!part || part->extent == Extent::kAll) return std::nullopt;
+  // As a single row, it can be used by later instructions.
+  if (part->extent == Extent::kOne && size <= FusedProgram::kMaxColumns)
+    part = {Extent::kPerRow, size};
+  if (part->extent != Extent::kPerRow && !node.Is(OpRole::kSum)) return std::nullopt;
+  return Footing{
+      .size = size, .columns = part->columns, .operands = {Extent::kAll}, .result = part->extent};
+}
+
+std::optional<Footing> UnlimitedFooting(const Graph& graph, const Node& node) {
+  if (node.Is(kElementwise)) return ElementwiseFooting(graph, node);
+  if (!kWideFloats.contains(node.operation->outputs[0].dtype)) return std::nullopt;
+  if (node.Is(OpRole::kSoftmax)) {
+    const Shape& shape = node.output_shapes[0].value();
+    return Footing{.size = shape.num_elements(), .columns = shape[-1], .operands = {Extent::kAll}};
+  }
+  if (node.Is(OpRole::kSum) || node.Is(OpRole::kLargest) || node.Is(OpRole::kSmallest))
+    return ReductionFooting(graph, node);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Footing> Footing::Of(const Graph& graph, const Node& node) {
+  const auto has_fused_type = [](const Port& port) { return kFusedTypes.contains(port.dtype); };
+  if (node.Is(kStateful) || !CannotFail(graph, node) ||
+      !std::ranges::all_of(node.operation->inputs, has_fused_type) ||
+      !std::ranges::all_of(node.operation->outputs, has_fused_type))
+    return std::nullopt;
+  std::optional<Footing> footing = UnlimitedFooting(graph, node);
+  if (!footing || footing->columns == 1 || footing->columns > FusedProgram::kMaxColumns)
+    return std::nullopt;
+  return footing;
+}
+
+Footing Footing::PerRowOf(int64_t row_length) const {
+  Footing per_row = *this;
+  per_row.size *= row_length;
+  per_row.columns = row_length;
+  per_row.result = Extent::kPerRow;
+  std::ranges::replace(per_row.operands, Extent::kAll, Extent::kPerRow);
+  return per_row;
+}
+
+}  // namespace partita

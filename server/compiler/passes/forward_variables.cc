@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <map>
+
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_role.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/passes/editor.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+class Forwarder {
+ public:
+  Forwarder(const Graph& source, const KnownVariables& variables, bool is_entry)
+      : source_(source), variables_(variables), is_entry_(is_entry), editor_(source) {}
+
+  Graph Run() {
+    for (int index = 0; index < std::ssize(source_.nodes); ++index) Visit(index);
+    SettleAll();
+    return editor_.Finish();
+  }
+
+ private:
+  struct Contents {
+    Value handle;
+    Value value;
+    // The node that gave it the value, if the variable has yet to be told.
+    std::optional<int> assignment;
+  };
+  // Variables known to differ from each other go by their numbers, as arguments would. The others
+  // go by their handles, and may be any variable.
+  using Table = std::map<Value, Contents>;
+
+  std::pair<Table*, Value> Locate(Value handle) {
+    const int number = is_entry_ && variables_.are_distinct()
+                           ? variables_.Of(editor_.graph(), handle)
+                           : KnownVariables::kUnknown;
+    if (number == KnownVariables::kUnknown) return {&others_, handle};
+    return {&distinct_, Value::Argument(number)};
+  }
+
+  Contents* Find(Value handle) {
+    const auto [table, key] = Locate(handle);
+    const auto found = table->find(key);
+    return found == table->end() ? nullptr : &found->second;
+  }
+
+  void Record(const Contents& contents) {
+    const auto [table, key] = Locate(contents.handle);
+    (*table)[key] = contents;
+  }
+
+  void Settle(Contents& contents) {
+    if (!contents.assignment) return;
+    editor_.StandInFor(*contents.assignment);
+    editor_.Add(editor_.MakeNode("AssignVariableOp", {contents.handle, contents.value}));
+    contents.assignment.reset();
+  }
+
+  // Makes the assignments that were put off, and forgets all.
+  void Settle(Table& table) {
+    for (auto& [key, contents] : table) Settle(contents);
+    table.clear();
+  }
+
+  void SettleAll() {
+    Settle(distinct_);
+    Settle(others_);
+  }
+
+  // Settles every variable that the handle may stand for, but for its own entry.
+  void SettleAliases(Value handle) {
+    const auto [table, key] = Locate(handle);
+    if (table == &distinct_) return Settle(others_);
+    Table::node_type own = others_.extract(key);
+    SettleAll();
+    if (own) others_.insert(std::move(own));
+  }
+
+  // For a node that needs the real variable.
+  void Prepare(Value handle, bool writes) {
+    if (writes || has_put_off_) SettleAliases(handle);
+    if (Contents* contents = Find(handle)) Settle(*contents);
+    const auto [table, key] = Locate(handle);
+    if (writes) table->erase(key);
+  }
+
+  bool AreAlike(Value a, Value b) const {
+    const Graph& graph = editor_.graph();
+    const Shape* a_shape = KnownShape(graph, a);
+    const Shape* b_shape = KnownShape(graph, b);
+    return graph.TypeOf(a) == graph.TypeOf(b) && a_shape != nullptr && b_shape != nullptr &&
+           *a_shape == *b_shape;
+  }
+
+  // An update that cannot fail is put off, so that the arithmetic on both sides of it can fuse.
+  bool PutOff(int index, const Node& node) {
+    const bool is_assignment =
+        node.Is(kReplacesResource) && node.inputs.size() == 2 && node.num_outputs() == 0;
+    const bool adds = node.Is(OpRole::kAddToVariable);
+    if (!is_assignment && !adds && !node.Is(OpRole::kSubtractFromVariable)) return false;
+    const Value handle = node.inputs[0];
+    Value value = node.inputs[1];
+    const Contents* contents = Find(handle);
+    if (contents == nullptr || !AreAlike(contents->value, value)) return false;
+    if (!is_assignment) {
+      if (!kFloatTypes.contains(editor_.graph().TypeOf(value)) &&
+          !kIndexTypes.contains(editor_.graph().TypeOf(value)))
+        return false;
+      editor_.StandInFor(index);
+      value = editor_.Op(adds ? "AddV2" : "Sub", {contents->value, value});
+    }
+    SettleAliases(handle);
+    Record({.handle = handle, .value = value, .assignment = index});
+    has_put_off_ = true;
+    return true;
+  }
+
+  void Visit(int index) {
+    Node node = editor_.Mapped(index);
+    const bool is_read = node.Is(kReadsWholeVariable);
+    if (is_read) {
+      const Contents* contents = Find(node.inputs[0]);
+      // Later nodes may count on the shape of the read.
+      const bool loses_shape = contents != nullptr && CannotFail(source_, node) &&
+                               KnownShape(editor_.graph(), contents->value) == nullptr;
+      if (contents != nullptr && !loses_shape &&
+          editor_.graph().TypeOf(contents->value) == node.operation->outputs[0].dtype)
+        return editor_.Replace(index, {contents->value});
+    }
+    if (PutOff(index, node)) return;
+    const Effects effects = variables_.effects().Of(node);
+    if (effects.uses == Reach::kAny) {
+      SettleAll();
+    } else if (effects.uses == Reach::kInputs) {
+      for (const Value input : node.inputs) {
+        if (editor_.graph().TypeOf(input) == DType::kResource)
+          Prepare(input, effects.writes != Reach::kNone);
+      }
+    }
+    const Value handle = is_read ? node.inputs[0] : Value();
+    const std::vector<Value> outputs = editor_.Add(std::move(node));
+    if (is_read) Record({.handle = handle, .value = outputs[0]});
+    editor_.Replace(index, outputs);
+  }
+
+  const Graph& source_;
+  const KnownVariables& variables_;
+  const bool is_entry_;
+  Editor editor_;
+  Table distinct_;
+  Table others_;
+  bool has_put_off_ = false;
+};
+
+}  // namespace
+
+Graph ForwardVariables(const Graph& graph, const KnownVariables& variables, bool is_entry) {
+  return Forwarder(graph, variables, is_entry).Run();
+}
+
+}  // namespace partita

@@ -1,0 +1,267 @@
+// A group of nodes stays open, and is not yet in the new graph, for as long as only its own
+// members use its values. So open groups never depend on each other, and any two can be joined.
+
+#include <algorithm>
+#include <map>
+
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_registry.h"
+#include "server/compiler/analysis/fusion_domain.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/passes/editor.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+using Extent = FusedProgram::Extent;
+
+// Keeps a tile's scratch in the cache, and the pass linear.
+constexpr size_t kMaxMembers = 96;
+
+struct Group {
+  int64_t rows() const { return columns == 0 ? 0 : size / columns; }
+
+  int64_t size = 0;
+  int64_t columns = 0;
+  std::vector<int> members;
+};
+
+void ChooseDonors(const std::vector<DType>& input_types, FusedProgram& program) {
+  const int inputs = static_cast<int>(program.inputs.size());
+  std::vector<int> last_reader(inputs);
+  for (int i = 0; i < std::ssize(program.instructions); ++i) {
+    for (const int operand : program.instructions[i].operands) {
+      if (operand < inputs) last_reader[operand] = inputs + i;
+    }
+  }
+  for (FusedProgram::Output& output : program.outputs) {
+    const FusedProgram::Instruction& writer = program.instructions[output.value - inputs];
+    if (writer.extent != Extent::kAll && writer.extent != Extent::kPerRow) continue;
+    const int latest = writer.operation->def->Is(kInPlace) ? output.value : output.value - 1;
+    for (int i = 0; i < std::min(inputs, 64); ++i) {
+      if (program.inputs[i] == writer.extent && last_reader[i] <= latest &&
+          input_types[i] == writer.operation->outputs[0].dtype)
+        output.donors |= uint64_t{1} << i;
+    }
+  }
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Graph& source)
+      : source_(source), editor_(source), states_(source.nodes.size()) {}
+
+  Graph Run() {
+    CountUsesThroughReshapes();
+    for (int index = 0; index < std::ssize(source_.nodes); ++index) {
+      const Node& node = source_.nodes[index];
+      if (states_[index].reshapes) continue;
+      if (std::optional<Footing> footing = Footing::Of(source_, node)) {
+        Join(index, *std::move(footing));
+      } else {
+        Keep(index);
+      }
+    }
+    for (int group = 0; group < std::ssize(groups_); ++group) Close(group);
+    for (const Value result : source_.results) Provide(result);
+    return editor_.Finish();
+  }
+
+ private:
+  struct State {
+    // For a reshape, where the elements come from. It is added only if something needs it.
+    std::optional<Value> reshapes;
+    bool is_added = false;
+    // By nodes outside its group, directly or through reshapes.
+    int uses = 0;
+    int open_group = -1;
+    Footing footing;
+  };
+
+  Value Root(Value value) const {
+    return value.is_argument() ? value : states_[value.node].reshapes.value_or(value);
+  }
+  int OpenGroupOf(Value value) const {
+    const Value root = Root(value);
+    return root.is_argument() ? -1 : states_[root.node].open_group;
+  }
+  std::span<const Value> OperandsOf(int index, const Footing& footing) const {
+    return std::span(source_.nodes[index].inputs).first(footing.operands.size());
+  }
+
+  void CountUsesThroughReshapes() {
+    const auto count = [&](const std::vector<Value>& values) {
+      for (const Value value : values) {
+        if (const Value root = Root(value); !root.is_argument()) ++states_[root.node].uses;
+      }
+    };
+    for (size_t index = 0; index < source_.nodes.size(); ++index) {
+      const Node& node = source_.nodes[index];
+      if (node.Is(kReshapesInput) && !node.must_run && IsStatic(source_, node)) {
+        states_[index].reshapes = Root(node.inputs[0]);
+      } else {
+        count(node.inputs);
+      }
+      if (node.must_run) ++states_[index].uses;
+    }
+    count(source_.results);
+  }
+
+  // Makes sure that the new graph has the value.
+  void Provide(Value value) {
+    if (const int group = OpenGroupOf(value); group >= 0) Close(group);
+    if (value == Root(value) || std::exchange(states_[value.node].is_added, true)) return;
+    editor_.StandInFor(value.node);
+    editor_.Replace(value.node,
+                    {editor_.Reshaped(editor_.Map(Root(value)), *KnownShape(source_, value))});
+  }
+
+  void Keep(int index) {
+    for (const Value input : source_.nodes[index].inputs) Provide(input);
+    editor_.Keep(index);
+  }
+
+  // Arithmetic on the results of a reduction of rows goes on in the same pass.
+  Footing Adapted(int index, Footing footing) const {
+    if (footing.columns != 0 || footing.result != Extent::kAll) return footing;
+    for (const Value operand : OperandsOf(index, footing)) {
+      const int group = OpenGroupOf(operand);
+      if (group >= 0 && groups_[group].rows() == footing.size &&
+          states_[Root(operand).node].footing.result == Extent::kPerRow)
+        return footing.PerRowOf(groups_[group].columns);
+    }
+    return footing;
+  }
+
+  bool CanJoin(int index, const Footing& footing, const Group& joined, int other) const {
+    const Group& group = groups_[other];
+    if (group.size != joined.size || group.members.size() + joined.members.size() > kMaxMembers ||
+        (group.columns != 0 && joined.columns != 0 && group.columns != joined.columns) ||
+        source_.nodes[group.members[0]].device != source_.nodes[index].device)
+      return false;
+    const std::span<const Value> operands = OperandsOf(index, footing);
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (OpenGroupOf(operands[i]) != other) continue;
+      const Extent has = states_[Root(operands[i]).node].footing.result;
+      const Extent wanted = footing.operands[i];
+      const bool is_total = has == Extent::kPerColumn || has == Extent::kOne;
+      const bool is_only_row =
+          has == Extent::kPerRow && wanted == Extent::kOne && group.rows() == 1;
+      if (is_total || (has != wanted && !is_only_row)) return false;
+    }
+    return true;
+  }
+
+  void Join(int index, Footing footing) {
+    footing = Adapted(index, std::move(footing));
+    const int number = static_cast<int>(groups_.size());
+    Group joined{.size = footing.size, .columns = footing.columns, .members = {index}};
+    for (const Value operand : OperandsOf(index, footing)) {
+      const int other = OpenGroupOf(operand);
+      if (other < 0 || other == number) continue;
+      if (!CanJoin(index, footing, joined, other)) {
+        Close(other);
+        continue;
+      }
+      const Group group = std::exchange(groups_[other], {});
+      joined.columns = std::max(joined.columns, group.columns);
+      joined.members.insert(joined.members.end(), group.members.begin(), group.members.end());
+      for (const int member : group.members) states_[member].open_group = number;
+    }
+    states_[index].open_group = number;
+    states_[index].footing = std::move(footing);
+    groups_.push_back(std::move(joined));
+  }
+
+  void Close(int number) {
+    Group group = std::exchange(groups_[number], {});
+    std::ranges::sort(group.members);
+    for (const int member : group.members) states_[member].open_group = -1;
+    if (group.members.size() == 1) Keep(group.members[0]);
+    if (group.members.size() > 1) AddFused(group);
+  }
+
+  // Writes the instructions, and returns the inputs as values of the source.
+  std::vector<Value> WriteInstructions(const Group& group, FusedProgram& program) {
+    const auto position_of = [&](Value value) {
+      return std::ranges::find(group.members, value.node) - group.members.begin();
+    };
+    std::vector<Value> inputs;
+    std::map<std::pair<Value, Extent>, int> input_numbers;
+    for (const int member : group.members) {
+      const Footing& footing = states_[member].footing;
+      for (size_t i = 0; i < footing.operands.size(); ++i) {
+        const Value root = Root(source_.nodes[member].inputs[i]);
+        if (position_of(root) < std::ssize(group.members)) continue;
+        if (!input_numbers.emplace(std::pair(root, footing.operands[i]), inputs.size()).second)
+          continue;
+        inputs.push_back(root);
+        program.inputs.push_back(footing.operands[i]);
+      }
+    }
+    for (const int member : group.members) {
+      const Footing& footing = states_[member].footing;
+      FusedProgram::Instruction instruction{.operation = source_.nodes[member].operation,
+                                            .extent = footing.result};
+      for (size_t i = 0; i < footing.operands.size(); ++i) {
+        const Value root = Root(source_.nodes[member].inputs[i]);
+        const auto input = input_numbers.find({root, footing.operands[i]});
+        if (input != input_numbers.end()) {
+          instruction.operands.push_back(input->second);
+        } else {
+          instruction.operands.push_back(static_cast<int>(std::ssize(inputs) + position_of(root)));
+          --states_[root.node].uses;
+        }
+      }
+      program.instructions.push_back(std::move(instruction));
+    }
+    return inputs;
+  }
+
+  void AddFused(const Group& group) {
+    FusedProgram program{.size = group.size, .columns = group.columns};
+    const Node& last = source_.nodes[group.members.back()];
+    Node fused{.origin = last.origin, .device = last.device};
+    std::vector<DType> input_types;
+    for (const Value input : WriteInstructions(group, program)) {
+      fused.inputs.push_back(editor_.Map(input));
+      input_types.push_back(source_.TypeOf(input));
+    }
+    std::vector<DType> output_types;
+    for (size_t i = 0; i < group.members.size(); ++i) {
+      const Node& node = source_.nodes[group.members[i]];
+      Absorb(node, fused);
+      fused.must_run |= node.must_run;
+      if (states_[group.members[i]].uses == 0) continue;
+      const Value output = {.node = static_cast<int>(editor_.graph().nodes.size()),
+                            .index = static_cast<int>(output_types.size())};
+      editor_.Replace(group.members[i], {output});
+      output_types.push_back(node.operation->outputs[0].dtype);
+      fused.output_shapes.push_back(node.output_shapes[0]);
+      program.outputs.push_back({.value = static_cast<int>(input_types.size() + i),
+                                 .shape = node.output_shapes[0].value()});
+    }
+    ChooseDonors(input_types, program);
+    Attrs attrs;
+    attrs.Set("Tin", std::move(input_types));
+    attrs.Set("Tout", std::move(output_types));
+    Operation operation = Operation::Create(OpRegistry::Internal().Get("Fused"), attrs).value();
+    operation.fused = std::make_shared<const FusedProgram>(std::move(program));
+    fused.operation = std::make_shared<const Operation>(std::move(operation));
+    editor_.Add(std::move(fused));
+  }
+
+  const Graph& source_;
+  Editor editor_;
+  // By node of the source.
+  std::vector<State> states_;
+  // Those that have been closed or joined to another are empty.
+  std::vector<Group> groups_;
+};
+
+}  // namespace
+
+Graph Fuse(const Graph& graph) { return Fuser(graph).Run(); }
+
+}  // namespace partita

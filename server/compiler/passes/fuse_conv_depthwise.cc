@@ -1,0 +1,78 @@
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_role.h"
+#include "kernels/ops/lowered/contraction.h"
+#include "kernels/ops/lowered/epilogue.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/passes/editor.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+// Smaller images stay in the cache as they are. Larger weights would push a band out of it.
+constexpr int64_t kLeastImageElements = 256 << 10;
+constexpr int64_t kMostWeights = 32 << 10;
+
+// Whether each row of the product is one pixel of the images, in their order.
+bool GivesPixels(const Contraction& product, const Shape& images) {
+  int64_t stride = product.columns.size;
+  for (auto axis = product.rows.rbegin(); axis != product.rows.rend(); ++axis) {
+    if (axis->size > 1 && axis->c != stride) return false;
+    stride *= axis->size;
+  }
+  return Volume(product.batch) == 1 && product.columns.size == images[-1];
+}
+
+// The product whose result only this channelwise convolution sees, if it is worth taking in.
+const Node* FindProduct(const Graph& graph, const std::vector<int>& uses, const Node& depthwise) {
+  const Shape& images = *KnownShape(graph, depthwise.inputs[0]);
+  const Node* node = &depthwise;
+  do {
+    const Value input = node->inputs[0];
+    if (input.is_argument() || uses[input.node] != 1) return nullptr;
+    node = &graph.nodes[input.node];
+  } while (node->Is(kReshapesInput));
+  if (!node->Is(OpRole::kContraction) || node->device != depthwise.device) return nullptr;
+  const Contraction product = Contraction::FromAttrs(node->attrs());
+  const bool is_worthwhile = images.num_elements() >= kLeastImageElements &&
+                             product.PackedShape().num_elements() <= kMostWeights;
+  const bool is_possible = node->attrs().Bool("is_packed") &&
+                           !EpilogueForm::FromAttrs(node->attrs()).has_residual() &&
+                           GivesPixels(product, images);
+  return is_worthwhile && is_possible ? node : nullptr;
+}
+
+}  // namespace
+
+Graph RunInBands(const Graph& graph) {
+  const std::vector<int> uses = CountUses(graph);
+  Editor editor(graph);
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    const Node& depthwise = graph.nodes[index];
+    const Node* product =
+        depthwise.Is(OpRole::kDepthwise) ? FindProduct(graph, uses, depthwise) : nullptr;
+    if (product == nullptr) {
+      editor.Keep(index);
+      continue;
+    }
+    Attrs attrs = depthwise.attrs();
+    Contraction::FromAttrs(product->attrs()).AddTo(attrs);
+    EpilogueForm::FromAttrs(product->attrs()).AddTo(attrs, "product_");
+    attrs.Set("images", PartialShape(*KnownShape(graph, depthwise.inputs[0])));
+    attrs.Set("shape", PartialShape(depthwise.output_shapes[0].value()));
+    std::vector<Value> inputs;
+    inputs.reserve(product->inputs.size() + depthwise.inputs.size() - 1);
+    for (const Value input : product->inputs) inputs.push_back(editor.Map(input));
+    for (const Value input : std::span(depthwise.inputs).subspan(1))
+      inputs.push_back(editor.Map(input));
+
+    editor.StandInFor(index);
+    Node both = editor.MakeNode("ContractThenDepthwise", std::move(inputs), std::move(attrs));
+    Absorb(*product, both);
+    Absorb(depthwise, both);
+    editor.Substitute(index, editor.Add(std::move(both))[0]);
+  }
+  return RemoveDeadNodes(editor.Finish());
+}
+
+}  // namespace partita

@@ -1,0 +1,166 @@
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "graph/ir/rewriter.h"
+#include "server/compiler/analysis/disjoint_sets.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+// Copies one connected group of steady nodes to a function of its own.
+class RecipeWriter {
+ public:
+  RecipeWriter(const Graph& entry, const KnownVariables& variables)
+      : entry_(entry), variables_(variables) {
+    graph_.name = absl::StrCat(entry.name, " (hoisted)");
+  }
+
+  // Nodes must come in order.
+  void Copy(int index) {
+    Node node = entry_.nodes[index];
+    std::string inputs;
+    if (node.Is(kReadsWholeVariable)) {
+      const int variable = variables_.Of(entry_, node.inputs[0]);
+      recipe_.variables.push_back(variable);
+      inputs = absl::StrCat(absl::Hex(variables_[variable].identity),
+                            variables_[variable].description.shape());
+      node.inputs[0] = CopyHandle(node.inputs[0]);
+    } else {
+      for (Value& input : node.inputs) {
+        CopyFromOutside(input.node);
+        input.node = positions_[input.node];
+        absl::StrAppend(&inputs, input.node, ":", input.index, ",");
+      }
+    }
+    const std::string computation = ComputationKey(node);
+    absl::StrAppend(&recipe_.fingerprint, inputs, " ", computation.size(), " ", computation, ";");
+    positions_[index] = Append(std::move(node)).node;
+  }
+
+  void AddResult(Value value) {
+    graph_.results.push_back({.node = positions_[value.node], .index = value.index});
+    absl::StrAppend(&recipe_.fingerprint, positions_[value.node], ":", value.index, ";");
+    recipe_.bytes =
+        SaturatingAdd(recipe_.bytes, static_cast<int64_t>(entry_.FactOf(value).byte_size()));
+  }
+
+  Recipe Finish(Module& module) {
+    recipe_.function = static_cast<int>(module.functions.size());
+    module.functions.push_back(std::move(graph_));
+    return std::move(recipe_);
+  }
+
+ private:
+  // Only constants, reads and reshapes of those are outside the group. A run of reshapes may have
+  // any length, so it is copied from its start.
+  void CopyFromOutside(int index) {
+    std::vector<int> missing;
+    while (!positions_.contains(index)) {
+      missing.push_back(index);
+      if (!entry_.nodes[index].Is(kReshapesInput)) break;
+      index = entry_.nodes[index].inputs[0].node;
+    }
+    for (const int node : std::views::reverse(missing)) {
+      if (!positions_.contains(node)) Copy(node);
+    }
+  }
+
+  Value Append(Node node) {
+    graph_.nodes.push_back(std::move(node));
+    return {.node = static_cast<int>(graph_.nodes.size()) - 1, .index = 0};
+  }
+
+  Value CopyHandle(Value handle) {
+    if (!handle.is_argument()) return Append(entry_.nodes[handle.node]);
+    recipe_.arguments.push_back(handle.index);
+    graph_.arg_types.push_back(DType::kResource);
+    graph_.arg_shapes.push_back(entry_.arg_shapes[handle.index]);
+    return Value::Argument(static_cast<int>(graph_.arg_types.size()) - 1);
+  }
+
+  const Graph& entry_;
+  const KnownVariables& variables_;
+  Graph graph_;
+  Recipe recipe_;
+  // From the entry's nodes to the function's.
+  std::map<int, int> positions_;
+};
+
+// The steady nodes that do work, or follow one that does.
+std::vector<bool> FindHoisted(const Graph& entry, const KnownVariables& variables) {
+  std::vector<bool> is_hoisted = FindSteadyNodes(entry, variables);
+  for (size_t index = 0; index < entry.nodes.size(); ++index) {
+    const Node& node = entry.nodes[index];
+    if (!is_hoisted[index]) continue;
+    if (node.Is(kConstant) || node.Is(kReadsWholeVariable)) is_hoisted[index] = false;
+    if (node.Is(kReshapesInput)) is_hoisted[index] = is_hoisted[node.inputs[0].node];
+  }
+  return is_hoisted;
+}
+
+struct Group {
+  std::vector<int> nodes;
+  std::set<Value> results;
+};
+
+// Groups are kept apart, so that a change to one variable spoils no more than it must.
+std::map<int, Group> FindGroups(const Graph& entry, const std::vector<bool>& is_hoisted) {
+  const auto is_hoisted_value = [&](Value value) {
+    return !value.is_argument() && is_hoisted[value.node];
+  };
+  DisjointSets sets(entry.nodes.size());
+  for (int index = 0; index < std::ssize(entry.nodes); ++index) {
+    for (const Value input : entry.nodes[index].inputs) {
+      if (is_hoisted[index] && is_hoisted_value(input)) sets.Join(index, input.node);
+    }
+  }
+  std::map<int, Group> groups;
+  const auto need = [&](const std::vector<Value>& values) {
+    for (const Value value : values) {
+      if (is_hoisted_value(value)) groups[sets.Find(value.node)].results.insert(value);
+    }
+  };
+  for (int index = 0; index < std::ssize(entry.nodes); ++index) {
+    if (is_hoisted[index]) {
+      groups[sets.Find(index)].nodes.push_back(index);
+    } else {
+      need(entry.nodes[index].inputs);
+    }
+  }
+  need(entry.results);
+  return groups;
+}
+
+}  // namespace
+
+std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables) {
+  const std::vector<bool> is_hoisted = FindHoisted(module.functions[0], variables);
+  if (std::find(is_hoisted.begin(), is_hoisted.end(), true) == is_hoisted.end()) return {};
+  const Graph entry = std::move(module.functions[0]);
+  Rewriter rewriter(entry);
+  std::vector<Recipe> recipes;
+  for (const auto& [root, group] : FindGroups(entry, is_hoisted)) {
+    RecipeWriter writer(entry, variables);
+    std::map<int, std::vector<Value>> replacements;
+    for (const int index : group.nodes) writer.Copy(index);
+    for (const Value result : group.results) {
+      writer.AddResult(result);
+      std::vector<Value>& outputs = replacements[result.node];
+      outputs.resize(entry.nodes[result.node].num_outputs());
+      outputs[result.index] =
+          rewriter.AddArgument(entry.TypeOf(result), *KnownShape(entry, result));
+    }
+    for (auto& [index, outputs] : replacements) rewriter.Replace(index, std::move(outputs));
+    recipes.push_back(writer.Finish(module));
+  }
+  for (int index = 0; index < std::ssize(entry.nodes); ++index) {
+    if (!is_hoisted[index]) rewriter.Keep(index);
+  }
+  module.functions[0] = RemoveDeadNodes(rewriter.Finish());
+  return recipes;
+}
+
+}  // namespace partita

@@ -1,0 +1,175 @@
+#include <map>
+
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_role.h"
+#include "server/compiler/passes/epilogue_matcher.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+Attrs WithShape(const Shape& shape, Attrs attrs = {}) {
+  attrs.Set("shape", PartialShape(shape));
+  return attrs;
+}
+
+// Writes the nodes for one product and its tail.
+class ProductWriter {
+ public:
+  ProductWriter(Editor& editor, const Graph& source, const ProductForm& form,
+                const ProductTail& tail, bool is_b_steady)
+      : editor_(editor),
+        source_(source),
+        form_(form),
+        tail_(tail),
+        result_(source.nodes[tail.nodes().back()].output_shapes[0].value()),
+        a_(editor.Map(form.a)),
+        b_(editor.Map(form.b)),
+        is_b_steady_(is_b_steady) {}
+
+  Value operator()(const ProductForm::Direct& direct) {
+    Attrs attrs = WithShape(result_);
+    const Value a = direct.border ? Padded(*direct.border) : a_;
+    const Value b = Operand(direct.contraction, b_, attrs);
+    return WithTail("Contract", {a, b}, attrs);
+  }
+
+  Value operator()(const ProductForm::Depthwise& depthwise) {
+    const ConvGeometry& conv = depthwise.conv;
+    const WindowAxis& y = conv.window.height();
+    const WindowAxis& x = conv.window.width();
+    using Ints = std::vector<int64_t>;
+    Attrs attrs;
+    attrs.Set("strides", Ints{1, y.stride, x.stride, 1});
+    attrs.Set("dilations", Ints{1, y.dilation, x.dilation, 1});
+    attrs.Set("padding", std::string("EXPLICIT"));
+    attrs.Set("explicit_paddings",
+              Ints{0, 0, y.pad_before, y.pad_after, x.pad_before, x.pad_after, 0, 0});
+    attrs.Set("zeros", depthwise.zeros);
+    const Value filter = editor_.Reshaped(b_, {y.taps, x.taps, conv.input_channels, 1});
+    return WithTail("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
+  }
+
+  Value operator()(const ProductForm::Winograd& winograd) {
+    const auto& [conv, tile, reverses_filter] = winograd;
+    const Window& window = conv.window;
+    const int64_t points = (tile + 2) * (tile + 2);
+    const int64_t inputs = conv.input_channels;
+    const int64_t outputs = conv.output_channels;
+    const Shape grid = {window.batch, CeilDiv(window.height().output, tile),
+                        CeilDiv(window.width().output, tile)};
+    const auto tiles_of = [&](int64_t channels) {
+      return Shape(Join(grid.dims(), Dims{points, channels}));
+    };
+    Attrs tiling;
+    tiling.Set("tile", tile);
+    tiling.Set("pad_top", window.height().pad_before);
+    tiling.Set("pad_left", window.width().pad_before);
+    const Value pixels = PlanarImages(conv);
+    const Value taps = reverses_filter ? Reversed(b_) : b_;
+    const Value filter =
+        editor_.Op("WinogradFilter", {taps}, WithShape({points, inputs, outputs}, tiling));
+    const Value tiles = editor_.Op("WinogradInput", {pixels}, WithShape(tiles_of(inputs), tiling));
+
+    const Contraction each_point = {
+        .batch = {{.size = points, .a = inputs, .b = inputs * outputs, .c = outputs}},
+        .rows = {{.size = grid.num_elements(), .a = points * inputs, .c = points * outputs}},
+        .depth = {{.size = inputs, .a = 1, .b = outputs}},
+        .columns = {.size = outputs, .b = 1, .c = 1}};
+    Attrs product = WithShape(tiles_of(outputs));
+    EpilogueForm().AddTo(product);
+    const Value weights = Operand(each_point, filter, product);
+    const Value sums = editor_.Op("Contract", {tiles, weights}, product);
+    const Shape images = {window.batch, window.height().output, window.width().output, outputs};
+    return WithTail("WinogradOutput", {sums, pixels, taps}, WithShape(images, tiling));
+  }
+
+ private:
+  Value PlanarImages(const ConvGeometry& conv) {
+    const Window& window = conv.window;
+    return editor_.Reshaped(
+        a_, {window.batch, window.height().input, window.width().input, conv.input_channels});
+  }
+
+  Value Reversed(Value filter) {
+    const Value turned = editor_.Op("ReverseV2", {filter, editor_.Integers({0, 1})});
+    return editor_.Op("Transpose", {turned, editor_.Integers({0, 1, 3, 2})});
+  }
+
+  Value Padded(const ProductForm::Border& border) {
+    Dims paddings = {0, 0};
+    for (size_t axis = 0; axis < border.before.size(); ++axis)
+      paddings.insert(paddings.end(), {border.before[axis], border.after[axis]});
+    paddings.insert(paddings.end(), {0, 0});
+    const Value table = editor_.Reshaped(editor_.Integers(paddings), {border.images.rank(), 2});
+    return editor_.Op("Pad", {editor_.Reshaped(a_, border.images), table});
+  }
+
+  // The second input of a Contract with these attributes.
+  Value Operand(const Contraction& contraction, Value b, Attrs& attrs) {
+    contraction.AddTo(attrs);
+    attrs.Set("is_packed", is_b_steady_);
+    if (!is_b_steady_) return b;
+    Attrs packing;
+    contraction.PackingOnly().AddTo(packing);
+    return editor_.Op("PackColumns", {b}, packing);
+  }
+
+  Value WithTail(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
+    tail_.Write(editor_, inputs, attrs);
+    Node node = editor_.MakeNode(op, std::move(inputs), std::move(attrs));
+    // An input that is no operand is a transpose or a padding that has been looked through.
+    const Node& product = source_.nodes[form_.nodes[0]];
+    for (const Value input : product.inputs) {
+      if (input.is_argument() || input == form_.a || input == form_.b) continue;
+      const Node& before = source_.nodes[input.node];
+      if (before.Is(OpRole::kTranspose) || before.Is(OpRole::kPadWithZeros)) Absorb(before, node);
+    }
+    for (const int index : tail_.nodes()) Absorb(source_.nodes[index], node);
+    return editor_.Reshaped(editor_.Add(std::move(node))[0], result_);
+  }
+
+  Editor& editor_;
+  const Graph& source_;
+  const ProductForm& form_;
+  const ProductTail& tail_;
+  const Shape& result_;
+  const Value a_;
+  const Value b_;
+  const bool is_b_steady_;
+};
+
+}  // namespace
+
+Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
+                    bool allows_winograd) {
+  const std::vector<int> sole_users = FindSoleUsers(graph);
+  std::vector<bool> is_taken(graph.nodes.size());
+  // By the tail's last node, where all of its operands are ready.
+  std::map<int, std::pair<ProductForm, ProductTail>> products;
+  Editor editor(graph);
+  const ProductSurroundings around{.graph = graph,
+                                   .sole_users = sole_users,
+                                   .is_taken = is_taken,
+                                   .is_steady = is_steady,
+                                   .allows_winograd = allows_winograd};
+  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+    if (std::optional<ProductForm> form = ProductForm::Of(around, index)) {
+      ProductTail tail(around, *form);
+      for (const int node : tail.nodes()) is_taken[node] = true;
+      const int last = tail.nodes().back();
+      products.emplace(last, std::pair(*std::move(form), std::move(tail)));
+    }
+    if (const auto ending = products.extract(index)) {
+      const auto& [form, tail] = ending.mapped();
+      editor.StandInFor(form.nodes[0]);
+      ProductWriter writer(editor, graph, form, tail, is_steady(form.b));
+      editor.Substitute(index, std::visit(writer, form.method));
+    } else if (!is_taken[index]) {
+      editor.Keep(index);
+    }
+  }
+  return editor.Finish();
+}
+
+}  // namespace partita

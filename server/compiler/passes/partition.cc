@@ -1,0 +1,211 @@
+// A function's arguments and the results of the functions that it runs may be in any memory, so
+// they too go through copies, which do nothing to a tensor that is in place.
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "graph/ir/rewriter.h"
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/op_registry.h"
+#include "kernels/gpu/all_kernels.h"
+#include "server/compiler/analysis/graph_queries.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+// A GPU's, or with null the host's. Nothing stands for any.
+using Memory = std::optional<const Device*>;
+constexpr Memory kHost = nullptr;
+
+// Where a function's arguments are and where its results must be.
+struct Boundary {
+  std::vector<Memory> args;
+  std::vector<Memory> results;
+  // For each argument, the memory that all its uses agree on.
+  std::vector<Memory> wishes;
+};
+
+class Needs {
+ public:
+  Needs(const Module& module, const Target& target, const std::vector<Boundary>& boundaries)
+      : module_(module), target_(target), boundaries_(boundaries) {}
+
+  Memory HomeOf(const Node& node) const {
+    return IsOnGpu(node) ? &target_.DeviceNamed(node.device) : kHost;
+  }
+
+  Memory OfInput(const Node& node, int input) const {
+    const Port& port = node.operation->inputs[input];
+    if (!IsPlain(port.dtype) || port.arg->is_host) return kHost;
+    if (node.Is(kWhile)) {
+      // Otherwise every round would copy it again.
+      const Boundary& body = boundaries_[node.callees[1]];
+      const bool stays =
+          IsPassedThrough(module_.functions[node.callees[1]], Value::Argument(input));
+      return stays ? body.wishes[input] : std::nullopt;
+    }
+    if (node.def().RunsFunctions()) return input == 0 && !node.Is(kCall) ? kHost : std::nullopt;
+    if (node.Is(kReshapesInput) && input == 0) return std::nullopt;
+    if (node.Is(kReadsOnlyShapes) && !node.Is(kInPlace)) return std::nullopt;
+    const bool is_there =
+        IsOnGpu(node) && !gpu::GpuKernels::Get().Find(*node.operation)->ReadsOnHost(port);
+    return is_there ? HomeOf(node) : kHost;
+  }
+
+  std::vector<Memory> OfArguments(const Graph& graph) const {
+    std::map<Value, std::set<const Device*>> wanted;
+    for (int index = static_cast<int>(graph.nodes.size()) - 1; index >= 0; --index) {
+      const Node& node = graph.nodes[index];
+      if (node.Is(kReshapesInput)) wanted[node.inputs[0]].merge(wanted[{.node = index}]);
+      for (int i = 0; i < std::ssize(node.inputs); ++i) {
+        if (const Memory memory = OfInput(node, i)) wanted[node.inputs[i]].insert(*memory);
+      }
+    }
+    std::vector<Memory> wishes(graph.arg_types.size());
+    for (int i = 0; i < std::ssize(wishes); ++i) {
+      const std::set<const Device*>& memories = wanted[Value::Argument(i)];
+      if (memories.size() == 1) wishes[i] = *memories.begin();
+    }
+    return wishes;
+  }
+
+ private:
+  const Module& module_;
+  const Target& target_;
+  const std::vector<Boundary>& boundaries_;
+};
+
+class Partitioner {
+ public:
+  Partitioner(const Graph& source, const Needs& needs, const Boundary& boundary)
+      : source_(source), needs_(needs), boundary_(boundary), rewriter_(source) {}
+
+  Graph Run() {
+    for (int index = 0; index < std::ssize(source_.nodes); ++index) {
+      Node node = rewriter_.Mapped(index);
+      for (int i = 0; i < std::ssize(node.inputs); ++i)
+        node.inputs[i] = Provide(node.inputs[i], needs_.OfInput(node, i), node.origin);
+      Memory memory = node.def().RunsFunctions() ? std::nullopt : needs_.HomeOf(node);
+      if (node.Is(kReshapesInput)) memory = MemoryOf(node.inputs[0]);
+      rewriter_.Replace(index, Add(std::move(node), memory));
+    }
+    std::vector<Value> results;
+    for (size_t i = 0; i < source_.results.size(); ++i) {
+      const Value result = rewriter_.Map(source_.results[i]);
+      const auto origin = result.is_argument() ? nullptr : graph().nodes[result.node].origin;
+      results.push_back(Provide(result, boundary_.results[i], origin));
+    }
+    return rewriter_.Finish(std::move(results));
+  }
+
+ private:
+  const Graph& graph() const { return rewriter_.graph(); }
+
+  Memory MemoryOf(Value value) const {
+    if (!IsPlain(graph().TypeOf(value))) return kHost;
+    return value.is_argument() ? boundary_.args[value.index] : memories_[value.node];
+  }
+
+  std::vector<Value> Add(Node node, Memory memory) {
+    memories_.push_back(memory);
+    return rewriter_.Add(std::move(node));
+  }
+
+  // A copy is named after the first node that needs it.
+  Value Provide(Value value, Memory memory, std::shared_ptr<const Origin> user) {
+    if (!memory || memory == MemoryOf(value)) return value;
+    const auto [copy, is_new] = copies_.try_emplace({value, *memory});
+    if (!is_new) return copy->second;
+    Attrs attrs;
+    attrs.Set("T", graph().TypeOf(value));
+    Node node{.origin = std::make_shared<const Origin>(
+                  Origin{.name = absl::StrCat("_copy_", copies_.size()),
+                         .function = user != nullptr ? user->function : source_.name,
+                         .call_site = std::move(user)}),
+              .operation = std::make_shared<const Operation>(
+                  Operation::Create(OpRegistry::Internal().Get("Copy"), attrs).value()),
+              .device = memory == kHost ? "" : (*memory)->full_name,
+              .inputs = {value}};
+    if (const Shape* shape = KnownShape(graph(), value)) node.output_shapes = {*shape};
+    return copy->second = Add(std::move(node), memory)[0];
+  }
+
+  const Graph& source_;
+  const Needs& needs_;
+  const Boundary& boundary_;
+  Rewriter rewriter_;
+  // By node of the new graph.
+  std::vector<Memory> memories_;
+  std::map<std::pair<Value, const Device*>, Value> copies_;
+};
+
+DeviceSet FindGpus(const Module& module, const Target& target) {
+  std::set<std::string_view> names;
+  for (const Graph& graph : module.functions) {
+    for (const Node& node : graph.nodes) {
+      if (IsOnGpu(node)) names.insert(node.device);
+    }
+  }
+  DeviceSet gpus = target.devices;
+  std::erase_if(gpus, [&](const Device* device) { return !names.contains(device->full_name); });
+  return gpus;
+}
+
+// Hoisted values are kept in the memory where the entry wants them.
+void HouseResults(std::span<Recipe> recipes, std::vector<Boundary>& boundaries) {
+  Boundary& entry = boundaries[0];
+  size_t argument = entry.args.size();
+  for (const Recipe& recipe : recipes) argument -= boundaries[recipe.function].results.size();
+  for (Recipe& recipe : recipes) {
+    for (Memory& memory : boundaries[recipe.function].results) {
+      const Device* gpu = entry.wishes[argument].value_or(nullptr);
+      memory = entry.args[argument++] = gpu;
+      absl::StrAppend(&recipe.fingerprint, gpu != nullptr ? gpu->full_name : "", ";");
+    }
+  }
+}
+
+}  // namespace
+
+DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& target) {
+  if (!target.has_gpu()) return {};
+  // Other passes may have given a GPU's name to nodes that compute nothing.
+  for (Graph& graph : module.functions) {
+    for (Node& node : graph.nodes) {
+      if (IsOnGpu(node) && gpu::GpuKernels::Get().Find(*node.operation) == nullptr)
+        node.device.clear();
+    }
+  }
+  DeviceSet gpus = FindGpus(module, target);
+  if (gpus.empty()) return gpus;
+
+  std::vector<Boundary> boundaries;
+  for (const Graph& graph : module.functions) {
+    const Memory outside = boundaries.empty() ? kHost : std::nullopt;
+    boundaries.push_back({.args = std::vector(graph.arg_types.size(), outside),
+                          .results = std::vector(graph.results.size(), outside),
+                          .wishes = std::vector<Memory>(graph.arg_types.size())});
+  }
+  const Needs needs(module, target, boundaries);
+  // Inner loops first.
+  for (size_t index = module.functions.size(); index-- > 0;) {
+    boundaries[index].wishes = needs.OfArguments(module.functions[index]);
+    for (const Node& node : module.functions[index].nodes) {
+      if (node.Is(kWhile)) boundaries[node.callees[0]].results = {kHost};
+    }
+  }
+  HouseResults(recipes, boundaries);
+  std::vector<Graph> functions;
+  functions.reserve(module.functions.size());
+  for (size_t index = 0; index < module.functions.size(); ++index)
+    functions.push_back(Partitioner(module.functions[index], needs, boundaries[index]).Run());
+  module.functions = std::move(functions);
+  return gpus;
+}
+
+}  // namespace partita

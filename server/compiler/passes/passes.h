@@ -1,0 +1,107 @@
+// The passes, in the order in which pipeline.cc runs them. Each has its own file.
+
+#ifndef PARTITA_SERVER_COMPILER_PASSES_PASSES_H_
+#define PARTITA_SERVER_COMPILER_PASSES_PASSES_H_
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "graph/ir/graph.h"
+#include "server/compiler/analysis/facts.h"
+#include "server/compiler/analysis/known_variables.h"
+#include "server/compiler/passes/fold_constants.h"
+#include "server/compiler/passes/target.h"
+
+namespace partita {
+
+// Replaces calls with their functions' nodes, except for recursion and calls
+// that would make the module too large. Drops functions that are then unused.
+// Calls of functions that come before `first_inlined` stay. Nodes take the open parts of their
+// devices from the nodes that run their functions.
+Module InlineCalls(const Module& module, int first_inlined = 0);
+
+// Leaves each node with a device's full name, or with none if it may run anywhere. Ops on a
+// resource go to its device. A node that cannot run where it must becomes one that fails, if it is
+// reached.
+void ResolveDevices(Module& module, const Target& target);
+
+// Removes nodes that only pass values on, or do nothing.
+Graph RemoveIdentities(const Graph& graph);
+
+// Makes constants of the handles to named resources, so no call looks up a name.
+absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolver);
+
+// Makes a gather of rows from a variable's value read only those rows, so that it
+// never needs a copy of a table that other calls are updating.
+absl::StatusOr<Graph> GatherFromVariables(Graph graph, const EffectAnalysis& effects);
+
+// Removes nodes that have no effect and whose outputs are not used.
+Graph RemoveDeadNodes(Graph graph);
+
+// The rest are for specialised plans.
+
+// Folds the entry for these arguments. Each loop and branch gets copies of its functions that are
+// folded for what it passes them, and a branch that is always taken is inlined. A function comes
+// before those that only it runs.
+Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+                           const KnownVariables& variables, const Device& device,
+                           FoldObserver* observer = nullptr);
+
+// Nodes that cannot fail need not run as they are, unless running them is all that was asked.
+Graph ReleasePins(Graph graph);
+
+// Drops work that changes nothing, and splits compound ops into those that fuse.
+Graph Simplify(const Graph& graph);
+
+Graph MergeCommonSubexpressions(const Graph& graph);
+
+// Uses the value that a variable is known to have in place of reading it, and makes each
+// assignment as late as it can.
+Graph ForwardVariables(const Graph& graph, const KnownVariables& variables, bool is_entry);
+
+void MoveLoopInvariants(Module& module, const KnownVariables& variables);
+
+// Where each round of a loop multiplies one step of a sequence by the same weights, as a
+// recurrent layer does, multiplies all the steps at once before the loop.
+void BatchLoopProducts(Module& module);
+
+// Decides which nodes run on GPUs. Products of unknown size count as worthwhile if `is_large`.
+// Generic plans get this pass too.
+void Place(Module& module, const Target& target, bool is_large);
+
+// Makes one op of a product, the transposes and padding before it and the arithmetic after it.
+// Weights that are steady get nodes that pack them, for other passes to move away.
+Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
+                    bool allows_winograd);
+
+// Makes one op of a product with large images as its result and their channelwise convolution.
+Graph RunInBands(const Graph& graph);
+
+// A function whose results stay the same for as long as some variables do.
+struct Recipe {
+  int function = 0;
+  // The entry's arguments that it takes, all of them handles.
+  std::vector<int> arguments;
+  // Those that it reads, as KnownVariables numbers them.
+  std::vector<int> variables;
+  // Recipes with the same one give the same results from the same versions of their variables.
+  std::string fingerprint;
+  // Of its results.
+  int64_t bytes = 0;
+};
+
+// Moves the entry's steady work to new functions, whose results become further arguments.
+std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables);
+
+// Makes one op of elementwise ops and reductions that can share a pass over their elements.
+Graph Fuse(const Graph& graph);
+
+// Adds the copies between memories. Returns the GPUs that the module uses, in their order.
+// Generic plans get this pass too.
+DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& target);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_COMPILER_PASSES_PASSES_H_

@@ -1,0 +1,143 @@
+#include <algorithm>
+
+#include "kernels/framework/attr_value.h"
+#include "kernels/framework/truth.h"
+#include "server/compiler/passes/fold_constants.h"
+#include "server/compiler/passes/passes.h"
+
+namespace partita {
+namespace {
+
+constexpr int kMaxDepth = 16;
+// How often a loop's body is folded in search of facts that it preserves.
+constexpr int kMaxRounds = 4;
+// Nested loops would otherwise multiply the work at every level.
+constexpr int64_t kWorkFactor = 16;
+constexpr int64_t kFreeWork = 10'000;
+
+std::vector<Facts> Either(std::vector<Facts> a, const std::vector<Facts>& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] = Facts::Either(a[i], b[i]);
+  return a;
+}
+
+// Which of its callees an If or a Case always runs.
+std::optional<int> FindBranchTaken(const Node& node, const Tensor& selector) {
+  if (!selector.has_data()) return std::nullopt;
+  const absl::StatusOr<int> callee = node.Is(kIf) ? ChooseIfBranch(selector, node.callees)
+                                                  : ChooseCaseBranch(selector, node.callees);
+  return callee.ok() ? std::optional(*callee) : std::nullopt;
+}
+
+class Specializer {
+ public:
+  Specializer(const Module& generic, const KnownVariables& variables, const Device& device,
+              FoldObserver* observer)
+      : generic_(generic),
+        context_{.device = device, .variables = &variables, .observer = observer} {
+    module_.functions.emplace_back();
+    module_.functions.insert(module_.functions.end(), generic.functions.begin() + 1,
+                             generic.functions.end());
+    context_.visit_functions = std::bind_front(&Specializer::Visit, this);
+    for (const Graph& function : generic.functions)
+      budget_ += kWorkFactor * std::ssize(function.nodes);
+  }
+
+  Module Run(std::span<const Facts> args) {
+    Graph entry = FoldConstants(generic_.functions[0], args, context_).graph;
+    module_.functions[0] = std::move(entry);
+    if (module_.functions.size() == 1) return std::move(module_);
+    return InlineCalls(module_, static_cast<int>(generic_.functions.size()));
+  }
+
+ private:
+  std::vector<Facts> Visit(Node& node, std::span<const Facts> inputs) {
+    std::optional<std::vector<Facts>> outputs;
+    if (!node.Is(kCall) && depth_ < kMaxDepth && budget_ > 0) {
+      ++depth_;
+      outputs = node.Is(kWhile) ? VisitLoop(node, inputs) : VisitBranches(node, inputs);
+      --depth_;
+    }
+    if (!outputs) context_.PassOver(node);
+    return outputs.value_or(std::vector<Facts>());
+  }
+
+  Folded Fold(int function, std::span<const Facts> args) {
+    budget_ -= std::ssize(generic_.functions[function].nodes) + std::ssize(args) + 1;
+    return FoldConstants(generic_.functions[function], args, context_);
+  }
+
+  int AddFunction(Graph graph) {
+    module_.functions.push_back(RemoveDeadNodes(std::move(graph)));
+    return static_cast<int>(module_.functions.size()) - 1;
+  }
+
+  std::optional<std::vector<Facts>> VisitLoop(Node& node, std::span<const Facts> inputs) {
+    std::vector<Facts> values(inputs.begin(), inputs.end());
+    const std::vector<Value>& results = generic_.functions[node.callees[1]].results;
+    for (int i = 0; i < std::ssize(values); ++i) {
+      Tensor& value = values[i].tensor;
+      if (value.has_data() && results[i] != Value::Argument(i))
+        value = Tensor::Described(value.dtype(), value.shape());
+    }
+    for (int round = 0; round < kMaxRounds && budget_ > 0; ++round) {
+      const KnownVariables* const variables = context_.variables;
+      Folded condition = Fold(node.callees[0], values);
+      Folded body = Fold(node.callees[1], values);
+      std::vector<Facts> next = Either(values, body.results);
+      if (next != values || context_.variables != variables) {
+        values = std::move(next);
+        continue;
+      }
+      for (int i = 0; i < std::ssize(values); ++i) {
+        if (values[i].tensor.has_data()) body.graph.results[i] = Value::Argument(i);
+      }
+      node.callees = {AddFunction(std::move(condition.graph)), AddFunction(std::move(body.graph))};
+      return values;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Facts> VisitBranches(Node& node, std::span<const Facts> inputs) {
+    if (const std::optional<int> taken = FindBranchTaken(node, inputs[0].tensor))
+      node = CallOf(node, *taken);
+    std::optional<std::vector<Facts>> outputs;
+    for (int& callee : node.callees) {
+      Folded branch = Fold(callee, inputs.subspan(1));
+      callee = AddFunction(std::move(branch.graph));
+      outputs = outputs ? Either(*outputs, branch.results) : branch.results;
+    }
+    return outputs.value_or(std::vector<Facts>());
+  }
+
+  Node CallOf(const Node& choice, int callee) const {
+    const Graph& function = generic_.functions[callee];
+    Attrs attrs;
+    attrs.Set("Tin", function.arg_types);
+    attrs.Set("Tout", ResultTypes(function));
+    attrs.Set("f", FunctionRef{.name = function.name});
+    Node call = DeriveNode(choice, "StatefulPartitionedCall", attrs,
+                           {choice.inputs.begin() + 1, choice.inputs.end()})
+                    .value();
+    call.callees = {callee};
+    // Nodes that run functions are never dropped, so neither may what they compute.
+    call.must_run = true;
+    return call;
+  }
+
+  const Module& generic_;
+  // The generic functions, then their copies.
+  Module module_;
+  FoldContext context_;
+  int64_t budget_ = kFreeWork;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+                           const KnownVariables& variables, const Device& device,
+                           FoldObserver* observer) {
+  return Specializer(generic, variables, device, observer).Run(args);
+}
+
+}  // namespace partita

@@ -1,0 +1,37 @@
+#ifndef PARTITA_SERVER_DAEMON_DAEMON_FLAGS_H_
+#define PARTITA_SERVER_DAEMON_DAEMON_FLAGS_H_
+
+#include <optional>
+#include <string>
+
+#include "server/daemon/guard_flags.h"
+#include "server/daemon/replica_flags.h"
+#include "server/daemon/serving_flags.h"
+
+namespace partita {
+
+// All that the flags say.
+struct Setup {
+  ServingSetup serving;
+  Runtime::Options runtime;
+  GuardSetup guard;
+  std::optional<ReplicaSetup> replica;
+  // That of all the services, and its host. Both may be empty.
+  std::string address;
+  std::string host;
+  // The entrance at that address, with no services yet.
+  GrpcEntrance grpc;
+  // That of the REST port.
+  std::string rest_host;
+  // Whether the network can reach `address`, and the addresses of the serving APIs.
+  bool is_public = false;
+  bool is_serving_public = false;
+  int cores = 0;
+};
+
+// `program` is the name under which the daemon was started.
+absl::StatusOr<Setup> ReadFlags(std::string_view program);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DAEMON_DAEMON_FLAGS_H_

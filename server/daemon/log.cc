@@ -1,0 +1,128 @@
+#include "server/daemon/log.h"
+
+#include <algorithm>
+#include <chrono>
+#include <mutex>
+
+#include "absl/base/no_destructor.h"
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/log/log_sink_registry.h"
+#include "absl/strings/str_format.h"
+#include "formats/io/bytes.h"
+#include "formats/io/text.h"
+#include "spdlog/sinks/stdout_color_sinks.h"
+#include "spdlog/spdlog.h"
+
+namespace partita {
+namespace {
+
+constexpr size_t kMaxFieldBytes = 500;
+
+bool writes_json = false;
+
+// What some reader takes for the end of a line, or a terminal for an order.
+bool IsUnsafe(char32_t code) {
+  const bool is_separator_or_direction =
+      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+  return IsControl(code) || is_separator_or_direction;
+}
+
+std::string Escaped(std::string_view text, bool is_quoted) {
+  std::string out;
+  for (const char32_t code : CodePoints(ToUtf8(text))) {
+    if (code == '\n' || code == '\r') {
+      out += code == '\n' ? "\\n" : "\\r";
+    } else if (IsUnsafe(code)) {
+      absl::StrAppendFormat(&out, "\\u%04x", static_cast<uint32_t>(code));
+    } else {
+      if (is_quoted && (code == '"' || code == '\\')) out += '\\';
+      AppendUtf8(code, out);
+    }
+  }
+  return out;
+}
+
+std::string Quoted(std::string_view text) { return '"' + Escaped(text, /*is_quoted=*/true) + '"'; }
+
+void Write(spdlog::level::level_enum level, std::string_view message, const LogFields& fields,
+           size_t max_field_bytes = kMaxFieldBytes) {
+  std::string line =
+      writes_json ? R"("message":)" + Quoted(message) : Escaped(message, /*is_quoted=*/false);
+  for (const auto& [key, value] : fields) {
+    absl::StrAppend(&line, writes_json ? "," + Quoted(key) + ":" : absl::StrCat(" ", key, "="),
+                    Quoted(value.substr(0, max_field_bytes)));
+  }
+  spdlog::log(level, "{}", line);
+}
+
+class LibrarySink final : public absl::LogSink {
+ public:
+  void Send(const absl::LogEntry& entry) override {
+    if (entry.log_severity() != absl::LogSeverity::kError) return;
+    log_.Warn("a library reports an error", {{"source", std::string(entry.source_basename())},
+                                             {"text", std::string(entry.text_message())}});
+  }
+
+ private:
+  SparingLog log_;
+};
+
+}  // namespace
+
+void StartLogging(LogFormat format) {
+  writes_json = format == LogFormat::kJson;
+  spdlog::set_default_logger(spdlog::stderr_color_mt("partitad"));
+  spdlog::set_pattern(writes_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l",%v})"
+                                  : "%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+  static absl::NoDestructor<LibrarySink> sink;
+  absl::AddLogSink(sink.get());
+}
+
+void LogNews(std::string_view message, const LogFields& fields) {
+  Write(spdlog::level::info, message, fields);
+}
+
+void LogWarning(std::string_view message, const LogFields& fields) {
+  Write(spdlog::level::warn, message, fields);
+}
+
+void LogError(std::string_view message) { Write(spdlog::level::err, message, {}); }
+
+void LogPrinted(std::string_view text) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds kInterval(100);
+  constexpr int kBurst = 100;
+  static std::mutex mutex;
+  // When the lines that have been logged would all be out, at the steady rate.
+  static Clock::time_point drained;
+  static int64_t left_out = 0;
+
+  const Clock::time_point now = Clock::now();
+  std::unique_lock lock(mutex);
+  if (drained >= now + kBurst * kInterval) {
+    ++left_out;
+    return;
+  }
+  drained = std::max(drained, now) + kInterval;
+  LogFields fields = {{"text", std::string(text)}};
+  if (left_out > 0) fields.emplace_back("left_out", absl::StrCat(std::exchange(left_out, 0)));
+  lock.unlock();
+  Write(spdlog::level::info, "a call printed", fields, /*max_field_bytes=*/std::string::npos);
+}
+
+void SparingLog::Warn(std::string_view message, LogFields fields) {
+  const int64_t second =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::seconds(1);
+  if (last_second_.exchange(second) == second) {
+    ++left_out_;
+    return;
+  }
+  if (const int64_t count = left_out_.exchange(0); count > 0)
+    fields.emplace_back("left_out", absl::StrCat(count));
+  LogWarning(message, fields);
+}
+
+}  // namespace partita

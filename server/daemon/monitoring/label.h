@@ -1,0 +1,21 @@
+#ifndef PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_
+#define PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_
+
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "formats/io/bytes.h"
+
+namespace partita {
+
+// A caller's name for something, as short UTF-8 that differs from other names' labels.
+inline std::string LabelOf(std::string_view name) {
+  constexpr size_t kMaxBytes = 120;
+  if (name.size() <= kMaxBytes && IsUtf8(name)) return std::string(name);
+  return absl::StrCat(ToUtf8(name.substr(0, kMaxBytes)), "…", absl::Hex(Crc32c(name)));
+}
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_

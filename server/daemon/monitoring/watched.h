@@ -1,0 +1,60 @@
+// What an operator sees of the daemon over HTTP.
+
+#ifndef PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_
+#define PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_
+
+#include <string>
+#include <vector>
+
+#include "server/api/serving/serving_api.h"
+#include "server/net/http.h"
+#include "server/rpc/peers/forwarder.h"
+#include "server/rpc/request_pipeline.h"
+#include "server/runtime/function_registry.h"
+#include "server/session/eager_context.h"
+#include "server/session/session_manager.h"
+
+namespace partita {
+
+// The parts of the daemon that are reported on.
+struct Watched {
+  std::string_view version;
+  Runtime& runtime;
+  const FunctionRegistry& functions;
+  const SessionManager& sessions;
+  const EagerContexts& contexts;
+  const ServingApi& serving;
+  const Intake& intake;
+  // Null for a lone daemon.
+  Forwarder* forwarder;
+};
+
+struct FunctionUsage {
+  std::string container;
+  std::string function;
+  Callable::Usage usage;
+};
+
+// Those that the caller may see, the most called first.
+std::vector<FunctionUsage> ListFunctionUsage(const FunctionRegistry& functions,
+                                             const Caller& caller);
+
+// In Prometheus's text format.
+std::string ExportMetrics(const Watched& daemon);
+
+// As HTML, with only what the caller may see.
+std::string RenderStatusPage(const Watched& daemon, const Caller& caller);
+
+struct PageOptions {
+  // Where TensorFlow Serving's configuration wants the metrics. Empty: nowhere.
+  std::string metrics_path;
+  // If not, the status page and /metrics are refused.
+  bool is_protected = false;
+};
+
+// Puts the status page, the metrics, /healthz and /readyz before the entrance's handler.
+void AddPages(const Watched& daemon, PageOptions options, HttpEntrance& entrance);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_

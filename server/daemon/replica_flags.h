@@ -1,0 +1,26 @@
+#ifndef PARTITA_SERVER_DAEMON_REPLICA_FLAGS_H_
+#define PARTITA_SERVER_DAEMON_REPLICA_FLAGS_H_
+
+#include <optional>
+#include <string>
+
+#include "server/cluster/settings.h"
+#include "server/net/address.h"
+
+namespace partita {
+
+struct ReplicaSetup {
+  ReplicaSettings settings;
+  // Where it takes the calls that the others forward, and the host by which they know it.
+  HostPort peer_listen;
+  std::string peer_host;
+  // If it is not empty, the daemon only moves this data directory into the database.
+  std::string move_from;
+};
+
+// Nothing for a lone daemon. `host` is where it listens for clients.
+absl::StatusOr<std::optional<ReplicaSetup>> ReadReplicaFlags(const std::string& host);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DAEMON_REPLICA_FLAGS_H_

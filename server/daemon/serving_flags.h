@@ -1,0 +1,39 @@
+// TensorFlow Serving's flags, and the files that they name.
+
+#ifndef PARTITA_SERVER_DAEMON_SERVING_FLAGS_H_
+#define PARTITA_SERVER_DAEMON_SERVING_FLAGS_H_
+
+#include <optional>
+#include <string>
+
+#include "absl/flags/commandlineflag.h"
+#include "server/models/model_manager.h"
+#include "server/rpc/server.h"
+
+namespace partita {
+
+struct ServingSetup {
+  ModelManager::Options models;
+  // Of gRPC on all interfaces, if --port is given. Zero: none.
+  std::optional<int> port;
+  std::string socket_path;
+  // Where only the serving APIs are offered. It has no services or addresses yet.
+  GrpcEntrance grpc;
+  // Zero: no REST API. The entrance has no address or handler yet.
+  int rest_port = 0;
+  HttpEntrance rest;
+  // Empty unless TensorFlow Serving's configuration asks for metrics.
+  std::string metrics_path;
+  // For one op, and for calls. Zero: the daemon's default.
+  int threads = 0;
+  int cores = 0;
+};
+
+absl::StatusOr<ServingSetup> ReadServingFlags(const Warn& warn);
+
+// Whether it is one of those that ReadServingFlags reads.
+bool IsServingFlag(const absl::CommandLineFlag& flag);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_DAEMON_SERVING_FLAGS_H_

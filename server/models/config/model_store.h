@@ -1,0 +1,52 @@
+#ifndef PARTITA_SERVER_MODELS_CONFIG_MODEL_STORE_H_
+#define PARTITA_SERVER_MODELS_CONFIG_MODEL_STORE_H_
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/models/config/model_list.h"
+#include "server/runtime/runtime.h"
+
+namespace partita {
+
+// The edits to the list of models. They are stored with the rest of the state, and replicas share
+// them. A daemon that stores nothing has them in memory. Thread-safe.
+class ModelStore {
+ public:
+  struct Snapshot {
+    ModelEdits edits;
+    // That of the catalog when they last changed. Zero unless there are replicas.
+    int64_t version = 0;
+  };
+
+  // `changed` runs, on any thread, when some replica has changed the edits. It must not block.
+  static absl::StatusOr<std::unique_ptr<ModelStore>> Open(Runtime& runtime,
+                                                          std::function<void()> changed);
+  ModelStore(const ModelStore&) = delete;
+  ModelStore& operator=(const ModelStore&) = delete;
+  ~ModelStore();
+
+  Snapshot Read() const;
+  // Makes all of the changes or none, and gives a version that has them. Unless they
+  // `outlast_start`, a lone daemon only erases from the disk what they replace.
+  absl::StatusOr<int64_t> Write(const ModelEditChanges& changes, bool outlast_start);
+
+  // These two do nothing on a lone daemon. See Catalog.
+  absl::Status Acknowledge(int64_t version, const absl::Status& outcome);
+  absl::StatusOr<std::string> AwaitReplicas(int64_t version, const Cancellation& cancellation);
+
+ private:
+  explicit ModelStore(Runtime& runtime) : runtime_(runtime) {}
+
+  void Take(std::span<const Contents::Record> records, int64_t version);
+
+  Runtime& runtime_;
+  mutable std::mutex mutex_;
+  Snapshot latest_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_MODELS_CONFIG_MODEL_STORE_H_

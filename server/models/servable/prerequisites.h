@@ -1,0 +1,23 @@
+// What a compiled signature needs beyond its inputs.
+
+#ifndef PARTITA_SERVER_MODELS_SERVABLE_PREREQUISITES_H_
+#define PARTITA_SERVER_MODELS_SERVABLE_PREREQUISITES_H_
+
+#include <set>
+
+#include "server/runtime/callable.h"
+
+namespace partita {
+
+// Fails if every call reaches a placeholder that nothing feeds.
+absl::Status CheckPlaceholders(const Callable& function);
+
+// The resources to which a call may give their first values.
+std::set<const Resource*> FindSettable(const Callable& function);
+
+// Fails if every call needs the value of a variable or a table that is not among `provided`.
+absl::Status CheckResources(const Callable& function, const std::set<const Resource*>& provided);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_MODELS_SERVABLE_PREREQUISITES_H_

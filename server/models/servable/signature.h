@@ -1,0 +1,66 @@
+// What a SavedModel offers to its callers.
+
+#ifndef PARTITA_SERVER_MODELS_SERVABLE_SIGNATURE_H_
+#define PARTITA_SERVER_MODELS_SERVABLE_SIGNATURE_H_
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "graph/import/stored_graph.h"
+
+namespace partita {
+
+inline constexpr std::string_view kDefaultSignature = "serving_default";
+
+// What a signature calls its tensors.
+using NamedTensors = std::map<std::string, Tensor>;
+
+struct Signature {
+  struct Port {
+    // In the graph. Empty for a sparse or ragged value, which no request can hold.
+    std::string tensor;
+    // These three are only for an input. A request may leave out one that has a fallback.
+    DType dtype = DType::kInvalid;
+    PartialShape shape;
+    Tensor fallback;
+    // Why no call can feed or fetch it.
+    absl::Status problem;
+  };
+
+  std::string name;
+  std::string method;
+  std::map<std::string, Port> inputs;
+  std::map<std::string, Port> outputs;
+  // Why a call for all of its outputs fails. One with an output filter may still succeed.
+  absl::Status problem;
+};
+
+// From a SignatureDef. A fault in a port is that port's problem.
+absl::StatusOr<Signature> DecodeSignature(const std::string& name, const std::string& bytes,
+                                          const StoredGraph& graph, Allocator& allocator);
+
+// The failure of a call, for a cause that is in the model and not in the request.
+absl::Status CannotRun(const Signature& signature, const absl::Status& cause);
+
+// In the order of the signature's inputs.
+absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
+                                                const NamedTensors& inputs);
+
+// Other shapes than the declared ones are let through, as TensorFlow Serving does. If the call then
+// fails, they are the likely cause.
+absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
+                         const NamedTensors& inputs);
+
+// As TensorFlow Serving's errors list names: {a,b}.
+template <typename Map>
+std::string KeysOf(const Map& map) {
+  const auto add = [](std::string* out, const auto& item) { *out += item.first; };
+  return absl::StrCat("{", absl::StrJoin(map, ",", add), "}");
+}
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_MODELS_SERVABLE_SIGNATURE_H_

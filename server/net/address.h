@@ -1,0 +1,32 @@
+#ifndef PARTITA_SERVER_NET_ADDRESS_H_
+#define PARTITA_SERVER_NET_ADDRESS_H_
+
+#include <netdb.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+
+namespace partita {
+
+struct HostPort {
+  // Nothing unless it is HOST:PORT.
+  static std::optional<HostPort> Parse(std::string_view address);
+
+  // As it was written, so an IPv6 address may be in brackets.
+  std::string host;
+  int port = 0;
+};
+
+bool IsWildcard(std::string_view host);
+
+using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
+// For TCP. NOT_FOUND if the host is not known.
+absl::StatusOr<Addresses> Resolve(const HostPort& address);
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_NET_ADDRESS_H_

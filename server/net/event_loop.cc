@@ -1,0 +1,170 @@
+#include "server/net/event_loop.h"
+
+#include <pthread.h>
+
+#include <system_error>
+
+namespace partita {
+namespace {
+
+// A thread with nothing to do ends if this many are waiting already.
+constexpr int kMaxWaiting = 64;
+// The same while tidying: each thread keeps some of the memory that it has used.
+constexpr int kKeptWaiting = 4;
+// The queue has stalled if calls wait, and none starts for this long.
+constexpr std::chrono::milliseconds kStall(1);
+constexpr std::chrono::milliseconds kTidyDelay(500);
+
+thread_local EventLoop* own_loop = nullptr;
+thread_local CallQueue::Call* own_call = nullptr;
+
+}  // namespace
+
+EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::function<void()> tidy)
+    : poller_(std::move(poller)), tidy_(std::move(tidy)), calls_(std::move(calls)) {
+  const Lock lock(mutex_);
+  StartThread();
+}
+
+bool EventLoop::IsLoopThread() { return own_loop != nullptr; }
+
+void EventLoop::NoteWaiting() {
+  if (own_call == nullptr) return;
+  Lock lock(own_loop->mutex_);
+  own_loop->calls_.Excuse(*own_call);
+  own_loop->UnlockAndAlert(lock);
+}
+
+void EventLoop::Post(Task task) {
+  Lock lock(mutex_);
+  tasks_.push_back(std::move(task));
+  UnlockAndAlert(lock);
+}
+
+void EventLoop::PostCall(Task call, Task then) {
+  Lock lock(mutex_);
+  calls_.Push({.body = std::move(call), .then = std::move(then)});
+  UnlockAndAlert(lock);
+}
+
+void EventLoop::UnlockAndAlert(Lock& lock) {
+  if (alert_ == 0) WatchBacklog();
+  const bool has_work = !tasks_.empty() || calls_.deserves_thread();
+  const bool needs_thread = has_work && alert_ == 0 && !is_waking_;
+  if (needs_thread) is_waking_ = true;
+  lock.unlock();
+  if (needs_thread) poller_->Wake();
+}
+
+void EventLoop::WatchBacklog() {
+  if (is_watching_ || !calls_.has_backlog()) return;
+  is_watching_ = true;
+  poller_->After(kStall, [this, started = calls_.started()] {
+    const Lock lock(mutex_);
+    is_watching_ = false;
+    if (calls_.started() == started) calls_.NoteStall();
+  });
+}
+
+void EventLoop::ScheduleTidying() {
+  if (std::exchange(will_tidy_, true)) return;
+  poller_->After(kTidyDelay, [this] {
+    Lock lock(mutex_);
+    will_tidy_ = false;
+    is_shrinking_ = true;
+    lock.unlock();
+    tidy_();
+  });
+}
+
+void EventLoop::Stop() {
+  Lock lock(mutex_);
+  is_stopping_ = true;
+  poller_->Wake();
+  thread_ended_.wait(lock, [&] { return threads_.empty(); });
+  for (std::thread& thread : ended_) thread.join();
+}
+
+void EventLoop::StartThread() {
+  for (std::thread& thread : ended_) thread.join();
+  ended_.clear();
+  const auto slot = threads_.emplace(threads_.end());
+  try {
+    *slot = std::thread([this, slot] { Serve(slot); });
+    ++alert_;
+  } catch (const std::system_error&) {
+    // The system has no more threads. Events wait until a call has finished.
+    threads_.erase(slot);
+  }
+}
+
+void EventLoop::Serve(std::list<std::thread>::iterator self) {
+  pthread_setname_np(pthread_self(), "partita-call");
+  own_loop = this;
+  std::vector<Task> due;
+  Lock lock(mutex_);
+  while (true) {
+    if (!tasks_.empty()) {
+      RunTask(lock);
+    } else if (calls_.can_start()) {
+      RunCall(lock);
+    } else if (waiting_ >= kMaxWaiting || (is_stopping_ && !poller_->has_socket_tasks())) {
+      break;
+    } else if (is_shrinking_ && waiting_ >= kKeptWaiting) {
+      // The next thread decides in its turn. What this one leaves is freed later.
+      poller_->Wake();
+      ScheduleTidying();
+      break;
+    } else {
+      is_shrinking_ = false;
+      Wait(lock, due);
+    }
+  }
+  --alert_;
+  if (is_stopping_) poller_->Wake();
+  ended_.splice(ended_.end(), threads_, self);
+  thread_ended_.notify_all();
+}
+
+void EventLoop::RunTask(Lock& lock) {
+  Task task = std::move(tasks_.front());
+  tasks_.pop_front();
+  lock.unlock();
+  task();
+  // Its destructor may post.
+  task = nullptr;
+  lock.lock();
+}
+
+void EventLoop::RunCall(Lock& lock) {
+  CallQueue::Call call = calls_.Start();
+  if (--alert_ + waiting_ == 0) StartThread();
+  UnlockAndAlert(lock);
+  const auto start = std::chrono::steady_clock::now();
+  own_call = &call;
+  call.body();
+  own_call = nullptr;
+  const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
+  call.body = nullptr;
+  lock.lock();
+  calls_.Finish(call, duration);
+  ScheduleTidying();
+  ++alert_;
+  tasks_.push_front(std::move(call.then));
+}
+
+void EventLoop::Wait(Lock& lock, std::vector<Task>& due) {
+  WatchBacklog();
+  --alert_;
+  ++waiting_;
+  lock.unlock();
+  const bool was_woken = poller_->Wait(due);
+  lock.lock();
+  --waiting_;
+  ++alert_;
+  if (was_woken) is_waking_ = false;
+  for (Task& task : due) tasks_.push_back(std::move(task));
+  due.clear();
+}
+
+}  // namespace partita

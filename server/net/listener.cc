@@ -1,0 +1,264 @@
+#include "server/net/listener.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cerrno>
+#include <limits>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "server/net/address.h"
+#include "tensor/errors.h"
+
+namespace partita {
+namespace {
+
+// A peer that takes nothing for this long is gone, and its replies are freed. The kernel applies it
+// to a client that has only paused in reading too, so it exceeds the minute that those may take.
+constexpr int kSilenceMilliseconds = 80'000;
+// The kernel probes a silent peer, so that the connection of a host that has vanished closes too.
+constexpr int kProbeAfterSeconds = 60;
+constexpr int kProbeEverySeconds = 5;
+// How long to wait for descriptors or memory to come free.
+constexpr std::chrono::milliseconds kAcceptPause(100);
+constexpr std::chrono::seconds kHandshakeLimit(10);
+constexpr std::string_view kUnixScheme = "unix:";
+// The kernel may allow fewer.
+constexpr int kMaxBacklog = 1 << 16;
+
+void SetOption(const Descriptor& socket, int level, int name, int value) {
+  setsockopt(socket.get(), level, name, &value, sizeof(value));
+}
+
+in_port_t& PortOf(sockaddr* address) {
+  return address->sa_family == AF_INET6 ? reinterpret_cast<sockaddr_in6*>(address)->sin6_port
+                                        : reinterpret_cast<sockaddr_in*>(address)->sin_port;
+}
+
+std::string HostOf(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> text{};
+  if (address->sa_family == AF_UNIX ||
+      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+    return "local";
+  // IPv4 looks so on a socket of both families.
+  const std::string_view host = text.data();
+  return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
+}
+
+// Gives a connection and its client's host. If there is none, errno says why.
+std::optional<std::pair<Descriptor, std::string>> AcceptOne(int socket) {
+  sockaddr_storage storage{};
+  auto* peer = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  const int connection = accept4(socket, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+  if (connection < 0) return std::nullopt;
+  return std::pair(Descriptor(connection), HostOf(peer, size));
+}
+
+// From errno.
+absl::Status BindFailure() {
+  return FailedPrecondition(errno == EADDRINUSE ? "it is taken"
+                                                : std::generic_category().message(errno));
+}
+
+absl::Status CannotListen(const std::string& address, const absl::Status& cause) {
+  return Error(absl::StatusCode::kUnavailable, "cannot listen on ", address, ": ", cause.message());
+}
+
+}  // namespace
+
+class Listener::Handshake final : public Drain::Member {
+ public:
+  bool Settle(bool /*is_late*/) override {
+    return Drain::Clock::now() - start >= Drain::kQuietTime;
+  }
+
+  const Drain::Clock::time_point start = Drain::Clock::now();
+  std::shared_ptr<Socket> socket;
+  Poller::TimerId deadline;
+};
+
+void TuneConnection(const Descriptor& connection) {
+  SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
+  SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
+  SetOption(connection, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(connection, IPPROTO_TCP, TCP_KEEPIDLE, kProbeAfterSeconds);
+  SetOption(connection, IPPROTO_TCP, TCP_KEEPINTVL, kProbeEverySeconds);
+}
+
+bool Listener::IsLoopback(const std::string& host) {
+  const absl::StatusOr<Addresses> found = Resolve({.host = host});
+  if (!found.ok()) return false;
+  for (const addrinfo* each = found->get(); each != nullptr; each = each->ai_next) {
+    const std::string number = HostOf(each->ai_addr, each->ai_addrlen);
+    if (!number.starts_with("127.") && number != "::1") return false;
+  }
+  return true;
+}
+
+absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& address) {
+  std::unique_ptr<Listener> listener(new Listener(address));
+  // Binding a path takes it from an earlier daemon, so that waits for Start.
+  if (address.starts_with(kUnixScheme)) return listener;
+  const std::optional<HostPort> parsed = HostPort::Parse(address);
+  if (!parsed) return InvalidArgument("'", address, "' is not HOST:PORT");
+  listener->port_ = parsed->port;
+  // Either wildcard means both families, if the machine has both.
+  const bool is_wildcard = IsWildcard(parsed->host);
+  absl::Status status = listener->Bind(is_wildcard ? "::" : parsed->host);
+  if (is_wildcard && absl::IsNotFound(status)) status = listener->Bind("0.0.0.0");
+  if (status.ok()) return listener;
+  return CannotListen(address, status);
+}
+
+absl::Status Listener::BindPath(const std::string& path) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.size() >= sizeof(address.sun_path)) return InvalidArgument("the path is too long");
+  path.copy(address.sun_path, path.size());
+  // As gRPC does, it replaces any socket: one that an earlier daemon has left behind, or that of
+  // one which still runs and keeps the connections that it has.
+  struct stat facts{};
+  if (stat(path.c_str(), &facts) == 0 && S_ISSOCK(facts.st_mode)) unlink(path.c_str());
+  const Descriptor& bound =
+      sockets_.emplace_back(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (bind(bound.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0)
+    return BindFailure();
+  return absl::OkStatus();
+}
+
+// NOT_FOUND if the host has no address on this machine.
+absl::Status Listener::Bind(const std::string& host) {
+  ASSIGN_OR_RETURN(const Addresses found, Resolve({.host = host}));
+  std::set<std::string> seen;
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
+    if (!seen.emplace(reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen).second)
+      continue;
+    Descriptor socket(::socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    if (!socket.valid()) continue;
+    SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (each->ai_family == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    PortOf(each->ai_addr) = htons(port_);
+    socklen_t size = each->ai_addrlen;
+    if (bind(socket.get(), each->ai_addr, size) != 0 ||
+        getsockname(socket.get(), each->ai_addr, &size) != 0) {
+      if (errno == EADDRNOTAVAIL) continue;
+      return BindFailure();
+    }
+    port_ = ntohs(PortOf(each->ai_addr));
+    sockets_.push_back(std::move(socket));
+  }
+  return sockets_.empty() ? NotFound("it is not an address of this machine") : absl::OkStatus();
+}
+
+absl::Status Listener::Listen() {
+  if (address_.starts_with(kUnixScheme))
+    RETURN_IF_ERROR(BindPath(address_.substr(kUnixScheme.size())));
+  for (const Descriptor& socket : sockets_) {
+    if (listen(socket.get(), kMaxBacklog) != 0) return BindFailure();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Listener::Start(Poller& poller, Reception reception) {
+  if (const absl::Status status = Listen(); !status.ok()) return CannotListen(address_, status);
+  poller_ = &poller;
+  reception_ = std::move(reception);
+  is_accepting_ = true;
+  for (const Descriptor& socket : sockets_) Accept(socket.get());
+  return absl::OkStatus();
+}
+
+// Closing a listener resets the connections that it has not handed out, whose clients may have sent
+// requests. One that is bound to an interface which does not exist keeps those, and gets no new
+// ones. Linux allows that from 5.7. Before, the few that come as the listener closes are reset.
+void Listener::Refuse() {
+  if (address_.starts_with(kUnixScheme)) return;
+  for (const Descriptor& socket : sockets_)
+    SetOption(socket, SOL_SOCKET, SO_BINDTOIFINDEX, std::numeric_limits<int>::max());
+}
+
+void Listener::StopAccepting() {
+  const std::lock_guard lock(accept_mutex_);
+  if (!std::exchange(is_accepting_, false)) return;
+  for (const Descriptor& socket : sockets_) {
+    AcceptBacklog(socket.get());
+    shutdown(socket.get(), SHUT_RDWR);
+    // A Unix socket keeps its backlog.
+    AcceptBacklog(socket.get());
+  }
+}
+
+void Listener::Stop() {
+  StopAccepting();
+  const std::lock_guard lock(mutex_);
+  is_stopped_ = true;
+}
+
+void Listener::Accept(int socket) {
+  const std::shared_lock lock(accept_mutex_);
+  if (!is_accepting_) return;
+  const auto again = [this, socket] { Accept(socket); };
+  auto accepted = AcceptOne(socket);
+  if (!accepted && errno != EAGAIN && errno != ECONNABORTED) {
+    poller_->After(kAcceptPause, again);
+    return;
+  }
+  poller_->WhenReadable(socket, again);
+  if (accepted) Welcome(std::move(accepted->first), std::move(accepted->second));
+}
+
+void Listener::AcceptBacklog(int socket) {
+  for (int count = 0; count <= kMaxBacklog; ++count) {
+    if (auto accepted = AcceptOne(socket)) {
+      Welcome(std::move(accepted->first), std::move(accepted->second));
+    } else if (errno != ECONNABORTED) {
+      return;
+    }
+  }
+}
+
+void Listener::Welcome(Descriptor connection, std::string host) {
+  TuneConnection(connection);
+  const std::shared_ptr<Socket> socket =
+      reception_.connections->Adopt(std::move(connection), std::move(host));
+  if (reception_.tls == nullptr) return Deliver(socket);
+  Tls::Connection tls = reception_.tls->Accept(socket->descriptor(), reception_.protocol);
+  if (tls == nullptr) return;
+  socket->UseTls(std::move(tls));
+  const auto handshake = std::make_shared<Handshake>();
+  handshake->socket = socket;
+  handshake->deadline = poller_->After(kHandshakeLimit, [weak = std::weak_ptr(socket)] {
+    if (const std::shared_ptr<Socket> slow = weak.lock()) slow->ShutDown();
+  });
+  reception_.drain->Add(handshake);
+  Shake(handshake);
+}
+
+void Listener::Shake(const std::shared_ptr<Handshake>& handshake) {
+  const std::shared_ptr<Socket>& socket = handshake->socket;
+  const absl::StatusOr<Socket::Handshake> state = socket->ContinueHandshake();
+  if (state.ok() && *state != Socket::Handshake::kDone) {
+    const auto when =
+        *state == Socket::Handshake::kMustRead ? &Poller::WhenReadable : &Poller::WhenWritable;
+    std::invoke(when, poller_, socket->descriptor(), [this, handshake] { Shake(handshake); });
+    return;
+  }
+  poller_->Cancel(handshake->deadline);
+  if (state.ok()) return Deliver(socket);
+  log_.Warn("a TLS handshake failed",
+            {{"peer", socket->host()}, {"reason", std::string(state.status().message())}});
+}
+
+void Listener::Deliver(std::shared_ptr<Socket> socket) {
+  const std::lock_guard lock(mutex_);
+  if (!is_stopped_) reception_.sink(std::move(socket));
+}
+
+}  // namespace partita

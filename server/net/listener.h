@@ -1,0 +1,85 @@
+#ifndef PARTITA_SERVER_NET_LISTENER_H_
+#define PARTITA_SERVER_NET_LISTENER_H_
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "formats/io/descriptor.h"
+#include "server/net/connections.h"
+#include "server/net/drain.h"
+#include "server/net/poller.h"
+
+namespace partita {
+
+// Sets the options that every TCP connection of the daemon has.
+void TuneConnection(const Descriptor& connection);
+
+// Accepts connections on every address of a host, or on a Unix socket. It must outlive the poller's
+// tasks.
+class Listener {
+ public:
+  struct Reception {
+    std::shared_ptr<Connections> connections;
+    // Null for none. `protocol` is as for Tls::Accept.
+    std::shared_ptr<const Tls> tls;
+    const char* protocol = "";
+    // Connections are in it during their handshake.
+    Drain* drain = nullptr;
+    // Gets each connection, after its handshake.
+    std::function<void(std::shared_ptr<Socket>)> sink;
+  };
+
+  // Whether the host is known, and only this machine can reach it.
+  static bool IsLoopback(const std::string& host);
+
+  // `address` is HOST:PORT or unix:PATH. Port 0 picks a free one. Clients are refused until
+  // Start, so that none waits here while another daemon could answer.
+  static absl::StatusOr<std::unique_ptr<Listener>> Open(const std::string& address);
+
+  int port() const { return port_; }
+
+  absl::Status Start(Poller& poller, Reception reception);
+  // New clients are refused, while those that have begun to connect still get through.
+  void Refuse();
+  // Takes the connections that wait to be accepted, and frees the address.
+  void StopAccepting();
+  // The sink is not called after this returns.
+  void Stop();
+
+ private:
+  // Declared in listener.cc.
+  class Handshake;
+
+  explicit Listener(std::string address) : address_(std::move(address)) {}
+
+  absl::Status Bind(const std::string& host);
+  absl::Status BindPath(const std::string& path);
+  absl::Status Listen();
+  void Accept(int socket);
+  void AcceptBacklog(int socket);
+  void Welcome(Descriptor connection, std::string host);
+  void Shake(const std::shared_ptr<Handshake>& handshake);
+  void Deliver(std::shared_ptr<Socket> socket);
+
+  const std::string address_;
+  std::vector<Descriptor> sockets_;
+  int port_ = 0;
+  Poller* poller_ = nullptr;
+  Reception reception_;
+  SparingLog log_;
+  // Shared from accepting a connection until it is in the drain.
+  std::shared_mutex accept_mutex_;
+  bool is_accepting_ = false;
+  // Held while the sink runs.
+  std::mutex mutex_;
+  bool is_stopped_ = false;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_NET_LISTENER_H_

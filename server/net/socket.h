@@ -1,0 +1,85 @@
+#ifndef PARTITA_SERVER_NET_SOCKET_H_
+#define PARTITA_SERVER_NET_SOCKET_H_
+
+#include <sys/uio.h>
+
+#include <atomic>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "formats/io/descriptor.h"
+#include "server/net/tls.h"
+#include "server/session/client_connection.h"
+
+namespace partita {
+
+// Declared in guard/connections.h.
+class Connections;
+
+// A connection, with or without TLS. It never blocks. One thread may read while another
+// writes.
+class Socket {
+ public:
+  // The most that TLS gives or takes at once.
+  static constexpr size_t kRecordBytes = 16 << 10;
+  enum class Handshake : uint8_t { kDone, kMustRead, kMustWrite };
+
+  Socket(Descriptor descriptor, std::string host, std::shared_ptr<Connections> connections);
+  Socket(const Socket&) = delete;
+  Socket& operator=(const Socket&) = delete;
+  ~Socket();
+
+  int descriptor() const { return descriptor_.get(); }
+  // The client's address, without its port.
+  const std::string& host() const { return host_; }
+  const std::shared_ptr<ClientConnection>& client() const { return client_; }
+
+  // Before any other use.
+  void UseTls(Tls::Connection tls) { tls_ = std::move(tls); }
+  absl::StatusOr<Handshake> ContinueHandshake();
+
+  // How many bytes have arrived. A reader that takes fewer than this, or than a record, must not
+  // wait for the descriptor before it has taken the rest.
+  size_t Available();
+  // Whether the kernel has bytes that Receive has not taken.
+  bool HasUnread() const;
+  // How many of the bytes that Send has taken still wait for the client to make room.
+  size_t Unsent() const;
+  // Whether Send would take a few bytes whole.
+  bool HasRoom() const;
+  // Both give zero if they would block. Send must then be given the same bytes again.
+  absl::StatusOr<size_t> Receive(std::span<char> bytes);
+  absl::StatusOr<size_t> Send(std::span<iovec> pieces);
+
+  // Makes whoever waits for it fail.
+  void ShutDown();
+
+  // For received bytes that stay in memory. If there are too many, some connection is shut down.
+  void Hold(size_t bytes);
+  void Release(size_t bytes);
+
+ private:
+  friend class Connections;
+
+  // Of an OpenSSL call that has just returned `result`.
+  absl::StatusOr<size_t> TlsOutcome(int result);
+
+  const Descriptor descriptor_;
+  const std::string host_;
+  const std::shared_ptr<Connections> connections_;
+  const std::shared_ptr<ClientConnection> client_;
+  std::mutex tls_mutex_;
+  Tls::Connection tls_{nullptr, nullptr};
+
+  std::atomic<size_t> held_ = 0;
+  std::atomic<bool> is_shut_down_ = false;
+  std::atomic<std::chrono::steady_clock::time_point> last_heard_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_NET_SOCKET_H_

@@ -1,0 +1,108 @@
+#ifndef PARTITA_SERVER_RPC_REQUEST_PIPELINE_H_
+#define PARTITA_SERVER_RPC_REQUEST_PIPELINE_H_
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "server/daemon/log.h"
+#include "server/device/timings.h"
+#include "server/net/connections.h"
+#include "server/rpc/guard/admission.h"
+#include "server/rpc/guard/authenticator.h"
+#include "server/rpc/method.h"
+#include "server/rpc/readiness.h"
+
+namespace partita {
+
+// What is known of the requests for one method.
+struct MethodUsage {
+  // By the number of their status.
+  std::array<int64_t, static_cast<int>(absl::StatusCode::kUnauthenticated) + 1> outcomes{};
+  // From arriving to being answered, of those that started.
+  Timings latency;
+  Timings queue_time;
+};
+
+// The way that every request takes, over gRPC or HTTP: it is authenticated, queued, limited,
+// counted and logged. Thread-safe.
+class Intake {
+ public:
+  struct Limits {
+    Connections::Limits connections;
+    Admission::Limits admission;
+    size_t message_bytes = 0;
+    // These two are for all but administrators' methods. Zero time means no limit.
+    size_t call_bytes = 0;
+    std::chrono::milliseconds call_time{0};
+  };
+
+  // One method's way.
+  class Door {
+   public:
+    Door(Intake& intake, std::string name, Access access)
+        : intake_(intake), name_(std::move(name)), access_(access) {}
+
+    Intake& intake() const { return intake_; }
+
+    // Starts a request: sets the Rpc's caller, and checks its role. Rpc::peer must be set.
+    absl::Status Identify(Rpc& rpc, std::string_view authorization) const;
+    // As Admission::Submit. The body must use Limit.
+    void Submit(Rpc& rpc, size_t bytes, Task body,
+                absl::AnyInvocable<void(absl::Status)> then) const;
+    // Runs a handler within the limits of one call. If a library throws, unwinding has undone the
+    // call, so the daemon can go on.
+    absl::Status Limit(Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const;
+    // Ends a request, whether or not it was identified.
+    void Record(const Visit& visit, const absl::Status& outcome);
+
+    MethodUsage usage() const;
+
+   private:
+    Intake& intake_;
+    const std::string name_;
+    const Access access_;
+    mutable std::mutex mutex_;
+    MethodUsage usage_;
+  };
+
+  Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, Readiness& readiness,
+         const Limits& limits);
+
+  // Before any request comes. One name has one door.
+  Door& DoorOf(const std::string& name, Access access);
+  const std::map<std::string, Door>& doors() const { return doors_; }
+
+  const std::shared_ptr<EventLoop>& loop() const { return loop_; }
+  const Gate& gate() const { return gate_; }
+  const Limits& limits() const { return limits_; }
+  const std::shared_ptr<Connections>& connections() const { return connections_; }
+  const Admission& admission() const { return admission_; }
+  Readiness& readiness() const { return readiness_; }
+
+  // See Admission::HoldReply.
+  Admission::Charge HoldReply(const Visit& visit, size_t bytes) {
+    return admission_.HoldReply(visit.lane, bytes);
+  }
+
+ private:
+  const std::shared_ptr<EventLoop> loop_;
+  const Gate& gate_;
+  Readiness& readiness_;
+  // The caller of public methods, whose one scope covers nothing.
+  const std::shared_ptr<const Caller> nobody_ = std::make_shared<const Caller>(
+      "", /*has_token=*/false, Role::kCall, std::vector<Scope>(1), nullptr);
+  const Limits limits_;
+  const std::shared_ptr<Connections> connections_;
+  Admission admission_;
+  std::map<std::string, Door> doors_;
+  SparingLog refusals_;
+  SparingLog shortages_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_RPC_REQUEST_PIPELINE_H_

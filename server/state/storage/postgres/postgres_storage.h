@@ -1,0 +1,63 @@
+#ifndef PARTITA_SERVER_STATE_STORAGE_POSTGRES_POSTGRES_STORAGE_H_
+#define PARTITA_SERVER_STATE_STORAGE_POSTGRES_POSTGRES_STORAGE_H_
+
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/state/storage/postgres/postgres.h"
+#include "server/state/storage/storage.h"
+
+namespace partita {
+
+// Storage in a database that PrepareSchema has accepted, and that others may be changing.
+class PostgresStorage final : public Storage {
+ public:
+  // By a record's name, a number that changes whenever the record does.
+  using Stamps = std::map<std::string, int64_t>;
+
+  struct Difference {
+    Stamps stamps;
+    std::vector<RecordKey> changed;
+    std::vector<std::string> removed;
+  };
+
+  explicit PostgresStorage(postgres::Options options) : connection_(std::move(options)) {}
+
+  // For statements on the other tables, which may share a transaction with these.
+  postgres::Connection& connection() { return connection_; }
+
+  // Runs `body`, whose reads all see one moment. In the order of List, they take few round trips.
+  absl::Status Read(absl::FunctionRef<absl::Status()> body);
+  // The resources, replies and modes of a group of containers, in order. See GroupOf.
+  absl::StatusOr<std::vector<RecordKey>> ListGroup(std::string_view group);
+  absl::StatusOr<Difference> ChangesSince(const Stamps& known, RecordKind kind,
+                                          const std::string& container);
+
+  absl::StatusOr<std::vector<RecordKey>> List() override;
+  absl::Status Get(const RecordKey& key, int64_t number, Part& part) override;
+  absl::Status Write(absl::FunctionRef<absl::Status()> changes) override;
+  absl::Status Fence(std::span<const int64_t> tokens) override;
+  absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
+                   uint32_t checksum) override;
+  absl::Status Erase(const RecordKey& key, int64_t first) override;
+  absl::Status EraseAll(RecordKind kind, std::string_view container) override;
+  absl::Status Backup(const std::string& path,
+                      absl::FunctionRef<absl::Status()> keep_going) override;
+
+ private:
+  using Place = std::pair<RecordKey, int64_t>;
+
+  absl::Status ReadAhead(const Place& from);
+
+  postgres::Connection connection_;
+  bool is_reading_ = false;
+  // Within Read: every part from the first of these to the last. A large one has no value.
+  std::map<Place, std::optional<Part>> ahead_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_STORAGE_POSTGRES_POSTGRES_STORAGE_H_

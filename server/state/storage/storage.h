@@ -1,0 +1,84 @@
+// Where state is kept. The interface is that of a plain transactional table, so
+// that other databases fit; checksums and formats are built on top of it.
+
+#ifndef PARTITA_SERVER_STATE_STORAGE_STORAGE_H_
+#define PARTITA_SERVER_STATE_STORAGE_STORAGE_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+
+namespace partita {
+
+// The numbers are stored.
+enum class RecordKind : uint8_t {
+  kResource = 1,
+  kFunction = 2,
+  kDurability = 3,
+  kProbe = 4,
+  kModel = 5,
+};
+
+// That of all the records of models. Unlike that of other state, its name has no slash.
+inline constexpr const char* kModelsContainer = "models";
+
+// A format covers the tables and all that is encoded in them; see docs/storage-format.md. A store
+// has the first until a model is stored in it, so until then an earlier release can open it too.
+inline constexpr int64_t kFirstFormat = 1;
+inline constexpr int64_t kFormatWithModels = 2;
+
+// Fails for a format that this release cannot read.
+absl::Status CheckFormat(int64_t format);
+
+struct RecordKey {
+  friend auto operator<=>(const RecordKey&, const RecordKey&) = default;
+
+  RecordKind kind = RecordKind::kResource;
+  std::string container;
+  std::string name;
+};
+
+// A record is a run of numbered parts, none larger than a megabyte.
+struct Part {
+  std::string bytes;
+  uint32_t checksum = 0;
+};
+
+// One thread at a time, except for Backup.
+class Storage {
+ public:
+  virtual ~Storage() = default;
+
+  // Every record that has a part, in order.
+  virtual absl::StatusOr<std::vector<RecordKey>> List() = 0;
+  // NOT_FOUND if there is no such part, DATA_LOSS if it cannot be read back.
+  virtual absl::Status Get(const RecordKey& key, int64_t number, Part& part) = 0;
+
+  // Runs `changes`, which calls the four methods below, as one transaction that
+  // is on disk when this returns. If it fails, nothing has changed; but until
+  // another Write succeeds, a crash may bring all of the changes back. If it fails
+  // with UNKNOWN, they may all be there already.
+  virtual absl::Status Write(absl::FunctionRef<absl::Status()> changes) = 0;
+  // Makes the transaction fail with ABORTED unless these leases, which differ, are
+  // all held. Storage that only one daemon can open has no leases.
+  virtual absl::Status Fence(std::span<const int64_t> /*tokens*/) { return absl::OkStatus(); }
+  virtual absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
+                           uint32_t checksum) = 0;
+  // Removes the parts from `first` on.
+  virtual absl::Status Erase(const RecordKey& key, int64_t first) = 0;
+  virtual absl::Status EraseAll(RecordKind kind, std::string_view container) = 0;
+
+  // Copies all that is stored, as of one moment, into that empty file. Writes go
+  // on meanwhile. It stops if `keep_going` fails.
+  virtual absl::Status Backup(const std::string& path,
+                              absl::FunctionRef<absl::Status()> keep_going) = 0;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_STORAGE_STORAGE_H_

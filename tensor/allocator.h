@@ -1,0 +1,49 @@
+#ifndef PARTITA_TENSOR_ALLOCATOR_H_
+#define PARTITA_TENSOR_ALLOCATOR_H_
+
+#include <atomic>
+#include <cstddef>
+#include <limits>
+
+namespace partita {
+
+// A source of tensor memory. Thread-safe, and outlives its tensors.
+class Allocator {
+ public:
+  static constexpr size_t kAlignment = 64;
+
+  virtual ~Allocator() = default;
+
+  // Null if the memory cannot be had.
+  virtual void* Allocate(size_t bytes) = 0;
+  virtual void Free(void* memory, size_t bytes) = 0;
+
+  // Bytes that could still be allocated. Kernels compare it with the size of
+  // what they are about to build outside tensors.
+  virtual size_t available() const = 0;
+};
+
+// Heap memory, up to a budget.
+class HostAllocator final : public Allocator {
+ public:
+  explicit HostAllocator(size_t budget = std::numeric_limits<size_t>::max() / 2)
+      : budget_(budget) {}
+
+  // For clients, tests and small constants. It has no budget.
+  static HostAllocator& Default();
+
+  void* Allocate(size_t bytes) override;
+  void Free(void* memory, size_t bytes) override;
+  size_t available() const override;
+
+  size_t budget() const { return budget_; }
+  size_t in_use() const { return in_use_.load(std::memory_order_relaxed); }
+
+ private:
+  const size_t budget_;
+  std::atomic<size_t> in_use_ = 0;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_TENSOR_ALLOCATOR_H_
