@@ -38,12 +38,12 @@ class Catalog {
   // Told how a transaction has ended, as Storage::Write tells it.
   using Ending = absl::FunctionRef<void(const absl::Status&)>;
 
-  Catalog(const ReplicaSettings& settings, const Holdings& holdings, Membership& membership,
+  Catalog(const ReplicaSettings& settings, const LocalShards& shards, Membership& membership,
           Copier& copier)
       : settings_(settings),
         membership_(membership),
         copier_(copier),
-        storage_(settings.ConnectionOptions(holdings)) {}
+        storage_(settings.ConnectionOptions(shards)) {}
 
   // Before the first refresh. An empty one ends the calls to the last.
   void set_listener(Listener listener);

@@ -24,10 +24,10 @@ class Census {
     std::map<std::string, std::string, std::less<>> owners;
   };
 
-  Census(const ReplicaSettings& settings, const Holdings& holdings, const Membership& membership)
+  Census(const ReplicaSettings& settings, const LocalShards& shards, const Membership& membership)
       : settings_(settings),
         membership_(membership),
-        storage_(settings.ConnectionOptions(holdings)) {}
+        storage_(settings.ConnectionOptions(shards)) {}
 
   absl::StatusOr<Overview> Take(std::span<const std::string_view> realms);
 

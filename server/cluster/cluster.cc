@@ -6,29 +6,29 @@
 namespace partita {
 
 absl::StatusOr<std::unique_ptr<Storage>> Cluster::OpenStorage(const ReplicaSettings& settings,
-                                                              const Holdings& holdings) {
-  auto storage = std::make_unique<PostgresStorage>(settings.ConnectionOptions(holdings));
+                                                              const LocalShards& shards) {
+  auto storage = std::make_unique<PostgresStorage>(settings.ConnectionOptions(shards));
   RETURN_IF_ERROR(WithContext(PrepareSchema(storage->connection()), "cannot use PostgreSQL"));
   return storage;
 }
 
 Cluster::Cluster(ReplicaSettings settings, LocalState local)
     : settings_(std::move(settings)),
-      membership_(settings_, local.store.holdings(),
-                  {.expelled = [this] { tenancy_.LoseAll(); },
+      membership_(settings_, local.store.shards(),
+                  {.expelled = [this] { shard_manager_.LoseAll(); },
                    .heard =
                        [this](int64_t catalog_version) {
                          catalog_.NoteVersion(catalog_version);
-                         tenancy_.Rebalance();
+                         shard_manager_.Rebalance();
                        }}),
-      leases_(settings_, local.store.holdings()),
-      tenancy_(settings_, local, membership_, leases_,
-               [this](int64_t version) { return catalog_.CatchUp(version); }),
-      router_(settings_, local.store.holdings(), membership_, leases_, tenancy_),
+      leases_(settings_, local.store.shards()),
+      shard_manager_(settings_, local, membership_, leases_,
+                     [this](int64_t version) { return catalog_.CatchUp(version); }),
+      router_(settings_, local.store.shards(), membership_, leases_, shard_manager_),
       copier_(settings_, local),
-      catalog_(settings_, local.store.holdings(), membership_, copier_),
-      census_(settings_, local.store.holdings(), membership_) {
-  local.store.holdings().ShareThrough(router_);
+      catalog_(settings_, local.store.shards(), membership_, copier_),
+      census_(settings_, local.store.shards(), membership_) {
+  local.store.shards().ShareThrough(router_);
 }
 
 absl::Status Cluster::Join(Replica self) {
@@ -37,20 +37,20 @@ absl::Status Cluster::Join(Replica self) {
   RETURN_IF_ERROR(membership_.Join(std::move(self)));
   RETURN_IF_ERROR(catalog_.Refresh());
   catalog_.Start();
-  tenancy_.Start();
+  shard_manager_.Start();
   copier_.Start();
   return absl::OkStatus();
 }
 
 void Cluster::HandOver() {
   membership_.BeginLeaving();
-  tenancy_.Vacate();
+  shard_manager_.Vacate();
 }
 
 void Cluster::Leave() {
   copier_.Stop();
   catalog_.Stop();
-  tenancy_.Stop();
+  shard_manager_.Stop();
   membership_.Leave();
 }
 

@@ -14,7 +14,7 @@ class Cluster {
  public:
   // Checks or makes the tables, and gives the storage for a journal that loads nothing.
   static absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const ReplicaSettings& settings,
-                                                              const Holdings& holdings);
+                                                              const LocalShards& shards);
 
   // The store must have no cell yet.
   Cluster(ReplicaSettings settings, LocalState local);
@@ -29,7 +29,7 @@ class Cluster {
 
   const ReplicaSettings& settings() const { return settings_; }
   const Membership& membership() const { return membership_; }
-  Tenancy& tenancy() { return tenancy_; }
+  ShardManager& shard_manager() { return shard_manager_; }
   Router& router() { return router_; }
   Catalog& catalog() { return catalog_; }
   Census& census() { return census_; }
@@ -38,7 +38,7 @@ class Cluster {
   const ReplicaSettings settings_;
   Membership membership_;
   LeaseTable leases_;
-  Tenancy tenancy_;
+  ShardManager shard_manager_;
   Router router_;
   Copier copier_;
   Catalog catalog_;

@@ -15,7 +15,7 @@ void Copier::Suspend(const std::string& container) {
   const auto known = copies_.find(container);
   if (known == copies_.end()) return;
   known->second->version = 0;
-  local_.store.holdings().ExpireCopy(container);
+  local_.store.shards().ExpireCopy(container);
 }
 
 void Copier::Resume(const std::string& container, milliseconds bound, int64_t version) {
@@ -23,7 +23,7 @@ void Copier::Resume(const std::string& container, milliseconds bound, int64_t ve
   if (const auto known = copies_.find(container);
       known != copies_.end() && known->second->bound != bound) {
     copies_.erase(known);
-    local_.store.holdings().DropCopy(container);
+    local_.store.shards().DropCopy(container);
   }
   if (bound.count() == 0) return;
   std::shared_ptr<Copy>& copy = copies_[container];
@@ -68,8 +68,8 @@ Worker::Rest Copier::RefreshThoseDue() {
 }
 
 absl::Status Copier::Refresh(const std::string& container, const std::shared_ptr<Copy>& copy) {
-  Holdings& holdings = local_.store.holdings();
-  if (IfCurrent(container, copy, [&] { return holdings.VouchForCopy(container, copy->bound); })) {
+  LocalShards& shards = local_.store.shards();
+  if (IfCurrent(container, copy, [&] { return shards.VouchForCopy(container, copy->bound); })) {
     copy->stamps.reset();
     return absl::OkStatus();
   }
@@ -99,10 +99,10 @@ absl::Status Copier::Refresh(const std::string& container, const std::shared_ptr
     if (version != copy->version) return false;
     // What is stored of such a container says nothing of its state.
     if (mode == Durability::kOff) {
-      holdings.DropCopy(container);
+      shards.DropCopy(container);
       return false;
     }
-    return holdings.UpdateCopy(container, std::move(contents.resources), !copy->stamps, end);
+    return shards.UpdateCopy(container, std::move(contents.resources), !copy->stamps, end);
   });
   copy->stamps = is_updated ? std::optional(std::move(difference.stamps)) : std::nullopt;
   return absl::OkStatus();

@@ -20,7 +20,7 @@ class Copier {
   Copier(const ReplicaSettings& settings, LocalState local)
       : settings_(settings),
         local_(local),
-        storage_(settings.ConnectionOptions(local.store.holdings())) {}
+        storage_(settings.ConnectionOptions(local.store.shards())) {}
 
   void Start();
   void Stop() { worker_.Stop(); }

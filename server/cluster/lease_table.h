@@ -13,8 +13,8 @@ namespace partita {
 // Who has which group, as PostgreSQL has it. Thread-safe.
 class LeaseTable {
  public:
-  LeaseTable(const ReplicaSettings& settings, const Holdings& holdings)
-      : settings_(settings), connection_(settings.ConnectionOptions(holdings)) {}
+  LeaseTable(const ReplicaSettings& settings, const LocalShards& shards)
+      : settings_(settings), connection_(settings.ConnectionOptions(shards)) {}
 
   // Gives a new token, or zero if another replica has the group. It waits for any commit that is
   // fenced by the old token, and so takes a connection of the caller's.

@@ -10,19 +10,19 @@ using postgres::Rows;
 using postgres::Text;
 
 // A heartbeat that gets no answer fails as the lease ends, since calls wait between the two.
-postgres::Options HeartbeatOptions(const ReplicaSettings& settings, const Holdings& holdings) {
-  postgres::Options options = settings.ConnectionOptions(holdings);
+postgres::Options HeartbeatOptions(const ReplicaSettings& settings, const LocalShards& shards) {
+  postgres::Options options = settings.ConnectionOptions(shards);
   options.patience = settings.lease / 2;
   return options;
 }
 
 }  // namespace
 
-Membership::Membership(const ReplicaSettings& settings, Holdings& holdings, Hooks hooks)
+Membership::Membership(const ReplicaSettings& settings, LocalShards& shards, Hooks hooks)
     : settings_(settings),
-      holdings_(holdings),
+      shards_(shards),
       hooks_(std::move(hooks)),
-      connection_(HeartbeatOptions(settings, holdings)) {}
+      connection_(HeartbeatOptions(settings, shards)) {}
 
 absl::Status Membership::Join(Replica self) {
   {
@@ -50,8 +50,8 @@ void Membership::BeginLeaving() {
 void Membership::Leave() {
   worker_.Stop();
   const std::lock_guard lock(beat_mutex_);
-  const bool has_lease = holdings_.has_lease();
-  holdings_.set_lease_end({});
+  const bool has_lease = shards_.has_lease();
+  shards_.set_lease_end({});
   if (has_lease &&
       connection_.Query("DELETE FROM partita_replicas WHERE id = $1", {settings_.id}).ok())
     connection_.Query(kNotifyReplicas).IgnoreError();
@@ -72,7 +72,7 @@ void Membership::Observe(std::function<void()> observer) const {
 }
 
 absl::Status Membership::CheckContact() const {
-  if (holdings_.has_lease()) return absl::OkStatus();
+  if (shards_.has_lease()) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   if (failure_.empty()) return absl::OkStatus();
   return Error(absl::StatusCode::kUnavailable,
@@ -93,13 +93,13 @@ absl::Status Membership::AwaitCatchingUp() const {
 void Membership::ExtendLease() {
   needed_version_.reset();
   // The two clocks may run at different rates.
-  holdings_.set_lease_end(last_renewal_ + settings_.lease * 9 / 10);
+  shards_.set_lease_end(last_renewal_ + settings_.lease * 9 / 10);
 }
 
 absl::Status Membership::RenewAndRead() {
   const LeaseClock::Time previous = last_renewal_;
   RETURN_IF_ERROR(Renew());
-  if (holdings_.has_lease()) ExtendLease();
+  if (shards_.has_lease()) ExtendLease();
   // After a gap it may be PostgreSQL that was away, so the others get time to come back too.
   // A replica that is new cannot tell whether there has been one.
   const LeaseClock::Time now = LeaseClock::Now();
@@ -109,7 +109,7 @@ absl::Status Membership::RenewAndRead() {
   }
   ASSIGN_OR_RETURN(const int64_t version, ReadOthers(/*may_reap=*/now >= reaps_after_));
   // Changes of functions have not waited for a replica whose row had run out.
-  if (!holdings_.has_lease()) {
+  if (!shards_.has_lease()) {
     needed_version_ = needed_version_.value_or(version);
     if (catalog_version_ >= needed_version_) ExtendLease();
   }
@@ -147,7 +147,7 @@ absl::Status Membership::Renew() {
   ASSIGN_OR_RETURN(const Rows renewed,
                    connection_.Query(kRenew, {self_.id, lease, is_leaving, catalog}));
   if (renewed.size() == 0) {
-    holdings_.set_lease_end({});
+    shards_.set_lease_end({});
     if (last_renewal_.count() > 0) {
       settings_.warn("this replica was silent for too long, and has lost its containers");
       hooks_.expelled();

@@ -25,7 +25,7 @@ class Membership {
     std::function<void(int64_t catalog_version)> heard;
   };
 
-  Membership(const ReplicaSettings& settings, Holdings& holdings, Hooks hooks);
+  Membership(const ReplicaSettings& settings, LocalShards& shards, Hooks hooks);
 
   absl::Status Join(Replica self);
   // No more groups are placed here.
@@ -43,7 +43,7 @@ class Membership {
   // Fails if the lease has run out and PostgreSQL cannot renew it.
   absl::Status CheckContact() const;
   // Whether the lease has run out, and may be back in a moment. Until then the catalog may be old.
-  bool IsCatchingUp() const { return !holdings_.has_lease() && CheckContact().ok(); }
+  bool IsCatchingUp() const { return !shards_.has_lease() && CheckContact().ok(); }
   absl::Status AwaitCatchingUp() const;
 
  private:
@@ -57,7 +57,7 @@ class Membership {
   absl::Status Reap();
 
   const ReplicaSettings& settings_;
-  Holdings& holdings_;
+  LocalShards& shards_;
   const Hooks hooks_;
   std::atomic<int64_t> catalog_version_ = 0;
 

@@ -38,7 +38,7 @@ absl::StatusOr<const Replica*> Router::DestinationOf(const std::string& group,
                                                      const std::shared_ptr<const Replicas>& live,
                                                      bool comes_from_client) {
   const Replica* self = live->Find(settings_.id);
-  if (holdings_.Owns(group) || tenancy_.IsMoving(group)) return self;
+  if (shards_.Owns(group) || shard_manager_.IsMoving(group)) return self;
   std::unique_lock lock(mutex_);
   if (std::exchange(routes_among_, live) != live || routes_.size() >= kMaxRoutes) routes_.clear();
   if (const auto route = routes_.find(group); comes_from_client && route != routes_.end()) {
@@ -72,12 +72,12 @@ absl::StatusOr<const Replica*> Router::DestinationOf(std::span<const std::string
   return first;
 }
 
-absl::Status Router::Obtain(std::span<const std::string> groups, const Cancellation& cancellation,
-                            Referral* referral) {
-  if (referral != nullptr && referral->has_committed)
+absl::Status Router::AcquireLeases(std::span<const std::string> groups,
+                                   const Cancellation& cancellation, Redirect* redirect) {
+  if (redirect != nullptr && redirect->has_committed)
     return absl::UnavailableError("a container has left this replica in the middle of the request");
-  const bool comes_from_client = referral != nullptr && !referral->is_forwarded;
-  const auto owns = [&](const std::string& group) { return holdings_.Owns(group); };
+  const bool comes_from_client = redirect != nullptr && !redirect->is_forwarded;
+  const auto owns = [&](const std::string& group) { return shards_.Owns(group); };
   bool has_doubted = false;
   for (Backoff backoff(settings_, kLongestPause);; backoff.Pause()) {
     RETURN_IF_ERROR(cancellation.Check());
@@ -86,20 +86,20 @@ absl::Status Router::Obtain(std::span<const std::string> groups, const Cancellat
     const std::shared_ptr<const Replicas> live = membership_.live();
     // What a replica knows without its lease is out of date.
     const absl::StatusOr<const Replica*> destination =
-        holdings_.has_lease() ? DestinationOf(groups, live, comes_from_client) : nullptr;
+        shards_.has_lease() ? DestinationOf(groups, live, comes_from_client) : nullptr;
     if (absl::IsFailedPrecondition(destination.status())) {
       // A session's containers may be let go, and a route may be old.
-      if (referral != nullptr ? has_doubted : is_late) return destination.status();
+      if (redirect != nullptr ? has_doubted : is_late) return destination.status();
       Doubt(groups);
       has_doubted = true;
     } else if (!destination.ok()) {
       return destination.status();
     } else if (const Replica* owner = *destination; owner != nullptr && owner->id == settings_.id) {
-      RETURN_IF_ERROR(tenancy_.Take(groups, cancellation));
+      RETURN_IF_ERROR(shard_manager_.Take(groups, cancellation));
       if (std::ranges::all_of(groups, owns)) return absl::OkStatus();
-    } else if (owner != nullptr && referral != nullptr) {
-      referral->owner = owner->id;
-      referral->groups.assign(groups.begin(), groups.end());
+    } else if (owner != nullptr && redirect != nullptr) {
+      redirect->owner = owner->id;
+      redirect->groups.assign(groups.begin(), groups.end());
       return Error(absl::StatusCode::kUnavailable, "'", groups[0], "' belongs to ", owner->name);
     } else if (owner != nullptr && is_late) {
       return NeedsAffinity(groups[0], *owner);

@@ -14,16 +14,16 @@ namespace partita {
 // Decides where a call runs that this replica cannot run as it is. Thread-safe.
 class Router final : public Ownership {
  public:
-  Router(const ReplicaSettings& settings, Holdings& holdings, const Membership& membership,
-         LeaseTable& leases, Tenancy& tenancy)
+  Router(const ReplicaSettings& settings, LocalShards& shards, const Membership& membership,
+         LeaseTable& leases, ShardManager& shard_manager)
       : settings_(settings),
-        holdings_(holdings),
+        shards_(shards),
         membership_(membership),
         leases_(leases),
-        tenancy_(tenancy) {}
+        shard_manager_(shard_manager) {}
 
-  absl::Status Obtain(std::span<const std::string> groups, const Cancellation& cancellation,
-                      Referral* referral) override;
+  absl::Status AcquireLeases(std::span<const std::string> groups, const Cancellation& cancellation,
+                             Redirect* redirect) override;
 
   // The replica that a call was referred to has not taken it.
   void Doubt(std::span<const std::string> groups);
@@ -38,10 +38,10 @@ class Router final : public Ownership {
                                                bool comes_from_client);
 
   const ReplicaSettings& settings_;
-  Holdings& holdings_;
+  LocalShards& shards_;
   const Membership& membership_;
   LeaseTable& leases_;
-  Tenancy& tenancy_;
+  ShardManager& shard_manager_;
 
   std::mutex mutex_;
   // The other replicas' groups, as last seen while these were live. A wrong entry costs only a hop.

@@ -12,12 +12,12 @@ int64_t ReplicaSettings::NewId() {
   return std::uniform_int_distribution<int64_t>(1, std::numeric_limits<int64_t>::max())(entropy);
 }
 
-postgres::Options ReplicaSettings::ConnectionOptions(const Holdings& holdings) const {
+postgres::Options ReplicaSettings::ConnectionOptions(const LocalShards& shards) const {
   // Membership finds a dead replica's connections by this name.
   return {.url = url,
           .application = absl::StrCat("partita ", id),
           .patience = lease,
-          .keeps_waiting = [&holdings] { return holdings.has_lease(); },
+          .keeps_waiting = [&shards] { return shards.has_lease(); },
           .primary = primary};
 }
 

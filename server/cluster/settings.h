@@ -24,7 +24,7 @@ struct ReplicaSettings {
   // Long enough for a dead replica's leases to run out and pass on.
   std::chrono::milliseconds patience() const { return lease + 3 * tick(); }
   // A statement may take any time while the heartbeats show that the server is there.
-  postgres::Options ConnectionOptions(const Holdings& holdings) const;
+  postgres::Options ConnectionOptions(const LocalShards& shards) const;
   // Locks the mutex of a shared connection, whose user may be waiting for a silent server.
   absl::StatusOr<std::unique_lock<std::timed_mutex>> AwaitConnection(std::timed_mutex& mutex) const;
 

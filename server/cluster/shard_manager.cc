@@ -15,16 +15,16 @@ constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 }  // namespace
 
-void Tenancy::Start() {
+void ShardManager::Start() {
   while (loaders_.size() < kLoaders) loaders_.emplace_back([this] { ServeLoads(); });
   tender_.Start("partita-tend", [this] {
-    if (local_.store.holdings().has_lease()) Tend();
+    if (local_.store.shards().has_lease()) Tend();
     // Each heartbeat wakes it.
     return Worker::Rest{.time = settings_.lease};
   });
 }
 
-void Tenancy::Stop() {
+void ShardManager::Stop() {
   tender_.Stop();
   {
     const std::lock_guard lock(mutex_);
@@ -35,35 +35,37 @@ void Tenancy::Stop() {
   loaders_.clear();
 }
 
-Tenancy::Pin Tenancy::PinWith(std::atomic<int>& count) {
+ShardManager::Pin ShardManager::PinWith(std::atomic<int>& count) {
   ++count;
   return {nullptr, [&count](void* /*nothing*/) { --count; }};
 }
 
-bool Tenancy::IsMoving(const std::string& group) const {
+bool ShardManager::IsMoving(const std::string& group) const {
   const std::lock_guard lock(mutex_);
   return moves_.contains(group);
 }
 
-std::shared_ptr<Tenancy::Move> Tenancy::Request(const std::string& group, bool is_urgent) {
+std::shared_ptr<ShardManager::Move> ShardManager::Request(const std::string& group,
+                                                          bool is_urgent) {
   if (const auto known = moves_.find(group); known != moves_.end()) {
     // A call need not wait behind the orphans.
     if (is_urgent && std::erase(wanted_, group) > 0) wanted_.push_front(group);
     return known->second;
   }
-  if (local_.store.holdings().Owns(group)) return nullptr;
+  if (local_.store.shards().Owns(group)) return nullptr;
   is_urgent ? wanted_.push_front(group) : wanted_.push_back(group);
   changed_.notify_all();
   return moves_[group] = std::make_shared<Move>();
 }
 
-void Tenancy::Finish(const std::string& group, const absl::Status& outcome) {
+void ShardManager::Finish(const std::string& group, const absl::Status& outcome) {
   const std::lock_guard lock(mutex_);
   moves_.extract(group).mapped()->outcome.emplace(outcome.code(), outcome.message());
   changed_.notify_all();
 }
 
-absl::Status Tenancy::Take(std::span<const std::string> groups, const Cancellation& cancellation) {
+absl::Status ShardManager::Take(std::span<const std::string> groups,
+                                const Cancellation& cancellation) {
   std::unique_lock lock(mutex_);
   for (const std::string& group : groups) {
     const std::shared_ptr<const Move> move = Request(group, /*is_urgent=*/true);
@@ -80,9 +82,9 @@ absl::Status Tenancy::Take(std::span<const std::string> groups, const Cancellati
   return absl::OkStatus();
 }
 
-void Tenancy::ServeLoads() {
+void ShardManager::ServeLoads() {
   pthread_setname_np(pthread_self(), "partita-load");
-  PostgresStorage storage(settings_.ConnectionOptions(local_.store.holdings()));
+  PostgresStorage storage(settings_.ConnectionOptions(local_.store.shards()));
   while (true) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return is_stopping_ || !wanted_.empty(); });
@@ -96,7 +98,7 @@ void Tenancy::ServeLoads() {
   }
 }
 
-absl::Status Tenancy::Load(const std::string& group, PostgresStorage& storage) {
+absl::Status ShardManager::Load(const std::string& group, PostgresStorage& storage) {
   std::unique_lock term_lock(term_mutex_);
   const int64_t term = term_;
   term_lock.unlock();
@@ -137,8 +139,8 @@ absl::Status Tenancy::Load(const std::string& group, PostgresStorage& storage) {
 }
 
 // Such groups have no owner while they are idle, so otherwise no quota would count them.
-absl::StatusOr<int64_t> Tenancy::MeasureUnplaced(const std::string& group,
-                                                 PostgresStorage& storage) const {
+absl::StatusOr<int64_t> ShardManager::MeasureUnplaced(const std::string& group,
+                                                      PostgresStorage& storage) const {
   constexpr const char* kSizes = R"(
     SELECT container, name, sum(length(bytes)) FROM partita_parts
     WHERE kind = $1 AND container >= $2 AND container < $3 GROUP BY 1, 2)";
@@ -150,21 +152,21 @@ absl::StatusOr<int64_t> Tenancy::MeasureUnplaced(const std::string& group,
   int64_t bytes = 0;
   for (int row = 0; row < rows.size(); ++row) {
     const std::string_view container = rows.Bytes(row, 0);
-    if (GroupOf(container) != group && !local_.store.holdings().Owns(GroupOf(container)))
+    if (GroupOf(container) != group && !local_.store.shards().Owns(GroupOf(container)))
       bytes += Quota::ChargeForRecord(container, rows.Bytes(row, 1), rows.Integer(row, 2));
   }
   return bytes;
 }
 
-void Tenancy::LoseAll() {
+void ShardManager::LoseAll() {
   const std::lock_guard term_lock(term_mutex_);
   ++term_;
   local_.journal.EvictAll();
 }
 
-void Tenancy::Tend() {
+void ShardManager::Tend() {
   const std::lock_guard release_lock(release_mutex_);
-  Holdings& holdings = local_.store.holdings();
+  LocalShards& shards = local_.store.shards();
   const std::shared_ptr<const Replicas> live = membership_.live();
   const auto belongs_elsewhere = [&](const std::string& group) {
     const Replica* place = live->PlaceOf(group);
@@ -174,10 +176,10 @@ void Tenancy::Tend() {
   std::map<std::string, LeaseClock::Time> idle_since;
   std::vector<std::string> idle;
   std::vector<std::string> misplaced;
-  for (std::string& group : holdings.OwnedGroups()) {
+  for (std::string& group : shards.OwnedGroups()) {
     const bool is_needless =
-        IsPlaced(group) ? empty_pins_ == 0 && holdings.IsEmpty(group) : unplaced_pins_ == 0;
-    if (is_needless && !holdings.IsInUse(group)) {
+        IsPlaced(group) ? empty_pins_ == 0 && shards.IsEmpty(group) : unplaced_pins_ == 0;
+    if (is_needless && !shards.IsInUse(group)) {
       const LeaseClock::Time since = idle_since_.try_emplace(group, now).first->second;
       idle_since[group] = since;
       if (now - since >= settings_.tick() / 2) idle.push_back(std::move(group));
@@ -193,7 +195,7 @@ void Tenancy::Tend() {
     // Other replicas may shrink what was measured, and the next load measures it again.
     const std::lock_guard lock(mutex_);
     const auto is_placed = [&](const std::string& group) { return IsPlaced(group); };
-    if (moves_.empty() && std::ranges::all_of(holdings.OwnedGroups(), is_placed))
+    if (moves_.empty() && std::ranges::all_of(shards.OwnedGroups(), is_placed))
       local_.store.quota().set_unowned_bytes(0);
   }
 
@@ -206,16 +208,16 @@ void Tenancy::Tend() {
   }
 }
 
-void Tenancy::Vacate() {
+void ShardManager::Vacate() {
   // With nobody to take them, they are served to the end.
-  if (membership_.live()->PlaceOf("") == nullptr || !local_.store.holdings().has_lease()) return;
+  if (membership_.live()->PlaceOf("") == nullptr || !local_.store.shards().has_lease()) return;
   const std::lock_guard release_lock(release_mutex_);
-  std::vector<std::string> groups = local_.store.holdings().OwnedGroups();
+  std::vector<std::string> groups = local_.store.shards().OwnedGroups();
   std::erase_if(groups, [&](const std::string& group) { return !IsPlaced(group); });
   Release(std::move(groups), Departure::kForced);
 }
 
-void Tenancy::Release(std::vector<std::string> groups, Departure departure) {
+void ShardManager::Release(std::vector<std::string> groups, Departure departure) {
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(groups, [&](const std::string& group) { return moves_.contains(group); });

@@ -31,7 +31,7 @@ struct LocalState {
 };
 
 // Brings groups to this replica, and sends them away. Thread-safe.
-class Tenancy {
+class ShardManager {
  public:
   struct Counts {
     int64_t taken = 0;
@@ -41,14 +41,14 @@ class Tenancy {
   // Returns once this replica has the functions of that version of the catalog.
   using CatchUp = std::function<absl::Status(int64_t version)>;
 
-  Tenancy(const ReplicaSettings& settings, LocalState local, const Membership& membership,
-          LeaseTable& leases, CatchUp catch_up)
+  ShardManager(const ReplicaSettings& settings, LocalState local, const Membership& membership,
+               LeaseTable& leases, CatchUp catch_up)
       : settings_(settings),
         local_(local),
         membership_(membership),
         leases_(leases),
         catch_up_(std::move(catch_up)) {}
-  ~Tenancy() { Stop(); }
+  ~ShardManager() { Stop(); }
 
   void Start();
   void Stop();

@@ -8,10 +8,10 @@
 namespace partita {
 namespace {
 
-absl::StatusOr<Program> MakeProgram(Module module, std::vector<Recipe> recipes,
+absl::StatusOr<Program> MakeProgram(Module module, std::vector<HoistedFunction> hoisted_functions,
                                     const Target& target, bool has_arenas) {
-  Program program{.recipes = std::move(recipes)};
-  program.gpus = Partition(module, program.recipes, target);
+  Program program{.hoisted_functions = std::move(hoisted_functions)};
+  program.gpus = Partition(module, program.hoisted_functions, target);
   for (const Graph& graph : module.functions) {
     ASSIGN_OR_RETURN(Plan plan, MakePlan(graph, target));
     if (has_arenas) LayOutArena(plan);
@@ -45,12 +45,13 @@ class Specialization {
       LowerAllProducts();
       MoveInvariants();
     }
-    std::vector<Recipe> recipes;
-    if (IsOn(Pass::kHoist)) recipes = Hoist(module_, variables_);
+    std::vector<HoistedFunction> hoisted_functions;
+    if (IsOn(Pass::kHoist)) hoisted_functions = Hoist(module_, variables_);
     if (IsOn(Pass::kFuse)) {
       for (Graph& graph : module_.functions) graph = RemoveDeadNodes(Fuse(graph));
     }
-    return MakeProgram(std::move(module_), std::move(recipes), target_, IsOn(Pass::kArena));
+    return MakeProgram(std::move(module_), std::move(hoisted_functions), target_,
+                       IsOn(Pass::kArena));
   }
 
  private:
@@ -93,15 +94,17 @@ class Specialization {
     for (size_t index = 0; index < module_.functions.size(); ++index) {
       Graph& graph = module_.functions[index];
       const bool is_body = conditions[index] >= 0 && IsOn(Pass::kLoopInvariants);
-      std::vector<bool> is_steady(graph.nodes.size());
+      std::vector<bool> is_invariant(graph.nodes.size());
       if (is_body)
-        is_steady = FindInvariantNodes(module_.functions[conditions[index]], graph, variables_);
-      if (index == 0 && IsOn(Pass::kHoist)) is_steady = FindSteadyNodes(graph, variables_);
-      const auto is_steady_value = [&](Value value) -> bool {
+        is_invariant =
+            FindLoopInvariantNodes(module_.functions[conditions[index]], graph, variables_);
+      if (index == 0 && IsOn(Pass::kHoist))
+        is_invariant = FindCallInvariantNodes(graph, variables_);
+      const auto is_invariant_value = [&](Value value) -> bool {
         if (value.is_argument()) return is_body && IsPassedThrough(graph, value);
-        return is_steady[value.node];
+        return is_invariant[value.node];
       };
-      graph = LowerProducts(graph, is_steady_value, IsOn(Pass::kWinograd));
+      graph = LowerGemms(graph, is_invariant_value, IsOn(Pass::kWinograd));
       // Small constant weights are packed here and now.
       FoldContext context{.device = target_.default_device()};
       graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);

@@ -84,7 +84,7 @@ struct Plan {
 struct Program {
   std::vector<std::shared_ptr<const Plan>> plans;
   // Their results, in order, are the entry's last arguments.
-  std::vector<Recipe> recipes;
+  std::vector<HoistedFunction> hoisted_functions;
   // Those that it uses, in their order.
   DeviceSet gpus;
 };

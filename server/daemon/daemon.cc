@@ -85,7 +85,7 @@ absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
 absl::StatusOr<std::shared_ptr<EventLoop>> StartLoop(const Setup& setup) {
   ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
   // So no one caller can take all the threads.
-  const int threads = 4 * std::max(Admission::kMaxThreads, setup.guard.intake.admission.running);
+  const int threads = 4 * std::max(Admission::kMaxThreads, setup.guard.pipeline.admission.running);
   return std::make_shared<EventLoop>(std::move(poller), CallQueue(setup.cores, threads),
                                      ReturnFreedMemory);
 }
@@ -105,7 +105,8 @@ HttpEntrance MakeHttpEntrance(const Setup& setup, const Watched& daemon) {
 }
 
 absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watched& daemon,
-                                                  Intake& intake, std::vector<Service> others) {
+                                                  RequestPipeline& pipeline,
+                                                  std::vector<Service> others) {
   RpcServer::Options options{.forwarder = daemon.forwarder};
   GrpcEntrance serving = setup.serving.grpc;
   serving.services = MakeServingServices(daemon.serving, setup.is_serving_public);
@@ -120,7 +121,7 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watc
     RETURN_IF_ERROR(AddPeerEntrance(*setup.replica, *daemon.runtime.cluster(),
                                     MakeRestApi(daemon.serving), options));
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(intake, options));
+  ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(pipeline, options));
   if (options.http) LogNews("serving REST on " + options.http->address);
   for (const std::string& each : serving.addresses) LogNews("serving models on " + each);
   if (!setup.address.empty())
@@ -128,12 +129,12 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watc
   return server;
 }
 
-void ReloadCredentials(const Runtime& runtime, Gate& gate, Tls* tls) {
+void ReloadCredentials(const Runtime& runtime, Authenticator& authenticator, Tls* tls) {
   const auto report = [](std::string_view what, const absl::Status& status) {
     if (status.ok()) return LogNews(absl::StrCat("read ", what, " again"));
     LogWarning(absl::StrCat(what, " stay as they were: ", status.message()));
   };
-  if (gate.has_tokens()) report("the tokens", gate.Load(runtime));
+  if (authenticator.has_tokens()) report("the tokens", authenticator.Load(runtime));
   if (tls != nullptr) report("the TLS keys", LoadTlsFiles(*tls));
 }
 
@@ -187,8 +188,8 @@ absl::Status Serve(std::string_view program) {
   mallopt(M_ARENA_MAX, setup.cores);
   HeapGuard::Start(setup.guard.resident_bytes, ReturnFreedMemory);
   ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(setup.runtime));
-  Gate gate(setup.guard.tokens_file);
-  RETURN_IF_ERROR(WithContext(gate.Load(*runtime), "--tokens_file"));
+  Authenticator authenticator(setup.guard.tokens_file);
+  RETURN_IF_ERROR(WithContext(authenticator.Load(*runtime), "--tokens_file"));
   LogDevices(*runtime);
   FunctionRegistry functions(*runtime);
   SessionManager sessions(*runtime, setup.guard.sessions);
@@ -197,21 +198,21 @@ absl::Status Serve(std::string_view program) {
                    LoadModels(*runtime, setup.serving.models));
   const ServingApi api(*models, /*has_metrics=*/setup.serving.rest_port > 0);
   ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
-  Readiness readiness(*models, /*hides_names=*/gate.has_tokens());
-  Intake intake(std::move(loop), gate, readiness, setup.guard.intake);
+  Readiness readiness(*models, /*hides_names=*/authenticator.has_tokens());
+  RequestPipeline pipeline(std::move(loop), authenticator, readiness, setup.guard.pipeline);
   std::vector<Service> services = MakeEagerServices(*runtime, contexts);
   services.push_back(MakeNativeService(*runtime, functions, *models, setup.is_public));
   services.push_back(MakeMasterService(*runtime, sessions));
   services.push_back(MakeFunctionRpcService(*runtime, functions));
   const std::unique_ptr<Forwarder> forwarder =
-      setup.replica ? std::make_unique<Forwarder>(*runtime->cluster(), intake) : nullptr;
+      setup.replica ? std::make_unique<Forwarder>(*runtime->cluster(), pipeline) : nullptr;
   const Watched daemon{PARTITA_VERSION, *runtime, functions, sessions,
-                       contexts,        api,      intake,    forwarder.get()};
+                       contexts,        api,      pipeline,  forwarder.get()};
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
-                   Listen(setup, daemon, intake, std::move(services)));
+                   Listen(setup, daemon, pipeline, std::move(services)));
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
-    ReloadCredentials(*runtime, gate, setup.guard.tls.get());
+    ReloadCredentials(*runtime, authenticator, setup.guard.tls.get());
   return Stop(*runtime, readiness, *server);
 }
 

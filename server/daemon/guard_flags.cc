@@ -93,7 +93,7 @@ absl::Status ReadMemory(uint64_t tensor_bytes, GuardSetup& setup) {
   const uint64_t memory = ReadMachineLimits().memory_bytes;
   ASSIGN_OR_RETURN(setup.resident_bytes,
                    BytesOr(FLAGS_resident_limit_mb, std::max(memory / 10, tensor_bytes / 8) * 9));
-  Intake::Limits& limits = setup.intake;
+  RequestPipeline::Limits& limits = setup.pipeline;
   ASSIGN_OR_RETURN(limits.call_bytes, BytesOr(FLAGS_call_memory_limit_mb, tensor_bytes / 2));
   ASSIGN_OR_RETURN(const size_t mebibytes, FlagInRange(FLAGS_max_message_mb, 0, 2047));
   limits.message_bytes =
@@ -105,14 +105,14 @@ absl::Status ReadMemory(uint64_t tensor_bytes, GuardSetup& setup) {
 }
 
 absl::Status ReadCounts(int cores, GuardSetup& setup) {
-  Admission::Limits& calls = setup.intake.admission;
+  Admission::Limits& calls = setup.pipeline.admission;
   ASSIGN_OR_RETURN(const int running, FlagInRange(FLAGS_max_running_calls, 0, 4096));
   calls.running = running > 0 ? running : std::max(4 * cores, calls.running);
   ASSIGN_OR_RETURN(calls.queued, FlagInRange(FLAGS_max_queued_calls, 0, kMaxCount));
   ASSIGN_OR_RETURN(calls.wait, TimeOf(FLAGS_max_queue_time, absl::Milliseconds(1)));
-  ASSIGN_OR_RETURN(setup.intake.call_time, TimeOf(FLAGS_max_call_time, absl::ZeroDuration()));
+  ASSIGN_OR_RETURN(setup.pipeline.call_time, TimeOf(FLAGS_max_call_time, absl::ZeroDuration()));
   ASSIGN_OR_RETURN(const size_t connections, FlagInRange(FLAGS_max_connections, 1, kMaxCount));
-  setup.intake.connections.connections = std::min(connections, MostConnections());
+  setup.pipeline.connections.connections = std::min(connections, MostConnections());
   ASSIGN_OR_RETURN(setup.sessions.max_sessions, FlagInRange(FLAGS_max_sessions, 0, kMaxCount));
   ASSIGN_OR_RETURN(setup.sessions.idle_timeout,
                    TimeOf(FLAGS_session_idle_timeout, absl::ZeroDuration()));

@@ -19,7 +19,7 @@ struct GuardSetup {
   std::string tokens_file;
   std::shared_ptr<Tls> tls;
 
-  Intake::Limits intake;
+  RequestPipeline::Limits pipeline;
   SessionLimits sessions;
   int64_t max_nodes = 0;
   uint64_t resident_bytes = 0;

@@ -65,7 +65,7 @@ class LibrarySink final : public absl::LogSink {
   }
 
  private:
-  SparingLog log_;
+  RateLimitedLog log_;
 };
 
 }  // namespace
@@ -113,7 +113,7 @@ void LogPrinted(std::string_view text) {
   Write(spdlog::level::info, "a call printed", fields, /*max_field_bytes=*/std::string::npos);
 }
 
-void SparingLog::Warn(std::string_view message, LogFields fields) {
+void RateLimitedLog::Warn(std::string_view message, LogFields fields) {
   const int64_t second =
       std::chrono::steady_clock::now().time_since_epoch() / std::chrono::seconds(1);
   if (last_second_.exchange(second) == second) {

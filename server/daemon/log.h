@@ -26,7 +26,7 @@ void LogPrinted(std::string_view text);
 
 // For warnings that callers can cause at will. It logs one a second at most, with the number that
 // it has left out. Thread-safe.
-class SparingLog {
+class RateLimitedLog {
  public:
   void Warn(std::string_view message, LogFields fields = {});
 

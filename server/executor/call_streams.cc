@@ -4,9 +4,9 @@
 
 namespace partita {
 
-absl::Status GpuLanes::Take(const DeviceSet& gpus) {
+absl::Status CallStreams::Take(const DeviceSet& gpus) {
   for (const Device* device : gpus) {
-    ASSIGN_OR_RETURN(gpu::Gpu::Lease lease, device->gpu->TakeLane(*host_.cancellation));
+    ASSIGN_OR_RETURN(gpu::Gpu::Lease lease, device->gpu->TakeStreams(*host_.cancellation));
     KernelEnv env = host_;
     env.stream = lease.get();
     entries_.push_back({.gpu = device, .lease = std::move(lease), .env = env});
@@ -14,20 +14,20 @@ absl::Status GpuLanes::Take(const DeviceSet& gpus) {
   return absl::OkStatus();
 }
 
-GpuLanes::Entry& GpuLanes::Find(const Device& gpu) {
+CallStreams::Entry& CallStreams::Find(const Device& gpu) {
   return *std::ranges::find(entries_, &gpu, &Entry::gpu);
 }
 
-absl::StatusOr<Tensor> GpuLanes::Copy(const Step& step, Tensor input) {
+absl::StatusOr<Tensor> CallStreams::Copy(const Step& step, Tensor input) {
   if (step.device->gpu == nullptr) return ToHost(std::move(input), *host_.allocator);
-  gpu::Lane& lane = LaneOf(*step.device);
-  if (step.mirror == nullptr) return ToDevice(std::move(input), lane, *host_.allocator);
+  gpu::GpuStreams& streams = StreamsOf(*step.device);
+  if (step.mirror == nullptr) return ToDevice(std::move(input), streams, *host_.allocator);
   // Constants with the same bytes share a mirror.
-  ASSIGN_OR_RETURN(const Tensor copy, step.mirror->Get(lane));
+  ASSIGN_OR_RETURN(const Tensor copy, step.mirror->Get(streams));
   return copy.Reinterpreted(input.dtype(), input.shape());
 }
 
-absl::Status GpuLanes::Publish() {
+absl::Status CallStreams::Publish() {
   for (Entry& entry : entries_)
     RETURN_IF_ERROR(WithContext(entry.lease->Publish(), entry.gpu->full_name));
   return absl::OkStatus();

@@ -9,16 +9,16 @@
 namespace partita {
 
 // One call's lanes on the GPUs that its program uses, and the steps that run on them.
-class GpuLanes {
+class CallStreams {
  public:
   // The environment must outlive it.
-  explicit GpuLanes(const KernelEnv& host) : host_(host) {}
+  explicit CallStreams(const KernelEnv& host) : host_(host) {}
 
   absl::Status Take(const DeviceSet& gpus);
 
   // For a GPU's kernels.
   const KernelEnv& EnvOf(const Device& gpu) { return Find(gpu).env; }
-  gpu::Lane& LaneOf(const Device& gpu) { return *Find(gpu).lease; }
+  gpu::GpuStreams& StreamsOf(const Device& gpu) { return *Find(gpu).lease; }
 
   // The result of a step of the kind kCopy.
   absl::StatusOr<Tensor> Copy(const Step& step, Tensor input);

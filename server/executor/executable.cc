@@ -14,7 +14,7 @@ namespace partita {
 namespace {
 
 // Frames beyond those of this many concurrent calls are not kept.
-constexpr size_t kMaxIdleStocks = 32;
+constexpr size_t kMaxIdlePools = 32;
 
 // Of function calls. A kernel that calls a function starts another execution on the same stack.
 thread_local int call_depth = 0;
@@ -33,8 +33,8 @@ absl::Status BlameStep(const absl::Status& status, const Step& step) {
 // One call.
 class Execution {
  public:
-  Execution(FrameStock& stock, const KernelEnv& env, GpuLanes& lanes, Trace* trace)
-      : stock_(stock), env_(env), lanes_(lanes), trace_(trace) {}
+  Execution(FramePool& pool, const KernelEnv& env, CallStreams& call_streams, Trace* trace)
+      : pool_(pool), env_(env), call_streams_(call_streams), trace_(trace) {}
 
   // Runs a frame whose arguments are in place, and leaves it empty.
   absl::Status RunFrame(Frame& frame, Tensor* results) {
@@ -55,19 +55,20 @@ class Execution {
     return absl::OkStatus();
   }
 
-  absl::Status ProvideResults(const Recipe& recipe, HoistCache::Shelf& shelf,
-                              std::span<const Tensor> args, std::span<const uint64_t> versions,
-                              std::span<Tensor> results) {
+  absl::Status ProvideResults(const HoistedFunction& hoisted_function,
+                              HoistCache::CacheEntry& entry, std::span<const Tensor> args,
+                              std::span<const uint64_t> versions, std::span<Tensor> results) {
     absl::InlinedVector<uint64_t, 8> own_versions;
-    for (const int variable : recipe.variables) own_versions.push_back(versions[variable]);
-    if (shelf.Find(own_versions, results.data())) return absl::OkStatus();
-    const FrameStock::Loan frame(stock_, recipe.function);
-    for (size_t i = 0; i < recipe.arguments.size(); ++i)
-      frame->slots[i] = args[recipe.arguments[i]];
+    for (const int variable : hoisted_function.variables)
+      own_versions.push_back(versions[variable]);
+    if (entry.Find(own_versions, results.data())) return absl::OkStatus();
+    const FramePool::Lease frame(pool_, hoisted_function.function);
+    for (size_t i = 0; i < hoisted_function.arguments.size(); ++i)
+      frame->slots[i] = args[hoisted_function.arguments[i]];
     RETURN_IF_ERROR(RunFrame(*frame, results.data()));
     frame->Clear();
-    RETURN_IF_ERROR(lanes_.Publish());
-    shelf.Keep(own_versions, results, recipe.bytes);
+    RETURN_IF_ERROR(call_streams_.Publish());
+    entry.Keep(own_versions, results, hoisted_function.bytes);
     return absl::OkStatus();
   }
 
@@ -101,17 +102,17 @@ class Execution {
   }
 
   [[gnu::noinline]] absl::Status RunOnGpu(const Step& step, Frame& frame) {
-    RETURN_IF_ERROR(RunKernel(step, frame, lanes_.EnvOf(*step.device)));
-    gpu::Lane& lane = lanes_.LaneOf(*step.device);
+    RETURN_IF_ERROR(RunKernel(step, frame, call_streams_.EnvOf(*step.device)));
+    gpu::GpuStreams& streams = call_streams_.StreamsOf(*step.device);
     // A trace has the time that the op takes, and not the time to queue it.
-    if (trace_ != nullptr) return lane.Wait();
-    return step.ends_run ? lane.Submit() : absl::OkStatus();
+    if (trace_ != nullptr) return streams.Wait();
+    return step.ends_run ? streams.Submit() : absl::OkStatus();
   }
 
   [[gnu::noinline]] absl::Status RunCopy(const Step& step, Frame& frame) {
     Tensor input;
     frame.Pass(frame.plan.operands[step.first_operand], input);
-    ASSIGN_OR_RETURN(frame.slots[step.first_output], lanes_.Copy(step, std::move(input)));
+    ASSIGN_OR_RETURN(frame.slots[step.first_output], call_streams_.Copy(step, std::move(input)));
     return absl::OkStatus();
   }
 
@@ -169,7 +170,7 @@ class Execution {
   absl::Status RunChosen(const Step& step, Frame& frame) {
     const absl::StatusOr<int> plan = ChooseCallee(step, frame);
     if (!plan.ok()) return BlameStep(plan.status(), step);
-    const FrameStock::Loan callee(stock_, *plan);
+    const FramePool::Lease callee(pool_, *plan);
     const std::vector<bool>& is_used = callee->plan.is_arg_used;
     const Location* args =
         frame.plan.operands.data() + step.first_operand + (step.num_operands - is_used.size());
@@ -185,8 +186,8 @@ class Execution {
     Tensor* values = frame.slots.data() + step.first_output;
     for (int i = 0; i < step.num_operands; ++i)
       frame.Pass(frame.plan.operands[step.first_operand + i], values[i]);
-    const FrameStock::Loan condition(stock_, step.callees[0]);
-    const FrameStock::Loan body(stock_, step.callees[1]);
+    const FramePool::Lease condition(pool_, step.callees[0]);
+    const FramePool::Lease body(pool_, step.callees[1]);
     while (true) {
       // Functions with no steps would never look.
       if (env_.cancellation->ShouldStop()) return BlameStep(env_.cancellation->Check(), step);
@@ -208,9 +209,9 @@ class Execution {
   // Deeper calls do not lengthen the names in a trace.
   static constexpr int kMaxTracedDepth = 16;
 
-  FrameStock& stock_;
+  FramePool& pool_;
   const KernelEnv& env_;
-  GpuLanes& lanes_;
+  CallStreams& call_streams_;
   Trace* trace_;
   std::string trace_prefix_;
 };
@@ -218,8 +219,8 @@ class Execution {
 }  // namespace
 
 Executable::Executable(Program program, HoistCache& cache) : program_(std::move(program)) {
-  for (const Recipe& recipe : program_.recipes)
-    shelves_.push_back(cache.ShelfFor(recipe.fingerprint));
+  for (const HoistedFunction& hoisted_function : program_.hoisted_functions)
+    cache_entries_.push_back(cache.EntryFor(hoisted_function.fingerprint));
 }
 
 absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args,
@@ -227,46 +228,46 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
                                                     const KernelEnv& env, Trace* trace) const {
   const Interrupt::Scope interrupt(env.cancellation);
   // After a failure the stock is dropped: it may hold the thousand frames of a recursion.
-  std::unique_ptr<FrameStock> stock = TakeStock();
+  std::unique_ptr<FramePool> pool = TakePool();
   std::vector<Tensor> results(program_.plans[0]->results.size());
   {
-    GpuLanes lanes(env);
-    RETURN_IF_ERROR(lanes.Take(program_.gpus));
-    Execution execution(*stock, env, lanes, trace);
-    const FrameStock::Loan frame(*stock, 0);
+    CallStreams call_streams(env);
+    RETURN_IF_ERROR(call_streams.Take(program_.gpus));
+    Execution execution(*pool, env, call_streams, trace);
+    const FramePool::Lease frame(*pool, 0);
     for (size_t i = 0; i < args.size(); ++i) {
       if (frame->plan.is_arg_used[i]) frame->slots[i] = args[i];
     }
     std::span<Tensor> hoisted = std::span(frame->slots).subspan(args.size());
-    for (size_t i = 0; i < shelves_.size(); ++i) {
-      const Recipe& recipe = program_.recipes[i];
-      const size_t count = program_.plans[recipe.function]->results.size();
-      RETURN_IF_ERROR(
-          execution.ProvideResults(recipe, *shelves_[i], args, versions, hoisted.first(count)));
-      for (const Tensor& value : hoisted.first(count)) lanes.Protect(value);
+    for (size_t i = 0; i < cache_entries_.size(); ++i) {
+      const HoistedFunction& hoisted_function = program_.hoisted_functions[i];
+      const size_t count = program_.plans[hoisted_function.function]->results.size();
+      RETURN_IF_ERROR(execution.ProvideResults(hoisted_function, *cache_entries_[i], args, versions,
+                                               hoisted.first(count)));
+      for (const Tensor& value : hoisted.first(count)) call_streams.Protect(value);
       hoisted = hoisted.subspan(count);
     }
     const absl::Status status = execution.RunFrame(*frame, results.data());
     // The call may then commit what it has done so far.
-    if (status.ok() || IsEndOfSequence(status)) RETURN_IF_ERROR(lanes.Publish());
+    if (status.ok() || IsEndOfSequence(status)) RETURN_IF_ERROR(call_streams.Publish());
     RETURN_IF_ERROR(status);
   }
-  stock->Trim();
-  ReturnStock(std::move(stock));
+  pool->Trim();
+  ReturnPool(std::move(pool));
   return results;
 }
 
-std::unique_ptr<FrameStock> Executable::TakeStock() const {
+std::unique_ptr<FramePool> Executable::TakePool() const {
   const std::lock_guard lock(mutex_);
-  if (idle_stocks_.empty()) return std::make_unique<FrameStock>(program_);
-  std::unique_ptr<FrameStock> stock = std::move(idle_stocks_.back());
-  idle_stocks_.pop_back();
-  return stock;
+  if (idle_pools_.empty()) return std::make_unique<FramePool>(program_);
+  std::unique_ptr<FramePool> pool = std::move(idle_pools_.back());
+  idle_pools_.pop_back();
+  return pool;
 }
 
-void Executable::ReturnStock(std::unique_ptr<FrameStock> stock) const {
+void Executable::ReturnPool(std::unique_ptr<FramePool> pool) const {
   const std::lock_guard lock(mutex_);
-  if (idle_stocks_.size() < kMaxIdleStocks) idle_stocks_.push_back(std::move(stock));
+  if (idle_pools_.size() < kMaxIdlePools) idle_pools_.push_back(std::move(pool));
 }
 
 }  // namespace partita

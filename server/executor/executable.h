@@ -30,14 +30,14 @@ class Executable {
                                           Trace* trace) const;
 
  private:
-  std::unique_ptr<FrameStock> TakeStock() const;
-  void ReturnStock(std::unique_ptr<FrameStock> stock) const;
+  std::unique_ptr<FramePool> TakePool() const;
+  void ReturnPool(std::unique_ptr<FramePool> pool) const;
 
   const Program program_;
   // One for each recipe. Fingerprints name the program's constants by address, so these go first.
-  std::vector<std::shared_ptr<HoistCache::Shelf>> shelves_;
+  std::vector<std::shared_ptr<HoistCache::CacheEntry>> cache_entries_;
   mutable std::mutex mutex_;
-  mutable std::vector<std::unique_ptr<FrameStock>> idle_stocks_;
+  mutable std::vector<std::unique_ptr<FramePool>> idle_pools_;
 };
 
 }  // namespace partita

@@ -20,7 +20,7 @@ absl::Status Frame::AllocateArena(Allocator& allocator) {
   return absl::OkStatus();
 }
 
-void FrameStock::Trim() {
+void FramePool::Trim() {
   // Setting up a larger one again takes no time, next to the work that fills it.
   constexpr int64_t kMaxIdleArenaBytes = 64 << 10;
   for (size_t plan = 0; plan < spares_.size(); ++plan) {
@@ -36,9 +36,9 @@ void Frame::Clear() {
   for (Tensor& slot : slots) slot.Reset();
 }
 
-FrameStock::Loan::Loan(FrameStock& stock, int plan) : spares_(stock.spares_[plan]) {
+FramePool::Lease::Lease(FramePool& pool, int plan) : spares_(pool.spares_[plan]) {
   if (spares_.empty()) {
-    frame_ = std::make_unique<Frame>(*stock.program_.plans[plan]);
+    frame_ = std::make_unique<Frame>(*pool.program_.plans[plan]);
   } else {
     frame_ = std::move(spares_.back());
     spares_.pop_back();

@@ -41,15 +41,15 @@ struct Frame {
 };
 
 // The frames of one call at a time, kept from call to call.
-class FrameStock {
+class FramePool {
  public:
   // Gives its frame back when it goes.
-  class Loan {
+  class Lease {
    public:
-    Loan(FrameStock& stock, int plan);
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan() { spares_.push_back(std::move(frame_)); }
+    Lease(FramePool& pool, int plan);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { spares_.push_back(std::move(frame_)); }
 
     Frame& operator*() const { return *frame_; }
     Frame* operator->() const { return frame_.get(); }
@@ -59,7 +59,7 @@ class FrameStock {
     std::unique_ptr<Frame> frame_;
   };
 
-  explicit FrameStock(const Program& program) : program_(program), spares_(program.plans.size()) {}
+  explicit FramePool(const Program& program) : program_(program), spares_(program.plans.size()) {}
 
   // Frees the arenas that are too large to keep while no call runs.
   void Trim();

@@ -4,15 +4,15 @@
 
 namespace partita {
 
-bool HoistCache::Shelf::Find(std::span<const uint64_t> versions, Tensor* results) const {
+bool HoistCache::CacheEntry::Find(std::span<const uint64_t> versions, Tensor* results) const {
   const std::lock_guard lock(mutex_);
   if (results_.empty() || !std::ranges::equal(versions, versions_)) return false;
   std::ranges::copy(results_, results);
   return true;
 }
 
-void HoistCache::Shelf::Keep(std::span<const uint64_t> versions, std::span<const Tensor> results,
-                             int64_t bytes) {
+void HoistCache::CacheEntry::Keep(std::span<const uint64_t> versions,
+                                  std::span<const Tensor> results, int64_t bytes) {
   const std::lock_guard lock(mutex_);
   if (results_.empty()) {
     if (cache_.bytes_.fetch_add(bytes) + bytes > cache_.budget_) {
@@ -25,16 +25,16 @@ void HoistCache::Shelf::Keep(std::span<const uint64_t> versions, std::span<const
   results_.assign(results.begin(), results.end());
 }
 
-std::shared_ptr<HoistCache::Shelf> HoistCache::ShelfFor(const std::string& fingerprint) {
+std::shared_ptr<HoistCache::CacheEntry> HoistCache::EntryFor(const std::string& fingerprint) {
   const std::lock_guard lock(mutex_);
-  if (shelves_.size() >= sweep_at_) {
-    absl::erase_if(shelves_, [](const auto& item) { return item.second.expired(); });
-    sweep_at_ = 2 * shelves_.size() + 1;
+  if (cache_entries_.size() >= sweep_at_) {
+    absl::erase_if(cache_entries_, [](const auto& item) { return item.second.expired(); });
+    sweep_at_ = 2 * cache_entries_.size() + 1;
   }
-  std::weak_ptr<Shelf>& known = shelves_[fingerprint];
-  std::shared_ptr<Shelf> shelf = known.lock();
-  if (shelf == nullptr) known = shelf = std::make_shared<Shelf>(*this);
-  return shelf;
+  std::weak_ptr<CacheEntry>& known = cache_entries_[fingerprint];
+  std::shared_ptr<CacheEntry> entry = known.lock();
+  if (entry == nullptr) known = entry = std::make_shared<CacheEntry>(*this);
+  return entry;
 }
 
 }  // namespace partita

@@ -17,12 +17,12 @@ namespace partita {
 class HoistCache {
  public:
   // The latest results of one recipe. They go when the last plan that uses them does.
-  class Shelf {
+  class CacheEntry {
    public:
-    explicit Shelf(HoistCache& cache) : cache_(cache) {}
-    Shelf(const Shelf&) = delete;
-    Shelf& operator=(const Shelf&) = delete;
-    ~Shelf() { cache_.bytes_ -= bytes_; }
+    explicit CacheEntry(HoistCache& cache) : cache_(cache) {}
+    CacheEntry(const CacheEntry&) = delete;
+    CacheEntry& operator=(const CacheEntry&) = delete;
+    ~CacheEntry() { cache_.bytes_ -= bytes_; }
 
     // Copies the results, if they come from these versions of the recipe's variables.
     bool Find(std::span<const uint64_t> versions, Tensor* results) const;
@@ -40,13 +40,13 @@ class HoistCache {
   explicit HoistCache(int64_t budget) : budget_(budget) {}
 
   int64_t budget() const { return budget_; }
-  std::shared_ptr<Shelf> ShelfFor(const std::string& fingerprint);
+  std::shared_ptr<CacheEntry> EntryFor(const std::string& fingerprint);
 
  private:
   const int64_t budget_;
   std::atomic<int64_t> bytes_ = 0;
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::weak_ptr<Shelf>> shelves_;
+  absl::flat_hash_map<std::string, std::weak_ptr<CacheEntry>> cache_entries_;
   // Shelves that are gone are forgotten when there are this many.
   size_t sweep_at_ = 0;
 };

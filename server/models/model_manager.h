@@ -58,7 +58,7 @@ class ModelManager {
   absl::Status SetVersions(const std::string& name, const std::set<int64_t>& versions,
                            const std::map<std::string, int64_t>& labels,
                            const Requester& requester);
-  absl::Status Remove(const std::string& name, bool forgets_state, Referral* referral,
+  absl::Status Remove(const std::string& name, bool forgets_state, Redirect* redirect,
                       const Requester& requester);
 
   // It also finds a model that was removed lately, all of whose versions have ended. Null if there

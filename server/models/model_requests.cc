@@ -106,7 +106,7 @@ absl::Status ModelManager::SetVersions(const std::string& name, const std::set<i
   return Edit(set, /*outlasts_start=*/true, requester).status();
 }
 
-absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, Referral* referral,
+absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, Redirect* redirect,
                                   const Requester& requester) {
   const auto remove = [&](ModelList& list) {
     return list.Remove(name) || forgets_state ? absl::OkStatus()
@@ -118,7 +118,7 @@ absl::Status ModelManager::Remove(const std::string& name, bool forgets_state, R
   const std::lock_guard update_lock(update_mutex_);
   if (models_.contains(name))
     return Error(absl::StatusCode::kAborted, "model '", name, "' has been added again meanwhile");
-  absl::Status status = Servable::Forget(runtime_, name, referral);
+  absl::Status status = Servable::Forget(runtime_, name, redirect);
   options_.tidy();
   return status;
 }

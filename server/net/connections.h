@@ -51,7 +51,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
   // By their connection's id. Those that have been evicted are not among them.
   absl::flat_hash_map<uint64_t, Socket*> sockets_;
   int64_t evicted_ = 0;
-  SparingLog log_;
+  RateLimitedLog log_;
 };
 
 }  // namespace partita

@@ -100,7 +100,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
  private:
   using Step = void (Connection::*)();
 
-  EventLoop& loop() const { return *site_.intake.loop(); }
+  EventLoop& loop() const { return *site_.pipeline.loop(); }
 
   void NoteUse() { site_.last_use = Drain::Clock::now(); }
 
@@ -183,7 +183,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     stays_open_ = header.keep_alive();
     omits_body_ = header.method() == http::verb::head;
     const bool is_get = omits_body_ || header.method() == http::verb::get;
-    door_ = is_get ? &site_.reading : &site_.posting;
+    guard_ = is_get ? &site_.reading : &site_.posting;
     std::optional<HttpResponse> early = is_get ? site_.entrance.probe(path_) : std::nullopt;
     if (header.method() == http::verb::options && site_.entrance.allows_any_origin) early.emplace();
     if (!early) early = Identify(is_get && path_ == kStatusPagePath);
@@ -200,10 +200,10 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     const std::string_view authorization = parser_->get()[http::field::authorization];
     rpc_ = std::make_shared<Rpc>();
     rpc_->peer = socket_->host();
-    const absl::Status status = door_->Identify(
+    const absl::Status status = guard_->Identify(
         *rpc_, is_for_browser ? AsBearer(authorization) : std::string(authorization));
     if (status.ok()) return std::nullopt;
-    door_->Record(*rpc_, status);
+    guard_->Record(*rpc_, status);
     HttpResponse refusal = HttpResponse::Failure(status);
     refusal.headers = absl::StrCat("WWW-Authenticate: ", is_for_browser ? "Basic" : "Bearer",
                                    " realm=\"Partita\"\r\n");
@@ -217,12 +217,14 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
       rpc_->deadline = std::chrono::system_clock::now() + site_.entrance.timeout;
     }
     // So that a caller who is overloading the daemon can still see that it is.
-    if (door_ == &site_.reading) rpc_->lane += "/pages";
+    if (guard_ == &site_.reading) rpc_->queue_name += "/pages";
     WatchClient(loop().poller(), socket_, rpc_);
     const auto self = shared_from_this();
-    door_->Submit(
+    guard_->Submit(
         *rpc_, parser_->get().body().size(),
-        [self] { self->status_ = self->door_->Limit(*self->rpc_, [&] { return self->Answer(); }); },
+        [self] {
+          self->status_ = self->guard_->Limit(*self->rpc_, [&] { return self->Answer(); });
+        },
         [self](const absl::Status& refusal) {
           self->status_.Update(refusal);
           self->ReplyOnceStored();
@@ -257,9 +259,9 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   }
 
   void ReplyOnceStored() {
-    const Receipt receipt = std::move(rpc_->receipt);
-    if (receipt == nullptr) return Conclude();
-    receipt->WhenOver([self = shared_from_this()](const absl::Status& stored) {
+    const PendingFlush pending_flush = std::move(rpc_->pending_flush);
+    if (pending_flush == nullptr) return Conclude();
+    pending_flush->WhenOver([self = shared_from_this()](const absl::Status& stored) {
       if (!stored.ok()) self->status_ = stored;
       self->Conclude();
     });
@@ -268,8 +270,8 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   void Conclude() {
     const absl::Status status = std::exchange(status_, {});
     if (!status.ok()) response_ = HttpResponse::Failure(status);
-    door_->Record(*rpc_, status);
-    charge_ = site_.intake.HoldReply(*rpc_, response_.body.size());
+    guard_->Record(*rpc_, status);
+    charge_ = site_.pipeline.HoldReply(*rpc_, response_.body.size());
     Reply();
   }
 
@@ -351,7 +353,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   // It has no part of a request, and no reply to write.
   std::atomic<bool> is_idle_ = false;
   std::string path_;
-  Intake::Door* door_ = nullptr;
+  RequestPipeline::MethodGuard* guard_ = nullptr;
   std::shared_ptr<Rpc> rpc_;
   absl::Status status_;
   Admission::Charge charge_;

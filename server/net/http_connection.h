@@ -14,19 +14,20 @@ namespace partita {
 
 // What the connections of one port share. It outlives the loop's tasks.
 struct HttpSite {
-  HttpSite(HttpEntrance how, Intake& requests, Drain& clients)
+  HttpSite(HttpEntrance how, RequestPipeline& requests, Drain& clients)
       : entrance(std::move(how)),
-        intake(requests),
+        pipeline(requests),
         drain(clients),
-        reading(requests.DoorOf("HTTP GET", {.role = Role::kCall, .is_relief = true})),
-        posting(requests.DoorOf("HTTP POST", {.role = Role::kCall})) {}
+        reading(requests.GuardOf("HTTP GET",
+                                 {.role = Role::kCall, .is_allowed_when_out_of_memory = true})),
+        posting(requests.GuardOf("HTTP POST", {.role = Role::kCall})) {}
 
   const HttpEntrance entrance;
-  Intake& intake;
+  RequestPipeline& pipeline;
   Drain& drain;
   // The second is for every method but GET and HEAD.
-  Intake::Door& reading;
-  Intake::Door& posting;
+  RequestPipeline::MethodGuard& reading;
+  RequestPipeline::MethodGuard& posting;
   // The parent of every call's cancellation.
   Cancellation lifetime;
   // When some connection last began to wait for a request, or got one. A pool turns to its idle

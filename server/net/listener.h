@@ -71,7 +71,7 @@ class Listener {
   int port_ = 0;
   Poller* poller_ = nullptr;
   Reception reception_;
-  SparingLog log_;
+  RateLimitedLog log_;
   // Shared from accepting a connection until it is in the drain.
   std::shared_mutex accept_mutex_;
   bool is_accepting_ = false;

@@ -24,7 +24,7 @@
 namespace partita {
 
 // The rest of a call that has given up its thread while it waits.
-struct Sequel {
+struct Continuation {
   // Calls back, from any thread, once the call can go on.
   std::function<void(std::function<void()>)> when_ready;
   // Takes the handler's place, with the same request and response. It may block.
@@ -32,13 +32,13 @@ struct Sequel {
 };
 
 // Who sent a request, and when.
-struct Visit {
+struct RequestInfo {
   // The client's address, without its port.
   std::string peer;
   // Null if it is not known. A handler always has one.
   std::shared_ptr<const Caller> caller;
   // Whose limits it counts against.
-  std::string lane;
+  std::string queue_name;
   std::chrono::steady_clock::time_point arrival;
   // Unset unless its handler has started.
   std::optional<std::chrono::steady_clock::time_point> start;
@@ -47,16 +47,16 @@ struct Visit {
 };
 
 // One request in progress. A stream has one for all of its requests.
-struct Rpc : Visit {
+struct Rpc : RequestInfo {
   const Cancellation& cancellation() const { return limited ? *limited : client; }
   Lessee lessee() const { return {.owner = caller->name(), .connection = connection.get()}; }
   // For the handler's calls.
   CallContext Context() {
     return {.cancellation = &cancellation(),
-            .receipt = &receipt,
+            .pending_flush = &pending_flush,
             .files = caller->files(),
             .permit = caller->is_confined() ? caller.get() : nullptr,
-            .referral = referral ? &*referral : nullptr};
+            .redirect = redirect ? &*redirect : nullptr};
   }
 
   // Null over HTTP.
@@ -68,13 +68,13 @@ struct Rpc : Visit {
   // A child of that, if the daemon has a time limit of its own for the request.
   std::optional<Cancellation> limited;
   // If the handler sets it, the reply waits for it, on no thread.
-  Receipt receipt;
+  PendingFlush pending_flush;
   // If this is true, the handler may set the sequel, and what it then returns does not count.
-  bool allows_sequel = false;
-  std::optional<Sequel> sequel;
+  bool allows_continuation = false;
+  std::optional<Continuation> continuation;
 
   // Set if another replica could answer the request. That one gets the other two with it.
-  std::optional<Referral> referral;
+  std::optional<Redirect> redirect;
   std::string authorization;
   std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
 };
@@ -84,7 +84,7 @@ struct Access {
   // The least that may.
   Role role = Role::kAdmin;
   // It frees memory or only lists, and so is offered when memory has run out.
-  bool is_relief = false;
+  bool is_allowed_when_out_of_memory = false;
   // It needs no token, takes only small requests, and does not queue behind calls.
   bool is_public = false;
 };
@@ -157,8 +157,8 @@ class ServiceBuilder {
   }
 
   // Of the method that was added last. See Access.
-  ServiceBuilder& AsRelief() {
-    service_.back().access.is_relief = true;
+  ServiceBuilder& AllowWhenOutOfMemory() {
+    service_.back().access.is_allowed_when_out_of_memory = true;
     return *this;
   }
 

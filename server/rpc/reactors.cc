@@ -25,10 +25,11 @@ grpc::Status ToGrpc(const absl::Status& status) {
           FitMessage(status.message(), kMaxStatusBytes)};
 }
 
-void AdoptClient(const Intake& intake, const grpc::CallbackServerContext& context, Rpc& rpc) {
+void AdoptClient(const RequestPipeline& pipeline, const grpc::CallbackServerContext& context,
+                 Rpc& rpc) {
   Peer peer = ParsePeer(context.peer());
   rpc.peer = std::move(peer.host);
-  rpc.connection = intake.connections()->Find(peer.connection_id);
+  rpc.connection = pipeline.connections()->Find(peer.connection_id);
   rpc.deadline = context.deadline();
   if (rpc.deadline != std::chrono::system_clock::time_point::max())
     rpc.client.LimitTo(rpc.deadline - std::chrono::system_clock::now());
@@ -43,14 +44,14 @@ std::string_view HeaderOf(const grpc::CallbackServerContext& context, const char
 absl::Status Identify(const Route& route, const grpc::CallbackServerContext& context, Rpc& rpc) {
   if (route.is_for_peers) {
     rpc.peer = HeaderOf(context, kClientHeader);
-    rpc.referral = Referral{.is_forwarded = true};
+    rpc.redirect = Redirect{.is_forwarded = true};
   }
   // gRPC makes the map of headers only when it is asked for.
-  const bool has_tokens = route.door.intake().gate().has_tokens();
+  const bool has_tokens = route.guard.pipeline().authenticator().has_tokens();
   const char* header = route.is_for_peers ? kAuthorizationHeader : "authorization";
-  absl::Status status = route.door.Identify(rpc, has_tokens ? HeaderOf(context, header) : "");
+  absl::Status status = route.guard.Identify(rpc, has_tokens ? HeaderOf(context, header) : "");
   // The caller's own lane may be full of calls that wait for the replica that has sent this.
-  if (route.is_for_peers) rpc.lane += "/forwarded";
+  if (route.is_for_peers) rpc.queue_name += "/forwarded";
   return status;
 }
 
@@ -104,9 +105,9 @@ class Exchange {
 
   // For a call that `Answer` has left with a sequel.
   absl::Status Resume(Rpc& rpc, grpc::ByteBuffer& reply_bytes) {
-    const std::optional<Sequel> sequel = std::exchange(rpc.sequel, std::nullopt);
-    rpc.allows_sequel = false;
-    return Step(rpc, reply_bytes, sequel->finish);
+    const std::optional<Continuation> continuation = std::exchange(rpc.continuation, std::nullopt);
+    rpc.allows_continuation = false;
+    return Step(rpc, reply_bytes, continuation->finish);
   }
 
  private:
@@ -131,11 +132,11 @@ class Exchange {
 
   absl::Status Step(Rpc& rpc, grpc::ByteBuffer& reply_bytes,
                     absl::FunctionRef<absl::Status()> handle) {
-    absl::Status status = route_.door.Limit(rpc, [&]() -> absl::Status {
+    absl::Status status = route_.guard.Limit(rpc, [&]() -> absl::Status {
       RETURN_IF_ERROR(handle());
-      return rpc.sequel ? absl::OkStatus() : Serialize(*response_, reply_bytes);
+      return rpc.continuation ? absl::OkStatus() : Serialize(*response_, reply_bytes);
     });
-    if (!rpc.sequel) {
+    if (!rpc.continuation) {
       request_.reset();
       response_.reset();
     }
@@ -149,15 +150,15 @@ class Exchange {
 
 // Calls `then` with the call's final status, once what it wrote or saw is stored.
 template <typename Then>
-void WhenStored(Receipt taken, absl::Status outcome, Then then) {
+void WhenStored(PendingFlush taken, absl::Status outcome, Then then) {
   // `then` may delete the call that they came from.
-  const Receipt receipt = std::move(taken);
+  const PendingFlush pending_flush = std::move(taken);
   const absl::Status status = std::move(outcome);
-  if (receipt == nullptr) {
+  if (pending_flush == nullptr) {
     then(status);
     return;
   }
-  receipt->WhenOver(
+  pending_flush->WhenOver(
       [status, then](const absl::Status& stored) { then(stored.ok() ? status : stored); });
 }
 
@@ -165,21 +166,21 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
   UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
             grpc::ByteBuffer& reply)
-      : route_(route), intake_(route.door.intake()), context_(context), reply_(reply) {
-    AdoptClient(intake_, context, rpc_);
+      : route_(route), pipeline_(route.guard.pipeline()), context_(context), reply_(reply) {
+    AdoptClient(pipeline_, context, rpc_);
     status_ = Identify(route_, context, rpc_);
     if (!status_.ok()) {
       Reply();
       return;
     }
-    rpc_.allows_sequel = true;
+    rpc_.allows_continuation = true;
     rpc_.is_never_shed = IsNeverShed(route_.method, request);
-    route_.door.Submit(
+    route_.guard.Submit(
         rpc_, request.Length(),
         [this, &request] { status_ = exchange_.Answer(rpc_, request, reply_); },
         [this](const absl::Status& refusal) {
           status_.Update(refusal);
-          rpc_.sequel ? Pause() : Reply();
+          rpc_.continuation ? Pause() : Reply();
         });
   }
 
@@ -190,27 +191,28 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
  private:
   void Pause() {
     // The call may be resumed, and deleted, before this returns.
-    const auto when_ready = std::move(rpc_.sequel->when_ready);
+    const auto when_ready = std::move(rpc_.continuation->when_ready);
     when_ready([this] {
-      intake_.loop()->PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); },
-                               [this] { Reply(); });
+      pipeline_.loop()->PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); },
+                                 [this] { Reply(); });
     });
   }
 
   void Reply() {
     if (route_.is_for_peers) {
-      const bool is_declined = rpc_.referral->owner != 0;
+      const bool is_declined = rpc_.redirect->owner != 0;
       context_.AddTrailingMetadata(kOutcomeTrailer, is_declined ? kDeclined : kAnswered);
     }
-    charge_ = intake_.HoldReply(rpc_, reply_.Length());
-    WhenStored(std::move(rpc_.receipt), std::move(status_), [this](const absl::Status& status) {
-      route_.door.Record(rpc_, status);
-      Finish(ToGrpc(status));
-    });
+    charge_ = pipeline_.HoldReply(rpc_, reply_.Length());
+    WhenStored(std::move(rpc_.pending_flush), std::move(status_),
+               [this](const absl::Status& status) {
+                 route_.guard.Record(rpc_, status);
+                 Finish(ToGrpc(status));
+               });
   }
 
   const Route route_;
-  Intake& intake_;
+  RequestPipeline& pipeline_;
   grpc::CallbackServerContext& context_;
   grpc::ByteBuffer& reply_;
   Rpc rpc_;
@@ -227,8 +229,8 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
                          public std::enable_shared_from_this<CallStream> {
  public:
   CallStream(const Route& route, grpc::CallbackServerContext& context)
-      : route_(route), intake_(route.door.intake()), context_(context) {
-    AdoptClient(intake_, context, rpc_);
+      : route_(route), pipeline_(route.guard.pipeline()), context_(context) {
+    AdoptClient(pipeline_, context, rpc_);
     if (const absl::Status status = Admit(); !status.ok()) ending_ = status;
   }
 
@@ -258,7 +260,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     // Each time, since its token may have been revoked.
     if (absl::Status status = Admit(); !status.ok()) return EndInput(std::move(status));
     rpc_.is_never_shed = IsNeverShed(route_.method, request_);
-    route_.door.Submit(
+    route_.guard.Submit(
         rpc_, request_.Length(),
         [this] { status_ = Exchange(route_).Answer(rpc_, request_, answer_); },
         [this](const absl::Status& refusal) {
@@ -287,19 +289,19 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     grpc::ByteBuffer bytes;
     size_t counted_bytes = 0;
     Admission::Charge charge;
-    Visit visit;
+    RequestInfo info;
     bool is_ready = false;
   };
 
   absl::Status Admit() {
     absl::Status status = Identify(route_, context_, rpc_);
-    if (!status.ok()) route_.door.Record(rpc_, status);
+    if (!status.ok()) route_.guard.Record(rpc_, status);
     return status;
   }
 
   void QueueReply() {
     if (!status_.ok() && route_.method.report_failure == nullptr) {
-      route_.door.Record(rpc_, status_);
+      route_.guard.Record(rpc_, status_);
       return EndInput(status_);
     }
     Lock lock(mutex_);
@@ -308,9 +310,9 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     reply.counted_bytes = reply.bytes.Length();
     waiting_bytes_ += reply.counted_bytes;
     lock.unlock();
-    reply.charge = intake_.HoldReply(rpc_, reply.counted_bytes);
-    reply.visit = rpc_;
-    WhenStored(std::move(rpc_.receipt), std::exchange(status_, {}),
+    reply.charge = pipeline_.HoldReply(rpc_, reply.counted_bytes);
+    reply.info = rpc_;
+    WhenStored(std::move(rpc_.pending_flush), std::exchange(status_, {}),
                [this, &reply](const absl::Status& status) { Release(reply, status); });
     lock.lock();
     is_taking_call_ = false;
@@ -318,7 +320,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   void Release(Reply& reply, const absl::Status& status) {
-    route_.door.Record(reply.visit, status);
+    route_.guard.Record(reply.info, status);
     // Only a stream that reports its failures waits for the disk.
     if (!status.ok()) {
       const std::unique_ptr<Message> response(route_.method.response_prototype->New());
@@ -381,7 +383,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   const Route route_;
-  Intake& intake_;
+  RequestPipeline& pipeline_;
   const grpc::CallbackServerContext& context_;
   // gRPC's reference.
   std::shared_ptr<CallStream> self_;

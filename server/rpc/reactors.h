@@ -16,7 +16,7 @@ namespace partita {
 // What the calls of one method share.
 struct Route {
   const Method& method;
-  Intake::Door& door;
+  RequestPipeline::MethodGuard& guard;
   // Streams join it.
   Drain& drain;
   // Null unless its requests may be sent on to other replicas.

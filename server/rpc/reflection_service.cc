@@ -74,7 +74,7 @@ void AddReflection(std::vector<Service>& services) {
     services.push_back(
         ServiceBuilder(name, adapter)
             .AddStream("ServerReflectionInfo", Role::kCall, &ReflectionAdapter::Answer)
-            .AsRelief()
+            .AllowWhenOutOfMemory()
             .Build());
     services.back().front().access.is_public = true;
   }

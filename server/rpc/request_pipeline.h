@@ -29,7 +29,7 @@ struct MethodUsage {
 
 // The way that every request takes, over gRPC or HTTP: it is authenticated, queued, limited,
 // counted and logged. Thread-safe.
-class Intake {
+class RequestPipeline {
  public:
   struct Limits {
     Connections::Limits connections;
@@ -41,12 +41,12 @@ class Intake {
   };
 
   // One method's way.
-  class Door {
+  class MethodGuard {
    public:
-    Door(Intake& intake, std::string name, Access access)
-        : intake_(intake), name_(std::move(name)), access_(access) {}
+    MethodGuard(RequestPipeline& pipeline, std::string name, Access access)
+        : pipeline_(pipeline), name_(std::move(name)), access_(access) {}
 
-    Intake& intake() const { return intake_; }
+    RequestPipeline& pipeline() const { return pipeline_; }
 
     // Starts a request: sets the Rpc's caller, and checks its role. Rpc::peer must be set.
     absl::Status Identify(Rpc& rpc, std::string_view authorization) const;
@@ -57,40 +57,40 @@ class Intake {
     // call, so the daemon can go on.
     absl::Status Limit(Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const;
     // Ends a request, whether or not it was identified.
-    void Record(const Visit& visit, const absl::Status& outcome);
+    void Record(const RequestInfo& info, const absl::Status& outcome);
 
     MethodUsage usage() const;
 
    private:
-    Intake& intake_;
+    RequestPipeline& pipeline_;
     const std::string name_;
     const Access access_;
     mutable std::mutex mutex_;
     MethodUsage usage_;
   };
 
-  Intake(std::shared_ptr<EventLoop> loop, const Gate& gate, Readiness& readiness,
-         const Limits& limits);
+  RequestPipeline(std::shared_ptr<EventLoop> loop, const Authenticator& authenticator,
+                  Readiness& readiness, const Limits& limits);
 
   // Before any request comes. One name has one door.
-  Door& DoorOf(const std::string& name, Access access);
-  const std::map<std::string, Door>& doors() const { return doors_; }
+  MethodGuard& GuardOf(const std::string& name, Access access);
+  const std::map<std::string, MethodGuard>& guards() const { return guards_; }
 
   const std::shared_ptr<EventLoop>& loop() const { return loop_; }
-  const Gate& gate() const { return gate_; }
+  const Authenticator& authenticator() const { return authenticator_; }
   const Limits& limits() const { return limits_; }
   const std::shared_ptr<Connections>& connections() const { return connections_; }
   const Admission& admission() const { return admission_; }
   Readiness& readiness() const { return readiness_; }
 
   // See Admission::HoldReply.
-  Admission::Charge HoldReply(const Visit& visit, size_t bytes) {
-    return admission_.HoldReply(visit.lane, bytes);
+  Admission::Charge HoldReply(const RequestInfo& info, size_t bytes) {
+    return admission_.HoldReply(info.queue_name, bytes);
   }
 
  private:
   const std::shared_ptr<EventLoop> loop_;
-  const Gate& gate_;
+  const Authenticator& authenticator_;
   Readiness& readiness_;
   // The caller of public methods, whose one scope covers nothing.
   const std::shared_ptr<const Caller> nobody_ = std::make_shared<const Caller>(
@@ -98,9 +98,9 @@ class Intake {
   const Limits limits_;
   const std::shared_ptr<Connections> connections_;
   Admission admission_;
-  std::map<std::string, Door> doors_;
-  SparingLog refusals_;
-  SparingLog shortages_;
+  std::map<std::string, MethodGuard> guards_;
+  RateLimitedLog refusals_;
+  RateLimitedLog shortages_;
 };
 
 }  // namespace partita

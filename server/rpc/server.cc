@@ -45,8 +45,8 @@ grpc::internal::MethodHandler* NewHandler(const Route& route, bool is_stream) {
 // the adapters do not pay for gRPC's headers, and a malformed request gets our error.
 class RawService final : public grpc::Service {
  public:
-  RawService(partita::Service methods, Intake& intake, Drain& drain, Forwarder* forwarder,
-             bool is_for_peers)
+  RawService(partita::Service methods, RequestPipeline& pipeline, Drain& drain,
+             Forwarder* forwarder, bool is_for_peers)
       : methods_(std::move(methods)) {
     for (int index = 0; index < std::ssize(methods_); ++index) {
       const Method& method = methods_[index];
@@ -56,7 +56,7 @@ class RawService final : public grpc::Service {
       // The replica that forwards a request counts it under its own name.
       const std::string name = is_for_peers ? "forwarded" + method.path : method.path.substr(1);
       const Route route{.method = method,
-                        .door = intake.DoorOf(name, method.access),
+                        .guard = pipeline.GuardOf(name, method.access),
                         .drain = drain,
                         .forwarder = method.is_forwardable && !is_for_peers ? forwarder : nullptr,
                         .is_for_peers = is_for_peers};
@@ -80,12 +80,12 @@ class GrpcServer {
     return absl::OkStatus();
   }
 
-  absl::Status Build(GrpcEntrance entrance, Intake& intake, Forwarder* forwarder) {
+  absl::Status Build(GrpcEntrance entrance, RequestPipeline& pipeline, Forwarder* forwarder) {
     tls_ = std::move(entrance.tls);
     side_ = entrance.is_for_peers ? Side::kPeerServer : Side::kServer;
     grpc::ServerBuilder builder;
-    builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), door_);
-    builder.SetMaxReceiveMessageSize(static_cast<int>(intake.limits().message_bytes));
+    builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), guard_);
+    builder.SetMaxReceiveMessageSize(static_cast<int>(pipeline.limits().message_bytes));
     if (std::ranges::count(entrance.channel_arguments, GRPC_ARG_MAX_CONCURRENT_STREAMS,
                            &std::pair<std::string, std::string>::first) == 0)
       builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreams);
@@ -105,10 +105,10 @@ class GrpcServer {
       AddReflection(entrance.services);
       std::vector<std::string> names;
       std::ranges::transform(entrance.services, std::back_inserter(names), NameOf);
-      services_.push_back(MakeHealthService(names, intake.readiness(), drain_));
+      services_.push_back(MakeHealthService(names, pipeline.readiness(), drain_));
     }
     for (partita::Service& methods : entrance.services) {
-      services_.push_back(std::make_unique<RawService>(std::move(methods), intake, drain_,
+      services_.push_back(std::make_unique<RawService>(std::move(methods), pipeline, drain_,
                                                        forwarder, entrance.is_for_peers));
     }
     for (const auto& service : services_) builder.RegisterService(service.get());
@@ -116,15 +116,15 @@ class GrpcServer {
     return server_ != nullptr ? absl::OkStatus() : absl::InternalError("gRPC did not start");
   }
 
-  absl::Status Accept(Intake& intake) {
-    EventLoop& loop = *intake.loop();
+  absl::Status Accept(RequestPipeline& pipeline) {
+    EventLoop& loop = *pipeline.loop();
     const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
       // A refused connection is closed, which is all that its client can be told.
-      door_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, side_, &drain_))
+      guard_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, side_, &drain_))
           .IgnoreError();
     };
     for (const std::unique_ptr<Listener>& listener : listeners_) {
-      RETURN_IF_ERROR(listener->Start(loop.poller(), {.connections = intake.connections(),
+      RETURN_IF_ERROR(listener->Start(loop.poller(), {.connections = pipeline.connections(),
                                                       .tls = tls_,
                                                       .protocol = "h2",
                                                       .drain = &drain_,
@@ -139,7 +139,7 @@ class GrpcServer {
   // It cancels the calls, which end at their next step, and waits for them.
   void Stop() {
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now());
-    door_.reset();
+    guard_.reset();
     server_.reset();
   }
 
@@ -149,13 +149,14 @@ class GrpcServer {
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::shared_ptr<const Tls> tls_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
-  std::unique_ptr<grpc::experimental::PassiveListener> door_;
+  std::unique_ptr<grpc::experimental::PassiveListener> guard_;
   std::unique_ptr<grpc::Server> server_;
 };
 
 class WholeServer final : public RpcServer {
  public:
-  WholeServer(Intake& intake, Forwarder* forwarder) : intake_(intake), forwarder_(forwarder) {}
+  WholeServer(RequestPipeline& pipeline, Forwarder* forwarder)
+      : pipeline_(pipeline), forwarder_(forwarder) {}
 
   absl::Status Open(Options options) {
     for (const GrpcEntrance& entrance : options.grpc) {
@@ -167,21 +168,21 @@ class WholeServer final : public RpcServer {
     if (options.http) {
       ASSIGN_OR_RETURN(http_listener_, Listener::Open(options.http->address));
       clients_.listeners.push_back(http_listener_.get());
-      http_ = std::make_unique<HttpSite>(*std::move(options.http), intake_, clients_.drain);
+      http_ = std::make_unique<HttpSite>(*std::move(options.http), pipeline_, clients_.drain);
     }
-    RunGrpcOn(intake_.loop());
+    RunGrpcOn(pipeline_.loop());
     for (size_t i = 0; i < grpc_.size(); ++i)
-      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), intake_, forwarder_));
+      RETURN_IF_ERROR(grpc_[i].Build(std::move(options.grpc[i]), pipeline_, forwarder_));
     if (options.when_bound) {
       std::vector<int> ports;
       std::ranges::transform(grpc_, std::back_inserter(ports), &GrpcServer::port);
       RETURN_IF_ERROR(options.when_bound(ports));
     }
-    for (GrpcServer& server : grpc_) RETURN_IF_ERROR(server.Accept(intake_));
+    for (GrpcServer& server : grpc_) RETURN_IF_ERROR(server.Accept(pipeline_));
     if (http_ == nullptr) return absl::OkStatus();
     return http_listener_->Start(
-        intake_.loop()->poller(),
-        {.connections = intake_.connections(),
+        pipeline_.loop()->poller(),
+        {.connections = pipeline_.connections(),
          .tls = http_->entrance.tls,
          .protocol = "http/1.1",
          .drain = &clients_.drain,
@@ -198,13 +199,13 @@ class WholeServer final : public RpcServer {
     }
     // Before gRPC stops, which would answer late calls with CANCELLED. Clients take the end of a
     // connection for UNAVAILABLE, and try again elsewhere.
-    intake_.connections()->ShutDownAll();
-    intake_.loop()->poller().ShutDownSockets();
+    pipeline_.connections()->ShutDownAll();
+    pipeline_.loop()->poller().ShutDownSockets();
     if (http_ != nullptr) http_->lifetime.Cancel();
     for (GrpcServer& server : grpc_) server.Stop();
     if (forwarder_ != nullptr) forwarder_->Close();
     // The last replies let go of their tensors here, while the allocator is still there.
-    intake_.loop()->Stop();
+    pipeline_.loop()->Stop();
   }
 
  private:
@@ -228,7 +229,7 @@ class WholeServer final : public RpcServer {
       std::this_thread::sleep_for(kDrainPoll);
   }
 
-  Intake& intake_;
+  RequestPipeline& pipeline_;
   Forwarder* const forwarder_;
   Ports clients_;
   Ports peers_;
@@ -239,8 +240,9 @@ class WholeServer final : public RpcServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(Intake& intake, Options options) {
-  auto server = std::make_unique<WholeServer>(intake, options.forwarder);
+absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(RequestPipeline& pipeline,
+                                                            Options options) {
+  auto server = std::make_unique<WholeServer>(pipeline, options.forwarder);
   absl::Status status = server->Open(std::move(options));
   if (status.ok()) return server;
   server->Stop(std::chrono::milliseconds(0));

@@ -42,7 +42,8 @@ class RpcServer {
   };
 
   // The intake's loop serves it, and is stopped with it, or if it does not start.
-  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(Intake& intake, Options options);
+  static absl::StatusOr<std::unique_ptr<RpcServer>> Start(RequestPipeline& pipeline,
+                                                          Options options);
 
   virtual ~RpcServer() = default;
 

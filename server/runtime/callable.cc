@@ -24,11 +24,11 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
           .allocator = &runtime.allocator(),
           .cancellation = context.cancellation,
           .writes = writes,
-          .receipt = context.receipt,
+          .pending_flush = context.pending_flush,
           .permit = context.permit,
           .is_waiting = runtime.options().is_waiting,
-          .referral = context.referral,
-          .obtains = context.obtains,
+          .redirect = context.redirect,
+          .may_acquire_leases = context.may_acquire_leases,
           .token = context.token};
 }
 
@@ -144,7 +144,7 @@ absl::Status Callable::CheckRowIndependence(std::span<const Tensor> args) const 
   if (compiled_.footprint.writes) return FailedPrecondition("it changes state");
   const Cancellation never;
   TransactionOptions options = TransactionFor(
-      runtime_, resolver_, {.cancellation = &never, .obtains = false}, /*writes=*/false);
+      runtime_, resolver_, {.cancellation = &never, .may_acquire_leases = false}, /*writes=*/false);
   options.claims = constant_claims_;
   return Transaction::Run(std::move(options), [&](Transaction& transaction) {
     return partita::CheckRowIndependence(compiled_, args, plans_->AssumptionsFor(args, transaction),

@@ -22,7 +22,7 @@ struct CallContext {
   }
 
   // Whether the call has failed only because it belongs to another replica.
-  bool is_referred() const { return referral != nullptr && referral->owner != 0; }
+  bool is_referred() const { return redirect != nullptr && redirect->owner != 0; }
 
   const Cancellation* cancellation = nullptr;
   // Filled if it is not null.
@@ -30,7 +30,7 @@ struct CallContext {
   // Gets the plan that ran, if it is not null.
   std::shared_ptr<const Executable>* plan = nullptr;
   // Gets what the reply must wait for. If it is null, the call itself waits.
-  Receipt* receipt = nullptr;
+  PendingFlush* pending_flush = nullptr;
   // What file ops may use. If it is null, the runtime's files.
   const FileAccess* files = nullptr;
   // If it is not null, a retry is not applied again.
@@ -42,9 +42,9 @@ struct CallContext {
   // If it is null, the call may touch every container of its realm.
   const Permit* permit = nullptr;
   // If it is null, the call cannot be forwarded to another replica.
-  Referral* referral = nullptr;
+  Redirect* redirect = nullptr;
   // For these two, see TransactionOptions.
-  bool obtains = true;
+  bool may_acquire_leases = true;
   int64_t token = 0;
 };
 

@@ -60,7 +60,7 @@ absl::StatusOr<std::vector<ContainerSummary>> SummarizeAllContainers(
   ResourceStore& store = runtime.store();
   Summaries summaries = SummarizeMemory(store, functions);
   for (const auto& [name, count] : stored.resource_counts) {
-    if (!store.holdings().Owns(GroupOf(name))) EntryOf(name, store, summaries).resources = count;
+    if (!store.shards().Owns(GroupOf(name))) EntryOf(name, store, summaries).resources = count;
   }
   for (const auto& [name, mode] : stored.modes) EntryOf(name, store, summaries).durability = mode;
   for (const auto& [name, bound] : stored.max_staleness)

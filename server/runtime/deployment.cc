@@ -104,7 +104,7 @@ absl::StatusOr<Deployment::Outcome> Deploy(Runtime& runtime, FunctionRegistry& r
   const Resolver resolver = registry.ResolverFor(deployment.container);
   // What it keeps must be on disk before functions that need it are.
   CallContext waiting = context;
-  waiting.receipt = nullptr;
+  waiting.pending_flush = nullptr;
   const Variables variables(runtime, resolver, waiting);
   TransactionOptions options = TransactionFor(runtime, resolver, waiting, /*writes=*/true);
   std::vector<std::pair<const Requirement*, StatePointer>> supplied;

@@ -92,8 +92,8 @@ bool PlanCache::Entry::AreWeightsSettled(std::span<const uint64_t> versions) {
   constexpr int kCostOfChange = 3;
   constexpr int kTolerated = 4 * kCostOfChange;
   uint64_t sum = 0;
-  for (const Recipe& recipe : specialization.plan->program().recipes) {
-    for (const int variable : recipe.variables) sum += versions[variable];
+  for (const HoistedFunction& hoisted_function : specialization.plan->program().hoisted_functions) {
+    for (const int variable : hoisted_function.variables) sum += versions[variable];
   }
   const bool has_changed = std::exchange(sum_of_versions, sum) != sum;
   recent_changes =
@@ -129,7 +129,8 @@ absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::Make(const Signatur
   ASSIGN_OR_RETURN(Program program, Specialize(compiled_, signature.ArgumentShapes(),
                                                signature.Variables(), target, IsLarge(signature)));
   int64_t bytes = 0;
-  for (const Recipe& recipe : program.recipes) bytes = SaturatingAdd(bytes, recipe.bytes);
+  for (const HoistedFunction& hoisted_function : program.hoisted_functions)
+    bytes = SaturatingAdd(bytes, hoisted_function.bytes);
   if (bytes > runtime_.hoist_cache().budget()) return Make(signature, /*hoists=*/false);
   return std::make_shared<const Executable>(std::move(program), runtime_.hoist_cache());
 }

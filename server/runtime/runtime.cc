@@ -33,7 +33,7 @@ Runtime::Runtime(const Options& options) : options_(options), devices_(options.d
 Runtime::~Runtime() = default;
 
 absl::StatusOr<std::unique_ptr<Storage>> Runtime::OpenStorage() {
-  if (options_.replica) return Cluster::OpenStorage(*options_.replica, store_.holdings());
+  if (options_.replica) return Cluster::OpenStorage(*options_.replica, store_.shards());
   if (options_.data_dir.empty()) return std::make_unique<NoStorage>();
   return OpenSqliteStorage(options_.data_dir);
 }

@@ -72,7 +72,7 @@ absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const
     return InvalidArgument("a checkpoint's prefix must end in a name, as models/today does");
   // A file cannot be taken back, so it gets nothing that still could be.
   CallContext waiting = context;
-  waiting.receipt = nullptr;
+  waiting.pending_flush = nullptr;
   ASSIGN_OR_RETURN(const auto listings, ListResources(runtime, resolver, waiting));
   if (listings.empty())
     return NotFound("container '", resolver.default_container(), "' has no variables or tables");

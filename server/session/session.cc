@@ -53,7 +53,7 @@ Session::Session(Runtime& runtime, std::string_view handle, DeviceSet devices,
       devices_(std::move(devices)),
       options_(std::move(options)) {
   if (runtime.cluster() != nullptr && !options_.isolated)
-    pin_ = runtime.cluster()->tenancy().PinUnplaced();
+    pin_ = runtime.cluster()->shard_manager().PinUnplaced();
 }
 
 Session::~Session() {

@@ -164,7 +164,7 @@ Service MakeFunctionRpcService(Runtime& runtime, FunctionRegistry& functions) {
                         std::make_shared<FunctionRpcAdapter>(runtime, functions))
       .Add("Call", Role::kCall, &FunctionRpcAdapter::Call)
       .Add("List", Role::kCall, &FunctionRpcAdapter::List)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Forwardable()
       .Build();
 }

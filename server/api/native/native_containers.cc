@@ -129,7 +129,7 @@ Service MakeContainerMethods(Runtime& runtime, FunctionRegistry& functions) {
   return ServiceBuilder("partita.v1.Partita",
                         std::make_shared<ContainerAdapter>(runtime, functions))
       .Add("ListContainers", Role::kCall, &ContainerAdapter::ListContainers)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Add("SetDurability", Role::kAdmin, &ContainerAdapter::SetDurability)
       .Add("SetMaxStaleness", Role::kAdmin, &ContainerAdapter::SetMaxStaleness)
       .Add("ExportContainer", Role::kAdmin, &ContainerAdapter::Export)

@@ -133,7 +133,7 @@ Service MakeDeployMethods(Runtime& runtime, FunctionRegistry& functions) {
   return ServiceBuilder("partita.v1.Partita", std::make_shared<DeployAdapter>(runtime, functions))
       .Add("Deploy", Role::kWrite, &DeployAdapter::Deploy)
       .Add("StageTensors", Role::kWrite, &DeployAdapter::StageTensors)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Forwardable()
       .Build();
 }

@@ -70,7 +70,7 @@ class ModelAdapter {
 
   absl::Status Remove(Rpc& rpc, v1::RemoveModelRequest& request,
                       v1::RemoveModelResponse& /*response*/) {
-    return models_.Remove(request.name(), request.forget(), rpc.Context().referral,
+    return models_.Remove(request.name(), request.forget(), rpc.Context().redirect,
                           RequesterOf(rpc, is_public_));
   }
 
@@ -99,9 +99,9 @@ Service MakeModelMethods(ModelManager& models, bool is_public) {
       .Add("AddModel", Role::kAdmin, &ModelAdapter::Add)
       .Add("SetModelVersions", Role::kAdmin, &ModelAdapter::SetVersions)
       .Add("RemoveModel", Role::kAdmin, &ModelAdapter::Remove)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Add("ListModels", Role::kCall, &ModelAdapter::List)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Forwardable()
       .Build();
 }

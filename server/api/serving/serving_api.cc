@@ -50,7 +50,7 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
   const auto arrival = rpc.arrival;
   record.wait_for_thread = *rpc.start - arrival;
   record.inference.context = rpc.Context();
-  record.inference.batching.may_pause = rpc.allows_sequel;
+  record.inference.batching.may_pause = rpc.allows_continuation;
   const absl::StatusOr<std::shared_ptr<const ServedModel>> model = Find(*rpc.caller, spec);
   if (model.ok()) record.model = spec.name();
   const absl::StatusOr<std::shared_ptr<const Servable>> servable =
@@ -61,13 +61,13 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
     Record(record, servable.ok() ? servable->get() : nullptr, status, arrival);
     return status;
   }
-  rpc.sequel = {.when_ready = std::bind_front(&Batcher::Seat::WhenOver, *seat),
-                .finish = [this, arrival, chosen = *servable, body = std::move(body),
-                           record = std::move(record)]() mutable {
-                  absl::Status outcome = body(*chosen, record);
-                  Record(record, chosen.get(), outcome, arrival);
-                  return outcome;
-                }};
+  rpc.continuation = {.when_ready = std::bind_front(&Batcher::Seat::WhenOver, *seat),
+                      .finish = [this, arrival, chosen = *servable, body = std::move(body),
+                                 record = std::move(record)]() mutable {
+                        absl::Status outcome = body(*chosen, record);
+                        Record(record, chosen.get(), outcome, arrival);
+                        return outcome;
+                      }};
   return status;
 }
 

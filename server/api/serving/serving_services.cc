@@ -89,9 +89,9 @@ std::vector<Service> MakeServingServices(const ServingApi& api, bool is_public) 
               .Build(),
           ServiceBuilder("tensorflow.serving.ModelService", adapter)
               .Add("GetModelStatus", Role::kCall, &ServingAdapter::GetModelStatus)
-              .AsRelief()
+              .AllowWhenOutOfMemory()
               .Add("HandleReloadConfigRequest", Role::kAdmin, &ServingAdapter::ReloadConfig)
-              .AsRelief()
+              .AllowWhenOutOfMemory()
               .Build()};
 }
 

@@ -248,15 +248,15 @@ Service MakeMasterService(Runtime& runtime, SessionManager& sessions) {
       .Add("RunStep", Role::kWrite, &MasterAdapter::RunStep)
       .Add("PartialRunSetup", Role::kWrite, &MasterAdapter::PartialRunSetup)
       .Add("CloseSession", Role::kWrite, &MasterAdapter::CloseSession)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .NeverShed()
       .Add("ListDevices", Role::kWrite, &MasterAdapter::ListDevices)
       .Add("Reset", Role::kWrite, &MasterAdapter::Reset)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .Add("MakeCallable", Role::kWrite, &MasterAdapter::MakeCallable)
       .Add("RunCallable", Role::kWrite, &MasterAdapter::RunCallable)
       .Add("ReleaseCallable", Role::kWrite, &MasterAdapter::ReleaseCallable)
-      .AsRelief()
+      .AllowWhenOutOfMemory()
       .NeverShed()
       .Build();
 }

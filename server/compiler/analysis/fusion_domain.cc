@@ -38,12 +38,12 @@ std::optional<Part> PartWithAxes(const Shape& whole, const AxisSet& is_kept) {
   return Part{Extent::kPerRow, whole.num_elements() / kept};
 }
 
-std::optional<Footing> ElementwiseFooting(const Graph& graph, const Node& node) {
+std::optional<FusionDomain> ElementwiseDomain(const Graph& graph, const Node& node) {
   if (node.attrs().Has("Truncate") && node.attrs().Bool("Truncate")) return std::nullopt;
   if (node.Is(OpRole::kCast) && node.operation->inputs[0].dtype == node.operation->outputs[0].dtype)
     return std::nullopt;
   const Shape& result = node.output_shapes[0].value();
-  Footing footing{.size = result.num_elements()};
+  FusionDomain domain{.size = result.num_elements()};
   for (const Value input : node.inputs) {
     const Shape& shape = *KnownShape(graph, input);
     // A comparison of shapes that do not fit.
@@ -52,15 +52,15 @@ std::optional<Footing> ElementwiseFooting(const Graph& graph, const Node& node) 
     for (int axis = -shape.rank(); axis < 0; ++axis)
       is_kept[result.rank() + axis] = shape[axis] != 1;
     const std::optional<Part> part = PartWithAxes(result, is_kept);
-    if (!part || (footing.columns != 0 && part->columns != 0 && part->columns != footing.columns))
+    if (!part || (domain.columns != 0 && part->columns != 0 && part->columns != domain.columns))
       return std::nullopt;
-    footing.columns = std::max(footing.columns, part->columns);
-    footing.operands.push_back(part->extent);
+    domain.columns = std::max(domain.columns, part->columns);
+    domain.operands.push_back(part->extent);
   }
-  return footing;
+  return domain;
 }
 
-std::optional<Footing> ReductionFooting(const Graph& graph, const Node& node) {
+std::optional<FusionDomain> ReductionDomain(const Graph& graph, const Node& node) {
   const StaticOp reduction(graph, node);
   const OpContext& op = *reduction;
   const int64_t size = op.shape(0).num_elements();
@@ -70,38 +70,39 @@ std::optional<Footing> ReductionFooting(const Graph& graph, const Node& node) {
   if (part->extent == Extent::kOne && size <= FusedProgram::kMaxColumns)
     part = {Extent::kPerRow, size};
   if (part->extent != Extent::kPerRow && !node.Is(OpRole::kSum)) return std::nullopt;
-  return Footing{
+  return FusionDomain{
       .size = size, .columns = part->columns, .operands = {Extent::kAll}, .result = part->extent};
 }
 
-std::optional<Footing> UnlimitedFooting(const Graph& graph, const Node& node) {
-  if (node.Is(kElementwise)) return ElementwiseFooting(graph, node);
+std::optional<FusionDomain> UnlimitedDomain(const Graph& graph, const Node& node) {
+  if (node.Is(kElementwise)) return ElementwiseDomain(graph, node);
   if (!kWideFloats.contains(node.operation->outputs[0].dtype)) return std::nullopt;
   if (node.Is(OpRole::kSoftmax)) {
     const Shape& shape = node.output_shapes[0].value();
-    return Footing{.size = shape.num_elements(), .columns = shape[-1], .operands = {Extent::kAll}};
+    return FusionDomain{
+        .size = shape.num_elements(), .columns = shape[-1], .operands = {Extent::kAll}};
   }
   if (node.Is(OpRole::kSum) || node.Is(OpRole::kLargest) || node.Is(OpRole::kSmallest))
-    return ReductionFooting(graph, node);
+    return ReductionDomain(graph, node);
   return std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Footing> Footing::Of(const Graph& graph, const Node& node) {
+std::optional<FusionDomain> FusionDomain::Of(const Graph& graph, const Node& node) {
   const auto has_fused_type = [](const Port& port) { return kFusedTypes.contains(port.dtype); };
   if (node.Is(kStateful) || !CannotFail(graph, node) ||
       !std::ranges::all_of(node.operation->inputs, has_fused_type) ||
       !std::ranges::all_of(node.operation->outputs, has_fused_type))
     return std::nullopt;
-  std::optional<Footing> footing = UnlimitedFooting(graph, node);
-  if (!footing || footing->columns == 1 || footing->columns > FusedProgram::kMaxColumns)
+  std::optional<FusionDomain> domain = UnlimitedDomain(graph, node);
+  if (!domain || domain->columns == 1 || domain->columns > FusedProgram::kMaxColumns)
     return std::nullopt;
-  return footing;
+  return domain;
 }
 
-Footing Footing::PerRowOf(int64_t row_length) const {
-  Footing per_row = *this;
+FusionDomain FusionDomain::PerRowOf(int64_t row_length) const {
+  FusionDomain per_row = *this;
   per_row.size *= row_length;
   per_row.columns = row_length;
   per_row.result = Extent::kPerRow;

@@ -10,14 +10,14 @@
 namespace partita {
 
 // How a node stands to a matrix of positions, which it would share with those that it fuses with.
-struct Footing {
+struct FusionDomain {
   using Extent = FusedProgram::Extent;
 
   // Nothing if the node cannot be part of a FusedProgram.
-  static std::optional<Footing> Of(const Graph& graph, const Node& node);
+  static std::optional<FusionDomain> Of(const Graph& graph, const Node& node);
 
   // For a node without columns: the same, if each of its positions were a row of that many.
-  Footing PerRowOf(int64_t row_length) const;
+  FusionDomain PerRowOf(int64_t row_length) const;
 
   int64_t size = 0;
   // Zero if any number will do.

@@ -105,10 +105,10 @@ std::string ComputationKey(const Node& node) {
   return absl::StrCat(node.def().name, node.attrs().ToString(), node.device);
 }
 
-std::vector<bool> FindSteadyNodes(const Graph& entry, const KnownVariables& variables) {
-  std::vector<bool> is_steady(entry.nodes.size());
-  const auto is_steady_value = [&](Value value) {
-    return !value.is_argument() && is_steady[value.node];
+std::vector<bool> FindCallInvariantNodes(const Graph& entry, const KnownVariables& variables) {
+  std::vector<bool> is_invariant(entry.nodes.size());
+  const auto is_invariant_value = [&](Value value) {
+    return !value.is_argument() && is_invariant[value.node];
   };
   const auto is_unknown_handle = [&](Value value) {
     return entry.TypeOf(value) == DType::kResource &&
@@ -122,20 +122,20 @@ std::vector<bool> FindSteadyNodes(const Graph& entry, const KnownVariables& vari
                               std::ranges::any_of(node.inputs, is_unknown_handle);
     } else if (node.Is(kReadsWholeVariable)) {
       const int variable = variables.Of(entry, node.inputs[0]);
-      is_steady[index] = !may_all_have_changed && CannotFail(entry, node) &&
-                         variable != KnownVariables::kUnknown && !variables.IsWritten(variable);
+      is_invariant[index] = !may_all_have_changed && CannotFail(entry, node) &&
+                            variable != KnownVariables::kUnknown && !variables.IsWritten(variable);
     } else {
-      is_steady[index] =
+      is_invariant[index] =
           node.Is(kConstant) ||
-          (!node.must_run && std::ranges::all_of(node.inputs, is_steady_value) &&
+          (!node.must_run && std::ranges::all_of(node.inputs, is_invariant_value) &&
            IsStatic(entry, node) && IsWorthKeeping(entry, node) && !ComputationKey(node).empty());
     }
   }
-  return is_steady;
+  return is_invariant;
 }
 
-std::vector<bool> FindInvariantNodes(const Graph& condition, const Graph& body,
-                                     const KnownVariables& variables) {
+std::vector<bool> FindLoopInvariantNodes(const Graph& condition, const Graph& body,
+                                         const KnownVariables& variables) {
   const bool writes = variables.effects().MayWrite(condition) || variables.effects().MayWrite(body);
   std::vector<bool> is_invariant(body.nodes.size());
   const auto is_invariant_value = [&](Value value) {

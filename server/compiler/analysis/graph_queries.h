@@ -37,12 +37,12 @@ std::string ComputationKey(const Node& node);
 
 // For each node of the entry, whether it depends on nothing but constants and the values that
 // unwritten variables had when the call started.
-std::vector<bool> FindSteadyNodes(const Graph& entry, const KnownVariables& variables);
+std::vector<bool> FindCallInvariantNodes(const Graph& entry, const KnownVariables& variables);
 
 // For each node of a loop's body, whether it gives the same in every round and could safely run
 // before the loop.
-std::vector<bool> FindInvariantNodes(const Graph& condition, const Graph& body,
-                                     const KnownVariables& variables);
+std::vector<bool> FindLoopInvariantNodes(const Graph& condition, const Graph& body,
+                                         const KnownVariables& variables);
 
 inline bool IsPassedThrough(const Graph& body, Value value) {
   return value.is_argument() && body.results[value.index] == value;

@@ -40,7 +40,7 @@ std::optional<EpilogueOp> StepFor(OpRole role, bool is_first) {
 
 }  // namespace
 
-ProductTail::ProductTail(const ProductSurroundings& around, const ProductForm& form)
+EpilogueMatcher::EpilogueMatcher(const GemmSurroundings& around, const GemmForm& form)
     : nodes_(form.nodes), channels_(form.channels()) {
   const Graph& graph = around.graph;
   const Node& product = graph.nodes[nodes_[0]];
@@ -55,12 +55,12 @@ ProductTail::ProductTail(const ProductSurroundings& around, const ProductForm& f
   }
 }
 
-EpilogueStep* ProductTail::LastStepIf(EpilogueOp op) {
+EpilogueStep* EpilogueMatcher::LastStepIf(EpilogueOp op) {
   Epilogue& steps = epilogue_.steps;
   return !steps.empty() && steps.back().op == op ? &steps.back() : nullptr;
 }
 
-void ProductTail::Clamp(float low, float high) {
+void EpilogueMatcher::Clamp(float low, float high) {
   // Two clamps whose ranges overlap are exactly one.
   EpilogueStep* last = LastStepIf(EpilogueOp::kClamp);
   if (last != nullptr && low < last->high && last->low < high) {
@@ -71,7 +71,7 @@ void ProductTail::Clamp(float low, float high) {
   }
 }
 
-bool ProductTail::Take(const Graph& graph, const Node& node) {
+bool EpilogueMatcher::Take(const Graph& graph, const Node& node) {
   if (node.Is(kReshapesInput)) return true;
   if (node.Is(OpRole::kRelu) || node.Is(OpRole::kRelu6)) {
     Clamp(0, node.Is(OpRole::kRelu) ? kInfinity : 6);
@@ -85,7 +85,7 @@ bool ProductTail::Take(const Graph& graph, const Node& node) {
              : TakeArithmetic(graph, node, other, is_first);
 }
 
-bool ProductTail::TakeBound(const Graph& graph, const Node& node, Value other, bool is_first) {
+bool EpilogueMatcher::TakeBound(const Graph& graph, const Node& node, Value other, bool is_first) {
   const Tensor* constant = graph.ConstantOf(other);
   if (constant == nullptr || constant->size() != 1) return false;
   const float bound = constant->scalar<float>();
@@ -98,7 +98,8 @@ bool ProductTail::TakeBound(const Graph& graph, const Node& node, Value other, b
   return true;
 }
 
-bool ProductTail::TakeArithmetic(const Graph& graph, const Node& node, Value other, bool is_first) {
+bool EpilogueMatcher::TakeArithmetic(const Graph& graph, const Node& node, Value other,
+                                     bool is_first) {
   std::optional<EpilogueOp> op = StepFor(node.def().role, is_first);
   if (!op) return false;
   const Shape& result = node.output_shapes[0].value();
@@ -117,7 +118,7 @@ bool ProductTail::TakeArithmetic(const Graph& graph, const Node& node, Value oth
   return true;
 }
 
-void ProductTail::Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const {
+void EpilogueMatcher::Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const {
   for (const Value term : terms_) {
     const Value value = editor.Map(term);
     const bool is_scalar = editor.ShapeOf(value).num_elements() == 1;

@@ -10,9 +10,9 @@
 namespace partita {
 
 // The elementwise nodes after a product that it can do as it stores its sums.
-class ProductTail {
+class EpilogueMatcher {
  public:
-  ProductTail(const ProductSurroundings& around, const ProductForm& form);
+  EpilogueMatcher(const GemmSurroundings& around, const GemmForm& form);
 
   // The form's nodes, and then the tail's.
   const std::vector<int>& nodes() const { return nodes_; }

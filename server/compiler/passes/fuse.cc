@@ -57,8 +57,8 @@ class Fuser {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
       const Node& node = source_.nodes[index];
       if (states_[index].reshapes) continue;
-      if (std::optional<Footing> footing = Footing::Of(source_, node)) {
-        Join(index, *std::move(footing));
+      if (std::optional<FusionDomain> domain = FusionDomain::Of(source_, node)) {
+        Join(index, *std::move(domain));
       } else {
         Keep(index);
       }
@@ -76,7 +76,7 @@ class Fuser {
     // By nodes outside its group, directly or through reshapes.
     int uses = 0;
     int open_group = -1;
-    Footing footing;
+    FusionDomain domain;
   };
 
   Value Root(Value value) const {
@@ -86,8 +86,8 @@ class Fuser {
     const Value root = Root(value);
     return root.is_argument() ? -1 : states_[root.node].open_group;
   }
-  std::span<const Value> OperandsOf(int index, const Footing& footing) const {
-    return std::span(source_.nodes[index].inputs).first(footing.operands.size());
+  std::span<const Value> OperandsOf(int index, const FusionDomain& domain) const {
+    return std::span(source_.nodes[index].inputs).first(domain.operands.size());
   }
 
   void CountUsesThroughReshapes() {
@@ -123,28 +123,28 @@ class Fuser {
   }
 
   // Arithmetic on the results of a reduction of rows goes on in the same pass.
-  Footing Adapted(int index, Footing footing) const {
-    if (footing.columns != 0 || footing.result != Extent::kAll) return footing;
-    for (const Value operand : OperandsOf(index, footing)) {
+  FusionDomain Adapted(int index, FusionDomain domain) const {
+    if (domain.columns != 0 || domain.result != Extent::kAll) return domain;
+    for (const Value operand : OperandsOf(index, domain)) {
       const int group = OpenGroupOf(operand);
-      if (group >= 0 && groups_[group].rows() == footing.size &&
-          states_[Root(operand).node].footing.result == Extent::kPerRow)
-        return footing.PerRowOf(groups_[group].columns);
+      if (group >= 0 && groups_[group].rows() == domain.size &&
+          states_[Root(operand).node].domain.result == Extent::kPerRow)
+        return domain.PerRowOf(groups_[group].columns);
     }
-    return footing;
+    return domain;
   }
 
-  bool CanJoin(int index, const Footing& footing, const Group& joined, int other) const {
+  bool CanJoin(int index, const FusionDomain& domain, const Group& joined, int other) const {
     const Group& group = groups_[other];
     if (group.size != joined.size || group.members.size() + joined.members.size() > kMaxMembers ||
         (group.columns != 0 && joined.columns != 0 && group.columns != joined.columns) ||
         source_.nodes[group.members[0]].device != source_.nodes[index].device)
       return false;
-    const std::span<const Value> operands = OperandsOf(index, footing);
+    const std::span<const Value> operands = OperandsOf(index, domain);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (OpenGroupOf(operands[i]) != other) continue;
-      const Extent has = states_[Root(operands[i]).node].footing.result;
-      const Extent wanted = footing.operands[i];
+      const Extent has = states_[Root(operands[i]).node].domain.result;
+      const Extent wanted = domain.operands[i];
       const bool is_total = has == Extent::kPerColumn || has == Extent::kOne;
       const bool is_only_row =
           has == Extent::kPerRow && wanted == Extent::kOne && group.rows() == 1;
@@ -153,14 +153,14 @@ class Fuser {
     return true;
   }
 
-  void Join(int index, Footing footing) {
-    footing = Adapted(index, std::move(footing));
+  void Join(int index, FusionDomain domain) {
+    domain = Adapted(index, std::move(domain));
     const int number = static_cast<int>(groups_.size());
-    Group joined{.size = footing.size, .columns = footing.columns, .members = {index}};
-    for (const Value operand : OperandsOf(index, footing)) {
+    Group joined{.size = domain.size, .columns = domain.columns, .members = {index}};
+    for (const Value operand : OperandsOf(index, domain)) {
       const int other = OpenGroupOf(operand);
       if (other < 0 || other == number) continue;
-      if (!CanJoin(index, footing, joined, other)) {
+      if (!CanJoin(index, domain, joined, other)) {
         Close(other);
         continue;
       }
@@ -170,7 +170,7 @@ class Fuser {
       for (const int member : group.members) states_[member].open_group = number;
     }
     states_[index].open_group = number;
-    states_[index].footing = std::move(footing);
+    states_[index].domain = std::move(domain);
     groups_.push_back(std::move(joined));
   }
 
@@ -190,23 +190,23 @@ class Fuser {
     std::vector<Value> inputs;
     std::map<std::pair<Value, Extent>, int> input_numbers;
     for (const int member : group.members) {
-      const Footing& footing = states_[member].footing;
-      for (size_t i = 0; i < footing.operands.size(); ++i) {
+      const FusionDomain& domain = states_[member].domain;
+      for (size_t i = 0; i < domain.operands.size(); ++i) {
         const Value root = Root(source_.nodes[member].inputs[i]);
         if (position_of(root) < std::ssize(group.members)) continue;
-        if (!input_numbers.emplace(std::pair(root, footing.operands[i]), inputs.size()).second)
+        if (!input_numbers.emplace(std::pair(root, domain.operands[i]), inputs.size()).second)
           continue;
         inputs.push_back(root);
-        program.inputs.push_back(footing.operands[i]);
+        program.inputs.push_back(domain.operands[i]);
       }
     }
     for (const int member : group.members) {
-      const Footing& footing = states_[member].footing;
+      const FusionDomain& domain = states_[member].domain;
       FusedProgram::Instruction instruction{.operation = source_.nodes[member].operation,
-                                            .extent = footing.result};
-      for (size_t i = 0; i < footing.operands.size(); ++i) {
+                                            .extent = domain.result};
+      for (size_t i = 0; i < domain.operands.size(); ++i) {
         const Value root = Root(source_.nodes[member].inputs[i]);
-        const auto input = input_numbers.find({root, footing.operands[i]});
+        const auto input = input_numbers.find({root, domain.operands[i]});
         if (input != input_numbers.end()) {
           instruction.operands.push_back(input->second);
         } else {

@@ -29,7 +29,7 @@ struct Strided {
   Dims strides;
 };
 
-Strided LookThroughTranspose(const ProductSurroundings& around, Value value) {
+Strided LookThroughTranspose(const GemmSurroundings& around, Value value) {
   const Graph& graph = around.graph;
   const Node* transpose = StaticProducer(graph, value, OpRole::kTranspose);
   if (transpose == nullptr || around.is_taken[value.node])
@@ -87,8 +87,8 @@ bool KeepSumsApart(const ProductAxes& own_axes, const ProductAxes& axes, Contrac
   return true;
 }
 
-std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int index,
-                                      const Dims& result_strides, int64_t result_size) {
+std::optional<GemmForm> MatrixForm(const GemmSurroundings& around, int index,
+                                   const Dims& result_strides, int64_t result_size) {
   const Graph& graph = around.graph;
   const Node& node = graph.nodes[index];
   const Shape& result = node.output_shapes[0].value();
@@ -109,14 +109,14 @@ std::optional<ProductForm> MatrixForm(const ProductSurroundings& around, int ind
   const int64_t count =
       Volume(contraction->batch) * Volume(contraction->rows) * contraction->columns.size;
   if (count != result_size) return std::nullopt;
-  return ProductForm{.method = ProductForm::Direct{*std::move(contraction)},
-                     .a = a.source,
-                     .b = b.source,
-                     .nodes = {index}};
+  return GemmForm{.method = GemmForm::Direct{*std::move(contraction)},
+                  .a = a.source,
+                  .b = b.source,
+                  .nodes = {index}};
 }
 
 // With the transpose or the sum that follows, if that can be done too.
-std::optional<ProductForm> WidestMatrixForm(const ProductSurroundings& around, int index) {
+std::optional<GemmForm> WidestMatrixForm(const GemmSurroundings& around, int index) {
   const Graph& graph = around.graph;
   const int user = around.sole_users[index];
   const bool is_static = user >= 0 && IsStatic(graph, graph.nodes[user]);
@@ -125,7 +125,7 @@ std::optional<ProductForm> WidestMatrixForm(const ProductSurroundings& around, i
     const Node& next = graph.nodes[user];
     const Dims strides =
         next.Is(OpRole::kSum) ? StridesAfterSum(graph, next) : StridesAfterTranspose(graph, next);
-    std::optional<ProductForm> form =
+    std::optional<GemmForm> form =
         MatrixForm(around, index, strides, next.output_shapes[0].value().num_elements());
     if (form && form->channels() >= kLeastColumns) {
       form->nodes.push_back(user);
@@ -155,9 +155,9 @@ Value AbsorbPadding(const Graph& graph, Value images, ConvGeometry& conv) {
 }
 
 // Zero unless the saving in multiplications pays for the transforms and the larger filter.
-int64_t WinogradTileFor(const ConvGeometry& conv, bool is_filter_steady) {
+int64_t WinogradTileFor(const ConvGeometry& conv, bool is_filter_invariant) {
   constexpr int64_t kLeastChannels = 16;
-  const int64_t least_tiles = is_filter_steady ? 40 : 160;
+  const int64_t least_tiles = is_filter_invariant ? 40 : 160;
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -188,7 +188,7 @@ ConvGeometry Reversed(ConvGeometry conv) {
 }
 
 // `own` is the op's window, before it took in a Pad.
-std::vector<PaddedAxis> OwnPadding(const Window& own, const ProductForm::Border& border) {
+std::vector<PaddedAxis> OwnPadding(const Window& own, const GemmForm::Border& border) {
   std::vector<PaddedAxis> padding;
   int64_t stride = border.images[-1];
   for (int i = 2; i >= 0; --i) {
@@ -211,12 +211,11 @@ std::vector<int64_t> ZerosBetween(const Window& own, const Window& widened) {
   return zeros;
 }
 
-std::optional<ProductForm> DirectForm(const ConvGeometry& conv, const Window& own,
-                                      ConvResult result, const std::vector<Value>& inputs,
-                                      int index) {
+std::optional<GemmForm> DirectForm(const ConvGeometry& conv, const Window& own, ConvResult result,
+                                   const std::vector<Value>& inputs, int index) {
   std::optional<ConvAsContraction> form = ConvAsContraction::Of(conv, result);
   if (!form || form->contraction.columns.size < kLeastColumns) return std::nullopt;
-  ProductForm::Direct direct{.contraction = std::move(form->contraction)};
+  GemmForm::Direct direct{.contraction = std::move(form->contraction)};
   const auto is_zero = [](int64_t count) { return count == 0; };
   if (!std::ranges::all_of(Join(form->pad_before, form->pad_after), is_zero)) {
     // The input's gradient has a kernel that passes over these zeros, and is faster for it.
@@ -227,12 +226,11 @@ std::optional<ProductForm> DirectForm(const ConvGeometry& conv, const Window& ow
     direct.border = {Shape(std::move(images)), form->pad_before, form->pad_after};
     direct.contraction.padding = OwnPadding(own, *direct.border);
   }
-  return ProductForm{
+  return GemmForm{
       .method = std::move(direct), .a = inputs[form->a], .b = inputs[form->b], .nodes = {index}};
 }
 
-std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index,
-                                    ConvResult result) {
+std::optional<GemmForm> ConvForm(const GemmSurroundings& around, int index, ConvResult result) {
   const Graph& graph = around.graph;
   const Node& node = graph.nodes[index];
   ConvGeometry conv = ConvGeometryOf(*StaticOp(graph, node), result).value();
@@ -242,17 +240,17 @@ std::optional<ProductForm> ConvForm(const ProductSurroundings& around, int index
   if (result == ConvResult::kOutput) {
     inputs[0] = AbsorbPadding(graph, inputs[0], conv);
   }
-  ProductForm form{
+  GemmForm form{
       .a = inputs[result == ConvResult::kInput ? 2 : 0], .b = inputs[1], .nodes = {index}};
   if (result == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
-    form.method = ProductForm::Depthwise{conv, ZerosBetween(own, conv.window)};
+    form.method = GemmForm::Depthwise{conv, ZerosBetween(own, conv.window)};
     return form;
   }
   if (result != ConvResult::kFilter && around.allows_winograd) {
     const bool reverses = result == ConvResult::kInput;
     const ConvGeometry forward = reverses ? Reversed(conv) : conv;
-    if (const int64_t tile = WinogradTileFor(forward, around.is_steady(form.b))) {
-      form.method = ProductForm::Winograd{forward, tile, reverses};
+    if (const int64_t tile = WinogradTileFor(forward, around.is_invariant(form.b))) {
+      form.method = GemmForm::Winograd{forward, tile, reverses};
       return form;
     }
   }
@@ -272,7 +270,7 @@ std::vector<int> FindSoleUsers(const Graph& graph) {
   return users;
 }
 
-std::optional<ProductForm> ProductForm::Of(const ProductSurroundings& around, int node) {
+std::optional<GemmForm> GemmForm::Of(const GemmSurroundings& around, int node) {
   const Graph& graph = around.graph;
   const Node& product = graph.nodes[node];
   const auto is_float = [](const Port& port) {
@@ -302,7 +300,7 @@ std::optional<ProductForm> ProductForm::Of(const ProductSurroundings& around, in
   }
 }
 
-int64_t ProductForm::channels() const {
+int64_t GemmForm::channels() const {
   if (const auto* direct = std::get_if<Direct>(&method)) return direct->contraction.columns.size;
   if (const auto* depthwise = std::get_if<Depthwise>(&method))
     return depthwise->conv.output_channels;

@@ -14,18 +14,18 @@ namespace partita {
 // For each node, the only node that uses it, if it has one use in all. Otherwise -1.
 std::vector<int> FindSoleUsers(const Graph& graph);
 
-struct ProductSurroundings {
+struct GemmSurroundings {
   const Graph& graph;
   const std::vector<int>& sole_users;
   // The nodes whose work an earlier product has taken over.
   const std::vector<bool>& is_taken;
   // Whether a value will be prepared once for many runs.
-  absl::FunctionRef<bool(Value)> is_steady;
+  absl::FunctionRef<bool(Value)> is_invariant;
   bool allows_winograd;
 };
 
 // How a float32 product or convolution is to be computed.
-struct ProductForm {
+struct GemmForm {
   // Zeros to put around a's pixels first.
   struct Border {
     Shape images;
@@ -49,7 +49,7 @@ struct ProductForm {
   };
 
   // Nothing if the node is no product, or is better left to its own kernel.
-  static std::optional<ProductForm> Of(const ProductSurroundings& around, int node);
+  static std::optional<GemmForm> Of(const GemmSurroundings& around, int node);
 
   // The length of the rows along which a scale or shift may vary.
   int64_t channels() const;

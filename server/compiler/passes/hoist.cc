@@ -11,9 +11,9 @@ namespace partita {
 namespace {
 
 // Copies one connected group of steady nodes to a function of its own.
-class RecipeWriter {
+class HoistedFunctionWriter {
  public:
-  RecipeWriter(const Graph& entry, const KnownVariables& variables)
+  HoistedFunctionWriter(const Graph& entry, const KnownVariables& variables)
       : entry_(entry), variables_(variables) {
     graph_.name = absl::StrCat(entry.name, " (hoisted)");
   }
@@ -24,7 +24,7 @@ class RecipeWriter {
     std::string inputs;
     if (node.Is(kReadsWholeVariable)) {
       const int variable = variables_.Of(entry_, node.inputs[0]);
-      recipe_.variables.push_back(variable);
+      hoisted_.variables.push_back(variable);
       inputs = absl::StrCat(absl::Hex(variables_[variable].identity),
                             variables_[variable].description.shape());
       node.inputs[0] = CopyHandle(node.inputs[0]);
@@ -36,21 +36,21 @@ class RecipeWriter {
       }
     }
     const std::string computation = ComputationKey(node);
-    absl::StrAppend(&recipe_.fingerprint, inputs, " ", computation.size(), " ", computation, ";");
+    absl::StrAppend(&hoisted_.fingerprint, inputs, " ", computation.size(), " ", computation, ";");
     positions_[index] = Append(std::move(node)).node;
   }
 
   void AddResult(Value value) {
     graph_.results.push_back({.node = positions_[value.node], .index = value.index});
-    absl::StrAppend(&recipe_.fingerprint, positions_[value.node], ":", value.index, ";");
-    recipe_.bytes =
-        SaturatingAdd(recipe_.bytes, static_cast<int64_t>(entry_.FactOf(value).byte_size()));
+    absl::StrAppend(&hoisted_.fingerprint, positions_[value.node], ":", value.index, ";");
+    hoisted_.bytes =
+        SaturatingAdd(hoisted_.bytes, static_cast<int64_t>(entry_.FactOf(value).byte_size()));
   }
 
-  Recipe Finish(Module& module) {
-    recipe_.function = static_cast<int>(module.functions.size());
+  HoistedFunction Finish(Module& module) {
+    hoisted_.function = static_cast<int>(module.functions.size());
     module.functions.push_back(std::move(graph_));
-    return std::move(recipe_);
+    return std::move(hoisted_);
   }
 
  private:
@@ -75,7 +75,7 @@ class RecipeWriter {
 
   Value CopyHandle(Value handle) {
     if (!handle.is_argument()) return Append(entry_.nodes[handle.node]);
-    recipe_.arguments.push_back(handle.index);
+    hoisted_.arguments.push_back(handle.index);
     graph_.arg_types.push_back(DType::kResource);
     graph_.arg_shapes.push_back(entry_.arg_shapes[handle.index]);
     return Value::Argument(static_cast<int>(graph_.arg_types.size()) - 1);
@@ -84,14 +84,14 @@ class RecipeWriter {
   const Graph& entry_;
   const KnownVariables& variables_;
   Graph graph_;
-  Recipe recipe_;
+  HoistedFunction hoisted_;
   // From the entry's nodes to the function's.
   std::map<int, int> positions_;
 };
 
 // The steady nodes that do work, or follow one that does.
 std::vector<bool> FindHoisted(const Graph& entry, const KnownVariables& variables) {
-  std::vector<bool> is_hoisted = FindSteadyNodes(entry, variables);
+  std::vector<bool> is_hoisted = FindCallInvariantNodes(entry, variables);
   for (size_t index = 0; index < entry.nodes.size(); ++index) {
     const Node& node = entry.nodes[index];
     if (!is_hoisted[index]) continue;
@@ -136,14 +136,14 @@ std::map<int, Group> FindGroups(const Graph& entry, const std::vector<bool>& is_
 
 }  // namespace
 
-std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables) {
+std::vector<HoistedFunction> Hoist(Module& module, const KnownVariables& variables) {
   const std::vector<bool> is_hoisted = FindHoisted(module.functions[0], variables);
   if (std::find(is_hoisted.begin(), is_hoisted.end(), true) == is_hoisted.end()) return {};
   const Graph entry = std::move(module.functions[0]);
   Rewriter rewriter(entry);
-  std::vector<Recipe> recipes;
+  std::vector<HoistedFunction> hoisted_functions;
   for (const auto& [root, group] : FindGroups(entry, is_hoisted)) {
-    RecipeWriter writer(entry, variables);
+    HoistedFunctionWriter writer(entry, variables);
     std::map<int, std::vector<Value>> replacements;
     for (const int index : group.nodes) writer.Copy(index);
     for (const Value result : group.results) {
@@ -154,13 +154,13 @@ std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables) {
           rewriter.AddArgument(entry.TypeOf(result), *KnownShape(entry, result));
     }
     for (auto& [index, outputs] : replacements) rewriter.Replace(index, std::move(outputs));
-    recipes.push_back(writer.Finish(module));
+    hoisted_functions.push_back(writer.Finish(module));
   }
   for (int index = 0; index < std::ssize(entry.nodes); ++index) {
     if (!is_hoisted[index]) rewriter.Keep(index);
   }
   module.functions[0] = RemoveDeadNodes(rewriter.Finish());
-  return recipes;
+  return hoisted_functions;
 }
 
 }  // namespace partita

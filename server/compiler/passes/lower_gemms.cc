@@ -14,10 +14,10 @@ Attrs WithShape(const Shape& shape, Attrs attrs = {}) {
 }
 
 // Writes the nodes for one product and its tail.
-class ProductWriter {
+class GemmWriter {
  public:
-  ProductWriter(Editor& editor, const Graph& source, const ProductForm& form,
-                const ProductTail& tail, bool is_b_steady)
+  GemmWriter(Editor& editor, const Graph& source, const GemmForm& form, const EpilogueMatcher& tail,
+             bool is_b_invariant)
       : editor_(editor),
         source_(source),
         form_(form),
@@ -25,16 +25,16 @@ class ProductWriter {
         result_(source.nodes[tail.nodes().back()].output_shapes[0].value()),
         a_(editor.Map(form.a)),
         b_(editor.Map(form.b)),
-        is_b_steady_(is_b_steady) {}
+        is_b_invariant_(is_b_invariant) {}
 
-  Value operator()(const ProductForm::Direct& direct) {
+  Value operator()(const GemmForm::Direct& direct) {
     Attrs attrs = WithShape(result_);
     const Value a = direct.border ? Padded(*direct.border) : a_;
     const Value b = Operand(direct.contraction, b_, attrs);
     return WithTail("Contract", {a, b}, attrs);
   }
 
-  Value operator()(const ProductForm::Depthwise& depthwise) {
+  Value operator()(const GemmForm::Depthwise& depthwise) {
     const ConvGeometry& conv = depthwise.conv;
     const WindowAxis& y = conv.window.height();
     const WindowAxis& x = conv.window.width();
@@ -50,7 +50,7 @@ class ProductWriter {
     return WithTail("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
   }
 
-  Value operator()(const ProductForm::Winograd& winograd) {
+  Value operator()(const GemmForm::Winograd& winograd) {
     const auto& [conv, tile, reverses_filter] = winograd;
     const Window& window = conv.window;
     const int64_t points = (tile + 2) * (tile + 2);
@@ -96,7 +96,7 @@ class ProductWriter {
     return editor_.Op("Transpose", {turned, editor_.Integers({0, 1, 3, 2})});
   }
 
-  Value Padded(const ProductForm::Border& border) {
+  Value Padded(const GemmForm::Border& border) {
     Dims paddings = {0, 0};
     for (size_t axis = 0; axis < border.before.size(); ++axis)
       paddings.insert(paddings.end(), {border.before[axis], border.after[axis]});
@@ -108,8 +108,8 @@ class ProductWriter {
   // The second input of a Contract with these attributes.
   Value Operand(const Contraction& contraction, Value b, Attrs& attrs) {
     contraction.AddTo(attrs);
-    attrs.Set("is_packed", is_b_steady_);
-    if (!is_b_steady_) return b;
+    attrs.Set("is_packed", is_b_invariant_);
+    if (!is_b_invariant_) return b;
     Attrs packing;
     contraction.PackingOnly().AddTo(packing);
     return editor_.Op("PackColumns", {b}, packing);
@@ -131,31 +131,31 @@ class ProductWriter {
 
   Editor& editor_;
   const Graph& source_;
-  const ProductForm& form_;
-  const ProductTail& tail_;
+  const GemmForm& form_;
+  const EpilogueMatcher& tail_;
   const Shape& result_;
   const Value a_;
   const Value b_;
-  const bool is_b_steady_;
+  const bool is_b_invariant_;
 };
 
 }  // namespace
 
-Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
-                    bool allows_winograd) {
+Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant,
+                 bool allows_winograd) {
   const std::vector<int> sole_users = FindSoleUsers(graph);
   std::vector<bool> is_taken(graph.nodes.size());
   // By the tail's last node, where all of its operands are ready.
-  std::map<int, std::pair<ProductForm, ProductTail>> products;
+  std::map<int, std::pair<GemmForm, EpilogueMatcher>> products;
   Editor editor(graph);
-  const ProductSurroundings around{.graph = graph,
-                                   .sole_users = sole_users,
-                                   .is_taken = is_taken,
-                                   .is_steady = is_steady,
-                                   .allows_winograd = allows_winograd};
+  const GemmSurroundings around{.graph = graph,
+                                .sole_users = sole_users,
+                                .is_taken = is_taken,
+                                .is_invariant = is_invariant,
+                                .allows_winograd = allows_winograd};
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (std::optional<ProductForm> form = ProductForm::Of(around, index)) {
-      ProductTail tail(around, *form);
+    if (std::optional<GemmForm> form = GemmForm::Of(around, index)) {
+      EpilogueMatcher tail(around, *form);
       for (const int node : tail.nodes()) is_taken[node] = true;
       const int last = tail.nodes().back();
       products.emplace(last, std::pair(*std::move(form), std::move(tail)));
@@ -163,7 +163,7 @@ Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady
     if (const auto ending = products.extract(index)) {
       const auto& [form, tail] = ending.mapped();
       editor.StandInFor(form.nodes[0]);
-      ProductWriter writer(editor, graph, form, tail, is_steady(form.b));
+      GemmWriter writer(editor, graph, form, tail, is_invariant(form.b));
       editor.Substitute(index, std::visit(writer, form.method));
     } else if (!is_taken[index]) {
       editor.Keep(index);

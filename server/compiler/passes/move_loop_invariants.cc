@@ -12,7 +12,7 @@ class InvariantMover {
   InvariantMover(LoopEditor& loop, const KnownVariables& variables)
       : loop_(loop),
         body_(loop.body()),
-        is_invariant_(FindInvariantNodes(loop.condition(), body_, variables)),
+        is_invariant_(FindLoopInvariantNodes(loop.condition(), body_, variables)),
         moved_(body_.nodes.size()) {}
 
   std::vector<Value> Run() {

@@ -157,22 +157,25 @@ DeviceSet FindGpus(const Module& module, const Target& target) {
 }
 
 // Hoisted values are kept in the memory where the entry wants them.
-void HouseResults(std::span<Recipe> recipes, std::vector<Boundary>& boundaries) {
+void PlaceHoistedResults(std::span<HoistedFunction> hoisted_functions,
+                         std::vector<Boundary>& boundaries) {
   Boundary& entry = boundaries[0];
   size_t argument = entry.args.size();
-  for (const Recipe& recipe : recipes) argument -= boundaries[recipe.function].results.size();
-  for (Recipe& recipe : recipes) {
-    for (Memory& memory : boundaries[recipe.function].results) {
+  for (const HoistedFunction& hoisted_function : hoisted_functions)
+    argument -= boundaries[hoisted_function.function].results.size();
+  for (HoistedFunction& hoisted_function : hoisted_functions) {
+    for (Memory& memory : boundaries[hoisted_function.function].results) {
       const Device* gpu = entry.wishes[argument].value_or(nullptr);
       memory = entry.args[argument++] = gpu;
-      absl::StrAppend(&recipe.fingerprint, gpu != nullptr ? gpu->full_name : "", ";");
+      absl::StrAppend(&hoisted_function.fingerprint, gpu != nullptr ? gpu->full_name : "", ";");
     }
   }
 }
 
 }  // namespace
 
-DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& target) {
+DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions,
+                    const Target& target) {
   if (!target.has_gpu()) return {};
   // Other passes may have given a GPU's name to nodes that compute nothing.
   for (Graph& graph : module.functions) {
@@ -199,7 +202,7 @@ DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& tar
       if (node.Is(kWhile)) boundaries[node.callees[0]].results = {kHost};
     }
   }
-  HouseResults(recipes, boundaries);
+  PlaceHoistedResults(hoisted_functions, boundaries);
   std::vector<Graph> functions;
   functions.reserve(module.functions.size());
   for (size_t index = 0; index < module.functions.size(); ++index)

@@ -73,34 +73,35 @@ void Place(Module& module, const Target& target, bool is_large);
 
 // Makes one op of a product, the transposes and padding before it and the arithmetic after it.
 // Weights that are steady get nodes that pack them, for other passes to move away.
-Graph LowerProducts(const Graph& graph, absl::FunctionRef<bool(Value)> is_steady,
-                    bool allows_winograd);
+Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant,
+                 bool allows_winograd);
 
 // Makes one op of a product with large images as its result and their channelwise convolution.
 Graph RunInBands(const Graph& graph);
 
 // A function whose results stay the same for as long as some variables do.
-struct Recipe {
+struct HoistedFunction {
   int function = 0;
   // The entry's arguments that it takes, all of them handles.
   std::vector<int> arguments;
   // Those that it reads, as KnownVariables numbers them.
   std::vector<int> variables;
-  // Recipes with the same one give the same results from the same versions of their variables.
+  // Functions with the same one give the same results from the same versions of their variables.
   std::string fingerprint;
   // Of its results.
   int64_t bytes = 0;
 };
 
 // Moves the entry's steady work to new functions, whose results become further arguments.
-std::vector<Recipe> Hoist(Module& module, const KnownVariables& variables);
+std::vector<HoistedFunction> Hoist(Module& module, const KnownVariables& variables);
 
 // Makes one op of elementwise ops and reductions that can share a pass over their elements.
 Graph Fuse(const Graph& graph);
 
 // Adds the copies between memories. Returns the GPUs that the module uses, in their order.
 // Generic plans get this pass too.
-DeviceSet Partition(Module& module, std::span<Recipe> recipes, const Target& target);
+DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions,
+                    const Target& target);
 
 }  // namespace partita
 

@@ -58,9 +58,9 @@ class Snapshot {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-void AddRequests(const Intake& intake, Snapshot& out) {
-  for (const auto& [name, door] : intake.doors()) {
-    const MethodUsage usage = door.usage();
+void AddRequests(const RequestPipeline& pipeline, Snapshot& out) {
+  for (const auto& [name, guard] : pipeline.guards()) {
+    const MethodUsage usage = guard.usage();
     for (size_t code = 0; code < usage.outcomes.size(); ++code) {
       if (usage.outcomes[code] == 0) continue;
       const std::string status = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
@@ -73,11 +73,11 @@ void AddRequests(const Intake& intake, Snapshot& out) {
     out.Histogram("partita_queue_seconds", "Their wait for a thread.", {{"method", name}},
                   usage.queue_time);
   }
-  const Admission::Counts calls = intake.admission().counts();
+  const Admission::Counts calls = pipeline.admission().counts();
   out.Gauge("partita_running_calls", "Calls that have been let in.", {}, calls.running);
   out.Gauge("partita_queued_calls", "Calls that wait for their caller's turn.", {}, calls.queued);
   out.Counter("partita_shed_calls_total", "Calls refused for overload.", {}, calls.shed);
-  const Connections::Counts connections = intake.connections()->counts();
+  const Connections::Counts connections = pipeline.connections()->counts();
   out.Gauge("partita_connections", "Open connections.", {}, connections.open);
   out.Counter("partita_evicted_connections_total", "Connections closed at a limit.", {},
               connections.evicted);
@@ -140,14 +140,13 @@ void AddRuntime(Runtime& runtime, Snapshot& out) {
 
 void AddReplica(Runtime& runtime, const Forwarder& forwarder, Snapshot& out) {
   Cluster& cluster = *runtime.cluster();
-  Holdings& holdings = runtime.store().holdings();
+  LocalShards& shards = runtime.store().shards();
   out.Gauge("partita_replicas", "Live replicas, as this one last heard.", {},
             cluster.membership().live()->all.size());
-  out.Gauge("partita_has_lease", "0 while it may serve no state.", {},
-            holdings.has_lease() ? 1 : 0);
+  out.Gauge("partita_has_lease", "0 while it may serve no state.", {}, shards.has_lease() ? 1 : 0);
   out.Gauge("partita_owned_groups", "Groups of containers that it owns.", {},
-            holdings.OwnedGroups().size());
-  const Tenancy::Counts groups = cluster.tenancy().counts();
+            shards.OwnedGroups().size());
+  const ShardManager::Counts groups = cluster.shard_manager().counts();
   out.Counter("partita_taken_groups_total", "Those that have come to it.", {}, groups.taken);
   out.Counter("partita_handed_over_groups_total", "Those that it has given to another.", {},
               groups.handed_over);
@@ -166,7 +165,7 @@ std::string ExportMetrics(const Watched& daemon) {
   out.Gauge("partita_resident_limit_bytes", "Beyond it, calls fail.", {}, HeapGuard::limit());
   out.Gauge("partita_sessions", "Open TensorFlow sessions.", {}, daemon.sessions.size());
   out.Gauge("partita_eager_contexts", "Open eager contexts.", {}, daemon.contexts.open.size());
-  AddRequests(daemon.intake, out);
+  AddRequests(daemon.pipeline, out);
   AddFunctions(daemon.functions, out);
   AddRuntime(daemon.runtime, out);
   if (daemon.forwarder != nullptr) AddReplica(daemon.runtime, *daemon.forwarder, out);

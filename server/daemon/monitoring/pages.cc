@@ -8,7 +8,7 @@ constexpr std::string_view kMetricsPath = "/metrics";
 std::optional<HttpResponse> Probe(const Watched& daemon, std::string_view path) {
   if (path != "/healthz" && path != "/readyz") return std::nullopt;
   const absl::Status status =
-      path == "/readyz" ? daemon.intake.readiness().Check() : absl::OkStatus();
+      path == "/readyz" ? daemon.pipeline.readiness().Check() : absl::OkStatus();
   return status.ok() ? HttpResponse{.body = "{\"status\": \"ok\"}\n"}
                      : HttpResponse::Failure(status);
 }

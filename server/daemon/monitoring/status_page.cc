@@ -38,12 +38,12 @@ std::string Milliseconds(std::chrono::nanoseconds time) {
 }
 
 std::string Summary(const Watched& daemon) {
-  const Admission::Counts calls = daemon.intake.admission().counts();
+  const Admission::Counts calls = daemon.pipeline.admission().counts();
   return absl::StrCat(
       "<h1>Partita <small>", EscapeHtml(daemon.version), "</small></h1>\n<p>Calls: ",
       // One of them renders this page.
       calls.running - 1, " running, ", calls.queued, " queued, ", calls.shed,
-      " shed. Connections: ", daemon.intake.connections()->counts().open,
+      " shed. Connections: ", daemon.pipeline.connections()->counts().open,
       ". Sessions: ", daemon.sessions.size(), ". Eager contexts: ", daemon.contexts.open.size(),
       ". Resident: ", Mebibytes(HeapGuard::ResidentBytes()), ".</p>\n",
       daemon.runtime.journal().is_failing()
@@ -61,7 +61,7 @@ std::string ReplicasOf(Runtime& runtime) {
         {replica.name, absl::StrCat(replica.is_leaving ? "leaving" : "live",
                                     replica.id == cluster->settings().id ? ", this one" : "")});
   }
-  return absl::StrCat(runtime.store().holdings().has_lease()
+  return absl::StrCat(runtime.store().shards().has_lease()
                           ? "<p>The variables below are those that this replica has.</p>\n"
                           : "<p class=alarm>This replica has no lease, and serves no state.</p>\n",
                       table.Render());

@@ -24,7 +24,7 @@ struct Watched {
   const SessionManager& sessions;
   const EagerContexts& contexts;
   const ServingApi& serving;
-  const Intake& intake;
+  const RequestPipeline& pipeline;
   // Null for a lone daemon.
   Forwarder* forwarder;
 };

@@ -25,9 +25,9 @@ size_t BlockPool::in_use() const {
   return in_use_;
 }
 
-absl::StatusOr<Block> BlockPool::Take(int lane, size_t bytes) {
+absl::StatusOr<Block> BlockPool::Take(int stream_set, size_t bytes) {
   const std::lock_guard lock(mutex_);
-  if (const std::optional<Block> idle = idle_[lane].Take(bytes)) {
+  if (const std::optional<Block> idle = idle_[stream_set].Take(bytes)) {
     idle_bytes_ -= bytes;
     in_use_ += bytes;
     return *idle;
@@ -43,9 +43,9 @@ absl::StatusOr<Block> BlockPool::Take(int lane, size_t bytes) {
   return Block{.bytes = bytes, .address = *address};
 }
 
-void BlockPool::Give(int lane, Block block) {
+void BlockPool::Give(int stream_set, Block block) {
   const std::lock_guard lock(mutex_);
-  idle_[lane].Add(block);
+  idle_[stream_set].Add(block);
   idle_bytes_ += block.bytes;
   in_use_ -= block.bytes;
 }
@@ -57,7 +57,7 @@ absl::StatusOr<void*> BlockPool::AllocateWithinBudget(size_t bytes) {
 }
 
 void BlockPool::FreeIdle() {
-  for (auto& [lane, blocks] : idle_) {
+  for (auto& [stream_set, blocks] : idle_) {
     for (const Block& block : blocks.TakeAll()) driver_.Free(block.address);
   }
   idle_bytes_ = 0;

@@ -46,8 +46,8 @@ class BlockPool {
   size_t in_use() const;
 
   // `bytes` is a size class. When memory is short, all the idle blocks go back to the driver.
-  absl::StatusOr<Block> Take(int lane, size_t bytes);
-  void Give(int lane, Block block);
+  absl::StatusOr<Block> Take(int stream_set, size_t bytes);
+  void Give(int stream_set, Block block);
 
  private:
   absl::StatusOr<void*> AllocateWithinBudget(size_t bytes);

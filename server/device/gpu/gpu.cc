@@ -12,10 +12,10 @@ constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 }  // namespace
 
-absl::StatusOr<Tensor> Mirror::Get(Lane& lane) {
+absl::StatusOr<Tensor> Mirror::Get(GpuStreams& streams) {
   const std::lock_guard lock(mutex_);
   if (!copy_.valid()) {
-    ASSIGN_OR_RETURN(copy_, lane.UploadShared(constant_));
+    ASSIGN_OR_RETURN(copy_, streams.UploadShared(constant_));
   }
   return copy_;
 }
@@ -26,26 +26,27 @@ Gpu::Gpu(std::shared_ptr<Driver> driver, const Options& options)
             options.memory_bytes > 0 ? options.memory_bytes : driver_->memory_bytes() / 10 * 9),
       kernels_(*driver_, options.kernel_folder) {}
 
-absl::StatusOr<Gpu::Lease> Gpu::TakeLane(const Cancellation& cancellation) {
+absl::StatusOr<Gpu::Lease> Gpu::TakeStreams(const Cancellation& cancellation) {
   std::unique_lock lock(mutex_);
-  while (idle_lanes_.empty() && lanes_.size() == kMaxLanes) {
+  while (idle_stream_sets_.empty() && stream_sets_.size() == kMaxStreamSets) {
     RETURN_IF_ERROR(cancellation.Check());
-    lane_returned_.wait_for(lock, kCancellationPoll);
+    streams_returned_.wait_for(lock, kCancellationPoll);
   }
-  if (idle_lanes_.empty()) {
-    const int number = static_cast<int>(lanes_.size());
-    ASSIGN_OR_RETURN(std::unique_ptr<Lane> lane, Lane::Create(*this, number));
-    lanes_.push_back(std::move(lane));
-    idle_lanes_.insert(number);
+  if (idle_stream_sets_.empty()) {
+    const int number = static_cast<int>(stream_sets_.size());
+    ASSIGN_OR_RETURN(std::unique_ptr<GpuStreams> streams, GpuStreams::Create(*this, number));
+    stream_sets_.push_back(std::move(streams));
+    idle_stream_sets_.insert(number);
   }
-  return Lease(lanes_[idle_lanes_.extract(idle_lanes_.begin()).value()].get(), {this});
+  return Lease(stream_sets_[idle_stream_sets_.extract(idle_stream_sets_.begin()).value()].get(),
+               {this});
 }
 
-void Gpu::ReturnLane::operator()(Lane* lane) const {
-  lane->Reset();
+void Gpu::ReturnStreams::operator()(GpuStreams* streams) const {
+  streams->Reset();
   const std::lock_guard lock(gpu->mutex_);
-  gpu->idle_lanes_.insert(lane->number());
-  gpu->lane_returned_.notify_one();
+  gpu->idle_stream_sets_.insert(streams->number());
+  gpu->streams_returned_.notify_one();
 }
 
 std::shared_ptr<Mirror> Gpu::MirrorOf(const Tensor& constant) {

@@ -21,7 +21,7 @@ class Mirror {
  public:
   explicit Mirror(Tensor constant) : constant_(std::move(constant)) {}
 
-  absl::StatusOr<Tensor> Get(Lane& lane);
+  absl::StatusOr<Tensor> Get(GpuStreams& streams);
 
  private:
   const Tensor constant_;
@@ -33,7 +33,7 @@ class Mirror {
 class Gpu {
  public:
   // So many calls use it at once. Others wait.
-  static constexpr size_t kMaxLanes = 8;
+  static constexpr size_t kMaxStreamSets = 8;
 
   struct Options {
     // Zero: 90% of what is free.
@@ -50,12 +50,12 @@ class Gpu {
     std::atomic<int64_t> declined_ops = 0;
   };
 
-  struct ReturnLane {
-    void operator()(Lane* lane) const;
+  struct ReturnStreams {
+    void operator()(GpuStreams* streams) const;
 
     Gpu* gpu = nullptr;
   };
-  using Lease = std::unique_ptr<Lane, ReturnLane>;
+  using Lease = std::unique_ptr<GpuStreams, ReturnStreams>;
 
   Gpu(std::shared_ptr<Driver> driver, const Options& options);
 
@@ -64,12 +64,12 @@ class Gpu {
   const Counts& counts() const { return counts_; }
 
   // A call that needs several GPUs must ask for them in their order.
-  absl::StatusOr<Lease> TakeLane(const Cancellation& cancellation);
+  absl::StatusOr<Lease> TakeStreams(const Cancellation& cancellation);
   // Plans that have the same constant share one.
   std::shared_ptr<Mirror> MirrorOf(const Tensor& constant);
 
  private:
-  friend class Lane;
+  friend class GpuStreams;
 
   // For a tensor that no queued work writes.
   absl::Status DownloadShared(const void* address, void* to, size_t bytes);
@@ -83,10 +83,10 @@ class Gpu {
   std::unique_ptr<CopyChannel> downloads_;
 
   std::mutex mutex_;
-  std::condition_variable lane_returned_;
-  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::condition_variable streams_returned_;
+  std::vector<std::unique_ptr<GpuStreams>> stream_sets_;
   // The lowest is taken first, since it has the most blocks and recordings.
-  std::set<int> idle_lanes_;
+  std::set<int> idle_stream_sets_;
   std::map<std::pair<const void*, size_t>, std::weak_ptr<Mirror>> mirrors_;
   // Mirrors that are gone are forgotten when there are this many.
   size_t sweep_at_ = 0;

@@ -20,62 +20,63 @@ size_t BytesOf(DType dtype, const Shape& shape) {
 
 }  // namespace
 
-class Lane::Memory final : public DeviceMemory {
+class GpuStreams::Memory final : public DeviceMemory {
  public:
-  Memory(Lane& lane, Block block, uint64_t epoch) : lane_(lane), block_(block), epoch_(epoch) {}
+  Memory(GpuStreams& streams, Block block, uint64_t epoch)
+      : streams_(streams), block_(block), epoch_(epoch) {}
 
   ~Memory() override {
     if (is_private()) {
-      lane_.freed_.Add(block_);
+      streams_.freed_.Add(block_);
     } else {
-      lane_.gpu_.pool_.Give(lane_.number_, block_);
+      streams_.gpu_.pool_.Give(streams_.number_, block_);
     }
   }
 
-  const Lane& lane() const { return lane_; }
-  bool is_private() const { return epoch_ == lane_.epoch_.load(std::memory_order_acquire); }
+  const GpuStreams& streams() const { return streams_; }
+  bool is_private() const { return epoch_ == streams_.epoch_.load(std::memory_order_acquire); }
 
   absl::Status Download(const void* address, void* to, size_t bytes) const override {
-    lane_.gpu_.counts_.downloaded_bytes += static_cast<int64_t>(bytes);
-    return is_private() ? lane_.Download(address, to, bytes)
-                        : lane_.gpu_.DownloadShared(address, to, bytes);
+    streams_.gpu_.counts_.downloaded_bytes += static_cast<int64_t>(bytes);
+    return is_private() ? streams_.Download(address, to, bytes)
+                        : streams_.gpu_.DownloadShared(address, to, bytes);
   }
 
  private:
-  Lane& lane_;
+  GpuStreams& streams_;
   const Block block_;
   const uint64_t epoch_;
 };
 
-absl::StatusOr<std::unique_ptr<Lane>> Lane::Create(Gpu& gpu, int number) {
-  std::unique_ptr<Lane> lane(new Lane(gpu, number));
+absl::StatusOr<std::unique_ptr<GpuStreams>> GpuStreams::Create(Gpu& gpu, int number) {
+  std::unique_ptr<GpuStreams> streams(new GpuStreams(gpu, number));
   Driver& driver = *gpu.driver_;
-  ASSIGN_OR_RETURN(lane->uploads_, CopyChannel::Create(driver));
-  ASSIGN_OR_RETURN(lane->downloads_, CopyChannel::Create(driver));
-  ASSIGN_OR_RETURN(lane->queue_, CommandQueue::Create(driver, gpu.counts_.replays));
-  ASSIGN_OR_RETURN(lane->uploaded_, driver.NewEvent());
-  ASSIGN_OR_RETURN(lane->computed_, driver.NewEvent());
-  return lane;
+  ASSIGN_OR_RETURN(streams->uploads_, CopyChannel::Create(driver));
+  ASSIGN_OR_RETURN(streams->downloads_, CopyChannel::Create(driver));
+  ASSIGN_OR_RETURN(streams->queue_, CommandQueue::Create(driver, gpu.counts_.replays));
+  ASSIGN_OR_RETURN(streams->uploaded_, driver.NewEvent());
+  ASSIGN_OR_RETURN(streams->computed_, driver.NewEvent());
+  return streams;
 }
 
-bool Lane::Holds(const Tensor& tensor) const {
+bool GpuStreams::Holds(const Tensor& tensor) const {
   const auto* memory = static_cast<const Memory*>(tensor.device_memory());
-  return memory != nullptr && &memory->lane().gpu_ == &gpu_;
+  return memory != nullptr && &memory->streams().gpu_ == &gpu_;
 }
 
-Tensor Lane::Wrap(DType dtype, const Shape& shape, Block block, uint64_t epoch) {
+Tensor GpuStreams::Wrap(DType dtype, const Shape& shape, Block block, uint64_t epoch) {
   return Tensor::OnDevice(dtype, shape, block.address,
                           std::make_unique<Memory>(*this, block, epoch));
 }
 
-absl::StatusOr<Block> Lane::TakeIdle(size_t bytes) {
+absl::StatusOr<Block> GpuStreams::TakeIdle(size_t bytes) {
   absl::StatusOr<Block> block = gpu_.pool_.Take(number_, bytes);
   if (!absl::IsResourceExhausted(block.status())) return block;
   RETURN_IF_ERROR(Wait());
   return gpu_.pool_.Take(number_, bytes);
 }
 
-absl::StatusOr<Tensor> Lane::Allocate(DType dtype, const Shape& shape) {
+absl::StatusOr<Tensor> GpuStreams::Allocate(DType dtype, const Shape& shape) {
   const size_t bytes = BytesOf(dtype, shape);
   const std::optional<Block> freed = freed_.Take(bytes);
   ASSIGN_OR_RETURN(const Block block, freed ? *freed : TakeIdle(bytes));
@@ -83,7 +84,7 @@ absl::StatusOr<Tensor> Lane::Allocate(DType dtype, const Shape& shape) {
 }
 
 // The copy does not wait for the commands before it, so it needs a block that they do not use.
-absl::StatusOr<Tensor> Lane::Upload(const Tensor& host) {
+absl::StatusOr<Tensor> GpuStreams::Upload(const Tensor& host) {
   RETURN_IF_ERROR(WaitIfHoldingMuch());
   ASSIGN_OR_RETURN(const Block block, TakeIdle(BytesOf(host.dtype(), host.shape())));
   Tensor tensor = Wrap(host.dtype(), host.shape(), block, epoch_);
@@ -94,7 +95,7 @@ absl::StatusOr<Tensor> Lane::Upload(const Tensor& host) {
   return tensor;
 }
 
-absl::StatusOr<Tensor> Lane::UploadShared(const Tensor& host) {
+absl::StatusOr<Tensor> GpuStreams::UploadShared(const Tensor& host) {
   ASSIGN_OR_RETURN(const Block block, TakeIdle(BytesOf(host.dtype(), host.shape())));
   Tensor tensor = Wrap(host.dtype(), host.shape(), block, kShared);
   gpu_.counts_.uploaded_bytes += static_cast<int64_t>(host.byte_size());
@@ -105,7 +106,7 @@ absl::StatusOr<Tensor> Lane::UploadShared(const Tensor& host) {
   return tensor;
 }
 
-absl::StatusOr<std::shared_ptr<const Routine>> Lane::Prepare(const Task& task) {
+absl::StatusOr<std::shared_ptr<const Routine>> GpuStreams::Prepare(const Task& task) {
   return task.RoutineFor(*gpu_.driver_, [&] {
     if (const auto* kernel = std::get_if<KernelCall>(&task.call()))
       return gpu_.kernels_.Load(kernel->source);
@@ -113,8 +114,8 @@ absl::StatusOr<std::shared_ptr<const Routine>> Lane::Prepare(const Task& task) {
   });
 }
 
-absl::Status Lane::Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
-                           int64_t blocks) {
+absl::Status GpuStreams::Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+                                 int64_t blocks) {
   Command command{.blocks = blocks};
   ASSIGN_OR_RETURN(command.routine, Prepare(task));
   if (const auto* kernel = std::get_if<KernelCall>(&task.call())) command.threads = kernel->threads;
@@ -138,15 +139,15 @@ absl::Status Lane::Enqueue(const Task& task, const Tensors& tensors, const Numbe
   return queue_->size() < kMaxPendingCommands ? absl::OkStatus() : Submit();
 }
 
-void Lane::NoteDeclined() { ++gpu_.counts_.declined_ops; }
+void GpuStreams::NoteDeclined() { ++gpu_.counts_.declined_ops; }
 
-absl::Status Lane::WaitIfHoldingMuch() {
+absl::Status GpuStreams::WaitIfHoldingMuch() {
   const bool holds_much = uploaded_bytes_ > kMaxUploadedBytes ||
                           routines_.size() > kMaxHeldRoutines || queue_->needs_trimming();
   return holds_much ? Wait() : absl::OkStatus();
 }
 
-absl::Status Lane::Start() {
+absl::Status GpuStreams::Start() {
   if (has_new_uploads_) {
     RETURN_IF_ERROR(uploads_->stream().Record(*uploaded_));
     RETURN_IF_ERROR(queue_->stream().Await(*uploaded_));
@@ -155,12 +156,12 @@ absl::Status Lane::Start() {
   return queue_->Submit();
 }
 
-absl::Status Lane::Submit() {
+absl::Status GpuStreams::Submit() {
   RETURN_IF_ERROR(Start());
   return WaitIfHoldingMuch();
 }
 
-absl::Status Lane::Download(const void* address, void* to, size_t bytes) {
+absl::Status GpuStreams::Download(const void* address, void* to, size_t bytes) {
   if (bytes == 0) return absl::OkStatus();
   RETURN_IF_ERROR(Start());
   RETURN_IF_ERROR(queue_->stream().Record(*computed_));
@@ -171,7 +172,7 @@ absl::Status Lane::Download(const void* address, void* to, size_t bytes) {
   return absl::OkStatus();
 }
 
-absl::Status Lane::Wait() {
+absl::Status GpuStreams::Wait() {
   if (is_busy_) {
     RETURN_IF_ERROR(Start());
     RETURN_IF_ERROR(queue_->stream().Synchronize());
@@ -180,13 +181,13 @@ absl::Status Lane::Wait() {
   return absl::OkStatus();
 }
 
-absl::Status Lane::Publish() {
+absl::Status GpuStreams::Publish() {
   RETURN_IF_ERROR(Wait());
   epoch_.fetch_add(1, std::memory_order_release);
   return absl::OkStatus();
 }
 
-void Lane::Reset() {
+void GpuStreams::Reset() {
   queue_->Discard();
   if (is_busy_) {
     // A stream that fails to finish has stopped for good, and touches no memory.
@@ -197,7 +198,7 @@ void Lane::Reset() {
   epoch_.fetch_add(1, std::memory_order_release);
 }
 
-void Lane::ReleaseHeld() {
+void GpuStreams::ReleaseHeld() {
   has_new_uploads_ = is_busy_ = false;
   for (const Block& block : freed_.TakeAll()) gpu_.pool_.Give(number_, block);
   borrowed_.clear();

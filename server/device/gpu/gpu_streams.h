@@ -20,9 +20,9 @@ class Gpu;
 // A tensor that it makes is private until Publish. Only this lane can have work queued on it, so
 // when it dies, the compute stream may use its block again at once. Every other tensor that a
 // command uses is kept alive until the command has run, so its block is idle when it dies.
-class Lane final : public Launcher {
+class GpuStreams final : public Launcher {
  public:
-  static absl::StatusOr<std::unique_ptr<Lane>> Create(Gpu& gpu, int number);
+  static absl::StatusOr<std::unique_ptr<GpuStreams>> Create(Gpu& gpu, int number);
 
   int number() const { return number_; }
 
@@ -50,7 +50,7 @@ class Lane final : public Launcher {
   // The epoch of a tensor that was never private.
   static constexpr uint64_t kShared = 0;
 
-  Lane(Gpu& gpu, int number) : gpu_(gpu), number_(number) {}
+  GpuStreams(Gpu& gpu, int number) : gpu_(gpu), number_(number) {}
 
   absl::StatusOr<Block> TakeIdle(size_t bytes);
   Tensor Wrap(DType dtype, const Shape& shape, Block block, uint64_t epoch);

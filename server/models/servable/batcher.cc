@@ -232,9 +232,10 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     lock.unlock();
     // A receipt would hold back only this caller's reply, so the call itself waits for the disk.
     // If the state has left this replica, each caller finds that out by itself.
-    batch->results =
-        Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
-            {.cancellation = context.cancellation, .files = context.files, .obtains = false});
+    batch->results = Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
+                         {.cancellation = context.cancellation,
+                          .files = context.files,
+                          .may_acquire_leases = false});
     lock.lock();
     batch->state = kDone;
     --running_;

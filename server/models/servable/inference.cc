@@ -297,7 +297,7 @@ absl::Status Infer(const Servable& servable, const serving::MultiInferenceReques
                    serving::MultiInferenceResponse& response) {
   RETURN_IF_ERROR(CheckTasks(servable, request));
   // One receipt or ticket cannot stand for several calls, so each waits by itself.
-  inference.context.receipt = nullptr;
+  inference.context.pending_flush = nullptr;
   inference.batching.may_pause = false;
   for (const serving::InferenceTask& task : request.tasks()) {
     const serving::ModelSpec& spec = task.model_spec();

@@ -36,9 +36,9 @@ ModelState::ModelState(Runtime& runtime, const Resolver& resolver, const std::st
       mark_(is_durable ? "_restored_from" : resolver.realm_prefix()) {}
 
 ModelState::~ModelState() {
-  Holdings& holdings = runtime_.store().holdings();
-  const int64_t token = holdings.TokenOf(GroupOf(mark_resolver_.realm_prefix()));
-  if (is_durable_ || token == 0 || !holdings.has_lease()) return;
+  LocalShards& shards = runtime_.store().shards();
+  const int64_t token = shards.TokenOf(GroupOf(mark_resolver_.realm_prefix()));
+  if (is_durable_ || token == 0 || !shards.has_lease()) return;
   const Cancellation never;
   Variables(runtime_, mark_resolver_, {.cancellation = &never, .token = token})
       .Delete(mark_)
@@ -85,23 +85,23 @@ absl::Status ModelState::SetUp(const Cancellation& cancellation) const {
 }
 
 absl::Status ModelState::TakeUp(const CallContext& context) const {
-  Holdings& holdings = runtime_.store().holdings();
+  LocalShards& shards = runtime_.store().shards();
   const std::string_view group = GroupOf(mark_resolver_.realm_prefix());
   while (true) {
     ASSIGN_OR_RETURN(const bool is_marked, IsMarked({.cancellation = context.cancellation,
-                                                     .referral = context.referral}));
+                                                     .redirect = context.redirect}));
     if (is_marked) return absl::OkStatus();
     const std::lock_guard lock(mutex_);
     // With the token, it cannot clear what another owner has set up meanwhile. The caller's
     // deadline may be too short ever to let it finish.
-    const int64_t token = holdings.TokenOf(group);
+    const int64_t token = shards.TokenOf(group);
     if (token == 0) continue;
     // Until it is marked, the group may look empty.
-    const Tenancy::Pin pin = runtime_.cluster()->tenancy().PinEmpty();
+    const ShardManager::Pin pin = runtime_.cluster()->shard_manager().PinEmpty();
     const Cancellation never;
     const absl::Status status =
         RestoreUnlessMarked({.cancellation = &never, .files = source_.files, .token = token});
-    if (holdings.TokenOf(group) == token) return status;
+    if (shards.TokenOf(group) == token) return status;
   }
 }
 

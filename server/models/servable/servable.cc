@@ -29,9 +29,9 @@ Servable::~Servable() {
   if (!keeps_state_) ClearRealm(runtime_, resolver_).IgnoreError();
 }
 
-absl::Status Servable::Forget(Runtime& runtime, const std::string& name, Referral* referral) {
+absl::Status Servable::Forget(Runtime& runtime, const std::string& name, Redirect* redirect) {
   return ClearRealm(runtime, Resolver(runtime.store(), RealmOfModel(kModelRealm, name), ""),
-                    {.referral = referral});
+                    {.redirect = redirect});
 }
 
 absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) const {

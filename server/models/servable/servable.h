@@ -54,7 +54,7 @@ class Servable {
                                                         const std::filesystem::path& folder,
                                                         const Cancellation& cancellation);
   // Erases what every durable version of a model has stored.
-  static absl::Status Forget(Runtime& runtime, const std::string& name, Referral* referral);
+  static absl::Status Forget(Runtime& runtime, const std::string& name, Redirect* redirect);
 
   Servable(const Servable&) = delete;
   Servable& operator=(const Servable&) = delete;

@@ -20,20 +20,21 @@ absl::Status Overloaded(const Parts&... cause) {
 thread_local Admission* Admission::own_admission = nullptr;
 thread_local Admission::Ticket* Admission::own_ticket = nullptr;
 
-bool Admission::HasPlace(const Lane& lane) const {
-  return lane.running < limits_.running && lane.reply_bytes <= limits_.bytes &&
-         std::ssize(lane.started) < std::max(kMaxThreads, limits_.running);
+bool Admission::HasPlace(const CallerQueue& queue) const {
+  return queue.running < limits_.running && queue.reply_bytes <= limits_.bytes &&
+         std::ssize(queue.started) < std::max(kMaxThreads, limits_.running);
 }
 
-absl::Status Admission::CheckRoom(const Lane& lane, size_t bytes, Clock::time_point now) const {
-  const size_t held = lane.request_bytes + lane.reply_bytes;
+absl::Status Admission::CheckRoom(const CallerQueue& queue, size_t bytes,
+                                  Clock::time_point now) const {
+  const size_t held = queue.request_bytes + queue.reply_bytes;
   if (held > 0 && held + bytes > limits_.bytes)
     return Overloaded("this caller has ", held >> 20, " MiB of requests and unread replies");
-  if (HasPlace(lane)) return absl::OkStatus();
-  if (std::ssize(lane.queued) >= limits_.queued)
+  if (HasPlace(queue)) return absl::OkStatus();
+  if (std::ssize(queue.queued) >= limits_.queued)
     return Overloaded("this caller has --max_queued_calls waiting");
   // One that came now would most likely wait in vain.
-  if (!lane.queued.empty() && now - lane.queued.front().arrival > limits_.wait / 2)
+  if (!queue.queued.empty() && now - queue.queued.front().arrival > limits_.wait / 2)
     return Overloaded("this caller's calls have waited half of --max_queue_time");
   return absl::OkStatus();
 }
@@ -41,30 +42,30 @@ absl::Status Admission::CheckRoom(const Lane& lane, size_t bytes, Clock::time_po
 void Admission::Submit(const std::string& caller, Job job) {
   const Clock::time_point now = Clock::now();
   std::unique_lock lock(mutex_);
-  const Lanes::iterator lane = lanes_.try_emplace(caller).first;
+  const CallerQueues::iterator queue = queues_.try_emplace(caller).first;
   absl::Status refusal =
-      job.may_be_shed ? CheckRoom(lane->second, job.bytes, now) : absl::OkStatus();
+      job.may_be_shed ? CheckRoom(queue->second, job.bytes, now) : absl::OkStatus();
   if (!refusal.ok()) {
     ++shed_;
     lock.unlock();
     job.then(std::move(refusal));
     return;
   }
-  lane->second.request_bytes += job.bytes;
-  lane->second.queued.push_back({.job = std::move(job), .arrival = now, .lane = lane});
-  Advance(lane);
+  queue->second.request_bytes += job.bytes;
+  queue->second.queued.push_back({.job = std::move(job), .arrival = now, .queue = queue});
+  Advance(queue);
 }
 
-void Admission::Advance(Lanes::iterator named) {
-  Lane& lane = named->second;
-  while (!lane.queued.empty() && HasPlace(lane)) {
-    const auto ticket = lane.queued.begin();
-    lane.started.splice(lane.started.end(), lane.queued, ticket);
-    ++lane.running;
+void Admission::Advance(CallerQueues::iterator named) {
+  CallerQueue& queue = named->second;
+  while (!queue.queued.empty() && HasPlace(queue)) {
+    const auto ticket = queue.queued.begin();
+    queue.started.splice(queue.started.end(), queue.queued, ticket);
+    ++queue.running;
     loop_.PostCall([this, ticket] { Run(*ticket); }, [this, ticket] { Finish(ticket); });
   }
-  if (!lane.queued.empty()) ScheduleSweep();
-  if (lane.queued.empty() && lane.started.empty() && lane.reply_bytes == 0) lanes_.erase(named);
+  if (!queue.queued.empty()) ScheduleSweep();
+  if (queue.queued.empty() && queue.started.empty() && queue.reply_bytes == 0) queues_.erase(named);
 }
 
 void Admission::Run(Ticket& ticket) {
@@ -78,11 +79,11 @@ void Admission::Finish(Tickets::iterator ticket) {
   Job job = std::move(ticket->job);
   {
     const std::lock_guard lock(mutex_);
-    const Lanes::iterator lane = ticket->lane;
-    if (!ticket->is_waiting) --lane->second.running;
-    lane->second.request_bytes -= job.bytes;
-    lane->second.started.erase(ticket);
-    Advance(lane);
+    const CallerQueues::iterator queue = ticket->queue;
+    if (!ticket->is_waiting) --queue->second.running;
+    queue->second.request_bytes -= job.bytes;
+    queue->second.started.erase(ticket);
+    Advance(queue);
   }
   job.then(absl::OkStatus());
 }
@@ -91,20 +92,20 @@ void Admission::NoteWaiting() {
   EventLoop::NoteWaiting();
   if (own_ticket == nullptr || std::exchange(own_ticket->is_waiting, true)) return;
   const std::lock_guard lock(own_admission->mutex_);
-  --own_ticket->lane->second.running;
-  own_admission->Advance(own_ticket->lane);
+  --own_ticket->queue->second.running;
+  own_admission->Advance(own_ticket->queue);
 }
 
 Admission::Charge Admission::HoldReply(const std::string& caller, size_t bytes) {
   if (bytes < kLeastChargedBytes) return nullptr;
   std::unique_lock lock(mutex_);
-  const Lanes::iterator lane = lanes_.try_emplace(caller).first;
-  lane->second.reply_bytes += bytes;
+  const CallerQueues::iterator queue = queues_.try_emplace(caller).first;
+  queue->second.reply_bytes += bytes;
   lock.unlock();
-  return {nullptr, [this, lane, bytes](void* /*nothing*/) {
+  return {nullptr, [this, queue, bytes](void* /*nothing*/) {
             const std::lock_guard again(mutex_);
-            lane->second.reply_bytes -= bytes;
-            Advance(lane);
+            queue->second.reply_bytes -= bytes;
+            Advance(queue);
           }};
 }
 
@@ -118,9 +119,9 @@ void Admission::Sweep() {
   std::unique_lock lock(mutex_);
   will_sweep_ = false;
   const Clock::time_point cutoff = Clock::now() - limits_.wait;
-  for (auto next = lanes_.begin(); next != lanes_.end();) {
-    const auto lane = next++;
-    Tickets& queued = lane->second.queued;
+  for (auto next = queues_.begin(); next != queues_.end();) {
+    const auto queue = next++;
+    Tickets& queued = queue->second.queued;
     for (auto ticket = queued.begin(); ticket != queued.end();) {
       if (!ticket->job.may_be_shed) {
         ++ticket;
@@ -135,11 +136,11 @@ void Admission::Sweep() {
         ++ticket;
         continue;
       }
-      lane->second.request_bytes -= ticket->job.bytes;
+      queue->second.request_bytes -= ticket->job.bytes;
       dropped.emplace_back(std::move(ticket->job), std::move(verdict));
       ticket = queued.erase(ticket);
     }
-    Advance(lane);
+    Advance(queue);
   }
   lock.unlock();
   for (auto& [job, verdict] : dropped) job.then(std::move(verdict));
@@ -148,9 +149,9 @@ void Admission::Sweep() {
 Admission::Counts Admission::counts() const {
   const std::lock_guard lock(mutex_);
   Counts counts{.shed = shed_};
-  for (const auto& [caller, lane] : lanes_) {
-    counts.running += std::ssize(lane.started);
-    counts.queued += std::ssize(lane.queued);
+  for (const auto& [caller, queue] : queues_) {
+    counts.running += std::ssize(queue.started);
+    counts.queued += std::ssize(queue.queued);
   }
   return counts;
 }

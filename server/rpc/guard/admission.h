@@ -63,16 +63,16 @@ class Admission {
 
  private:
   using Clock = std::chrono::steady_clock;
-  struct Lane;
-  using Lanes = std::map<std::string, Lane, std::less<>>;
+  struct CallerQueue;
+  using CallerQueues = std::map<std::string, CallerQueue, std::less<>>;
   struct Ticket {
     Job job;
     Clock::time_point arrival;
-    Lanes::iterator lane;
+    CallerQueues::iterator queue;
     bool is_waiting = false;
   };
   using Tickets = std::list<Ticket>;
-  struct Lane {
+  struct CallerQueue {
     Tickets queued;
     Tickets started;
     // Those of the started that do not wait.
@@ -86,10 +86,10 @@ class Admission {
   void Sweep();
 
   // These need the mutex.
-  bool HasPlace(const Lane& lane) const;
-  absl::Status CheckRoom(const Lane& lane, size_t bytes, Clock::time_point now) const;
+  bool HasPlace(const CallerQueue& queue) const;
+  absl::Status CheckRoom(const CallerQueue& queue, size_t bytes, Clock::time_point now) const;
   // Starts what can start, and drops the lane if it is unused.
-  void Advance(Lanes::iterator named);
+  void Advance(CallerQueues::iterator named);
   void ScheduleSweep();
 
   // Of the call that this thread runs.
@@ -100,7 +100,7 @@ class Admission {
   const Limits limits_;
   // Taken before the loop's.
   mutable std::mutex mutex_;
-  Lanes lanes_;
+  CallerQueues queues_;
   int64_t shed_ = 0;
   bool will_sweep_ = false;
 };

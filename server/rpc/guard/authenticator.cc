@@ -45,13 +45,13 @@ absl::StatusOr<std::vector<Scope>> ParseScopes(std::string_view word) {
 
 }  // namespace
 
-Gate::Digest Gate::DigestOf(std::string_view token) {
+Authenticator::Digest Authenticator::DigestOf(std::string_view token) {
   Digest digest;
   SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data());
   return digest;
 }
 
-absl::StatusOr<Gate::Digest> Gate::ParseToken(std::string_view word) {
+absl::StatusOr<Authenticator::Digest> Authenticator::ParseToken(std::string_view word) {
   if (word == "anonymous") return DigestOf("");
   if (absl::ConsumePrefix(&word, "sha256:")) {
     Digest digest;
@@ -68,7 +68,8 @@ absl::StatusOr<Gate::Digest> Gate::ParseToken(std::string_view word) {
   return DigestOf(word);
 }
 
-absl::StatusOr<Gate::Entry> Gate::ParseLine(std::string_view line, const Runtime& runtime) {
+absl::StatusOr<Authenticator::Entry> Authenticator::ParseLine(std::string_view line,
+                                                              const Runtime& runtime) {
   const std::vector<std::string> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   if (words.size() != 4)
@@ -91,7 +92,7 @@ absl::StatusOr<Gate::Entry> Gate::ParseLine(std::string_view line, const Runtime
                                                         std::move(scopes), std::move(files))};
 }
 
-absl::Status Gate::Load(const Runtime& runtime) {
+absl::Status Authenticator::Load(const Runtime& runtime) {
   if (!has_tokens()) return absl::OkStatus();
   ASSIGN_OR_RETURN(std::string bytes, ReadWholeFile(path_));
   const std::string text = absl::StrReplaceAll(DecodeLines(std::move(bytes)), {{"\u00a0", " "}});
@@ -113,7 +114,8 @@ absl::Status Gate::Load(const Runtime& runtime) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Caller>> Gate::Identify(std::string_view authorization) const {
+absl::StatusOr<std::shared_ptr<const Caller>> Authenticator::Identify(
+    std::string_view authorization) const {
   if (!has_tokens()) return anyone_;
   constexpr std::string_view kScheme = "Bearer ";
   if (!authorization.empty() && !absl::StartsWithIgnoreCase(authorization, kScheme))

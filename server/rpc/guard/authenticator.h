@@ -14,10 +14,10 @@
 namespace partita {
 
 // Tells from a request's token who has sent it. Thread-safe.
-class Gate {
+class Authenticator {
  public:
   // With no file, it lets anyone do anything. With one, it admits nobody until that is loaded.
-  explicit Gate(std::string tokens_file) : path_(std::move(tokens_file)) {}
+  explicit Authenticator(std::string tokens_file) : path_(std::move(tokens_file)) {}
 
   bool has_tokens() const { return !path_.empty(); }
 

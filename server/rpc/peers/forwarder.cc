@@ -21,7 +21,8 @@ constexpr milliseconds kLongestPause(100);
 
 }  // namespace
 
-Forwarder::Forwarder(Cluster& cluster, Intake& intake) : cluster_(cluster), intake_(intake) {
+Forwarder::Forwarder(Cluster& cluster, RequestPipeline& pipeline)
+    : cluster_(cluster), pipeline_(pipeline) {
   cluster_.membership().Observe([this] { DropLinks(); });
 }
 
@@ -32,13 +33,13 @@ Forwarder::~Forwarder() {
 absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
                                const Parcel& parcel) {
   for (Backoff backoff(cluster_.settings(), kLongestPause);; backoff.Pause()) {
-    const Referral& referral = rpc.referral.emplace();
+    const Redirect& redirect = rpc.redirect.emplace();
     absl::Status status = here();
-    if (referral.owner == 0) return status;
-    const Delivery delivery = Deliver(rpc, referral.owner, parcel);
+    if (redirect.owner == 0) return status;
+    const Delivery delivery = Deliver(rpc, redirect.owner, parcel);
     if (delivery.may_have_run) ++forwarded_;
     if (delivery.may_have_run || !absl::IsUnavailable(delivery.status)) return delivery.status;
-    cluster_.router().Doubt(referral.groups);
+    cluster_.router().Doubt(redirect.groups);
     RETURN_IF_ERROR(rpc.cancellation().Check());
     if (backoff.IsLate()) {
       return Error(absl::StatusCode::kUnavailable, status.message(),
@@ -55,10 +56,11 @@ bool Forwarder::IsStaying(int64_t replica) const {
 
 void Forwarder::DropLinks() {
   const std::lock_guard lock(mutex_);
-  std::erase_if(links_, [&](const auto& link) { return !IsStaying(link.first); });
+  std::erase_if(channels_,
+                [&](const auto& peer_channel) { return !IsStaying(peer_channel.first); });
 }
 
-absl::StatusOr<std::shared_ptr<Link>> Forwarder::LinkTo(const Replica& replica) {
+absl::StatusOr<std::shared_ptr<PeerChannel>> Forwarder::ChannelTo(const Replica& replica) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) return absl::CancelledError("the daemon is shutting down");
   if (under_way_ >= kMaxUnderWay) {
@@ -66,24 +68,25 @@ absl::StatusOr<std::shared_ptr<Link>> Forwarder::LinkTo(const Replica& replica) 
                              " calls. The call did not start; try again later");
   }
   ++under_way_;
-  if (const auto kept = links_.find(replica.id); kept != links_.end()) return kept->second;
-  auto link = std::make_shared<Link>(replica, *intake_.loop(), intake_.connections());
-  if (IsStaying(replica.id)) links_[replica.id] = link;
-  return link;
+  if (const auto kept = channels_.find(replica.id); kept != channels_.end()) return kept->second;
+  auto peer_channel =
+      std::make_shared<PeerChannel>(replica, *pipeline_.loop(), pipeline_.connections());
+  if (IsStaying(replica.id)) channels_[replica.id] = peer_channel;
+  return peer_channel;
 }
 
 Forwarder::Delivery Forwarder::Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel) {
   const std::shared_ptr<const Replicas> live = cluster_.membership().live();
   const Replica* replica = live->Find(owner);
   if (replica == nullptr) return {.status = absl::UnavailableError("it has gone")};
-  absl::StatusOr<std::shared_ptr<Link>> link = LinkTo(*replica);
-  if (!link.ok()) return {.status = link.status()};
+  absl::StatusOr<std::shared_ptr<PeerChannel>> peer_channel = ChannelTo(*replica);
+  if (!peer_channel.ok()) return {.status = peer_channel.status()};
   const absl::Cleanup arrive = [&] {
-    link->reset();
+    peer_channel->reset();
     const std::lock_guard lock(mutex_);
     if (--under_way_ == 0) idle_.notify_all();
   };
-  absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = (*link)->Open();
+  absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = (*peer_channel)->Open();
   if (channel.ok()) return Call(rpc, *replica, *std::move(channel), parcel);
   return {.status = Error(absl::StatusCode::kUnavailable, "cannot connect to ",
                           replica->peer_address, ": ", channel.status().message())};
@@ -131,7 +134,7 @@ void Forwarder::Close() {
   std::unique_lock lock(mutex_);
   is_closed_ = true;
   idle_.wait(lock, [&] { return under_way_ == 0; });
-  links_.clear();
+  channels_.clear();
 }
 
 }  // namespace partita

@@ -38,7 +38,7 @@ class Forwarder {
     grpc::ByteBuffer& reply;
   };
 
-  Forwarder(Cluster& cluster, Intake& intake);
+  Forwarder(Cluster& cluster, RequestPipeline& pipeline);
   Forwarder(const Forwarder&) = delete;
   Forwarder& operator=(const Forwarder&) = delete;
   ~Forwarder();
@@ -59,7 +59,7 @@ class Forwarder {
     bool may_have_run = false;
   };
 
-  absl::StatusOr<std::shared_ptr<Link>> LinkTo(const Replica& replica);
+  absl::StatusOr<std::shared_ptr<PeerChannel>> ChannelTo(const Replica& replica);
   // Whether a link to it is kept between calls. One that is leaving waits for its links to close.
   bool IsStaying(int64_t replica) const;
   void DropLinks();
@@ -68,14 +68,14 @@ class Forwarder {
                 const Parcel& parcel) const;
 
   Cluster& cluster_;
-  Intake& intake_;
+  RequestPipeline& pipeline_;
   std::atomic<int64_t> forwarded_ = 0;
 
   std::mutex mutex_;
   std::condition_variable idle_;
   int under_way_ = 0;
   bool is_closed_ = false;
-  std::map<int64_t, std::shared_ptr<Link>> links_;
+  std::map<int64_t, std::shared_ptr<PeerChannel>> channels_;
 };
 
 }  // namespace partita

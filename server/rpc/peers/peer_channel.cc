@@ -49,7 +49,7 @@ absl::StatusOr<Descriptor> Dial(const std::string& address) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Socket>> Link::Connect() const {
+absl::StatusOr<std::shared_ptr<Socket>> PeerChannel::Connect() const {
   Tls tls;
   RETURN_IF_ERROR(tls.SetSharedKey(replica_.peer_key));
   ASSIGN_OR_RETURN(Descriptor descriptor, Dial(replica_.peer_address));
@@ -64,7 +64,7 @@ absl::StatusOr<std::shared_ptr<Socket>> Link::Connect() const {
   }
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> Link::Open() {
+absl::StatusOr<std::shared_ptr<grpc::Channel>> PeerChannel::Open() {
   const std::unique_lock lock(mutex_, kPatience);
   if (!lock) return Silent();
   const auto is_ready = [&](bool connects) {

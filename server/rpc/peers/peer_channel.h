@@ -16,9 +16,9 @@ namespace partita {
 
 // The connection to one other replica. It is opened here rather than by gRPC, so that a failure to
 // connect is known to have sent nothing. Thread-safe.
-class Link {
+class PeerChannel {
  public:
-  Link(Replica replica, EventLoop& loop, std::shared_ptr<Connections> connections)
+  PeerChannel(Replica replica, EventLoop& loop, std::shared_ptr<Connections> connections)
       : replica_(std::move(replica)), loop_(loop), connections_(std::move(connections)) {}
 
   // Connects again if the connection has ended. It may block for a second or two.

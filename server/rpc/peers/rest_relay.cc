@@ -20,7 +20,7 @@ class PeerAdapter {
 
   absl::Status Post(Rpc& rpc, peer::PostRequest& request, peer::PostResponse& response) {
     // The REST API's handlers cannot pause.
-    rpc.allows_sequel = false;
+    rpc.allows_continuation = false;
     HttpResponse answer;
     RETURN_IF_ERROR(rest_(
         rpc, {.method = "POST", .path = request.path(), .body = std::move(*request.mutable_body())},

@@ -83,7 +83,7 @@ void Journal::Serve() {
 Journal::Groups Journal::GroupsOf(const Backlog::Batch& batch) {
   Groups groups;
   for (const Backlog::Change& change : batch.changes) {
-    if (change.cell->holding_ != nullptr) groups.insert(change.cell->holding_);
+    if (change.cell->shard_lease_ != nullptr) groups.insert(change.cell->shard_lease_);
   }
   return groups;
 }
@@ -93,7 +93,8 @@ absl::Status Journal::WriteBatch(const Backlog::Batch& batch, const Groups& grou
   if (batch.changes.empty() && extra == nullptr && !is_failing_) return absl::OkStatus();
   const absl::Cleanup time = [this, start = Clock::now()] { write_times_.AddSince(start); };
   std::vector<int64_t> tokens;
-  for (const std::shared_ptr<Holding>& holding : groups) tokens.push_back(holding->token);
+  for (const std::shared_ptr<ShardLease>& shard_lease : groups)
+    tokens.push_back(shard_lease->token);
   return storage_->Write([&]() -> absl::Status {
     if (!tokens.empty()) RETURN_IF_ERROR(storage_->Fence(tokens));
     // Shows whether the disk is back, and buries the write that failed.
@@ -112,8 +113,8 @@ absl::Status Journal::Settle(Backlog::Batch& batch, const Groups& groups,
                              const absl::Status& outcome,
                              std::unique_lock<std::mutex>& store_lock) {
   absl::Status result;
-  Receipt later;
-  Holdings::Discarded discarded;
+  PendingFlush later;
+  LocalShards::Discarded discarded;
   if (outcome.ok()) {
     store_.backlog_.Confirm(batch);
   } else {
@@ -125,8 +126,8 @@ absl::Status Journal::Settle(Backlog::Batch& batch, const Groups& groups,
     later = store_.backlog_.Fail(batch, result, ++store_.last_commit_, store_.quota_);
     // Memory may now differ from storage, so these groups must be read again under a new token.
     if (is_in_doubt || absl::IsAborted(outcome)) {
-      for (const std::shared_ptr<Holding>& holding : groups)
-        store_.holdings_.Evict(*holding, discarded);
+      for (const std::shared_ptr<ShardLease>& shard_lease : groups)
+        store_.shards_.Evict(*shard_lease, discarded);
     }
     store_.backlog_changed_.notify_all();
   }
@@ -167,8 +168,8 @@ absl::Status Journal::SetDurability(const std::string& container, Durability mod
                                     Extra change_rest, int64_t rest_bytes) {
   const std::lock_guard write_lock(write_mutex_);
   std::unique_lock lock(store_.mutex_);
-  const std::shared_ptr<Holding> holding = store_.holdings_.Of(container);
-  if (holding != nullptr && holding->state != Holding::State::kOwned)
+  const std::shared_ptr<ShardLease> shard_lease = store_.shards_.Of(container);
+  if (shard_lease != nullptr && shard_lease->state != ShardLease::State::kOwned)
     return absl::UnavailableError("the container has just left this replica; try again");
   const Durability before = store_.policy_.Of(container);
   const bool was_set = store_.policy_.by_container.contains(container);
@@ -196,7 +197,7 @@ absl::Status Journal::SetDurability(const std::string& container, Durability mod
   };
   const Extra extra = write_mode;
   Groups groups = GroupsOf(batch);
-  if (holding != nullptr) groups.insert(holding);
+  if (shard_lease != nullptr) groups.insert(shard_lease);
   const absl::Status outcome = WriteBatch(batch, groups, &extra);
 
   lock.lock();

@@ -77,7 +77,7 @@ class Journal {
  private:
   friend class WriteThrough;
 
-  using Groups = std::set<std::shared_ptr<Holding>>;
+  using Groups = std::set<std::shared_ptr<ShardLease>>;
 
   Journal(std::unique_ptr<Storage> storage, ResourceStore& store, Options options)
       : storage_(std::move(storage)), store_(store), options_(std::move(options)) {}
@@ -100,7 +100,7 @@ class Journal {
   std::vector<Contents::Record> definitions_;
   std::vector<Contents::Record> models_;
 
-  // Held while storage is in use or a Holding's token changes, and before the store's mutex.
+  // Held while storage is in use or a ShardLease's token changes, and before the store's mutex.
   std::mutex write_mutex_;
   ResourceWriter writer_;
   std::atomic<bool> is_failing_ = false;

@@ -27,8 +27,8 @@ absl::Status WriteThrough::Begin(Quota::Growth& growth) {
     RETURN_IF_ERROR(journal_.FlushBacklog(true, nullptr));
     lock.lock();
   }
-  const std::shared_ptr<Holding>& holding = changes_.front().cell->holding_;
-  if (holding != nullptr && holding->state != Holding::State::kOwned)
+  const std::shared_ptr<ShardLease>& shard_lease = changes_.front().cell->shard_lease_;
+  if (shard_lease != nullptr && shard_lease->state != ShardLease::State::kOwned)
     return absl::UnavailableError("the container has just left this replica; try again");
   for (const Change& change : changes_) {
     if (change.cell->state_.get() != change.before)
@@ -36,7 +36,7 @@ absl::Status WriteThrough::Begin(Quota::Growth& growth) {
     if (change.after != nullptr)
       growth.Add(*change.cell, change.after.get(), change.cell->durability_);
   }
-  holding_ = holding;
+  shard_lease_ = shard_lease;
   return absl::OkStatus();
 }
 
@@ -51,7 +51,7 @@ absl::Status WriteThrough::Write(Journal::Extra extra) {
 }
 
 absl::Status WriteThrough::WriteTo(Storage& storage) const {
-  if (holding_ != nullptr) RETURN_IF_ERROR(storage.Fence({&holding_->token, 1}));
+  if (shard_lease_ != nullptr) RETURN_IF_ERROR(storage.Fence({&shard_lease_->token, 1}));
   for (const Change& change : changes_) {
     if (!is_stored_ || change.after == nullptr) continue;
     RETURN_IF_ERROR(journal_.WriteChange(
@@ -61,15 +61,15 @@ absl::Status WriteThrough::WriteTo(Storage& storage) const {
 }
 
 void WriteThrough::Abandon(const absl::Status& failure) {
-  if (holding_ == nullptr || (!absl::IsUnknown(failure) && !absl::IsAborted(failure))) return;
+  if (shard_lease_ == nullptr || (!absl::IsUnknown(failure) && !absl::IsAborted(failure))) return;
   // Memory may now differ from storage, so the group must be read again under a new token.
-  Holdings::Discarded discarded;
+  LocalShards::Discarded discarded;
   std::unique_lock lock(store_.mutex_);
-  holding_->state = Holding::State::kLeaving;
+  shard_lease_->state = ShardLease::State::kLeaving;
   lock.unlock();
   journal_.FlushBacklog(true, nullptr).IgnoreError();
   lock.lock();
-  store_.holdings_.Evict(*holding_, discarded);
+  store_.shards_.Evict(*shard_lease_, discarded);
 }
 
 void WriteThrough::Publish() {

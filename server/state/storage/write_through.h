@@ -45,7 +45,7 @@ class WriteThrough {
   std::unique_lock<std::mutex> write_lock_;
   bool is_stored_ = false;
   // Null unless replicas share the container.
-  std::shared_ptr<Holding> holding_;
+  std::shared_ptr<ShardLease> shard_lease_;
 };
 
 }  // namespace partita

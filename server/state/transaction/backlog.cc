@@ -23,7 +23,7 @@ void Backlog::AddUndo(const std::shared_ptr<Cell>& cell,
   cell->unconfirmed_ = next_flush_;
 }
 
-Receipt Backlog::Await(bool with_periodic_changes) {
+PendingFlush Backlog::Await(bool with_periodic_changes) {
   is_awaited_ = true;
   needs_periodic_changes_ |= with_periodic_changes;
   return next_flush_;
@@ -59,7 +59,8 @@ void Backlog::Confirm(const Batch& batch) {
   batch.flush->SetOutcome(absl::OkStatus());
 }
 
-Receipt Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit, Quota& quota) {
+PendingFlush Backlog::Fail(Batch& batch, const absl::Status& failure, uint64_t commit,
+                           Quota& quota) {
   // Not shared with the caller's thread: see Unshared in durability.cc.
   failure_ = absl::Status(failure.code(), failure.message());
   Batch later = Take(true, 0);

@@ -32,7 +32,7 @@ class Backlog {
   };
   // What one flush writes: a state of the store as of one commit.
   struct Batch {
-    Receipt flush;
+    PendingFlush flush;
     std::vector<Change> changes;
     absl::flat_hash_map<const Cell*, Undo> undo;
     // The commit up to which it has the periodic changes too, or zero.
@@ -58,14 +58,14 @@ class Backlog {
     periodic_.erase(&cell);
   }
   // The next flush, which is thereby due at once.
-  Receipt Await(bool with_periodic_changes);
+  PendingFlush Await(bool with_periodic_changes);
 
   // One batch at a time: Confirm or Fail must follow.
   Batch Take(bool with_periodic_changes, uint64_t last_commit);
   void Confirm(const Batch& batch);
   // Undoes the batch's strict calls and all since, as commit `commit`. Returns
   // the flush that those since were waiting for.
-  Receipt Fail(Batch& batch, const absl::Status& failure, uint64_t commit, Quota& quota);
+  PendingFlush Fail(Batch& batch, const absl::Status& failure, uint64_t commit, Quota& quota);
 
  private:
   using Changes = absl::flat_hash_map<const Cell*, Change>;
@@ -73,7 +73,7 @@ class Backlog {
   Changes sync_;
   Changes periodic_;
   absl::flat_hash_map<const Cell*, Undo> undo_;
-  Receipt next_flush_ = std::make_shared<Flush>(1);
+  PendingFlush next_flush_ = std::make_shared<Flush>(1);
   bool is_awaited_ = false;
   bool needs_periodic_changes_ = false;
   uint64_t periodic_commit_ = 0;

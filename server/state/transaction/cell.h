@@ -29,7 +29,7 @@ class Cell final : public Resource {
  private:
   friend class Backlog;
   friend class CycleCollector;
-  friend class Holdings;
+  friend class LocalShards;
   friend class Journal;
   friend class Quota;
   friend class ResourceStore;
@@ -49,9 +49,9 @@ class Cell final : public Resource {
   // What the quota counts for it.
   int64_t charge_ = 0;
   // Set while the state would be taken back if this flush failed.
-  Receipt unconfirmed_;
+  PendingFlush unconfirmed_;
   // Null unless replicas share its container. It is set once, with the cell.
-  std::shared_ptr<Holding> holding_;
+  std::shared_ptr<ShardLease> shard_lease_;
 };
 
 }  // namespace partita

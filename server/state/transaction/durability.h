@@ -67,7 +67,7 @@ class Flush {
 };
 
 // What a reply must wait for. Null if nothing.
-using Receipt = std::shared_ptr<Flush>;
+using PendingFlush = std::shared_ptr<Flush>;
 
 }  // namespace partita
 

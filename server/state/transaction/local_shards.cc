@@ -11,72 +11,72 @@ using Match = ResourceStore::Match;
 
 constexpr LeaseClock::Time kExpired{};
 
-std::shared_ptr<Holding> Holdings::Of(std::string_view container) {
+std::shared_ptr<ShardLease> LocalShards::Of(std::string_view container) {
   const std::string_view group = ownership_ != nullptr ? GroupOf(container) : "";
   if (group.empty()) return nullptr;
   if (const auto found = groups_.find(group); found != groups_.end()) return found->second;
   if (groups_.size() >= sweep_at_size_) Sweep();
-  auto holding = std::make_shared<Holding>(Holding{.group = std::string(group)});
-  groups_.emplace(group, holding);
-  return holding;
+  auto shard_lease = std::make_shared<ShardLease>(ShardLease{.group = std::string(group)});
+  groups_.emplace(group, shard_lease);
+  return shard_lease;
 }
 
-void Holdings::Sweep() {
+void LocalShards::Sweep() {
   std::erase_if(groups_, [](const auto& entry) {
-    const std::shared_ptr<Holding>& holding = entry.second;
-    return holding.use_count() == 1 && holding->state == Holding::State::kAbsent &&
-           holding->copies.empty();
+    const std::shared_ptr<ShardLease>& shard_lease = entry.second;
+    return shard_lease.use_count() == 1 && shard_lease->state == ShardLease::State::kAbsent &&
+           shard_lease->copies.empty();
   });
   sweep_at_size_ = 2 * groups_.size() + 64;
 }
 
-bool Holdings::HasFreshCopy(const Holding& holding, std::string_view container) {
-  const auto copy = holding.copies.find(container);
-  return copy != holding.copies.end() && LeaseClock::Now() < copy->second;
+bool LocalShards::HasFreshCopy(const ShardLease& shard_lease, std::string_view container) {
+  const auto copy = shard_lease.copies.find(container);
+  return copy != shard_lease.copies.end() && LeaseClock::Now() < copy->second;
 }
 
-bool Holdings::Allows(const Holding& holding, std::string_view container, bool takes_copy,
-                      uint64_t snapshot) const {
-  if (holding.since > snapshot) return false;
-  if (holding.state == Holding::State::kOwned && has_lease()) return true;
-  return takes_copy && HasFreshCopy(holding, container);
+bool LocalShards::Allows(const ShardLease& shard_lease, std::string_view container, bool takes_copy,
+                         uint64_t snapshot) const {
+  if (shard_lease.since > snapshot) return false;
+  if (shard_lease.state == ShardLease::State::kOwned && has_lease()) return true;
+  return takes_copy && HasFreshCopy(shard_lease, container);
 }
 
-int64_t Holdings::TokenOf(std::string_view group) {
+int64_t LocalShards::TokenOf(std::string_view group) {
   const std::lock_guard lock(store_.mutex_);
   const auto found = groups_.find(group);
-  const bool is_owned = found != groups_.end() && found->second->state == Holding::State::kOwned;
+  const bool is_owned = found != groups_.end() && found->second->state == ShardLease::State::kOwned;
   return is_owned ? found->second->token : 0;
 }
 
-std::vector<std::string> Holdings::OwnedGroups() {
+std::vector<std::string> LocalShards::OwnedGroups() {
   std::vector<std::string> owned;
   const std::lock_guard lock(store_.mutex_);
-  for (const auto& [group, holding] : groups_) {
-    if (holding->state == Holding::State::kOwned) owned.push_back(group);
+  for (const auto& [group, shard_lease] : groups_) {
+    if (shard_lease->state == ShardLease::State::kOwned) owned.push_back(group);
   }
   return owned;
 }
 
-bool Holdings::IsEmpty(std::string_view group) {
+bool LocalShards::IsEmpty(std::string_view group) {
   const std::lock_guard lock(store_.mutex_);
   return !AnyCell(group, "", [](const auto& cell) { return cell->state_ != nullptr; });
 }
 
-bool Holdings::IsInUse(std::string_view group) {
+bool LocalShards::IsInUse(std::string_view group) {
   const auto is_locked = [](const auto& cell) { return !cell->lock_.empty(); };
   const std::lock_guard lock(store_.mutex_);
   return AnyCell(group, "", is_locked) || AnyCell(group, kRequestsPrefix, is_locked);
 }
 
-bool Holdings::HasUnstoredState(std::string_view group) const {
+bool LocalShards::HasUnstoredState(std::string_view group) const {
   return AnyCell(group, "", [](const auto& cell) {
     return cell->state_ != nullptr && cell->durability_ == Durability::kOff;
   });
 }
 
-bool Holdings::AnyCell(std::string_view group, std::string_view prefix,
-                       absl::FunctionRef<bool(const std::shared_ptr<Cell>&)> predicate) const {
+bool LocalShards::AnyCell(std::string_view group, std::string_view prefix,
+                          absl::FunctionRef<bool(const std::shared_ptr<Cell>&)> predicate) const {
   const auto any_between = [&](const std::string& first, const std::string& end) {
     return std::any_of(store_.cells_.lower_bound({first, ""}), store_.cells_.lower_bound({end, ""}),
                        [&](const auto& entry) { return predicate(entry.second); });
@@ -86,8 +86,8 @@ bool Holdings::AnyCell(std::string_view group, std::string_view prefix,
   return any_between(name, name + '\0') || any_between(name + '/', name + '0');
 }
 
-std::vector<std::shared_ptr<Cell>> Holdings::CellsOf(std::string_view group,
-                                                     std::string_view prefix) const {
+std::vector<std::shared_ptr<Cell>> LocalShards::CellsOf(std::string_view group,
+                                                        std::string_view prefix) const {
   std::vector<std::shared_ptr<Cell>> cells;
   AnyCell(group, prefix, [&](const std::shared_ptr<Cell>& cell) {
     cells.push_back(cell);
@@ -96,7 +96,7 @@ std::vector<std::shared_ptr<Cell>> Holdings::CellsOf(std::string_view group,
   return cells;
 }
 
-void Holdings::Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded& discarded) {
+void LocalShards::Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded& discarded) {
   const uint64_t commit = ++store_.last_commit_;
   for (const std::shared_ptr<Cell>& cell : cells) {
     discarded.push_back(std::move(cell->state_));
@@ -106,40 +106,40 @@ void Holdings::Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded& di
   }
 }
 
-void Holdings::Evict(Holding& holding, Discarded& discarded) {
-  Empty(CellsOf(holding.group, ""), discarded);
-  Empty(CellsOf(holding.group, kRequestsPrefix), discarded);
-  holding = {.group = holding.group, .since = store_.last_commit_};
+void LocalShards::Evict(ShardLease& shard_lease, Discarded& discarded) {
+  Empty(CellsOf(shard_lease.group, ""), discarded);
+  Empty(CellsOf(shard_lease.group, kRequestsPrefix), discarded);
+  shard_lease = {.group = shard_lease.group, .since = store_.last_commit_};
   const auto& modes = store_.policy_.by_container;
-  std::vector<std::string> configured = {holding.group};
-  for (auto mode = modes.lower_bound(holding.group + '/');
-       mode != modes.lower_bound(holding.group + '0'); ++mode)
+  std::vector<std::string> configured = {shard_lease.group};
+  for (auto mode = modes.lower_bound(shard_lease.group + '/');
+       mode != modes.lower_bound(shard_lease.group + '0'); ++mode)
     configured.push_back(mode->first);
   for (const std::string& container : configured) store_.SetMode(container, std::nullopt);
 }
 
-void Holdings::Adopt(Holding& holding, int64_t token, const Contents& contents,
-                     Discarded& discarded) {
-  Evict(holding, discarded);
-  holding.state = Holding::State::kOwned;
-  holding.token = token;
+void LocalShards::Adopt(ShardLease& shard_lease, int64_t token, const Contents& contents,
+                        Discarded& discarded) {
+  Evict(shard_lease, discarded);
+  shard_lease.state = ShardLease::State::kOwned;
+  shard_lease.token = token;
   store_.Restore(contents);
   ++store_.epoch_;
   for (const std::string_view prefix : {std::string_view(), kRequestsPrefix}) {
-    for (const std::shared_ptr<Cell>& cell : CellsOf(holding.group, prefix)) {
+    for (const std::shared_ptr<Cell>& cell : CellsOf(shard_lease.group, prefix)) {
       cell->durability_ = store_.policy_.Of(cell->container());
       store_.quota_.Recount(*cell);
     }
   }
 }
 
-bool Holdings::UpdateCopy(const std::string& container, std::vector<Contents::Resource> changes,
-                          bool is_whole, LeaseClock::Time end) {
+bool LocalShards::UpdateCopy(const std::string& container, std::vector<Contents::Resource> changes,
+                             bool is_whole, LeaseClock::Time end) {
   Discarded discarded;
   const std::lock_guard lock(store_.mutex_);
-  const std::shared_ptr<Holding> holding = Of(container);
-  if (holding->state != Holding::State::kAbsent) return false;
-  if (!is_whole && !holding->copies.contains(container)) return false;
+  const std::shared_ptr<ShardLease> shard_lease = Of(container);
+  if (shard_lease->state != ShardLease::State::kAbsent) return false;
+  if (!is_whole && !shard_lease->copies.contains(container)) return false;
   if (is_whole) Empty(store_.CellsOf(container, Match::kExactly), discarded);
   const uint64_t commit = ++store_.last_commit_;
   for (Contents::Resource& change : changes) {
@@ -148,33 +148,33 @@ bool Holdings::UpdateCopy(const std::string& container, std::vector<Contents::Re
     cell->commit_ = commit;
   }
   ++store_.epoch_;
-  holding->copies[container] = end;
+  shard_lease->copies[container] = end;
   return true;
 }
 
-bool Holdings::VouchForCopy(const std::string& container, std::chrono::nanoseconds duration) {
+bool LocalShards::VouchForCopy(const std::string& container, std::chrono::nanoseconds duration) {
   const std::lock_guard lock(store_.mutex_);
-  const std::shared_ptr<Holding> holding = Of(container);
-  if (holding->state == Holding::State::kAbsent) return false;
-  LeaseClock::Time& end = holding->copies[container];
+  const std::shared_ptr<ShardLease> shard_lease = Of(container);
+  if (shard_lease->state == ShardLease::State::kAbsent) return false;
+  LeaseClock::Time& end = shard_lease->copies[container];
   // Without the lease, another owner may have changed the state along with the functions.
   if (end != kExpired || has_lease())
     end = std::min(LeaseClock::Now(), lease_end_.load()) + duration;
   return true;
 }
 
-void Holdings::ExpireCopy(const std::string& container) {
+void LocalShards::ExpireCopy(const std::string& container) {
   const std::lock_guard lock(store_.mutex_);
-  const std::shared_ptr<Holding> holding = Of(container);
-  if (const auto copy = holding->copies.find(container); copy != holding->copies.end())
+  const std::shared_ptr<ShardLease> shard_lease = Of(container);
+  if (const auto copy = shard_lease->copies.find(container); copy != shard_lease->copies.end())
     copy->second = kExpired;
 }
 
-void Holdings::DropCopy(const std::string& container) {
+void LocalShards::DropCopy(const std::string& container) {
   Discarded discarded;
   const std::lock_guard lock(store_.mutex_);
-  const std::shared_ptr<Holding> holding = Of(container);
-  if (holding->copies.erase(container) > 0 && holding->state == Holding::State::kAbsent)
+  const std::shared_ptr<ShardLease> shard_lease = Of(container);
+  if (shard_lease->copies.erase(container) > 0 && shard_lease->state == ShardLease::State::kAbsent)
     Empty(store_.CellsOf(container, Match::kExactly), discarded);
 }
 

@@ -19,9 +19,9 @@ class ResourceStore;
 
 // The part of a store that knows which groups of containers this replica has. The cells of the
 // others are empty. Groups come and go through the Journal. Thread-safe.
-class Holdings {
+class LocalShards {
  public:
-  explicit Holdings(ResourceStore& store) : store_(store) {}
+  explicit LocalShards(ResourceStore& store) : store_(store) {}
 
   // Makes the store one replica's. It must precede the first cell.
   void ShareThrough(Ownership& ownership) { ownership_ = &ownership; }
@@ -62,18 +62,19 @@ class Holdings {
 
   // These need the store's mutex.
   // Null if replicas do not share the container.
-  std::shared_ptr<Holding> Of(std::string_view container);
+  std::shared_ptr<ShardLease> Of(std::string_view container);
   // Whether a call may use a container that it has seen since commit `snapshot`.
-  bool Allows(const Holding& holding, std::string_view container, bool takes_copy,
+  bool Allows(const ShardLease& shard_lease, std::string_view container, bool takes_copy,
               uint64_t snapshot) const;
-  static bool HasFreshCopy(const Holding& holding, std::string_view container);
+  static bool HasFreshCopy(const ShardLease& shard_lease, std::string_view container);
   std::vector<std::shared_ptr<Cell>> CellsOf(std::string_view group, std::string_view prefix) const;
   bool AnyCell(std::string_view group, std::string_view prefix,
                absl::FunctionRef<bool(const std::shared_ptr<Cell>&)> predicate) const;
   // Whether moving the group would lose something that is only in memory.
   bool HasUnstoredState(std::string_view group) const;
-  void Adopt(Holding& holding, int64_t token, const Contents& contents, Discarded& discarded);
-  void Evict(Holding& holding, Discarded& discarded);
+  void Adopt(ShardLease& shard_lease, int64_t token, const Contents& contents,
+             Discarded& discarded);
+  void Evict(ShardLease& shard_lease, Discarded& discarded);
   void Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded& discarded);
   void Sweep();
 
@@ -81,7 +82,7 @@ class Holdings {
   Ownership* ownership_ = nullptr;
   std::atomic<LeaseClock::Time> lease_end_{};
   // Guarded by the store's mutex.
-  std::map<std::string, std::shared_ptr<Holding>, std::less<>> groups_;
+  std::map<std::string, std::shared_ptr<ShardLease>, std::less<>> groups_;
   size_t sweep_at_size_ = 0;
 };
 

@@ -31,7 +31,7 @@ struct LeaseClock {
 };
 
 // What this replica has of one group. The store's mutex guards it.
-struct Holding {
+struct ShardLease {
   enum class State : uint8_t { kAbsent, kOwned, kLeaving };
 
   std::string group;
@@ -45,7 +45,7 @@ struct Holding {
 };
 
 // For a request that another replica could answer.
-struct Referral {
+struct Redirect {
   // Another replica has sent it here.
   bool is_forwarded = false;
   // A part of it has been applied here, so it must not be sent on.
@@ -62,8 +62,8 @@ class Ownership {
 
   // Succeeds once this replica has owned them all, which it may cease to do at any time. With no
   // referral, the call can run only here.
-  virtual absl::Status Obtain(std::span<const std::string> groups, const Cancellation& cancellation,
-                              Referral* referral) = 0;
+  virtual absl::Status AcquireLeases(std::span<const std::string> groups,
+                                     const Cancellation& cancellation, Redirect* redirect) = 0;
 };
 
 }  // namespace partita

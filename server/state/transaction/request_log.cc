@@ -123,13 +123,13 @@ void RequestLog::Forget(const std::vector<Entry>& entries) {
   Cancellation patience;
   patience.LimitTo(std::chrono::milliseconds(100));
   // Nobody waits for this to reach the disk.
-  Receipt receipt;
+  PendingFlush pending_flush;
   TransactionOptions options{.resolver = &resolver_,
                              .allocator = &HostAllocator::Default(),
                              .cancellation = &patience,
                              .writes = true,
-                             .receipt = &receipt,
-                             .obtains = false};
+                             .pending_flush = &pending_flush,
+                             .may_acquire_leases = false};
   for (const Entry& entry : entries)
     options.claims.push_back({.cell = resolver_.CellOf(entry.handle), .writes = true});
   const absl::Status status =

@@ -4,10 +4,11 @@
 
 namespace partita {
 
-void ResourceStore::WaitAlsoFor(const Receipt& flush, Receipt& receipt) {
+void ResourceStore::WaitAlsoFor(const PendingFlush& flush, PendingFlush& pending_flush) {
   if (flush == nullptr) return;
-  if (receipt == nullptr || (flush->number() > receipt->number() && receipt->failure().ok()))
-    receipt = flush;
+  if (pending_flush == nullptr ||
+      (flush->number() > pending_flush->number() && pending_flush->failure().ok()))
+    pending_flush = flush;
 }
 
 std::shared_ptr<Cell> ResourceStore::FindOrAdd(std::string_view container, std::string_view name) {
@@ -23,7 +24,7 @@ std::shared_ptr<Cell> ResourceStore::CellNamed(std::string_view container, std::
   // The name may have had a value that an older snapshot should see.
   cell->commit_ = swept_commit_;
   cell->durability_ = policy_.Of(container);
-  cell->holding_ = holdings_.Of(container);
+  cell->shard_lease_ = shards_.Of(container);
   cells_.emplace(std::pair<std::string_view, std::string_view>(cell->container(), cell->name()),
                  cell);
   return cell;
@@ -59,16 +60,16 @@ std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view contain
   return listings;
 }
 
-void ResourceStore::Observe(const Cell& cell, Exposure& exposure) {
-  exposure.is_strict |= cell.durability_ == Durability::kSync || cell.unconfirmed_ != nullptr;
-  exposure.saw_unstored |= !backlog_.IsStored(cell);
-  if (cell.unconfirmed_ != nullptr) WaitAlsoFor(cell.unconfirmed_, exposure.receipt);
-  if (exposure.is_strict && exposure.saw_unstored) AwaitFlush(exposure);
+void ResourceStore::Observe(const Cell& cell, FlushDependency& dependency) {
+  dependency.is_strict |= cell.durability_ == Durability::kSync || cell.unconfirmed_ != nullptr;
+  dependency.saw_unstored |= !backlog_.IsStored(cell);
+  if (cell.unconfirmed_ != nullptr) WaitAlsoFor(cell.unconfirmed_, dependency.pending_flush);
+  if (dependency.is_strict && dependency.saw_unstored) AwaitFlush(dependency);
 }
 
-void ResourceStore::AwaitFlush(Exposure& exposure) {
+void ResourceStore::AwaitFlush(FlushDependency& dependency) {
   if (!backlog_.is_awaited()) backlog_changed_.notify_all();
-  WaitAlsoFor(backlog_.Await(exposure.saw_unstored), exposure.receipt);
+  WaitAlsoFor(backlog_.Await(dependency.saw_unstored), dependency.pending_flush);
 }
 
 Durability ResourceStore::DurabilityOf(std::string_view container) {

@@ -42,32 +42,32 @@ class ResourceStore {
   // The containers whose durability has been set.
   std::vector<std::string> ConfiguredContainers();
 
-  Holdings& holdings() { return holdings_; }
+  LocalShards& shards() { return shards_; }
   Quota& quota() { return quota_; }
   // It advances whenever states arrive that may belong with newer functions: by a WriteThrough, or
   // from another replica. See Permit::CheckEpoch.
   uint64_t epoch() const { return epoch_; }
 
  private:
-  friend class Holdings;
+  friend class LocalShards;
   friend class Journal;
   friend class Transaction;
   friend class WriteThrough;
 
   // What a call has seen, as far as its reply must wait for the disk. See Backlog.
-  struct Exposure {
+  struct FlushDependency {
     bool is_strict = false;
     bool saw_unstored = false;
-    Receipt receipt;
+    PendingFlush pending_flush;
   };
 
   // Keeps the later flush, unless the one that is held has failed.
-  static void WaitAlsoFor(const Receipt& flush, Receipt& receipt);
+  static void WaitAlsoFor(const PendingFlush& flush, PendingFlush& pending_flush);
 
   // These need the mutex.
   std::shared_ptr<Cell> CellNamed(std::string_view container, std::string_view name);
-  void Observe(const Cell& cell, Exposure& exposure);
-  void AwaitFlush(Exposure& exposure);
+  void Observe(const Cell& cell, FlushDependency& dependency);
+  void AwaitFlush(FlushDependency& dependency);
   void SweepUnusedCells();
   std::vector<std::shared_ptr<Cell>> CellsOf(std::string_view container, Match match) const;
   // Sets a container's mode, or with none gives it that of its realm. Its cells stay as they are.
@@ -90,7 +90,7 @@ class ResourceStore {
 
   // With no journal, everything is off.
   DurabilityPolicy policy_;
-  Holdings holdings_{*this};
+  LocalShards shards_{*this};
   Backlog backlog_;
   Quota quota_;
   // Wakes the journal when the backlog is awaited, or gets its first periodic change.

@@ -22,11 +22,12 @@ absl::Status CheckLength(size_t bytes) {
                          kMaxSharedNameBytes, " bytes together");
 }
 
-absl::Status Obtain(Ownership& ownership, std::span<const std::string> groups,
-                    const TransactionOptions& options) {
-  if (!options.obtains) return absl::UnavailableError("this replica does not own the container");
+absl::Status AcquireLeases(Ownership& ownership, std::span<const std::string> groups,
+                           const TransactionOptions& options) {
+  if (!options.may_acquire_leases)
+    return absl::UnavailableError("this replica does not own the container");
   if (options.is_waiting != nullptr) options.is_waiting();
-  return ownership.Obtain(groups, *options.cancellation, options.referral);
+  return ownership.AcquireLeases(groups, *options.cancellation, options.redirect);
 }
 
 // A copy for this thread: see Unshared in durability.cc.
@@ -39,24 +40,25 @@ absl::Status WriteRefusal(const Backlog& backlog) {
 absl::Status Transaction::Run(TransactionOptions options,
                               absl::FunctionRef<absl::Status(Transaction&)> body) {
   std::optional<absl::Status> outcome;
-  Receipt receipt;
+  PendingFlush pending_flush;
   while (!outcome) {
     std::vector<std::string> groups;
     {
       Transaction transaction(options);
       outcome = transaction.Attempt(body);
-      receipt = std::move(transaction.exposure_.receipt);
+      pending_flush = std::move(transaction.dependency_.pending_flush);
       if (transaction.is_misplaced_) groups = transaction.NeededGroups();
     }
     if (!outcome && options.is_restarting) options.is_restarting();
     if (!groups.empty())
-      RETURN_IF_ERROR(Obtain(*options.resolver->store().holdings_.ownership_, groups, options));
+      RETURN_IF_ERROR(
+          AcquireLeases(*options.resolver->store().shards_.ownership_, groups, options));
   }
   // A failure waits too, since its message may show what the call saw.
-  if (options.receipt != nullptr) {
-    ResourceStore::WaitAlsoFor(receipt, *options.receipt);
-  } else if (receipt != nullptr) {
-    RETURN_IF_ERROR(receipt->Wait());
+  if (options.pending_flush != nullptr) {
+    ResourceStore::WaitAlsoFor(pending_flush, *options.pending_flush);
+  } else if (pending_flush != nullptr) {
+    RETURN_IF_ERROR(pending_flush->Wait());
   }
   return *outcome;
 }
@@ -77,31 +79,32 @@ bool Transaction::IsInterruption(const absl::Status& status) {
          absl::IsUnavailable(status);
 }
 
-absl::Status Transaction::CheckHolding(const Holding* holding, std::string_view container,
-                                       bool takes_copy) {
-  if (holding == nullptr) return absl::OkStatus();
-  if (options_.token != 0 && options_.token != holding->token)
+absl::Status Transaction::CheckShardLease(const ShardLease* shard_lease, std::string_view container,
+                                          bool takes_copy) {
+  if (shard_lease == nullptr) return absl::OkStatus();
+  if (options_.token != 0 && options_.token != shard_lease->token)
     return absl::UnavailableError("the container has just left this replica; try again");
-  if (store_.holdings_.Allows(*holding, container, takes_copy, snapshot_commit_))
+  if (store_.shards_.Allows(*shard_lease, container, takes_copy, snapshot_commit_))
     return absl::OkStatus();
   must_rerun_ = is_misplaced_ = true;
   return absl::AbortedError("the call must start again");
 }
 
-absl::Status Transaction::CheckHolding(const Cell& cell) {
-  if (cell.holding_ == nullptr) return absl::OkStatus();
+absl::Status Transaction::CheckShardLease(const Cell& cell) {
+  if (cell.shard_lease_ == nullptr) return absl::OkStatus();
   RETURN_IF_ERROR(CheckLength(cell.container().size() + cell.name().size()));
-  return CheckHolding(cell.holding_.get(), cell.container(), /*takes_copy=*/!options_.writes);
+  return CheckShardLease(cell.shard_lease_.get(), cell.container(),
+                         /*takes_copy=*/!options_.writes);
 }
 
 std::vector<std::string> Transaction::NeededGroups() const {
   std::set<std::string> groups(listed_groups_.begin(), listed_groups_.end());
   const std::lock_guard lock(store_.mutex_);
   for (const Claim& claim : options_.claims) {
-    const Holding* holding = claim.cell->holding_.get();
-    if (holding == nullptr) continue;
-    if (options_.writes || !Holdings::HasFreshCopy(*holding, claim.cell->container()))
-      groups.insert(holding->group);
+    const ShardLease* shard_lease = claim.cell->shard_lease_.get();
+    if (shard_lease == nullptr) continue;
+    if (options_.writes || !LocalShards::HasFreshCopy(*shard_lease, claim.cell->container()))
+      groups.insert(shard_lease->group);
   }
   return {groups.begin(), groups.end()};
 }
@@ -161,14 +164,14 @@ absl::Status Transaction::Begin() {
     }
   }
   snapshot_commit_ = store_.last_commit_;
-  for (const auto& [key, entry] : entries_) RETURN_IF_ERROR(CheckHolding(*entry.cell));
+  for (const auto& [key, entry] : entries_) RETURN_IF_ERROR(CheckShardLease(*entry.cell));
   RETURN_IF_ERROR(CheckEpoch());
   for (auto& [key, entry] : entries_) {
     // Publish would refuse it too, but after all the work.
     if (entry.may_write && entry.cell->durability_ != Durability::kOff)
       RETURN_IF_ERROR(WriteRefusal(store_.backlog_));
     entry.state = entry.cell->state_;
-    store_.Observe(*entry.cell, exposure_);
+    store_.Observe(*entry.cell, dependency_);
   }
   return absl::OkStatus();
 }
@@ -193,7 +196,7 @@ absl::Status Transaction::Commit() {
   }
   const std::lock_guard lock(store_.mutex_);
   RETURN_IF_ERROR(Publish());
-  if (options_.referral != nullptr) options_.referral->has_committed = true;
+  if (options_.redirect != nullptr) options_.redirect->has_committed = true;
   ReleaseLocks();
   return absl::OkStatus();
 }
@@ -204,18 +207,18 @@ absl::Status Transaction::Publish() {
   bool changes_periodic = false;
   Quota::Growth growth;
   for (const auto& [key, entry] : entries_) {
-    RETURN_IF_ERROR(CheckHolding(*entry.cell));
+    RETURN_IF_ERROR(CheckShardLease(*entry.cell));
     changes_sync |= entry.changed && entry.cell->durability_ == Durability::kSync;
     changes_periodic |= entry.changed && entry.cell->durability_ == Durability::kPeriodic;
     if (entry.changed) growth.Add(*entry.cell, entry.state.get(), entry.cell->durability_);
   }
   // What the call saw may have been taken back since.
-  if (exposure_.receipt != nullptr) RETURN_IF_ERROR(exposure_.receipt->failure());
+  if (dependency_.pending_flush != nullptr) RETURN_IF_ERROR(dependency_.pending_flush->failure());
   if (changes_sync || changes_periodic) RETURN_IF_ERROR(WriteRefusal(backlog));
   ASSIGN_OR_RETURN(const Quota::Reservation room, store_.quota_.Reserve(growth));
 
-  const bool is_strict =
-      changes_sync || exposure_.receipt != nullptr || (exposure_.is_strict && changes_periodic);
+  const bool is_strict = changes_sync || dependency_.pending_flush != nullptr ||
+                         (dependency_.is_strict && changes_periodic);
   if (changes_periodic && !backlog.has_periodic_changes()) store_.backlog_changed_.notify_all();
   const uint64_t commit = ++store_.last_commit_;
   for (auto& [key, entry] : entries_) {
@@ -227,8 +230,8 @@ absl::Status Transaction::Publish() {
     backlog.Add(entry.cell, std::move(entry.delta));
     store_.quota_.Recount(*entry.cell);
   }
-  exposure_.saw_unstored |= changes_periodic;
-  if (is_strict) store_.AwaitFlush(exposure_);
+  dependency_.saw_unstored |= changes_periodic;
+  if (is_strict) store_.AwaitFlush(dependency_);
   return absl::OkStatus();
 }
 
@@ -252,7 +255,7 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
 
   const std::lock_guard lock(store_.mutex_);
   if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
-  RETURN_IF_ERROR(CheckHolding(*cell));
+  RETURN_IF_ERROR(CheckShardLease(*cell));
   if (!cell->container().empty() && !CheckEpoch().ok()) {
     // The next attempt fails as it begins, where no kernel can ignore it.
     must_rerun_ = true;
@@ -269,7 +272,7 @@ absl::StatusOr<Transaction::Entry*> Transaction::TouchUnclaimed(std::shared_ptr<
   Entry& entry = entries_[cell.get()];
   if (entry.cell == nullptr) {
     entry.state = cell->state_;
-    store_.Observe(*cell, exposure_);
+    store_.Observe(*cell, dependency_);
     entry.cell = std::move(cell);
   }
   entry.may_write = writes;
@@ -319,16 +322,16 @@ absl::StatusOr<std::vector<ResourceStore::Listing>> Transaction::List(std::strin
                                                                       std::string_view name) {
   const std::lock_guard lock(store_.mutex_);
   if (entries_.empty()) snapshot_commit_ = store_.last_commit_;
-  if (const std::shared_ptr<Holding> holding = store_.holdings_.Of(container)) {
+  if (const std::shared_ptr<ShardLease> shard_lease = store_.shards_.Of(container)) {
     RETURN_IF_ERROR(CheckLength(container.size() + name.size()));
-    listed_groups_.push_back(holding->group);
-    RETURN_IF_ERROR(CheckHolding(holding.get(), container, /*takes_copy=*/false));
+    listed_groups_.push_back(shard_lease->group);
+    RETURN_IF_ERROR(CheckShardLease(shard_lease.get(), container, /*takes_copy=*/false));
   }
   std::vector<ResourceStore::Listing> listings;
   for (const std::shared_ptr<Cell>& cell : name.empty()
                                                ? store_.CellsOf(container, match)
                                                : std::vector{store_.CellNamed(container, name)}) {
-    store_.Observe(*cell, exposure_);
+    store_.Observe(*cell, dependency_);
     if (cell->state_ != nullptr) listings.push_back({.cell = cell, .state = cell->state_});
   }
   return listings;

@@ -43,17 +43,17 @@ struct TransactionOptions {
   // Whether the call may write at all. If not, it takes no locks.
   bool writes = false;
   // Gets what the reply must wait for, on top of what it has. If it is null, Run itself waits.
-  Receipt* receipt = nullptr;
+  PendingFlush* pending_flush = nullptr;
   // If it is null, all that the resolver reaches.
   const Permit* permit = nullptr;
   // Told when the call has waited for locks a while. It must not use the store.
   void (*is_waiting)() = nullptr;
   // If it is set, it is told of each attempt that must be made again.
   std::function<void()> is_restarting;
-  // The rest are for replicas. See Ownership::Obtain.
-  Referral* referral = nullptr;
+  // The rest are for replicas. See Ownership::AcquireLeases.
+  Redirect* redirect = nullptr;
   // If not, the call fails unless this replica has its containers already.
-  bool obtains = true;
+  bool may_acquire_leases = true;
   // Unless it is zero, the call fails if its group has another token: it has been away since.
   int64_t token = 0;
 };
@@ -150,8 +150,9 @@ class Transaction final : public ResourceAccess {
   // The groups that the call needs this replica to own.
   std::vector<std::string> NeededGroups() const;
   // These need the store's mutex.
-  absl::Status CheckHolding(const Holding* holding, std::string_view container, bool takes_copy);
-  absl::Status CheckHolding(const Cell& cell);
+  absl::Status CheckShardLease(const ShardLease* shard_lease, std::string_view container,
+                               bool takes_copy);
+  absl::Status CheckShardLease(const Cell& cell);
   absl::Status CheckEpoch() const;
   absl::Status Publish();
   void ReleaseLocks();
@@ -174,7 +175,7 @@ class Transaction final : public ResourceAccess {
   LockOwner lock_owner_;
   bool holds_locks_ = false;
   uint64_t snapshot_commit_ = 0;
-  ResourceStore::Exposure exposure_;
+  ResourceStore::FlushDependency dependency_;
   bool must_rerun_ = false;
   // It has met a container that this replica does not have.
   bool is_misplaced_ = false;

@@ -23,12 +23,12 @@ struct Node {
     ABSL_CHECK_OK(runtime->cluster()->Join({.name = name}));
   }
 
-  absl::StatusOr<int> Increment(const std::string& container, Referral& referral) {
+  absl::StatusOr<int> Increment(const std::string& container, Redirect& redirect) {
     ASSIGN_OR_RETURN(const FunctionRegistry::Prepared prepared, functions.Prepare(container, "f"));
     const std::vector<Tensor> args = {
         Tensor::Scalar(functions.ResolverFor(container).Handle("", "n"))};
     int total = 0;
-    RETURN_IF_ERROR(prepared.callable->Call(args, {.cancellation = &never, .referral = &referral},
+    RETURN_IF_ERROR(prepared.callable->Call(args, {.cancellation = &never, .redirect = &redirect},
                                             [&](std::span<const Tensor> results) {
                                               total = results[0].scalar<int32_t>();
                                               return absl::OkStatus();
@@ -73,10 +73,10 @@ TEST(ClusterTest, NoCallIsLostOrDoubledWhileContainersMove) {
     for (; !is_over; ++turn) {
       const std::string container = absl::StrCat(turn / 3 % kContainers);
       Node& node = *nodes[turn % started];
-      Referral referral;
-      const absl::StatusOr<int> total = node.Increment(container, referral);
-      if (referral.owner != 0) node.runtime->cluster()->router().Doubt(referral.groups);
-      if (referral.owner != 0) continue;
+      Redirect redirect;
+      const absl::StatusOr<int> total = node.Increment(container, redirect);
+      if (redirect.owner != 0) node.runtime->cluster()->router().Doubt(redirect.groups);
+      if (redirect.owner != 0) continue;
       ++calls;
       ASSERT_TRUE(IsOk(total.status()));
       const std::lock_guard lock(mutex);
@@ -101,8 +101,8 @@ TEST(ClusterTest, NoCallIsLostOrDoubledWhileContainersMove) {
     await_calls();
     is_over = true;
   }
-  EXPECT_GT(nodes[0]->runtime->cluster()->tenancy().counts().handed_over, 0);
-  EXPECT_EQ(nodes[2]->runtime->store().holdings().OwnedGroups().size(), kContainers);
+  EXPECT_GT(nodes[0]->runtime->cluster()->shard_manager().counts().handed_over, 0);
+  EXPECT_EQ(nodes[2]->runtime->store().shards().OwnedGroups().size(), kContainers);
   for (auto& [container, seen] : totals) {
     std::ranges::sort(seen);
     for (int i = 0; i < std::ssize(seen); ++i) ASSERT_EQ(seen[i], i + 1) << container;

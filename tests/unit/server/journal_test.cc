@@ -23,15 +23,17 @@ class JournalTest : public ::testing::Test {
   ResourceHandle Handle(std::string_view container, std::string_view name = "v") {
     return state->resolver.Handle(container, name);
   }
-  absl::Status Set(const ResourceHandle& handle, const Tensor& value, Receipt* receipt = nullptr) {
+  absl::Status Set(const ResourceHandle& handle, const Tensor& value,
+                   PendingFlush* pending_flush = nullptr) {
     return state->Run(
-        true, [&](Transaction& call) { return call.AssignVariable(handle, value); }, {}, receipt);
+        true, [&](Transaction& call) { return call.AssignVariable(handle, value); }, {},
+        pending_flush);
   }
-  absl::StatusOr<Tensor> Get(const ResourceHandle& handle, Receipt* receipt = nullptr) {
+  absl::StatusOr<Tensor> Get(const ResourceHandle& handle, PendingFlush* pending_flush = nullptr) {
     absl::StatusOr<Tensor> value;
     RETURN_IF_ERROR(state->Run(
         false, [&](Transaction& call) { return (value = call.ReadVariable(handle)).status(); }, {},
-        receipt));
+        pending_flush));
     return value;
   }
   absl::Status SetRow(int64_t row, int value) {
@@ -60,14 +62,14 @@ TEST_F(JournalTest, EachModeKeepsWhatItPromises) {
 TEST_F(JournalTest, CommitsDuringAFlushShareTheNextAndReadersOfThemWait) {
   const int64_t writes_before = disk.writes();
   disk.Stall(true);
-  Receipt first;
+  PendingFlush first;
   ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(0), &first)));
   disk.AwaitStalledWrite();
-  Receipt last;
+  PendingFlush last;
   for (int value = 1; value <= 50; ++value)
     ASSERT_TRUE(IsOk(Set(Handle("sync"), Tensor::Scalar(value), &last)));
-  Receipt reader;
-  Receipt bystander;
+  PendingFlush reader;
+  PendingFlush bystander;
   EXPECT_TRUE(Equals(Get(Handle("sync"), &reader), Tensor::Scalar(50)));
   EXPECT_FALSE(Get(Handle("sync", "other"), &bystander).ok());
   EXPECT_EQ(reader, last);

@@ -121,7 +121,7 @@ class Resources {
 
   Contents ReadAll(StoredState& state) const {
     Contents contents;
-    Receipt unawaited;
+    PendingFlush unawaited;
     EXPECT_TRUE(IsOk(state.Run(
         false,
         [&](Transaction& transaction) -> absl::Status {

@@ -30,13 +30,13 @@ struct StoredState {
   }
 
   absl::Status Run(bool writes, Body body, std::vector<Claim> claims = {},
-                   Receipt* receipt = nullptr) {
+                   PendingFlush* pending_flush = nullptr) {
     return Transaction::Run({.resolver = &resolver,
                              .allocator = &HostAllocator::Default(),
                              .cancellation = &never,
                              .claims = std::move(claims),
                              .writes = writes,
-                             .receipt = receipt},
+                             .pending_flush = pending_flush},
                             body);
   }
 
