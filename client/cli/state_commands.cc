@@ -11,7 +11,7 @@ namespace partita::cli {
 namespace {
 
 template <typename Request>
-Request RequestFor(const Scope& scope, const std::string& name) {
+Request VariableRequestFor(const Scope& scope, const std::string& name) {
   Request request;
   request.set_container(scope.container);
   request.set_name(name);
@@ -19,8 +19,8 @@ Request RequestFor(const Scope& scope, const std::string& name) {
 }
 
 absl::StatusOr<v1::ListVariablesResponse> List(const Scope& scope, const std::string& name = "") {
-  return scope.Call<v1::ListVariablesResponse>("ListVariables",
-                                               RequestFor<v1::ListVariablesRequest>(scope, name));
+  return scope.Call<v1::ListVariablesResponse>(
+      "ListVariables", VariableRequestFor<v1::ListVariablesRequest>(scope, name));
 }
 
 // One element that fills the shape is left for the daemon to repeat, where the API can say so.
@@ -53,7 +53,7 @@ absl::Status CreateVariable(const Scope& scope, const NewVariable& variable) {
     return InvalidArgument("'", variable.dtype, "' is not a dtype; use one of ",
                            (kPlainTypes | kCompactTypes).ToString(), ", string");
   ASSIGN_OR_RETURN(const Tensor value, ReadTensor(variable.value, *dtype, {}, scope.input));
-  auto request = RequestFor<v1::CreateVariableRequest>(scope, variable.name);
+  auto request = VariableRequestFor<v1::CreateVariableRequest>(scope, variable.name);
   request.set_if_absent(variable.if_absent);
   ASSIGN_OR_RETURN(const Shape shape,
                    variable.shape.empty() ? value.shape() : Shape::Create(variable.shape));
@@ -81,7 +81,7 @@ absl::Status ListVariables(const Scope& scope) {
 absl::Status ReadVariable(const Scope& scope, const std::string& name, const std::string& path) {
   if (!path.empty())
     RETURN_IF_ERROR(path == "-" ? scope.CheckDestination(path) : CheckNpyPath(path));
-  auto request = RequestFor<v1::ReadVariableRequest>(scope, name);
+  auto request = VariableRequestFor<v1::ReadVariableRequest>(scope, name);
   request.set_encoding(v1::ENCODING_RAW);
   ASSIGN_OR_RETURN(auto response, scope.Call<v1::ReadVariableResponse>("ReadVariable", request));
   if (!path.empty()) {
@@ -106,14 +106,14 @@ absl::Status AssignVariable(const Scope& scope, const std::string& name, const s
                    reshape ? PartialShape() : PartialShape::Create(variable->shape()));
   ASSIGN_OR_RETURN(const Tensor tensor,
                    ReadTensor(value, DTypeOf(variable->dtype()), shape, scope.input));
-  auto request = RequestFor<v1::AssignVariableRequest>(scope, name);
+  auto request = VariableRequestFor<v1::AssignVariableRequest>(scope, name);
   request.set_reshape(reshape);
   RETURN_IF_ERROR(EncodeNativeTensor(tensor, /*raw=*/true, *request.mutable_value()));
   return scope.Call<v1::AssignVariableResponse>("AssignVariable", request).status();
 }
 
 absl::Status DeleteVariable(const Scope& scope, const std::string& name) {
-  const auto request = RequestFor<v1::DeleteVariableRequest>(scope, name);
+  const auto request = VariableRequestFor<v1::DeleteVariableRequest>(scope, name);
   return scope.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
 }
 

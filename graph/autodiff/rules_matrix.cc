@@ -100,7 +100,7 @@ Expr Triangle(Expr x, bool lower) {
   return Op("MatrixBandPart", {x, Int(x, lower ? -1 : 0), Int(x, lower ? 0 : -1)});
 }
 
-Exprs Inverse(const Site& s) {
+Exprs MatrixInverse(const Site& s) {
   const Expr gradient = -Times(s.y(), Times(s.dy(), s.y(), false, true), true);
   return {s.attrs().Bool("adjoint") ? Adjoint(gradient) : gradient};
 }
@@ -134,7 +134,7 @@ void AddMatrixRules(Rules& rules) {
   rules.Add("MatMul", MatMul);
   rules.Add({"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, BatchMatMul);
   rules.Add("Einsum", OfEinsum);
-  rules.Add("MatrixInverse", Inverse);
+  rules.Add("MatrixInverse", MatrixInverse);
   rules.Add({"MatrixSolve", "MatrixTriangularSolve"}, Solve);
   rules.Add("Cholesky", Cholesky);
   rules.Add("MatrixDeterminant", [](const Site& s) {

@@ -30,7 +30,7 @@ Exprs Extreme(const Site& s) {
 }
 
 // The product of the other elements, found without dividing by a zero.
-Exprs Product(const Site& s) {
+Exprs ReducedProduct(const Site& s) {
   const Expr x = s.x();
   const Expr is_zero = Op("Equal", {x, Scalar(x, 0)});
   const Expr zeros = Cast(is_zero, DType::kInt32);
@@ -99,7 +99,7 @@ void AddReductionRules(Rules& rules) {
   rules.Add("Sum", [](const Site& s) { return Exprs{Spread(WithKeptDims(s, s.dy()), s.x())}; });
   rules.Add("Mean", Mean);
   rules.Add({"Max", "Min"}, Extreme);
-  rules.Add("Prod", Product);
+  rules.Add("Prod", ReducedProduct);
   rules.Add("EuclideanNorm",
             [](const Site& s) { return Exprs{s.x() * WithKeptDims(s, s.dy() / s.y())}; });
   rules.Add("L2Loss", [](const Site& s) { return Exprs{s.x() * s.dy()}; });

@@ -9,9 +9,9 @@
 namespace partita {
 namespace {
 
-class Lowering {
+class ReferenceLowering {
  public:
-  explicit Lowering(const Graph& source)
+  explicit ReferenceLowering(const Graph& source)
       : source_(source),
         rewriter_(source),
         forwards_(source.nodes.size()),
@@ -119,6 +119,8 @@ class Lowering {
 
 }  // namespace
 
-absl::StatusOr<Graph> LowerReferenceVariables(const Graph& graph) { return Lowering(graph).Run(); }
+absl::StatusOr<Graph> LowerReferenceVariables(const Graph& graph) {
+  return ReferenceLowering(graph).Run();
+}
 
 }  // namespace partita

@@ -44,9 +44,9 @@ struct LoopFrame {
   std::map<std::string, int> children;
 };
 
-class Lowering {
+class ControlFlowLowering {
  public:
-  Lowering(const Graph& source, const BackEdges& back_edges, Instantiator& instantiator)
+  ControlFlowLowering(const Graph& source, const BackEdges& back_edges, Instantiator& instantiator)
       : source_(source),
         back_edges_(back_edges),
         instantiator_(instantiator),
@@ -321,7 +321,7 @@ BackEdges CutBackEdges(Graph& graph) {
 
 absl::StatusOr<Graph> LowerDataflow(const Graph& graph, const BackEdges& back_edges,
                                     Instantiator& instantiator) {
-  return Lowering(graph, back_edges, instantiator).Run();
+  return ControlFlowLowering(graph, back_edges, instantiator).Run();
 }
 
 }  // namespace partita

@@ -13,7 +13,7 @@ namespace {
 // Each thread loads for this many positions before it computes, which keeps the memory busy.
 constexpr int kPositionsPerThread = 4;
 
-constexpr char kForm[] = R"(using Position = %s;
+constexpr char kPointwiseTemplate[] = R"(using Position = %s;
 const Position count = static_cast<Position>(words[%d]);
 ForThreads([&](int thread) {
   constexpr int kPositions = %d;
@@ -123,8 +123,8 @@ absl::StatusOr<Pointwise> Pointwise::Create(const Operands& inputs, const Operan
   const char* position = count <= std::numeric_limits<int32_t>::max() ? "unsigned" : "Index";
   pointwise.task_ =
       KernelTask(addressing.words(),
-                 absl::StrFormat(kForm, position, operands.size(), kPositionsPerThread, registers,
-                                 loads, absl::StrCat(names, body, "\n", stores)));
+                 absl::StrFormat(kPointwiseTemplate, position, operands.size(), kPositionsPerThread,
+                                 registers, loads, absl::StrCat(names, body, "\n", stores)));
   return pointwise;
 }
 

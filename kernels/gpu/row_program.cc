@@ -13,7 +13,7 @@ namespace {
 
 using Extent = RowProgram::Extent;
 
-constexpr char kForm[] = R"(const Index row = BlockIndex();
+constexpr char kRowTemplate[] = R"(const Index row = BlockIndex();
 const Index columns = words[%d];
 __shared__ double partial[kMaxThreads];
 %s
@@ -150,7 +150,7 @@ absl::StatusOr<RowProgram::Launch> RowProgram::Finish(const std::vector<int>& ou
   const auto threads = static_cast<int>(
       std::clamp<uint64_t>(std::bit_ceil(columns_ / kElementsPerThread), 32, kMaxThreads));
   const Task task = KernelTask(
-      word + 1, absl::StrFormat(kForm, word, per_row, element_stores, row_stores), threads);
+      word + 1, absl::StrFormat(kRowTemplate, word, per_row, element_stores, row_stores), threads);
   return [task, rows = rows_, columns = columns_](Launcher& launcher, const Tensors& tensors) {
     return launcher.Launch(task, tensors, {columns}, rows);
   };

@@ -15,22 +15,22 @@ namespace {
 
 using grpc::ByteBuffer;
 using grpc::internal::RpcMethod;
-using Request = grpc::health::v1::HealthCheckRequest;
-using Response = grpc::health::v1::HealthCheckResponse;
+using HealthRequest = grpc::health::v1::HealthCheckRequest;
+using HealthResponse = grpc::health::v1::HealthCheckResponse;
 using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
 
 // What a name asks about.
 enum class Subject : uint8_t { kUnknown, kLiveness, kModels, kOtherService };
 
-Response::ServingStatus StatusOf(Subject subject, bool is_ready, bool is_stopping) {
-  if (subject == Subject::kUnknown) return Response::SERVICE_UNKNOWN;
+HealthResponse::ServingStatus StatusOf(Subject subject, bool is_ready, bool is_stopping) {
+  if (subject == Subject::kUnknown) return HealthResponse::SERVICE_UNKNOWN;
   const bool is_serving =
       subject == Subject::kLiveness || (subject == Subject::kModels ? is_ready : !is_stopping);
-  return is_serving ? Response::SERVING : Response::NOT_SERVING;
+  return is_serving ? HealthResponse::SERVING : HealthResponse::NOT_SERVING;
 }
 
-ByteBuffer Encode(Response::ServingStatus status) {
-  Response response;
+ByteBuffer Encode(HealthResponse::ServingStatus status) {
+  HealthResponse response;
   response.set_status(status);
   const grpc::Slice bytes(response.SerializeAsString());
   return {&bytes, 1};
@@ -55,7 +55,7 @@ class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
   void Update() override {
     std::unique_lock lock(mutex_);
     if (is_writing_ || is_finished_) return;
-    const Response::ServingStatus status =
+    const HealthResponse::ServingStatus status =
         StatusOf(subject_, readiness_.was_ready(), readiness_.is_stopping());
     if (std::exchange(sent_, status) != status) {
       is_writing_ = true;
@@ -97,7 +97,7 @@ class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
   std::shared_ptr<Watch> self_;
   std::atomic<bool> is_ending_ = false;
   std::mutex mutex_;
-  std::optional<Response::ServingStatus> sent_;
+  std::optional<HealthResponse::ServingStatus> sent_;
   ByteBuffer reply_;
   bool is_writing_ = false;
   bool is_finished_ = false;
@@ -145,7 +145,7 @@ class HealthService final : public grpc::Service {
     constexpr size_t kMaxBytes = 4096;
     // Parsing empties a buffer.
     ByteBuffer copy = bytes;
-    Request request;
+    HealthRequest request;
     if (copy.Length() > kMaxBytes || !Serializer::Deserialize(&copy, &request).ok())
       return Subject::kUnknown;
     const auto found = subjects_.find(request.service());

@@ -11,14 +11,14 @@ namespace partita {
 namespace {
 
 namespace protobuf = google::protobuf;
-using Request = grpc::reflection::v1::ServerReflectionRequest;
-using Response = grpc::reflection::v1::ServerReflectionResponse;
+using ReflectionRequest = grpc::reflection::v1::ServerReflectionRequest;
+using ReflectionResponse = grpc::reflection::v1::ServerReflectionResponse;
 
 constexpr char kName[] = "grpc.reflection.v1.ServerReflection";
 
 // The file, and then all that it imports.
 void AddFiles(const protobuf::FileDescriptor& file, std::set<std::string_view>& seen,
-              Response& response) {
+              ReflectionResponse& response) {
   if (!seen.insert(file.name()).second) return;
   protobuf::FileDescriptorProto proto;
   file.CopyTo(&proto);
@@ -30,11 +30,11 @@ class ReflectionAdapter {
  public:
   explicit ReflectionAdapter(std::vector<std::string> names) : names_(std::move(names)) {}
 
-  static absl::Status Authorize(const Caller& /*caller*/, const Request& /*any*/) {
+  static absl::Status Authorize(const Caller& /*caller*/, const ReflectionRequest& /*any*/) {
     return absl::OkStatus();
   }
 
-  absl::Status Answer(Rpc& /*rpc*/, Request& request, Response& response) {
+  absl::Status Answer(Rpc& /*rpc*/, ReflectionRequest& request, ReflectionResponse& response) {
     response.set_valid_host(request.host());
     *response.mutable_original_request() = request;
     const protobuf::DescriptorPool& pool = *protobuf::DescriptorPool::generated_pool();

@@ -20,17 +20,17 @@ struct Scatter {
 };
 
 // Where the updates go in a tensor.
-struct Places {
+struct ScatterOffsets {
   // Of each update, in elements.
   int64_t size = 0;
   // In elements too. Negative for an update that is passed over.
   std::vector<int64_t> offsets;
 };
 
-absl::StatusOr<Places> FindPlaces(const Scatter& scatter, const KernelContext& context,
-                                  const Shape& shape, const Tensor& indices,
-                                  const Tensor& updates) {
-  if (indices.size() == 0 && updates.size() == 0) return Places();
+absl::StatusOr<ScatterOffsets> FindPlaces(const Scatter& scatter, const KernelContext& context,
+                                          const Shape& shape, const Tensor& indices,
+                                          const Tensor& updates) {
+  if (indices.size() == 0 && updates.size() == 0) return ScatterOffsets();
   if (indices.rank() == 0 || shape.rank() == 0)
     return InvalidArgument("neither the indices nor the target may be a scalar");
   // A vector of indices is one index for each update.
@@ -46,8 +46,8 @@ absl::StatusOr<Places> FindPlaces(const Scatter& scatter, const KernelContext& c
   RETURN_IF_ERROR(context.RequireMemory(batch.num_elements(), 8 * sizeof(int64_t)));
   const Dims tuples = IntegersInPieces(indices);
   const Dims strides = shape.Strides();
-  Places places{.size = part.num_elements(),
-                .offsets = VectorInPieces<int64_t>(batch.num_elements())};
+  ScatterOffsets places{.size = part.num_elements(),
+                        .offsets = VectorInPieces<int64_t>(batch.num_elements())};
   for (size_t i = 0; i < places.offsets.size(); ++i) {
     PollInterrupt();
     const std::span<const int64_t> tuple = std::span(tuples).subspan(i * depth, depth);
@@ -63,7 +63,8 @@ absl::StatusOr<Places> FindPlaces(const Scatter& scatter, const KernelContext& c
   return places;
 }
 
-void Apply(const Scatter& scatter, const Places& places, const Tensor& updates, Tensor& target) {
+void Apply(const Scatter& scatter, const ScatterOffsets& places, const Tensor& updates,
+           Tensor& target) {
   const size_t width = DTypeSize(target.dtype());
   for (size_t i = 0; i < places.offsets.size(); ++i) {
     PollInterrupt(places.size);
@@ -85,15 +86,17 @@ absl::StatusOr<Tensor> Writable(Tensor tensor, Allocator& allocator) {
 
 absl::Status IntoZeros(const Scatter& scatter, KernelContext& context) {
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, Integers(context.input(2))));
-  ASSIGN_OR_RETURN(const Places places, FindPlaces(scatter, context, context.output(0).shape(),
-                                                   context.input(0), context.input(1)));
+  ASSIGN_OR_RETURN(
+      const ScatterOffsets places,
+      FindPlaces(scatter, context, context.output(0).shape(), context.input(0), context.input(1)));
   Apply(scatter, places, context.input(1), context.output(0));
   return absl::OkStatus();
 }
 
 absl::Status IntoTensor(const Scatter& scatter, KernelContext& context) {
-  ASSIGN_OR_RETURN(const Places places, FindPlaces(scatter, context, context.input(0).shape(),
-                                                   context.input(1), context.input(2)));
+  ASSIGN_OR_RETURN(
+      const ScatterOffsets places,
+      FindPlaces(scatter, context, context.input(0).shape(), context.input(1), context.input(2)));
   ASSIGN_OR_RETURN(context.output(0), Writable(context.TakeInput(0), context.allocator()));
   Apply(scatter, places, context.input(2), context.output(0));
   return absl::OkStatus();
@@ -104,8 +107,8 @@ absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
   RETURN_IF_ERROR(CheckVariableType(handle, variable, context.input(2).dtype()));
-  ASSIGN_OR_RETURN(Places places, FindPlaces(scatter, context, variable.shape(), context.input(1),
-                                             context.input(2)));
+  ASSIGN_OR_RETURN(ScatterOffsets places, FindPlaces(scatter, context, variable.shape(),
+                                                     context.input(1), context.input(2)));
   if (places.size == 0) return absl::OkStatus();
   const RowLayout layout(variable, 1);
   if (places.size > layout.size())

@@ -63,9 +63,9 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
 
 // From the key of an element to its position. It is in shards, since a map cannot be interrupted
 // while it grows.
-class Places {
+class FirstOccurrences {
  public:
-  explicit Places(int64_t most_keys) : shards_(1 + most_keys / kKeysPerShard) {}
+  explicit FirstOccurrences(int64_t most_keys) : shards_(1 + most_keys / kKeysPerShard) {}
 
   // Keys must be moved in: the map does not survive a copy that throws.
   absl::flat_hash_map<std::string, int64_t>& ShardOf(std::string_view key) {
@@ -87,7 +87,7 @@ absl::Status Unique(const int& axis, KernelContext& context) {
   const int64_t inner = input.shape().Product(axis + 1, input.rank());
   RETURN_IF_ERROR(context.RequireMemory(length, kBytesPerKey));
   RETURN_IF_ERROR(context.AllocateOutput(1, {length}));
-  Places places(length);
+  FirstOccurrences places(length);
   std::vector<int64_t> firsts;
   std::vector<int64_t> counts;
   std::string key;
@@ -132,7 +132,7 @@ absl::Status ListDiff(KernelContext& context) {
   const Tensor& x = context.input(0);
   const Tensor& y = context.input(1);
   RETURN_IF_ERROR(context.RequireMemory(x.size() + y.size(), kBytesPerKey));
-  Places unwanted(y.size());
+  FirstOccurrences unwanted(y.size());
   for (int64_t i = 0; i < y.size(); ++i) {
     if (std::string key; AppendKey(y, i, key)) unwanted.ShardOf(key).try_emplace(std::move(key), i);
   }

@@ -68,7 +68,7 @@ absl::Status StackFromList(KernelContext& context, const TensorList& list,
   return StackItems(context, std::move(partial), items);
 }
 
-absl::Status Stack(const int64_t& expected_size, KernelContext& context) {
+absl::Status StackItems(const int64_t& expected_size, KernelContext& context) {
   ASSIGN_OR_RETURN(const TensorList* list, InputList(context, context.output_dtype(0)));
   if (expected_size != -1 && expected_size != list->items.size()) {
     return InvalidArgument("the list has ", list->items.size(), " items, not ", expected_size);
@@ -151,8 +151,8 @@ absl::Status ConcatV2(KernelContext& context) {
   return Concat(context, element_shape, context.input(2).values<int64_t>());
 }
 
-absl::StatusOr<Kernel> MakeStack(const OpContext& op) {
-  return MakeKernel(Stack, op.attrs().Int("num_elements"));
+absl::StatusOr<Kernel> MakeStackItems(const OpContext& op) {
+  return MakeKernel(StackItems, op.attrs().Int("num_elements"));
 }
 
 absl::StatusOr<Kernel> MakeConcatV1(const OpContext& op) {
@@ -204,7 +204,7 @@ void AddListReadKernels(KernelRegistry& kernels) {
   kernels.Add("TensorListLength", Length);
   kernels.Add("TensorListElementShape", ElementShape);
   kernels.Add("TensorListGetItem", GetItem);
-  kernels.Add("TensorListStack", MakeStack);
+  kernels.Add("TensorListStack", MakeStackItems);
   kernels.Add("TensorListGather", Gather);
   kernels.Add("TensorListConcat", MakeConcatV1);
   kernels.Add("TensorListConcatV2", ConcatV2);

@@ -29,7 +29,7 @@ absl::StatusOr<Tensor> StackComponent(const std::vector<Element>& rows, size_t i
   return batch;
 }
 
-absl::Status Batch(KernelContext& context) {
+absl::Status BatchElements(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   const int64_t size = context.input(1).scalar<int64_t>();
   const bool drops_rest = context.input(context.num_inputs() - 1).scalar<bool>();
@@ -214,8 +214,8 @@ absl::Status UnusedHandle(KernelContext& context) {
 }  // namespace
 
 void AddDatasetOrderKernels(KernelRegistry& kernels) {
-  kernels.Add("BatchDatasetV2", Batch);
-  kernels.Add("ParallelBatchDataset", Batch);
+  kernels.Add("BatchDatasetV2", BatchElements);
+  kernels.Add("ParallelBatchDataset", BatchElements);
   kernels.Add("UnbatchDataset", Unbatch);
   kernels.Add("ShuffleDataset", MakeShuffle);
   kernels.Add("ShuffleDatasetV3", MakeShuffle);

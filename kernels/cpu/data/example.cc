@@ -48,9 +48,9 @@ struct Column {
 
 using Columns = absl::flat_hash_map<std::string_view, Column>;
 
-class Batch {
+class ExampleBatch {
  public:
-  Batch(const ExampleRequest& request, KernelContext& context)
+  ExampleBatch(const ExampleRequest& request, KernelContext& context)
       : request_(request),
         context_(context),
         shape_(context.input(0).shape()),
@@ -257,7 +257,7 @@ class Batch {
 };
 
 absl::Status ParseExamples(const ExampleRequest& request, KernelContext& context) {
-  return Batch(request, context).Run();
+  return ExampleBatch(request, context).Run();
 }
 
 absl::StatusOr<Kernel> MakeParseExamples(const OpContext& op) {

@@ -64,14 +64,14 @@ absl::Status Save(KernelContext& context) {
   return writer.Finish();
 }
 
-absl::Status Merge(const MergeOptions& options, KernelContext& context) {
+absl::Status MergeShards(const MergeOptions& options, KernelContext& context) {
   return MergeCheckpoints(context.files(), context.input(0).values<std::string>(),
                           context.input(1).scalar<std::string>(), options);
 }
 
 absl::StatusOr<Kernel> MakeMerge(const OpContext& op) {
-  return MakeKernel(Merge, {.delete_old_folders = op.attrs().Bool("delete_old_dirs"),
-                            .allow_missing = op.attrs().Bool("allow_missing_files")});
+  return MakeKernel(MergeShards, {.delete_old_folders = op.attrs().Bool("delete_old_dirs"),
+                                  .allow_missing = op.attrs().Bool("allow_missing_files")});
 }
 
 }  // namespace

@@ -41,7 +41,7 @@ absl::Status WholeTensor(KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status Merge(KernelContext& context) {
+absl::Status MergeSummaries(KernelContext& context) {
   std::vector<std::string_view> summaries;
   for (const Tensor* input : context.inputs()) {
     for (const std::string& summary : input->values<std::string>()) summaries.push_back(summary);
@@ -56,7 +56,7 @@ void AddSummaryKernels(KernelRegistry& kernels) {
   kernels.Add("ScalarSummary", OfDoubles(Scalars));
   kernels.Add("HistogramSummary", OfDoubles(Histogram));
   kernels.Add("TensorSummaryV2", WholeTensor);
-  kernels.Add("MergeSummary", Merge);
+  kernels.Add("MergeSummary", MergeSummaries);
 }
 
 }  // namespace partita

@@ -11,8 +11,8 @@ namespace partita {
 namespace {
 
 // Threads split a product at multiples of these, so that they get whole tiles.
-constexpr int64_t kRowGrain = 6;
-constexpr int64_t kColumnGrain = 64;
+constexpr int64_t kRowMultiple = 6;
+constexpr int64_t kColumnMultiple = 64;
 
 int64_t Multiplications(const ProductShape& shape) {
   return SaturatingMultiply(SaturatingMultiply(shape.rows, shape.columns), shape.depth);
@@ -93,9 +93,9 @@ absl::Status Gemm::RunReal(const KernelEnv& env, const Operands& operands) const
     return absl::OkStatus();
   }
   // Every thread reads all of one operand, so the other should be the larger.
-  const bool splits_rows = block_.rows >= block_.columns || block_.columns < 2 * kColumnGrain;
+  const bool splits_rows = block_.rows >= block_.columns || block_.columns < 2 * kColumnMultiple;
   const int64_t length = splits_rows ? block_.rows : block_.columns;
-  const int64_t grain = splits_rows ? kRowGrain : kColumnGrain;
+  const int64_t grain = splits_rows ? kRowMultiple : kColumnMultiple;
   const int64_t pieces = CeilDiv(length, grain);
   ParallelForUncut(*env.runner, pieces, cost_ / pieces, [&](int64_t begin, int64_t end) {
     BlockProduct part = block_;

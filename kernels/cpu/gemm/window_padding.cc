@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-constexpr int64_t kPanel = Contraction::kPanelColumns;
+constexpr int64_t kPanelColumns = Contraction::kPanelColumns;
 
 int64_t CountNans(std::span<const float> values) {
   return std::ranges::count_if(values, [](float x) { return std::isnan(x); });
@@ -26,7 +26,7 @@ bool IsPadding(const Contraction& product, int64_t offset) {
 void SumRow(const Contraction& product, const FinishedRows& finished, int64_t matrix, int64_t start,
             std::span<float> sums) {
   const int64_t depth = Volume(product.depth);
-  const int64_t panels = CeilDiv(product.columns.size, kPanel);
+  const int64_t panels = CeilDiv(product.columns.size, kPanelColumns);
   const int64_t b_start = product.b_offset + Locate(product.batch, matrix).b;
   std::ranges::fill(sums, 0.0F);
   // The early end keeps a model quick that has nothing but NaNs.
@@ -35,9 +35,10 @@ void SumRow(const Contraction& product, const FinishedRows& finished, int64_t ma
     const ProductAxis term = Locate(product.depth, k);
     if (IsPadding(product, start + term.a)) continue;
     for (int64_t j = 0; j < std::ssize(sums); ++j) {
-      const int64_t in_b = finished.is_packed
-                               ? ((matrix * panels + j / kPanel) * depth + k) * kPanel + j % kPanel
-                               : b_start + term.b + j * product.columns.b;
+      const int64_t in_b =
+          finished.is_packed ? ((matrix * panels + j / kPanelColumns) * depth + k) * kPanelColumns +
+                                   j % kPanelColumns
+                             : b_start + term.b + j * product.columns.b;
       sums[j] += finished.a[start + term.a] * finished.b[in_b];
     }
   }

@@ -35,8 +35,8 @@ void TransformLine(Fourier& fourier, bool is_inverse, const From* from, To* to) 
 
 // Transforms every line along `axis`. The tensors may be the same.
 template <typename From, typename To>
-absl::Status Pass(const FftGeometry& fft, const KernelContext& context, int axis,
-                  const Tensor& from, Tensor& to) {
+absl::Status TransformAxis(const FftGeometry& fft, const KernelContext& context, int axis,
+                           const Tensor& from, Tensor& to) {
   const int64_t length = fft.signal[axis];
   if (length > Fourier::kMaxLength)
     return Unimplemented("a transform may have up to ", Fourier::kMaxLength, " elements");
@@ -99,16 +99,17 @@ absl::Status Transform(const FftGeometry& fft, KernelContext& context) {
   const int last = values.rank() - 1;
   const bool ends_real = fft.is_real && fft.is_inverse;
   if (fft.is_real && !fft.is_inverse) {
-    RETURN_IF_ERROR((Pass<Real, Complex>(fft, context, last, values, output)));
+    RETURN_IF_ERROR((TransformAxis<Real, Complex>(fft, context, last, values, output)));
     values = output;
   }
   for (int axis = fft.is_real ? last - 1 : last; axis > last - fft.rank; --axis) {
     ASSIGN_OR_RETURN(Tensor next,
                      ends_real ? context.Allocate(values.dtype(), values.shape()) : output);
-    RETURN_IF_ERROR((Pass<Complex, Complex>(fft, context, axis, values, next)));
+    RETURN_IF_ERROR((TransformAxis<Complex, Complex>(fft, context, axis, values, next)));
     values = std::move(next);
   }
-  return ends_real ? Pass<Complex, Real>(fft, context, last, values, output) : absl::OkStatus();
+  return ends_real ? TransformAxis<Complex, Real>(fft, context, last, values, output)
+                   : absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> MakeFft(const OpContext& op) {

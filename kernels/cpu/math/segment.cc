@@ -17,7 +17,7 @@ namespace {
 // What a segment's sum is divided by.
 enum class Divisor : uint8_t { kOne, kCount, kRootOfCount };
 
-struct Reduction {
+struct SegmentReduction {
   BinaryLoop combine;
   Divisor divisor = Divisor::kOne;
   // A scalar: the value of a segment with no rows.
@@ -39,8 +39,9 @@ void DivideRow(Divisor divisor, int64_t count, const RowLayout& layout, std::byt
 
 // Combines row rows[i] of the first input into segment ids[i]. Negative ids are
 // passed over. With no `rows`, it is row i.
-absl::Status Reduce(const Reduction& reduction, KernelContext& context, const RowLayout& layout,
-                    const Dims* rows, const Dims& ids, int64_t num_segments) {
+absl::Status ReduceIntoSegments(const SegmentReduction& reduction, KernelContext& context,
+                                const RowLayout& layout, const Dims* rows, const Dims& ids,
+                                int64_t num_segments) {
   RETURN_IF_ERROR(context.AllocateOutput(0, layout.Stacked(num_segments)));
   Tensor& output = context.output(0);
   if (output.size() == 0) return absl::OkStatus();
@@ -89,36 +90,38 @@ absl::StatusOr<int64_t> CountSorted(const Dims& ids) {
   return SaturatingAdd(ids.back(), 1);
 }
 
-absl::Status Sorted(const Reduction& reduction, KernelContext& context) {
+absl::Status Sorted(const SegmentReduction& reduction, KernelContext& context) {
   const Dims ids = IntegersInPieces(context.input(1));
   ASSIGN_OR_RETURN(const int64_t count, CountSorted(ids));
-  return Reduce(reduction, context, RowLayout(context.input(0), 1), nullptr, ids, count);
+  return ReduceIntoSegments(reduction, context, RowLayout(context.input(0), 1), nullptr, ids,
+                            count);
 }
 
-absl::Status Unsorted(const Reduction& reduction, KernelContext& context) {
+absl::Status Unsorted(const SegmentReduction& reduction, KernelContext& context) {
   const Dims ids = IntegersInPieces(context.input(1));
   const int64_t count = IntegerAt(context.input(2), 0);
   if (const auto* stray = std::ranges::find_if(ids, [&](int64_t id) { return id >= count; });
       stray != ids.end()) {
     return InvalidArgument("segment id ", *stray, " is not in [0, ", count, ")");
   }
-  return Reduce(reduction, context, RowLayout(context.input(0), context.input(1).rank()), nullptr,
-                ids, count);
+  return ReduceIntoSegments(reduction, context,
+                            RowLayout(context.input(0), context.input(1).rank()), nullptr, ids,
+                            count);
 }
 
-absl::Status Sparse(const Reduction& reduction, KernelContext& context) {
+absl::Status Sparse(const SegmentReduction& reduction, KernelContext& context) {
   const Dims rows = IntegersInPieces(context.input(1));
   const Dims ids = IntegersInPieces(context.input(2));
   RETURN_IF_ERROR(CheckIndices("index", rows, context.input(0).dim(0)));
   ASSIGN_OR_RETURN(int64_t count, CountSorted(ids));
   if (context.num_inputs() > 3) count = IntegerAt(context.input(3), 0);
   RETURN_IF_ERROR(CheckIndices("segment id", ids, count));
-  return Reduce(reduction, context, RowLayout(context.input(0), 1), &rows, ids, count);
+  return ReduceIntoSegments(reduction, context, RowLayout(context.input(0), 1), &rows, ids, count);
 }
 
 // Adds each segment's gradient to the rows that it was made of. The second form
 // has only the rows that get any.
-absl::Status SparseGradient(const Reduction& reduction, KernelContext& context) {
+absl::Status SparseGradient(const SegmentReduction& reduction, KernelContext& context) {
   const Tensor& gradient = context.input(0);
   Dims rows = IntegersInPieces(context.input(1));
   const Dims ids = IntegersInPieces(context.input(2));
@@ -175,10 +178,10 @@ T EmptyValue(Empty empty) {
   }
 }
 
-KernelFactory Reducing(absl::Status (*run)(const Reduction&, KernelContext&),
+KernelFactory Reducing(absl::Status (*run)(const SegmentReduction&, KernelContext&),
                        std::string_view combine_op, Empty empty, Divisor divisor = Divisor::kOne) {
   return [=](const OpContext& op) -> absl::StatusOr<Kernel> {
-    Reduction reduction{.divisor = divisor};
+    SegmentReduction reduction{.divisor = divisor};
     ASSIGN_OR_RETURN(reduction.combine, BinaryLoop::Find(combine_op, op.dtype(0)));
     ASSIGN_OR_RETURN(reduction.empty, Tensor::Allocate(HostAllocator::Default(), op.dtype(0), {}));
     Visit<PlainTypes>(op.dtype(0), [&]<typename T>() {

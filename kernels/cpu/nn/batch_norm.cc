@@ -71,7 +71,7 @@ void UpdateRunning(const BatchNorm& norm, const Tensor& running, const float* ba
 }
 
 // Outputs 1 and 2 are the running statistics, and 3 and 4 those that were used.
-absl::Status Forward(const BatchNorm& norm, KernelContext& context) {
+absl::Status BatchNormForward(const BatchNorm& norm, KernelContext& context) {
   if (context.num_outputs() > 5) *context.output(5).mutable_data<float>() = 0;
   if (norm.layout.size == 0) {
     for (const int i : {1, 2, 3, 4}) {
@@ -99,7 +99,7 @@ absl::Status Forward(const BatchNorm& norm, KernelContext& context) {
                    context);
 }
 
-absl::Status Backward(const BatchNorm& norm, KernelContext& context) {
+absl::Status BatchNormBackward(const BatchNorm& norm, KernelContext& context) {
   const auto* gradient = context.input(0).data<float>();
   const auto* x = context.input(1).data<float>();
   const auto* scale = context.input(2).data<float>();
@@ -145,14 +145,14 @@ BatchNorm ReadFused(const OpContext& op) {
           .is_training = op.attrs().Bool("is_training")};
 }
 
-absl::StatusOr<Kernel> MakeForward(const OpContext& op) {
+absl::StatusOr<Kernel> MakeBatchNormForward(const OpContext& op) {
   BatchNorm norm = ReadFused(op);
   norm.batch_weight = op.attrs().Float("exponential_avg_factor");
-  return MakeKernel(Forward, norm);
+  return MakeKernel(BatchNormForward, norm);
 }
 
 absl::StatusOr<Kernel> MakeBackward(const OpContext& op) {
-  return MakeKernel(Backward, ReadFused(op));
+  return MakeKernel(BatchNormBackward, ReadFused(op));
 }
 
 absl::StatusOr<Kernel> MakeGlobal(const OpContext& op) {
@@ -166,7 +166,7 @@ absl::StatusOr<Kernel> MakeGlobal(const OpContext& op) {
 
 void AddBatchNormKernels(KernelRegistry& kernels) {
   for (const char* version : {"", "V2", "V3"}) {
-    kernels.Add(absl::StrCat("FusedBatchNorm", version), ViaFloat(MakeForward));
+    kernels.Add(absl::StrCat("FusedBatchNorm", version), ViaFloat(MakeBatchNormForward));
     kernels.Add(absl::StrCat("FusedBatchNormGrad", version), ViaFloat(MakeBackward));
   }
   kernels.Add("BatchNormWithGlobalNormalization", ViaFloat(MakeGlobal));

@@ -21,7 +21,7 @@ namespace {
 // Below this many multiplications, oneDNN's set-up outweighs what it gains.
 constexpr int64_t kLeastDnnWork = int64_t{1} << 17;
 
-absl::Status FillWithZeros(KernelContext& context) {
+absl::Status ZeroOutput(KernelContext& context) {
   ZeroInPieces(context.output(0).mutable_data(), context.output(0).byte_size());
   return absl::OkStatus();
 }
@@ -109,7 +109,7 @@ template <ConvResult kResult>
 absl::StatusOr<Kernel> MakeConv(const OpContext& op) {
   ASSIGN_OR_RETURN(const ConvGeometry conv, ConvGeometryOf(op, kResult));
   for (const Shape* shape : {&conv.input_shape, &conv.filter_shape, &conv.output_shape}) {
-    if (shape->num_elements() == 0) return Kernel(FillWithZeros);
+    if (shape->num_elements() == 0) return Kernel(ZeroOutput);
   }
   ASSIGN_OR_RETURN(Kernel kernel, MakeChannelsLast<kResult>(op.output_dtype(0), conv));
   ImagePorts images{.output = kResult != ConvResult::kFilter};

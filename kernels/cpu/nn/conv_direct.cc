@@ -15,7 +15,7 @@ namespace {
 
 // Neighbouring output pixels, and the input pixels that one tap pairs them with.
 // Only the tensor that is the result is written.
-struct Piece {
+struct ConvOperands {
   int64_t pixels;
   std::byte* input;
   std::byte* filter;
@@ -27,10 +27,10 @@ struct DirectConv {
   ConvResult result;
   int64_t element_size;
   BlockMultiplier multiply;
-  void (*add_piece)(const DirectConv&, const Piece&);
+  void (*add_piece)(const DirectConv&, const ConvOperands&);
 };
 
-void AddPieceByProducts(const DirectConv& direct, const Piece& piece) {
+void AddPieceByProducts(const DirectConv& direct, const ConvOperands& piece) {
   const ConvGeometry& conv = direct.conv;
   const int64_t inputs = conv.group_inputs();
   const int64_t outputs = conv.group_outputs();
@@ -83,7 +83,7 @@ void AddPieceByProducts(const DirectConv& direct, const Piece& piece) {
 
 // For groups of one input and one output channel, which vectorise across groups.
 template <typename T>
-void AddPieceByChannels(const DirectConv& direct, const Piece& piece) {
+void AddPieceByChannels(const DirectConv& direct, const ConvOperands& piece) {
   const int64_t channels = direct.conv.groups;
   const int64_t input_step = direct.conv.window.width().stride * channels;
   const auto add_products = [channels](const T* a, const T* b, T* sums) {
@@ -113,7 +113,7 @@ struct Share {
 
 bool Contains(IndexRange range, int64_t index) { return index >= range.begin && index < range.end; }
 
-void AddRowPieces(const DirectConv& direct, const Piece& tensors, IndexRange taps,
+void AddRowPieces(const DirectConv& direct, const ConvOperands& tensors, IndexRange taps,
                   int64_t input_row, int64_t filter_row, int64_t output_row) {
   const ConvGeometry& conv = direct.conv;
   const WindowAxis& width = conv.window.width();
@@ -134,7 +134,7 @@ void AddRowPieces(const DirectConv& direct, const Piece& tensors, IndexRange tap
 }
 
 // Adds the pieces that lie within all three ranges of the share.
-void AddPieces(const DirectConv& direct, const Piece& tensors, const Share& share) {
+void AddPieces(const DirectConv& direct, const ConvOperands& tensors, const Share& share) {
   const WindowAxis& depth = direct.conv.window.depth();
   const WindowAxis& height = direct.conv.window.height();
   for (int64_t row = share.output_rows.begin; row < share.output_rows.end; ++row) {
@@ -155,16 +155,16 @@ void AddPieces(const DirectConv& direct, const Piece& tensors, const Share& shar
   }
 }
 
-absl::Status Convolve(const DirectConv& direct, KernelContext& context) {
+absl::Status ConvolveDirectly(const DirectConv& direct, KernelContext& context) {
   const ConvGeometry& conv = direct.conv;
   const Window& window = conv.window;
   std::byte* result = context.output(0).mutable_data();
   const auto locate = [&](ConvResult tensor, int input) {
     return tensor == direct.result ? result : const_cast<std::byte*>(context.input(input).data());
   };
-  const Piece tensors{.input = locate(ConvResult::kInput, 0),
-                      .filter = locate(ConvResult::kFilter, 1),
-                      .output = locate(ConvResult::kOutput, 2)};
+  const ConvOperands tensors{.input = locate(ConvResult::kInput, 0),
+                             .filter = locate(ConvResult::kFilter, 1),
+                             .output = locate(ConvResult::kOutput, 2)};
   const Share all{.input_rows = {0, window.batch * window.depth().input * window.height().input},
                   .output_rows = {0, window.batch * window.depth().output * window.height().output},
                   .taps = {0, conv.taps()}};
@@ -196,7 +196,7 @@ absl::StatusOr<Kernel> MakeDirectConv(DType dtype, const ConvGeometry& conv, Con
   if (conv.is_channelwise()) {
     Visit<FloatTypes>(dtype, [&]<typename T>() { direct.add_piece = AddPieceByChannels<T>; });
   }
-  return MakeKernel(Convolve, std::move(direct));
+  return MakeKernel(ConvolveDirectly, std::move(direct));
 }
 
 }  // namespace partita

@@ -181,7 +181,7 @@ absl::Status RunPiece(const Plan& plan, const Piece& piece, const KernelContext&
   return primitive.Run(context.env(), input(), output(), result);
 }
 
-absl::Status Convolve(const Plan& plan, KernelContext& context) {
+absl::Status ConvolveInPieces(const Plan& plan, KernelContext& context) {
   Tensor& whole = context.output(0);
   const bool gives_filter = plan.result == ConvResult::kFilter;
   if (plan.accumulates) ZeroInPieces(whole.mutable_data(), static_cast<int64_t>(whole.byte_size()));
@@ -218,7 +218,7 @@ std::optional<Kernel> MakeDnnConv(const ConvGeometry& conv, ConvResult result,
                                   DnnConv::FilterLayout layout) {
   std::optional<Plan> plan = Planner(conv, result, layout).Run();
   if (!plan) return std::nullopt;
-  return MakeKernel(Convolve, *std::move(plan));
+  return MakeKernel(ConvolveInPieces, *std::move(plan));
 }
 
 }  // namespace partita

@@ -89,7 +89,7 @@ struct RandomPool {
   bool is_deterministic;
 };
 
-absl::Status Forward(const RandomPool& random, KernelContext& context) {
+absl::Status FractionalForward(const RandomPool& random, KernelContext& context) {
   // If nothing is ever reserved, every run draws from the stream's start.
   const int64_t samples = context.output(1).size() + context.output(2).size();
   const uint64_t blocks = samples * StatefulGenerator::kBlocksPerSample;
@@ -101,16 +101,16 @@ absl::Status Forward(const RandomPool& random, KernelContext& context) {
   return RunInWindows(random.pool, context.output(1), context.output(2), context);
 }
 
-absl::Status Backward(const FractionalPool& pool, KernelContext& context) {
+absl::Status FractionalBackward(const FractionalPool& pool, KernelContext& context) {
   const int last = context.num_inputs() - 1;
   return RunInWindows(pool, context.input(last - 1), context.input(last), context);
 }
 
 template <absl::StatusOr<PoolFunction> (*kFind)(DType)>
-absl::StatusOr<Kernel> MakeForward(const OpContext& op) {
+absl::StatusOr<Kernel> MakeFractionalForward(const OpContext& op) {
   const Attrs& attrs = op.attrs();
   ASSIGN_OR_RETURN(const PoolFunction run, kFind(op.dtype(0)));
-  return MakeKernel(Forward,
+  return MakeKernel(FractionalForward,
                     {.pool = {run, op.shape(0), op.output_shape(0), attrs.Bool("overlapping")},
                      .generator = StatefulGenerator(op),
                      .draw = attrs.Bool("pseudo_random") ? DrawShifted : DrawShuffled,
@@ -119,20 +119,20 @@ absl::StatusOr<Kernel> MakeForward(const OpContext& op) {
 
 absl::StatusOr<Kernel> MakeAvgBackward(const OpContext& op) {
   ASSIGN_OR_RETURN(const PoolFunction run, FindAvgPoolGrad(op.dtype(1)));
-  return MakeKernel(Backward,
+  return MakeKernel(FractionalBackward,
                     {run, op.output_shape(0), op.shape(1), op.attrs().Bool("overlapping")});
 }
 
 absl::StatusOr<Kernel> MakeMaxBackward(const OpContext& op) {
-  return MakeKernel(Backward,
+  return MakeKernel(FractionalBackward,
                     {MaxPoolGrad, op.shape(0), op.shape(2), op.attrs().Bool("overlapping")});
 }
 
 }  // namespace
 
 void AddFractionalPoolKernels(KernelRegistry& kernels) {
-  kernels.Add("FractionalAvgPool", MakeForward<FindAvgPool>);
-  kernels.Add("FractionalMaxPool", MakeForward<FindMaxPool>);
+  kernels.Add("FractionalAvgPool", MakeFractionalForward<FindAvgPool>);
+  kernels.Add("FractionalMaxPool", MakeFractionalForward<FindMaxPool>);
   kernels.Add("FractionalAvgPoolGrad", MakeAvgBackward);
   kernels.Add("FractionalMaxPoolGrad", MakeMaxBackward);
 }

@@ -9,8 +9,8 @@ namespace {
 
 using Direction = GateProducts::Direction;
 
-enum Input : uint8_t {
-  kX,
+enum GruInput : uint8_t {
+  kGruX,
   kState,
   kGateWeights,
   kCandidateWeights,
@@ -31,20 +31,21 @@ struct Gru {
   GateProducts candidate;
 };
 
-const float* In(const KernelContext& context, Input input) {
+const float* In(const KernelContext& context, GruInput input) {
   return context.input(input).data<float>();
 }
 
 // [x, state] * weights + bias
 absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext& context,
-                               const float* state, Input weights, Input bias) {
+                               const float* state, GruInput weights, GruInput bias) {
   const int64_t width = context.input(bias).size();
-  const Shape shape{context.input(kX).dim(0), width};
+  const Shape shape{context.input(kGruX).dim(0), width};
   ASSIGN_OR_RETURN(Tensor sums, context.Allocate(DType::kFloat32, shape));
   ASSIGN_OR_RETURN(Tensor from_state, context.Allocate(DType::kFloat32, shape));
   auto* sum = sums.mutable_data<float>();
   auto* addend = from_state.mutable_data<float>();
-  RETURN_IF_ERROR(products.WithFeatures(context.env(), In(context, kX), In(context, weights), sum));
+  RETURN_IF_ERROR(
+      products.WithFeatures(context.env(), In(context, kGruX), In(context, weights), sum));
   RETURN_IF_ERROR(products.WithState(context.env(), state, In(context, weights), addend));
   const float* offset = In(context, bias);
   for (int64_t row = 0; row < sums.size(); row += width) {
@@ -54,7 +55,7 @@ absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext
   return sums;
 }
 
-absl::Status Forward(const Gru& gru, KernelContext& context) {
+absl::Status GruForward(const Gru& gru, KernelContext& context) {
   const int64_t units = gru.cell.units;
   const int64_t size = gru.cell.state_size();
   const float* state = In(context, kState);
@@ -79,7 +80,7 @@ absl::Status Forward(const Gru& gru, KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status Backward(const Gru& gru, KernelContext& context) {
+absl::Status GruBackward(const Gru& gru, KernelContext& context) {
   const KernelEnv& env = context.env();
   const int64_t units = gru.cell.units;
   const int64_t size = gru.cell.state_size();
@@ -92,7 +93,7 @@ absl::Status Backward(const Gru& gru, KernelContext& context) {
   auto* d_state = context.output(1).mutable_data<float>();
   auto* d_candidate = context.output(2).mutable_data<float>();
   auto* d_gates = context.output(3).mutable_data<float>();
-  const int64_t x_size = context.input(kX).size();
+  const int64_t x_size = context.input(kGruX).size();
   ASSIGN_OR_RETURN(Tensor scratch, context.Allocate(DType::kFloat32, {size + x_size}));
   auto* d_reset_state = scratch.mutable_data<float>();
   float* d_x_by_candidate = d_reset_state + size;
@@ -126,7 +127,7 @@ absl::StatusOr<Kernel> MakeGru(const OpContext& op) {
   ASSIGN_OR_RETURN(gru.functions, GateFunctions::Find());
   ASSIGN_OR_RETURN(gru.gates, GateProducts::Create(gru.cell, 2, kDirection));
   ASSIGN_OR_RETURN(gru.candidate, GateProducts::Create(gru.cell, 1, kDirection));
-  return MakeKernel(kDirection == Direction::kForward ? Forward : Backward, std::move(gru));
+  return MakeKernel(kDirection == Direction::kForward ? GruForward : GruBackward, std::move(gru));
 }
 
 }  // namespace

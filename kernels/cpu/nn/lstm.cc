@@ -17,8 +17,8 @@ using Direction = GateProducts::Direction;
 constexpr int kGates = 4;
 
 // Inputs, counted from `x`. A gradient takes the forward results after these.
-enum Input : uint8_t {
-  kX,
+enum LstmInput : uint8_t {
+  kLstmX,
   kFirstMemory,
   kFirstState,
   kWeights,
@@ -77,7 +77,7 @@ void Activate(const Lstm& lstm, float* sums, const float* old_memory, int64_t at
               KernelContext& context) {
   const int64_t units = lstm.cell.units;
   const auto out = [&](Result result) { return context.output(result).mutable_data<float>() + at; };
-  const auto open_gate = [&](Result gate, int64_t column, Input peephole, const float* seen) {
+  const auto open_gate = [&](Result gate, int64_t column, LstmInput peephole, const float* seen) {
     if (lstm.has_peepholes) AddProducts(seen, lstm.In(context, peephole), units, sums + column);
     lstm.functions.sigmoid.Run(sums + column, out(gate), units);
   };
@@ -98,7 +98,7 @@ void Activate(const Lstm& lstm, float* sums, const float* old_memory, int64_t at
   AddProducts(out(kOutputGate), out(kSquashed), units, out(kState));
 }
 
-absl::Status Forward(const Lstm& lstm, KernelContext& context) {
+absl::Status LstmForward(const Lstm& lstm, KernelContext& context) {
   const RecurrentGeometry& cell = lstm.cell;
   const int64_t width = kGates * cell.units;
   const float* weights = lstm.In(context, kWeights);
@@ -107,7 +107,7 @@ absl::Status Forward(const Lstm& lstm, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor from_x,
                    context.Allocate(DType::kFloat32, {cell.steps, cell.batch, width}));
   ASSIGN_OR_RETURN(Tensor from_state, context.Allocate(DType::kFloat32, {cell.batch, width}));
-  RETURN_IF_ERROR(lstm.products.WithFeatures(context.env(), lstm.In(context, kX), weights,
+  RETURN_IF_ERROR(lstm.products.WithFeatures(context.env(), lstm.In(context, kLstmX), weights,
                                              from_x.mutable_data<float>()));
   const float* memory = lstm.In(context, kFirstMemory);
   const float* state = lstm.In(context, kFirstState);
@@ -162,7 +162,7 @@ void StepBack(const Lstm& lstm, const KernelContext& context, int64_t step,
     float* d_candidate = d.gates + kGates * row + lstm.columns.candidate;
     float* d_forget = d.gates + kGates * row + lstm.columns.forget;
     float* d_output = d.gates + kGates * row + lstm.columns.output;
-    const auto through_peephole = [&](const float* d_gate, Input weights, const float* seen,
+    const auto through_peephole = [&](const float* d_gate, LstmInput weights, const float* seen,
                                       float* d_weights) {
       if (!lstm.has_peepholes) return;
       AddProducts(d_gate, lstm.In(context, weights), units, d.memory + row);
@@ -227,8 +227,8 @@ absl::Status WriteWeightGradients(const SequenceGradient& gradient, const float*
   float* later = std::copy_n(lstm.In(context, kFirstState), size, old_states.mutable_data<float>());
   CopyInPieces(DType::kFloat32, lstm.Saved(context, kState), later, old_states.size() - size);
   auto* d_weights = context.output(kWeights).mutable_data<float>();
-  RETURN_IF_ERROR(
-      gradient.of_feature_weights.Run(context.env(), {lstm.In(context, kX), d_gates, d_weights}));
+  RETURN_IF_ERROR(gradient.of_feature_weights.Run(context.env(),
+                                                  {lstm.In(context, kLstmX), d_gates, d_weights}));
   RETURN_IF_ERROR(gradient.of_state_weights.Run(
       context.env(), {old_states.data(), d_gates, d_weights + lstm.cell.features * width}));
   for (int64_t row = 0; row < lstm.cell.steps * lstm.cell.batch; ++row) {
@@ -242,7 +242,7 @@ absl::Status SequenceBackward(const SequenceGradient& gradient, KernelContext& c
   const Lstm& lstm = gradient.lstm;
   const int64_t size = lstm.cell.state_size();
   const float* weights = lstm.In(context, kWeights);
-  const auto out = [&](Input input) { return context.output(input).mutable_data<float>(); };
+  const auto out = [&](LstmInput input) { return context.output(input).mutable_data<float>(); };
   RETURN_IF_ERROR(ZeroAllOutputs(context));
   ASSIGN_OR_RETURN(Tensor gates,
                    context.Allocate(DType::kFloat32, {lstm.cell.steps, kGates, size}));
@@ -259,16 +259,17 @@ absl::Status SequenceBackward(const SequenceGradient& gradient, KernelContext& c
               .output_peephole = out(kOutputPeephole)});
     RETURN_IF_ERROR(lstm.products.WithState(context.env(), d_gates, weights, out(kFirstState)));
   }
-  RETURN_IF_ERROR(lstm.products.WithFeatures(context.env(), gates.data<float>(), weights, out(kX)));
+  RETURN_IF_ERROR(
+      lstm.products.WithFeatures(context.env(), gates.data<float>(), weights, out(kLstmX)));
   return WriteWeightGradients(gradient, gates.data<float>(), context);
 }
 
-absl::StatusOr<Kernel> MakeForward(const OpContext& op, Lstm lstm) {
+absl::StatusOr<Kernel> MakeLstmForward(const OpContext& op, Lstm lstm) {
   if (op.attrs().Has("forget_bias")) lstm.forget_bias = op.attrs().Float("forget_bias");
   lstm.clip = op.attrs().Float("cell_clip");
   ASSIGN_OR_RETURN(lstm.functions, GateFunctions::Find());
   ASSIGN_OR_RETURN(lstm.products, GateProducts::Create(lstm.cell, kGates, Direction::kForward));
-  return MakeKernel(Forward, std::move(lstm));
+  return MakeKernel(LstmForward, std::move(lstm));
 }
 
 absl::StatusOr<Kernel> MakeCellBackward(const OpContext& /*op*/, Lstm lstm) {
@@ -305,7 +306,7 @@ absl::StatusOr<Kernel> MakeLstm(const OpContext& op) {
 
 void AddLstmKernels(KernelRegistry& kernels) {
   for (const char* name : {"LSTMBlockCell", "BlockLSTM", "BlockLSTMV2"}) {
-    kernels.Add(name, ViaFloat(MakeLstm<MakeForward>));
+    kernels.Add(name, ViaFloat(MakeLstm<MakeLstmForward>));
   }
   kernels.Add("LSTMBlockCellGrad", ViaFloat(MakeLstm<MakeCellBackward>));
   for (const char* name : {"BlockLSTMGrad", "BlockLSTMGradV2"}) {

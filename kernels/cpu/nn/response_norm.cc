@@ -90,7 +90,7 @@ absl::Status ForEachPixel(const ResponseNorm& norm, const KernelContext& context
   return absl::OkStatus();
 }
 
-absl::Status Forward(const ResponseNorm& norm, KernelContext& context) {
+absl::Status LrnForward(const ResponseNorm& norm, KernelContext& context) {
   return ForEachPixel(norm, context, [&](int64_t first, NeighbourSums& sums, float* norms) {
     const float* x = context.input(0).data<float>() + first;
     FindNorms(norm, x, sums, norms);
@@ -98,7 +98,7 @@ absl::Status Forward(const ResponseNorm& norm, KernelContext& context) {
   });
 }
 
-absl::Status Backward(const ResponseNorm& norm, KernelContext& context) {
+absl::Status LrnBackward(const ResponseNorm& norm, KernelContext& context) {
   return ForEachPixel(norm, context, [&](int64_t first, NeighbourSums& sums, float* scratch) {
     const float* gradient = context.input(0).data<float>() + first;
     const float* x = context.input(1).data<float>() + first;
@@ -131,8 +131,8 @@ absl::StatusOr<Kernel> MakeResponseNorm(const OpContext& op) {
 }  // namespace
 
 void AddResponseNormKernels(KernelRegistry& kernels) {
-  kernels.Add("LRN", ViaFloat(MakeResponseNorm<Forward>));
-  kernels.Add("LRNGrad", ViaFloat(MakeResponseNorm<Backward>));
+  kernels.Add("LRN", ViaFloat(MakeResponseNorm<LrnForward>));
+  kernels.Add("LRNGrad", ViaFloat(MakeResponseNorm<LrnBackward>));
 }
 
 }  // namespace partita

@@ -21,9 +21,9 @@ constexpr int kMostAttempts = 1000;
 constexpr uint64_t kBlocksPerSample = kMostAttempts / 2;
 
 template <typename T>
-class TruncatedNormal {
+class BoundedNormal {
  public:
-  TruncatedNormal(T mean, T deviation, T low, T high, Philox& generator)
+  BoundedNormal(T mean, T deviation, T low, T high, Philox& generator)
       : generator_(generator), mean_(mean), scale_(deviation) {
     // Mirrored so that the lower bound is finite, and the upper one not below the mean.
     if (std::isinf(low) || high < mean) {
@@ -37,11 +37,11 @@ class TruncatedNormal {
     constexpr auto kWide = static_cast<T>(1.3);
     const T widest_for_uniform = 2 * std::exp(T{0.5} + low_ * (low_ - root) / 4) / (low_ + root);
     if ((low_ < -kWide && high_ >= 0) || (high_ > kWide && low_ <= 0)) {
-      propose_ = &TruncatedNormal::ProposeNormals;
+      propose_ = &BoundedNormal::ProposeNormals;
     } else if (high_ - low_ < widest_for_uniform) {
-      propose_ = &TruncatedNormal::ProposeUniforms;
+      propose_ = &BoundedNormal::ProposeUniforms;
     } else {
-      propose_ = &TruncatedNormal::ProposeExponentials;
+      propose_ = &BoundedNormal::ProposeExponentials;
     }
   }
 
@@ -100,7 +100,7 @@ class TruncatedNormal {
   T low_;
   T high_;
   T rate_;
-  void (TruncatedNormal::*propose_)();
+  void (BoundedNormal::*propose_)();
   std::array<T, kPerBlock> accepted_{};
   int count_ = 0;
   int used_ = 0;
@@ -142,7 +142,7 @@ bool DrawRange(const Runs& runs, const Parameters& parameters, Philox generator,
   for (int64_t place = begin; place < end;) {
     const int64_t run = place / runs.length;
     const auto parameter = [&](int which) { return parameters[which].data<T>()[run % count]; };
-    TruncatedNormal<T> normal(parameter(0), parameter(1), parameter(2), parameter(3), generator);
+    BoundedNormal<T> normal(parameter(0), parameter(1), parameter(2), parameter(3), generator);
     for (; place < std::min(end, (run + 1) * runs.length); ++place) {
       const std::optional<T> sample = normal.Draw();
       if (!sample) return false;

@@ -23,7 +23,7 @@ struct Sets {
   Dims positions;
 };
 
-Sets ReadDense(const Tensor& tensor) {
+Sets ReadDenseSets(const Tensor& tensor) {
   Sets sets{.dims = tensor.shape().Sub(0, tensor.rank() - 1).dims(), .values = tensor};
   for (int64_t i = 0; i < tensor.size(); ++i) {
     PollInterrupt();
@@ -32,7 +32,7 @@ Sets ReadDense(const Tensor& tensor) {
   return sets;
 }
 
-absl::StatusOr<Sets> ReadSparse(const KernelContext& context, int first, bool requires_order) {
+absl::StatusOr<Sets> ReadSparseSets(const KernelContext& context, int first, bool requires_order) {
   ASSIGN_OR_RETURN(const SparseTensor sparse, SparseTensor::Read(context, first));
   Sets sets{.dims = Dims(sparse.dims.begin(), sparse.dims.end() - 1), .values = sparse.values};
   RETURN_IF_ERROR(CountElements(sets.dims).status());
@@ -104,12 +104,12 @@ struct SetParams {
 
 absl::Status Operate(const SetParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const Sets a, params.num_dense > 0
-                                     ? ReadDense(context.input(0))
-                                     : ReadSparse(context, 0, params.requires_order));
+                                     ? ReadDenseSets(context.input(0))
+                                     : ReadSparseSets(context, 0, params.requires_order));
   ASSIGN_OR_RETURN(const Sets b,
                    params.num_dense > 1
-                       ? ReadDense(context.input(1))
-                       : ReadSparse(context, context.num_inputs() - 3, params.requires_order));
+                       ? ReadDenseSets(context.input(1))
+                       : ReadSparseSets(context, context.num_inputs() - 3, params.requires_order));
   if (a.dims != b.dims) {
     return InvalidArgument("the operands have sets in different shapes: ", DimsToString(a.dims),
                            " and ", DimsToString(b.dims));
@@ -147,7 +147,7 @@ KernelFactory Operating(int num_dense) {
 }
 
 absl::Status Size(const bool& requires_order, KernelContext& context) {
-  ASSIGN_OR_RETURN(const Sets sets, ReadSparse(context, 0, requires_order));
+  ASSIGN_OR_RETURN(const Sets sets, ReadSparseSets(context, 0, requires_order));
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, sets.dims));
   RETURN_IF_ERROR(context.RequireMemory(sets.values.size(), sizeof(Member)));
   for (const Member& member : MembersOf(sets)) {

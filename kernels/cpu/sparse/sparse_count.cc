@@ -22,7 +22,7 @@ struct Values {
 
 using Reader = absl::StatusOr<Values> (*)(const KernelContext&);
 
-absl::StatusOr<Values> ReadDense(const KernelContext& context) {
+absl::StatusOr<Values> ReadDenseValues(const KernelContext& context) {
   const Tensor& input = context.input(0);
   Values values{.numbers = IntegersInPieces(input),
                 .batch_dims = input.shape().Sub(0, input.rank() - 1).dims()};
@@ -33,7 +33,7 @@ absl::StatusOr<Values> ReadDense(const KernelContext& context) {
   return values;
 }
 
-absl::StatusOr<Values> ReadSparse(const KernelContext& context) {
+absl::StatusOr<Values> ReadSparseValues(const KernelContext& context) {
   ASSIGN_OR_RETURN(const SparseTensor sparse, SparseTensor::Read(context, 0));
   Values values{.numbers = IntegersInPieces(sparse.values), .rows = Dims(sparse.indices.size(), 0)};
   if (sparse.indices.rank() == 1) return values;
@@ -81,7 +81,7 @@ absl::StatusOr<Tensor> CountSlots(const CountParams& params, const KernelContext
 absl::Status Bincount(const CountParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const Values values, params.read(context));
   // TensorFlow passes over negative values in a sparse matrix, and only there.
-  if (params.read != ReadSparse || values.batch_dims.empty())
+  if (params.read != ReadSparseValues || values.batch_dims.empty())
     RETURN_IF_ERROR(RefuseNegative(values.numbers));
   const int64_t size = IntegerAt(context.input(context.num_inputs() - 2), 0);
   if (size < 0) return InvalidArgument("the size, ", size, ", is negative");
@@ -140,10 +140,10 @@ KernelFactory Counting(absl::Status (*run)(const CountParams&, KernelContext&), 
 }  // namespace
 
 void AddSparseCountKernels(KernelRegistry& kernels) {
-  kernels.Add("SparseBincount", Counting(Bincount, ReadSparse));
+  kernels.Add("SparseBincount", Counting(Bincount, ReadSparseValues));
   kernels.Add("RaggedBincount", Counting(Bincount, ReadRagged));
-  kernels.Add("DenseCountSparseOutput", Counting(CountToSparse, ReadDense));
-  kernels.Add("SparseCountSparseOutput", Counting(CountToSparse, ReadSparse));
+  kernels.Add("DenseCountSparseOutput", Counting(CountToSparse, ReadDenseValues));
+  kernels.Add("SparseCountSparseOutput", Counting(CountToSparse, ReadSparseValues));
   kernels.Add("RaggedCountSparseOutput", Counting(CountToSparse, ReadRagged));
 }
 

@@ -94,10 +94,11 @@ absl::Status CheckGradient(const Tensor& gradient, const Dims& wanted) {
 }
 
 // The rule with its scalars and its gradient, ready to run on any range.
-class Update {
+class BoundUpdateRule {
  public:
-  static absl::StatusOr<Update> Create(const Optimizer& optimizer, const KernelContext& context) {
-    Update update(optimizer);
+  static absl::StatusOr<BoundUpdateRule> Create(const Optimizer& optimizer,
+                                                const KernelContext& context) {
+    BoundUpdateRule update(optimizer);
     RETURN_IF_ERROR(ReadScalars(optimizer, context, update.scalars_));
     ASSIGN_OR_RETURN(
         update.gradient_,
@@ -134,7 +135,7 @@ class Update {
   }
 
  private:
-  explicit Update(const Optimizer& optimizer)
+  explicit BoundUpdateRule(const Optimizer& optimizer)
       : optimizer_(optimizer), width_(static_cast<int64_t>(DTypeSize(optimizer.working_type))) {}
 
   const Optimizer& optimizer_;
@@ -147,7 +148,7 @@ absl::Status ApplyDense(const Optimizer& optimizer, KernelContext& context) {
   const Tensor& gradient = context.input(optimizer.inputs.gradient);
   ASSIGN_OR_RETURN(const Shape shape, CheckVariables(optimizer.inputs, context));
   RETURN_IF_ERROR(CheckGradient(gradient, shape.dims()));
-  ASSIGN_OR_RETURN(const Update update, Update::Create(optimizer, context));
+  ASSIGN_OR_RETURN(const BoundUpdateRule update, BoundUpdateRule::Create(optimizer, context));
 
   const int count = optimizer.inputs.num_variables;
   Variables sources(count);
@@ -178,7 +179,7 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
                    RowsOf(context, context.input(optimizer.inputs.indices()), shape));
   const Shape row_shape = shape.From(1);
   RETURN_IF_ERROR(CheckGradient(gradient, Join(Dims{std::ssize(rows)}, row_shape.dims())));
-  ASSIGN_OR_RETURN(const Update update, Update::Create(optimizer, context));
+  ASSIGN_OR_RETURN(const BoundUpdateRule update, BoundUpdateRule::Create(optimizer, context));
 
   const DistinctRows distinct(rows);
   const int64_t row_size = row_shape.num_elements();

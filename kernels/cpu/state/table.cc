@@ -100,7 +100,7 @@ struct NewTable {
   std::string name;
 };
 
-absl::Status MakeHandle(const NewTable& table, KernelContext& context) {
+absl::Status OutputTableHandle(const NewTable& table, KernelContext& context) {
   ResourceHandle& handle = *context.output(0).mutable_data<ResourceHandle>() =
       table.name.empty() ? context.resources().NewAnonymous("anonymous")
                          : ResourceHandle{.container = table.container, .name = table.name};
@@ -144,7 +144,7 @@ absl::Status Find(KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status Size(KernelContext& context) {
+absl::Status TableSize(KernelContext& context) {
   ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
   *context.output(0).mutable_data<int64_t>() = view.table != nullptr ? view.table->size() : 0;
   return absl::OkStatus();
@@ -269,7 +269,7 @@ absl::Status ImportTextFile(const TableFileFormat& format, KernelContext& contex
 
 absl::StatusOr<Kernel> MakeNewTable(const OpContext& op) {
   ASSIGN_OR_RETURN(std::shared_ptr<const TableSpec> spec, TableSpec::Of(op.name(), op.attrs()));
-  return MakeKernel(MakeHandle, {.spec = std::move(spec)});
+  return MakeKernel(OutputTableHandle, {.spec = std::move(spec)});
 }
 
 // The handles of other named tables are constants by now. This one depends on inputs.
@@ -287,7 +287,7 @@ absl::StatusOr<Kernel> MakeDenseTable(const OpContext& op) {
     table.container = attrs.String("container");
     table.name = attrs.String("shared_name");
   }
-  return MakeKernel(MakeHandle, std::move(table));
+  return MakeKernel(OutputTableHandle, std::move(table));
 }
 
 absl::StatusOr<Kernel> MakeImportTextFile(const OpContext& op) {
@@ -309,7 +309,7 @@ void AddTableKernels(KernelRegistry& kernels) {
   for (const char* name : {"MutableDenseHashTableV2", "AnonymousMutableDenseHashTable"})
     kernels.Add(name, MakeDenseTable);
   kernels.Add("LookupTableFindV2", Find);
-  kernels.Add("LookupTableSizeV2", Size);
+  kernels.Add("LookupTableSizeV2", TableSize);
   kernels.Add("LookupTableExportV2", Export);
   kernels.Add("LookupTableInsertV2", Insert);
   kernels.Add("LookupTableRemoveV2", Remove);

@@ -195,7 +195,7 @@ absl::Status Write(KernelContext& context) {
   });
 }
 
-absl::Status Scatter(KernelContext& context) {
+absl::Status ScatterArrayItems(KernelContext& context) {
   RETURN_IF_ERROR(SetFlow(context));
   const Tensor& rows = context.input(2);
   return TensorArray::With(context, rows.dtype(), [&](TensorArray& array) -> absl::Status {
@@ -219,7 +219,7 @@ absl::Status Split(KernelContext& context) {
       });
 }
 
-absl::Status Size(KernelContext& context) {
+absl::Status ArraySize(KernelContext& context) {
   RETURN_IF_ERROR(context.AllocateOutput(0, {}));
   return TensorArray::With(context, DType::kInvalid, [&](TensorArray& array) {
     *context.output(0).mutable_data<int32_t>() = static_cast<int32_t>(array.size());
@@ -227,7 +227,7 @@ absl::Status Size(KernelContext& context) {
   });
 }
 
-absl::Status Read(KernelContext& context) {
+absl::Status ReadArrayItem(KernelContext& context) {
   return TensorArray::With(
       context, context.output_dtype(0), [&](TensorArray& array) -> absl::Status {
         ASSIGN_OR_RETURN(context.output(0),
@@ -277,7 +277,7 @@ absl::StatusOr<Kernel> MakeGradients(const OpContext& op) {
   return MakeKernel(Gradients, op.attrs().String("source"));
 }
 
-absl::StatusOr<Kernel> MakeGather(const OpContext& op) {
+absl::StatusOr<Kernel> MakeArrayGather(const OpContext& op) {
   return MakeKernel(Gather, op.attrs().ShapeAttr("element_shape"));
 }
 
@@ -297,11 +297,11 @@ void AddTensorArrayKernels(KernelRegistry& kernels) {
   kernels.Add("TensorArrayGradWithShape", MakeGradients);
   kernels.Add("TensorArrayCloseV3", Close);
   kernels.Add("TensorArrayWriteV3", Write);
-  kernels.Add("TensorArrayScatterV3", Scatter);
+  kernels.Add("TensorArrayScatterV3", ScatterArrayItems);
   kernels.Add("TensorArraySplitV3", Split);
-  kernels.Add("TensorArraySizeV3", Size);
-  kernels.Add("TensorArrayReadV3", Read);
-  kernels.Add("TensorArrayGatherV3", MakeGather);
+  kernels.Add("TensorArraySizeV3", ArraySize);
+  kernels.Add("TensorArrayReadV3", ReadArrayItem);
+  kernels.Add("TensorArrayGatherV3", MakeArrayGather);
   kernels.Add("TensorArrayConcatV3", MakeConcat);
 }
 

@@ -7,7 +7,7 @@ namespace partita {
 namespace {
 
 // The boxes are that input, and the next says which image each is in.
-absl::Status CheckBoxes(const OpContext& op, int boxes, int64_t count) {
+absl::Status CheckCropBoxes(const OpContext& op, int boxes, int64_t count) {
   if (count == 0 && op.shape(boxes).num_elements() == 0 && op.shape(boxes + 1).num_elements() == 0)
     return absl::OkStatus();
   RETURN_IF_ERROR(op.RequireShape(boxes + 1, {count}));
@@ -25,13 +25,13 @@ absl::Status CropShape(OpContext& op) {
   RETURN_IF_ERROR(RequireImages(op, 0));
   RETURN_IF_ERROR(op.RequireRank(1, 2));
   RETURN_IF_ERROR(op.RequireRank(2, 1));
-  RETURN_IF_ERROR(CheckBoxes(op, 1, op.shape(2)[0]));
+  RETURN_IF_ERROR(CheckCropBoxes(op, 1, op.shape(2)[0]));
   return SetResizedOutput(op, op.shape(2)[0], 3);
 }
 
 absl::Status ImageGradientShape(OpContext& op) {
   RETURN_IF_ERROR(RequireImages(op, 0));
-  RETURN_IF_ERROR(CheckBoxes(op, 1, op.shape(0)[0]));
+  RETURN_IF_ERROR(CheckCropBoxes(op, 1, op.shape(0)[0]));
   RETURN_IF_ERROR(op.RequireShape(3, {4}));
   ASSIGN_OR_RETURN(const Shape images, op.ShapeInput(3));
   if (images[1] == 0 || images[2] == 0)
@@ -44,7 +44,7 @@ absl::Status BoxGradientShape(OpContext& op) {
   RETURN_IF_ERROR(RequireImages(op, 0));
   RETURN_IF_ERROR(RequireImages(op, 1));
   RETURN_IF_ERROR(CheckChannels(op, op.shape(1)[3]));
-  RETURN_IF_ERROR(CheckBoxes(op, 2, op.shape(0)[0]));
+  RETURN_IF_ERROR(CheckCropBoxes(op, 2, op.shape(0)[0]));
   return op.SetOutputDims(0, {op.shape(0)[0], 4});
 }
 

@@ -89,7 +89,7 @@ constexpr char kFromFilterSizes[] =
     "input: T, filter_sizes: host int32, out_backprop: T -> output: T";
 constexpr char kFromExample[] = "input: T, filter: T, out_backprop: T -> output: T";
 
-void AddPlanarOps(OpRegistry& ops) {
+void AddConv2dOps(OpRegistry& ops) {
   const char* const window =
       "padding: 'SAME'|'VALID'|'EXPLICIT'; explicit_paddings: list(int) = []; "
       "data_format: 'NHWC'|'NCHW' = 'NHWC'; dilations: list(int) = [1, 1, 1, 1]";
@@ -107,7 +107,7 @@ void AddPlanarOps(OpRegistry& ops) {
   ops.Add("DepthwiseConv2dNativeBackpropFilter", kFromFilterSizes, depthwise, FilterShapeRule);
 }
 
-void AddVolumeOps(OpRegistry& ops) {
+void AddConv3dOps(OpRegistry& ops) {
   const char* const channels_last =
       "T: floating; strides: list(int) >= 5; padding: 'SAME'|'VALID'; "
       "dilations: list(int) = [1, 1, 1, 1, 1]";
@@ -177,8 +177,8 @@ void AddConvOps(OpRegistry& ops) {
           "data_format: 'CHANNELS_FIRST'|'CHANNELS_LAST' = 'CHANNELS_LAST'; "
           "dilations: list(int) = []; batch_dims: int = 1; groups: int = 1",
           OutputShapeRule);
-  AddPlanarOps(ops);
-  AddVolumeOps(ops);
+  AddConv2dOps(ops);
+  AddConv3dOps(ops);
   AddFusedOps(ops);
 
   ops.Mark({"Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative"}, 0, OpRole::kConvolution);

@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-absl::Status PooledShape(OpContext& op) {
+absl::Status FractionalPoolShape(OpContext& op) {
   const Attrs& attrs = op.attrs();
   const std::vector<float>& ratios = attrs.Floats("pooling_ratio");
   if (ratios.size() != 4) {
@@ -51,12 +51,12 @@ absl::Status SetGradientShape(OpContext& op, const Shape& images) {
   return op.SetOutput(0, images);
 }
 
-absl::Status AvgGradShape(OpContext& op) {
+absl::Status FractionalAvgGradShape(OpContext& op) {
   ASSIGN_OR_RETURN(const Shape images, op.ShapeInput(0));
   return SetGradientShape(op, images);
 }
 
-absl::Status MaxGradShape(OpContext& op) {
+absl::Status FractionalMaxGradShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireShape(1, op.shape(2)));
   return SetGradientShape(op, op.shape(0));
 }
@@ -71,16 +71,16 @@ void AddFractionalPoolOps(OpRegistry& ops) {
             attrs +
                 "; pooling_ratio: list(float) >= 4; pseudo_random: bool = false; "
                 "deterministic: bool = false; seed: int = 0; seed2: int = 0",
-            PooledShape, kRandom);
+            FractionalPoolShape, kRandom);
   }
   ops.Add("FractionalAvgPoolGrad",
           absl::StrCat("orig_input_tensor_shape: host int64, out_backprop: T, ", sequences,
                        " -> output: T"),
-          attrs, AvgGradShape);
+          attrs, FractionalAvgGradShape);
   ops.Add(
       "FractionalMaxPoolGrad",
       absl::StrCat("orig_input: T, orig_output: T, out_backprop: T, ", sequences, " -> output: T"),
-      attrs, MaxGradShape);
+      attrs, FractionalMaxGradShape);
 }
 
 }  // namespace partita

@@ -97,7 +97,7 @@ absl::Status MaxGradGradShape(OpContext& op) {
 constexpr char kGradient[] = "orig_input: T, orig_output: T, grad: T -> output: T";
 constexpr char kAvgGradient[] = "orig_input_shape: host int32, grad: T -> output: T";
 
-void AddPlanarOps(OpRegistry& ops) {
+void AddPool2dOps(OpRegistry& ops) {
   const std::string window = "ksize: list(int) >= 4; strides: list(int) >= 4; ";
   const std::string padding = "padding: 'SAME'|'VALID'; ";
   const std::string any_padding =
@@ -134,7 +134,7 @@ void AddPlanarOps(OpRegistry& ops) {
   ops.Add("MaxPoolGradGradWithArgmax", argmax_gradient, argmax_attrs, MaxGradGradShape);
 }
 
-void AddVolumeOps(OpRegistry& ops) {
+void AddPool3dOps(OpRegistry& ops) {
   const char* const window =
       "ksize: list(int) >= 5; strides: list(int) >= 5; padding: 'SAME'|'VALID'; "
       "data_format: 'NDHWC'|'NCDHW' = 'NDHWC'; ";
@@ -176,8 +176,8 @@ absl::StatusOr<PoolGeometry> PoolGeometryOf(const OpContext& op) {
 }
 
 void AddPoolOps(OpRegistry& ops) {
-  AddPlanarOps(ops);
-  AddVolumeOps(ops);
+  AddPool2dOps(ops);
+  AddPool3dOps(ops);
 }
 
 }  // namespace partita

@@ -19,7 +19,7 @@ using Extent = FusedProgram::Extent;
 // Keeps a tile's scratch in the cache, and the pass linear.
 constexpr size_t kMaxMembers = 96;
 
-struct Group {
+struct FusionGroup {
   int64_t rows() const { return columns == 0 ? 0 : size / columns; }
 
   int64_t size = 0;
@@ -134,8 +134,8 @@ class Fuser {
     return domain;
   }
 
-  bool CanJoin(int index, const FusionDomain& domain, const Group& joined, int other) const {
-    const Group& group = groups_[other];
+  bool CanJoin(int index, const FusionDomain& domain, const FusionGroup& joined, int other) const {
+    const FusionGroup& group = groups_[other];
     if (group.size != joined.size || group.members.size() + joined.members.size() > kMaxMembers ||
         (group.columns != 0 && joined.columns != 0 && group.columns != joined.columns) ||
         source_.nodes[group.members[0]].device != source_.nodes[index].device)
@@ -156,7 +156,7 @@ class Fuser {
   void Join(int index, FusionDomain domain) {
     domain = Adapted(index, std::move(domain));
     const int number = static_cast<int>(groups_.size());
-    Group joined{.size = domain.size, .columns = domain.columns, .members = {index}};
+    FusionGroup joined{.size = domain.size, .columns = domain.columns, .members = {index}};
     for (const Value operand : OperandsOf(index, domain)) {
       const int other = OpenGroupOf(operand);
       if (other < 0 || other == number) continue;
@@ -164,7 +164,7 @@ class Fuser {
         Close(other);
         continue;
       }
-      const Group group = std::exchange(groups_[other], {});
+      const FusionGroup group = std::exchange(groups_[other], {});
       joined.columns = std::max(joined.columns, group.columns);
       joined.members.insert(joined.members.end(), group.members.begin(), group.members.end());
       for (const int member : group.members) states_[member].open_group = number;
@@ -175,7 +175,7 @@ class Fuser {
   }
 
   void Close(int number) {
-    Group group = std::exchange(groups_[number], {});
+    FusionGroup group = std::exchange(groups_[number], {});
     std::ranges::sort(group.members);
     for (const int member : group.members) states_[member].open_group = -1;
     if (group.members.size() == 1) Keep(group.members[0]);
@@ -183,7 +183,7 @@ class Fuser {
   }
 
   // Writes the instructions, and returns the inputs as values of the source.
-  std::vector<Value> WriteInstructions(const Group& group, FusedProgram& program) {
+  std::vector<Value> WriteInstructions(const FusionGroup& group, FusedProgram& program) {
     const auto position_of = [&](Value value) {
       return std::ranges::find(group.members, value.node) - group.members.begin();
     };
@@ -219,7 +219,7 @@ class Fuser {
     return inputs;
   }
 
-  void AddFused(const Group& group) {
+  void AddFused(const FusionGroup& group) {
     FusedProgram program{.size = group.size, .columns = group.columns};
     const Node& last = source_.nodes[group.members.back()];
     Node fused{.origin = last.origin, .device = last.device};
@@ -257,7 +257,7 @@ class Fuser {
   // By node of the source.
   std::vector<State> states_;
   // Those that have been closed or joined to another are empty.
-  std::vector<Group> groups_;
+  std::vector<FusionGroup> groups_;
 };
 
 }  // namespace

@@ -101,13 +101,13 @@ std::vector<bool> FindHoisted(const Graph& entry, const KnownVariables& variable
   return is_hoisted;
 }
 
-struct Group {
+struct HoistGroup {
   std::vector<int> nodes;
   std::set<Value> results;
 };
 
 // Groups are kept apart, so that a change to one variable spoils no more than it must.
-std::map<int, Group> FindGroups(const Graph& entry, const std::vector<bool>& is_hoisted) {
+std::map<int, HoistGroup> FindGroups(const Graph& entry, const std::vector<bool>& is_hoisted) {
   const auto is_hoisted_value = [&](Value value) {
     return !value.is_argument() && is_hoisted[value.node];
   };
@@ -117,7 +117,7 @@ std::map<int, Group> FindGroups(const Graph& entry, const std::vector<bool>& is_
       if (is_hoisted[index] && is_hoisted_value(input)) sets.Join(index, input.node);
     }
   }
-  std::map<int, Group> groups;
+  std::map<int, HoistGroup> groups;
   const auto need = [&](const std::vector<Value>& values) {
     for (const Value value : values) {
       if (is_hoisted_value(value)) groups[sets.Find(value.node)].results.insert(value);

@@ -25,7 +25,7 @@ std::string Encode(const ModelEdit& edit) {
   return proto.SerializeAsString();
 }
 
-ModelConfig Decode(const std::string& name, const storage::ModelConfig& proto) {
+ModelConfig DecodeStoredConfig(const std::string& name, const storage::ModelConfig& proto) {
   return {.name = name,
           .base_path = proto.base_path(),
           .max_versions = proto.max_versions(),
@@ -34,9 +34,9 @@ ModelConfig Decode(const std::string& name, const storage::ModelConfig& proto) {
           .is_durable = proto.is_durable()};
 }
 
-ModelEdit Decode(const std::string& name, const storage::ModelEdit& proto) {
+ModelEdit DecodeStoredConfig(const std::string& name, const storage::ModelEdit& proto) {
   ModelEdit edit{.kind = static_cast<ModelEdit::Kind>(proto.kind()), .basis = proto.basis()};
-  if (proto.has_config()) edit.config = Decode(name, proto.config());
+  if (proto.has_config()) edit.config = DecodeStoredConfig(name, proto.config());
   return edit;
 }
 
@@ -69,7 +69,7 @@ void ModelStore::Take(std::span<const Contents::Record> records, int64_t version
   // Damage has been logged.
   for (const Contents::Record& record : records) {
     if (storage::ModelEdit proto; record.bytes.ok() && proto.ParseFromString(*record.bytes))
-      snapshot.edits[record.key.name] = Decode(record.key.name, proto);
+      snapshot.edits[record.key.name] = DecodeStoredConfig(record.key.name, proto);
   }
   const std::lock_guard lock(mutex_);
   latest_ = std::move(snapshot);

@@ -43,12 +43,13 @@ absl::Status CheckPredictMethod(const Signature& signature, const InferenceOptio
 }
 
 // TensorFlow reads the sizes of a shape even if it also says that its rank is unknown.
-absl::StatusOr<Tensor> DecodeInput(const tensorflow::TensorProto& proto, Allocator& allocator) {
+absl::StatusOr<Tensor> DecodeInputTensor(const tensorflow::TensorProto& proto,
+                                         Allocator& allocator) {
   if (!proto.tensor_shape().unknown_rank())
     return HeapGuard::Throwing([&] { return DecodeTensor(proto, allocator); });
   tensorflow::TensorProto ranked = proto;
   ranked.mutable_tensor_shape()->clear_unknown_rank();
-  return DecodeInput(ranked, allocator);
+  return DecodeInputTensor(ranked, allocator);
 }
 
 // The outputs that the method reads. The signature may have others.
@@ -256,7 +257,7 @@ absl::Status Infer(const Servable& servable, const serving::PredictRequest& requ
   }
   NamedTensors inputs;
   for (const auto& [name, proto] : request.inputs()) {
-    absl::StatusOr<Tensor> tensor = DecodeInput(proto, servable.allocator());
+    absl::StatusOr<Tensor> tensor = DecodeInputTensor(proto, servable.allocator());
     RETURN_IF_ERROR(WithContext(tensor.status(), "tensor parsing error: ", name));
     inputs.emplace(name, *std::move(tensor));
   }
