@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 4.3)
 project(partita VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PARTITA_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(PARTITA_UNITY "Compile the sources of each folder as one unit" ON)
 option(PARTITA_WERROR "Treat compiler warnings as errors" OFF)
 set(PARTITA_SANITIZE "" CACHE STRING "address (with UBSan), thread, fuzz (Clang only), or empty")
 set(PARTITA_CUDA "" CACHE PATH "Where the CUDA toolkit and cuDNN are, or empty for no CUDA module")
@@ -41,8 +42,9 @@ partita_layer(tensor tensor
 partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
-          GIF::GIF JPEG::JPEG PNG::PNG re2::re2 Snappy::snappy)
-partita_layer(ops "kernels/framework;kernels/ops" PUBLIC partita_formats PRIVATE absl::random_random)
+          GIF::GIF JPEG::JPEG PNG::PNG Snappy::snappy)
+partita_layer(framework kernels/framework PUBLIC partita_formats PRIVATE absl::random_random)
+partita_layer(ops kernels/ops PUBLIC partita_framework PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
@@ -64,7 +66,8 @@ partita_layer(state server/state PUBLIC partita_ops PRIVATE PostgreSQL::PostgreS
 partita_layer(cluster server/cluster PUBLIC partita_state)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)
-partita_layer(session "server/runtime;server/session" PUBLIC partita_executor partita_cluster PRIVATE absl::random_random)
+partita_layer(runtime server/runtime PUBLIC partita_executor partita_cluster PRIVATE absl::random_random)
+partita_layer(session server/session PUBLIC partita_runtime PRIVATE absl::random_random)
 
 partita_layer(models server/models PUBLIC partita_session partita_serving_proto)
 

@@ -1,3 +1,21 @@
+# partita_compile_by_folder(TARGET SOURCE...) compiles the sources of each folder as one unit (a
+# unity build). Otherwise every file would instantiate and optimise the same templates again.
+function(partita_compile_by_folder target)
+  set_target_properties(${target} PROPERTIES
+    UNITY_BUILD ${PARTITA_UNITY} UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+  foreach(source ${ARGN})
+    # Highway includes a file again for each instruction set. Eigen must follow our settings for
+    # it, and takes so long that an edit to a neighbour should not have to wait for it.
+    file(STRINGS ${source} stands_alone REGEX "^#include \"(hwy/foreach|.*Eigen/|.*eigen_core)")
+    if(NOT stands_alone)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # partita_layer(NAME FOLDER PUBLIC ... PRIVATE ...) builds the sources below FOLDER,
 # other than a program's own and those of an earlier layer, as the library partita_NAME.
 function(partita_layer name folder)
@@ -12,6 +30,7 @@ function(partita_layer name folder)
   target_compile_options(partita_${name} PRIVATE ${PARTITA_WARNINGS})
   target_link_libraries(partita_${name} ${ARGN})
   target_precompile_headers(partita_${name} REUSE_FROM common_headers)
+  partita_compile_by_folder(partita_${name} ${sources})
 endfunction()
 
 # partita_embed(TARGET FILE NAME) lets TARGET include NAME, which is FILE as a string literal.

@@ -28,6 +28,8 @@ set(PARTITA_WARNINGS -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initiali
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC reports these inside std::optional, std::variant and inlined vectors.
   list(APPEND PARTITA_WARNINGS -Wno-maybe-uninitialized -Wno-psabi)
+  # In a unity build it takes each source for a header, where an unnamed namespace is suspect.
+  list(APPEND PARTITA_WARNINGS -Wno-subobject-linkage)
   # And this for Abseil's RETURN_IF_ERROR after an `if` with no braces.
   list(APPEND PARTITA_WARNINGS -Wno-dangling-else)
 endif()

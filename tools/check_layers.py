@@ -1,60 +1,96 @@
-"""Fails if a layer includes one that it must not know."""
+"""Fails if a file includes a header of a layer that it must not know."""
 
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# Lowest first. Each may include only itself and those before it.
-LAYERS = [
-    "kernels/tensor",
-    "formats",
-    "kernels/ops",
-    "kernels/cpu",
-    "kernels/gpu",
-    "kernels/cuda",
-    "graph",
-    "server/device",
-    "server/state",
-    "server/cluster",
-    "server/compiler",
-    "server/executor",
-    "server/session",
-    "server/models",
-    "server/rpc",
-    "client/native",
-    "client/cpp",
-    "client/cli",
+# From the lowest tier to the highest. A file may include its own layer and the tiers before it,
+# but no other layer of its own tier. It belongs to the innermost folder that is listed.
+TIERS = [
+    ["tensor"],
+    ["formats/io"],
+    ["formats/tensor", "formats/image"],
+    ["formats/checkpoint", "formats/records"],
+    ["kernels/framework"],
+    ["kernels/ops"],
+    ["kernels/cpu/simd"],
+    ["kernels/cpu/common"],
+    ["kernels/cpu/gemm"],
+    ["kernels/cpu"],
+    ["kernels/gpu"],
+    ["kernels/cuda"],
+    ["graph/ir"],
+    ["graph/import"],
+    ["graph/export", "graph/autodiff"],
+    ["graph/link"],
+    ["server/device"],
+    ["server/state"],
+    ["server/cluster"],
+    ["server/compiler/analysis"],
+    ["server/compiler/passes"],
+    ["server/compiler"],
+    ["server/executor"],
+    ["server/runtime"],
+    ["server/session"],
+    ["server/models/config"],
+    ["server/models/servable"],
+    ["server/models"],
+    ["server/net"],
+    ["server/rpc"],
+    ["server/api"],
+    ["server/api/native", "server/api/session", "server/api/eager", "server/api/serving"],
+    ["server/daemon"],
+    ["client/native"],
+    ["client/cpp", "client/cli/formats"],
+    ["client/cli"],
 ]
+TIER_OF = {layer: tier for tier, layers in enumerate(TIERS) for layer in layers}
+ROOTS = sorted({layer.split("/")[0] for layer in TIER_OF})
+
 PROTOBUF = r"google/protobuf/|\.pb\.h$"
-# What no file matching the key may include.
+# No file that matches a key may include a header that matches its value.
 FORBIDDEN = {
-    r"^client/": r"^server/",
-    r"^kernels/": PROTOBUF,
+    r"^client/": r"^server/|^kernels/(cpu|gpu)/",
+    r"^graph/": r"^kernels/(cpu|gpu)/",
+    r"^(tensor|kernels)/": PROTOBUF,
     r"^(?!kernels/cuda/)": r"^kernels/cuda/|^(cuda|cublas|cudnn|nvrtc)",
     r"^(formats|graph)/.*\.h$": PROTOBUF,
-    r"^(?!server/rpc/|client/)": r"^grpc|^absl/synchronization/",
+    # These do not link with ThreadSanitizer, whose build ends below server/net.
+    r"^(?!server/(net|rpc|api|daemon)/|client/)": r"^grpc|^absl/synchronization/",
+    r"": r"^tests/",
 }
+# SubOp runs any op as a part of another, so it looks kernels up in the full list.
+EXCEPTIONS = {("kernels/cpu/common/sub_op.cc", "kernels/cpu/all_kernels.h")}
 INCLUDE = re.compile(r'^#include ["<]([^">]+)', re.MULTILINE)
 
 
-def rank(path: str) -> int:
-    return next((i for i, layer in enumerate(LAYERS) if path.startswith(f"{layer}/")), -1)
+def layer_of(path: str) -> str | None:
+    return max((layer for layer in TIER_OF if path.startswith(f"{layer}/")), key=len, default=None)
 
 
-def is_allowed(path: str, included: str) -> bool:
-    rules = FORBIDDEN.items()
-    is_banned = any(re.search(who, path) and re.search(what, included) for who, what in rules)
-    return rank(included) <= rank(path) and not is_banned
+def is_allowed(path: str, layer: str, included: str) -> bool:
+    if any(re.search(who, path) and re.search(what, included) for who, what in FORBIDDEN.items()):
+        return False
+    other = layer_of(included)
+    if other is None or other == layer:
+        return True
+    return TIER_OF[other] < TIER_OF[layer] or (path, included) in EXCEPTIONS
 
 
 def faults() -> Iterator[str]:
-    for layer in LAYERS:
-        for path in sorted(Path(layer).rglob("*")):
-            if path.suffix in (".cc", ".h"):
-                for included in INCLUDE.findall(path.read_text()):
-                    if not is_allowed(str(path), included):
-                        yield f"{path} must not include {included}"
+    sources = (path for root in ROOTS for path in sorted(Path(root).rglob("*")))
+    for source in sources:
+        if source.suffix not in (".cc", ".h"):
+            continue
+        path = source.as_posix()
+        layer = layer_of(path)
+        if layer is None:
+            yield f"{path} is in no layer; add its folder to tools/check_layers.py"
+            continue
+        for included in INCLUDE.findall(source.read_text()):
+            if not is_allowed(path, layer, included):
+                yield f"{path} must not include {included}"
 
 
 if __name__ == "__main__":

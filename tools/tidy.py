@@ -9,8 +9,10 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
 GCC_ONLY = re.compile(r' (-fvect-cost-model=\w+|-fpch-preprocess|-include ("[^"]+"|\S+))')
@@ -47,9 +49,22 @@ def precompile(command: list[str], build: Path, output: Path) -> None:
     subprocess.run(["clang", "-c", *options, headers, "-o", output], check=True)
 
 
+def command_of_each_source(build: Path) -> Iterator[dict[str, Any]]:
+    """Takes the unity build's units apart, so a file that lacks an include fails here."""
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        if unit.parent.name != "Unity":
+            yield entry
+            continue
+        for name in INCLUDE.findall(unit.read_text()):
+            source = os.path.normpath(unit.parent / name)
+            command = entry["command"].replace(str(unit), source)
+            yield {"directory": entry["directory"], "file": source, "command": command}
+
+
 def translate_commands(build: Path) -> Path:
     """Writes GCC's compile commands as Clang takes them, and gives their folder."""
-    entries = json.loads((build / "compile_commands.json").read_text())
+    entries = list(command_of_each_source(build))
     folder = (build / "tidy").resolve()
     folder.mkdir(exist_ok=True)
     precompiled = folder / "common.pch"

@@ -4,7 +4,7 @@
 #include "client/cli/commands.h"
 #include "graph/autodiff/rules.h"
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita::cli {
 namespace {
@@ -63,7 +63,7 @@ void FormatAttr(std::string* out, const AttrDef& attr) {
 
 // A name that starts with an underscore is private to TensorFlow.
 OpRegistry::Table PublicOps() {
-  OpRegistry::Table ops = OpRegistry::Global().ops();
+  OpRegistry::Table ops = AllOps().ops();
   std::erase_if(ops, [](const auto& row) { return row.first.starts_with('_'); });
   return ops;
 }

@@ -5,7 +5,7 @@
 
 #include "client/cpp/internal/remote.h"
 #include "client/cpp/internal/trace.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita::client {
 namespace {
@@ -15,7 +15,7 @@ using internal::Trace;
 
 // Gives each plain number the dtype that the op wants there, or that a neighbour has.
 void SettleNumbers(std::string_view op, std::vector<Array>& inputs) {
-  const OpDef* def = OpRegistry::Global().Find(op);
+  const OpDef* def = AllOps().Find(op);
   if (def == nullptr || def->inputs.size() != inputs.size()) return;
   const std::vector<Array> given = inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<Array>> OpOutputs(std::string_view op, std::vector<Ar
                                              const std::vector<Attr>& attrs) {
   Trace* trace = Trace::Current();
   const auto run = [&]() -> absl::StatusOr<std::vector<Array>> {
-    const OpDef* def = OpRegistry::Global().Find(op);
+    const OpDef* def = AllOps().Find(op);
     if (def == nullptr) return NotFound("there is no op '", op, "'");
     Attrs given;
     for (const Attr& attr : attrs) {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compat/graph.pb.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
@@ -32,7 +32,7 @@ std::string PlainOp(std::string_view op) {
   std::string_view rest = op;
   if (!absl::ConsumePrefix(&rest, "_MklNative") && !absl::ConsumePrefix(&rest, "_Mkl"))
     return std::string(op);
-  if (OpRegistry::Global().Find(rest) != nullptr) return std::string(rest);
+  if (AllOps().Find(rest) != nullptr) return std::string(rest);
   return rest.starts_with("Fused") ? absl::StrCat("_", rest) : std::string(op);
 }
 
@@ -95,7 +95,7 @@ class Expansion {
     node.mutable_input()->Add(inputs.begin(), inputs.end());
     node.mutable_input()->Add(controls_.begin(), controls_.end());
     if (scope_ == Scope::kGraph) return node.name();
-    return absl::StrCat(node.name(), ":", OpRegistry::Global().Get(op).outputs[0].name, ":0");
+    return absl::StrCat(node.name(), ":", AllOps().Get(op).outputs[0].name, ":0");
   }
 
   tf::AttrValue& LastAttr(const std::string& name) { return (*nodes_.back().mutable_attr())[name]; }
@@ -149,7 +149,7 @@ class Expansion {
   bool ComposeUnaryOps() {
     std::string value = TakeInput();
     for (const std::string& op : Attr("op_names").list().s()) {
-      const OpDef* def = OpRegistry::Global().Find(op);
+      const OpDef* def = AllOps().Find(op);
       if (def == nullptr || def->outputs.size() != 1) return false;
       value = Add(op, {value});
     }
@@ -193,7 +193,7 @@ OutputNames ReplaceInBody(google::protobuf::RepeatedPtrField<tf::NodeDef>& body,
       for (tf::NodeDef& part : expansion.nodes()) nodes.Add(std::move(part));
       continue;
     }
-    const OpDef* def = node.op() != before ? OpRegistry::Global().Find(node.op()) : nullptr;
+    const OpDef* def = node.op() != before ? AllOps().Find(node.op()) : nullptr;
     if (def != nullptr && def->outputs.size() == 1) outputs[node.name()] = def->outputs[0].name;
     nodes.Add(std::move(node));
   }

@@ -10,7 +10,7 @@
 #include "graph/import/deprecated_ops.h"
 #include "graph/import/function_proto.h"
 #include "graph/import/proto_text.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -117,7 +117,7 @@ absl::StatusOr<std::shared_ptr<StoredFunction>> ImportFunction(tensorflow::Funct
   for (int index = 0; index < function->body.size(); ++index) {
     const StoredNode& node = function->body.node(index);
     function->callees.insert(node.function_names().begin(), node.function_names().end());
-    if (OpRegistry::Global().Find(node.op()) == nullptr) function->callees.insert(node.op());
+    if (AllOps().Find(node.op()) == nullptr) function->callees.insert(node.op());
   }
   return function;
 }

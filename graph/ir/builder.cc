@@ -4,7 +4,7 @@
 #include <set>
 
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -111,7 +111,7 @@ Expr GraphBuilder::AddConstant(Tensor value) {
 
 absl::StatusOr<Node> GraphBuilder::MakeNode(std::string_view op, std::span<const Expr> inputs,
                                             Attrs attrs) {
-  const OpDef* def = OpRegistry::Global().Find(op);
+  const OpDef* def = AllOps().Find(op);
   if (def == nullptr) return Unimplemented("there is no such op");
   for (const Expr& input : inputs) {
     if (!input || &input.builder() != this || input.dtype() == DType::kInvalid)
@@ -144,7 +144,7 @@ Outputs GraphBuilder::AddCaller(std::string_view op, std::span<const Expr> input
   Attrs attrs;
   attrs.Set("Tout", std::move(output_types));
   // After linking, only Node::callees says which functions run.
-  for (const AttrDef& attr : OpRegistry::Global().Get(op).attrs) {
+  for (const AttrDef& attr : AllOps().Get(op).attrs) {
     if (attr.kind == AttrKind::kFunction) attrs.Set(attr.name, FunctionRef());
     if (attr.kind == AttrKind::kFunctions)
       attrs.Set(attr.name, std::vector<FunctionRef>(callees.size()));

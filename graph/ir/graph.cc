@@ -1,7 +1,7 @@
 #include "graph/ir/graph.h"
 
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 
@@ -61,7 +61,7 @@ void Absorb(const Node& part, Node& whole) {
 
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
                                 std::vector<Value> inputs) {
-  ASSIGN_OR_RETURN(Operation operation, Operation::Create(OpRegistry::Global().Get(op), attrs));
+  ASSIGN_OR_RETURN(Operation operation, Operation::Create(AllOps().Get(op), attrs));
   return Node{.origin = original.origin,
               .operation = std::make_shared<const Operation>(std::move(operation)),
               .device = original.device,

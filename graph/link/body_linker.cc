@@ -7,7 +7,7 @@
 #include "graph/link/reference_variables.h"
 #include "graph/link/v1_control_flow.h"
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
@@ -44,7 +44,7 @@ absl::StatusOr<Operation> CallOf(const Instance& instance) {
   attrs.Set("f", FunctionRef{.name = instance.function->name(), .attrs = instance.attrs});
   attrs.Set("Tin", DTypesOf(instance.inputs));
   attrs.Set("Tout", DTypesOf(instance.outputs));
-  return Operation::Create(OpRegistry::Global().Get("StatefulPartitionedCall"), attrs);
+  return Operation::Create(AllOps().Get("StatefulPartitionedCall"), attrs);
 }
 
 absl::Status CheckNode(const Graph& graph, const Node& node) {
@@ -66,7 +66,7 @@ absl::StatusOr<std::vector<Value>> BodyLinker::FindValues(std::string_view name)
 
 const OpDef* BodyLinker::FindOp(int node) const {
   const std::string& name = stored_.node(node).op();
-  if (const OpDef* def = OpRegistry::Global().Find(name)) return def;
+  if (const OpDef* def = AllOps().Find(name)) return def;
   const StoredFunction* function = instantiator_.FindFunction(name);
   return function == nullptr ? nullptr : &function->signature;
 }
@@ -94,7 +94,7 @@ absl::Status BodyLinker::Resolve(int node, Reached& reached) {
   const StoredNode& stored = stored_.node(node);
   ASSIGN_OR_RETURN(const Attrs attrs, AttrsOf(node));
   Operation operation;
-  if (const OpDef* def = OpRegistry::Global().Find(stored.op())) {
+  if (const OpDef* def = AllOps().Find(stored.op())) {
     ASSIGN_OR_RETURN(operation, Operation::Create(*def, attrs));
     reached.outputs = operation.outputs;
   } else {

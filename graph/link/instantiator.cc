@@ -9,7 +9,7 @@
 #include "graph/link/counted_loop.h"
 #include "graph/link/module_linker.h"
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -141,7 +141,7 @@ absl::StatusOr<int> Instantiator::RequestGradient(const Operation& operation,
   GraphBuilder builder({.name = function.name});
   builder.SetOrigin({.name = function.name, .function = origin.function}, "");
   Exprs results;
-  if (const OpDef* def = OpRegistry::Global().Find(function.name); def && !def->RunsFunctions()) {
+  if (const OpDef* def = AllOps().Find(function.name); def && !def->RunsFunctions()) {
     ASSIGN_OR_RETURN(const Operation forward, Operation::Create(*def, function.attrs));
     if (def->Is(kStateful) || def->Is(kConstant))
       return InvalidArgument(def->name, " has no gradient");

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/strip.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -116,8 +116,7 @@ void PartialCut::MeasureDepth(int node) {
   if (op == "Switch" || op == "Enter") facts.depth += 1;
   if (op == "Merge" && !heads_loop) facts.depth -= 1;
   if (op == "Exit") facts.depth -= 2;
-  facts.is_kept =
-      facts.depth <= 0 && !IsRepeatable(OpRegistry::Global().Find(graph_->node(node).op()));
+  facts.is_kept = facts.depth <= 0 && !IsRepeatable(AllOps().Find(graph_->node(node).op()));
 }
 
 std::string PartialCut::NameOf(Value tensor) const {
@@ -144,7 +143,7 @@ absl::Status PartialCut::FindNodesToRun(std::vector<Value> wanted, Step& step) c
       if (tensor.index != kControl) step.feeds.push_back(tensor);
       continue;
     }
-    const OpDef* def = OpRegistry::Global().Find(node.op());
+    const OpDef* def = AllOps().Find(node.op());
     if (facts.has_run && !IsRepeatable(def) && (def == nullptr || def->Is(kStateful))) {
       return Unimplemented("node '", node.name(),
                            "' is stateful and inside a TensorFlow 1 loop or ",

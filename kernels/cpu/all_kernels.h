@@ -1,5 +1,3 @@
-// Each family is in the file of its name, and is listed in families.cc.
-
 #ifndef PARTITA_KERNELS_CPU_ALL_KERNELS_H_
 #define PARTITA_KERNELS_CPU_ALL_KERNELS_H_
 

@@ -1,7 +1,6 @@
 #include "kernels/framework/kernel.h"
 
 #include "absl/log/absl_check.h"
-#include "kernels/framework/op_registry.h"
 
 namespace partita {
 
@@ -34,8 +33,7 @@ absl::Status KernelContext::RequireMemory(int64_t count, int64_t bytes_each) con
 }
 
 void KernelRegistry::Add(std::string_view op, KernelFactory factory) {
-  const OpDef& def = OpRegistry::GetInternalOrGlobal(op);
-  const bool is_new = factories_.emplace(def.name, std::move(factory)).second;
+  const bool is_new = factories_.emplace(op, std::move(factory)).second;
   ABSL_CHECK(is_new) << op << " has two kernels";
 }
 

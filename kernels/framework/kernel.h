@@ -127,15 +127,17 @@ Kernel MakeKernel(absl::Status (*run)(const Params&, KernelContext&),
 class KernelRegistry {
  public:
   using Factory = absl::StatusOr<Kernel> (*)(const OpContext&);
+  using Table = std::map<std::string, KernelFactory, std::less<>>;
 
   void Add(std::string_view op, KernelFactory factory);
   void Add(std::string_view op, Factory factory);
   void Add(std::string_view op, PlainKernel kernel);
 
   const KernelFactory* Find(std::string_view op) const;
+  const Table& factories() const { return factories_; }
 
  private:
-  std::map<std::string, KernelFactory, std::less<>> factories_;
+  Table factories_;
 };
 
 }  // namespace partita

@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "absl/base/no_destructor.h"
 #include "absl/log/absl_check.h"
 #include "absl/log/absl_log.h"
 #include "absl/strings/ascii.h"
@@ -12,7 +11,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/framework/attr_value.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -161,15 +159,6 @@ std::vector<ArgDef> ParseArgs(std::string_view text, const std::vector<AttrDef>&
 }
 
 }  // namespace
-
-const OpRegistry& OpRegistry::Global() {
-  static const absl::NoDestructor<OpRegistry> kRegistry([] {
-    OpRegistry ops;
-    AddAllOps(ops);
-    return ops;
-  }());
-  return *kRegistry;
-}
 
 void OpRegistry::Mark(std::initializer_list<std::string_view> names, uint32_t traits, OpRole role) {
   for (const std::string_view name : names) {

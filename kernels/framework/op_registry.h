@@ -10,16 +10,10 @@
 
 namespace partita {
 
-// Every op that Partita knows. Immutable once built.
+// Op definitions by name. kernels/ops/all_ops.h has the registries, which are immutable once built.
 class OpRegistry {
  public:
   using Table = std::map<std::string, OpDef, std::less<>>;
-
-  static const OpRegistry& Global();
-  // The ops that only the compiler makes. They trust their attributes, so no graph may name them.
-  static const OpRegistry& Internal();
-  // For an op that is known to exist in one of the two.
-  static const OpDef& GetInternalOrGlobal(std::string_view name);
 
   const OpDef* Find(std::string_view name) const;
   // For an op that is known to exist.

@@ -5,8 +5,8 @@
 #include "absl/base/no_destructor.h"
 #include "kernels/cpu/all_kernels.h"
 #include "kernels/framework/bound_op.h"
-#include "kernels/framework/op_registry.h"
 #include "kernels/gpu/launcher.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita::gpu {
 
@@ -69,7 +69,7 @@ bool GpuKernel::ReadsOnHost(const Port& input) const {
 void GpuKernels::Add(const std::vector<std::string_view>& ops, GpuKernel kernel) {
   kernel.factory = OrOnHost(std::move(kernel.factory));
   for (const std::string_view op : ops) {
-    const bool is_new = kernels_.emplace(OpRegistry::GetInternalOrGlobal(op).name, kernel).second;
+    const bool is_new = kernels_.emplace(GetOpDef(op).name, kernel).second;
     ABSL_CHECK(is_new) << op << " has two kernels";
   }
 }

@@ -1,4 +1,4 @@
-// The ops that a GPU runs. Each family is in the file of its name, and is listed in families.cc.
+// The ops that a GPU runs. all_kernels.cc lists the files that add them.
 
 #ifndef PARTITA_KERNELS_GPU_ALL_KERNELS_H_
 #define PARTITA_KERNELS_GPU_ALL_KERNELS_H_

@@ -1,148 +1,201 @@
 #include "kernels/ops/all_ops.h"
 
+#include "absl/base/no_destructor.h"
+
 namespace partita {
 
-// Here rather than in the header, so that a new family recompiles no other.
-void AddBatchNormOps(OpRegistry& ops);
-void AddBoxOps(OpRegistry& ops);
-void AddByteCodecOps(OpRegistry& ops);
-void AddCandidateOps(OpRegistry& ops);
-void AddColorOps(OpRegistry& ops);
+// Each file of ops has one of these functions. They are called explicitly, because a linker drops
+// a file that only registers itself. They are not in the header, so a new one recompiles no other.
+
+// array/
 void AddConcatOps(OpRegistry& ops);
-void AddConvOps(OpRegistry& ops);
-void AddCoreOps(OpRegistry& ops);
-void AddCrossOps(OpRegistry& ops);
-void AddCtcOps(OpRegistry& ops);
-void AddDataflowOps(OpRegistry& ops);
 void AddDataFormatOps(OpRegistry& ops);
-void AddDatasetOps(OpRegistry& ops);
 void AddDiagonalOps(OpRegistry& ops);
-void AddEditDistanceOps(OpRegistry& ops);
-void AddEinsumOps(OpRegistry& ops);
-void AddElementwiseOps(OpRegistry& ops);
-void AddExampleOps(OpRegistry& ops);
-void AddFakeQuantOps(OpRegistry& ops);
-void AddFftOps(OpRegistry& ops);
-void AddFileOps(OpRegistry& ops);
 void AddFillOps(OpRegistry& ops);
-void AddFractionalPoolOps(OpRegistry& ops);
 void AddGatherOps(OpRegistry& ops);
-void AddHashingOps(OpRegistry& ops);
-void AddHistogramOps(OpRegistry& ops);
-void AddImageCodecOps(OpRegistry& ops);
-void AddLinalgOps(OpRegistry& ops);
-void AddListOps(OpRegistry& ops);
-void AddMatMulOps(OpRegistry& ops);
-void AddOptimizerOps(OpRegistry& ops);
 void AddPadOps(OpRegistry& ops);
-void AddPatchOps(OpRegistry& ops);
-void AddPoolOps(OpRegistry& ops);
-void AddRaggedOps(OpRegistry& ops);
-void AddRandomChoiceOps(OpRegistry& ops);
-void AddRandomOps(OpRegistry& ops);
-void AddRandomParametricOps(OpRegistry& ops);
-void AddRankingOps(OpRegistry& ops);
 void AddRearrangeOps(OpRegistry& ops);
-void AddRecurrentOps(OpRegistry& ops);
-void AddReductionOps(OpRegistry& ops);
-void AddRegexOps(OpRegistry& ops);
-void AddResizeOps(OpRegistry& ops);
-void AddResponseNormOps(OpRegistry& ops);
 void AddRowUpdateOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
-void AddSegmentOps(OpRegistry& ops);
-void AddSetOps(OpRegistry& ops);
 void AddShapeOps(OpRegistry& ops);
 void AddSliceOps(OpRegistry& ops);
-void AddSoftmaxOps(OpRegistry& ops);
 void AddSpaceBlockOps(OpRegistry& ops);
+
+// control/
+void AddCoreOps(OpRegistry& ops);
+void AddDataflowOps(OpRegistry& ops);
+void AddListOps(OpRegistry& ops);
+
+// data/
+void AddDatasetOps(OpRegistry& ops);
+void AddExampleOps(OpRegistry& ops);
+void AddFileOps(OpRegistry& ops);
+void AddSummaryOps(OpRegistry& ops);
+
+// image/
+void AddBoxOps(OpRegistry& ops);
+void AddColorOps(OpRegistry& ops);
+void AddImageCodecOps(OpRegistry& ops);
+void AddResizeOps(OpRegistry& ops);
+void AddSuppressionOps(OpRegistry& ops);
+void AddWarpOps(OpRegistry& ops);
+
+// linalg/
+void AddEinsumOps(OpRegistry& ops);
+void AddLinalgOps(OpRegistry& ops);
+void AddMatMulOps(OpRegistry& ops);
+
+// math/
+void AddElementwiseOps(OpRegistry& ops);
+void AddFftOps(OpRegistry& ops);
+void AddHistogramOps(OpRegistry& ops);
+void AddRankingOps(OpRegistry& ops);
+void AddReductionOps(OpRegistry& ops);
+void AddSegmentOps(OpRegistry& ops);
+
+// nn/
+void AddBatchNormOps(OpRegistry& ops);
+void AddConvOps(OpRegistry& ops);
+void AddCtcOps(OpRegistry& ops);
+void AddFakeQuantOps(OpRegistry& ops);
+void AddFractionalPoolOps(OpRegistry& ops);
+void AddPatchOps(OpRegistry& ops);
+void AddPoolOps(OpRegistry& ops);
+void AddRecurrentOps(OpRegistry& ops);
+void AddResponseNormOps(OpRegistry& ops);
+void AddSoftmaxOps(OpRegistry& ops);
+
+// random/
+void AddCandidateOps(OpRegistry& ops);
+void AddRandomChoiceOps(OpRegistry& ops);
+void AddRandomOps(OpRegistry& ops);
+void AddRandomParametricOps(OpRegistry& ops);
+
+// sparse/
+void AddCrossOps(OpRegistry& ops);
+void AddRaggedOps(OpRegistry& ops);
+void AddSetOps(OpRegistry& ops);
 void AddSparseCountOps(OpRegistry& ops);
 void AddSparseMathOps(OpRegistry& ops);
 void AddSparseOps(OpRegistry& ops);
 void AddSparseSerialOps(OpRegistry& ops);
+
+// state/
+void AddOptimizerOps(OpRegistry& ops);
+void AddTableOps(OpRegistry& ops);
+void AddTensorArrayOps(OpRegistry& ops);
+void AddVariableOps(OpRegistry& ops);
+
+// text/
+void AddByteCodecOps(OpRegistry& ops);
+void AddEditDistanceOps(OpRegistry& ops);
+void AddHashingOps(OpRegistry& ops);
+void AddRegexOps(OpRegistry& ops);
 void AddStringFormatOps(OpRegistry& ops);
 void AddStringJoinOps(OpRegistry& ops);
 void AddStringOps(OpRegistry& ops);
-void AddSuppressionOps(OpRegistry& ops);
-void AddSummaryOps(OpRegistry& ops);
-void AddTableOps(OpRegistry& ops);
-void AddTensorArrayOps(OpRegistry& ops);
 void AddTextParsingOps(OpRegistry& ops);
 void AddUnicodeOps(OpRegistry& ops);
-void AddVariableOps(OpRegistry& ops);
-void AddWarpOps(OpRegistry& ops);
 
-void AddAllOps(OpRegistry& ops) {
-  AddBatchNormOps(ops);
-  AddBoxOps(ops);
-  AddByteCodecOps(ops);
-  AddCandidateOps(ops);
-  AddColorOps(ops);
+// lowered/
+void AddLoweredOps(OpRegistry& ops);
+
+namespace {
+
+void AddClientOps(OpRegistry& ops) {
   AddConcatOps(ops);
-  AddConvOps(ops);
-  AddCoreOps(ops);
-  AddCrossOps(ops);
-  AddCtcOps(ops);
-  AddDataflowOps(ops);
   AddDataFormatOps(ops);
-  AddDatasetOps(ops);
   AddDiagonalOps(ops);
-  AddEditDistanceOps(ops);
-  AddEinsumOps(ops);
-  AddElementwiseOps(ops);
-  AddExampleOps(ops);
-  AddFakeQuantOps(ops);
-  AddFftOps(ops);
-  AddFileOps(ops);
   AddFillOps(ops);
-  AddFractionalPoolOps(ops);
   AddGatherOps(ops);
-  AddHashingOps(ops);
-  AddHistogramOps(ops);
-  AddImageCodecOps(ops);
-  AddLinalgOps(ops);
-  AddListOps(ops);
-  AddMatMulOps(ops);
-  AddOptimizerOps(ops);
   AddPadOps(ops);
-  AddPatchOps(ops);
-  AddPoolOps(ops);
-  AddRaggedOps(ops);
-  AddRandomChoiceOps(ops);
-  AddRandomOps(ops);
-  AddRandomParametricOps(ops);
-  AddRankingOps(ops);
   AddRearrangeOps(ops);
-  AddRecurrentOps(ops);
-  AddReductionOps(ops);
-  AddRegexOps(ops);
-  AddResizeOps(ops);
-  AddResponseNormOps(ops);
   AddRowUpdateOps(ops);
   AddScatterNdOps(ops);
   AddSearchOps(ops);
-  AddSegmentOps(ops);
-  AddSetOps(ops);
   AddShapeOps(ops);
   AddSliceOps(ops);
-  AddSoftmaxOps(ops);
   AddSpaceBlockOps(ops);
+  AddCoreOps(ops);
+  AddDataflowOps(ops);
+  AddListOps(ops);
+  AddDatasetOps(ops);
+  AddExampleOps(ops);
+  AddFileOps(ops);
+  AddSummaryOps(ops);
+  AddBoxOps(ops);
+  AddColorOps(ops);
+  AddImageCodecOps(ops);
+  AddResizeOps(ops);
+  AddSuppressionOps(ops);
+  AddWarpOps(ops);
+  AddEinsumOps(ops);
+  AddLinalgOps(ops);
+  AddMatMulOps(ops);
+  AddElementwiseOps(ops);
+  AddFftOps(ops);
+  AddHistogramOps(ops);
+  AddRankingOps(ops);
+  AddReductionOps(ops);
+  AddSegmentOps(ops);
+  AddBatchNormOps(ops);
+  AddConvOps(ops);
+  AddCtcOps(ops);
+  AddFakeQuantOps(ops);
+  AddFractionalPoolOps(ops);
+  AddPatchOps(ops);
+  AddPoolOps(ops);
+  AddRecurrentOps(ops);
+  AddResponseNormOps(ops);
+  AddSoftmaxOps(ops);
+  AddCandidateOps(ops);
+  AddRandomChoiceOps(ops);
+  AddRandomOps(ops);
+  AddRandomParametricOps(ops);
+  AddCrossOps(ops);
+  AddRaggedOps(ops);
+  AddSetOps(ops);
   AddSparseCountOps(ops);
   AddSparseMathOps(ops);
   AddSparseOps(ops);
   AddSparseSerialOps(ops);
+  AddOptimizerOps(ops);
+  AddTableOps(ops);
+  AddTensorArrayOps(ops);
+  AddVariableOps(ops);
+  AddByteCodecOps(ops);
+  AddEditDistanceOps(ops);
+  AddHashingOps(ops);
+  AddRegexOps(ops);
   AddStringFormatOps(ops);
   AddStringJoinOps(ops);
   AddStringOps(ops);
-  AddSuppressionOps(ops);
-  AddSummaryOps(ops);
-  AddTableOps(ops);
-  AddTensorArrayOps(ops);
   AddTextParsingOps(ops);
   AddUnicodeOps(ops);
-  AddVariableOps(ops);
-  AddWarpOps(ops);
+}
+
+OpRegistry MakeRegistry(void (*add)(OpRegistry&)) {
+  OpRegistry ops;
+  add(ops);
+  return ops;
+}
+
+}  // namespace
+
+const OpRegistry& AllOps() {
+  static const absl::NoDestructor<OpRegistry> kOps(MakeRegistry(AddClientOps));
+  return *kOps;
+}
+
+const OpRegistry& LoweredOps() {
+  static const absl::NoDestructor<OpRegistry> kOps(MakeRegistry(AddLoweredOps));
+  return *kOps;
+}
+
+const OpDef& GetOpDef(std::string_view name) {
+  const OpDef* lowered = LoweredOps().Find(name);
+  return lowered != nullptr ? *lowered : AllOps().Get(name);
 }
 
 }  // namespace partita

@@ -1,13 +1,20 @@
-// Each family is in the file of its name, and is listed in families.cc.
-
 #ifndef PARTITA_KERNELS_OPS_ALL_OPS_H_
 #define PARTITA_KERNELS_OPS_ALL_OPS_H_
+
+#include <string_view>
 
 #include "kernels/framework/op_registry.h"
 
 namespace partita {
 
-void AddAllOps(OpRegistry& ops);
+// The ops that a client's graph may name.
+const OpRegistry& AllOps();
+
+// The ops that only the compiler makes. They trust their attributes, so no graph may name them.
+const OpRegistry& LoweredOps();
+
+// Looks in both registries for an op that is known to exist.
+const OpDef& GetOpDef(std::string_view name);
 
 }  // namespace partita
 

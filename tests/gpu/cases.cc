@@ -1,10 +1,10 @@
 #include "tests/gpu/cases.h"
 
 #include "absl/strings/str_cat.h"
-#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
+#include "kernels/ops/all_ops.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {
@@ -56,7 +56,7 @@ class Cases {
   }
 
   void AddFormula(std::string_view op, DType dtype) {
-    const OpDef& def = OpRegistry::Global().Get(op);
+    const OpDef& def = AllOps().Get(op);
     Tensors inputs;
     while (inputs.size() < def.inputs.size()) inputs.push_back(Any({37, 31}, dtype));
     if (def.role == OpRole::kSelect) inputs[0] = Any({37, 31}, kBool, 2);
@@ -275,7 +275,7 @@ class Cases {
     for (const char* op : {"AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp"})
       Add(op, {Any({30, 70}), Any({30, 70})}, {}, 1);
     for (const auto& [op, kernel] : gpu::GpuKernels::Get().all()) {
-      if (op.starts_with("ResourceApply")) AddOptimizer(OpRegistry::Global().Get(op));
+      if (op.starts_with("ResourceApply")) AddOptimizer(AllOps().Get(op));
     }
   }
 

@@ -5,7 +5,7 @@
 #include "absl/base/no_destructor.h"
 #include "kernels/cpu/all_kernels.h"
 #include "kernels/framework/bound_op.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita::testing {
 namespace {
@@ -49,7 +49,7 @@ ParallelRunner& SplittingRunner() {
 
 absl::StatusOr<std::vector<Tensor>> RunOp(std::string_view op, const std::vector<Tensor>& inputs,
                                           Attrs attrs, ParallelRunner& runner) {
-  const OpDef& def = OpRegistry::Global().Get(op);
+  const OpDef& def = AllOps().Get(op);
   InferAttrs(def, inputs, attrs);
   ASSIGN_OR_RETURN(const Operation operation, Operation::Create(def, attrs));
   if (!std::ranges::equal(operation.inputs, inputs, {}, &Port::dtype, &Tensor::dtype)) {

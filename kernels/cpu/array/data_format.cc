@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

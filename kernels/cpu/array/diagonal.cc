@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/copy_bytes.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

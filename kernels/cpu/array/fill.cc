@@ -1,11 +1,11 @@
 #include <array>
 #include <cstring>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/copy_bytes.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/control/tensor_list.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

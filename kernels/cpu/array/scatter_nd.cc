@@ -1,11 +1,11 @@
 #include <optional>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/state/variable.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/array/gather.h"
 #include "kernels/ops/array/slice.h"
 #include "tensor/interrupt.h"

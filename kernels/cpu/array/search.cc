@@ -5,10 +5,10 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "formats/tensor/tensor_bytes.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/via_float.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

@@ -1,7 +1,7 @@
 #include "kernels/ops/array/slice.h"
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/strided_copy.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

@@ -1,8 +1,8 @@
 #include "kernels/ops/array/space_blocks.h"
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

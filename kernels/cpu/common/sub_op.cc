@@ -3,7 +3,7 @@
 #include "kernels/cpu/all_kernels.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/bound_op.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 
@@ -13,7 +13,7 @@ struct SubOp::State {
 };
 
 absl::StatusOr<SubOp> SubOp::Bind(std::string_view op, std::vector<Tensor> inputs, Attrs attrs) {
-  const OpDef& def = OpRegistry::Global().Get(op);
+  const OpDef& def = AllOps().Get(op);
   std::vector<const Tensor*> addresses;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const std::string& type_attr = def.inputs[i].type_attr;

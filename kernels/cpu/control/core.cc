@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/framework/truth.h"
 #include "tensor/summary.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/state/variable.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/control/tensor_list.h"
 
 namespace partita {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

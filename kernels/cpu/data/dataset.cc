@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "absl/numeric/int128.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {

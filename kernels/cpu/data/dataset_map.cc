@@ -1,8 +1,8 @@
 // Datasets that call a function on each element.
 
 #include "absl/cleanup/cleanup.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/data/dataset.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Datasets that keep several elements at once: batches, shuffles and caches.
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/data/dataset.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/random/philox.h"
 #include "tensor/heap_guard.h"
 

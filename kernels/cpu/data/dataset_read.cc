@@ -1,10 +1,10 @@
 // Iterators, and the other ops that take something out of a dataset.
 
 #include "absl/cleanup/cleanup.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/data/dataset.h"
 #include "kernels/cpu/state/variable.h"
 #include "kernels/framework/end_of_sequence.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

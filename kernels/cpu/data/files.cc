@@ -2,7 +2,7 @@
 #include "formats/checkpoint/checkpoint_reader.h"
 #include "formats/checkpoint/checkpoint_writer.h"
 #include "formats/io/bulk_io.h"
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -1,7 +1,7 @@
 #include "formats/records/summary_proto.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/framework/attr_value.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {
@@ -41,7 +41,7 @@ absl::Status WholeTensor(KernelContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status MergeSummaries(KernelContext& context) {
+absl::Status RunMergeSummary(KernelContext& context) {
   std::vector<std::string_view> summaries;
   for (const Tensor* input : context.inputs()) {
     for (const std::string& summary : input->values<std::string>()) summaries.push_back(summary);
@@ -56,7 +56,7 @@ void AddSummaryKernels(KernelRegistry& kernels) {
   kernels.Add("ScalarSummary", OfDoubles(Scalars));
   kernels.Add("HistogramSummary", OfDoubles(Histogram));
   kernels.Add("TensorSummaryV2", WholeTensor);
-  kernels.Add("MergeSummary", MergeSummaries);
+  kernels.Add("MergeSummary", RunMergeSummary);
 }
 
 }  // namespace partita

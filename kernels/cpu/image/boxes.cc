@@ -3,11 +3,11 @@
 #include <cmath>
 #include <optional>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/random/random_source.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

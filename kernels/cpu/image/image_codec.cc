@@ -8,8 +8,8 @@
 #include "formats/image/image.h"
 #include "formats/image/jpeg.h"
 #include "formats/image/png.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -3,11 +3,11 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/common/copy_bytes.h"
 #include "kernels/cpu/image/resample.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -6,9 +6,9 @@
 #include <numbers>
 
 #include "absl/strings/match.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/image/resample.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

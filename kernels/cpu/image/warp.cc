@@ -5,12 +5,12 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/common/copy_bytes.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/random/random_source.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

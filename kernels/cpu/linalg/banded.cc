@@ -6,8 +6,8 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/linalg/per_matrix.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

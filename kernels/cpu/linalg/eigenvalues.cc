@@ -4,9 +4,9 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/linalg/eigen_core.h"
 #include "kernels/cpu/linalg/per_matrix.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 // These must follow eigen_core.h.

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/gemm/gemm.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

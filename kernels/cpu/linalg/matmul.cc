@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/gemm/gemm.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

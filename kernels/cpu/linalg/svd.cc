@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/linalg/eigen_core.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 // These must follow eigen_core.h.

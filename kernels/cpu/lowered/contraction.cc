@@ -1,8 +1,8 @@
 // The kernels of the products that the compiler makes.
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/gemm/strided_product.h"
 #include "kernels/cpu/nn/depthwise.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/gemm/strided_product.h"
 #include "kernels/cpu/nn/depthwise.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/framework/kernel.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -101,9 +101,8 @@ absl::StatusOr<ConvGeometry> GeometryOf(const OpContext& op, const Shape& filter
   const std::span<const int64_t> dims = op.attrs().ShapeAttr("images").dims();
   const Tensor images = Tensor::Described(DType::kFloat32, Shape(Dims(dims.begin(), dims.end())));
   const Tensor taps = Tensor::Described(DType::kFloat32, filter);
-  ASSIGN_OR_RETURN(
-      const Operation depthwise,
-      Operation::Create(OpRegistry::GetInternalOrGlobal("DepthwiseWithEpilogue"), op.attrs()));
+  ASSIGN_OR_RETURN(const Operation depthwise,
+                   Operation::Create(GetOpDef("DepthwiseWithEpilogue"), op.attrs()));
   const std::array inputs = {&images, &taps};
   return ConvGeometryOf(OpContext(depthwise, inputs), ConvResult::kOutput);
 }

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "absl/container/fixed_array.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/lowered/tile_program.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

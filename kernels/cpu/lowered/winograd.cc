@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/simd_targets.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 #undef HWY_TARGET_INCLUDE

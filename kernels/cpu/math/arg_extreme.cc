@@ -5,10 +5,10 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/reduce_loops.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

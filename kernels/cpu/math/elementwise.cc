@@ -7,13 +7,13 @@
 #include <cstring>
 #include <string>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/broadcast_blocks.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/control/tensor_list.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/simd/loops_special.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 #include "tensor/summary.h"
 

@@ -10,11 +10,11 @@
 #include <type_traits>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/math/fourier.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

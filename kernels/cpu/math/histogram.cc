@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

@@ -5,9 +5,9 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/reduce_loops.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/math/elementwise.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"

@@ -3,11 +3,11 @@
 #include <functional>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/loops.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <string>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/broadcast_blocks.h"
 #include "kernels/cpu/simd/simd_targets.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 
 #undef HWY_TARGET_INCLUDE

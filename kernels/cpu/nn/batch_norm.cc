@@ -4,9 +4,9 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/channel_loops.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/framework/window.h"
 
 namespace partita {

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/gemm/gemm.h"
@@ -14,6 +13,7 @@
 #include "kernels/cpu/nn/conv_direct.h"
 #include "kernels/cpu/nn/conv_onednn.h"
 #include "kernels/cpu/nn/depthwise.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

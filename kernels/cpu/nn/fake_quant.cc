@@ -6,8 +6,8 @@
 #include <limits>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 
 namespace partita {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/nn/pool.h"
 #include "kernels/cpu/random/distributions.h"
 #include "kernels/cpu/random/random_bits.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

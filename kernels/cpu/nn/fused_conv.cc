@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/attr_value.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

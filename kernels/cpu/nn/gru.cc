@@ -1,7 +1,7 @@
 // One step of a gated recurrent unit, and its gradient.
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/nn/recurrent.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -11,7 +11,7 @@ using Direction = GateProducts::Direction;
 
 enum GruInput : uint8_t {
   kGruX,
-  kState,
+  kOldState,
   kGateWeights,
   kCandidateWeights,
   kGateBias,
@@ -19,7 +19,7 @@ enum GruInput : uint8_t {
   // The gradient has these too.
   kReset,
   kUpdate,
-  kCandidate,
+  kCandidateState,
   kOutputGradient,
 };
 
@@ -58,7 +58,7 @@ absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext
 absl::Status GruForward(const Gru& gru, KernelContext& context) {
   const int64_t units = gru.cell.units;
   const int64_t size = gru.cell.state_size();
-  const float* state = In(context, kState);
+  const float* state = In(context, kOldState);
   auto* reset = context.output(0).mutable_data<float>();
   auto* update = context.output(1).mutable_data<float>();
   auto* candidate = context.output(2).mutable_data<float>();
@@ -84,10 +84,10 @@ absl::Status GruBackward(const Gru& gru, KernelContext& context) {
   const KernelEnv& env = context.env();
   const int64_t units = gru.cell.units;
   const int64_t size = gru.cell.state_size();
-  const float* state = In(context, kState);
+  const float* state = In(context, kOldState);
   const float* reset = In(context, kReset);
   const float* update = In(context, kUpdate);
-  const float* candidate = In(context, kCandidate);
+  const float* candidate = In(context, kCandidateState);
   const float* d_output = In(context, kOutputGradient);
   auto* d_x = context.output(0).mutable_data<float>();
   auto* d_state = context.output(1).mutable_data<float>();

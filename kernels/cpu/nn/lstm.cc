@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/nn/recurrent.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -5,12 +5,12 @@
 #include <limits>
 #include <utility>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/nn/channel_order.h"
 #include "kernels/cpu/nn/pool_windows.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
+#include "kernels/framework/kernel.h"
 
 namespace partita {
 namespace {

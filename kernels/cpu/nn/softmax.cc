@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/softmax_rows.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -10,10 +10,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "formats/io/file.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

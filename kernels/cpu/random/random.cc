@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/random/distributions.h"
 #include "kernels/cpu/random/random_bits.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 
 namespace partita {

@@ -3,11 +3,11 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/copy_bytes.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/random/random_source.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

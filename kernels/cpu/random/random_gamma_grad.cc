@@ -2,8 +2,8 @@
 
 #include <unsupported/Eigen/SpecialFunctions>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 
 namespace partita {

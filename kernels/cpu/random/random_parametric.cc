@@ -6,9 +6,9 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/random/random.h"
 
 namespace partita {

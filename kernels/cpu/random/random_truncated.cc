@@ -6,9 +6,9 @@
 #include <cmath>
 #include <optional>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/random/random.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"

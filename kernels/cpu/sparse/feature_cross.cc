@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/text/fingerprint.h"
 #include "kernels/ops/text/siphash.h"
 #include "tensor/interrupt.h"

@@ -2,13 +2,13 @@
 #include <cmath>
 #include <limits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/sparse/ragged_tensor.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/control/tensor_list.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"

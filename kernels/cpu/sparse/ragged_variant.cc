@@ -1,11 +1,11 @@
 // Ragged tensors in variant elements, which is how loops and tensor lists carry them.
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/sparse/ragged_tensor.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/sparse/ragged.h"
 #include "tensor/interrupt.h"
 

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <vector>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

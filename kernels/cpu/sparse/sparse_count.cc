@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/framework/attr_value.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

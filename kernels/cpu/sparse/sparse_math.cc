@@ -2,7 +2,6 @@
 #include <compare>
 #include <type_traits>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/sub_op.h"
@@ -11,6 +10,7 @@
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/simd/softmax_rows.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 

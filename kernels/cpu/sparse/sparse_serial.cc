@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "formats/tensor/serialized_tensor.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/control/tensor_list.h"
 #include "tensor/interrupt.h"
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/state/optimizer_rules.h"
 #include "kernels/cpu/state/variable.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/framework/kernel.h"
+#include "kernels/ops/all_ops.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -247,7 +247,7 @@ void AddOptimizerKernels(KernelRegistry& kernels) {
     const KernelFactory factory = [&rule](const OpContext& op) { return MakeOptimizer(rule, op); };
     kernels.Add(absl::StrCat("ResourceApply", rule.name), factory);
     const std::string sparse = absl::StrCat("ResourceSparseApply", rule.name);
-    if (OpRegistry::Global().Find(sparse) != nullptr) kernels.Add(sparse, factory);
+    if (AllOps().Find(sparse) != nullptr) kernels.Add(sparse, factory);
   }
 }
 

@@ -3,13 +3,13 @@
 #include <optional>
 
 #include "formats/tensor/tensor_bytes.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/state/dense_table.h"
 #include "kernels/cpu/state/table_file.h"
 #include "kernels/cpu/state/variable.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/state/variable.h"
 #include "tensor/interrupt.h"
 #include "tensor/summary.h"

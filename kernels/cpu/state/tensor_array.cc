@@ -1,8 +1,8 @@
 #include <map>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/control/tensor_list.h"
 #include "kernels/cpu/state/variable.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {

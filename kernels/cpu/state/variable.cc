@@ -1,11 +1,11 @@
 #include "kernels/cpu/state/variable.h"
 
 #include "absl/container/flat_hash_map.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/framework/attr_value.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/random/philox.h"
 #include "tensor/interrupt.h"
 

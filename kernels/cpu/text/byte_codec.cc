@@ -10,8 +10,8 @@
 #include "absl/strings/escaping.h"
 #include "formats/tensor/serialized_tensor.h"
 #include "formats/tensor/tensor_bytes.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -2,10 +2,10 @@
 #include <limits>
 #include <numeric>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

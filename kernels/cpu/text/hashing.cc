@@ -1,4 +1,4 @@
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "kernels/ops/text/fingerprint.h"
 #include "kernels/ops/text/murmur_hash.h"
 #include "kernels/ops/text/siphash.h"

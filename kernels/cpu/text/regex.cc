@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "re2/re2.h"
 #include "tensor/interrupt.h"
 #include "unicode/utf8.h"

@@ -6,9 +6,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/summary.h"
 
 namespace partita {

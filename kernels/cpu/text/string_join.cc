@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "kernels/cpu/all_kernels.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

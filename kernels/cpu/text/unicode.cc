@@ -8,9 +8,9 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "kernels/cpu/all_kernels.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/cpu/text/strings.h"
+#include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
 namespace partita {

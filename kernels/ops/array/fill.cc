@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "kernels/framework/op_context.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 #include "tensor/dispatch.h"
 #include "tensor/summary.h"
 

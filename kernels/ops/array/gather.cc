@@ -1,6 +1,6 @@
 #include "kernels/ops/array/gather.h"
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -2,7 +2,7 @@
 // memory; here that happens only if nothing else will read the input.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

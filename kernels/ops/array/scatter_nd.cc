@@ -2,7 +2,7 @@
 // by a strided slice.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/array/slice.h"
 
 namespace partita {

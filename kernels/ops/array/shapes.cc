@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/window.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Constants, placeholders, identities, assertions, and the ops that run functions.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,8 +1,8 @@
 #include "kernels/ops/control/tensor_list.h"
 
 #include "kernels/framework/op_context.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 

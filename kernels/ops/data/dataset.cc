@@ -1,7 +1,7 @@
 // tf.data. A dataset is an unchanging variant value. An iterator is a ResourceObject.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

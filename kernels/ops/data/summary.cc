@@ -1,7 +1,7 @@
 // TensorFlow 1's summaries for TensorBoard. They are only strings: the client writes them.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/random/random.h"
 
 namespace partita {

@@ -1,7 +1,7 @@
 // Ops on the colours of images, whose last axis holds the channels.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

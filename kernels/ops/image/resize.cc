@@ -1,6 +1,6 @@
 // Ops that resize whole images, and their gradients.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/image/image_checks.h"
 
 namespace partita {

@@ -1,6 +1,6 @@
 // Ops that sample images at places that depend on data: crops, projections and glimpses.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/image/image_checks.h"
 
 namespace partita {

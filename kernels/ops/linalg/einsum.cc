@@ -4,8 +4,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {

@@ -1,6 +1,5 @@
 // The ops that only the compiler makes. It has checked their shapes already.
 
-#include "absl/base/no_destructor.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "kernels/framework/fused_program.h"
@@ -87,22 +86,12 @@ void AddPlacementOps(OpRegistry& ops) {
 
 }  // namespace
 
-const OpRegistry& OpRegistry::Internal() {
-  static const absl::NoDestructor<OpRegistry> kRegistry([] {
-    OpRegistry ops;
-    AddProductOps(ops);
-    AddWinogradOps(ops);
-    AddPlacementOps(ops);
-    ops.Add("Fused", "inputs: Tin -> outputs: Tout", "Tin: list(type); Tout: list(type)",
-            FusedShapes, kSharesNothing);
-    return ops;
-  }());
-  return *kRegistry;
-}
-
-const OpDef& OpRegistry::GetInternalOrGlobal(std::string_view name) {
-  const OpDef* internal = Internal().Find(name);
-  return internal != nullptr ? *internal : Global().Get(name);
+void AddLoweredOps(OpRegistry& ops) {
+  AddProductOps(ops);
+  AddWinogradOps(ops);
+  AddPlacementOps(ops);
+  ops.Add("Fused", "inputs: Tin -> outputs: Tout", "Tin: list(type); Tout: list(type)", FusedShapes,
+          kSharesNothing);
 }
 
 }  // namespace partita

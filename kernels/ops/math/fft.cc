@@ -1,6 +1,6 @@
 #include "kernels/ops/math/fft.h"
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that count the elements of dense tensors.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

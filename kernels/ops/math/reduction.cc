@@ -4,8 +4,8 @@
 
 #include <limits>
 
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 #include "kernels/ops/math/elementwise.h"
 
 namespace partita {

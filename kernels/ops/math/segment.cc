@@ -1,7 +1,7 @@
 // Reductions of rows into segments, and the ops that deal rows out and back.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "kernels/framework/op_context.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/framework/window.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {

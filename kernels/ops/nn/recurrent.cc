@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // The samplers of negative classes that sampled softmax and NCE use.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

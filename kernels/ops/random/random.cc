@@ -4,7 +4,7 @@
 #include "kernels/ops/random/random.h"
 
 #include "kernels/framework/broadcast.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/random/philox.h"
 
 namespace partita {

@@ -1,6 +1,6 @@
 // Distributions whose parameters are tensors, and are the op's last inputs.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/random/random.h"
 
 namespace partita {

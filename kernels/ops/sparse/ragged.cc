@@ -1,7 +1,7 @@
 // Ops on ragged tensors: flat values, and for each ragged axis the splits between its rows.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,6 +1,6 @@
 // Ops that see the last axis of a dense or a sparse tensor as a set of integers or strings.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"
 
 namespace partita {

@@ -2,7 +2,7 @@
 
 #include "kernels/ops/sparse/sparse.h"
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

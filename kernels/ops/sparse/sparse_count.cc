@@ -1,6 +1,6 @@
 // How often each value occurs in each row, where the input or the result is not dense.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"
 
 namespace partita {

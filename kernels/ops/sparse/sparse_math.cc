@@ -1,6 +1,6 @@
 // Arithmetic on sparse tensors.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"
 
 namespace partita {

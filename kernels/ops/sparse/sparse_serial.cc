@@ -1,6 +1,6 @@
 // A sparse tensor as three strings or variants, which is how a dense tensor can hold several.
 
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"
 
 namespace partita {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "formats/tensor/tensor_bytes.h"
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 

@@ -1,7 +1,7 @@
 // TensorFlow 1's TensorArray. An array is a ResourceObject. The `flow` values only order the ops.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -2,8 +2,8 @@
 // shape is known only when an op runs, so kernels do the checks that involve it.
 
 #include "kernels/framework/op_context.h"
+#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
-#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Ops that read strings of bytes as something else, and write them.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Hash buckets and fingerprints.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 // Regular expressions, in RE2's syntax.
 
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

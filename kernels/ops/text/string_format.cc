@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "kernels/framework/broadcast.h"
 #include "kernels/framework/op_context.h"
-#include "kernels/ops/all_ops.h"
+#include "kernels/framework/op_registry.h"
 
 namespace partita {
 namespace {

@@ -1,8 +1,8 @@
 #include "server/compiler/passes/editor.h"
 
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
+#include "kernels/ops/all_ops.h"
 #include "server/compiler/analysis/known_inputs.h"
 
 namespace partita {
@@ -18,7 +18,7 @@ void Editor::Substitute(int node, Value value) {
 }
 
 Node Editor::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs) const {
-  const OpDef& def = OpRegistry::GetInternalOrGlobal(op);
+  const OpDef& def = GetOpDef(op);
   for (size_t i = 0; i < def.inputs.size(); ++i) {
     const std::string& type_attr = def.inputs[i].type_attr;
     if (!type_attr.empty()) attrs.Set(type_attr, graph().TypeOf(inputs[i]));

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "server/compiler/analysis/fusion_domain.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/passes/editor.h"
@@ -246,7 +246,7 @@ class Fuser {
     Attrs attrs;
     attrs.Set("Tin", std::move(input_types));
     attrs.Set("Tout", std::move(output_types));
-    Operation operation = Operation::Create(OpRegistry::Internal().Get("Fused"), attrs).value();
+    Operation operation = Operation::Create(LoweredOps().Get("Fused"), attrs).value();
     operation.fused = std::make_shared<const FusedProgram>(std::move(program));
     fused.operation = std::make_shared<const Operation>(std::move(operation));
     editor_.Add(std::move(fused));

@@ -10,8 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "graph/ir/rewriter.h"
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/op_registry.h"
 #include "kernels/gpu/all_kernels.h"
+#include "kernels/ops/all_ops.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/passes/passes.h"
 
@@ -128,7 +128,7 @@ class Partitioner {
                          .function = user != nullptr ? user->function : source_.name,
                          .call_site = std::move(user)}),
               .operation = std::make_shared<const Operation>(
-                  Operation::Create(OpRegistry::Internal().Get("Copy"), attrs).value()),
+                  Operation::Create(LoweredOps().Get("Copy"), attrs).value()),
               .device = memory == kHost ? "" : (*memory)->full_name,
               .inputs = {value}};
     if (const Shape* shape = KnownShape(graph(), value)) node.output_shapes = {*shape};

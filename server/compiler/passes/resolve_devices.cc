@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/bound_op.h"
-#include "kernels/framework/op_registry.h"
 #include "kernels/gpu/all_kernels.h"
+#include "kernels/ops/all_ops.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/passes/passes.h"
 
@@ -45,7 +45,7 @@ Node Refusal(const Node& node, std::string_view reason) {
   attrs.Set("reason", std::string(reason));
   Node refusal{.origin = node.origin,
                .operation = std::make_shared<const Operation>(
-                   Operation::Create(OpRegistry::Internal().Get("Refuse"), attrs).value()),
+                   Operation::Create(LoweredOps().Get("Refuse"), attrs).value()),
                .inputs = node.inputs,
                .must_run = node.must_run || node.Is(kHasEffect)};
   Absorb(node, refusal);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/strip.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 
 namespace partita {
 namespace {
@@ -62,7 +62,7 @@ std::set<int> FindAssigned(const StoredGraph& graph, const std::vector<std::stri
 }
 
 bool Omissions::MayGiveResource(int node) const {
-  const OpDef* def = OpRegistry::Global().Find(graph_.node(node).op());
+  const OpDef* def = AllOps().Find(graph_.node(node).op());
   if (def == nullptr) return true;
   if (def->Is(kConstant)) return false;
   const absl::StatusOr<Attrs> attrs = graph_.node(node).attrs(allocator_);

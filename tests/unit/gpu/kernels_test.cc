@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "kernels/framework/op_registry.h"
 #include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/formulas.h"
 #include "kernels/gpu/source.h"
+#include "kernels/ops/all_ops.h"
 #include "tests/gpu/cases.h"
 #include "tests/gpu/heavy_work.h"
 #include "tests/simulator/simulated_gpu.h"
@@ -49,8 +49,7 @@ TEST(GpuKernelsTest, EachThatMayBeFusedHasAFormula) {
   for (const gpu::Formula& formula : gpu::Formulas())
     written.insert(formula.ops.begin(), formula.ops.end());
   for (const auto& [op, kernel] : gpu::GpuKernels::Get().all())
-    EXPECT_TRUE(written.contains(op) || !OpRegistry::GetInternalOrGlobal(op).Is(kElementwise))
-        << op;
+    EXPECT_TRUE(written.contains(op) || !GetOpDef(op).Is(kElementwise)) << op;
 }
 
 TEST(GpuKernelsTest, AreCompiledOnceUnlessTheirFileIsDamaged) {

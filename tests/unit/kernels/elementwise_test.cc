@@ -2,7 +2,7 @@
 
 #include "kernels/cpu/all_kernels.h"
 #include "kernels/framework/bound_op.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
 
@@ -57,7 +57,7 @@ TEST(ElementwiseTest, OutputMayTakeOverAnyInput) {
   const Shape shape = {50001};
   for (const char* name : {"AddN", "ClipByValue"}) {
     const Attrs attrs = MakeAttrs("T", DType::kFloat32, "N", int64_t{3});
-    const Operation operation = Operation::Create(OpRegistry::Global().Get(name), attrs).value();
+    const Operation operation = Operation::Create(AllOps().Get(name), attrs).value();
     for (int donor = 0; donor < 3; ++donor) {
       const std::vector<Tensor> inputs = {Ramp(shape, 11), Ramp(shape, 5), Ramp(shape, 17)};
       const Tensor want = RunOp(name, inputs).value()[0];

@@ -15,7 +15,7 @@
 #include "hwy/targets.h"
 #include "kernels/cpu/gemm/strided_product.h"
 #include "kernels/cpu/nn/depthwise.h"
-#include "kernels/framework/op_registry.h"
+#include "kernels/ops/all_ops.h"
 #include "tests/support/run_op.h"
 
 namespace partita::testing {
@@ -39,7 +39,7 @@ ConvGeometry ChannelwiseGeometry() {
   const Attrs attrs = MakeAttrs("T", DType::kFloat32, "strides", std::vector<int64_t>(4, 1),
                                 "padding", std::string("SAME"));
   const Operation operation =
-      Operation::Create(OpRegistry::Global().Get("DepthwiseConv2dNative"), attrs).value();
+      Operation::Create(AllOps().Get("DepthwiseConv2dNative"), attrs).value();
   const Tensor images = Tensor::Described(DType::kFloat32, {1, kSide, kSide, kChannels});
   const Tensor taps = Tensor::Described(DType::kFloat32, {3, 3, kChannels, 1});
   const std::array inputs = {&images, &taps};
