@@ -9,6 +9,7 @@ def pytest_addoption(parser):
         "--trials", type=int, default=40, help="random graphs, and spoilt nodes for each op"
     )
     parser.addoption("--seed", type=int, default=0, help="picks the graphs, and how to spoil nodes")
+    parser.addoption("--op", action="append", default=[], help="only the tests of this op")
     parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 

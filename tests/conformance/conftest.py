@@ -14,11 +14,11 @@ import tensorflow as tf
 
 import partita
 from tests.harness.command import Command
+from tests.harness.credentials import write_keys
 from tests.harness.daemon import Daemon, Native, simulated_gpus
 from tests.harness.postgres import Postgres
+from tests.harness.reference import ISOLATED
 
-# Without a timeout, TensorFlow's client waits for ever for a daemon that has died.
-ISOLATED = tf.compat.v1.ConfigProto(isolate_session_state=True, operation_timeout_in_ms=120_000)
 SHARED_FLAGS = [
     f"--file_root={tempfile.gettempdir()}",
     "--specialize_after=1",
@@ -49,6 +49,14 @@ def gpu_daemon(bin_dir):
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="module")
+def keys(tmp_path_factory):
+    """A folder of certificates and their keys."""
+    folder = tmp_path_factory.mktemp("keys")
+    write_keys(folder)
+    return folder
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 import tensorflow as tf
 from google.protobuf import json_format
 
-from tests.conformance.daemon.test_overload import await_calls, endless, prepared
 from tests.harness.daemon import Native
+from tests.harness.endless_calls import await_calls, endless, prepared
 from tests.harness.serving import Server, eventually
 from tests.harness.traced import encoded, library_of, refused
 

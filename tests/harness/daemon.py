@@ -1,9 +1,13 @@
 """Starts the real daemon, and calls its native API as a stranger would: by reflection."""
 
+import contextlib
+import json
 import re
 import subprocess
 import tempfile
 import time
+import urllib.parse
+import urllib.request
 from pathlib import Path
 
 import grpc
@@ -121,3 +125,10 @@ class Native:
             )
 
         return call
+
+
+def fetch(port, path, body=None):
+    """None until the port is open and ready."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with contextlib.suppress(OSError):
+        return json.load(opener.open(f"http://127.0.0.1:{port}{path}", body, 60))

@@ -9,6 +9,7 @@ import time
 
 import grpc
 import numpy as np
+import pytest
 import tensorflow as tf
 from google.protobuf import text_format
 from tensorflow.core.protobuf import saved_model_pb2
@@ -178,3 +179,10 @@ def traffic(call, callers=3):
             stop.set()
         for worker in workers:
             worker.result()
+
+
+def refusal(method, request):
+    """The code and the message with which a gRPC method fails."""
+    with pytest.raises(grpc.RpcError) as error:
+        method(request, TIMEOUT)
+    return error.value.code(), error.value.details()

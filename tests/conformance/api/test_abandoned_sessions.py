@@ -10,7 +10,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from tests.conformance.daemon.test_tls import flags_for, keys  # noqa: F401
+from tests.harness.credentials import flags_for
 from tests.harness.daemon import Native
 from tests.harness.serving import Server, eventually
 from tests.harness.traced import refused
@@ -103,7 +103,7 @@ def test_below_the_limit_and_for_other_callers_nothing_is_closed(bin_dir, tmp_pa
         Client(server.address, service, tokens[0]).use(name)
 
 
-def test_connections_with_tls(bin_dir, keys):  # noqa: F811
+def test_connections_with_tls(bin_dir, keys):
     credentials = grpc.ssl_channel_credentials((keys / "ca.crt").read_bytes())
 
     def opens(client):

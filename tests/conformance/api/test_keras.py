@@ -11,10 +11,9 @@ import pytest
 import tensorflow as tf
 from keras import applications, layers, optimizers
 
-from tests.conformance.conftest import ISOLATED
 from tests.conformance.ops.cases.case import sample
-from tests.conformance.ops.test_ops import PLAIN
 from tests.harness.keras_models import SPECIMENS, Specimen, floats, in_turn, tokens
+from tests.harness.reference import ISOLATED, PLAIN
 
 # Recurrent layers use a mask, and then warn that they do not pass it on.
 pytestmark = pytest.mark.filterwarnings("ignore:.*does not support masking")

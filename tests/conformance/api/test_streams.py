@@ -13,26 +13,9 @@ import pytest
 import tensorflow as tf
 
 import partita
-from partita.v1 import partita_pb2 as pb
-from tests.harness.daemon import UNLIMITED, Daemon, Native
-from tests.harness.traced import read, register, run, set_up_counter, tensor
-
-
-def open_stream(address, requests):
-    channel = grpc.insecure_channel(address, UNLIMITED)
-    method = channel.stream_stream(
-        "/partita.v1.Partita/RunStream", response_deserializer=pb.RunStreamResponse.FromString
-    )
-    return method(requests, timeout=120)
-
-
-def counting(api, by, **fields):
-    args = [{"variable": "n"}, {"tensor": tensor(by)}]
-    return api.prepare("Run", function="count", args=args, **fields)[1].SerializeToString()
-
-
-def total_of(reply):
-    return reply.response.results[0].tensor.int_values[0]
+from tests.harness.daemon import Daemon, Native
+from tests.harness.streams import counting, open_stream, total_of
+from tests.harness.traced import read, register, run, set_up_counter
 
 
 def test_calls_take_effect_and_are_answered_in_order(daemon, api):

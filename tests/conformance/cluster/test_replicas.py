@@ -15,14 +15,12 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import partita
-from tests.conformance.api.test_streams import counting, open_stream, total_of
-from tests.conformance.daemon.test_access import tokens_flag
-from tests.conformance.daemon.test_tls import client_of, flags_for, keys  # noqa: F401
-from tests.conformance.deploy.test_deployment import fetch
-from tests.harness.daemon import Native, is_sanitized
+from tests.harness.credentials import client_of, flags_for, tokens_flag
+from tests.harness.daemon import Native, fetch, is_sanitized
 from tests.harness.relay import Relay
 from tests.harness.replicas import Api, Cluster, Nginx, count, frozen, kill, retried
 from tests.harness.serving import CLASSIFIER, eventually, export_counter, traffic, write_config
+from tests.harness.streams import counting, open_stream, total_of
 from tests.harness.traced import read, refused, register, run, set_up_counter, tensor
 
 v1 = tf.compat.v1
@@ -275,7 +273,7 @@ def test_a_function_that_did_not_fit_arrives_once_it_does(bin_dir, database):
         assert run(tight, "f", 7) == [weights[7]]
 
 
-def test_replicas_with_mutual_tls_forward_to_one_another(bin_dir, database, keys):  # noqa: F811
+def test_replicas_with_mutual_tls_forward_to_one_another(bin_dir, database, keys):
     flags = [*flags_for(keys), f"--tls_client_ca={keys}/ca.crt"]
     with Cluster(bin_dir, database, *flags, size=0) as cluster:
         clients = [client_of(cluster.start(), keys, "client") for _ in range(2)]

@@ -15,12 +15,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.conformance.api.test_streams import counting, open_stream, total_of
-from tests.conformance.daemon.test_limits import RawGrpc
 from tests.harness.daemon import Daemon, Native
+from tests.harness.raw_grpc import RawGrpc
 from tests.harness.replicas import Api, Cluster, count, frozen, is_open, kill
 from tests.harness.rollouts import Load, LongCalls, Rest, predictor, roll
 from tests.harness.serving import TIMEOUT, Server, eventually, export_scaler, predict_request
+from tests.harness.streams import counting, open_stream, total_of
 from tests.harness.traced import read, refused, set_up_counter
 
 # A test that waits for this fails.

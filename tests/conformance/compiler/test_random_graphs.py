@@ -15,8 +15,8 @@ import tensorflow as tf
 from tests.conformance.compiler.random_graphs.bounds import bounds_of
 from tests.conformance.compiler.random_graphs.hard_values import HardGraph
 from tests.conformance.compiler.random_graphs.listing import listing
-from tests.conformance.conftest import ISOLATED
 from tests.harness.daemon import Daemon, simulated_gpus
+from tests.harness.reference import ISOLATED
 
 from .random_graphs import generate
 

@@ -9,17 +9,16 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.conformance.conftest import ISOLATED
+from tests.conformance.compiler.plans import WARM_CALLS, assert_specialized, warmed
 from tests.conformance.ops.cases.case import sample
 from tests.harness.daemon import Daemon, Native
 from tests.harness.many_shapes import memory_after_shapes
+from tests.harness.reference import ISOLATED
 from tests.harness.traced import read, refused, register, run, tensor
 
 v1 = tf.compat.v1
 raw = tf.raw_ops
 HANDLE = tf.TensorSpec((), tf.resource)
-# Enough calls to specialise, and for a cache to see that the variables stay as they are.
-WARM_CALLS = 6
 CHANNELS = 32
 IMAGE = sample((1, 12, 12, CHANNELS), low=-1, high=1)
 WEIGHT_SHAPES = {
@@ -50,18 +49,6 @@ def draw_weights(seed):
 
 def assert_predicts(prediction, weights):
     assert_allclose(prediction, network(IMAGE, **weights), rtol=1e-4, atol=1e-3)
-
-
-def assert_specialized(api, name):
-    assert int(api.DescribeFunction(name=name).get("specialization_count", 0)) > 0
-
-
-def warmed(api, name, *args):
-    """The results of a call that comes after several like it."""
-    for _ in range(WARM_CALLS):
-        results = run(api, name, *args)
-    assert_specialized(api, name)
-    return results
 
 
 class Deployment:

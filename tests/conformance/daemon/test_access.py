@@ -18,6 +18,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import partita
 from partita.v1 import partita_pb2 as pb
+from tests.harness.credentials import tokens_flag
 from tests.harness.daemon import Daemon, Native
 from tests.harness.serving import CLASSIFIER, Server, eventually, free_ports, predict_request
 from tests.harness.traced import read, refused, register, run, set_up_counter, tensor
@@ -47,11 +48,6 @@ ADMINS = {
 }
 MASTER = "tensorflow.MasterService"
 ROWS = {"instances": [[5.1, 3.5, 1.4, 0.2]]}
-
-
-def tokens_flag(folder, text):
-    (folder / "tokens").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return f"--tokens_file={folder / 'tokens'}"
 
 
 def bearer(key):

@@ -1,6 +1,5 @@
 """Queues, shedding, and calls that nobody waits for."""
 
-import contextlib
 import socket
 
 import grpc
@@ -10,42 +9,11 @@ import tensorflow as tf
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.harness.daemon import Native
-from tests.harness.serving import Server, eventually, export
-from tests.harness.traced import read, refused, register, run, set_up_counter, tensor
+from tests.harness.endless_calls import await_calls, endless, prepared, spin
+from tests.harness.serving import Server, export
+from tests.harness.traced import read, refused, register, run, tensor
 
 COUNT = {"function": "count", "args": [{"variable": "n"}, {"tensor": tensor(1)}]}
-
-
-def spin(start):
-    while start >= 0:
-        start = start * 1
-    return start
-
-
-def prepared(api):
-    set_up_counter(api)
-    register(api, spin, tf.TensorSpec((), tf.int64), name="spin")
-    return api
-
-
-def await_calls(server, running, queued=0, headers=None):
-    def counts():
-        metrics = server.metrics(headers)
-        # One of them exports the metrics.
-        return metrics["partita_running_calls"] - 1, metrics["partita_queued_calls"]
-
-    eventually(lambda: counts() == (running, queued))
-
-
-@contextlib.contextmanager
-def endless(api, count):
-    stub, request = api.prepare("Run", function="spin", args=[{"tensor": tensor(0)}])
-    calls = [stub.future(request, 120, api.metadata) for _ in range(count)]
-    try:
-        yield calls
-    finally:
-        for call in calls:
-            call.cancel()
 
 
 def test_a_full_queue_sheds_while_health_checks_are_answered_and_then_recovers(bin_dir):

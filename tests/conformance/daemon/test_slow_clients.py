@@ -11,9 +11,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.harness.raw_grpc import RawGrpc, frame
 from tests.harness.serving import TIMEOUT, Server, export, predict_request
-
-from .test_limits import RawGrpc, frame
 
 # Far more than the buffers of a connection hold.
 SIZE = 5_000_000

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.harness.daemon import Native, is_sanitized
+from tests.harness.daemon import Native, fetch, is_sanitized
 from tests.harness.replicas import Cluster, Nginx
 from tests.harness.serving import Server, eventually, free_ports
 from tests.harness.traced import refused, run
@@ -36,13 +36,6 @@ def running(*command, **options):
             yield
         finally:
             process.terminate()
-
-
-def fetch(port, path, body=None):
-    """None until the port is open and ready."""
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with contextlib.suppress(OSError):
-        return json.load(opener.open(f"http://127.0.0.1:{port}{path}", body, 60))
 
 
 def test_the_tarball_runs_elsewhere(bin_dir, tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
-from tests.conformance.conftest import ISOLATED
+from tests.harness.reference import ISOLATED
 
 v1 = tf.compat.v1
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.conformance.conftest import ISOLATED
 from tests.harness.daemon import Daemon, Native, simulated_gpus
+from tests.harness.reference import ISOLATED
 
 v1 = tf.compat.v1
 TASK = "/job:localhost/replica:0/task:0/device:"

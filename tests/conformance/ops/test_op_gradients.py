@@ -9,12 +9,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.conformance.conftest import ISOLATED
 from tests.conformance.ops.cases.case import sample
 from tests.harness.gradients import assert_like_differences, by_client, by_daemon
+from tests.harness.reference import ISOLATED, PLAIN, assert_same
 
 from .cases import all_cases
-from .test_ops import PLAIN, assert_same
 
 v1 = tf.compat.v1
 CASES_PER_OP = 8

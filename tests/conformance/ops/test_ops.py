@@ -8,18 +8,12 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
-from tests.conformance.conftest import ISOLATED
+from tests.harness.reference import ISOLATED, PLAIN, assert_same
 
 from .cases import all_cases
 
 v1 = tf.compat.v1
 CASES = list(all_cases())
-TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 2e-5, "complex64": 2e-5}
-TOLERANCES |= {"float64": 1e-10, "complex128": 1e-10}
-# So that the reference is the op itself, and not what an optimizer made of it.
-PLAIN = v1.ConfigProto()
-PLAIN.graph_options.rewrite_options.disable_meta_optimizer = True
-PLAIN.graph_options.optimizer_options.opt_level = v1.OptimizerOptions.L0
 # The generic plan runs first, then the specialised one, and then that again.
 RUNS = 3
 # cuDNN passes over every NaN in a window. TensorFlow's CPU kernel keeps one that comes first.
@@ -45,18 +39,6 @@ def evaluate(build, inputs, target="", config=PLAIN):
             ):
                 session.run(setup, feed)
             return [session.run(outputs, feed) for _ in range(RUNS)], op_types(graph)
-
-
-def assert_same(got, want, tolerance):
-    got, want = np.asarray(got), np.asarray(want)
-    assert (got.dtype, got.shape) == (want.dtype, want.shape)
-    if want.dtype.name not in TOLERANCES:
-        np.testing.assert_array_equal(got, want)
-        return
-    if tolerance is None:
-        tolerance = TOLERANCES[want.dtype.name]
-    wide = np.complex128 if want.dtype.kind == "c" else np.float64
-    np.testing.assert_allclose(got.astype(wide), want.astype(wide), tolerance, tolerance)
 
 
 @pytest.mark.parametrize(

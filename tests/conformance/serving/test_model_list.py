@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 import partita
-from tests.conformance.daemon.test_access import tokens_flag
+from tests.harness.credentials import tokens_flag
 from tests.harness.daemon import Native
 from tests.harness.postgres import free_ports
 from tests.harness.replicas import Cluster, Nginx, frozen, move

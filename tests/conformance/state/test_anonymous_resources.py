@@ -5,10 +5,10 @@ import time
 import pytest
 import tensorflow as tf
 
-from tests.conformance.conftest import ISOLATED
 from tests.harness.daemon import Daemon, Native
 from tests.harness.handles import anonymous, kept, ops, specs
 from tests.harness.processes import cpu_seconds, memory_bytes
+from tests.harness.reference import ISOLATED
 from tests.harness.serving import eventually
 
 v1 = tf.compat.v1

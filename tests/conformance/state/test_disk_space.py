@@ -10,11 +10,10 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
+from tests.conformance.state.stored_contents import check_contents
 from tests.harness.daemon import Daemon, Native
 from tests.harness.serving import eventually
 from tests.harness.traced import read, register, run, tensor
-
-from .test_stored_formats import check_contents
 
 MIB = 1 << 20
 COUNT = tf.TensorSpec((), tf.int64)

@@ -8,13 +8,12 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
+from tests.conformance.state.stores import KEYS, on_sqlite
 from tests.harness.serving import eventually
 from tests.harness.traced import read, register, run, tensor
 
-from .test_durability import KEYS, on_sqlite, site  # noqa: F401
 
-
-def test_rows_and_keys_survive_kills_while_their_records_are_compacted(site):  # noqa: F811
+def test_rows_and_keys_survive_kills_while_their_records_are_compacted(site):
     rows, width, changed = 2000, 100, 20
     matrix = tf.Variable(tf.zeros((rows, width), tf.int64))
     table = tf.lookup.experimental.MutableHashTable(tf.int64, tf.int64, [0] * width)
@@ -49,7 +48,7 @@ def test_rows_and_keys_survive_kills_while_their_records_are_compacted(site):  #
 
 
 @on_sqlite
-def test_training_steps_are_whole_after_a_kill(site):  # noqa: F811
+def test_training_steps_are_whole_after_a_kill(site):
     sizes = [1, 1000, 100_000, 1_000_000]
     names = [f"w{size}" for size in sizes]
     weights = [tf.Variable(tf.zeros(size, tf.int32)) for size in sizes]

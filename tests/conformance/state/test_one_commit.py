@@ -17,8 +17,6 @@ from tests.harness.replicas import Api, Cluster, frozen
 from tests.harness.serving import eventually
 from tests.harness.traced import encoded, library_of, read, refused, register, run, tensor
 
-from .test_durability import site  # noqa: F401
-
 
 def model(version, size=4):
     """Gives its version from its code, each variable and a table. The dtypes alternate."""
@@ -143,7 +141,7 @@ def test_a_call_that_waits_for_a_lock_moves_on_to_the_new_function(api):
         assert call.result()[0] in (101, 202)
 
 
-def test_a_kill_leaves_all_old_or_all_new(site):  # noqa: F811
+def test_a_kill_leaves_all_old_or_all_new(site):
     def request(api, version):
         filled = {"dtype": "INT64", "shape": [1_000_000], "int_values": [version]}
         pieces = [{"name": name, "shape": [1_000_000], "elements": filled} for name in "ab"]

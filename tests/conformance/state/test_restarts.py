@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import tensorflow as tf
 
-from tests.conformance.conftest import ISOLATED
 from tests.harness.daemon import Daemon
 from tests.harness.handles import kept, next_of, ops, specs, started
+from tests.harness.reference import ISOLATED
 
 v1 = tf.compat.v1
 Dataset = tf.data.Dataset
