@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.harness.workload")
+pytest.register_assert_rewrite("tests.harness")
 
 
 def pytest_addoption(parser):

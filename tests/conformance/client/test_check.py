@@ -34,7 +34,7 @@ def frozen_graph():
 
 def test_the_list_of_ops_is_current(partita):
     page = partita("ops", "--markdown")
-    assert Path("docs/ops.md").read_text() == page, "run: partita ops --markdown > docs/ops.md"
+    assert Path("docs/ops.md").read_text() == page, "run: ./dev generate"
 
 
 def test_a_keras_model_will_run(partita, tmp_path):
