@@ -122,11 +122,16 @@ def test_bad_examples(server, body):
     assert server.http("/v1/models/old:regress", body)[0] == 400
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_body_as_an_editor_saved_it(server, encoding):
     assert server.post("scale:predict", '{"inputs":\r\n[2]}\r\n'.encode(encoding)) == {
         "outputs": [4]
     }
+
+
+def test_utf16_without_a_byte_order_mark_is_refused_with_the_cause(server):
+    status, reply = server.http("/v1/models/scale:predict", '{"inputs": [2]}'.encode("utf-16-le"))
+    assert status == 400 and "byte order mark" in reply["error"]
 
 
 def test_statuses_and_limits_of_http(server):
