@@ -26,7 +26,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
-    # Docker's 10 s leave little time to store the state after --shutdown_grace.
+    # Docker's default of 10 s leaves little time to store the state after --shutdown_grace.
     stop_grace_period: 30s
     restart: unless-stopped
 
@@ -69,7 +69,7 @@ services:
     profiles: [load]
     build: ghz
     command: ["--config=/scenarios/${SCENARIO:-counter}.json"]
-    # So that the scenarios' 127.0.0.1 is the daemon.
+    # Shares the daemon's network, so that 127.0.0.1 in the scenarios is the daemon.
     network_mode: service:partitad
     volumes:
       - ./ghz:/scenarios:ro

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Puts on a daemon the functions and the variable that the scenarios in deploy/ghz call.
-# example.sh EXAMPLES_FOLDER
+# Sets up a daemon with the functions and the variable that the load tests in deploy/ghz use.
+# Usage: example.sh EXAMPLES_FOLDER
 set -e
 partita register "$1/counter.pbtxt" --replace
 partita register "$1/load.pbtxt" --replace

@@ -8,7 +8,7 @@ spec:
     kind: Deployment
     name: partita
   minReplicas: 3
-  # Each has up to 8 connections, and PostgreSQL allows 100 by default.
+  # Each replica opens up to 8 connections to PostgreSQL, which allows 100 by default.
   maxReplicas: 10
   metrics:
     - type: Resource
@@ -18,7 +18,7 @@ spec:
           type: Utilization
           averageUtilization: 70
   behavior:
-    # Every change moves containers, and a replica that goes ends its sessions.
+    # Scale down slowly: each change rebalances the state, and a removed replica's sessions end.
     scaleDown:
       stabilizationWindowSeconds: 600
       policies:

@@ -13,7 +13,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      # For the pause below, handing over, and --shutdown_grace.
+      # Covers the preStop pause, handing the state to other replicas, and --shutdown_grace.
       terminationGracePeriodSeconds: 60
       securityContext:
         runAsNonRoot: true
@@ -63,7 +63,7 @@ spec:
               containerPort: 8501
             - name: peers
               containerPort: 8502
-          # The daemon sizes its threads and its budgets by the limits.
+          # The daemon derives its thread count and memory budgets from these limits.
           resources:
             requests:
               cpu: "2"
@@ -71,15 +71,16 @@ spec:
             limits:
               cpu: "2"
               memory: 2Gi
-          # The ports open once the models are loaded. Only /healthz may restart a pod: /readyz, gRPC
-          # health and `partita health` also fail for a model that a restart would not mend.
+          # The ports open once the models are loaded. Probes that restart a pod must use /healthz:
+          # /readyz, gRPC health and `partita health` also fail for a bad model, which a restart
+          # would not mend.
           startupProbe:
             httpGet:
               path: /healthz
               port: http
             periodSeconds: 2
             failureThreshold: 150
-          # Neither of these asks PostgreSQL, so stateless calls outlast it.
+          # Neither probe depends on PostgreSQL, so stateless calls go on during a database outage.
           readinessProbe:
             httpGet:
               path: /readyz
@@ -93,7 +94,7 @@ spec:
             periodSeconds: 10
             timeoutSeconds: 5
           lifecycle:
-            # Proxies learn that the pod is going before it refuses calls.
+            # Gives proxies time to learn that the pod is terminating, before it refuses calls.
             preStop:
               sleep:
                 seconds: 5

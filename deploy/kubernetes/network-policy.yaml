@@ -1,4 +1,5 @@
-# The peers' port has a key of its own, but only replicas need to reach it.
+# The peer port, on which replicas forward calls, is protected by a key of its own. This policy also
+# keeps everything but the replicas from reaching it.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -1,4 +1,4 @@
-# A Service spreads connections. To spread the calls of one connection, put a gRPC proxy before it.
+# A Service balances connections. To balance the calls of one connection, put a gRPC proxy in front.
 apiVersion: v1
 kind: Service
 metadata:
@@ -22,7 +22,7 @@ spec:
   sessionAffinity: ClientIP
   sessionAffinityConfig:
     clientIP:
-      # As long as --session_idle_timeout, and the most that Kubernetes allows.
+      # The default of --session_idle_timeout, and the most that Kubernetes allows.
       timeoutSeconds: 86400
   ports:
     - name: grpc

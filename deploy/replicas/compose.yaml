@@ -5,8 +5,8 @@
 name: partita-replicas
 
 x-replica: &replica
-  # No `image`: Compose builds the services at once, and fails if they write one tag. They still
-  # share their layers.
+  # There is no `image`, because Compose builds the services concurrently and fails if they write
+  # the same tag. The images still share their layers.
   build: ../..
   pull_policy: build
   entrypoint: [partitad]
@@ -23,7 +23,7 @@ x-replica: &replica
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  # For handing over, --shutdown_grace, and storing the state.
+  # Covers handing the state to other replicas, --shutdown_grace, and storing the state.
   stop_grace_period: 30s
   restart: unless-stopped
   depends_on:
@@ -39,7 +39,7 @@ services:
     volumes:
       - postgres:/var/lib/postgresql
     healthcheck:
-      # While the image sets the database up, it listens only on its Unix socket.
+      # Checks over TCP, because the server listens only on its Unix socket during initialisation.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=partita]
       interval: 2s
       start_period: 1m
