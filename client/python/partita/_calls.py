@@ -1,4 +1,4 @@
-"""Runs a function: once under a request id, which makes it safe to send again, or in a stream."""
+"""Calls a function, either singly with a request id that makes retries safe, or in a stream."""
 
 import uuid
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from ._exchange import Exchange
 from ._operation import Channel, Connected
 from .v1 import partita_pb2 as pb
 
-# What these do is outside the transaction, so a request id does not keep it from happening twice.
+# These ops' effects are outside the transaction, so a retry could repeat them despite its request
+# id.
 _OPS_WITH_OUTSIDE_EFFECTS = {"MergeV2Checkpoints", "Print", "PrintV2", "SaveV2", "WriteFile"}
 
 
@@ -20,11 +21,11 @@ def is_repeatable(description: pb.DescribeFunctionResponse) -> bool:
 
 class Caller(Connected[Channel]):
     def with_timeout(self, seconds: float | None) -> Self:
-        """A copy whose calls have this long, retries included."""
+        """Returns a copy whose calls have this timeout, retries included."""
         return self._with(timeout=seconds)
 
     def with_request_id(self, request_id: str) -> Self:
-        """A copy for one call, which is applied once however many processes send it."""
+        """Returns a copy for one call, which is applied once however many processes send it."""
         return self._with(request_id=request_id)
 
 

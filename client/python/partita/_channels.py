@@ -1,7 +1,7 @@
-"""Performs the steps of an operation, by blocking or by awaiting.
+"""Performs the I/O steps of an operation, by blocking or by awaiting.
 
-An operation is a generator that yields what it wants done, and is sent the outcome. So it is
-written once, and only this file knows about threads and event loops.
+An operation is a generator that yields each `Step` and is sent its outcome (the sans-I/O style). So
+it is written once for both clients, and only this file knows about threads and event loops.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ _OPTIONS = [
 
 @dataclasses.dataclass(frozen=True)
 class Send:
-    """Gives the bytes of the reply."""
+    """Sends one request. The outcome is the serialized reply."""
 
     request: Message
     timeout: float | None
@@ -42,7 +42,7 @@ class Send:
 
 @dataclasses.dataclass(frozen=True)
 class Stream:
-    """Sends RunRequests without waiting for replies, and gives the bytes of each reply."""
+    """Sends RunRequests without waiting for replies. The outcome is the serialized replies."""
 
     requests: Sequence[Message]
     timeout: float | None
@@ -59,7 +59,7 @@ class Pause:
 
 @dataclasses.dataclass(frozen=True)
 class Compute:
-    """Work that is too slow for an event loop."""
+    """Runs work that would block an event loop. The outcome is its result."""
 
     work: Callable[[], object]
 
@@ -69,7 +69,7 @@ Steps = Generator[Step, Any, T]
 
 
 class _Progress(Generic[T]):
-    """Iterates over an operation's steps, and tells it how each went."""
+    """Iterates over an operation's steps, and sends it the outcome or error of each."""
 
     result: T
 
@@ -138,7 +138,7 @@ class BlockingChannel:
         try:
             return list(replies)
         finally:
-            replies.cancel()  # or an interrupted stream would go on sending
+            replies.cancel()  # Otherwise an interrupted stream would go on sending.
 
 
 class AsyncChannel:
@@ -146,7 +146,7 @@ class AsyncChannel:
         self.address = address
         self._metadata = metadata_of(credentials)
         self._transport = transport_of(credentials)
-        # Opened by the first request, because it belongs to the loop that is running then.
+        # The first request opens the channel, since a channel is tied to the running event loop.
         self._channel: grpc.aio.Channel | None = None
 
     def _opened(self) -> grpc.aio.Channel:

@@ -39,11 +39,12 @@ class _Client(Connected[Channel]):
         retry_for: float = 10.0,
         credentials: Credentials | None = None,
     ) -> None:
-        """Connects when it is first used.
+        """Makes a client, which connects when it is first used.
 
         Args:
             address: HOST:PORT. By default $PARTITA_ADDRESS, or else 127.0.0.1:8500.
-            container: By default $PARTITA_CONTAINER, or else "default".
+            container: The namespace of functions and variables. By default $PARTITA_CONTAINER, or
+                else "default".
             timeout: Seconds for each method or call, with its retries.
             retry_for: Seconds for which to keep trying while the daemon is unavailable.
             credentials: A token and TLS. By default, those that the environment gives.
@@ -56,11 +57,11 @@ class _Client(Connected[Channel]):
         self._stored_names = collections.defaultdict[str, StoredNames](StoredNames)
 
     def with_timeout(self, seconds: float | None) -> Self:
-        """A client on the same connection, with another timeout."""
+        """Returns a client on the same connection, with another timeout."""
         return self._with(timeout=seconds)
 
     def with_container(self, container: str) -> Self:
-        """A client on the same connection, for another container."""
+        """Returns a client on the same connection, for another container."""
         return self._with(container=container or "default")
 
     @operation
@@ -79,7 +80,7 @@ class _Client(Connected[Channel]):
     ) -> Steps[RemoteFunction[Channel]]:
         """Traces a function, and uploads it with its variables and tables. Needs TensorFlow.
 
-        It is one commit: calls see all of it or none, and a failure leaves nothing behind.
+        The change is atomic: calls see all of it or none, and a failure leaves nothing behind.
 
         Args:
             function: A tf.function, concrete function, Keras model or Python function.
@@ -87,7 +88,7 @@ class _Client(Connected[Channel]):
                 tf.TensorSpec or a structure of them. An array's first dimension may vary later.
             example_kwargs: The same, for arguments that go by keyword.
             name: By default, that of the function or model.
-            scope: What the names of new variables start with. By default, `name`.
+            scope: The prefix of new variables' names. By default, `name`.
             replace: Replace a different function of this name.
             overwrite: Upload the values of variables and tables that are stored already.
         """
@@ -118,7 +119,7 @@ class _Client(Connected[Channel]):
 
     @operation
     def function(self, exchange: Exchange, /, name: str) -> Steps[RemoteFunction[Channel]]:
-        """The function of this name, however it was registered."""
+        """Returns the function of this name, however it was registered."""
         request = pb.DescribeFunctionRequest(name=name)
         description = yield from exchange.send(request, pb.DescribeFunctionResponse)
         return RemoteFunction(self._channel, self._options, description)
@@ -138,7 +139,10 @@ class _Client(Connected[Channel]):
         definition: bool = False,
         view: Literal["nodes", "plan"] | None = None,
     ) -> Steps[pb.DescribeFunctionResponse]:
-        """Its signature, stateful ops and statistics, and if asked its FunctionDef or graphs."""
+        """Returns the signature, stateful ops and statistics.
+
+        `definition` adds the FunctionDef, and `view` adds the graphs.
+        """
         if view not in _VIEWS:
             raise InvalidArgumentError(f"the view must be 'nodes' or 'plan', not {view!r}")
         request = pb.DescribeFunctionRequest(
@@ -148,7 +152,10 @@ class _Client(Connected[Channel]):
 
     @operation
     def delete_functions(self, exchange: Exchange, /, *names: str) -> Steps[None]:
-        """Also deletes what `register` and `gradient` made for them. Variables stay."""
+        """Deletes functions, and those that `register` and `gradient` made for them.
+
+        Their variables are kept.
+        """
         generated = yield from _generated.find(exchange, names)
         request = pb.DeleteFunctionsRequest(names=names, delete_if_unused=generated)
         yield from exchange.send_once(request, pb.DeleteFunctionsResponse)
@@ -164,7 +171,10 @@ class _Client(Connected[Channel]):
         *,
         if_absent: bool = False,
     ) -> Steps[bool]:
-        """Whether it was created. With `if_absent`, one of this name and dtype is kept."""
+        """Creates a variable, and returns whether it did.
+
+        With `if_absent`, an existing variable of this name and dtype is kept.
+        """
         tensor = _tensors.encode(value, None if dtype is None else _tensors.dtype_of(dtype))
         request = pb.CreateVariableRequest(name=name, value=tensor, if_absent=if_absent)
         send = exchange.send if if_absent else exchange.send_once
@@ -179,7 +189,7 @@ class _Client(Connected[Channel]):
     def assign_variable(
         self, exchange: Exchange, /, name: str, value: object, *, reshape: bool = False
     ) -> Steps[None]:
-        """The variable keeps its dtype, and unless `reshape` is set, its shape."""
+        """Sets a variable's value. It keeps its dtype and, unless `reshape` is set, its shape."""
         query = pb.ListVariablesRequest(name=name)
         listing = yield from exchange.send(query, pb.ListVariablesResponse)
         dtypes = {each.name: each.dtype for each in listing.variables if each.kind == "variable"}
@@ -192,13 +202,13 @@ class _Client(Connected[Channel]):
 
     @operation
     def list_variables(self, exchange: Exchange, /) -> Steps[list[pb.Variable]]:
-        """Tables too."""
+        """Lists the container's variables and tables."""
         reply = yield from exchange.send(pb.ListVariablesRequest(), pb.ListVariablesResponse)
         return list(reply.variables)
 
     @operation
     def delete_variable(self, exchange: Exchange, /, name: str) -> Steps[None]:
-        """Or a table."""
+        """Deletes a variable or a table."""
         request = pb.DeleteVariableRequest(name=name)
         yield from exchange.send_once(request, pb.DeleteVariableResponse)
 
@@ -216,7 +226,7 @@ class _Client(Connected[Channel]):
         *,
         sessions: bool = False,
     ) -> Steps[None]:
-        """Setting it to "off" erases what is stored of the container."""
+        """Sets the container's durability mode. "off" erases the container's stored data."""
         if mode not in _DURABILITIES:
             raise InvalidArgumentError(f"the mode must be one of {list(_DURABILITIES)}: {mode!r}")
         request = pb.SetDurabilityRequest(durability=_DURABILITIES[mode], **self._place(sessions))
@@ -224,9 +234,9 @@ class _Client(Connected[Channel]):
 
     @operation
     def set_max_staleness(self, exchange: Exchange, /, seconds: float) -> Steps[None]:
-        """Lets every replica answer the container's reads, from a copy at most that old.
+        """Lets every replica answer the container's reads, from a copy at most `seconds` old.
 
-        With 0, reads go to the owner again.
+        With 0, reads go to the replica that owns the container again.
         """
         if not 0 <= seconds <= _SECONDS_IN_A_DAY:
             raise InvalidArgumentError(f"the staleness must be from 0 to a day: {seconds!r} s")
@@ -239,7 +249,7 @@ class _Client(Connected[Channel]):
     def export_container(
         self, exchange: Exchange, /, prefix: str | os.PathLike[str], *, sessions: bool = False
     ) -> Steps[list[str]]:
-        """Writes a TensorFlow checkpoint on the daemon's machine, and gives the names in it."""
+        """Writes a TensorFlow checkpoint on the daemon's machine, and returns the names in it."""
         request = pb.ExportContainerRequest(prefix=os.fspath(prefix), **self._place(sessions))
         return list((yield from exchange.send_once(request, pb.ExportContainerResponse)).names)
 
@@ -253,7 +263,7 @@ class _Client(Connected[Channel]):
         replace: bool = False,
         sessions: bool = False,
     ) -> Steps[list[str]]:
-        """Reads a TensorFlow checkpoint on the daemon's machine, and gives the names in it."""
+        """Reads a TensorFlow checkpoint on the daemon's machine, and returns the names in it."""
         request = pb.ImportContainerRequest(
             prefix=os.fspath(prefix), replace=replace, **self._place(sessions)
         )
@@ -280,7 +290,10 @@ class _Client(Connected[Channel]):
         versions: Sequence[int] = (),
         durable: bool = False,
     ) -> Steps[pb.Model]:
-        """Serves the SavedModels below a folder of the daemon's machine, by default the latest."""
+        """Serves a model from a base path on the daemon's machine.
+
+        Without `versions`, the latest version is served.
+        """
         request = pb.AddModelRequest(
             name=name, base_path=os.fspath(base_path), versions=versions, durable=durable
         )
@@ -304,7 +317,7 @@ class _Client(Connected[Channel]):
     def remove_model(
         self, exchange: Exchange, /, name: str, *, forget: bool = False
     ) -> Steps[None]:
-        """With `forget`, also erases what its durable versions have stored."""
+        """Stops serving a model. `forget` also erases the state of its durable versions."""
         request = pb.RemoveModelRequest(name=name, forget=forget)
         yield from exchange.send_once(request, pb.RemoveModelResponse)
 
@@ -317,7 +330,7 @@ class _Client(Connected[Channel]):
         container = self._options.container
         if not sessions:
             return {"realm": pb.REALM_NATIVE, "container": container}
-        # The default container of TensorFlow's sessions has another name.
+        # TensorFlow's sessions call their default container "localhost".
         shared = "localhost" if container == "default" else container
         return {"realm": pb.REALM_SESSION, "container": shared}
 

@@ -15,15 +15,15 @@ File = str | os.PathLike[str]
 
 @dataclasses.dataclass(frozen=True)
 class Credentials:
-    """What is left out is taken from the environment.
+    """A token and TLS settings. Any that is left out is taken from the environment.
 
     Attributes:
         token: By default $PARTITA_TOKEN.
-        token_file: Holds the token, in its place. By default $PARTITA_TOKEN_FILE.
-        tls: Any of the three files below implies it. By default $PARTITA_TLS.
+        token_file: A file with the token, instead of `token`. By default $PARTITA_TOKEN_FILE.
+        tls: Whether to use TLS, which any of the files below implies. By default $PARTITA_TLS.
         ca_file: The authorities to trust, as PEM. By default $PARTITA_TLS_CA, or else gRPC's.
-        cert_file: For mutual TLS, as PEM. By default $PARTITA_TLS_CERT.
-        key_file: Its key. By default $PARTITA_TLS_KEY.
+        cert_file: The client's certificate for mutual TLS, as PEM. By default $PARTITA_TLS_CERT.
+        key_file: That certificate's key. By default $PARTITA_TLS_KEY.
     """
 
     token: str | None = dataclasses.field(default=None, repr=False)
@@ -45,7 +45,7 @@ def metadata_of(credentials: Credentials) -> tuple[tuple[str, str], ...]:
 
 
 def transport_of(credentials: Credentials) -> grpc.ChannelCredentials | None:
-    """None without TLS."""
+    """Returns gRPC's TLS credentials, or None for a plaintext connection."""
     authorities = _read_pem(credentials.ca_file or os.environ.get("PARTITA_TLS_CA"))
     certificate = _read_pem(credentials.cert_file or os.environ.get("PARTITA_TLS_CERT"))
     key = _read_pem(credentials.key_file or os.environ.get("PARTITA_TLS_KEY"))

@@ -23,7 +23,7 @@ class Traced(Protocol):
     states: list[State]
 
     def export(self, stored_names: Sequence[str]) -> bytes:
-        """Gives a tensorflow.FunctionDefLibrary."""
+        """Returns a serialized tensorflow.FunctionDefLibrary."""
 
 
 def deploy(
@@ -67,7 +67,10 @@ def deploy(
 def _attempt(
     exchange: Exchange, request: pb.DeployRequest, states: Mapping[str, State]
 ) -> Steps[pb.DescribeFunctionResponse]:
-    """The dry run keeps a bad function from replacing a good one, and says what to upload."""
+    """Makes a dry run, stages the values that it asks for, and commits.
+
+    The dry run also keeps a function that cannot run from replacing a good one.
+    """
     name = request.describe
     request.dry_run = True
     plan = yield from exchange.send(request, pb.DeployResponse)

@@ -7,7 +7,7 @@ class PartitaError(Exception):
     """A refusal or failure, by the daemon or by this package on its behalf."""
 
     code = grpc.StatusCode.UNKNOWN
-    # Of the call that failed. Sending the call again under this id cannot apply it twice.
+    # The id of the call that failed. Sending the call again under this id cannot apply it twice.
     request_id: str | None = None
 
 
@@ -30,7 +30,7 @@ class AlreadyExistsError(PartitaError):
 
 
 class FailedPreconditionError(PartitaError):
-    """What is stored does not allow it, as when a variable has no value."""
+    """The stored state does not allow the request, as when a variable has no value."""
 
     code = grpc.StatusCode.FAILED_PRECONDITION
 

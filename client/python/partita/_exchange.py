@@ -36,18 +36,18 @@ class Options:
 
 
 class Exchange:
-    """The timeout starts with the first request, and covers all of them."""
+    """Sends the requests of one operation. One timeout covers them all, from the first on."""
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self._started: float | None = None
 
     def for_cleanup(self) -> "Exchange":
-        """One that works even if this one's time is up."""
+        """Returns an exchange with a fresh timeout, for cleaning up after this one's has passed."""
         return Exchange(Options(self.options.container, _CLEANUP_TIMEOUT, retry_for=0))
 
     def send_once(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
-        """For a request that could undo another caller's work if it arrived twice."""
+        """Sends a request with no retries, since a duplicate could undo another caller's work."""
         yield from self._await_daemon()
         return (yield from self._attempt(request, reply))
 
@@ -59,12 +59,12 @@ class Exchange:
         return [pb.RunStreamResponse.FromString(reply) for reply in replies]
 
     def _await_daemon(self) -> Steps[None]:
-        """Waiting for a daemon that is starting is safe, whatever is sent next."""
+        """Waits for a daemon that is starting, by retrying a request that changes nothing."""
         if self.options.retry_for > 0:
             yield from self.send(pb.ListDevicesRequest(), pb.ListDevicesResponse)
 
     def send(self, request: Message, reply: type[Reply]) -> Steps[Reply]:
-        """For a request that may arrive any number of times."""
+        """Sends an idempotent request, and retries with backoff while the daemon is unavailable."""
         give_up = time.monotonic() + _LATEST_RETRY
         longest = _FIRST_PAUSE
         while True:

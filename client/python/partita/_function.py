@@ -13,7 +13,7 @@ from .v1 import partita_pb2 as pb
 
 
 class RemoteFunction(_calls.Caller[Channel]):
-    """Get one from `Client.register` or `Client.function`."""
+    """A callable for a function on the daemon, from `Client.register` or `Client.function`."""
 
     def __init__(
         self, channel: Channel, options: Options, description: pb.DescribeFunctionResponse
@@ -31,13 +31,13 @@ class RemoteFunction(_calls.Caller[Channel]):
 
     @property
     def variables(self) -> list[str]:
-        """The stored names of the variables and tables that it is bound to."""
+        """The stored names of the variables and tables that the function is bound to."""
         inputs = self._signature.function.inputs
         return [arg.default_variable for arg in inputs if arg.default_variable]
 
     @operation
     def __call__(self, exchange: Exchange, /, *args: Any, **kwargs: Any) -> Steps[Any]:
-        """Runs it as one transaction, on arrays or on structures of them."""
+        """Runs the function as one transaction, on arrays or on structures of them."""
         reply = yield from self._run(exchange, args, kwargs, trace=False)
         return self._signature.decode(reply.results)
 
@@ -45,7 +45,7 @@ class RemoteFunction(_calls.Caller[Channel]):
     def map(
         self, exchange: Exchange, /, *arguments: Iterable[Any], return_exceptions: bool = False
     ) -> Steps[list[Any]]:
-        """Calls it on the first item of each iterable, then the second, and so on, in one stream.
+        """Calls the function on each tuple of `zip(*arguments)`, through one gRPC stream.
 
         Each call is a transaction, and one that fails does not stop those after it. At the end
         the first failure is raised, unless `return_exceptions` puts each in its place in the list.
@@ -66,7 +66,7 @@ class RemoteFunction(_calls.Caller[Channel]):
     def trace(
         self, exchange: Exchange, /, *args: Any, **kwargs: Any
     ) -> Steps[tuple[Any, list[pb.TraceEvent]]]:
-        """Calls it, and also gives when each node ran."""
+        """Calls the function, and returns its result and when each node ran."""
         reply = yield from self._run(exchange, args, kwargs, trace=True)
         return self._signature.decode(reply.results), list(reply.trace)
 
@@ -74,7 +74,7 @@ class RemoteFunction(_calls.Caller[Channel]):
     def gradient(
         self, exchange: Exchange, /, wrt: str | Sequence[str] = (), of: str | Sequence[str] = ()
     ) -> Steps[_gradient.RemoteGradient[Channel]]:
-        """Has the daemon differentiate it.
+        """Has the daemon differentiate the function, and returns a callable for the gradient.
 
         Args:
             wrt: Names of arguments or of stored variables. By default, all that have a gradient.

@@ -1,4 +1,7 @@
-"""Names the functions that are made for another one, and finds them again when it goes."""
+"""Names the callees and derivatives that are generated for a function, their owner.
+
+The names let them be found again when the owner is deleted or replaced.
+"""
 
 import contextlib
 import hashlib
@@ -20,19 +23,19 @@ def callee_name(owner: str, stem: str, content: bytes) -> str:
 
 
 def derivative_prefix(function: pb.Function, inputs: list[str], outputs: list[str]) -> str:
-    """Differs for each choice, so that callers cannot replace each other's derivatives."""
+    """Depends on the inputs and outputs, so callers cannot replace each other's derivatives."""
     content = repr((function.fingerprint, inputs, outputs)).encode()
     return f"{function.name}__d_{digest(content)}"
 
 
 def find(exchange: Exchange, owners: Sequence[str]) -> Steps[list[str]]:
-    """The owners' derivatives, and all that was made for either."""
+    """Returns the owners' derivatives, and the generated callees of both."""
     owner = "|".join(map(re.escape, owners))
     derivative = re.compile(rf"({owner})__d_[0-9a-f]{{12}}_(forward|backward|gradient)")
     callee = re.compile(rf"({owner})__\w+_[0-9a-f]{{12}}")
     reached: set[str] = set()
     yield from _add_reachable(exchange, owners, reached)
-    # The owners may also call functions that someone registered for their own sake.
+    # The owners may also call functions that were registered separately, which must stay.
     others = {name for name in reached if not callee.fullmatch(name)}
     for name in owners:
         request = pb.ListFunctionsRequest(prefix=f"{name}__d_")

@@ -18,9 +18,9 @@ from .v1 import partita_pb2 as pb
 class Gradients:
     # What the function returned.
     value: Any
-    # By argument, each in its own structure, with None for a tensor that has no gradient.
+    # Gradients by argument, each in the argument's structure, with None for a tensor that has none.
     inputs: dict[str, Any]
-    # By stored name.
+    # Gradients by the variable's stored name.
     variables: dict[str, Any]
 
 
@@ -34,7 +34,7 @@ class Derivative:
 
 
 class RemoteGradient(_calls.Caller[Channel]):
-    """Get one from `Function.gradient`."""
+    """A callable for a function's gradient, from `Function.gradient`."""
 
     def __init__(
         self, channel: Channel, options: Options, derivative: Derivative, repeatable: bool
@@ -50,7 +50,7 @@ class RemoteGradient(_calls.Caller[Channel]):
 
     @operation
     def vjp(self, exchange: Exchange, seeds: Any, /, *args: Any, **kwargs: Any) -> Steps[Gradients]:
-        """Weighs the outputs by `seeds`, which has the result's structure. None counts as 0."""
+        """Computes a vector-Jacobian product. `seeds` has the result's structure; None is 0."""
         leaves = _structure.take_apart(self._derivative.original.layout.result, seeds, ("seeds",))
         by_output = {name: 0 if seed is None else seed for name, _, seed in leaves}
         return self._run(exchange, by_output, args, kwargs)

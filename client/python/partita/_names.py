@@ -19,7 +19,7 @@ class StoredNames:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        # By the id of the handle. The reference tells whether that id has been used again.
+        # Keyed by the id of the handle. The weak reference shows whether Python has reused that id.
         self._known: dict[int, tuple[weakref.ref[object], str]] = {}
         self._given: set[str] = set()
 
@@ -27,12 +27,12 @@ class StoredNames:
     def assign(
         self, states: Sequence[State], scope: str, inherited: Mapping[str, str]
     ) -> Iterator[list[str]]:
-        """Gives a name for each, and forgets the new ones if the block fails."""
+        """Yields a stored name for each state, and forgets the new names if the block fails."""
         with self._lock:
             new = [state for state in states if self._recall(state) is None]
             taken = {name for state in states if (name := self._recall(state)) is not None}
             given_before = set(self._given)
-            # Those that inherit a name go first, so that no newcomer takes it.
+            # States that inherit a name go first, so that no new state takes that name.
             for state in sorted(new, key=lambda state: state.name not in inherited):
                 name = self._choose(state, scope, inherited, taken)
                 self._known[id(state.handle)] = (weakref.ref(state.handle), name)
@@ -61,5 +61,5 @@ class StoredNames:
             return unique(inherited[state.name], taken)
         # A model's paths start with its name, which is often the scope as well.
         name = f"{scope}/{state.name.removeprefix(scope + '/')}" if scope else state.name
-        # That two objects got the same default name does not make them the same thing.
+        # Two objects with the same default name are not the same variable, so keep them apart.
         return unique(name, taken if state.is_named else taken | self._given)

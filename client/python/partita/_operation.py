@@ -1,4 +1,4 @@
-"""Makes a generator of steps into a method that blocks or is awaited, as its object's channel."""
+"""Turns a generator of steps into a blocking or async method, to suit its object's channel."""
 
 import copy
 import dataclasses
@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 class Connected(Generic[Channel]):
-    """Something whose methods talk to a daemon."""
+    """The base of clients and remote functions, whose methods talk to a daemon."""
 
     def __init__(self, channel: Channel, options: Options) -> None:
         self._channel = channel

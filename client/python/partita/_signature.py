@@ -23,7 +23,7 @@ class Parameter:
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """What `register` leaves in the function for its callers."""
+    """A function's Python structure, which `register` stores in an attribute for its callers."""
 
     parameters: list[Parameter]
     result: Structure
@@ -78,7 +78,7 @@ class Signature:
         return f"{self.function.name}({names})"
 
     def encode(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, pb.Value]:
-        """The values by input. Those that the daemon has a default for may be absent."""
+        """Returns the values by input name. Inputs with a default variable may be absent."""
         given = self._bind(args, kwargs)
         values = {}
         for parameter in self.layout.parameters:

@@ -1,4 +1,4 @@
-"""What a function captured."""
+"""Describes the variables and tables that a traced function captured."""
 
 import dataclasses
 from collections.abc import Callable
@@ -13,11 +13,11 @@ class State:
     handle: object
     # Unique within the function.
     name: str
-    # Whether its author chose that name.
+    # Whether the user chose that name.
     is_named: bool
-    # Then its name is made from its content, and needs no scope.
+    # A constant (a static table) is named by a hash of its content, and needs no scope.
     is_constant: bool = False
-    # These two are of a variable's value, or of a table's values.
+    # The dtype and the content of a variable's value, or of a table's values.
     dtype: pb.DataType
     read: Callable[[], _tensors.Array]
 

@@ -70,7 +70,7 @@ def tensor_names(structure: Structure) -> list[str]:
 
 
 def take_apart(structure: Structure, value: Any, path: Path) -> Iterator[tuple[str, Path, Any]]:
-    """Each tensor's name, where it is in `value`, and what is there."""
+    """Yields each tensor's name, its path within `value`, and the object at that path."""
     match structure:
         case {"tensor": name}:
             yield name, path, value
@@ -92,7 +92,7 @@ def take_apart(structure: Structure, value: Any, path: Path) -> Iterator[tuple[s
 
 
 def spell(path: Path) -> str:
-    """As in Python: batch['x'][0]."""
+    """Formats a path as Python would, such as batch['x'][0]."""
     return str(path[0]) + "".join(f"[{key!r}]" for key in path[1:])
 
 

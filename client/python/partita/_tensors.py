@@ -36,7 +36,7 @@ def dtype_of(dtype: DTypeLike) -> pb.DataType:
 
 
 def as_array(value: object) -> Array:
-    """As in TensorFlow, Python's own numbers are 32 bits wide where they fit."""
+    """Converts to an array. As in TensorFlow, Python's numbers become 32-bit where they fit."""
     array = _rectangular(value)
     if hasattr(value, "dtype"):
         return array
@@ -61,14 +61,14 @@ def encode(value: object, dtype: pb.DataType | None = None) -> pb.Tensor:
     array = _rectangular(value)
     target = _numpy_dtype(dtype)
     if target is None:
-        # The daemon rounds them.
+        # NumPy lacks the dtype, so send float32 values for the daemon to round.
         values = _cast(array, dtype, np.dtype(np.float32)).ravel().tolist()
         return pb.Tensor(dtype=dtype, shape=array.shape, values=values)
     return pb.Tensor(dtype=dtype, shape=array.shape, raw=_cast(array, dtype, target).tobytes())
 
 
 def decode(tensor: pb.Tensor) -> Any:
-    """An array, or a NumPy scalar or bytes if it has no dimensions. Numbers must be raw."""
+    """Returns an array or, for rank 0, a NumPy scalar or bytes. Numbers must be in `raw`."""
     if tensor.dtype == pb.STRING:
         strings = [*tensor.bytes_values, *(text.encode() for text in tensor.string_values)]
         array: Array = np.array(strings, object)

@@ -10,10 +10,10 @@ from ._exchange import Exchange
 from ._state import State, TableState
 from .v1 import partita_pb2 as pb
 
-# The least --max_message_mb is 1. Only a longer string makes a larger request.
+# Fits the smallest --max_message_mb, which is 1. Only a single longer string exceeds this.
 _REQUEST_BYTES = 1_000_000
 _PIECE_BYTES = 960_000
-# Its tag and its length.
+# The bytes that protobuf adds to a string, for its tag and its length.
 _STRING_OVERHEAD = 4
 
 
@@ -24,7 +24,7 @@ def stage(exchange: Exchange, upload: str, states: Mapping[str, State]) -> Steps
 
 
 def discard(exchange: Exchange, upload: str) -> Steps[None]:
-    """Frees it early, without hiding an error that is on its way to the caller."""
+    """Frees an upload early. Errors are ignored, so as not to hide the one being raised."""
     request = pb.StageTensorsRequest(upload=upload, discard=True)
     with contextlib.suppress(PartitaError):
         yield from exchange.for_cleanup().send(request, pb.StageTensorsResponse)
@@ -59,7 +59,7 @@ def _pieces(states: Mapping[str, State]) -> Iterator[pb.TensorPiece]:
 
 
 def _starts(flat: _tensors.Array) -> list[int]:
-    """Where each piece begins. An empty array has one piece too."""
+    """Returns the offset of each piece. An empty array has one piece too."""
     if flat.dtype != object:
         return list(range(0, max(flat.size, 1), _PIECE_BYTES // flat.itemsize))
     starts, size = [0], 0

@@ -1,4 +1,4 @@
-"""All that needs TensorFlow. Only `register` imports it."""
+"""The modules that need TensorFlow. Only `register` imports them."""
 
 import importlib.util
 

@@ -12,7 +12,7 @@ from .._names import unique
 from .._state import State, VariableState
 from . import keras_names, python_names, tables
 
-# What TensorFlow calls those that their author did not name.
+# TensorFlow's default names for variables and tables.
 _DEFAULT_NAMES = {"", "Variable", "StateVar", "MutableHashTable", "MutableDenseHashTable"}
 
 
@@ -25,7 +25,8 @@ def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
     handles = {id(tensor): tensor for tensor in captured if tensor.dtype == tf.resource}
     if not handles:
         return []
-    # Nothing leads from a handle to its variable or table, or from a variable to its layer.
+    # A handle has no reference to its variable or table, nor a variable to its layer, so search the
+    # live objects for them.
     kinds = (tf.Variable, tf.saved_model.experimental.TrackableResource, *keras_names.OWNERS)
     alive = _instances_of(kinds)
     variables = _variables_of(concrete, alive)
@@ -63,21 +64,21 @@ def states_of(concrete: Any, function: Callable[..., Any]) -> list[State]:
 
 def _instances_of(kinds: tuple[type, ...]) -> list[Any]:
     objects = gc.get_objects()
-    # isinstance would wake lazy proxies, and is slow for abstract classes.
+    # isinstance would trigger lazy imports, and is slow for abstract classes.
     wanted = {kind for kind in set(map(type, objects)) if set(kinds).intersection(kind.__mro__)}
     return [each for each in objects if type(each) in wanted]
 
 
 def _variables_of(concrete: Any, alive: Iterable[Any]) -> dict[int, Any]:
-    """By the id of the handle. A trace lists only the variables that it has read."""
-    # What an assignment returns has the variable's handle, but not its name.
+    """Maps handle ids to variables. The trace itself lists only the variables that it read."""
+    # Skip the objects that assignments return: they have the variable's handle, but not its name.
     others = [x for x in alive if isinstance(x, tf.Variable) and not hasattr(x, "_parent_op")]
     by_handle = {id(getattr(variable, "_handle", None)): variable for variable in others}
     return by_handle | {id(variable.handle): variable for variable in concrete.variables}
 
 
 def _variable_from_handle(handle: Any) -> Any:
-    """For a variable of which only the handle is left. None for any other resource."""
+    """Rebuilds a variable of which only the handle is left. Returns None for other resources."""
     described = getattr(getattr(handle, "_handle_data", None), "shape_and_type", ())
     if not described or not tf.raw_ops.VarIsInitializedOp(resource=handle):
         return None

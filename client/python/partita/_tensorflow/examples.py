@@ -1,4 +1,4 @@
-"""Works out what to trace a function for."""
+"""Derives the input signature for tracing a function from the caller's examples."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from .._structure import Path
 def complete(
     function: Callable[..., Any], inputs: Any, kwargs: Mapping[str, Any]
 ) -> tuple[tuple[Any, ...], Mapping[str, Any]]:
-    """The arguments and keyword arguments. A signature that the function declares comes first."""
+    """Returns the args and kwargs to trace with. A declared signature wins over the examples."""
     if isinstance(function, tf.types.experimental.ConcreteFunction):
         declared = tf.nest.map_structure(_keep_fixed, function.structured_input_signature)
         declared_args, declared_kwargs = declared
@@ -56,7 +56,7 @@ def parameter_names(
 
 
 def leaf_of(path: Path, example: Any) -> Any:
-    """A tf.TensorSpec, or an array."""
+    """Returns an example as a tf.TensorSpec or an array."""
     if isinstance(example, tf.TensorSpec):
         return example
     where = f"example {_structure.spell(path)}"
@@ -81,7 +81,7 @@ def spec_of(leaf: Any) -> Any:
 
 
 def batch_spec_of(leaf: Any) -> Any:
-    """With an array's first dimension left open."""
+    """Like `spec_of`, but leaves an array's first dimension unknown."""
     spec = spec_of(leaf)
     if isinstance(leaf, tf.TensorSpec) or leaf.ndim == 0:
         return spec
@@ -89,7 +89,7 @@ def batch_spec_of(leaf: Any) -> Any:
 
 
 def _keep_fixed(leaf: Any) -> Any:
-    """The Python values in a concrete function's signature are built into it."""
+    """Marks Python values as constants, since a concrete function has them built in."""
     return _structure.Constant(leaf) if isinstance(leaf, int | float | str) else leaf
 
 

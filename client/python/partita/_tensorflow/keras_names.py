@@ -16,7 +16,7 @@ OWNERS = (keras.Layer, keras.Optimizer, keras.Metric, keras.random.SeedGenerator
 
 
 def find(alive: Sequence[Any], handles: set[int]) -> dict[int, tuple[str, bool]]:
-    """By the id of its handle: a variable's path, and whether its model was given a name."""
+    """Maps each handle's id to its variable's path, and whether its model was given a name."""
     owners = [each for each in alive if isinstance(each, OWNERS) and hasattr(each, "name")]
     # A Sequential model keeps a second model of the same layers.
     twins = {id(vars(owner).get("_functional")) for owner in owners}

@@ -1,7 +1,7 @@
 """Turns a concrete function into a library that is the same in every process.
 
-TensorFlow numbers functions and captures from a counter. Left so, two programs' functions would
-clash in a container, and registering the same function again would look like a change.
+TensorFlow numbers functions and captures from a counter. With those names, two programs' functions
+would clash in a container, and registering the same function again would look like a change.
 """
 
 import dataclasses
@@ -104,7 +104,7 @@ def _function_references(node: Any) -> Iterator[Any]:
 
 
 def _drop_annotations(function: Any) -> None:
-    """They are for TensorFlow's own passes, and some hold numbers from its counter."""
+    """Drops attributes meant for TensorFlow's own passes. Some of them differ between processes."""
     function.ClearField("attr")
     function.ClearField("arg_attr")
     function.ClearField("resource_arg_unique_id")
@@ -155,7 +155,7 @@ def _add_input(function: Any, dtype: int, argument: Argument) -> None:
 
 
 def _rename_nodes_apart(function: Any, reserved: set[str]) -> None:
-    """Nodes and inputs share one space of names."""
+    """Renames the nodes that have a reserved name, since nodes and inputs share a namespace."""
     old_inputs = {arg.name for arg in function.signature.input_arg}
     taken = reserved | old_inputs | {node.name for node in function.node_def}
     renamed = {}

@@ -1,4 +1,4 @@
-"""Names variables and tables that have no name after the Python variables that hold them."""
+"""Names unnamed variables and tables after the Python variables that hold them."""
 
 import collections
 import functools
@@ -16,7 +16,7 @@ _MOST_OBJECTS = 50_000
 
 
 def find(function: object) -> dict[int, str]:
-    """The shortest path from the function to each one, by the id of its handle."""
+    """Maps each handle's id to the shortest path from the function to that resource."""
     names: dict[int, str] = {}
     seen = {id(function): function}
     pending = collections.deque[tuple[Any, tuple[str, ...], int]]([(function, (), 0)])
@@ -32,7 +32,8 @@ def find(function: object) -> dict[int, str]:
             for key, member in itertools.islice(_members(value), _MOST_ITEMS):
                 if id(member) not in seen:
                     seen[id(member)] = member
-                    # A function that it calls is a way to a variable, and not its owner.
+                    # A called function leads to variables but does not own them, so its name is
+                    # left out of the path.
                     is_way = key is None or _is_function(member)
                     pending.append((member, path if is_way else (*path, str(key)), steps + 1))
     return names
@@ -70,7 +71,7 @@ def _variables_used_by(function: Any) -> list[tuple[str, Any]]:
     try:
         variables = inspect.getclosurevars(function)
     except ValueError:
-        # One of them has no value yet.
+        # A closure variable has no value yet.
         return []
     # Globals come in the order of a set, which differs between processes.
     return sorted({**variables.globals, **variables.nonlocals}.items(), key=lambda item: item[0])

@@ -18,7 +18,7 @@ _MUTABLE_OPS = {
 
 
 def state_of(resource: Any, handle: Any) -> TableState | None:
-    """None if the resource is not a table."""
+    """Reads a table's content. Returns None if the resource is not a table."""
     form = _form_of(resource)
     if form is None:
         return None
@@ -31,7 +31,7 @@ def state_of(resource: Any, handle: Any) -> TableState | None:
         keys, values = _filled_buckets(resource, keys, values)
     name = (getattr(resource, "_name", None) or "").rstrip("/")
     if is_static:
-        # It is as much a part of the function as a constant: other content is another table.
+        # A static table is part of the function, like a constant, so it is named by its content.
         order = np.argsort(keys)
         keys, values = keys[order], values[order]
         content = b"".join(_tensors.encode(part).SerializeToString() for part in (keys, values))
@@ -49,11 +49,11 @@ def state_of(resource: Any, handle: Any) -> TableState | None:
 
 
 def _form_of(resource: Any) -> tuple[Any, Any, bool] | None:
-    """The dtypes of its keys and values, and whether it is static."""
+    """Returns a table's key dtype, its value dtype, and whether it is static."""
     if hasattr(resource, "key_dtype"):
         is_static = isinstance(resource, tf.lookup.StaticHashTable)
         return resource.key_dtype, resource.value_dtype, is_static
-    # Of a table from a SavedModel, only the function that creates it is left.
+    # A table from a SavedModel keeps only the function that creates it, so read that.
     for creator in getattr(resource._create_resource, "concrete_functions", ()):
         graph = creator.graph.as_graph_def()
         bodies = [graph.node, *(function.node_def for function in graph.library.function)]

@@ -74,7 +74,7 @@ class Trace:
     def _trace_for_any_batch(self) -> Any:
         exact = {name: examples.spec_of(leaf) for name, leaf in self._examples.items()}
         relaxed = {name: examples.batch_spec_of(leaf) for name, leaf in self._examples.items()}
-        # This one goes first: a trace that fails leaves the variables that it made with no value.
+        # Trace the exact shapes first: a failed trace leaves its new variables with no value.
         concrete = self._trace(exact)
         if relaxed != exact:
             # Code that needs to know the sizes may fail in any way, and keeps the exact trace.
