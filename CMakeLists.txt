@@ -42,7 +42,7 @@ partita_layer(tensor tensor
 partita_layer(formats formats
   PUBLIC partita_tensor
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
-          GIF::GIF JPEG::JPEG PNG::PNG Snappy::snappy)
+          GIF::GIF ICU::uc JPEG::JPEG PNG::PNG Snappy::snappy)
 partita_layer(framework kernels/framework PUBLIC partita_formats PRIVATE absl::random_random)
 partita_layer(ops kernels/ops PUBLIC partita_framework PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
@@ -114,7 +114,7 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
     PRIVATE partita_graph partita_connection absl::random_random)
   add_library(Partita::client ALIAS partita_client)
 
-  partita_layer(cli_formats client/cli/formats PUBLIC partita_formats PRIVATE re2::re2)
+  partita_layer(cli_formats client/cli/formats PUBLIC partita_formats PRIVATE ICU::uc re2::re2)
   partita_layer(cli client/cli PUBLIC partita_cli_formats partita_graph partita_connection PRIVATE partita_compat_proto)
   partita_program(partita client/cli partita_cli CLI11::CLI11 absl::log_globals OpenSSL::Crypto)
   # CLI11 takes a minute to optimise, and nothing in that file needs speed.
