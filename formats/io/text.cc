@@ -1,10 +1,12 @@
 #include "formats/io/text.h"
 
+#include <unicode/ucnv.h>
+#include <unicode/utf8.h>
 #include <utf8_validity.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -14,84 +16,65 @@
 namespace partita {
 namespace {
 
-constexpr uint32_t kMarkCode = 0xfeff;
-constexpr uint32_t kReplacementCode = 0xfffd;
+// Malformed input becomes U+FFFD. ICU counts in 32 bits, so input above 1 GiB is returned as it is,
+// and parsers then refuse its zero bytes.
+std::string ConvertToUtf8(std::string_view bytes, const char* encoding) {
+  if (bytes.size() > size_t{1} << 30) return std::string(bytes);
+  const auto size = static_cast<int32_t>(bytes.size());
+  // Each two bytes, and an odd one at the end, become at most three.
+  std::string text(bytes.size() / 2 * 3 + 3, '\0');
+  UErrorCode error = U_ZERO_ERROR;
+  text.resize(ucnv_convert("UTF-8", encoding, text.data(), static_cast<int32_t>(text.size()),
+                           bytes.data(), size, &error));
+  return text;
+}
 
-struct WideEncoding {
-  size_t width;
-  bool is_big_endian;
-
-  // A unit that is cut short is no character.
-  uint32_t UnitAt(std::string_view bytes, size_t offset) const {
-    if (offset + width > bytes.size()) return kReplacementCode;
-    uint32_t unit = 0;
-    for (size_t i = 0; i < width; ++i)
-      unit = unit << 8 | static_cast<uint8_t>(bytes[offset + (is_big_endian ? i : width - 1 - i)]);
-    return unit;
-  }
-
-  std::string Decode(std::string_view bytes) const {
-    std::string text;
-    for (size_t i = 0; i < bytes.size(); i += width) {
-      uint32_t code = UnitAt(bytes, i);
-      const bool starts_pair = code >> 10 == 0x36 && UnitAt(bytes, i + width) >> 10 == 0x37;
-      if (starts_pair) {
-        i += width;
-        code = 0x10000 + ((code & 0x3ff) << 10 | (UnitAt(bytes, i) & 0x3ff));
-      }
-      AppendUtf8(code > 0x10ffff ? kReplacementCode : code, text);
-    }
-    return text;
-  }
-};
-
-// UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
-constexpr std::array<WideEncoding, 4> kWideEncodings = {
-    {{4, false}, {4, true}, {2, false}, {2, true}}};
-
-bool StartsCharacter(char c) { return (c & 0xc0) != 0x80; }
+// Without a byte order mark, the zero bytes around the first character give the encoding away, as
+// in RFC 4627. ICU has no call for this. Returns null for text that has no such bytes.
+const char* EncodingByZeroBytes(std::string_view bytes) {
+  std::string pattern;
+  for (const char byte : bytes.substr(0, 4)) pattern += byte == '\0' ? '0' : 'x';
+  if (pattern == "x000") return "UTF-32LE";
+  if (pattern == "000x") return "UTF-32BE";
+  if (pattern.starts_with("x0")) return "UTF-16LE";
+  return pattern.starts_with("0x") ? "UTF-16BE" : nullptr;
+}
 
 }  // namespace
 
 void AppendUtf8(uint32_t code, std::string& out) {
-  if (code < 0x80) {
-    out += static_cast<char>(code);
-    return;
-  }
-  const int trailing = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  out += static_cast<char>((0xff80U >> trailing) | (code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i)
-    out += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
+  std::array<char, U8_MAX_LENGTH> bytes{};
+  size_t length = 0;
+  U8_APPEND_UNSAFE(bytes, length, code);
+  out.append(bytes.data(), length);
 }
 
 std::u32string CodePoints(std::string_view text) {
   std::u32string codes;
-  for (const char c : text) {
-    const auto byte = static_cast<uint8_t>(c);
-    if (StartsCharacter(c)) {
-      codes.push_back(byte & (0x7f >> std::countl_one(byte)));
-    } else {
-      codes.back() = codes.back() << 6 | (byte & 0x3f);
-    }
+  for (size_t next = 0; next < text.size();) {
+    UChar32 code = 0;
+    U8_NEXT_UNSAFE(text, next, code);
+    codes.push_back(code);
   }
   return codes;
 }
 
 // Windows PowerShell's `>` writes UTF-16 with a byte order mark.
 std::string DecodeText(std::string bytes) {
-  for (const WideEncoding& encoding : kWideEncodings) {
-    if (encoding.UnitAt(bytes, 0) == kMarkCode)
-      return encoding.Decode(std::string_view(bytes).substr(encoding.width));
-  }
-  return bytes;
+  const std::string_view head = std::string_view(bytes).substr(0, 4);
+  int32_t mark_length = 0;
+  UErrorCode error = U_ZERO_ERROR;
+  const char* encoding = ucnv_detectUnicodeSignature(head.data(), static_cast<int32_t>(head.size()),
+                                                     &mark_length, &error);
+  // ICU knows other signatures too. That of UTF-7 is "+/v8", with which a token may start.
+  const std::string_view name = encoding != nullptr ? encoding : "";
+  if (!name.starts_with("UTF-16") && !name.starts_with("UTF-32")) return bytes;
+  return ConvertToUtf8(std::string_view(bytes).substr(mark_length), encoding);
 }
 
 std::string DecodeKnownText(std::string bytes) {
   bytes = DecodeText(std::move(bytes));
-  for (const WideEncoding& encoding : kWideEncodings) {
-    const uint32_t first = encoding.UnitAt(bytes, 0);
-    if (first > 0 && first <= 0xff) return encoding.Decode(bytes);
-  }
+  if (const char* encoding = EncodingByZeroBytes(bytes)) return ConvertToUtf8(bytes, encoding);
   while (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   return bytes;
 }
@@ -119,7 +102,7 @@ std::string PlaceIn(std::string_view text, size_t offset) {
     if (text[i] == '\n' || (text[i] == '\r' && !text.substr(i).starts_with("\r\n"))) {
       ++line;
       column = 1;
-    } else if (StartsCharacter(text[i])) {
+    } else if (!U8_IS_TRAIL(text[i])) {
       ++column;
     }
   }

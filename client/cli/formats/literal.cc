@@ -1,5 +1,7 @@
 #include "client/cli/formats/literal.h"
 
+#include <unicode/utf16.h>
+
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -113,8 +115,8 @@ class Parser {
   absl::Status ParseEscape(std::string& out) {
     const uint32_t high = Utf16UnitAt(rest_, 0);
     const uint32_t low = Utf16UnitAt(rest_, kUnitLength);
-    if (high >> 10 == 0x36 && low >> 10 == 0x37) {
-      AppendUtf8(0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)), out);
+    if (U16_IS_LEAD(high) && U16_IS_TRAIL(low)) {
+      AppendUtf8(U16_GET_SUPPLEMENTARY(high, low), out);
       rest_.remove_prefix(2 * kUnitLength);
       return absl::OkStatus();
     }

@@ -1,5 +1,8 @@
 #include "client/cli/formats/npy.h"
 
+#include <unicode/uchar.h>
+#include <unicode/utf.h>
+
 #include <algorithm>
 #include <array>
 
@@ -123,7 +126,7 @@ absl::StatusOr<Tensor> DecodeStrings(std::string_view data, const Shape& shape,
       text = element.rest();
     } else {
       while (const std::optional<uint32_t> code = element.Fixed<uint32_t>()) {
-        if (*code > 0x10ffff || *code >> 11 == 0x1b)
+        if (*code > UCHAR_MAX_VALUE || U_IS_SURROGATE(*code))
           return InvalidArgument("string ", i, " holds a code that is no Unicode character");
         AppendUtf8(*code, text);
       }

@@ -1,6 +1,7 @@
 #include "formats/checkpoint/checkpoint_layout.h"
 #include "formats/checkpoint/sorted_table.h"
 #include "formats/io/bytes.h"
+#include "formats/io/text.h"
 #include "formats/tensor/tensor_bytes.h"
 #include "tests/support/checks.h"
 
@@ -34,6 +35,21 @@ TEST(BytesTest, ChecksumOfManyBytesIsThatOfTheirPieces) {
 }
 
 TEST(BytesTest, BrokenUtf8IsEscaped) { EXPECT_EQ(ToUtf8("é\xff!\xc3"), "é\\xff!\\xc3"); }
+
+TEST(TextTest, Utf16AndUtf32BecomeUtf8) {
+  for (const std::string& bytes :
+       {"\xff\xfe\xe9\0\x34\xd8\x1e\xdd"s, "\xfe\xff\0\xe9\xd8\x34\xdd\x1e"s,
+        "\xff\xfe\0\0\xe9\0\0\0\x1e\xd1\x01\0"s, "\0\0\xfe\xff\0\0\0\xe9\0\x01\xd1\x1e"s}) {
+    EXPECT_EQ(DecodeText(bytes), "é𝄞");
+    const std::string unmarked = bytes.substr(bytes.size() == 8 ? 2 : 4);
+    EXPECT_EQ(DecodeText(unmarked), unmarked);
+    EXPECT_EQ(DecodeKnownText(unmarked), "é𝄞");
+  }
+  EXPECT_EQ(DecodeText("\xff\xfe"), "");
+  EXPECT_EQ(DecodeText("\xff\xfe\x71\x67!"), "東\ufffd");
+}
+
+TEST(TextTest, TextThatStartsLikeUtf7IsKept) { EXPECT_EQ(DecodeKnownText("+/v8a+b"), "+/v8a+b"); }
 
 TEST(TensorBytesTest, StringsAreLengthsThenText) {
   const Tensor words = Tensor::Of<std::string>({3}, {"ab", "", "cde"});
