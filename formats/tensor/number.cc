@@ -3,61 +3,12 @@
 #include <cmath>
 
 #include "tensor/dispatch.h"
+#include "tensor/float8.h"
+#include "tensor/quantized.h"
 #include "tensor/summary.h"
 
 namespace partita {
 namespace {
-
-// The lower seven bits of an 8-bit float are a code that grows with its magnitude.
-class Float8Codes {
- public:
-  explicit Float8Codes(DType dtype)
-      : has_infinity_(dtype == DType::kFloat8E5M2),
-        fraction_bits_(has_infinity_ ? 2 : 3),
-        bias_(has_infinity_ ? 15 : 7),
-        largest_(has_infinity_ ? 0x7b : 0x7e),
-        quiet_nan_(has_infinity_ ? 0x7e : 0x7f) {}
-
-  double Decode(uint8_t bits) const {
-    const int code = bits & ~kSign;
-    if (code > largest_ && !(has_infinity_ && code == largest_ + 1)) return NAN;
-    const double magnitude = code > largest_ ? INFINITY : Magnitude(code);
-    return (bits & kSign) != 0 ? -magnitude : magnitude;
-  }
-
-  bool Encode(long double value, uint8_t& bits) const {
-    const int sign = std::signbit(value) ? kSign : 0;
-    if (!std::isfinite(value)) {
-      bits = sign | (std::isnan(value) ? quiet_nan_ : largest_ + 1);
-      return std::isnan(value) || has_infinity_;
-    }
-    const long double magnitude = std::abs(value);
-    int code = 0;
-    for (int step = 64; step > 0; step /= 2) {
-      if (Magnitude(code + step) <= magnitude) code += step;
-    }
-    const double middle = (Magnitude(code) + Magnitude(code + 1)) / 2;
-    if (magnitude > middle || (magnitude == middle && code % 2 == 1)) ++code;
-    bits = sign | code;
-    return code <= largest_;
-  }
-
- private:
-  static constexpr int kSign = 0x80;
-
-  double Magnitude(int code) const {
-    const int one = 1 << fraction_bits_;
-    const int exponent = code / one;
-    return std::ldexp(code % one + (exponent > 0 ? one : 0),
-                      std::max(exponent, 1) - bias_ - fraction_bits_);
-  }
-
-  bool has_infinity_;
-  int fraction_bits_;
-  int bias_;
-  int largest_;
-  int quiet_nan_;
-};
 
 bool IsWholeBetween(long double value, long double lowest, long double highest) {
   return value >= lowest && value <= highest && std::trunc(value) == value;
@@ -72,7 +23,9 @@ bool Store(long double value, T& element) {
     return true;
   } else {
     element = ConvertElement<T>(value);
-    return std::isinf(value) || !std::isinf(ConvertElement<double>(element));
+    // A value that is too large becomes infinite, or NaN in a format that has no infinity.
+    const auto stored = ConvertElement<double>(element);
+    return std::isinf(stored) == std::isinf(value) && std::isnan(stored) == std::isnan(value);
   }
 }
 
@@ -92,31 +45,17 @@ absl::Status RefuseElement(const Tensor& tensor, int64_t index, DType dtype) {
 }  // namespace
 
 DType OrdinaryDType(DType dtype) {
-  switch (dtype) {
-    case DType::kFloat8E5M2:
-    case DType::kFloat8E4M3:
-      return DType::kFloat32;
-    case DType::kInt4:
-    case DType::kQInt8:
-      return DType::kInt8;
-    case DType::kUInt4:
-    case DType::kQUInt8:
-      return DType::kUInt8;
-    case DType::kQInt16:
-      return DType::kInt16;
-    case DType::kQUInt16:
-      return DType::kUInt16;
-    case DType::kQInt32:
-      return DType::kInt32;
-    default:
-      return dtype;
-  }
+  if (kFloat8Types.contains(dtype)) return DType::kFloat32;
+  if (dtype == DType::kInt4) return DType::kInt8;
+  return dtype == DType::kUInt4 ? DType::kUInt8 : Unquantized(dtype);
 }
 
 Number NumberAt(const Tensor& tensor, int64_t index) {
   const DType dtype = tensor.dtype();
-  if (kFloat8Types.contains(dtype))
-    return {.real = Float8Codes(dtype).Decode(tensor.data<uint8_t>()[index])};
+  if (dtype == DType::kFloat8E5M2)
+    return {.real = static_cast<double>(tensor.data<Float8E5M2>()[index])};
+  if (dtype == DType::kFloat8E4M3)
+    return {.real = static_cast<double>(tensor.data<Float8E4M3>()[index])};
   if (dtype == DType::kInt4 || dtype == DType::kUInt4) {
     const int bits = tensor.data<uint8_t>()[index] & 0xf;
     return {.real = static_cast<long double>(dtype == DType::kInt4 && bits > 7 ? bits - 16 : bits)};
@@ -133,8 +72,10 @@ Number NumberAt(const Tensor& tensor, int64_t index) {
 bool SetNumberAt(Tensor& tensor, int64_t index, Number number) {
   const DType dtype = tensor.dtype();
   if (number.imag != 0 && !kComplexTypes.contains(dtype)) return false;
-  if (kFloat8Types.contains(dtype))
-    return Float8Codes(dtype).Encode(number.real, tensor.mutable_data<uint8_t>()[index]);
+  if (dtype == DType::kFloat8E5M2)
+    return Store(number.real, tensor.mutable_data<Float8E5M2>()[index]);
+  if (dtype == DType::kFloat8E4M3)
+    return Store(number.real, tensor.mutable_data<Float8E4M3>()[index]);
   if (dtype == DType::kInt4 || dtype == DType::kUInt4) {
     const int lowest = dtype == DType::kInt4 ? -8 : 0;
     if (!IsWholeBetween(number.real, lowest, lowest + 15)) return false;

@@ -4,6 +4,7 @@
 #include "formats/tensor/tensor_bytes.h"
 #include "formats/tensor/tensor_cord.h"
 #include "tensor/errors.h"
+#include "tensor/quantized.h"
 
 namespace partita {
 namespace {
@@ -29,7 +30,7 @@ int64_t CopyValues(const Field& field, Tensor& tensor) {
 }
 
 int64_t CopyTypedValues(const TensorProto& proto, Tensor& tensor) {
-  switch (tensor.dtype()) {
+  switch (Unquantized(tensor.dtype())) {
     case DType::kFloat16:
     case DType::kBFloat16:
       return CopyValues<uint16_t>(proto.half_val(), tensor);
@@ -39,21 +40,16 @@ int64_t CopyTypedValues(const TensorProto& proto, Tensor& tensor) {
       return CopyValues<double>(proto.double_val(), tensor);
     case DType::kInt8:
     case DType::kUInt8:
-    case DType::kQInt8:
-    case DType::kQUInt8:
     case DType::kInt4:
     case DType::kUInt4:
       return CopyValues<uint8_t>(proto.int_val(), tensor);
     case DType::kFloat8E5M2:
     case DType::kFloat8E4M3:
       return CopyValues<char>(proto.float8_val(), tensor);
-    case DType::kQInt16:
-    case DType::kQUInt16:
     case DType::kInt16:
     case DType::kUInt16:
       return CopyValues<uint16_t>(proto.int_val(), tensor);
     case DType::kInt32:
-    case DType::kQInt32:
       return CopyValues<int32_t>(proto.int_val(), tensor);
     case DType::kInt64:
       return CopyValues<int64_t>(proto.int64_val(), tensor);

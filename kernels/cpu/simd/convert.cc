@@ -7,6 +7,7 @@
 #include "kernels/cpu/simd/float8.h"
 #include "kernels/cpu/simd/simd_targets.h"
 #include "tensor/dispatch.h"
+#include "tensor/quantized.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/simd/convert.cc"
@@ -143,27 +144,10 @@ void TruncateElements(const void* from, void* to, int64_t count) {
   }
 }
 
-// A cast takes a quantised integer as the integer that it is stored as.
-DType Unquantized(DType dtype) {
-  switch (dtype) {
-    case DType::kQInt8:
-      return DType::kInt8;
-    case DType::kQUInt8:
-      return DType::kUInt8;
-    case DType::kQInt16:
-      return DType::kInt16;
-    case DType::kQUInt16:
-      return DType::kUInt16;
-    case DType::kQInt32:
-      return DType::kInt32;
-    default:
-      return dtype;
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<ConvertLoop> FindConvertLoop(DType from, DType to) {
+  // Cast treats a quantised integer as the integer that it is stored as.
   from = Unquantized(from);
   to = Unquantized(to);
   if (const ConvertLoop loop = HWY_DYNAMIC_DISPATCH(FindVectorLoop)(from, to)) return loop;

@@ -190,6 +190,8 @@ def test_a_table_of_strings(create, partita):
         ("t.json", "[-1]", "--dtype uint64", "not a value of uint64"),
         ("t.json", "[8]", "--dtype int4", "not a value of int4"),
         ("t.json", "[465]", "--dtype float8_e4m3fn", "not a value of float8_e4m3fn"),
+        ("t.json", "[inf]", "--dtype float8_e4m3fn", "not a value of float8_e4m3fn"),
+        ("t.json", "[61440]", "--dtype float8_e5m2", "not a value of float8_e5m2"),
         ("t.npy", npy(np.array([{}, 1])), "", "pickled object array"),
         ("t.npz", saved(np.savez, [1]), "", ".npz"),
         ("t.npz", saved(np.savez_compressed, [1]), "--dtype string", ".npz"),
