@@ -46,16 +46,6 @@ absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, 
   return tensor;
 }
 
-// The two parts of a complex number keep their order.
-void SwapBytes(Tensor& tensor) {
-  const size_t width = DTypeSize(tensor.dtype()) / (kComplexTypes.contains(tensor.dtype()) ? 2 : 1);
-  char* const bytes = tensor.mutable_data<char>();
-  for (size_t start = 0; start < tensor.byte_size(); start += width) {
-    PollInterrupt();
-    std::reverse(bytes + start, bytes + start + width);
-  }
-}
-
 absl::StatusOr<TensorSlice> DecodeSlice(const tensorflow::TensorSliceProto& proto,
                                         const Shape& full_shape) {
   Dims starts;
@@ -221,7 +211,7 @@ absl::StatusOr<Tensor> CheckpointReader::ReadData(const Entry& entry) {
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(*allocator_, dtype, shape));
   RETURN_IF_ERROR(ReadInPieces(*file, offset, {tensor.mutable_data<char>(), size}));
   if (MaskCrc(Crc32cInPieces(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
-  if (byte_order_ == std::endian::big) SwapBytes(tensor);
+  if (byte_order_ == std::endian::big) SwapByteOrder(tensor);
   NormalizeBools(tensor);
   return tensor;
 }

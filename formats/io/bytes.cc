@@ -2,13 +2,16 @@
 
 #include <utf8_validity.h>
 
+#include <array>
 #include <cstring>
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_format.h"
+#include "google/protobuf/io/coded_stream.h"
 
 namespace partita {
 
+// Protobuf's reader is a stream object, which is too heavy to construct for each value.
 std::optional<uint64_t> ByteReader::Varint() {
   uint64_t value = 0;
   for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
@@ -28,8 +31,11 @@ std::optional<std::string_view> ByteReader::Bytes(uint64_t count) {
 }
 
 void AppendVarint(uint64_t value, std::string& out) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80));
-  out.push_back(static_cast<char>(value));
+  constexpr size_t kMaxVarintBytes = 10;
+  std::array<uint8_t, kMaxVarintBytes> bytes{};
+  const uint8_t* end =
+      google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, bytes.data());
+  out.append(reinterpret_cast<const char*>(bytes.data()), end - bytes.data());
 }
 
 #ifdef __x86_64__

@@ -79,12 +79,9 @@ absl::StatusOr<std::string> TensorSummary(std::string_view tag, const Tensor& te
   tensorflow::Summary::Value& value = AddValue(summary, tag);
   value.set_metadata(metadata);
   tensorflow::TensorProto& proto = *value.mutable_tensor();
-  RETURN_IF_ERROR(EncodeTensor(tensor, proto));
-  // Python cannot read strings from tensor_content.
-  if (tensor.dtype() == DType::kString) {
-    proto.clear_tensor_content();
-    for (const std::string& text : tensor.values<std::string>()) proto.add_string_val(text);
-  }
+  // TensorFlow's Python cannot read strings from tensor_content.
+  RETURN_IF_ERROR(tensor.dtype() == DType::kString ? EncodeTypedTensor(tensor, proto)
+                                                   : EncodeTensor(tensor, proto));
   return summary.SerializeAsString();
 }
 

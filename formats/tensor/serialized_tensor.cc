@@ -17,13 +17,8 @@ absl::StatusOr<Tensor> ParseSerializedTensor(std::string_view bytes, Allocator& 
 
 absl::StatusOr<std::string> SerializeTensor(const Tensor& tensor, StringLayout layout) {
   tensorflow::TensorProto proto;
-  if (tensor.dtype() == DType::kString && layout == StringLayout::kFields) {
-    proto.set_dtype(tensorflow::DT_STRING);
-    EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
-    for (const std::string& text : tensor.values<std::string>()) proto.add_string_val(text);
-  } else {
-    RETURN_IF_ERROR(EncodeTensor(tensor, proto));
-  }
+  const bool uses_fields = tensor.dtype() == DType::kString && layout == StringLayout::kFields;
+  RETURN_IF_ERROR(uses_fields ? EncodeTypedTensor(tensor, proto) : EncodeTensor(tensor, proto));
   if (proto.ByteSizeLong() > std::numeric_limits<int>::max())
     return InvalidArgument("a serialised tensor must be smaller than 2 GiB");
   return proto.SerializeAsString();

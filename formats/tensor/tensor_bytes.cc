@@ -1,9 +1,11 @@
 #include "formats/tensor/tensor_bytes.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "formats/io/bytes.h"
 #include "tensor/dispatch.h"
+#include "tensor/interrupt.h"
 
 namespace partita {
 namespace {
@@ -58,6 +60,19 @@ std::string TensorToBytes(const Tensor& tensor) {
 void NormalizeBools(Tensor& tensor) {
   if (tensor.dtype() != DType::kBool) return;
   for (uint8_t& byte : tensor.mutable_values<uint8_t>()) byte = byte != 0 ? 1 : 0;
+}
+
+void SwapByteOrder(std::span<char> bytes, size_t word_size) {
+  for (size_t start = 0; start < bytes.size(); start += word_size) {
+    PollInterrupt();
+    std::ranges::reverse(bytes.subspan(start, word_size));
+  }
+}
+
+void SwapByteOrder(Tensor& tensor) {
+  const size_t parts = kComplexTypes.contains(tensor.dtype()) ? 2 : 1;
+  SwapByteOrder({tensor.mutable_data<char>(), tensor.byte_size()},
+                DTypeSize(tensor.dtype()) / parts);
 }
 
 absl::Status FillTail(Tensor& tensor, int64_t given, const Allocator& allocator) {

@@ -3,6 +3,7 @@
 #ifndef PARTITA_FORMATS_TENSOR_TENSOR_BYTES_H_
 #define PARTITA_FORMATS_TENSOR_TENSOR_BYTES_H_
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,11 @@ std::string TensorToBytes(const Tensor& tensor);
 
 // Makes each byte of a bool tensor that was read from outside 0 or 1.
 void NormalizeBools(Tensor& tensor);
+
+// Reverses each run of `word_size` bytes, which converts between big-endian and little-endian.
+void SwapByteOrder(std::span<char> bytes, size_t word_size);
+// The same for the elements of a plain tensor. The two parts of a complex number keep their order.
+void SwapByteOrder(Tensor& tensor);
 
 // Repeats the last of the first `given` elements to the end. If none is given,
 // all become zero.

@@ -108,13 +108,6 @@ std::string ToRowMajor(std::string_view data, const Shape& shape, size_t element
   return ordered;
 }
 
-std::string SwapBytes(std::string_view data, size_t unit) {
-  std::string swapped(data);
-  for (auto first = swapped.begin(); first != swapped.end(); first += unit)
-    std::reverse(first, first + unit);
-  return swapped;
-}
-
 absl::StatusOr<Tensor> DecodeStrings(std::string_view data, const Shape& shape,
                                      const Layout& layout) {
   ASSIGN_OR_RETURN(Tensor tensor,
@@ -173,7 +166,8 @@ absl::StatusOr<Tensor> DecodeNpy(std::string_view bytes) {
     data = rearranged;
   }
   if (layout.is_big_endian) {
-    rearranged = SwapBytes(data, layout.unit);
+    if (!header.is_fortran_order) rearranged = data;
+    SwapByteOrder(rearranged, layout.unit);
     data = rearranged;
   }
   if (layout.dtype == DType::kString) return DecodeStrings(data, header.shape, layout);
