@@ -83,7 +83,7 @@ absl::StatusOr<Tensor> FitTable(const Tensor& table, const PartialShape& expecte
   const bool may_be_decimals = wanted.size() < 2 && table.dim(1) == 2;
   return InvalidArgument("it has ", table.dim(0), " rows of ", table.dim(1),
                          " fields, which do not make the shape ", expected,
-                         may_be_decimals ? "; for decimal commas, add --decimal ," : "");
+                         may_be_decimals ? kDecimalCommaAdvice : "");
 }
 
 // Empty if only the text can tell.

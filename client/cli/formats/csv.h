@@ -1,4 +1,4 @@
-// A table of delimited text as a matrix.
+// Reads CSV, and other delimited text, as a matrix.
 
 #ifndef PARTITA_CLIENT_CLI_FORMATS_CSV_H_
 #define PARTITA_CLIENT_CLI_FORMATS_CSV_H_
@@ -12,12 +12,15 @@
 
 namespace partita {
 
-// What is left out is worked out from the text. Where that would be a guess, the message names
-// the flag of `partita` that settles it.
+// Ends an error whose cause may be decimal commas that were taken for delimiters.
+inline constexpr std::string_view kDecimalCommaAdvice = "; for decimal commas, add --decimal ,";
+
+// An option that is unset is inferred from the text. If the text can be read in two ways, the error
+// names the flag of `partita` that settles it.
 struct CsvOptions {
   std::optional<bool> has_header;
-  // If it is not zero, the header is that many rows, not counting blank ones. With
-  // `columns`, it starts at the row of their names.
+  // The number of rows in the header, not counting blank ones, or zero to infer it. With `columns`,
+  // the count starts at the row that has their names.
   int header_rows = 0;
   std::optional<char> delimiter;
   std::optional<char> decimal_mark;
@@ -25,7 +28,8 @@ struct CsvOptions {
   std::vector<std::string> columns;
 };
 
-// Gives a tensor of [rows, columns]. With no dtype (kInvalid), the fields pick one.
+// Returns a tensor of shape [rows, columns]. If `dtype` is kInvalid, it is inferred from the
+// fields.
 absl::StatusOr<Tensor> ParseCsv(std::string_view text, DType dtype, const CsvOptions& options);
 
 }  // namespace partita

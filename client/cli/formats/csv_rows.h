@@ -1,4 +1,4 @@
-// Splits delimited text into rows of fields.
+// Splits delimited text into rows of fields, with the quoting of RFC 4180 and any line ends.
 
 #ifndef PARTITA_CLIENT_CLI_FORMATS_CSV_ROWS_H_
 #define PARTITA_CLIENT_CLI_FORMATS_CSV_ROWS_H_
@@ -10,11 +10,12 @@
 
 namespace partita {
 
-// Never empty: a blank line is one empty field.
+// A row is never empty: a blank line is one empty field.
 using CsvRow = std::vector<TextElement>;
 
-// Splits the text from `start` on. A space as the delimiter stands for any run of them. Where
-// the fields are numbers, spaces around them are dropped, as are first lines that start with "# ".
+// Splits the text from the offset `start` on. If the delimiter is a space, any run of spaces counts
+// as one. With `of_numbers`, spaces around fields are dropped, and so are leading lines that start
+// with "# ", in which numpy.savetxt writes its header.
 absl::StatusOr<std::vector<CsvRow>> SplitCsv(std::string_view text, size_t start, char delimiter,
                                              bool of_numbers);
 

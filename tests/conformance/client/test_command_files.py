@@ -91,6 +91,7 @@ def test_tables_as_people_save_them(create, api, content):
         ("USD 5\n5\n2\n", "--header", np.int32([[5], [2]])),
         ("May\n\nweight\nstone\n5\n", "--header-rows 3", np.int32([[5]])),
         ("a,b\nstone,hand\n5,2\n", "--columns b --header-rows 2", np.int32([[2]])),
+        ("sep=;\n5\n2\n", "", np.int32([[5], [2]])),
         ("1:2\n", "--delimiter :", np.int32([[1, 2]])),
         ("TRUE,false\n", "", np.array([[True, False]])),
         ("9007199254740993,3.00e+00\n", "--dtype int64", np.int64([[2**53 + 1, 3]])),
