@@ -44,15 +44,16 @@ absl::Status AddArgument(std::string_view text, const v1::Function& function,
 
 }  // namespace
 
-absl::StatusOr<v1::RunRequest> MakeRunRequest(const Scope& scope, const Invocation& invocation,
+absl::StatusOr<v1::RunRequest> MakeRunRequest(const CommandContext& context,
+                                              const Invocation& invocation,
                                               const v1::Function& function) {
   v1::RunRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.set_function(invocation.function);
   request.set_request_id(invocation.request_id);
   request.set_encoding(v1::ENCODING_RAW);
   for (const std::string& argument : invocation.arguments)
-    RETURN_IF_ERROR(AddArgument(argument, function, scope.input, request));
+    RETURN_IF_ERROR(AddArgument(argument, function, context.input, request));
   return request;
 }
 

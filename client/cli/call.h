@@ -8,7 +8,8 @@
 namespace partita::cli {
 
 // Reads each argument as the dtype that the function wants.
-absl::StatusOr<v1::RunRequest> MakeRunRequest(const Scope& scope, const Invocation& invocation,
+absl::StatusOr<v1::RunRequest> MakeRunRequest(const CommandContext& context,
+                                              const Invocation& invocation,
                                               const v1::Function& function);
 
 // Prints the result, or makes it ready for JSON.

@@ -6,17 +6,18 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/scope.h"
+#include "client/cli/command_context.h"
 
 namespace partita::cli {
 
-absl::Status Register(const Scope& scope, const std::string& path, bool replace);
-absl::Status ListFunctions(const Scope& scope);
-absl::Status DescribeFunction(const Scope& scope, const std::string& name);
-absl::Status DeleteFunctions(const Scope& scope, const std::vector<std::string>& names);
+absl::Status Register(const CommandContext& context, const std::string& path, bool replace);
+absl::Status ListFunctions(const CommandContext& context);
+absl::Status DescribeFunction(const CommandContext& context, const std::string& name);
+absl::Status DeleteFunctions(const CommandContext& context, const std::vector<std::string>& names);
 // In these two, an empty path is standard output.
-absl::Status WriteDefinition(const Scope& scope, const std::string& name, const std::string& path);
-absl::Status DrawGraph(const Scope& scope, const std::string& name, bool of_plan,
+absl::Status WriteDefinition(const CommandContext& context, const std::string& name,
+                             const std::string& path);
+absl::Status DrawGraph(const CommandContext& context, const std::string& name, bool of_plan,
                        const std::string& path);
 
 struct Derivative {
@@ -28,7 +29,7 @@ struct Derivative {
   bool replace = false;
 };
 
-absl::Status Differentiate(const Scope& scope, const Derivative& derivative);
+absl::Status Differentiate(const CommandContext& context, const Derivative& derivative);
 
 struct Invocation {
   std::string function;
@@ -44,8 +45,10 @@ struct ResultFiles {
   std::string folder;
 };
 
-absl::Status Run(const Scope& scope, const Invocation& invocation, const ResultFiles& destinations);
-absl::Status Trace(const Scope& scope, const Invocation& invocation, const std::string& path);
+absl::Status Run(const CommandContext& context, const Invocation& invocation,
+                 const ResultFiles& destinations);
+absl::Status Trace(const CommandContext& context, const Invocation& invocation,
+                   const std::string& path);
 
 struct NewVariable {
   std::string name;
@@ -57,23 +60,24 @@ struct NewVariable {
   bool if_absent = false;
 };
 
-absl::Status CreateVariable(const Scope& scope, const NewVariable& variable);
-absl::Status ListVariables(const Scope& scope);
+absl::Status CreateVariable(const CommandContext& context, const NewVariable& variable);
+absl::Status ListVariables(const CommandContext& context);
 // With a path, writes a .npy file.
-absl::Status ReadVariable(const Scope& scope, const std::string& name, const std::string& path);
-absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
-                            bool reshape);
-absl::Status DeleteVariable(const Scope& scope, const std::string& name);
+absl::Status ReadVariable(const CommandContext& context, const std::string& name,
+                          const std::string& path);
+absl::Status AssignVariable(const CommandContext& context, const std::string& name,
+                            const std::string& value, bool reshape);
+absl::Status DeleteVariable(const CommandContext& context, const std::string& name);
 
-absl::Status ListContainers(const Scope& scope);
-absl::Status SetDurability(const Scope& scope, const std::string& mode);
-absl::Status SetMaxStaleness(const Scope& scope, const std::string& bound);
-absl::Status Export(const Scope& scope, const std::string& prefix);
-absl::Status Import(const Scope& scope, const std::string& prefix, bool replace);
-absl::Status BackUp(const Scope& scope, const std::string& folder);
+absl::Status ListContainers(const CommandContext& context);
+absl::Status SetDurability(const CommandContext& context, const std::string& mode);
+absl::Status SetMaxStaleness(const CommandContext& context, const std::string& bound);
+absl::Status Export(const CommandContext& context, const std::string& prefix);
+absl::Status Import(const CommandContext& context, const std::string& prefix, bool replace);
+absl::Status BackUp(const CommandContext& context, const std::string& folder);
 
-absl::Status ListDevices(const Scope& scope);
-absl::Status CheckHealth(const Scope& scope, bool is_alive_enough);
+absl::Status ListDevices(const CommandContext& context);
+absl::Status CheckHealth(const CommandContext& context, bool is_alive_enough);
 
 struct NewModel {
   std::string name;
@@ -83,13 +87,13 @@ struct NewModel {
   bool is_durable = false;
 };
 
-absl::Status AddModel(const Scope& scope, const NewModel& model);
+absl::Status AddModel(const CommandContext& context, const NewModel& model);
 // Each label is NAME=VERSION.
-absl::Status SetModelVersions(const Scope& scope, const std::string& name,
+absl::Status SetModelVersions(const CommandContext& context, const std::string& name,
                               const std::vector<int64_t>& versions,
                               const std::vector<std::string>& labels);
-absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forget);
-absl::Status ListModels(const Scope& scope);
+absl::Status RemoveModel(const CommandContext& context, const std::string& name, bool forget);
+absl::Status ListModels(const CommandContext& context);
 // These two need no daemon.
 absl::Status ListOps(Output& output, bool as_markdown);
 // With `fetches`, checks only what those nodes need. The flags are for the daemon's loader.

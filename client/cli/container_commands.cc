@@ -11,21 +11,21 @@ namespace {
 constexpr std::string_view kModePrefix = "DURABILITY_";
 
 template <typename Request>
-Request RequestFor(const Scope& scope) {
+Request RequestFor(const CommandContext& context) {
   Request request;
-  request.set_container(scope.container);
-  request.set_realm(scope.of_sessions ? v1::REALM_SESSION : v1::REALM_NATIVE);
+  request.set_container(context.container);
+  request.set_realm(context.of_sessions ? v1::REALM_SESSION : v1::REALM_NATIVE);
   return request;
 }
 
 }  // namespace
 
-absl::Status ListContainers(const Scope& scope) {
-  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListContainersResponse>(
+absl::Status ListContainers(const CommandContext& context) {
+  ASSIGN_OR_RETURN(const auto response, context.CallAndReport<v1::ListContainersResponse>(
                                             "ListContainers", v1::ListContainersRequest()));
   for (const v1::Container& container : response.containers()) {
     const std::string mode = absl::AsciiStrToLower(v1::Durability_Name(container.durability()));
-    scope.output.Line(absl::StrCat(
+    context.output.Line(absl::StrCat(
         container.name(), container.realm() == v1::REALM_SESSION ? " (sessions)" : "", ": ",
         mode.substr(std::min(mode.size(), kModePrefix.size())), ", ", container.function_count(),
         " functions, ", container.resource_count(), " resources",
@@ -37,55 +37,55 @@ absl::Status ListContainers(const Scope& scope) {
   return absl::OkStatus();
 }
 
-absl::Status SetDurability(const Scope& scope, const std::string& mode) {
-  auto request = RequestFor<v1::SetDurabilityRequest>(scope);
+absl::Status SetDurability(const CommandContext& context, const std::string& mode) {
+  auto request = RequestFor<v1::SetDurabilityRequest>(context);
   v1::Durability durability = v1::DURABILITY_UNSPECIFIED;
   if (!v1::Durability_Parse(absl::StrCat(kModePrefix, absl::AsciiStrToUpper(mode)), &durability)) {
     return InvalidArgument("'", mode, "' is not sync, periodic or off");
   }
   request.set_durability(durability);
-  return scope.CallAndReport<v1::SetDurabilityResponse>("SetDurability", request).status();
+  return context.CallAndReport<v1::SetDurabilityResponse>("SetDurability", request).status();
 }
 
-absl::Status SetMaxStaleness(const Scope& scope, const std::string& bound) {
+absl::Status SetMaxStaleness(const CommandContext& context, const std::string& bound) {
   absl::Duration duration;
   if (!absl::ParseDuration(bound, &duration))
     return InvalidArgument("'", bound, "' is not 0 or a time with a unit, such as 500ms or 2s");
   v1::SetMaxStalenessRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.set_max_staleness_ms(
       absl::ToInt64Milliseconds(absl::Ceil(duration, absl::Milliseconds(1))));
-  return scope.CallAndReport<v1::SetMaxStalenessResponse>("SetMaxStaleness", request).status();
+  return context.CallAndReport<v1::SetMaxStalenessResponse>("SetMaxStaleness", request).status();
 }
 
-absl::Status Export(const Scope& scope, const std::string& prefix) {
-  auto request = RequestFor<v1::ExportContainerRequest>(scope);
+absl::Status Export(const CommandContext& context, const std::string& prefix) {
+  auto request = RequestFor<v1::ExportContainerRequest>(context);
   request.set_prefix(prefix);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::ExportContainerResponse>("ExportContainer", request));
+                   context.CallAndReport<v1::ExportContainerResponse>("ExportContainer", request));
   for (const std::string& name : response.names())
-    scope.output.Line(absl::StrCat("exported ", name));
+    context.output.Line(absl::StrCat("exported ", name));
   return absl::OkStatus();
 }
 
-absl::Status Import(const Scope& scope, const std::string& prefix, bool replace) {
-  auto request = RequestFor<v1::ImportContainerRequest>(scope);
+absl::Status Import(const CommandContext& context, const std::string& prefix, bool replace) {
+  auto request = RequestFor<v1::ImportContainerRequest>(context);
   request.set_prefix(prefix);
   request.set_replace(replace);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::ImportContainerResponse>("ImportContainer", request));
+                   context.CallAndReport<v1::ImportContainerResponse>("ImportContainer", request));
   for (const std::string& name : response.names())
-    scope.output.Line(absl::StrCat("imported ", name));
+    context.output.Line(absl::StrCat("imported ", name));
   return absl::OkStatus();
 }
 
-absl::Status BackUp(const Scope& scope, const std::string& folder) {
+absl::Status BackUp(const CommandContext& context, const std::string& folder) {
   v1::BackupRequest request;
   request.set_folder(folder);
-  RETURN_IF_ERROR(scope.CallAndReport<v1::BackupResponse>("Backup", request).status());
-  scope.output.Line(absl::StrCat(
+  RETURN_IF_ERROR(context.CallAndReport<v1::BackupResponse>("Backup", request).status());
+  context.output.Line(absl::StrCat(
       "backed up to ", folder, "; to restore, start a daemon with that folder as its --data_dir"));
-  scope.output.json().AddText("folder", folder);
+  context.output.json().AddText("folder", folder);
   return absl::OkStatus();
 }
 

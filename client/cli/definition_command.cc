@@ -10,14 +10,14 @@
 namespace partita::cli {
 namespace {
 
-absl::StatusOr<tensorflow::FunctionDefLibrary> FetchLibrary(const Scope& scope,
+absl::StatusOr<tensorflow::FunctionDefLibrary> FetchLibrary(const CommandContext& context,
                                                             const std::string& root) {
   tensorflow::FunctionDefLibrary library;
   std::vector<std::string> names = {root};
   std::set<std::string> seen = {root};
   for (size_t next = 0; next < names.size(); ++next) {
     ASSIGN_OR_RETURN(const v1::DescribeFunctionResponse response,
-                     scope.Describe(names[next], v1::VIEW_NONE, /*with_definition=*/true));
+                     context.Describe(names[next], v1::VIEW_NONE, /*with_definition=*/true));
     if (!library.add_function()->ParseFromString(response.definition()))
       return DataLoss("the definition of '", names[next], "' is not a FunctionDef");
     for (const std::string& callee : response.callees()) {
@@ -29,18 +29,19 @@ absl::StatusOr<tensorflow::FunctionDefLibrary> FetchLibrary(const Scope& scope,
 
 }  // namespace
 
-absl::Status WriteDefinition(const Scope& scope, const std::string& name, const std::string& path) {
-  if (!path.empty()) RETURN_IF_ERROR(scope.CheckDestination(path));
-  ASSIGN_OR_RETURN(const tensorflow::FunctionDefLibrary library, FetchLibrary(scope, name));
-  if (path.empty() && scope.output.is_json())
-    return scope.output.AddReply(library, EmptyFields::kOmit);
+absl::Status WriteDefinition(const CommandContext& context, const std::string& name,
+                             const std::string& path) {
+  if (!path.empty()) RETURN_IF_ERROR(context.CheckDestination(path));
+  ASSIGN_OR_RETURN(const tensorflow::FunctionDefLibrary library, FetchLibrary(context, name));
+  if (path.empty() && context.output.is_json())
+    return context.output.AddReply(library, EmptyFields::kOmit);
   std::string bytes;
   const bool is_written = ExtensionOf(path) == ".pb"
                               ? library.SerializeToString(&bytes)
                               : google::protobuf::TextFormat::PrintToString(library, &bytes);
   if (!is_written) return ResourceExhausted("the functions are too large for one library");
   RETURN_IF_ERROR(WriteOutput(path.empty() ? "-" : path, bytes));
-  scope.output.json().AddText("file", path);
+  context.output.json().AddText("file", path);
   return absl::OkStatus();
 }
 

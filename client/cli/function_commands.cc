@@ -40,10 +40,10 @@ void PrintUsage(const v1::DescribeFunctionResponse& response, const Output& outp
 
 }  // namespace
 
-absl::Status Register(const Scope& scope, const std::string& path, bool replace) {
+absl::Status Register(const CommandContext& context, const std::string& path, bool replace) {
   ASSIGN_OR_RETURN(std::string bytes, ReadInput(path));
   v1::RegisterFunctionsRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.set_replace(replace);
   if (std::string text = DecodeText(bytes); IsText(text)) {
     RETURN_IF_ERROR(WithContext(CheckUtf8(text), path));
@@ -52,29 +52,29 @@ absl::Status Register(const Scope& scope, const std::string& path, bool replace)
     request.set_library_bytes(std::move(bytes));
   }
   const auto response =
-      scope.CallAndReport<v1::RegisterFunctionsResponse>("RegisterFunctions", request);
+      context.CallAndReport<v1::RegisterFunctionsResponse>("RegisterFunctions", request);
   RETURN_IF_ERROR(absl::IsInvalidArgument(response.status()) ? WithContext(response.status(), path)
                                                              : response.status());
-  for (const std::string& name : response->added()) scope.output.Line("added " + name);
-  for (const std::string& name : response->replaced()) scope.output.Line("replaced " + name);
-  for (const std::string& name : response->unchanged()) scope.output.Line("unchanged " + name);
+  for (const std::string& name : response->added()) context.output.Line("added " + name);
+  for (const std::string& name : response->replaced()) context.output.Line("replaced " + name);
+  for (const std::string& name : response->unchanged()) context.output.Line("unchanged " + name);
   return absl::OkStatus();
 }
 
-absl::Status ListFunctions(const Scope& scope) {
+absl::Status ListFunctions(const CommandContext& context) {
   v1::ListFunctionsRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::ListFunctionsResponse>("ListFunctions", request));
+                   context.CallAndReport<v1::ListFunctionsResponse>("ListFunctions", request));
   for (const v1::Function& function : response.functions())
-    scope.output.Line(FormatSignature(function));
+    context.output.Line(FormatSignature(function));
   return absl::OkStatus();
 }
 
-absl::Status DescribeFunction(const Scope& scope, const std::string& name) {
-  ASSIGN_OR_RETURN(const v1::DescribeFunctionResponse response, scope.Describe(name));
+absl::Status DescribeFunction(const CommandContext& context, const std::string& name) {
+  ASSIGN_OR_RETURN(const v1::DescribeFunctionResponse response, context.Describe(name));
   const v1::Function& function = response.function();
-  Output& output = scope.output;
+  Output& output = context.output;
   output.Line(FormatSignature(function));
   if (!function.description().empty()) output.Line(function.description());
   output.Line(absl::StrCat("nodes: ", function.node_count()));
@@ -95,25 +95,25 @@ absl::Status DescribeFunction(const Scope& scope, const std::string& name) {
   return output.AddReply(response);
 }
 
-absl::Status DeleteFunctions(const Scope& scope, const std::vector<std::string>& names) {
+absl::Status DeleteFunctions(const CommandContext& context, const std::vector<std::string>& names) {
   v1::DeleteFunctionsRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.mutable_names()->Assign(names.begin(), names.end());
-  return scope.Call<v1::DeleteFunctionsResponse>("DeleteFunctions", request).status();
+  return context.Call<v1::DeleteFunctionsResponse>("DeleteFunctions", request).status();
 }
 
-absl::Status Differentiate(const Scope& scope, const Derivative& derivative) {
+absl::Status Differentiate(const CommandContext& context, const Derivative& derivative) {
   v1::DifferentiateRequest request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.set_function(derivative.function);
   request.mutable_inputs()->Assign(derivative.inputs.begin(), derivative.inputs.end());
   request.mutable_outputs()->Assign(derivative.outputs.begin(), derivative.outputs.end());
   request.set_prefix(derivative.prefix);
   request.set_replace(derivative.replace);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::DifferentiateResponse>("Differentiate", request));
+                   context.CallAndReport<v1::DifferentiateResponse>("Differentiate", request));
   for (const v1::Function* made : {&response.forward(), &response.backward(), &response.gradient()})
-    scope.output.Line(FormatSignature(*made));
+    context.output.Line(FormatSignature(*made));
   return absl::OkStatus();
 }
 

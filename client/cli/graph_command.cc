@@ -119,18 +119,18 @@ class Drawing {
 
 }  // namespace
 
-absl::Status DrawGraph(const Scope& scope, const std::string& name, bool of_plan,
+absl::Status DrawGraph(const CommandContext& context, const std::string& name, bool of_plan,
                        const std::string& path) {
-  if (!path.empty()) RETURN_IF_ERROR(scope.CheckDestination(path));
+  if (!path.empty()) RETURN_IF_ERROR(context.CheckDestination(path));
   ASSIGN_OR_RETURN(const v1::DescribeFunctionResponse description,
-                   scope.Describe(name, of_plan ? v1::VIEW_PLAN : v1::VIEW_NODES));
+                   context.Describe(name, of_plan ? v1::VIEW_PLAN : v1::VIEW_NODES));
   if (description.graphs().empty())
     return FailedPrecondition("'", name, "' cannot be drawn: ", description.problem());
   const std::string dot = Drawing(description).Draw();
-  if (!path.empty() || !scope.output.is_json())
+  if (!path.empty() || !context.output.is_json())
     RETURN_IF_ERROR(WriteOutput(path.empty() ? "-" : path, dot));
-  scope.output.json().AddText("dot", dot);
-  return scope.output.AddReply(description);
+  context.output.json().AddText("dot", dot);
+  return context.output.AddReply(description);
 }
 
 }  // namespace partita::cli

@@ -53,7 +53,7 @@ class CommandLine {
     Add(app_, "devices", "List the daemon's devices", "devices --timeout 5", ListDevices);
     Add(app_, "health", "Succeed if the daemon is ready for calls; it needs no token",
         "health --timeout 5",
-        [this](const Scope& scope) { return CheckHealth(scope, is_alive_enough_); })
+        [this](const CommandContext& context) { return CheckHealth(context, is_alive_enough_); })
         .add_flag("--live", is_alive_enough_, "Succeed if it answers at all, ready or not");
     AddLocalCommands();
   }
@@ -86,7 +86,7 @@ class CommandLine {
   }
 
  private:
-  using Action = std::function<absl::Status(const Scope&)>;
+  using Action = std::function<absl::Status(const CommandContext&)>;
 
   // The innermost command that is named is the one that runs. Each line of `examples` is one.
   CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& description,
@@ -183,14 +183,14 @@ class CommandLine {
   CLI::App& AddCall(const std::string& name, const std::string& description,
                     const std::string& examples, const Action& action) {
     CLI::App& command =
-        Add(app_, name, description, examples, [this, name, action](const Scope& scope) {
+        Add(app_, name, description, examples, [this, name, action](const CommandContext& context) {
           invocation_.arguments = app_.get_subcommand(name)->remaining();
           for (const std::string& word : invocation_.arguments) {
             if (word.starts_with("--"))
               return BadUsage(
                   absl::StrCat("there is no option ", word, " (an argument is NAME=VALUE)"));
           }
-          return action(scope);
+          return action(context);
         });
     command.add_option("function", invocation_.function, "Its name")->required();
     command.add_option("--id", invocation_.request_id,
@@ -204,12 +204,12 @@ class CommandLine {
   }
 
   void AddCallCommands() {
-    CLI::App& run =
-        AddCall("run", "Call a function",
-                "run predict 'x=[[1.5, 2], [0, -1]]' weights=w\n"
-                "run predict @rows.csv --output scores.npy\n"
-                "run train @x.npy @y.npy --id batch-17",
-                [this](const Scope& scope) { return Run(scope, invocation_, result_files_); });
+    CLI::App& run = AddCall(
+        "run", "Call a function",
+        "run predict 'x=[[1.5, 2], [0, -1]]' weights=w\n"
+        "run predict @rows.csv --output scores.npy\n"
+        "run train @x.npy @y.npy --id batch-17",
+        [this](const CommandContext& context) { return Run(context, invocation_, result_files_); });
     run.add_option("-o,--output", result_files_.files,
                    "Write a result to a file, and do not print it")
         ->type_name("[NAME=]FILE.npy")
@@ -219,15 +219,18 @@ class CommandLine {
 
     AddCall("trace", "Call a function, and write a timeline of its ops for Perfetto",
             "trace predict @x.npy --output predict.json",
-            [this](const Scope& scope) { return Trace(scope, invocation_, timeline_path_); })
+            [this](const CommandContext& context) {
+              return Trace(context, invocation_, timeline_path_);
+            })
         .add_option("-o,--output", timeline_path_, "The timeline; - is standard output")
         ->capture_default_str();
   }
 
   void AddFunctionCommands() {
     CLI::App& add = Add(app_, "register", "Store the functions of a FunctionDefLibrary",
-                        "register predict.pb --replace",
-                        [this](const Scope& scope) { return Register(scope, path_, replace_); });
+                        "register predict.pb --replace", [this](const CommandContext& context) {
+                          return Register(context, path_, replace_);
+                        });
     add.add_option("file", path_, "The library, as text or binary; - is standard input")
         ->required();
     add.add_flag("--replace", replace_, "Replace other functions of the same names");
@@ -235,7 +238,7 @@ class CommandLine {
     CLI::App& derive =
         Add(app_, "differentiate", "Register a function's forward, backward and gradient functions",
             "differentiate loss --inputs w,b\nrun loss_gradient @x.npy w b 1",
-            [this](const Scope& scope) { return Differentiate(scope, derivative_); });
+            [this](const CommandContext& context) { return Differentiate(context, derivative_); });
     derive.add_option("function", derivative_.function, "Its name")->required();
     derive
         .add_option("--inputs", derivative_.inputs,
@@ -259,25 +262,26 @@ class CommandLine {
     Add(functions, "describe",
         "Show a function's signature, stateful ops, calls and specialisations",
         "functions describe predict",
-        [this](const Scope& scope) { return DescribeFunction(scope, name_); })
+        [this](const CommandContext& context) { return DescribeFunction(context, name_); })
         .add_option("name", name_)
         ->required();
     CLI::App& definition = Add(
         functions, "definition", "Give a function and all that it calls as a FunctionDefLibrary",
         "functions definition predict --output predict.pb",
-        [this](const Scope& scope) { return WriteDefinition(scope, name_, path_); });
+        [this](const CommandContext& context) { return WriteDefinition(context, name_, path_); });
     definition.add_option("name", name_)->required();
     definition.add_option("-o,--output", path_,
                           "A file to write: binary if it ends in .pb, else text");
     Add(functions, "delete", "Delete functions", "functions delete predict predict_gradient",
-        [this](const Scope& scope) { return DeleteFunctions(scope, values_); })
+        [this](const CommandContext& context) { return DeleteFunctions(context, values_); })
         .add_option("names", values_)
         ->required();
 
-    CLI::App& graph =
-        Add(app_, "graph", "Draw a function or its plan as DOT",
-            "graph predict --plan | dot -Tsvg > predict.svg",
-            [this](const Scope& scope) { return DrawGraph(scope, name_, of_plan_, path_); });
+    CLI::App& graph = Add(app_, "graph", "Draw a function or its plan as DOT",
+                          "graph predict --plan | dot -Tsvg > predict.svg",
+                          [this](const CommandContext& context) {
+                            return DrawGraph(context, name_, of_plan_, path_);
+                          });
     graph.add_option("function", name_, "Its name")->required();
     graph.add_flag("--plan", of_plan_, "Draw the steps that the daemon compiled it to");
     graph.add_option("-o,--output", path_, "A file to write");
@@ -289,10 +293,11 @@ class CommandLine {
     Add(variables, "list", "List the variables", "variables list --container staging",
         ListVariables);
 
-    CLI::App& create = Add(variables, "create", "Create a variable",
-                           "variables create w 0 --dtype float32 --shape 784,10\n"
-                           "variables create embedding @embedding.npy",
-                           [this](const Scope& scope) { return CreateVariable(scope, variable_); });
+    CLI::App& create =
+        Add(variables, "create", "Create a variable",
+            "variables create w 0 --dtype float32 --shape 784,10\n"
+            "variables create embedding @embedding.npy",
+            [this](const CommandContext& context) { return CreateVariable(context, variable_); });
     create.add_option("name", variable_.name)->required();
     create.add_option("value", variable_.value, kValueHelp)->required();
     create.add_option("--dtype", variable_.dtype, "Such as float32; by default the value decides");
@@ -304,22 +309,24 @@ class CommandLine {
     create.add_flag("--if-absent", variable_.if_absent, "Keep the variable if it exists");
     AddInputOptions(create);
 
-    CLI::App& read = Add(variables, "read", "Print or save a variable's value",
-                         "variables read w --output w.npy",
-                         [this](const Scope& scope) { return ReadVariable(scope, name_, path_); });
+    CLI::App& read = Add(
+        variables, "read", "Print or save a variable's value", "variables read w --output w.npy",
+        [this](const CommandContext& context) { return ReadVariable(context, name_, path_); });
     read.add_option("name", name_)->required();
     read.add_option("-o,--output", path_, "A .npy file to write; - is standard output");
 
     CLI::App& assign =
         Add(variables, "assign", "Give a variable a new value", "variables assign w @weights.csv",
-            [this](const Scope& scope) { return AssignVariable(scope, name_, value_, reshape_); });
+            [this](const CommandContext& context) {
+              return AssignVariable(context, name_, value_, reshape_);
+            });
     assign.add_option("name", name_)->required();
     assign.add_option("value", value_, kValueHelp)->required();
     assign.add_flag("--reshape", reshape_, "Allow another shape");
     AddInputOptions(assign);
 
     Add(variables, "delete", "Delete a variable", "variables delete w",
-        [this](const Scope& scope) { return DeleteVariable(scope, name_); })
+        [this](const CommandContext& context) { return DeleteVariable(context, name_); })
         .add_option("name", name_)
         ->required();
   }
@@ -331,23 +338,25 @@ class CommandLine {
     CLI::App& durability =
         Add(app_, "durability", "Set how a container is stored; off erases what is stored of it",
             "durability periodic --container scratch",
-            [this](const Scope& scope) { return SetDurability(scope, value_); });
+            [this](const CommandContext& context) { return SetDurability(context, value_); });
     durability.add_option("mode", value_)
         ->required()
         ->check(CLI::IsMember({"sync", "periodic", "off"}));
 
     Add(app_, "staleness", "Let every replica answer a container's reads, from a copy",
         "staleness 2s --container prices",
-        [this](const Scope& scope) { return SetMaxStaleness(scope, value_); })
+        [this](const CommandContext& context) { return SetMaxStaleness(context, value_); })
         .add_option("bound", value_, "How old a copy may be, or 0 for reads to go to the owner")
         ->required();
 
     CLI::App& save =
         Add(app_, "export", "Write a container's variables and tables as a TensorFlow checkpoint",
-            "export models/today", [this](const Scope& scope) { return Export(scope, path_); });
-    CLI::App& load = Add(app_, "import", "Add the tensors of a TensorFlow checkpoint as variables",
-                         "import models/today --container copy",
-                         [this](const Scope& scope) { return Import(scope, path_, replace_); });
+            "export models/today",
+            [this](const CommandContext& context) { return Export(context, path_); });
+    CLI::App& load =
+        Add(app_, "import", "Add the tensors of a TensorFlow checkpoint as variables",
+            "import models/today --container copy",
+            [this](const CommandContext& context) { return Import(context, path_, replace_); });
     load.add_flag("--replace", replace_, "Replace what has the same name");
     for (CLI::App* command : {&save, &load}) {
       command->add_option("prefix", path_, "The checkpoint, below the daemon's --file_root")
@@ -358,7 +367,8 @@ class CommandLine {
     }
 
     Add(app_, "backup", "Copy all that is stored into a new data directory",
-        "backup backups/monday", [this](const Scope& scope) { return BackUp(scope, path_); })
+        "backup backups/monday",
+        [this](const CommandContext& context) { return BackUp(context, path_); })
         .add_option("folder", path_, "Below the daemon's --file_root")
         ->required();
   }
@@ -368,9 +378,10 @@ class CommandLine {
         Add(app_, "models", "List, add, change or remove the SavedModels that are served",
             "models\nmodels add ranker /models/ranker", ListModels);
     Add(models, "list", "List the models and their versions", "models list --json", ListModels);
-    CLI::App& add = Add(models, "add", "Serve a model until it is removed",
-                        "models add ranker /models/ranker --versions 3,4",
-                        [this](const Scope& scope) { return AddModel(scope, model_); });
+    CLI::App& add =
+        Add(models, "add", "Serve a model until it is removed",
+            "models add ranker /models/ranker --versions 3,4",
+            [this](const CommandContext& context) { return AddModel(context, model_); });
     add.add_option("name", model_.name)->required();
     add.add_option("base_path", model_.base_path,
                    "On the daemon's machine: the folder that holds its versions")
@@ -382,8 +393,8 @@ class CommandLine {
     CLI::App& set =
         Add(models, "set", "Change which versions of a model are served, with no call failing",
             "models set ranker --versions 3\nmodels set ranker --versions 3,4 --label stable=3",
-            [this](const Scope& scope) {
-              return SetModelVersions(scope, name_, model_.versions, values_);
+            [this](const CommandContext& context) {
+              return SetModelVersions(context, name_, model_.versions, values_);
             });
     set.add_option("name", name_)->required();
     set.add_option("--versions", model_.versions,
@@ -394,21 +405,22 @@ class CommandLine {
         ->allow_extra_args(false);
     CLI::App& remove =
         Add(models, "remove", "Stop serving a model", "models remove ranker",
-            [this](const Scope& scope) { return RemoveModel(scope, name_, forget_); });
+            [this](const CommandContext& context) { return RemoveModel(context, name_, forget_); });
     remove.add_option("name", name_)->required();
     remove.add_flag("--forget", forget_, "Also erase what its durable versions have stored");
   }
 
   void AddLocalCommands() {
     Add(app_, "ops", "List the ops that this version runs", "ops | grep MatMul",
-        [this](const Scope& scope) { return ListOps(scope.output, as_markdown_); })
+        [this](const CommandContext& context) { return ListOps(context.output, as_markdown_); })
         .add_flag("--markdown", as_markdown_, "As a page of the manual");
 
-    CLI::App& check = Add(
-        app_, "check", "Say whether a model will run, with no daemon",
-        "check /models/ranker -- --enable_model_warmup=false\n"
-        "check frozen.pb --fetch logits",
-        [this](const Scope& scope) { return Check(scope.output, path_, values_, daemon_flags_); });
+    CLI::App& check = Add(app_, "check", "Say whether a model will run, with no daemon",
+                          "check /models/ranker -- --enable_model_warmup=false\n"
+                          "check frozen.pb --fetch logits",
+                          [this](const CommandContext& context) {
+                            return Check(context.output, path_, values_, daemon_flags_);
+                          });
     check.add_option("model", path_, "A SavedModel's folder, or the file of a graph or a library")
         ->required();
     check.add_option("--fetch", values_, "Check only what these nodes need")

@@ -32,19 +32,19 @@ void Print(const v1::Model& model, Output& output) {
 
 }  // namespace
 
-absl::Status AddModel(const Scope& scope, const NewModel& model) {
+absl::Status AddModel(const CommandContext& context, const NewModel& model) {
   v1::AddModelRequest request;
   request.set_name(model.name);
   request.set_base_path(model.base_path);
   request.mutable_versions()->Assign(model.versions.begin(), model.versions.end());
   request.set_durable(model.is_durable);
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::AddModelResponse>("AddModel", request));
-  Print(response.model(), scope.output);
+                   context.CallAndReport<v1::AddModelResponse>("AddModel", request));
+  Print(response.model(), context.output);
   return absl::OkStatus();
 }
 
-absl::Status SetModelVersions(const Scope& scope, const std::string& name,
+absl::Status SetModelVersions(const CommandContext& context, const std::string& name,
                               const std::vector<int64_t>& versions,
                               const std::vector<std::string>& labels) {
   v1::SetModelVersionsRequest request;
@@ -56,23 +56,23 @@ absl::Status SetModelVersions(const Scope& scope, const std::string& name,
         !absl::SimpleAtoi(label.second, &(*request.mutable_labels())[label.first]))
       return InvalidArgument("--label is '", text, "', but must be NAME=VERSION");
   }
-  ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::SetModelVersionsResponse>("SetModelVersions", request));
-  Print(response.model(), scope.output);
+  ASSIGN_OR_RETURN(const auto response, context.CallAndReport<v1::SetModelVersionsResponse>(
+                                            "SetModelVersions", request));
+  Print(response.model(), context.output);
   return absl::OkStatus();
 }
 
-absl::Status RemoveModel(const Scope& scope, const std::string& name, bool forget) {
+absl::Status RemoveModel(const CommandContext& context, const std::string& name, bool forget) {
   v1::RemoveModelRequest request;
   request.set_name(name);
   request.set_forget(forget);
-  return scope.Call<v1::RemoveModelResponse>("RemoveModel", request).status();
+  return context.Call<v1::RemoveModelResponse>("RemoveModel", request).status();
 }
 
-absl::Status ListModels(const Scope& scope) {
-  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListModelsResponse>(
+absl::Status ListModels(const CommandContext& context) {
+  ASSIGN_OR_RETURN(const auto response, context.CallAndReport<v1::ListModelsResponse>(
                                             "ListModels", v1::ListModelsRequest()));
-  for (const v1::Model& model : response.models()) Print(model, scope.output);
+  for (const v1::Model& model : response.models()) Print(model, context.output);
   return absl::OkStatus();
 }
 

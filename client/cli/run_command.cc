@@ -65,19 +65,19 @@ absl::StatusOr<Paths> ChoosePaths(const ResultFiles& destinations, const v1::Fun
 
 }  // namespace
 
-absl::Status Run(const Scope& scope, const Invocation& invocation,
+absl::Status Run(const CommandContext& context, const Invocation& invocation,
                  const ResultFiles& destinations) {
-  ASSIGN_OR_RETURN(const auto description, scope.Describe(invocation.function));
+  ASSIGN_OR_RETURN(const auto description, context.Describe(invocation.function));
   ASSIGN_OR_RETURN(const v1::RunRequest request,
-                   MakeRunRequest(scope, invocation, description.function()));
+                   MakeRunRequest(context, invocation, description.function()));
   ASSIGN_OR_RETURN(const Paths paths, ChoosePaths(destinations, description.function()));
-  ASSIGN_OR_RETURN(auto response, scope.Call<v1::RunResponse>("Run", request));
+  ASSIGN_OR_RETURN(auto response, context.Call<v1::RunResponse>("Run", request));
   absl::Status written;
   JsonObject files;
   for (v1::Value& result : *response.mutable_results()) {
     if (const auto path = paths.find(result.name()); path != paths.end()) {
       const absl::Status status =
-          SaveTensor(result.name(), path->second, *result.mutable_tensor(), scope.output);
+          SaveTensor(result.name(), path->second, *result.mutable_tensor(), context.output);
       if (status.ok()) {
         files.AddText(result.name(), path->second);
         continue;
@@ -85,10 +85,10 @@ absl::Status Run(const Scope& scope, const Invocation& invocation,
       // The call has been applied, so the result is printed rather than lost.
       written.Update(status);
     }
-    RETURN_IF_ERROR(ShowResult(result, scope.output));
+    RETURN_IF_ERROR(ShowResult(result, context.output));
   }
-  RETURN_IF_ERROR(scope.output.AddReply(response, EmptyFields::kOmit));
-  if (!paths.empty()) scope.output.json().Add("files", files.ToString());
+  RETURN_IF_ERROR(context.output.AddReply(response, EmptyFields::kOmit));
+  if (!paths.empty()) context.output.json().Add("files", files.ToString());
   return written;
 }
 

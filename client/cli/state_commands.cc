@@ -11,16 +11,17 @@ namespace partita::cli {
 namespace {
 
 template <typename Request>
-Request VariableRequestFor(const Scope& scope, const std::string& name) {
+Request VariableRequestFor(const CommandContext& context, const std::string& name) {
   Request request;
-  request.set_container(scope.container);
+  request.set_container(context.container);
   request.set_name(name);
   return request;
 }
 
-absl::StatusOr<v1::ListVariablesResponse> List(const Scope& scope, const std::string& name = "") {
-  return scope.Call<v1::ListVariablesResponse>(
-      "ListVariables", VariableRequestFor<v1::ListVariablesRequest>(scope, name));
+absl::StatusOr<v1::ListVariablesResponse> List(const CommandContext& context,
+                                               const std::string& name = "") {
+  return context.Call<v1::ListVariablesResponse>(
+      "ListVariables", VariableRequestFor<v1::ListVariablesRequest>(context, name));
 }
 
 // One element that fills the shape is left for the daemon to repeat, where the API can say so.
@@ -46,92 +47,93 @@ absl::Status EncodeInShape(const Tensor& value, const Shape& shape, v1::Tensor& 
 
 }  // namespace
 
-absl::Status CreateVariable(const Scope& scope, const NewVariable& variable) {
+absl::Status CreateVariable(const CommandContext& context, const NewVariable& variable) {
   const std::optional<DType> dtype =
       variable.dtype.empty() ? DType::kInvalid : DTypeFromName(variable.dtype);
   if (!dtype)
     return InvalidArgument("'", variable.dtype, "' is not a dtype; use one of ",
                            (kPlainTypes | kCompactTypes).ToString(), ", string");
-  ASSIGN_OR_RETURN(const Tensor value, ReadTensor(variable.value, *dtype, {}, scope.input));
-  auto request = VariableRequestFor<v1::CreateVariableRequest>(scope, variable.name);
+  ASSIGN_OR_RETURN(const Tensor value, ReadTensor(variable.value, *dtype, {}, context.input));
+  auto request = VariableRequestFor<v1::CreateVariableRequest>(context, variable.name);
   request.set_if_absent(variable.if_absent);
   ASSIGN_OR_RETURN(const Shape shape,
                    variable.shape.empty() ? value.shape() : Shape::Create(variable.shape));
   RETURN_IF_ERROR(EncodeInShape(value, shape, *request.mutable_value()));
   ASSIGN_OR_RETURN(const auto response,
-                   scope.CallAndReport<v1::CreateVariableResponse>("CreateVariable", request));
-  scope.output.Line(response.created()
-                        ? absl::StrCat("created ", variable.name, ": ", value.dtype(), shape)
-                        : absl::StrCat("kept ", variable.name));
+                   context.CallAndReport<v1::CreateVariableResponse>("CreateVariable", request));
+  context.output.Line(response.created()
+                          ? absl::StrCat("created ", variable.name, ": ", value.dtype(), shape)
+                          : absl::StrCat("kept ", variable.name));
   return absl::OkStatus();
 }
 
-absl::Status ListVariables(const Scope& scope) {
-  ASSIGN_OR_RETURN(const v1::ListVariablesResponse response, List(scope));
+absl::Status ListVariables(const CommandContext& context) {
+  ASSIGN_OR_RETURN(const v1::ListVariablesResponse response, List(context));
   for (const v1::Variable& variable : response.variables()) {
     const DType dtype = DTypeOf(variable.dtype());
-    scope.output.Line(absl::StrCat(variable.name(), ": ",
-                                   dtype == DType::kInvalid
-                                       ? variable.kind()
-                                       : absl::StrCat(dtype, DimsToString(variable.shape()))));
+    context.output.Line(absl::StrCat(variable.name(), ": ",
+                                     dtype == DType::kInvalid
+                                         ? variable.kind()
+                                         : absl::StrCat(dtype, DimsToString(variable.shape()))));
   }
-  return scope.output.AddReply(response);
+  return context.output.AddReply(response);
 }
 
-absl::Status ReadVariable(const Scope& scope, const std::string& name, const std::string& path) {
+absl::Status ReadVariable(const CommandContext& context, const std::string& name,
+                          const std::string& path) {
   if (!path.empty())
-    RETURN_IF_ERROR(path == "-" ? scope.CheckDestination(path) : CheckNpyPath(path));
-  auto request = VariableRequestFor<v1::ReadVariableRequest>(scope, name);
+    RETURN_IF_ERROR(path == "-" ? context.CheckDestination(path) : CheckNpyPath(path));
+  auto request = VariableRequestFor<v1::ReadVariableRequest>(context, name);
   request.set_encoding(v1::ENCODING_RAW);
-  ASSIGN_OR_RETURN(auto response, scope.Call<v1::ReadVariableResponse>("ReadVariable", request));
+  ASSIGN_OR_RETURN(auto response, context.Call<v1::ReadVariableResponse>("ReadVariable", request));
   if (!path.empty()) {
-    RETURN_IF_ERROR(SaveTensor(name, path, *response.mutable_value(), scope.output));
-    scope.output.json().AddText("file", path);
-  } else if (scope.output.is_json()) {
+    RETURN_IF_ERROR(SaveTensor(name, path, *response.mutable_value(), context.output));
+    context.output.json().AddText("file", path);
+  } else if (context.output.is_json()) {
     RETURN_IF_ERROR(MakeReadable(*response.mutable_value()));
   } else {
     ASSIGN_OR_RETURN(const std::string text, FormatTensor(response.value()));
-    scope.output.Line(text);
+    context.output.Line(text);
   }
-  return scope.output.AddReply(response, EmptyFields::kOmit);
+  return context.output.AddReply(response, EmptyFields::kOmit);
 }
 
-absl::Status AssignVariable(const Scope& scope, const std::string& name, const std::string& value,
-                            bool reshape) {
-  ASSIGN_OR_RETURN(const v1::ListVariablesResponse listing, List(scope, name));
+absl::Status AssignVariable(const CommandContext& context, const std::string& name,
+                            const std::string& value, bool reshape) {
+  ASSIGN_OR_RETURN(const v1::ListVariablesResponse listing, List(context, name));
   const auto variable = std::ranges::find(listing.variables(), name, &v1::Variable::name);
   if (variable == listing.variables().end())
     return NotFound("the container has no variable '", name, "'");
   ASSIGN_OR_RETURN(const PartialShape shape,
                    reshape ? PartialShape() : PartialShape::Create(variable->shape()));
   ASSIGN_OR_RETURN(const Tensor tensor,
-                   ReadTensor(value, DTypeOf(variable->dtype()), shape, scope.input));
-  auto request = VariableRequestFor<v1::AssignVariableRequest>(scope, name);
+                   ReadTensor(value, DTypeOf(variable->dtype()), shape, context.input));
+  auto request = VariableRequestFor<v1::AssignVariableRequest>(context, name);
   request.set_reshape(reshape);
   RETURN_IF_ERROR(EncodeNativeTensor(tensor, /*raw=*/true, *request.mutable_value()));
-  return scope.Call<v1::AssignVariableResponse>("AssignVariable", request).status();
+  return context.Call<v1::AssignVariableResponse>("AssignVariable", request).status();
 }
 
-absl::Status DeleteVariable(const Scope& scope, const std::string& name) {
-  const auto request = VariableRequestFor<v1::DeleteVariableRequest>(scope, name);
-  return scope.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
+absl::Status DeleteVariable(const CommandContext& context, const std::string& name) {
+  const auto request = VariableRequestFor<v1::DeleteVariableRequest>(context, name);
+  return context.Call<v1::DeleteVariableResponse>("DeleteVariable", request).status();
 }
 
-absl::Status CheckHealth(const Scope& scope, bool is_alive_enough) {
-  RETURN_IF_ERROR(scope.connection.CheckHealth(is_alive_enough));
-  scope.output.Line(is_alive_enough ? "alive" : "serving");
+absl::Status CheckHealth(const CommandContext& context, bool is_alive_enough) {
+  RETURN_IF_ERROR(context.connection.CheckHealth(is_alive_enough));
+  context.output.Line(is_alive_enough ? "alive" : "serving");
   return absl::OkStatus();
 }
 
-absl::Status ListDevices(const Scope& scope) {
-  ASSIGN_OR_RETURN(const auto response, scope.CallAndReport<v1::ListDevicesResponse>(
+absl::Status ListDevices(const CommandContext& context) {
+  ASSIGN_OR_RETURN(const auto response, context.CallAndReport<v1::ListDevicesResponse>(
                                             "ListDevices", v1::ListDevicesRequest()));
   for (const v1::Device& device : response.devices()) {
     const std::string kind =
         device.threads() > 0 ? absl::StrCat(device.threads(), " threads") : device.description();
-    scope.output.Line(absl::StrCat(device.name(), ": ", kind, ", ",
-                                   device.memory_in_use_bytes() >> 20, " of ",
-                                   device.memory_limit_bytes() >> 20, " MiB in use"));
+    context.output.Line(absl::StrCat(device.name(), ": ", kind, ", ",
+                                     device.memory_in_use_bytes() >> 20, " of ",
+                                     device.memory_limit_bytes() >> 20, " MiB in use"));
   }
   return absl::OkStatus();
 }

@@ -11,7 +11,7 @@ namespace partita::cli {
 
 absl::StatusOr<std::string> FormatTensor(const v1::Tensor& message) {
   ASSIGN_OR_RETURN(const Tensor tensor, DecodeNativeTensor(message, HostAllocator::Default()));
-  ASSIGN_OR_RETURN(const Tensor ordinary, ConvertChecked(tensor, OrdinaryDType(tensor.dtype())));
+  ASSIGN_OR_RETURN(const Tensor ordinary, ConvertChecked(tensor, WidenedDType(tensor.dtype())));
   return Summarize(ordinary, ordinary.size());
 }
 

@@ -52,13 +52,14 @@ std::string Timeline(const std::string& function, const v1::RunResponse& respons
 
 }  // namespace
 
-absl::Status Trace(const Scope& scope, const Invocation& invocation, const std::string& path) {
-  RETURN_IF_ERROR(scope.CheckDestination(path));
-  ASSIGN_OR_RETURN(const auto description, scope.Describe(invocation.function));
+absl::Status Trace(const CommandContext& context, const Invocation& invocation,
+                   const std::string& path) {
+  RETURN_IF_ERROR(context.CheckDestination(path));
+  ASSIGN_OR_RETURN(const auto description, context.Describe(invocation.function));
   ASSIGN_OR_RETURN(v1::RunRequest request,
-                   MakeRunRequest(scope, invocation, description.function()));
+                   MakeRunRequest(context, invocation, description.function()));
   request.set_trace(true);
-  ASSIGN_OR_RETURN(auto response, scope.Call<v1::RunResponse>("Run", request));
+  ASSIGN_OR_RETURN(auto response, context.Call<v1::RunResponse>("Run", request));
   const int count = response.trace_size();
   if (count >= kMostEvents) Warn(absl::StrCat("the timeline has only the first ", count, " ops"));
   if (count == 0 && !invocation.request_id.empty())
@@ -67,11 +68,11 @@ absl::Status Trace(const Scope& scope, const Invocation& invocation, const std::
   if (path == "-") return written;
   response.clear_trace();
   for (v1::Value& result : *response.mutable_results())
-    RETURN_IF_ERROR(ShowResult(result, scope.output));
-  RETURN_IF_ERROR(scope.output.AddReply(response, EmptyFields::kOmit));
+    RETURN_IF_ERROR(ShowResult(result, context.output));
+  RETURN_IF_ERROR(context.output.AddReply(response, EmptyFields::kOmit));
   RETURN_IF_ERROR(written);
-  scope.output.Line(absl::StrCat("wrote ", count, " ops to ", path, "; open it in Perfetto"));
-  scope.output.json().AddText("file", path).Add("op_count", absl::StrCat(count));
+  context.output.Line(absl::StrCat("wrote ", count, " ops to ", path, "; open it in Perfetto"));
+  context.output.json().AddText("file", path).Add("op_count", absl::StrCat(count));
   return absl::OkStatus();
 }
 

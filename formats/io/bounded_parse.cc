@@ -37,12 +37,12 @@ std::unique_ptr<io::ZeroCopyInputStream> BoundedStream(std::string_view bytes) {
 }
 
 absl::Status ParseBounded(std::string_view bytes, google::protobuf::MessageLite& message,
-                          std::string_view complaint) {
+                          std::string_view error_message) {
   const bool is_parsed = bytes.size() <= kBlockBytes
                              ? message.ParseFromString(bytes)
                              : message.ParseFromZeroCopyStream(BoundedStream(bytes).get());
   RETURN_IF_ERROR(HeapGuard::Check());
-  return is_parsed ? absl::OkStatus() : InvalidArgument(complaint);
+  return is_parsed ? absl::OkStatus() : InvalidArgument(error_message);
 }
 
 }  // namespace partita

@@ -20,9 +20,10 @@ namespace partita {
 std::unique_ptr<google::protobuf::io::ZeroCopyInputStream> BoundedStream(std::string_view bytes);
 
 // ParseFromString for a caller's bytes, which may take a hundred times as much once parsed. It
-// gives up when memory runs out. Bytes that are malformed are INVALID_ARGUMENT, with `complaint`.
+// gives up when memory runs out. Bytes that are malformed are INVALID_ARGUMENT, with
+// `error_message`.
 absl::Status ParseBounded(std::string_view bytes, google::protobuf::MessageLite& message,
-                          std::string_view complaint);
+                          std::string_view error_message);
 
 }  // namespace partita
 

@@ -46,7 +46,7 @@ class LocalReadableFile final : public ReadableFile {
 };
 
 // A name in a folder that is held open.
-struct Place {
+struct FolderEntry {
   Descriptor folder;
   std::string name;
   fs::path folder_path;
@@ -54,15 +54,15 @@ struct Place {
 
 class StagedFile final : public WritableFile {
  public:
-  StagedFile(Place place, std::string_view path) : place_(std::move(place)), path_(path) {}
+  StagedFile(FolderEntry entry, std::string_view path) : entry_(std::move(entry)), path_(path) {}
   ~StagedFile() override {
-    if (file_.valid()) unlinkat(place_.folder.get(), staging_name_.c_str(), 0);
+    if (file_.valid()) unlinkat(entry_.folder.get(), staging_name_.c_str(), 0);
   }
 
   absl::Status Start() {
     std::random_device entropy;
     staging_name_ = absl::StrCat(".partita-", absl::Hex(entropy()), absl::Hex(entropy()), ".tmp");
-    file_ = Descriptor(openat(place_.folder.get(), staging_name_.c_str(),
+    file_ = Descriptor(openat(entry_.folder.get(), staging_name_.c_str(),
                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     return file_.valid() ? absl::OkStatus() : LastError("create", path_);
   }
@@ -78,9 +78,9 @@ class StagedFile final : public WritableFile {
   }
 
   absl::Status Publish() override {
-    const int folder = place_.folder.get();
+    const int folder = entry_.folder.get();
     if (fsync(file_.get()) != 0 ||
-        renameat(folder, staging_name_.c_str(), folder, place_.name.c_str()) != 0 ||
+        renameat(folder, staging_name_.c_str(), folder, entry_.name.c_str()) != 0 ||
         fsync(folder) != 0) {
       return LastError("write", path_);
     }
@@ -88,10 +88,10 @@ class StagedFile final : public WritableFile {
     return absl::OkStatus();
   }
 
-  std::string staging_path() const override { return place_.folder_path / staging_name_; }
+  std::string staging_path() const override { return entry_.folder_path / staging_name_; }
 
  private:
-  Place place_;
+  FolderEntry entry_;
   std::string path_;
   std::string staging_name_;
   Descriptor file_;
@@ -108,35 +108,35 @@ class RootedFiles final : public FileAccess {
       : root_(std::move(root)), description_(std::move(description)), except_(std::move(except)) {}
 
   absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const override {
-    ASSIGN_OR_RETURN(const Place place, Locate(path));
+    ASSIGN_OR_RETURN(const FolderEntry entry, Locate(path));
     // Without O_NONBLOCK, opening a pipe would wait for its writer.
-    Descriptor file(openat(place.folder.get(), place.name.c_str(),
+    Descriptor file(openat(entry.folder.get(), entry.name.c_str(),
                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-    struct stat facts{};
-    if (!file.valid() || fstat(file.get(), &facts) != 0) return LastError("open", path);
-    if (!S_ISREG(facts.st_mode)) return FailedPrecondition("'", path, "' is not a regular file");
-    return std::make_unique<LocalReadableFile>(std::move(file), facts.st_size, path);
+    struct stat info{};
+    if (!file.valid() || fstat(file.get(), &info) != 0) return LastError("open", path);
+    if (!S_ISREG(info.st_mode)) return FailedPrecondition("'", path, "' is not a regular file");
+    return std::make_unique<LocalReadableFile>(std::move(file), info.st_size, path);
   }
 
   absl::StatusOr<std::unique_ptr<WritableFile>> Create(std::string_view path) const override {
-    ASSIGN_OR_RETURN(Place place, Locate(path, /*make_folders=*/true));
-    auto file = std::make_unique<StagedFile>(std::move(place), path);
+    ASSIGN_OR_RETURN(FolderEntry entry, Locate(path, /*make_folders=*/true));
+    auto file = std::make_unique<StagedFile>(std::move(entry), path);
     RETURN_IF_ERROR(file->Start());
     return file;
   }
 
   absl::Status Rename(std::string_view from, std::string_view to) const override {
-    ASSIGN_OR_RETURN(const Place source, Locate(from));
-    ASSIGN_OR_RETURN(const Place target, Locate(to, /*make_folders=*/true));
+    ASSIGN_OR_RETURN(const FolderEntry source, Locate(from));
+    ASSIGN_OR_RETURN(const FolderEntry target, Locate(to, /*make_folders=*/true));
     const bool moved = renameat(source.folder.get(), source.name.c_str(), target.folder.get(),
                                 target.name.c_str()) == 0;
     return moved ? absl::OkStatus() : LastError("move", from);
   }
 
   absl::Status Remove(std::string_view path) const override {
-    ASSIGN_OR_RETURN(const Place place, Locate(path));
+    ASSIGN_OR_RETURN(const FolderEntry entry, Locate(path));
     const auto remove = [&](int flags) {
-      return unlinkat(place.folder.get(), place.name.c_str(), flags) == 0;
+      return unlinkat(entry.folder.get(), entry.name.c_str(), flags) == 0;
     };
     return remove(0) || (errno == EISDIR && remove(AT_REMOVEDIR)) ? absl::OkStatus()
                                                                   : LastError("remove", path);
@@ -163,7 +163,7 @@ class RootedFiles final : public FileAccess {
 
   // Walks down without following links, so one that appears after Resolve has
   // looked leads nowhere.
-  absl::StatusOr<Place> Locate(std::string_view path, bool make_folders = false) const {
+  absl::StatusOr<FolderEntry> Locate(std::string_view path, bool make_folders = false) const {
     ASSIGN_OR_RETURN(const fs::path relative, Resolve(path));
     constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
     if (make_folders) mkdir(root_.c_str(), 0777);
@@ -174,9 +174,9 @@ class RootedFiles final : public FileAccess {
       folder = Descriptor(openat(folder.get(), part.c_str(), kFolderFlags));
     }
     if (!folder.valid()) return LastError("open the folder of", path);
-    return Place{.folder = std::move(folder),
-                 .name = relative.filename(),
-                 .folder_path = root_ / relative.parent_path()};
+    return FolderEntry{.folder = std::move(folder),
+                       .name = relative.filename(),
+                       .folder_path = root_ / relative.parent_path()};
   }
 
   fs::path root_;

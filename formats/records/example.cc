@@ -25,11 +25,11 @@ absl::StatusOr<Tensor> ValuesOf(const tensorflow::Feature& feature, Allocator& a
 }
 
 absl::Status ReadFeatures(const tensorflow::Features& features, Allocator& allocator,
-                          absl::FunctionRef<Tensor*(std::string_view)> place_for) {
+                          absl::FunctionRef<Tensor*(std::string_view)> destination_for) {
   for (const tensorflow::Features::Entry& entry : features.feature()) {
-    Tensor* place = place_for(entry.key());
-    if (place == nullptr) continue;
-    ASSIGN_OR_RETURN(*place, ValuesOf(entry.value(), allocator));
+    Tensor* destination = destination_for(entry.key());
+    if (destination == nullptr) continue;
+    ASSIGN_OR_RETURN(*destination, ValuesOf(entry.value(), allocator));
   }
   return absl::OkStatus();
 }
@@ -37,15 +37,15 @@ absl::Status ReadFeatures(const tensorflow::Features& features, Allocator& alloc
 }  // namespace
 
 absl::Status ParseExample(std::string_view bytes, Allocator& allocator,
-                          absl::FunctionRef<Tensor*(std::string_view)> place_for) {
+                          absl::FunctionRef<Tensor*(std::string_view)> destination_for) {
   tensorflow::Example example;
   RETURN_IF_ERROR(ParseBounded(bytes, example, "it is not a serialised Example"));
-  return ReadFeatures(example.features(), allocator, place_for);
+  return ReadFeatures(example.features(), allocator, destination_for);
 }
 
 absl::Status ParseSequenceExample(
     std::string_view bytes, Allocator& allocator,
-    absl::FunctionRef<Tensor*(std::string_view)> place_for,
+    absl::FunctionRef<Tensor*(std::string_view)> destination_for,
     absl::FunctionRef<std::vector<Tensor>*(std::string_view)> steps_for) {
   tensorflow::SequenceExample example;
   RETURN_IF_ERROR(ParseBounded(bytes, example, "it is not a serialised SequenceExample"));
@@ -58,7 +58,7 @@ absl::Status ParseSequenceExample(
       ASSIGN_OR_RETURN(steps->emplace_back(), ValuesOf(step, allocator));
     }
   }
-  return ReadFeatures(example.context(), allocator, place_for);
+  return ReadFeatures(example.context(), allocator, destination_for);
 }
 
 absl::StatusOr<std::string> ExampleFromJson(std::string_view json) {

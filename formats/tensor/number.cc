@@ -37,14 +37,14 @@ absl::Status RefuseElement(const Tensor& tensor, int64_t index, DType dtype) {
     rest /= tensor.dim(axis);
   }
   ASSIGN_OR_RETURN(const Tensor element,
-                   ConvertChecked(tensor.View(index, {}), OrdinaryDType(tensor.dtype())));
+                   ConvertChecked(tensor.View(index, {}), WidenedDType(tensor.dtype())));
   return InvalidArgument(position.empty() ? "the value" : "element " + DimsToString(position),
                          " is ", ElementToString(element, 0), ", which ", dtype, " cannot hold");
 }
 
 }  // namespace
 
-DType OrdinaryDType(DType dtype) {
+DType WidenedDType(DType dtype) {
   if (kFloat8Types.contains(dtype)) return DType::kFloat32;
   if (dtype == DType::kInt4) return DType::kInt8;
   return dtype == DType::kUInt4 ? DType::kUInt8 : Unquantized(dtype);
@@ -61,7 +61,7 @@ Number NumberAt(const Tensor& tensor, int64_t index) {
     return {.real = static_cast<long double>(dtype == DType::kInt4 && bits > 7 ? bits - 16 : bits)};
   }
   Number number;
-  Visit<PlainTypes>(OrdinaryDType(dtype), [&]<typename T>() {
+  Visit<PlainTypes>(WidenedDType(dtype), [&]<typename T>() {
     const T element = tensor.data<T>()[index];
     number.real = ConvertElement<long double>(element);
     if constexpr (kIsComplex<T>) number.imag = element.imag();
@@ -83,7 +83,7 @@ bool SetNumberAt(Tensor& tensor, int64_t index, Number number) {
     return true;
   }
   bool fits = false;
-  Visit<PlainTypes>(OrdinaryDType(dtype), [&]<typename T>() {
+  Visit<PlainTypes>(WidenedDType(dtype), [&]<typename T>() {
     if constexpr (kIsComplex<T>) {
       auto* parts = tensor.mutable_data<typename T::value_type>() + 2 * index;
       fits = Store(number.real, parts[0]) && Store(number.imag, parts[1]);

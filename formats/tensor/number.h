@@ -18,7 +18,7 @@ struct Number {
 static_assert(std::numeric_limits<long double>::digits >= 64);
 
 // The dtype with arithmetic that holds every value of a compact one. Others stay as they are.
-DType OrdinaryDType(DType dtype);
+DType WidenedDType(DType dtype);
 
 // For plain dtypes.
 Number NumberAt(const Tensor& tensor, int64_t index);

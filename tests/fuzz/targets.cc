@@ -189,14 +189,14 @@ bool FuzzExample(std::string_view input) {
   const int parser = Choices(input).Below(4);
   std::map<std::string, Tensor> features;
   std::map<std::string, std::vector<Tensor>> lists;
-  const auto place_for = [&](std::string_view name) {
+  const auto destination_for = [&](std::string_view name) {
     return name == "skip" ? nullptr : &features[std::string(name)];
   };
   const auto steps_for = [&](std::string_view name) {
     return name == "skip" ? nullptr : &lists[std::string(name)];
   };
-  if (parser == 0) return ParseExample(input, Memory(), place_for).ok();
-  if (parser == 1) return ParseSequenceExample(input, Memory(), place_for, steps_for).ok();
+  if (parser == 0) return ParseExample(input, Memory(), destination_for).ok();
+  if (parser == 1) return ParseSequenceExample(input, Memory(), destination_for, steps_for).ok();
   return parser == 2 ? ExampleFromJson(input).ok() : SplitRecords(input).ok();
 }
 

@@ -177,7 +177,7 @@ absl::StatusOr<Tensor> DecodeNpy(std::string_view bytes) {
 absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
   if (tensor.dtype() == DType::kString) return EncodeStrings(tensor);
   const DType dtype =
-      tensor.dtype() == DType::kBFloat16 ? DType::kFloat32 : OrdinaryDType(tensor.dtype());
+      tensor.dtype() == DType::kBFloat16 ? DType::kFloat32 : WidenedDType(tensor.dtype());
   const auto kind =
       std::ranges::find_if(kKinds, [&](const Kind& each) { return each.dtypes.contains(dtype); });
   if (kind == kKinds.end()) return InvalidArgument("a .npy file cannot hold ", dtype);

@@ -78,7 +78,7 @@ std::optional<Number> ParseAs(DType dtype, std::string_view text) {
     const std::optional<bool> truth = ParseBool(text);
     return truth ? Number{.real = *truth ? 1.0L : 0.0L} : ParseWhole(text);
   }
-  return kIntegerTypes.contains(OrdinaryDType(dtype)) ? ParseWhole(text) : ParseNumber(text);
+  return kIntegerTypes.contains(WidenedDType(dtype)) ? ParseWhole(text) : ParseNumber(text);
 }
 
 template <typename T>

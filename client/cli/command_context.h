@@ -1,5 +1,5 @@
-#ifndef PARTITA_CLIENT_CLI_SCOPE_H_
-#define PARTITA_CLIENT_CLI_SCOPE_H_
+#ifndef PARTITA_CLIENT_CLI_COMMAND_CONTEXT_H_
+#define PARTITA_CLIENT_CLI_COMMAND_CONTEXT_H_
 
 #include <optional>
 #include <string>
@@ -14,7 +14,7 @@
 namespace partita::cli {
 
 // Where a command acts, and how it talks to its user.
-struct Scope {
+struct CommandContext {
   template <typename Response>
   absl::StatusOr<Response> Call(std::string_view method,
                                 const google::protobuf::Message& request) const {
@@ -55,4 +55,4 @@ struct Scope {
 
 }  // namespace partita::cli
 
-#endif  // PARTITA_CLIENT_CLI_SCOPE_H_
+#endif  // PARTITA_CLIENT_CLI_COMMAND_CONTEXT_H_

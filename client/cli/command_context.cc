@@ -1,4 +1,4 @@
-#include "client/cli/scope.h"
+#include "client/cli/command_context.h"
 
 #include <unistd.h>
 
@@ -36,9 +36,9 @@ absl::Status CheckStrings(const Message& message) {
 
 }  // namespace
 
-absl::StatusOr<v1::DescribeFunctionResponse> Scope::Describe(const std::string& function,
-                                                             v1::View view,
-                                                             bool with_definition) const {
+absl::StatusOr<v1::DescribeFunctionResponse> CommandContext::Describe(const std::string& function,
+                                                                      v1::View view,
+                                                                      bool with_definition) const {
   v1::DescribeFunctionRequest request;
   request.set_container(container);
   request.set_name(function);
@@ -47,15 +47,17 @@ absl::StatusOr<v1::DescribeFunctionResponse> Scope::Describe(const std::string& 
   return Call<v1::DescribeFunctionResponse>("DescribeFunction", request);
 }
 
-absl::Status Scope::CheckDestination(const std::string& path) const {
+absl::Status CommandContext::CheckDestination(const std::string& path) const {
   if (path != "-" || !output.is_json()) return CheckWritable(path);
   return WithExitCode(InvalidArgument("--json takes standard output, so --output must name a file"),
                       kBadUsage);
 }
 
-bool Scope::ShowsProgress() const { return wants_progress.value_or(isatty(STDERR_FILENO) == 1); }
+bool CommandContext::ShowsProgress() const {
+  return wants_progress.value_or(isatty(STDERR_FILENO) == 1);
+}
 
-absl::Status Scope::CheckSendable(const Message& request) {
+absl::Status CommandContext::CheckSendable(const Message& request) {
   const size_t size = request.ByteSizeLong();
   if (size <= INT_MAX) return CheckStrings(request);
   return ResourceExhausted("the request takes ", size >> 20, " MiB, and 2 GiB is gRPC's limit");
