@@ -24,7 +24,8 @@ HostAllocator& HostAllocator::Default() {
 void* HostAllocator::Allocate(size_t bytes) {
   const size_t counted = bytes > kUncountedBytes ? bytes : 0;
   if (counted > 0) {
-    // Users of the default allocator count on it.
+    // The default allocator is exempt from the heap guard, because its users assume that it
+    // succeeds.
     if (counted > CallBudget::Left() || (this != &Default() && !HeapGuard::Fits(counted)))
       return nullptr;
     size_t used = in_use();

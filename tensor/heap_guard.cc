@@ -13,7 +13,7 @@ namespace {
 
 uint64_t limit_bytes = 0;
 void (*release_freed)() = nullptr;
-// As of the last look.
+// The result of the most recent measurement.
 std::atomic<bool> is_over_limit = false;
 thread_local bool throws_here = false;
 
@@ -49,12 +49,12 @@ void HeapGuard::Inspect(size_t bytes) {
   is_alarmed = true;
 }
 
-// It must not allocate.
+// This must not allocate, because operator new calls it.
 uint64_t HeapGuard::ResidentBytes() {
   static const int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
   std::array<char, 128> text{};
   const ssize_t length = pread(file, text.data(), text.size(), 0);
-  // The size of the address space, and then what is resident.
+  // The first field is the size of the address space, and the second is the resident set.
   uint64_t pages = 0;
   const char* next = text.data();
   for (int field = 0; field < 2 && next < text.data() + length; ++field)

@@ -32,7 +32,8 @@ void SplitRange(ParallelRunner& runner, int64_t count, int64_t cost_each,
 void ParallelForUncut(ParallelRunner& runner, int64_t count, int64_t cost_each,
                       absl::FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
-  // Long work gets spare ranges, so that one thread can make up for another that is held up.
+  // Long work is split into more ranges than threads, so that one thread can make up for another
+  // that is delayed.
   constexpr double kSpareRangeCost = 4 * kMinParallelCost;
   constexpr double kMostRangesPerThread = 8;
   const double cost = static_cast<double>(count) * static_cast<double>(cost_each);

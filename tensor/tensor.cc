@@ -57,8 +57,9 @@ void Tensor::Release(Buffer* buffer) {
   }
   if (!CanHoldHandles(buffer->dtype)) [[likely]]
     return Free(buffer);
-  // Handles and variants own further tensors, in chains of any length. So the outermost release
-  // frees them one after another, where destructors would recurse.
+  // Handles and variants own further tensors, in chains of any length, so recursive destructors
+  // could overflow the stack. Instead, nested releases queue their buffers, and the outermost
+  // release frees them in a loop.
   thread_local Buffer* unused = nullptr;
   thread_local bool is_freeing = false;
   buffer->next_unused = std::exchange(unused, buffer);

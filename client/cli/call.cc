@@ -25,7 +25,7 @@ absl::Status AddArgument(std::string_view text, const v1::Function& function,
     return InvalidArgument("too many arguments for ", FormatSignature(function));
   } else if (has_name && (position >= inputs.size() || follows_name ||
                           inputs[position].dtype() != v1::STRING)) {
-    // Only a string could be meant to hold an equals sign.
+    // For a string argument, NAME=VALUE with an unknown name may be the value itself.
     return InvalidArgument("there is no argument '", name, "' in ", FormatSignature(function));
   } else if (follows_name) {
     return InvalidArgument("an argument with no name follows one with a name");

@@ -1,4 +1,4 @@
-// What `run` and `trace` share.
+// Code that the commands `run` and `trace` share.
 
 #ifndef PARTITA_CLIENT_CLI_CALL_H_
 #define PARTITA_CLIENT_CLI_CALL_H_
@@ -12,7 +12,7 @@ absl::StatusOr<v1::RunRequest> MakeRunRequest(const CommandContext& context,
                                               const Invocation& invocation,
                                               const v1::Function& function);
 
-// Prints the result, or makes it ready for JSON.
+// Prints the result or, with --json, converts it to the form in which it will be printed.
 absl::Status ShowResult(v1::Value& result, const Output& output);
 
 }  // namespace partita::cli

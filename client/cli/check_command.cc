@@ -1,4 +1,5 @@
-// A SavedModel goes through the daemon's own loader. Other files have none, and are only linked.
+// `partita check`. A SavedModel is checked by the daemon's own loader. Graphs and function
+// libraries have no loader, so they are only imported and linked.
 
 #include <filesystem>
 
@@ -57,7 +58,7 @@ class Report {
  public:
   explicit Report(Output& output) : output_(output) {}
 
-  // An empty problem means none.
+  // An empty `problem` means that the part can run.
   void Add(std::string_view tags, std::string_view part, std::string_view problem) {
     output_.Line(absl::StrCat(part, ": ", problem.empty() ? "ok" : problem));
     JsonObject entry;
@@ -69,7 +70,7 @@ class Report {
   size_t parts() const { return parts_.size(); }
   int failures() const { return failures_; }
 
-  // The line is for a verdict that is OK.
+  // Prints `line` only if the verdict is OK.
   absl::Status Finish(const absl::Status& verdict, std::string_view line) const {
     output_.json().Add("will_run", verdict.ok() ? "true" : "false").Add("parts", JsonArray(parts_));
     if (!verdict.ok()) return WithExitCode(verdict, kRefused);
@@ -83,7 +84,7 @@ class Report {
   int failures_ = 0;
 };
 
-// See server/daemon/model_check.h for the reply.
+// Has partitad load the model. server/daemon/model_check.h describes its reply.
 absl::Status Load(Output& output, const fs::path& path, const std::vector<std::string>& flags) {
   // A daemon that is running may hold the GPUs' memory.
   std::vector<std::string> arguments = {"--gpu=off"};
@@ -143,7 +144,7 @@ absl::Status Link(Output& output, const std::string& path,
     }
     if (!entries.empty()) continue;
     for (const auto& [name, function] : model.functions) {
-      // One with attributes is checked through its callers, who give them values.
+      // A function with attributes is checked through its callers, which supply their values.
       if (!function->signature.attrs.empty()) continue;
       report.Add(tags, absl::StrCat("function '", name, "'"),
                  LinkFunction(*function, model.functions, allocator).status().message());

@@ -14,7 +14,8 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
-// Protobuf would send such a string, and the daemon could only say that it cannot parse it.
+// Protobuf sends string fields that are not UTF-8, and the daemon could then only answer that it
+// cannot parse the request. Checking here gives a better error.
 absl::Status CheckStrings(const Message& message) {
   const google::protobuf::Reflection& reflection = *message.GetReflection();
   std::vector<const FieldDescriptor*> fields;

@@ -13,7 +13,8 @@
 
 namespace partita::cli {
 
-// Where a command acts, and how it talks to its user.
+// What every command needs: the connection to the daemon, the container to act in, and the options
+// for input and output.
 struct CommandContext {
   template <typename Response>
   absl::StatusOr<Response> Call(std::string_view method,
@@ -24,7 +25,7 @@ struct CommandContext {
     return connection.Call<Response>(method, request);
   }
 
-  // For a command whose JSON is the daemon's reply.
+  // Like Call, and also adds the daemon's reply to the JSON output.
   template <typename Response>
   absl::StatusOr<Response> CallAndReport(std::string_view method,
                                          const google::protobuf::Message& request) const {
@@ -36,18 +37,18 @@ struct CommandContext {
   absl::StatusOr<v1::DescribeFunctionResponse> Describe(const std::string& function,
                                                         v1::View view = v1::VIEW_NONE,
                                                         bool with_definition = false) const;
-  // Before a call whose document goes to `path`, which may be standard output.
+  // Checks, before a call is made, that its output can go to `path`, which may be standard output.
   absl::Status CheckDestination(const std::string& path) const;
 
   bool ShowsProgress() const;
   static absl::Status CheckSendable(const google::protobuf::Message& request);
 
   Connection connection;
-  // Empty for the default.
+  // Empty for the default container.
   std::string container;
   // Whether it is a container of TensorFlow sessions.
   bool of_sessions = false;
-  // Unset: only on a terminal.
+  // If it is unset, progress is shown only on a terminal.
   std::optional<bool> wants_progress;
   InputOptions input;
   Output& output;

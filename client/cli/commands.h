@@ -1,4 +1,4 @@
-// The commands of `partita`.
+// One function for each command of `partita`. main.cc parses the flags and calls them.
 
 #ifndef PARTITA_CLIENT_CLI_COMMANDS_H_
 #define PARTITA_CLIENT_CLI_COMMANDS_H_
@@ -14,7 +14,7 @@ absl::Status Register(const CommandContext& context, const std::string& path, bo
 absl::Status ListFunctions(const CommandContext& context);
 absl::Status DescribeFunction(const CommandContext& context, const std::string& name);
 absl::Status DeleteFunctions(const CommandContext& context, const std::vector<std::string>& names);
-// In these two, an empty path is standard output.
+// For these two, an empty path means standard output.
 absl::Status WriteDefinition(const CommandContext& context, const std::string& name,
                              const std::string& path);
 absl::Status DrawGraph(const CommandContext& context, const std::string& name, bool of_plan,
@@ -22,7 +22,7 @@ absl::Status DrawGraph(const CommandContext& context, const std::string& name, b
 
 struct Derivative {
   std::string function;
-  // Empty for the daemon's choice, as is the prefix.
+  // The daemon chooses defaults for those of the next three that are empty.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::string prefix;
@@ -41,7 +41,7 @@ struct Invocation {
 struct ResultFiles {
   // Each is NAME=FILE, or FILE for a function's only result.
   std::vector<std::string> files;
-  // If given, takes the other results.
+  // If it is set, results that `files` does not name are written to this folder.
   std::string folder;
 };
 
@@ -53,16 +53,17 @@ absl::Status Trace(const CommandContext& context, const Invocation& invocation,
 struct NewVariable {
   std::string name;
   std::string value;
-  // Empty: the value decides.
+  // If it is empty, the dtype is inferred from the value.
   std::string dtype;
-  // If given, the value has as many elements as this shape, or one that fills it.
+  // If it is set, the value must have as many elements as this shape, or one element to fill it
+  // with.
   std::vector<int64_t> shape;
   bool if_absent = false;
 };
 
 absl::Status CreateVariable(const CommandContext& context, const NewVariable& variable);
 absl::Status ListVariables(const CommandContext& context);
-// With a path, writes a .npy file.
+// Writes a .npy file if `path` is set, and otherwise prints the value.
 absl::Status ReadVariable(const CommandContext& context, const std::string& name,
                           const std::string& path);
 absl::Status AssignVariable(const CommandContext& context, const std::string& name,
@@ -82,7 +83,7 @@ absl::Status CheckHealth(const CommandContext& context, bool is_alive_enough);
 struct NewModel {
   std::string name;
   std::string base_path;
-  // Empty: the latest.
+  // If it is empty, the latest version is served.
   std::vector<int64_t> versions;
   bool is_durable = false;
 };

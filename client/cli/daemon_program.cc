@@ -21,7 +21,7 @@
 namespace partita::cli {
 namespace {
 
-// Gives its wait status.
+// Runs a program with these descriptors as its output and log, and returns its wait status.
 absl::StatusOr<int> Run(std::vector<std::string> words, int output, int log) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
@@ -32,7 +32,7 @@ absl::StatusOr<int> Run(std::vector<std::string> words, int output, int log) {
   const absl::Cleanup destroy = [&] { posix_spawn_file_actions_destroy(&actions); };
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
-  // If the caller had it ignored, there would be no status to wait for.
+  // If SIGCHLD were inherited as ignored, waitpid would have no status to return.
   std::signal(SIGCHLD, SIG_DFL);
   pid_t child = 0;
   if (const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ))
@@ -46,7 +46,8 @@ absl::StatusOr<std::string> ContentOf(const Descriptor& file) {
   return ReadInput(absl::StrCat("/proc/self/fd/", file.get()));
 }
 
-// What comes before logging starts, such as the refusal of a flag, is plain text.
+// Returns the message of a JSON log line. Lines from before logging starts, such as an error about
+// a flag, are plain text.
 std::string MessageOf(std::string_view line) {
   google::protobuf::Struct record;
   if (!google::protobuf::json::JsonStringToMessage(line, &record).ok()) return std::string(line);
@@ -60,7 +61,7 @@ absl::StatusOr<std::string> RunDaemonProgram(std::vector<std::string> arguments)
   const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot find this program's folder");
   arguments.insert(arguments.begin(), {self.parent_path() / "partitad", "--log_format=json"});
-  // Unlike pipes, these take any amount without being read meanwhile.
+  // Memory files never fill up as pipes do, so nothing has to read them while the child runs.
   const Descriptor output(memfd_create("output", MFD_CLOEXEC));
   const Descriptor log(memfd_create("log", MFD_CLOEXEC));
   if (!output.valid() || !log.valid()) return absl::ErrnoToStatus(errno, "cannot run partitad");

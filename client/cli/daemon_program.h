@@ -8,8 +8,9 @@
 
 namespace partita::cli {
 
-// Runs the partitad that is installed beside this program to its end, and gives its standard
-// output. If it fails, the error has the last line of its log; any other lines are passed on.
+// Runs the partitad that is installed beside this program, waits for it to exit, and returns its
+// standard output. If it fails, the last line of its log becomes the error. The other lines of the
+// log go to standard error.
 absl::StatusOr<std::string> RunDaemonProgram(std::vector<std::string> arguments);
 
 }  // namespace partita::cli

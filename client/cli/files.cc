@@ -38,7 +38,7 @@ std::error_code Replace(const fs::path& path, std::string_view bytes) {
   std::error_code error;
   std::error_code ignored;
   const fs::file_status old = fs::status(path, ignored);
-  // A pipe or a device must stay what it is.
+  // A rename would replace a pipe or a device with a regular file.
   if (fs::exists(old) && !fs::is_regular_file(old)) return WriteInPlace(path, bytes);
   const fs::path target = fs::weakly_canonical(path, error);
   if (error) return error;

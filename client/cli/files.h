@@ -1,4 +1,4 @@
-// The files of the user's machine. The path - is standard input or output.
+// Reads and writes the files that a command line names. The path "-" is standard input or output.
 
 #ifndef PARTITA_CLIENT_CLI_FILES_H_
 #define PARTITA_CLIENT_CLI_FILES_H_
@@ -10,14 +10,14 @@
 
 namespace partita::cli {
 
-// In lower case, with its dot.
+// Returns the extension in lower case, with its dot.
 std::string ExtensionOf(const std::string& path);
 
 absl::StatusOr<std::string> ReadInput(const std::string& path);
 
-// Finds a mistyped path before a call has changed anything.
+// Catches a mistyped output path before a call has changed any state.
 absl::Status CheckWritable(const std::string& path);
-// A file that is there is replaced only once the new one is whole.
+// An existing file is replaced atomically, once the new one is complete.
 absl::Status WriteOutput(const std::string& path, std::string_view bytes);
 
 }  // namespace partita::cli

@@ -14,7 +14,7 @@ std::string InMilliseconds(int64_t nanos) {
   return absl::StrFormat("%.3f ms", static_cast<double>(nanos) / 1e6);
 }
 
-// Protobuf's maps have no order.
+// Protobuf's maps have no order, so they are sorted to keep the output stable.
 template <typename Value>
 std::map<std::string, Value> Sorted(const google::protobuf::Map<std::string, Value>& map) {
   return {map.begin(), map.end()};

@@ -25,7 +25,8 @@ std::string Label(std::initializer_list<std::string_view> lines) {
   return absl::StrCat("label=\"", absl::StrJoin(escaped, "\\n"), "\"");
 }
 
-// Each graph is a cluster. Identifiers are made of positions, so names appear only in labels.
+// Draws each graph as a DOT cluster. Identifiers are built from indices, so names appear only in
+// labels, where they are escaped.
 class Drawing {
  public:
   explicit Drawing(const v1::DescribeFunctionResponse& description) : description_(description) {}
@@ -35,7 +36,8 @@ class Drawing {
         "digraph {\n  compound=true;\n  node [shape=box];\n"
         "  edge [fontsize=10, labelfontsize=8, labeldistance=2];\n";
     for (graph_ = 0; graph_ < description_.graphs_size(); ++graph_) DrawCluster();
-    // An edge inside a cluster would pull its other end in.
+    // Calls are drawn last, because an edge that is declared inside a cluster pulls both of its
+    // ends into that cluster.
     for (graph_ = 0; graph_ < description_.graphs_size(); ++graph_) DrawCalls();
     return dot_ + "}\n";
   }
@@ -47,7 +49,8 @@ class Drawing {
     return absl::StrCat("g", graph_, "_", kind, index);
   }
 
-  // The function itself may be, by recursion.
+  // Whether any node calls the current graph. The top-level function is called only if it is
+  // recursive.
   bool IsCalled() const {
     for (const v1::GraphListing& caller : description_.graphs()) {
       for (const v1::GraphNode& node : caller.nodes()) {
@@ -78,7 +81,7 @@ class Drawing {
     dot_ += "  }\n";
   }
 
-  // Only the function itself has names for these.
+  // Draws an argument or a result. Only those of the top-level function have names.
   void DrawPort(std::string_view kind, int index,
                 const google::protobuf::RepeatedPtrField<v1::Parameter>& parameters) {
     const std::string label = graph_ == 0 && index < parameters.size()
@@ -87,7 +90,7 @@ class Drawing {
     absl::StrAppend(&dot_, "    ", Id(kind, index), " [shape=ellipse, ", label, "];\n");
   }
 
-  // `position` is which input it is, or -1 where there is no choice.
+  // `position` is the index of the input, or -1 if the node has only one.
   void DrawEdge(const v1::Edge& edge, std::string_view head, int position) {
     const bool is_argument = edge.node() < 0;
     std::vector<std::string> attributes;

@@ -16,12 +16,12 @@ namespace partita::cli {
 // Whether to write fields that are zero or empty.
 enum class EmptyFields : bool { kOmit, kWrite };
 
-// A byte that is not UTF-8 becomes the text \xNN.
+// Returns a quoted JSON string. A byte that is not valid UTF-8 becomes the text \xNN.
 std::string JsonString(std::string_view text);
-// Each item is JSON already.
+// Each item must already be JSON.
 std::string JsonArray(std::span<const std::string> items);
 
-// An object whose members keep their order.
+// Builds a JSON object whose members stay in the order in which they were added.
 class JsonObject {
  public:
   JsonObject& Add(std::string_view key, std::string_view json);

@@ -88,7 +88,8 @@ class CommandLine {
  private:
   using Action = std::function<absl::Status(const CommandContext&)>;
 
-  // The innermost command that is named is the one that runs. Each line of `examples` is one.
+  // Adds a command. Of nested commands, the innermost one that is named runs. `examples` has one
+  // example on each line.
   CLI::App& Add(CLI::App& parent, const std::string& name, const std::string& description,
                 const std::string& examples, Action action) {
     CLI::App& command = *parent.add_subcommand(name, description);
@@ -100,7 +101,7 @@ class CommandLine {
     return command;
   }
 
-  // These may stand before or after a command's name.
+  // These options may come before or after a command's name.
   void AddCommonOptions(CLI::App& command) {
     command.add_option("-a,--address", address_, "The daemon's HOST:PORT")->capture_default_str();
     command.add_option("-c,--container", container_,
@@ -132,7 +133,7 @@ class CommandLine {
     add_file("--tls-key", credentials_.key_file, "Its key");
   }
 
-  // --NAME and --no-NAME.
+  // Adds the flags --NAME and --no-NAME.
   static CLI::Option* AddSwitch(CLI::App& command, const std::string& name,
                                 std::optional<bool>& value, const std::string& description) {
     return command.add_flag_function(
@@ -196,7 +197,7 @@ class CommandLine {
     command.add_option("--id", invocation_.request_id,
                        "A name for this call: repeating it does not apply it again");
     AddInputOptions(command);
-    // As an option's values, CLI11 would split "[1, 2]" in two.
+    // Arguments are taken as extras, because CLI11 would split an option's value "[1, 2]" in two.
     command.allow_extras();
     command.usage("partita " + name + " [OPTIONS] function [[NAME=]VALUE ...]");
     command.footer(kArgumentsHelp + command.get_footer());

@@ -14,7 +14,7 @@ struct DTypeGroup {
   DTypeSet dtypes;
 };
 
-// Each comes before those that it contains.
+// Each group comes before its subsets, so that the largest one that fits is named.
 constexpr std::array<DTypeGroup, 9> kGroups = {{{"any", kAllTypes},
                                                 {"numbers", kNumberTypes},
                                                 {"reals", kRealTypes},

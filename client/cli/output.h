@@ -20,17 +20,18 @@ enum ExitCode : uint8_t {
   kNotWritten = 5,
 };
 
-// The same failure, for which the command exits with `code`.
+// Attaches to an error the code with which the command should exit.
 absl::Status WithExitCode(absl::Status status, ExitCode code);
 
-// The text with control characters and stray bytes as \xNN: names come from other callers,
-// and must not drive the terminal.
+// Escapes control characters and invalid UTF-8 as \xNN. Names come from other callers of the
+// daemon, and must not be able to send escape sequences to the terminal.
 std::string Printable(std::string_view text);
 
-// To standard error.
+// Prints a line to standard error.
 void Warn(std::string_view text);
 
-// Commands give it both forms of what they have to say, and it writes the one that was asked for.
+// A command's output. The command supplies both the text and the JSON form, and this class prints
+// the one that the user asked for.
 class Output {
  public:
   explicit Output(bool is_json) : is_json_(is_json) {}

@@ -16,7 +16,7 @@ constexpr std::chrono::milliseconds kQuietTime(500);
 constexpr std::chrono::milliseconds kTerminalInterval(100);
 constexpr std::chrono::milliseconds kLogInterval(1000);
 constexpr uint64_t kMebibyte = 1 << 20;
-// Less than this may be HTTP/2's own frames, and no reply.
+// Fewer received bytes than this may be only HTTP/2's control frames, and not yet a reply.
 constexpr uint64_t kReplyThreshold = 1 << 16;
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
@@ -54,7 +54,7 @@ void Progress::Watch() {
   }
 }
 
-// A connection that breaks takes its counters with it, so the highest ones are kept.
+// The counters of a connection vanish when it breaks, so this keeps the highest values seen.
 void Progress::Sample() {
   const Traffic now = ProcessTraffic();
   if (now.bytes_sent < before_.bytes_sent || now.bytes_received < before_.bytes_received) return;

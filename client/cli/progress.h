@@ -11,11 +11,11 @@
 
 namespace partita::cli {
 
-// While it lives, shows on standard error how far one call has come. A call that is quick and
-// small shows nothing.
+// Shows the progress of one call on standard error for as long as the object exists. A call that is
+// quick and small shows nothing.
 class Progress {
  public:
-  // If `keeps_total`, a large or slow call leaves a line behind.
+  // With `keeps_total`, a large or slow call ends by printing a line with its totals.
   Progress(uint64_t request_bytes, bool keeps_total);
   ~Progress();
 

@@ -11,11 +11,11 @@
 
 namespace partita::cli {
 
-// kInvalid if the message names none.
+// Returns kInvalid if the message names no dtype.
 DType DTypeOf(v1::DataType dtype);
 PartialShape ShapeOf(const v1::Parameter& parameter);
 
-// Such as float32[?,3] or variable int64[].
+// Returns text such as "float32[?,3]" or "variable int64[]".
 std::string FormatType(const v1::Parameter& parameter);
 std::string FormatSignature(const v1::Function& function);
 

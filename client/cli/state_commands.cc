@@ -24,7 +24,8 @@ absl::StatusOr<v1::ListVariablesResponse> List(const CommandContext& context,
       "ListVariables", VariableRequestFor<v1::ListVariablesRequest>(context, name));
 }
 
-// One element that fills the shape is left for the daemon to repeat, where the API can say so.
+// If one element fills the shape, only that element is sent and the daemon repeats it. The API
+// cannot express this for compact dtypes or empty shapes.
 absl::Status EncodeInShape(const Tensor& value, const Shape& shape, v1::Tensor& message) {
   if (value.size() == shape.num_elements())
     return EncodeNativeTensor(value.Reshaped(shape), /*raw=*/true, message);

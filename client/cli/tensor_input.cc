@@ -43,11 +43,11 @@ bool StartsWithOneOf(std::string_view text, std::string_view marks) {
   return absl::StripLeadingAsciiWhitespace(text).find_first_of(marks) == 0;
 }
 
-// A Tensor message, alone or as `variables read --json` prints it.
+// Parses a Tensor message in JSON, either alone or as `variables read --json` prints it.
 absl::StatusOr<Tensor> ParseTensorObject(std::string_view text, DType dtype) {
   google::protobuf::json::ParseOptions options;
   options.case_insensitive_enum_parsing = true;
-  // It would read null in a list as zero.
+  // The legacy parser would read a null in a list as zero.
   options.allow_legacy_nonconformant_behavior = false;
   v1::ReadVariableResponse reply;
   if (!google::protobuf::json::JsonStringToMessage(text, &reply, options).ok()) {
@@ -86,7 +86,7 @@ absl::StatusOr<Tensor> FitTable(const Tensor& table, const PartialShape& expecte
                          may_be_decimals ? kDecimalCommaAdvice : "");
 }
 
-// Empty if only the text can tell.
+// Returns an empty string if the format can be told only by parsing the text.
 std::string_view FormatOf(const std::string& path, std::string_view bytes) {
   const std::string extension = ExtensionOf(path);
   if (bytes.starts_with(kNpyMagic) || extension == ".npy" || extension == ".npz") return "npy";

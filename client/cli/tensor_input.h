@@ -11,13 +11,13 @@
 namespace partita::cli {
 
 struct InputOptions {
-  // npy, csv, json or bytes. Empty: the file's content and name decide.
+  // One of npy, csv, json and bytes. If it is empty, the content and name of the file decide.
   std::string format;
   CsvOptions csv;
 };
 
-// The argument is a literal or @FILE. With no dtype (kInvalid), the value picks one. A table
-// has two axes, so it takes the shape that is `expected` where it fits that.
+// The argument is a literal or @FILE. If `dtype` is kInvalid, it is inferred from the value. A CSV
+// table always has two axes, so it is reshaped to `expected` where it fits that shape.
 absl::StatusOr<Tensor> ReadTensor(std::string_view argument, DType dtype,
                                   const PartialShape& expected, const InputOptions& options);
 

@@ -10,7 +10,7 @@
 
 namespace partita::cli {
 
-// Every element, as a literal.
+// Formats the whole tensor as a literal.
 absl::StatusOr<std::string> FormatTensor(const v1::Tensor& message);
 // Turns raw bytes into values, for JSON.
 absl::Status MakeReadable(v1::Tensor& message);

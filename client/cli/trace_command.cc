@@ -10,7 +10,7 @@
 namespace partita::cli {
 namespace {
 
-// The daemon drops the events after these.
+// The daemon records at most this many events for a call.
 constexpr int kMostEvents = 100'000;
 
 std::string InMicroseconds(int64_t nanos) {
@@ -29,7 +29,8 @@ std::string NameEvent(std::string_view what, size_t track, std::string_view name
       .ToString();
 }
 
-// A track for each device. Times count from the first op: a double would round those since 1970.
+// The timeline has a track for each device. Times count from the first op, because a double would
+// round times since 1970.
 std::string Timeline(const std::string& function, const v1::RunResponse& response) {
   std::vector<std::string> events = {NameEvent("process_name", 0, function)};
   std::map<std::string, size_t> tracks;

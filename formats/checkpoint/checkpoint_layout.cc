@@ -12,7 +12,7 @@
 namespace partita {
 namespace {
 
-// Keys are written in codes that sort as their values do.
+// The keys of slices use TensorFlow's OrderedCode, in which encoded values sort as the values do.
 
 void AppendEscaped(std::string_view text, std::string& key) {
   for (const char c : text) {
@@ -104,7 +104,7 @@ Shape TensorSlice::shape() const {
 std::string TensorSlice::Key(std::string_view name) const {
   std::string key(1, '\0');
   AppendEscaped(name, key);
-  // The rank, after the count of its bytes.
+  // The rank is written as a byte count followed by that many bytes.
   key += static_cast<char>(starts.empty() ? 0 : 1);
   if (!starts.empty()) key += static_cast<char>(starts.size());
   for (size_t axis = 0; axis < starts.size(); ++axis) {

@@ -15,8 +15,9 @@ namespace {
 
 absl::Status ChecksumFailure() { return DataLoss("its data fails its checksum"); }
 
-// The lengths as varints, their checksum, then the bytes. Both checksums take
-// each length as a fixed-width integer, in the writer's byte order.
+// A string tensor is stored as the lengths in varints, a checksum of the lengths, and then the
+// bytes. That checksum and the entry's both take each length as a fixed-width integer in the
+// writer's byte order.
 absl::StatusOr<Tensor> ParseStrings(std::string_view bytes, const Shape& shape, uint32_t checksum,
                                     std::endian byte_order, Allocator& allocator) {
   ByteReader reader(bytes);
@@ -57,7 +58,7 @@ absl::StatusOr<TensorSlice> DecodeSlice(const tensorflow::TensorSliceProto& prot
   return TensorSlice::Create(full_shape, starts, lengths);
 }
 
-// The box that two slices share, which may be empty.
+// Returns the region that two slices share, which may be empty.
 TensorSlice Intersect(const TensorSlice& a, const TensorSlice& b) {
   const Shape a_shape = a.shape();
   const Shape b_shape = b.shape();
@@ -70,7 +71,8 @@ TensorSlice Intersect(const TensorSlice& a, const TensorSlice& b) {
   return both;
 }
 
-// Copies `box`, which is not empty, between tensors that hold slices around it.
+// Copies the region `box`, which must not be empty, between two tensors whose slices both contain
+// it.
 void CopyBox(const TensorSlice& box, const Tensor& from, const TensorSlice& from_slice, Tensor& to,
              const TensorSlice& to_slice) {
   const Shape shape = box.shape();

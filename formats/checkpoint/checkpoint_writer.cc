@@ -41,7 +41,8 @@ absl::Status AddEntry(const std::string& key, const Entry& entry, SortedTable& i
   return absl::OkStatus();
 }
 
-// It does not poll for an interrupt, since the data files already have their names.
+// This does not poll for an interrupt, because the data files have already been published and need
+// their index.
 absl::Status WriteIndex(const FileAccess& files, std::string_view prefix, int num_shards,
                         SortedTable& index) {
   tensorflow::BundleHeaderProto header;
@@ -54,7 +55,8 @@ absl::Status WriteIndex(const FileAccess& files, std::string_view prefix, int nu
   return file->Publish();
 }
 
-// The data of a string tensor, and its checksum. The reader describes the layout.
+// Returns the stored form of a string tensor, and its checksum. ParseStrings in
+// checkpoint_reader.cc describes the layout.
 std::pair<std::string, uint32_t> EncodeStrings(const Tensor& tensor) {
   std::string bytes;
   std::string fixed_lengths;
@@ -154,7 +156,7 @@ absl::Status MergeCheckpoints(const FileAccess& files, std::span<const std::stri
       RETURN_IF_ERROR(AddEntry(key, entry, index));
     }
     for (int shard = 0; shard < source->num_shards(); ++shard) {
-      // Nothing moves unless all of it can.
+      // Check that every shard exists before any is renamed.
       RETURN_IF_ERROR(
           files.Open(shards.emplace_back(CheckpointShardPath(prefix, shard, source->num_shards())))
               .status());
@@ -168,7 +170,7 @@ absl::Status MergeCheckpoints(const FileAccess& files, std::span<const std::stri
     RETURN_IF_ERROR(files.Rename(shards[shard], CheckpointShardPath(destination, shard, count)));
   }
   RETURN_IF_ERROR(WriteIndex(files, destination, count, index));
-  // What is left over does no harm.
+  // Failures to clean up are ignored, since leftover files do no harm.
   for (const std::string& prefix : merged) {
     if (std::filesystem::path(prefix).lexically_normal() ==
         std::filesystem::path(destination).lexically_normal())

@@ -14,11 +14,11 @@ namespace {
 constexpr uint64_t kMagic = 0xdb4775248b80fb57;
 constexpr size_t kFooterSize = 48;
 constexpr size_t kFooterHandlesSize = 40;
-// After each block: how it is compressed, and a checksum.
+// Each block is followed by its compression type and a checksum.
 constexpr size_t kTrailerSize = 5;
 enum Compression : uint8_t { kNone = 0, kSnappy = 1 };
-// Shared key prefixes and compression make a table's content some tens of times
-// its size at most. More is a file made to exhaust memory.
+// Prefix compression and Snappy let a real table expand to at most a few tens of times its file's
+// size. A file that expands further was made to exhaust memory.
 constexpr size_t kMostExpansion = 64;
 
 class TableParser {
@@ -99,7 +99,8 @@ class TableParser {
 
 class BlockBuilder {
  public:
-  // Every so many keys is written in full, for readers that search.
+  // One key in every `restart_interval` is written without prefix compression, so that readers can
+  // use binary search.
   explicit BlockBuilder(int restart_interval) : restart_interval_(restart_interval) {}
 
   size_t size() const { return bytes_.size(); }

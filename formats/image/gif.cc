@@ -49,7 +49,7 @@ class GifReader {
     return is_ok;
   }
 
-  // What lies beyond the canvas is dropped.
+  // Draws the current frame onto the canvas, and drops the pixels that lie outside it.
   absl::Status Paint(uint8_t* canvas, int height, int width) {
     struct Pass {
       int first;
@@ -87,7 +87,7 @@ class GifReader {
 
   bool ReadExtension() {
     int code = 0;
-    // Its first byte is its length.
+    // The first byte of a block is its length.
     GifByteType* block = nullptr;
     bool is_ok = DGifGetExtension(file_, &code, &block) == GIF_OK;
     GraphicsControlBlock control;

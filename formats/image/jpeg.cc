@@ -31,14 +31,15 @@ class ErrorTrap : public jpeg_error_mgr {
     };
   }
 
-  // A failure skips the rest of `calls`, which so must hold nothing that has a destructor.
+  // libjpeg leaves `calls` by longjmp on a failure, so `calls` must hold no object that has a
+  // destructor.
   absl::Status Run(absl::FunctionRef<void()> calls) {
     if (setjmp(jump_) != 0) return stop_.ok() ? InvalidArgument("bad JPEG: ", reason_) : stop_;
     calls();
     return absl::OkStatus();
   }
 
-  // Only from within Run.
+  // May be called only from within Run.
   [[noreturn]] void Fail(const char* reason) {
     reason_ = reason;
     std::longjmp(jump_, 1);
@@ -93,7 +94,7 @@ class Decoder {
     return Shape{codec_.image_height, codec_.image_width, codec_.num_components};
   }
 
-  // After ReadHeader.
+  // ReadHeader must have succeeded first.
   absl::StatusOr<Tensor> ReadPixels(Allocator& allocator) {
     const int channels =
         options_.channels != 0 ? options_.channels : std::min(codec_.num_components, 3);
@@ -135,8 +136,8 @@ class Decoder {
     codec->src->bytes_in_buffer -= skipped;
   }
 
-  // A scan takes a few bytes of the file and a pass over the whole image. Real files have ten or
-  // so.
+  // Limits the number of scans, because each costs a pass over the whole image but only a few bytes
+  // of the file. Real files have about ten.
   static void WatchProgress(j_common_ptr codec) {
     constexpr int kMostScans = 100;
     auto& self = *static_cast<Decoder*>(codec->client_data);
@@ -208,7 +209,7 @@ class Decoder {
   bool is_truncated_ = false;
 };
 
-// Has the library write into a string, which doubles whenever it is full.
+// A libjpeg destination that writes into a string, and doubles the string whenever it is full.
 class StringDestination : public jpeg_destination_mgr {
  public:
   StringDestination()

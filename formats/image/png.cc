@@ -22,7 +22,8 @@ namespace {
 
 void IgnoreWarning(png_structp /*png*/, png_const_charp /*warning*/) {}
 
-// A failure skips the rest of `calls`, which so must hold nothing that has a destructor.
+// libpng leaves `calls` by longjmp on a failure, so `calls` must hold no object that has a
+// destructor.
 absl::Status Guarded(png_structp png, absl::FunctionRef<void()> calls) {
   if (setjmp(png_jmpbuf(png)) != 0)
     return InvalidArgument("bad PNG: ", *static_cast<std::string*>(png_get_error_ptr(png)));

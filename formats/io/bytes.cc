@@ -41,8 +41,9 @@ void AppendVarint(uint64_t value, std::string& out) {
 #ifdef __x86_64__
 namespace {
 
-// Abseil uses the instruction only if it was compiled for it. Each takes three cycles, so three
-// runs of the bytes go side by side. The size must be a multiple of 24.
+// Abseil uses SSE4.2's CRC instruction only if Abseil itself was compiled for it. The instruction
+// has a latency of three cycles, so three parts of the input are interleaved. The size must be a
+// multiple of 24.
 [[gnu::target("sse4.2")]] uint32_t Crc32cByInstruction(std::string_view bytes, uint32_t crc) {
   const size_t run = bytes.size() / 3;
   const auto word = [&](size_t offset) {
@@ -68,7 +69,7 @@ namespace {
 
 uint32_t Crc32c(std::string_view bytes, uint32_t crc) {
 #ifdef __x86_64__
-  // Below this, joining the runs costs more than they save.
+  // For shorter input, combining the three checksums costs more than the interleaving saves.
   constexpr size_t kLeastBytes = 4096;
   if (bytes.size() >= kLeastBytes && __builtin_cpu_supports("sse4.2")) {
     const size_t size = bytes.size() / 24 * 24;

@@ -45,7 +45,7 @@ class LocalReadableFile final : public ReadableFile {
   std::string path_;
 };
 
-// A name in a folder that is held open.
+// A file's name, with an open descriptor of its folder for openat and the like.
 struct FolderEntry {
   Descriptor folder;
   std::string name;
@@ -143,7 +143,7 @@ class RootedFiles final : public FileAccess {
   }
 
  private:
-  // The path from the root, with links followed.
+  // Returns the path relative to the root, with symbolic links resolved.
   absl::StatusOr<fs::path> Resolve(std::string_view path) const {
     if (root_.empty()) {
       return PermissionDenied("cannot use '", path,
@@ -153,7 +153,7 @@ class RootedFiles final : public FileAccess {
       return InvalidArgument("a path holds a NUL byte");
     std::error_code error;
     const fs::path resolved = fs::weakly_canonical(root_ / path, error);
-    // One answer for both, so that it tells nothing about what lies outside.
+    // Both failures give the same error, so that it reveals nothing about files outside the root.
     if (error || !IsWithin(resolved, root_))
       return PermissionDenied("'", path, "' is not below ", description_);
     if (!except_.empty() && resolved.native().starts_with(except_.native()))
@@ -161,8 +161,8 @@ class RootedFiles final : public FileAccess {
     return resolved.lexically_relative(root_);
   }
 
-  // Walks down without following links, so one that appears after Resolve has
-  // looked leads nowhere.
+  // Opens each folder on the path without following links, so a link that is created after Resolve
+  // has run cannot lead out of the root.
   absl::StatusOr<FolderEntry> Locate(std::string_view path, bool make_folders = false) const {
     ASSIGN_OR_RETURN(const fs::path relative, Resolve(path));
     constexpr int kFolderFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;

@@ -12,7 +12,7 @@
 namespace partita {
 namespace {
 
-// From here on, a double may be a neighbour of the integer that was written.
+// From this magnitude on, a double may have been rounded from the integer that the caller wrote.
 constexpr double kFirstInexactInteger = 0x1p53;
 
 template <typename T, typename Number>
@@ -30,7 +30,7 @@ bool Holds(Number number) {
   }
 }
 
-// A complex element is stored as two of these.
+// Returns the dtype of the real and imaginary parts of a complex dtype, or else the dtype itself.
 DType PartDType(DType dtype) {
   if (dtype == DType::kComplex64) return DType::kFloat32;
   return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;

@@ -15,7 +15,8 @@ constexpr size_t kMinSharedBytes = 2048;
 
 absl::StatusOr<Tensor> TensorFromCord(Allocator& allocator, DType dtype, const Shape& shape,
                                       const absl::Cord& bytes) {
-  // Strings need their bytes in one piece, and the rest of these are errors.
+  // TensorFromBytes decodes strings, which need contiguous bytes, and reports a wrong dtype or
+  // size.
   if (!IsPlain(dtype) || bytes.size() != shape.num_elements() * DTypeSize(dtype))
     return TensorFromBytes(allocator, dtype, shape, absl::Cord(bytes).Flatten());
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));

@@ -23,20 +23,21 @@
 #include "partita/v1/partita.pb.h"
 #include "server/api/serving/json/requests.h"
 
-// The linker sends calls of MaskCrc here. With every checksum zero, a changed file gets past them.
+// The linker redirects calls of MaskCrc here. Every checksum is then zero, so mutated files pass
+// the checksum tests and reach the parsers.
 extern "C" uint32_t ZeroChecksum(uint32_t /*crc*/) asm("__wrap__ZN7partita7MaskCrcEj");
 extern "C" uint32_t ZeroChecksum(uint32_t /*crc*/) { return 0; }
 
 namespace partita::testing {
 namespace {
 
-// Small, so that a large shape is refused at once.
+// The budget is small, so that a large shape is refused at once.
 Allocator& Memory() {
   static absl::NoDestructor<HostAllocator> memory(4 << 20);
   return *memory;
 }
 
-// The digits of the input's first byte.
+// Takes the input's first byte, and splits it into several small choices, as digits of mixed radix.
 class Choices {
  public:
   explicit Choices(std::string_view& input) {
@@ -88,7 +89,7 @@ bool FuzzTensor(std::string_view input) {
                                             ? ParseSerializedTensor(input, Memory())
                                             : ParseNativeTensor(input, choices.PickDTypeOrNone());
   if (!tensor.ok()) return false;
-  // Longer ones would only slow the search.
+  // Round trips of larger tensors would only slow the fuzzer down.
   if (tensor->size() > 1000) return true;
   const absl::StatusOr<std::string> bytes = SerializeTensor(*tensor, StringLayout::kPacked);
   if (bytes.ok() && tensor->dtype() != DType::kResource)
@@ -134,7 +135,8 @@ class CheckpointFiles final : public FileAccess {
   std::string_view data_;
 };
 
-// The data, a slice to ask for, and the index. The first two have their length in a byte.
+// The input holds the data shard, a slice to ask for, and the index. Each of the first two is
+// preceded by a byte with its length.
 bool FuzzCheckpoint(std::string_view input) {
   ByteReader parts(input);
   const auto take = [&] { return parts.Bytes(parts.Fixed<uint8_t>().value_or(0)).value_or(""); };

@@ -9,10 +9,11 @@
 
 namespace partita::testing {
 
-// Whether a parser accepted the input. Its first byte chooses the parser and its options.
+// Returns whether a parser accepted the input. In most targets, the input's first byte chooses the
+// parser and its options.
 using FuzzTarget = bool (*)(std::string_view input);
 
-// By the name of their folder in corpus/.
+// The targets, by the names of their folders in corpus/.
 const std::map<std::string, FuzzTarget>& FuzzTargets();
 
 }  // namespace partita::testing

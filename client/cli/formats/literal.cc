@@ -19,7 +19,7 @@ namespace {
 
 constexpr size_t kUnitLength = 6;  // of \uXXXX
 
-// Zero if no such escape is there.
+// Returns the value of the \uXXXX escape at `offset`, or zero if there is none.
 uint32_t Utf16UnitAt(std::string_view text, size_t offset) {
   uint32_t unit = 0;
   const bool is_there = text.size() >= offset + kUnitLength && text.substr(offset, 2) == "\\u" &&
@@ -27,7 +27,7 @@ uint32_t Utf16UnitAt(std::string_view text, size_t offset) {
   return is_there ? unit : 0;
 }
 
-// As in Python, \x takes two digits.
+// Returns the length of the escape that the text starts with. As in Python, \x takes two digits.
 size_t EscapeLength(std::string_view text) {
   if (text.starts_with("\\x")) return 4;
   if (text.starts_with("\\u")) return kUnitLength;
@@ -111,7 +111,7 @@ class Parser {
     return absl::OkStatus();
   }
 
-  // Those of C, and the two that JSON adds: \/ and surrogate pairs.
+  // Accepts C's escapes, and the two that JSON adds: \/ and surrogate pairs.
   absl::Status ParseEscape(std::string& out) {
     const uint32_t high = Utf16UnitAt(rest_, 0);
     const uint32_t low = Utf16UnitAt(rest_, kUnitLength);

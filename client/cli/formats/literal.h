@@ -9,8 +9,8 @@
 
 namespace partita {
 
-// With no dtype (kInvalid), the literal picks one as TensorFlow would. For a string dtype,
-// text that starts with neither a bracket nor a quote is one string as it stands.
+// If `dtype` is kInvalid, it is inferred as TensorFlow would infer it. For the string dtype, text
+// that starts with neither a bracket nor a quote is taken whole as one string.
 absl::StatusOr<Tensor> ParseLiteral(std::string_view text, DType dtype);
 
 }  // namespace partita

@@ -27,11 +27,11 @@ constexpr std::array<Kind, 5> kKinds = {{{'b', {DType::kBool}},
                                          {'f', {DType::kFloat16, DType::kFloat32, DType::kFloat64}},
                                          {'c', kComplexTypes}}};
 
-// How one element lies in the file.
+// How one element is stored in the file.
 struct Layout {
   DType dtype = DType::kInvalid;
   size_t size = 0;
-  // The size of the numbers or characters that it is made of.
+  // The size of each number or character in the element, which is what byte order applies to.
   size_t unit = 1;
   bool is_big_endian = false;
 };

@@ -1,4 +1,4 @@
-// NumPy's file of one array.
+// Reads and writes NumPy's .npy format, which holds one array.
 
 #ifndef PARTITA_CLIENT_CLI_FORMATS_NPY_H_
 #define PARTITA_CLIENT_CLI_FORMATS_NPY_H_
@@ -12,7 +12,8 @@ namespace partita {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
-// Versions 1 to 3, in either byte order and either order of axes. Unicode becomes UTF-8.
+// Reads versions 1 to 3, in either byte order and in C or Fortran order. Unicode strings become
+// UTF-8.
 absl::StatusOr<Tensor> DecodeNpy(std::string_view bytes);
 
 // A dtype that NumPy lacks is widened to one that holds its values. Strings are written as

@@ -17,7 +17,7 @@ absl::Status Damaged(std::string_view key) {
   return InvalidArgument("the .npy header is damaged: it has no valid '", key, "'");
 }
 
-// The header is a Python dictionary. This gives its text from a key's value on.
+// The header is a Python dictionary. Returns its text from the key's value to the end.
 std::string_view ValueOf(std::string_view dictionary, std::string_view key) {
   for (const char* quote : {"'", "\""}) {
     const size_t start = dictionary.find(absl::StrCat(quote, key, quote));
@@ -46,7 +46,7 @@ absl::StatusOr<Shape> ParseShape(std::string_view value) {
   Dims dims;
   for (std::string_view size :
        absl::StrSplit(value.substr(1, end - 1), ',', absl::SkipWhitespace())) {
-    absl::ConsumeSuffix(&size, "L");  // Python 2 wrote long integers so
+    absl::ConsumeSuffix(&size, "L");  // Python 2's suffix for a long integer.
     if (!absl::SimpleAtoi(size, &dims.emplace_back())) return Damaged("shape");
   }
   return Shape::Create(dims);
@@ -87,7 +87,7 @@ absl::StatusOr<NpyHeader> ReadNpyHeader(ByteReader& reader) {
   return header;
 }
 
-// Version 1 has room for the longest shape.
+// Writes version 1, whose 16-bit header length is enough for the longest shape.
 std::string EncodeNpyHeader(const NpyHeader& header) {
   std::string dictionary = absl::StrCat(
       "{'descr': '", header.descr,

@@ -1,4 +1,4 @@
-// What comes before the elements in a .npy file.
+// The header of a .npy file, which gives the dtype, order and shape of its array.
 
 #ifndef PARTITA_CLIENT_CLI_FORMATS_NPY_HEADER_H_
 #define PARTITA_CLIENT_CLI_FORMATS_NPY_HEADER_H_

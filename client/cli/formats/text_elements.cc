@@ -25,7 +25,8 @@ std::optional<bool> ParseBool(std::string_view text) {
   return std::nullopt;
 }
 
-// Programs write whole numbers as 3.0 or 3.00e+00 too. A double would round the long ones.
+// Parses an integer, which programs also write as 3.0 or 3.00e+00. It works on the digits, because
+// a double would round a long integer.
 std::optional<Number> ParseWhole(std::string_view text) {
   const bool is_negative = absl::ConsumePrefix(&text, "-");
   if (!is_negative) absl::ConsumePrefix(&text, "+");
@@ -54,14 +55,14 @@ bool ParseReal(std::string_view text, long double& value) {
   return !std::isinf(number) || absl::StrContainsIgnoreCase(text, "inf");
 }
 
-// 1.5, 2j, 1.5-2j or (1.5-2j)
+// Parses a real or complex number: 1.5, 2j, 1.5-2j or (1.5-2j).
 std::optional<Number> ParseNumber(std::string_view text) {
   if (text.starts_with('(') && text.ends_with("j)")) text = text.substr(1, text.size() - 2);
   Number number;
   if (!absl::ConsumeSuffix(&text, "j"))
     return ParseReal(text, number.real) ? std::optional(number) : std::nullopt;
   if (Number imaginary; ParseReal(text, imaginary.imag)) return imaginary;
-  // The sign that parts them is the last one that belongs to no exponent.
+  // The real and imaginary parts are split at the last sign that does not belong to an exponent.
   for (size_t split = text.size(); split-- > 1;) {
     if ((text[split] != '+' && text[split] != '-') || absl::ascii_tolower(text[split - 1]) == 'e')
       continue;

@@ -1,4 +1,4 @@
-// The elements of a tensor that is written as text.
+// Parses the elements of a tensor from text, for the readers of literals and CSV.
 
 #ifndef PARTITA_CLIENT_CLI_FORMATS_TEXT_ELEMENTS_H_
 #define PARTITA_CLIENT_CLI_FORMATS_TEXT_ELEMENTS_H_
@@ -12,7 +12,7 @@
 namespace partita {
 
 struct TextElement {
-  // Without quotes or escapes.
+  // The content, with quotes removed and escapes decoded.
   std::string text;
   // Where it starts in the source.
   size_t offset = 0;
@@ -22,10 +22,12 @@ struct TextElement {
 // Whether it is a number, true or false.
 bool IsValue(std::string_view text);
 
-// As TensorFlow would pick: bool, int32, a wider integer if it must, float32 or complex64.
+// Infers the dtype as TensorFlow would: bool, int32, a wider integer if one is needed, float32 or
+// complex64.
 DType GuessPlainDType(std::span<const TextElement> elements);
 
-// A failure at an element of `source`: its place, its text, and then the cause.
+// Returns an error that gives the line and column of an element in `source`, its text, and the
+// cause.
 absl::Status RefuseElement(std::string_view source, const TextElement& element,
                            std::string_view cause);
 

@@ -29,7 +29,7 @@ void ConvertVectors(const void* HWY_RESTRICT from, void* HWY_RESTRICT to, int64_
   for (int64_t i = 0; i < count; ++i) target[i] = ConvertElement<To>(source[i]);
 }
 
-// Only with instructions for it: Highway's emulation is loose about NaN and overflow.
+// These need hardware conversion, because Highway's emulation is inexact for NaN and overflow.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 template <>
 void ConvertVectors<Half, float>(const void* from, void* to, int64_t count) {
@@ -69,7 +69,7 @@ ConvertLoop FindAmong(DType to) {
   return loop;
 }
 
-// Null for the pairs that models seldom use.
+// Returns null for the pairs of dtypes that models seldom use.
 ConvertLoop FindVectorLoop(DType from, DType to) {
   switch (from) {
     case DType::kFloat32:
@@ -102,7 +102,7 @@ namespace {
 
 HWY_EXPORT(FindVectorLoop);
 
-// Not vectorised, since there are 225 of these.
+// This is not vectorised, which saves compile time and code size in its 225 instantiations.
 template <typename From, typename To>
 void ConvertElements(const void* from, void* to, int64_t count) {
   const auto* source = static_cast<const From*>(from);
@@ -111,7 +111,7 @@ void ConvertElements(const void* from, void* to, int64_t count) {
   for (int64_t i = 0; i < count; ++i) target[i] = ConvertElement<To>(source[i]);
 }
 
-// The binary digits of a float, or of each part of a complex number.
+// The significant bits of a float, or of each part of a complex number.
 template <typename T>
 constexpr int Digits() {
   if constexpr (kIsComplex<T>) {
@@ -128,7 +128,7 @@ T KeepDigits(T value, int digits) {
   if constexpr (kIsComplex<T>) {
     return {KeepDigits(value.real(), digits), KeepDigits(value.imag(), digits)};
   } else {
-    // A NaN might lose every bit that tells it from infinity.
+    // Truncating a NaN could clear every bit that distinguishes it from infinity.
     if (std::isnan(value)) return value;
     using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
     return std::bit_cast<T>(std::bit_cast<Bits>(value) & (~Bits{0} << (Digits<T>() - digits)));

@@ -1,3 +1,6 @@
+// Kernels that decode, encode and transcode Unicode strings, change their case and find their
+// scripts, all with ICU.
+
 #include <unicode/locid.h>
 #include <unicode/uchar.h>
 #include <unicode/ucnv.h>
@@ -18,7 +21,7 @@ namespace {
 
 // ICU counts in 32 bits, and a text may grow on its way through.
 constexpr int64_t kLongestText = int64_t{1} << 28;
-// Enough for any of the copies that are made of one byte or character.
+// An upper bound on the scratch memory that a kernel needs for each byte or character.
 constexpr int64_t kScratchBytes = 12;
 
 absl::Status CheckLength(const KernelContext& context, int64_t length) {
@@ -60,7 +63,7 @@ absl::Status FindScripts(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// The attributes of all the ops that change encodings. Each has some of them.
+// The attributes of the ops that decode, encode and transcode. Each op uses some of them.
 struct Coding {
   std::string input_encoding;
   // The bytes in a code unit of the output.
@@ -68,22 +71,22 @@ struct Coding {
   bool fails_on_malformed = false;
   bool fails_on_control = false;
   bool replaces_control = false;
-  // What stands for a bad character. If unset, it is left out.
+  // The character that replaces a malformed one. If it is unset, malformed characters are dropped.
   std::optional<UChar32> replacement;
 };
 
 class Decoder {
  public:
-  // Gets each character, and the byte at which it starts.
+  // Is called with each character, and the offset of the byte at which it starts.
   using Sink = absl::FunctionRef<void(UChar32, int64_t)>;
 
   explicit Decoder(const Coding& coding) : coding_(coding) {}
-  // The converter holds the address of a member.
+  // It cannot be copied, because ICU's converter holds the address of `is_malformed_`.
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
   absl::Status Open() {
-    // ICU would take a name that it does not know for that of a file.
+    // The name is looked up first, because ucnv_open would treat an unknown name as that of a file.
     UErrorCode error = U_ZERO_ERROR;
     const char* known = ucnv_getAlias(coding_.input_encoding.c_str(), 0, &error);
     if (known != nullptr) converter_.adoptInstead(ucnv_open(known, &error));
@@ -103,7 +106,7 @@ class Decoder {
       is_malformed_ = false;
       UErrorCode error = U_ZERO_ERROR;
       const UChar32 character = ucnv_getNextUChar(converter_.getAlias(), &next, end, &error);
-      // All that was left was a byte order mark, or a shift.
+      // The remaining bytes held no character, only a byte order mark or a shift sequence.
       if (error == U_INDEX_OUTOFBOUNDS_ERROR) break;
       const bool is_control = coding_.replaces_control && character < 0x20 && !is_malformed_;
       if (Failed(error) || (is_malformed_ && coding_.fails_on_malformed))
@@ -123,7 +126,8 @@ class Decoder {
  private:
   static void NoteMalformed(const void* flag, UConverterToUnicodeArgs* arguments, const char* bytes,
                             int32_t count, UConverterCallbackReason reason, UErrorCode* error) {
-    // The later reasons are events in the converter's life.
+    // The reasons after UCNV_IRREGULAR are not errors, but resets, closes and clones of the
+    // converter.
     if (reason <= UCNV_IRREGULAR) *static_cast<bool*>(const_cast<void*>(flag)) = true;
     UCNV_TO_U_CALLBACK_SUBSTITUTE(nullptr, arguments, bytes, count, reason, error);
   }
@@ -133,7 +137,8 @@ class Decoder {
   icu::LocalUConverterPointer converter_;
 };
 
-// Writes UTF-8, or big-endian UTF-16 or UTF-32.
+// Writes UTF-8, or big-endian UTF-16 or UTF-32. ICU's converters cannot do the last two, because
+// they replace an unpaired surrogate, which TensorFlow writes as it is under `errors=ignore`.
 void Encode(const icu::UnicodeString& text, int unit, std::string& out) {
   if (unit == 1) {
     text.toUTF8String(out);
