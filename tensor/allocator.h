@@ -7,29 +7,29 @@
 
 namespace partita {
 
-// A source of tensor memory. Thread-safe, and outlives its tensors.
+// A source of tensor memory. It is thread-safe, and must outlive its tensors.
 class Allocator {
  public:
   static constexpr size_t kAlignment = 64;
 
   virtual ~Allocator() = default;
 
-  // Null if the memory cannot be had.
+  // Returns null if the memory is not available.
   virtual void* Allocate(size_t bytes) = 0;
   virtual void Free(void* memory, size_t bytes) = 0;
 
-  // Bytes that could still be allocated. Kernels compare it with the size of
-  // what they are about to build outside tensors.
+  // The number of bytes that could still be allocated. A kernel checks it before it builds
+  // something large outside a tensor.
   virtual size_t available() const = 0;
 };
 
-// Heap memory, up to a budget.
+// Allocates from the heap, up to a budget in bytes.
 class HostAllocator final : public Allocator {
  public:
   explicit HostAllocator(size_t budget = std::numeric_limits<size_t>::max() / 2)
       : budget_(budget) {}
 
-  // For clients, tests and small constants. It has no budget.
+  // An allocator without a budget, for clients, tests and small constants.
   static HostAllocator& Default();
 
   void* Allocate(size_t bytes) override;

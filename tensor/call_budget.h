@@ -5,8 +5,9 @@
 
 namespace partita {
 
-// While one lives, its thread may take only so many more bytes from host allocators than it gives
-// back. It belongs to the thread rather than to an allocator, since tensors outlive their call.
+// The memory limit of one call. While the object exists, the current thread's allocations from host
+// allocators, less what it frees, may not exceed `bytes`. The limit is kept by the thread and not
+// by an allocator of the call's own, because tensors outlive their call.
 class CallBudget {
  public:
   explicit CallBudget(size_t bytes);
@@ -14,7 +15,7 @@ class CallBudget {
   CallBudget& operator=(const CallBudget&) = delete;
   ~CallBudget();
 
-  // These are for allocators. On a thread with no budget there is no limit.
+  // Allocators call these. A thread without a CallBudget has no limit.
   static size_t Left();
   static void Take(size_t bytes);
   static void GiveBack(size_t bytes);

@@ -1,4 +1,4 @@
-// Tensors whose elements the host cannot address, and the ways between the two memories.
+// Interfaces for tensors in a device's memory, such as a GPU's, and copies between it and the host.
 
 #ifndef PARTITA_TENSOR_DEVICE_MEMORY_H_
 #define PARTITA_TENSOR_DEVICE_MEMORY_H_
@@ -12,25 +12,26 @@ class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;
 
-  // Waits for whatever is still to write them.
+  // Copies bytes to the host, after waiting for any queued work that writes them.
   virtual absl::Status Download(const void* address, void* to, size_t bytes) const = 0;
 };
 
-// One call's ordered work on one device. The tensors that it makes are for that call's thread
-// alone until the work has finished. One thread at a time.
+// The ordered work of one call on one device, like a CUDA stream. Until that work has finished,
+// only the call's thread may use the tensors that it makes. It is not thread-safe.
 class DeviceStream {
  public:
   virtual ~DeviceStream() = default;
 
   virtual bool Holds(const Tensor& tensor) const = 0;
   virtual absl::StatusOr<Tensor> Allocate(DType dtype, const Shape& shape) = 0;
-  // The host's tensor may change as soon as this returns.
+  // The caller may change `host` as soon as this returns.
   virtual absl::StatusOr<Tensor> Upload(const Tensor& host) = 0;
   // Waits for the copy, so that any call may use the result.
   virtual absl::StatusOr<Tensor> UploadShared(const Tensor& host) = 0;
 };
 
-// These give the tensor itself if it is there already. Between devices it passes through the host.
+// These return the tensor itself if it is already there. A copy between two devices passes through
+// the host.
 absl::StatusOr<Tensor> ToHost(Tensor tensor, Allocator& allocator);
 absl::StatusOr<Tensor> ToDevice(Tensor tensor, DeviceStream& stream, Allocator& allocator);
 

@@ -1,4 +1,4 @@
-// From a DType known at run time to code written for a C++ type.
+// Dispatches from a DType that is known at run time to a template over the C++ element type.
 
 #ifndef PARTITA_TENSOR_DISPATCH_H_
 #define PARTITA_TENSOR_DISPATCH_H_
@@ -17,8 +17,8 @@ struct TypeList {
   using With = TypeList<Types..., More...>;
 };
 
-// Each listed type costs one instantiation, so pick the narrowest list. The
-// lists for arithmetic leave out the 16-bit floats, which compute as float.
+// Each listed type costs one instantiation, so pick the narrowest list. The lists for arithmetic
+// leave out the 16-bit floats, which are computed in float.
 using FloatTypes = TypeList<float, double>;
 using FloatOrComplexTypes = FloatTypes::With<Complex64, Complex128>;
 using IndexTypes = TypeList<int32_t, int64_t>;
@@ -58,8 +58,8 @@ void Visit(TypeList<Types...> /*types*/, DType dtype, Visitor& visitor) {
 
 }  // namespace internal
 
-// Calls `[]<typename T>() {...}` with the listed type that `dtype` names, or
-// fails. A result that cannot hold a failure is wrapped in StatusOr.
+// Calls `[]<typename T>() {...}` with the type in `List` that `dtype` names, and fails if there is
+// none. A result that cannot hold an error is wrapped in StatusOr.
 template <typename List, typename Visitor>
 auto Dispatch(DType dtype, Visitor visitor) {
   return internal::Dispatch(List{}, dtype, visitor);

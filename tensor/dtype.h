@@ -38,14 +38,14 @@ enum class DType : uint8_t {
   kUInt64 = 23,
   kFloat8E5M2 = 24,
   kFloat8E4M3 = 25,
-  // One element in each byte.
+  // These two are not packed: each element takes a byte.
   kInt4 = 29,
   kUInt4 = 30,
 };
 
 inline constexpr int kDTypeLimit = 31;
 
-// NumPy's spelling, such as "float32".
+// Names are spelled as in NumPy, such as "float32".
 std::string_view DTypeName(DType dtype);
 std::optional<DType> DTypeFromName(std::string_view name);
 std::optional<DType> DTypeFromNumber(int number);
@@ -58,6 +58,7 @@ void AbslStringify(Sink& sink, DType dtype) {
   sink.Append(DTypeName(dtype));
 }
 
+// A set of dtypes as a bit mask, for saying which ones an op or a kernel accepts.
 class DTypeSet {
  public:
   constexpr DTypeSet() = default;
@@ -92,7 +93,8 @@ inline constexpr DTypeSet kRealTypes = kFloatTypes | kIntegerTypes;
 inline constexpr DTypeSet kNumberTypes = kRealTypes | kComplexTypes;
 inline constexpr DTypeSet kPlainTypes = kNumberTypes | DTypeSet{DType::kBool};
 inline constexpr DTypeSet kFloat8Types = {DType::kFloat8E5M2, DType::kFloat8E4M3};
-// These are stored and moved, but have no arithmetic and no C++ type.
+// The compact dtypes can be stored, moved and converted, but have no arithmetic, and Dispatch has
+// no C++ type for them.
 inline constexpr DTypeSet kCompactTypes =
     kFloat8Types | DTypeSet{DType::kInt4,   DType::kUInt4,   DType::kQInt8, DType::kQUInt8,
                             DType::kQInt16, DType::kQUInt16, DType::kQInt32};

@@ -20,20 +20,22 @@ using Complex128 = std::complex<double>;
 // Declared in reference_tracer.h.
 class ReferenceTracer;
 
-// What a resource handle points at. The server derives from it.
+// The base class of what a resource handle points to, such as a variable or a table.
 class Resource {
  public:
   virtual ~Resource() = default;
 };
 
-// What the node that made a handle says its resource is like.
+// The base class of what the node that made a handle declares about its resource, such as a lookup
+// table's dtypes.
 class ResourceSpec {
  public:
   virtual ~ResourceSpec() = default;
 };
 
+// The element of a resource tensor.
 struct ResourceHandle {
-  // As the client spelled them. An empty container means the caller's default.
+  // The names as the client gave them. An empty container means the caller's default container.
   std::string container;
   std::string name;
   // Null in a handle that came over the wire, until a call resolves the name.
@@ -48,7 +50,7 @@ class VariantValue {
  public:
   virtual ~VariantValue() = default;
 
-  // Shows the tensors that it holds, as far as they may lead to a resource.
+  // Reports to the cycle collector those of its tensors that may refer to a resource.
   virtual void Trace(ReferenceTracer& tracer) const = 0;
 };
 using Variant = std::shared_ptr<VariantValue>;

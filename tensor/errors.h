@@ -1,4 +1,4 @@
-// Short ways to build the statuses that callers can cause.
+// Shorthands that build an error status by concatenating the parts of its message.
 
 #ifndef PARTITA_TENSOR_ERRORS_H_
 #define PARTITA_TENSOR_ERRORS_H_
@@ -61,7 +61,7 @@ absl::Status DataLoss(const Parts&... parts) {
   return Error(absl::StatusCode::kDataLoss, parts...);
 }
 
-// The same failure, with `context: ` before its message.
+// Returns the status with `context: ` in front of its message. An OK status stays OK.
 template <typename... Parts>
 absl::Status WithContext(const absl::Status& status, const Parts&... context) {
   if (status.ok()) return status;

@@ -18,7 +18,7 @@ struct Half {
   uint16_t bits;
 };
 
-// The upper half of a float.
+// The upper 16 bits of a float, rounded to nearest with ties to even.
 struct BFloat16 {
   BFloat16() = default;
   explicit BFloat16(float value) {

@@ -9,13 +9,15 @@
 
 namespace partita {
 
-// The last line of defence against the kernel's killer. Budgets count tensors alone, so this looks
-// at the memory that the process really holds, each time that a thread has allocated some more. If
-// that is too much, it raises the thread's alarm, which long work looks at and then gives up.
-// It works only in a program whose operator new tells it. Thread-safe.
+// Keeps the process from being ended by Linux's out-of-memory killer. Allocator budgets count only
+// tensors, so this measures the resident set size whenever a thread has allocated a few more
+// megabytes. If it is above the limit, a thread-local alarm is set, and long-running work that
+// checks the alarm gives up. It works only in a program whose operator new calls NoteAllocation. It
+// is thread-safe.
 class HeapGuard {
  public:
-  // Says whether this thread's allocations throw instead of raising the alarm.
+  // Sets, for its lifetime, whether this thread's allocations throw std::bad_alloc instead of
+  // setting the alarm.
   class Scope {
    public:
     explicit Scope(bool throws);
@@ -27,20 +29,22 @@ class HeapGuard {
     bool outer_;
   };
 
-  // Before any thread starts. `release` gives freed memory back to the system.
+  // Must be called before any thread starts. `release` returns freed memory to the system.
   static void Start(uint64_t limit, void (*release)());
-  // Zero if it was not started.
+  // Returns zero if Start has not been called.
   static uint64_t limit();
   static uint64_t ResidentBytes();
 
   static bool IsAlarmed() { return is_alarmed; }
   static absl::Status Check() { return is_alarmed ? Exhausted() : absl::OkStatus(); }
-  // For the start of a call: clears the alarm, and says whether the process is within the limit.
+  // Called at the start of a call. Clears the alarm, and returns whether the process is within the
+  // limit.
   static bool Reset();
   static absl::Status Exhausted();
 
-  // For loops that copy strings, and cannot stop to look. The work must use only the standard
-  // containers: Protobuf's messages and Abseil's maps do not survive an exception.
+  // Runs work that cannot stop to check the alarm, such as a loop that copies strings. An
+  // allocation above the limit throws, and this returns the error. The work must use only the
+  // standard containers, because Protobuf's messages and Abseil's maps are not exception-safe.
   template <typename Work>
   static auto Throwing(const Work& work) -> decltype(work()) {
     try {
@@ -52,13 +56,14 @@ class HeapGuard {
   }
   static bool Throws();
 
-  // For operator new.
+  // Called by operator new.
   static void NoteAllocation(size_t bytes) {
     thread_local size_t until_check = kBytesPerCheck;
     if (IsDue(bytes, until_check)) [[unlikely]]
       Inspect(bytes);
   }
-  // For memory that the caller can do without. It may take `margin` beyond the limit.
+  // Returns whether `bytes` more would fit, for a caller that can handle a refusal. The process may
+  // exceed the limit by `margin`.
   static bool Fits(size_t bytes, uint64_t margin = 0) {
     thread_local size_t until_check = kBytesPerCheck;
     return !IsDue(bytes, until_check) || HasRoom(bytes, margin);

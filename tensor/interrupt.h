@@ -1,9 +1,11 @@
-// How a long kernel stops when its call is cancelled or passes its deadline.
+// Cooperative cancellation: how a long kernel stops when its call is cancelled or passes its
+// deadline.
 //
-// Loops report their work to PollInterrupt, which now and then asks whether the thread's call must
-// stop. If so it throws, so that no later phase of a kernel sees half a result, and BoundOp turns
-// that into the kernel's status. ParallelFor polls between pieces of its ranges. So a kernel polls
-// for itself only in serial loops, and where one item of a ParallelFor can be long.
+// Loops report their work to PollInterrupt, which checks at intervals whether the thread's call
+// must stop. If so it throws, so that no later phase of the kernel sees a partial result, and
+// BoundOp turns the exception into the kernel's status. ParallelFor polls between pieces of its
+// ranges, so a kernel needs to poll only in serial loops, and where one item of a ParallelFor can
+// take long.
 
 #ifndef PARTITA_TENSOR_INTERRUPT_H_
 #define PARTITA_TENSOR_INTERRUPT_H_
@@ -18,20 +20,22 @@
 
 namespace partita {
 
-// All of its state belongs to the calling thread.
+// Connects PollInterrupt to the call that the thread is running. All of its state is thread-local.
 class Interrupt {
  public:
   // The work between two checks, in ParallelFor's units. That is about a millisecond, so a loop may
   // understate its cost fifty times over.
   static constexpr int64_t kInterval = int64_t{1} << 21;
 
-  // What a thread that helps with a kernel takes over.
+  // The state that a worker thread copies from the kernel's thread while it runs a part of the
+  // kernel.
   struct State {
     const void* source;
     absl::Status (*check)(const void* source);
     bool throws;
   };
 
+  // Sets the thread's state for its lifetime.
   class Scope {
    public:
     explicit Scope(State inner) : outer_(std::exchange(state, inner)) {}
@@ -52,12 +56,14 @@ class Interrupt {
 
   static State Current() { return state; }
 
-  // For a callback from a C library, which no exception may cross.
+  // Returns the reason to stop without throwing. It is for callbacks from C libraries, which no
+  // exception may cross.
   static absl::Status Check() {
     return state.source != nullptr ? state.check(state.source) : absl::OkStatus();
   }
 
-  // Polls throw only within this, and never in the first interval of its work.
+  // Runs `work`, and returns the reason to stop if a poll interrupts it. Polls throw only inside
+  // this function, and never during the first kInterval of work.
   template <typename Work>
   static auto Catching(const Work& work) -> decltype(work()) {
     try {
@@ -95,9 +101,9 @@ class Interrupt {
   static constinit inline thread_local int64_t until_check = kInterval;
 };
 
-// Counts one turn of a loop, which may take a few microseconds, and `cost` more. It takes about a
-// cycle, but keeps the loop from being vectorised. It may throw, so it must not be called through
-// oneDNN, Protobuf, an Abseil container or a C library.
+// Accounts for one iteration of a loop, which may take a few microseconds, plus `cost`. The call
+// takes about a cycle, but keeps the loop from being vectorised. It may throw, so it must not be
+// called from a callback of oneDNN, Protobuf, an Abseil container or a C library.
 inline void PollInterrupt(int64_t cost = 0) {
   constexpr int64_t kTurnCost = 256;
   if (cost < Interrupt::until_check) [[likely]] {
@@ -120,7 +126,8 @@ void InPieces(int64_t count, int64_t cost_each, const Body& body) {
   }
 }
 
-// A comparison that polls, for a long sort of values that an exception does not harm.
+// Wraps a comparator so that a long sort polls. The values must tolerate a sort that is abandoned
+// by an exception.
 template <typename Compare>
 auto Polling(Compare compare) {
   return [compare](const auto& a, const auto& b) {
@@ -129,8 +136,8 @@ auto Polling(Compare compare) {
   };
 }
 
-// ParallelFor with a few ranges for each thread, however long they are. It suits a body that pays
-// for each range that it starts. The body must poll.
+// Like ParallelFor, but gives each thread only a few ranges, however long they are. It suits a body
+// with a high setup cost for each range. The body must poll for itself.
 void ParallelForUncut(ParallelRunner& runner, int64_t count, int64_t cost_each,
                       absl::FunctionRef<void(int64_t, int64_t)> body);
 

@@ -10,6 +10,7 @@
 
 namespace partita {
 
+// The intra-op thread pool, as kernels see it.
 class ParallelRunner {
  public:
   virtual ~ParallelRunner() = default;
@@ -25,10 +26,11 @@ class ParallelRunner {
 // Runs everything on the calling thread.
 ParallelRunner& SerialRunner();
 
-// Costs are in units of one vectorised addition of one element. Less work than
-// this does not pay for a hand-off.
+// Costs are in units of one vectorised addition of one element. Less work than this is not worth
+// handing to another thread.
 inline constexpr int64_t kMinParallelCost = 32768;
 
+// The part of ParallelFor that is not inlined.
 void SplitRange(ParallelRunner& runner, int64_t count, int64_t cost_each,
                 absl::FunctionRef<void(int64_t, int64_t)> body);
 

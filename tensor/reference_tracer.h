@@ -7,19 +7,19 @@
 
 namespace partita {
 
-// Is shown the counted references that an object holds, in order to find cycles. An object that
-// leaves one out keeps its target alive. One that shows a reference that it does not hold has the
-// target freed too early.
+// A visitor of the counted references that an object holds, through which the cycle collector finds
+// cycles. If an object omits a reference, its target is never collected. If it reports one that it
+// does not hold, the target is freed too early.
 class ReferenceTracer {
  public:
   struct Reference {
-    // The same for all references to one object.
+    // Identifies the target. It is the same for all references to one object.
     const void* target = nullptr;
-    // What the two functions take. It lies within the object that holds the reference.
+    // The argument of the two functions below. It points into the object that holds the reference.
     const void* holder = nullptr;
-    // How many references the target has now, read with acquire ordering.
+    // Returns the target's current reference count, read with acquire ordering.
     int64_t (*count)(const void* holder) = nullptr;
-    // Shows the target's own references.
+    // Reports the target's own references to the tracer.
     void (*trace)(const void* holder, ReferenceTracer& tracer) = nullptr;
   };
 
@@ -27,7 +27,7 @@ class ReferenceTracer {
 
   virtual void Add(const Reference& reference) = 0;
 
-  // The target's references are shown by its method `Trace`, if it has one.
+  // Reports a shared_ptr. The target's own references come from its method `Trace`, if it has one.
   template <typename T>
   void AddShared(const std::shared_ptr<T>& pointer) {
     using Pointer = std::shared_ptr<T>;

@@ -8,8 +8,8 @@
 namespace partita {
 namespace {
 
-// Sizes of zero and below are passed over, so that no product of the others
-// can overflow either.
+// Sizes of zero and below are skipped, so that the check also covers every product of the other
+// sizes.
 absl::Status CheckExtent(std::span<const int64_t> dims) {
   if (dims.size() > Shape::kMaxRank) {
     return InvalidArgument("a shape has rank ", dims.size(), ", above the limit of ",

@@ -13,20 +13,20 @@
 
 namespace partita {
 
-// Sizes, strides or axes. Common ranks need no allocation.
+// A list of sizes, strides or axes. Common ranks need no allocation.
 using Dims = absl::InlinedVector<int64_t, 5>;
 
 std::string DimsToString(std::span<const int64_t> dims);
 
-// The sizes of a tensor. The product of any of them, times any element size,
-// fits in int64_t.
+// The sizes of a tensor. The product of any subset of them, times any element size, fits in
+// int64_t.
 class Shape {
  public:
   static constexpr int kMaxRank = 254;
   static constexpr int64_t kMaxElements = int64_t{1} << 55;
 
   Shape() = default;
-  // For sizes known to be valid. Sizes from a caller go through Create.
+  // These are for sizes that are known to be valid. Sizes from a caller must go through Create.
   Shape(std::initializer_list<int64_t> dims) : Shape(Dims(dims)) {}
   explicit Shape(Dims dims);
 
@@ -42,7 +42,7 @@ class Shape {
   Shape Sub(int begin, int end) const;
   Shape From(int begin) const { return Sub(begin, rank()); }
   int64_t Product(int begin, int end) const;
-  // Row-major, in elements.
+  // The row-major strides, in elements.
   Dims Strides() const;
 
   std::string ToString() const { return DimsToString(dims_); }
@@ -82,7 +82,7 @@ class PartialShape {
   bool Accepts(const Shape& shape) const;
   // The shape, if all of it is known.
   std::optional<Shape> AsShape() const;
-  // What both say together; fails where they disagree.
+  // Combines what is known in both shapes, and fails if they disagree.
   absl::StatusOr<PartialShape> Merge(const PartialShape& other) const;
 
   std::string ToString() const;

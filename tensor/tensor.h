@@ -21,25 +21,25 @@ namespace partita {
 // Declared in device_memory.h.
 class DeviceMemory;
 
-// A dense row-major array. Copies share the elements, so write only to a tensor
-// that you allocated or that IsUnique().
+// A dense row-major array with reference-counted storage. Copies share the elements, so write only
+// to a tensor that you have just allocated or for which IsUnique() is true.
 class Tensor {
  public:
-  // No tensor at all: its dtype is kInvalid.
+  // Makes an invalid tensor, whose dtype is kInvalid.
   Tensor() = default;
 
-  // Plain elements start undefined, the others empty.
+  // Plain elements are left uninitialised. Strings, handles and variants start empty.
   static absl::StatusOr<Tensor> Allocate(Allocator& allocator, DType dtype, const Shape& shape);
   static absl::StatusOr<Tensor> Zeros(Allocator& allocator, DType dtype, const Shape& shape);
 
-  // A dtype and a shape with no elements behind them, for shape rules.
+  // Makes a tensor that has a dtype and a shape but no data, for shape inference.
   static Tensor Described(DType dtype, const Shape& shape);
 
-  // Plain elements at an address that only a device may use. `memory` owns them.
+  // Wraps plain elements at an address in a device's memory. `memory` owns them.
   static Tensor OnDevice(DType dtype, const Shape& shape, void* address,
                          std::unique_ptr<DeviceMemory> memory);
 
-  // Small tensors from the default allocator.
+  // These make small tensors with the default allocator.
   template <typename T>
   static Tensor Of(const Shape& shape, std::span<const T> values) {
     Tensor tensor = Allocate(HostAllocator::Default(), kDTypeOf<T>, shape).value();
@@ -97,17 +97,17 @@ class Tensor {
     return has_data() && buffer_.get()->references.load(std::memory_order_acquire) == 1;
   }
 
-  // The same elements under a shape of the same size.
+  // Returns a view of the same elements with another shape of the same size.
   Tensor Reshaped(const Shape& shape) const;
   void Reshape(const Shape& shape) { shape_ = shape; }
-  // The same bytes as another plain dtype and a shape of the same byte size.
+  // Returns a view of the same bytes with another plain dtype, and a shape of the same byte size.
   Tensor Reinterpreted(DType dtype, const Shape& shape) const;
-  // Shares the elements that start at `offset`, and keeps all of them alive.
+  // Returns a view that starts at element `offset`. It keeps the whole buffer alive.
   Tensor View(int64_t offset, const Shape& shape) const;
 
   absl::StatusOr<Tensor> Clone(Allocator& allocator) const;
 
-  // Shows its reference to the elements, if they can hold handles.
+  // Reports its reference to the buffer to the cycle collector, if the elements can hold handles.
   void Trace(ReferenceTracer& tracer) const;
 
   void Reset() {
@@ -116,7 +116,7 @@ class Tensor {
   }
 
  private:
-  // Lies in front of the elements, in the same allocation, unless they are on a device.
+  // The header of an allocation. The elements follow it, unless they are on a device.
   struct alignas(Allocator::kAlignment) Buffer {
     std::atomic<int64_t> references;
     Allocator* allocator;
@@ -124,7 +124,7 @@ class Tensor {
     int64_t count;
     DType dtype;
     DeviceMemory* device_memory = nullptr;
-    // In its thread's list of those to be freed.
+    // The next buffer that this thread has queued to be freed. See Release.
     Buffer* next_unused = nullptr;
   };
 

@@ -20,8 +20,8 @@ class BundleEntryProto;
 
 namespace partita {
 
-// Reads a TensorFlow checkpoint: PREFIX.index and its data shards. Every tensor
-// is checked against its checksum. One thread at a time.
+// Reads a TensorFlow checkpoint (a tensor bundle), which is PREFIX.index and its data shards. Every
+// tensor is checked against its checksum. It is not thread-safe.
 class CheckpointReader {
  public:
   static absl::StatusOr<CheckpointReader> Open(const FileAccess& files, std::string_view prefix,
@@ -29,7 +29,7 @@ class CheckpointReader {
 
   const SortedTable& index() const { return index_; }
   int num_shards() const { return num_shards_; }
-  // That of the machine that wrote the data shards.
+  // The byte order of the machine that wrote the data shards.
   std::endian byte_order() const { return byte_order_; }
   // The tensors' names, in order.
   std::vector<std::string> Names() const;

@@ -41,7 +41,8 @@ struct MergeOptions {
   bool allow_missing = false;
 };
 
-// Makes the checkpoints' data files the shards of one checkpoint.
+// Merges checkpoints as MergeV2Checkpoints does: their data files are renamed to be the shards of
+// `destination`, which gets a combined index.
 absl::Status MergeCheckpoints(const FileAccess& files, std::span<const std::string> prefixes,
                               const std::string& destination, const MergeOptions& options);
 

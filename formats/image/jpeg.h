@@ -11,7 +11,7 @@
 namespace partita {
 
 struct JpegDecoding {
-  // In pixels of the image after it has been shrunk.
+  // A crop window, in pixels of the image after it has been shrunk by `ratio`.
   struct Window {
     int64_t top = 0;
     int64_t left = 0;
@@ -25,9 +25,10 @@ struct JpegDecoding {
   int ratio = 1;
   bool smooths_chroma = true;
   bool has_accurate_dct = false;
-  // What a file that breaks off lacks is grey.
+  // If it is set, the part that a truncated file lacks is filled with grey.
   bool recovers_truncated = false;
-  // Otherwise it is black, and this fraction of the rows must be there.
+  // Without `recovers_truncated`, missing rows are black, and the file must have at least this
+  // fraction of its rows.
   float least_fraction = 1;
   std::optional<Window> crop;
 };

@@ -1,3 +1,5 @@
+// Parses Protobuf messages from untrusted bytes without running the process out of memory.
+
 #ifndef PARTITA_FORMATS_IO_BOUNDED_PARSE_H_
 #define PARTITA_FORMATS_IO_BOUNDED_PARSE_H_
 
@@ -15,13 +17,12 @@ class ZeroCopyInputStream;
 
 namespace partita {
 
-// It ends early when memory runs out. What has been parsed by then may look whole, so ask
-// HeapGuard::Check afterwards.
+// Returns a stream over the bytes that ends early when memory runs out. What has been parsed by
+// then may look complete, so call HeapGuard::Check afterwards.
 std::unique_ptr<google::protobuf::io::ZeroCopyInputStream> BoundedStream(std::string_view bytes);
 
-// ParseFromString for a caller's bytes, which may take a hundred times as much once parsed. It
-// gives up when memory runs out. Bytes that are malformed are INVALID_ARGUMENT, with
-// `error_message`.
+// Like ParseFromString, but gives up when memory runs out, since a caller's bytes may take a
+// hundred times their size once parsed. Malformed bytes give INVALID_ARGUMENT with `error_message`.
 absl::Status ParseBounded(std::string_view bytes, google::protobuf::MessageLite& message,
                           std::string_view error_message);
 

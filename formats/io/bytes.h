@@ -15,7 +15,7 @@ namespace partita {
 static_assert(std::endian::native == std::endian::little,
               "tensors are stored as they lie in memory");
 
-// Takes values off the front of some bytes. Each gives nullopt if they run out.
+// Reads values from the front of a byte string. Each method returns nullopt if the bytes run out.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
@@ -45,13 +45,13 @@ void AppendFixed(T value, std::string& out) {
   out.append(reinterpret_cast<const char*>(&value), sizeof(T));
 }
 
-// The CRC-32C of `bytes`, carrying on from `crc`.
+// Returns the CRC-32C of `bytes`, continuing from `crc`.
 uint32_t Crc32c(std::string_view bytes, uint32_t crc = 0);
-// The form in which files store a CRC.
+// Returns the masked form in which TensorFlow and LevelDB store a CRC.
 uint32_t MaskCrc(uint32_t crc);
 
 bool IsUtf8(std::string_view text);
-// The text with every byte that is not part of a character written as \xNN.
+// Returns the text with each byte that is not valid UTF-8 written as \xNN.
 std::string ToUtf8(std::string_view text);
 
 }  // namespace partita

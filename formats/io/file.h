@@ -23,29 +23,30 @@ class ReadableFile {
   absl::StatusOr<std::string> ReadAll(uint64_t limit) const;
 };
 
-// A file that gets its name only once it is whole. If it is not published, it is removed.
+// A file that is written under a temporary name and renamed once it is complete. It is removed if
+// it is destroyed without being published.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
 
   virtual absl::Status Append(std::string_view bytes) = 0;
-  // Puts it on disk under its name, in place of any file there.
+  // Syncs the file and renames it, atomically replacing any file of that name.
   virtual absl::Status Publish() = 0;
 
-  // Where it is until then, for a library that writes files by itself.
+  // The temporary path, for a library that writes files by itself.
   virtual std::string staging_path() const = 0;
 };
 
-// The files that someone may use. Thread-safe.
+// A file system, restricted to the files that one caller may use. It is thread-safe.
 class FileAccess {
  public:
   virtual ~FileAccess() = default;
 
   virtual absl::StatusOr<std::unique_ptr<ReadableFile>> Open(std::string_view path) const = 0;
-  // These two make the folders that are missing.
+  // Create and Rename make any folders that are missing.
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> Create(std::string_view path) const = 0;
   virtual absl::Status Rename(std::string_view from, std::string_view to) const = 0;
-  // A file, or an empty folder.
+  // Removes a file or an empty folder.
   virtual absl::Status Remove(std::string_view path) const = 0;
 };
 

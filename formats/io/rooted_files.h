@@ -8,13 +8,13 @@
 
 namespace partita {
 
-// The regular files below `root`, which relative paths start from. No path
-// leaves it, through `..` or a symbolic link either. With an empty root, every
-// path is refused. So are the file `except` and those whose paths start with it.
+// Returns a sandbox of the regular files below `root`, from which relative paths start. No path can
+// leave it, whether through `..` or a symbolic link. If `root` is empty, every path is refused. The
+// file `except` is refused too, as is any path that starts with its path.
 absl::StatusOr<std::unique_ptr<FileAccess>> FilesBelow(const std::string& root,
                                                        const std::string& except = "");
 
-// The same for one folder of `root`, which is made when a file is first written there.
+// The same for one subfolder of `root`, which is created when the first file is written to it.
 absl::StatusOr<std::unique_ptr<FileAccess>> FilesInFolder(const std::string& root,
                                                           const std::string& folder,
                                                           const std::string& except);

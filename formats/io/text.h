@@ -1,4 +1,4 @@
-// Text files as editors, shells and spreadsheets save them.
+// Decodes text files as editors, shells and spreadsheets save them.
 
 #ifndef PARTITA_FORMATS_IO_TEXT_H_
 #define PARTITA_FORMATS_IO_TEXT_H_
@@ -15,27 +15,28 @@ namespace partita {
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 void AppendUtf8(uint32_t code, std::string& out);
-// The text must be UTF-8.
+// Splits text into code points. The text must be valid UTF-8.
 std::u32string CodePoints(std::string_view text);
 
-// The text as UTF-8, if a byte order mark says that it is UTF-16 or UTF-32. Other bytes stay
-// as they are.
+// Converts to UTF-8 if a byte order mark says that the bytes are UTF-16 or UTF-32. Any other bytes
+// are returned unchanged, so this is safe for a file that may be binary.
 std::string DecodeText(std::string bytes);
-// For bytes that must be text: also knows those encodings with no mark, and drops a UTF-8 one.
+// The same for bytes that are known to be text. It also recognises UTF-16 and UTF-32 without a byte
+// order mark, and drops the mark of UTF-8.
 std::string DecodeKnownText(std::string bytes);
-// The same, with every kind of line end made a line feed.
+// Like DecodeKnownText, and also turns every kind of line end into a line feed.
 std::string DecodeLines(std::string bytes);
 
-// Those of ASCII, and the ones after it that terminals obey too.
+// Whether it is a C0 or C1 control character, or DEL. Terminals act on all of these.
 constexpr bool IsControl(uint32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
 
 // Whether the only control characters are white space.
 bool IsText(std::string_view bytes);
 
-// A failure gives the place of the first byte that is not UTF-8.
+// The error gives the line and column of the first byte that is not valid UTF-8.
 absl::Status CheckUtf8(std::string_view text);
 
-// Such as "line 3, column 7". Columns count characters.
+// Describes an offset as, for example, "line 3, column 7". Columns count characters, not bytes.
 std::string PlaceIn(std::string_view text, size_t offset);
 
 }  // namespace partita

@@ -10,14 +10,14 @@
 
 namespace partita {
 
-// Reads a serialised tf.Example. `destination_for` gets each feature's name, and gives
-// where its values go, as a vector, or null to pass over it. A feature that does
-// not say its kind leaves no tensor there. Of two with one name, the later counts.
+// Parses a serialised tf.Example. `destination_for` is called with each feature's name, and returns
+// the tensor to set to its values, as a vector, or null to skip the feature. A feature with no kind
+// sets an invalid tensor. If two features have the same name, the later one counts.
 absl::Status ParseExample(std::string_view bytes, Allocator& allocator,
                           absl::FunctionRef<Tensor*(std::string_view)> destination_for);
 
-// The same for the context of a tf.SequenceExample. `steps_for` gets each feature
-// list's name, and gives what the values of its steps are appended to, or null.
+// The same for the context of a tf.SequenceExample. `steps_for` is called with each feature list's
+// name, and returns the vector to append its steps to, or null to skip the list.
 absl::Status ParseSequenceExample(
     std::string_view bytes, Allocator& allocator,
     absl::FunctionRef<Tensor*(std::string_view)> destination_for,

@@ -10,12 +10,13 @@ namespace v1 {
 class Tensor;
 }  // namespace v1
 
-// `expected` stands in if the message gives no dtype. A value that the dtype
-// cannot hold, such as 1.5 or 300 for int8, is an error.
+// `expected` is used if the message gives no dtype. A value that the dtype cannot hold, such as 1.5
+// or 300 for int8, is an error.
 absl::StatusOr<Tensor> DecodeNativeTensor(const v1::Tensor& message, Allocator& allocator,
                                           DType expected = DType::kInvalid);
 
-// Raw bytes may share the tensor's elements. Strings are never raw. Fails for handles and variants.
+// With `raw`, the elements are sent as bytes, which may share the tensor's buffer. Strings are
+// never raw. Fails for handles and variants.
 absl::Status EncodeNativeTensor(const Tensor& tensor, bool raw, v1::Tensor& message);
 
 }  // namespace partita

@@ -1,4 +1,4 @@
-// Moves values between dtypes, and refuses those that do not fit.
+// Converts values between dtypes, and refuses those that do not fit.
 
 #ifndef PARTITA_FORMATS_TENSOR_NUMBER_H_
 #define PARTITA_FORMATS_TENSOR_NUMBER_H_
@@ -17,15 +17,16 @@ struct Number {
 };
 static_assert(std::numeric_limits<long double>::digits >= 64);
 
-// The dtype with arithmetic that holds every value of a compact one. Others stay as they are.
+// Returns an ordinary dtype that holds every value of a compact one, such as float32 for an 8-bit
+// float. Any other dtype is returned unchanged.
 DType WidenedDType(DType dtype);
 
-// For plain dtypes.
+// The dtype must be plain.
 Number NumberAt(const Tensor& tensor, int64_t index);
-// False if the dtype cannot hold the number. A float is rounded, but never to infinity.
+// Returns false if the dtype cannot hold the number. A float is rounded, but never to infinity.
 bool SetNumberAt(Tensor& tensor, int64_t index, Number number);
 
-// A failure names the element. With kInvalid, the tensor keeps its dtype.
+// An error names the element that does not fit. If `dtype` is kInvalid, the tensor keeps its own.
 absl::StatusOr<Tensor> ConvertChecked(const Tensor& tensor, DType dtype);
 
 }  // namespace partita

@@ -13,10 +13,11 @@ namespace partita {
 
 absl::StatusOr<Tensor> ParseSerializedTensor(std::string_view bytes, Allocator& allocator);
 
-// Whether strings go one to a field, or all into `tensor_content`. TensorFlow's ops differ in that.
+// Whether strings are written to `string_val` or packed into `tensor_content`. TensorFlow's ops
+// differ in which they use.
 enum class StringLayout : uint8_t { kFields, kPacked };
 
-// Gives the very bytes that TensorFlow does, for plain dtypes and strings.
+// For plain dtypes and strings, the result is byte for byte what TensorFlow writes.
 absl::StatusOr<std::string> SerializeTensor(const Tensor& tensor, StringLayout layout);
 
 }  // namespace partita

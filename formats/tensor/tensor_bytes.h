@@ -11,14 +11,15 @@
 
 namespace partita {
 
-// Plain elements lie as in memory. Strings are a varint length each, then all
-// their bytes. Fails unless `bytes` is exactly the tensor.
+// Plain elements are stored as they are in memory. Strings are stored as a varint length for each,
+// followed by all of their bytes. Fails unless `bytes` holds exactly the tensor.
 absl::StatusOr<Tensor> TensorFromBytes(Allocator& allocator, DType dtype, const Shape& shape,
                                        std::string_view bytes);
-// For plain dtypes and strings.
+// The dtype must be plain or string.
 std::string TensorToBytes(const Tensor& tensor);
 
-// Makes each byte of a bool tensor that was read from outside 0 or 1.
+// Sets each nonzero byte of a bool tensor to 1. Bytes from outside may have any value, which a C++
+// bool must not.
 void NormalizeBools(Tensor& tensor);
 
 // Reverses each run of `word_size` bytes, which converts between big-endian and little-endian.

@@ -1,5 +1,5 @@
-// A tensor's bytes in a cord, which a message can share with gRPC's buffers. So they are copied
-// once on their way in, and not at all on their way out.
+// A tensor's bytes as an absl::Cord, which a message can share with gRPC's buffers. The bytes are
+// then copied once on their way in, and not at all on their way out.
 
 #ifndef PARTITA_FORMATS_TENSOR_TENSOR_CORD_H_
 #define PARTITA_FORMATS_TENSOR_TENSOR_CORD_H_

@@ -12,7 +12,8 @@ class TensorShapeProto;
 
 namespace partita {
 
-// From a number of TensorFlow's DataType. A reference type gives its value's.
+// Takes a value of TensorFlow's DataType. A reference type, such as DT_FLOAT_REF, gives its base
+// type.
 absl::StatusOr<DType> DecodeDType(int number);
 
 absl::StatusOr<Shape> DecodeShape(const tensorflow::TensorShapeProto& proto);
@@ -20,7 +21,7 @@ absl::StatusOr<PartialShape> DecodePartialShape(const tensorflow::TensorShapePro
 void EncodeShape(const Shape& shape, tensorflow::TensorShapeProto& proto);
 void EncodePartialShape(const PartialShape& shape, tensorflow::TensorShapeProto& proto);
 
-// Handles come back with their names only.
+// Decoded resource handles have only their names, and no target yet.
 absl::StatusOr<Tensor> DecodeTensor(const tensorflow::TensorProto& proto, Allocator& allocator);
 // Fills tensor_content, which may share the tensor's elements. Fails for variants, which exist
 // only inside the server.

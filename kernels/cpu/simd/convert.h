@@ -14,11 +14,11 @@ using ConvertLoop = void (*)(const void* from, void* to, int64_t count);
 
 absl::StatusOr<ConvertLoop> FindConvertLoop(DType from, DType to);
 
-// The same, but drops the digits that a narrower float cannot hold, instead of
-// rounding them.
+// The same, but truncates the bits that a narrower float cannot hold instead of rounding them, as
+// Cast does with its Truncate attribute.
 absl::StatusOr<ConvertLoop> FindTruncatingLoop(DType from, DType to);
 
-// The tensor itself if it has that dtype already.
+// Returns the tensor itself if it already has that dtype.
 absl::StatusOr<Tensor> Convert(const KernelEnv& env, const Tensor& tensor, DType dtype);
 
 }  // namespace partita

@@ -5,7 +5,7 @@
 
 namespace partita {
 
-// Null unless one dtype is an 8-bit float and the other a float of any width.
+// Returns null unless one dtype is an 8-bit float and the other is a float of any width.
 ConvertLoop FindFloat8Loop(DType from, DType to);
 
 }  // namespace partita
