@@ -106,7 +106,7 @@ absl::StatusOr<Tensor> ParseFile(std::string bytes, std::string_view format, DTy
   }
   const std::string text = DecodeKnownText(std::move(bytes));
   if (text.find('\0') != std::string::npos)
-    return InvalidArgument("it is neither text nor a .npy file");
+    return InvalidArgument("it is neither text nor a .npy file", kByteOrderMarkAdvice);
   if (format != "csv") {
     absl::StatusOr<Tensor> tensor = ParseJson(text, dtype);
     if (tensor.ok() && tensor->dtype() == DType::kString) RETURN_IF_ERROR(CheckUtf8(text));

@@ -29,17 +29,6 @@ std::string ConvertToUtf8(std::string_view bytes, const char* encoding) {
   return text;
 }
 
-// Without a byte order mark, the zero bytes around the first character give the encoding away, as
-// in RFC 4627. ICU has no call for this. Returns null for text that has no such bytes.
-const char* EncodingByZeroBytes(std::string_view bytes) {
-  std::string pattern;
-  for (const char byte : bytes.substr(0, 4)) pattern += byte == '\0' ? '0' : 'x';
-  if (pattern == "x000") return "UTF-32LE";
-  if (pattern == "000x") return "UTF-32BE";
-  if (pattern.starts_with("x0")) return "UTF-16LE";
-  return pattern.starts_with("0x") ? "UTF-16BE" : nullptr;
-}
-
 }  // namespace
 
 void AppendUtf8(uint32_t code, std::string& out) {
@@ -74,7 +63,6 @@ std::string DecodeText(std::string bytes) {
 
 std::string DecodeKnownText(std::string bytes) {
   bytes = DecodeText(std::move(bytes));
-  if (const char* encoding = EncodingByZeroBytes(bytes)) return ConvertToUtf8(bytes, encoding);
   while (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   return bytes;
 }

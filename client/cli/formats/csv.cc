@@ -29,11 +29,6 @@ const LazyRE2 kBrokenNumber = {
 const LazyRE2 kAmount = {R"(\PL*(\pN.*)?|)"
                          R"(\PL*(\pL{0,3}\p{Sc}|[A-Z]{3}|kr|Rs|Fr)\PL*\pN\PL*|)"
                          R"((.*[^\pL\pN_])?\pN+[.,]\pN+(\PL.*)?)"};
-// A common unit, such as "kg", "m/s²" or "(EUR)".
-const LazyRE2 kUnit = {
-    R"([(\[]?(([pnµμumcdhkMGT]?(m|g|s|l|L|A|K|V|W|Wh|J|N|Pa|bar|Hz|mol|B|t)|h|min|sec|d|days|)"
-    R"(years|in|ft|mi|lb|oz|mph|rpm|psi|ppm|dB|px|pcs|deg|rad|°[CF]?|%|\p{Sc}|USD|EUR|GBP))"
-    R"((\^?-?[23²³])?([/·* ]|[)\]]?$))+)"};
 // A whole number with a separator between its thousands.
 const LazyRE2 kThousands = {R"([-+]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+))"};
 
@@ -49,7 +44,6 @@ bool IsName(const TextElement& field) {
   return !IsValue(field.text) && !Matches(field, kBrokenNumber);
 }
 bool IsAmount(const TextElement& field) { return Matches(field, kAmount); }
-bool IsUnit(const TextElement& field) { return Matches(field, kUnit); }
 std::string_view Stripped(const TextElement& field) {
   return absl::StripAsciiWhitespace(field.text);
 }
@@ -108,19 +102,14 @@ struct CsvTable {
 };
 
 // Moves the first `count` rows that are not blank out of the body, and makes the widest the header.
-// A count of zero takes one row, and among numbers also a row of units below it.
-void TakeHeader(int count, bool of_numbers, CsvTable& table) {
+// A count of zero takes one row.
+void TakeHeader(int count, CsvTable& table) {
   Rows& body = table.body;
   for (int taken = 0; taken < std::max(count, 1) && !body.empty(); ++taken) {
     body = TrimBlank(body);
     if (taken == 0 || WidthOf(body[0]) > WidthOf(*table.header)) table.header = body.data();
     body = body.subspan(1);
   }
-  if (count > 0 || !of_numbers || body.empty()) return;
-  // One unit alone could be a word that stands for a value.
-  const auto units = std::ranges::count_if(body[0], IsUnit);
-  if (units > 1 && units + std::ranges::count_if(body[0], IsEmpty) == std::ssize(body[0]))
-    body = body.subspan(1);
 }
 
 // For --columns. The header is the first row that has one of the names.
@@ -305,7 +294,7 @@ absl::StatusOr<Tensor> ParseCsv(std::string_view text, DType dtype, const CsvOpt
 
   if (!options.columns.empty()) {
     RETURN_IF_ERROR(FindNamedColumns(options.columns, table));
-    TakeHeader(options.header_rows, of_numbers, table);
+    TakeHeader(options.header_rows, table);
   }
   if (dtype == DType::kInvalid && HoldsStrings(table))
     return ParseCsv(text, DType::kString, options);
@@ -315,7 +304,7 @@ absl::StatusOr<Tensor> ParseCsv(std::string_view text, DType dtype, const CsvOpt
     if (!has_header) {
       ASSIGN_OR_RETURN(has_header, StartsWithHeader(table, of_numbers));
     }
-    if (has_header) TakeHeader(options.header_rows, of_numbers, table);
+    if (has_header) TakeHeader(options.header_rows, table);
   }
   if (table.body.empty()) return InvalidArgument("it has a header, but no row of values");
   if (of_numbers) RETURN_IF_ERROR(CheckFirstRow(table, follows_blank && !options.has_header));

@@ -19,7 +19,7 @@ inline constexpr std::string_view kDecimalCommaAdvice = "; for decimal commas, a
 // names the flag of `partita` that settles it.
 struct CsvOptions {
   std::optional<bool> has_header;
-  // The number of rows in the header, not counting blank ones, or zero to infer it. With `columns`,
+  // The number of rows in the header, not counting blank ones, or zero for one. With `columns`,
   // the count starts at the row that has their names.
   int header_rows = 0;
   std::optional<char> delimiter;

@@ -59,14 +59,14 @@ def assert_same(actual, expected):
         "1.5;-2\n30;0.25\n;\n",
         "sep=;\n1,5;-2\n30;2,5E-1\n",
         "1.5|-2\n30|0.25\n",
-        "Report; May\n\na,b\ncm,kg\n1.5,-2\n\n30,0.25\n",
-        "speed,share\n[m/s],%\n1.5,\u22122\n30,0.25\n",
+        "Report; May\n\na,b\n1.5,-2\n\n30,0.25\n",
+        "speed,share\n1.5,\u22122\n30,0.25\n",
         "Author,Ann,\n\n,金額,pm2.5\nx,1.5,-2\ny,30,0.25\n",
         ",0,1\n0,1.5,-2\n1,30,0.25\n",
         '"","a","b"\n"first",1.5,-2\n"second",30,0.25\n',
         ",1.5,-2,\n,30,0.25,\n",
         saved(np.savetxt, TABLE, header="a b"),
-        *("a\tb\r\n1.5\t-2\r\n30\t0.25\r\n".encode(e) for e in ("utf-16", "utf-16-be", "utf-32")),
+        *("a\tb\r\n1.5\t-2\r\n30\t0.25\r\n".encode(e) for e in ("utf-16", "utf-32")),
     ],
 )
 def test_tables_as_people_save_them(create, api, content):
@@ -90,6 +90,7 @@ def test_tables_as_people_save_them(create, api, content):
         ("\n5\n2\n", "--no-header", np.int32([[5], [2]])),
         ("USD 5\n5\n2\n", "--header", np.int32([[5], [2]])),
         ("May\n\nweight\nstone\n5\n", "--header-rows 3", np.int32([[5]])),
+        ("speed,share\n[m/s],%\n5,2\n", "--header-rows 2", np.int32([[5, 2]])),
         ("a,b\nstone,hand\n5,2\n", "--columns b --header-rows 2", np.int32([[2]])),
         ("sep=;\n5\n2\n", "", np.int32([[5], [2]])),
         ("1:2\n", "--delimiter :", np.int32([[1, 2]])),
@@ -180,6 +181,9 @@ def test_a_table_of_strings(create, partita):
         ("t.csv", "1,300\n", "--dtype int8", "column 3: '300' is not a value of int8"),
         ("t.csv", b"a,\xe9\n", "--dtype string", "line 1, column 3: this is not UTF-8"),
         ("t.csv", b"PK\x03\x04\x14\0", "", ".xlsx"),
+        ("t.csv", "1\t2\r\n".encode("utf-16-be"), "", "byte order mark"),
+        ("t.json", '["a"]'.encode("utf-16-le"), "", "byte order mark"),
+        ("t.csv", "a,b\ncm,kg\n1,2\n", "", "add --header-rows"),
         ("t.json", "", "", "no value"),
         ("t.json", "[1,\r\n null]", "", "line 2, column 2: a value is missing"),
         ("t.json", "[[1, 2],\n [3", "", "line 2, column 4"),
@@ -232,7 +236,7 @@ def test_a_table_takes_the_shape_that_is_wanted(partita, api):
     assert "--decimal ," in call([None], "1,5\n2,5\n", status=1)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_strings(create, partita, encoding):
     strings = ['é𝄞 "/\\\n', "\0\x1b"]
     create("t.json", json.dumps(strings, indent=1).replace("/", "\\/").encode(encoding))

@@ -43,7 +43,6 @@ TEST(TextTest, Utf16AndUtf32BecomeUtf8) {
     EXPECT_EQ(DecodeText(bytes), "é𝄞");
     const std::string unmarked = bytes.substr(bytes.size() == 8 ? 2 : 4);
     EXPECT_EQ(DecodeText(unmarked), unmarked);
-    EXPECT_EQ(DecodeKnownText(unmarked), "é𝄞");
   }
   EXPECT_EQ(DecodeText("\xff\xfe"), "");
   EXPECT_EQ(DecodeText("\xff\xfe\x71\x67!"), "東\ufffd");

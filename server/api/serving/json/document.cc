@@ -4,6 +4,7 @@
 #include <bit>
 #include <charconv>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "formats/io/text.h"
@@ -71,8 +72,8 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
 absl::StatusOr<std::unique_ptr<const JsonDocument>> JsonDocument::Parse(std::string_view body) {
   // A body may come from a file that an editor or a Windows shell saved.
   std::string decoded;
-  if (body.substr(0, 4).find('\0') != std::string_view::npos)
-    body = decoded = DecodeKnownText(std::string(body));
+  const auto starts_wide = [&] { return absl::StrContains(body.substr(0, 4), '\0'); };
+  if (starts_wide()) body = decoded = DecodeKnownText(std::string(body));
   absl::ConsumePrefix(&body, kByteOrderMark);
   auto document = std::make_unique<JsonDocument>();
   document->text.reserve(body.size() + kPadding);
@@ -85,7 +86,8 @@ absl::StatusOr<std::unique_ptr<const JsonDocument>> JsonDocument::Parse(std::str
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, handler);
   if (!result.IsError()) return document;
   return InvalidArgument("JSON Parse error: ", rapidjson::GetParseError_En(result.Code()),
-                         " at offset: ", result.Offset());
+                         " at offset: ", result.Offset(),
+                         starts_wide() ? kByteOrderMarkAdvice : "");
 }
 
 }  // namespace partita
