@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "kernels/cpu/common/copy_bytes.h"
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/framework/kernel.h"
@@ -108,10 +109,7 @@ bool IsBelow(int64_t index, int64_t limit) {
 // Such as "indices[1,0]".
 std::string NameIndex(const Shape& shape, int64_t position) {
   Dims coordinates(shape.rank());
-  for (int axis = shape.rank() - 1; axis >= 0; --axis) {
-    coordinates[axis] = position % shape[axis];
-    position /= shape[axis];
-  }
+  Unflatten(position, shape.dims(), coordinates.data());
   return absl::StrCat("indices", coordinates.empty() ? "" : DimsToString(coordinates));
 }
 

@@ -4,6 +4,7 @@
 #include <new>
 #include <vector>
 
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/broadcast.h"
@@ -19,8 +20,8 @@ struct Stack {
   DType dtype = DType::kInvalid;
   int64_t rows = 0;
   int64_t columns = 0;
-  // For inputs: how many matrices a step along each axis of the batch skips.
-  Dims steps;
+  // For an input, maps each position of the broadcast batch to the number of its matrix.
+  StridedView in_batch;
 };
 
 struct Batch {
@@ -36,12 +37,7 @@ MatrixTask TaskAt(const Batch& batch, int64_t position, std::span<const Tensor> 
   MatrixTask task{.options = batch.options};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Stack& stack = batch.inputs[i];
-    int64_t matrix = 0;
-    int64_t rest = position;
-    for (int axis = batch.shape.rank() - 1; rest > 0; --axis) {
-      matrix += rest % batch.shape[axis] * stack.steps[axis];
-      rest /= batch.shape[axis];
-    }
+    const int64_t matrix = OffsetOf(stack.in_batch, position);
     task.inputs[i] = {inputs[i].data() + matrix * stack.size() * DTypeSize(stack.dtype), stack.rows,
                       stack.columns};
   }
@@ -148,9 +144,9 @@ absl::StatusOr<Kernel> MakeBatch(const MatrixFunctions& functions, const OpConte
     ASSIGN_OR_RETURN(batch.shape, BroadcastShapes(batch.shape, batch_of(i)));
   }
   for (int i = 0; i < op.num_inputs(); ++i) {
-    ASSIGN_OR_RETURN(const StridedView view, StridedView::Broadcast(batch_of(i), batch.shape));
     batch.inputs.push_back(StackOf(dtype, op.shape(i), batch_of(i).rank()));
-    batch.inputs.back().steps = view.strides;
+    ASSIGN_OR_RETURN(batch.inputs.back().in_batch,
+                     StridedView::Broadcast(batch_of(i), batch.shape));
   }
   for (int i = 0; i < op.num_outputs(); ++i) {
     Stack stack = StackOf(dtype, op.output_shape(i), batch.shape.rank());

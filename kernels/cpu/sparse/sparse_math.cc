@@ -2,6 +2,7 @@
 #include <compare>
 #include <type_traits>
 
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/sub_op.h"

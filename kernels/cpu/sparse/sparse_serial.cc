@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "formats/tensor/serialized_tensor.h"
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/strided_copy.h"
@@ -76,32 +77,6 @@ absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims) {
       return InvalidArgument(DimsToString(dims), " is not a valid shape: it is too large");
   }
   return count;
-}
-
-absl::Status CheckWithin(std::span<const int64_t> index, std::span<const int64_t> dims) {
-  PollInterrupt();
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (index[axis] < 0 || index[axis] >= dims[axis]) {
-      return InvalidArgument("index ", DimsToString(index), " is not within shape ",
-                             DimsToString(dims));
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<int64_t> Flatten(std::span<const int64_t> index, std::span<const int64_t> dims) {
-  RETURN_IF_ERROR(CheckWithin(index, dims));
-  int64_t position = 0;
-  for (size_t axis = 0; axis < dims.size(); ++axis) position = position * dims[axis] + index[axis];
-  return position;
-}
-
-void Unflatten(int64_t position, std::span<const int64_t> dims, int64_t* index) {
-  PollInterrupt();
-  for (int64_t axis = std::ssize(dims) - 1; axis >= 0; --axis) {
-    index[axis] = position % dims[axis];
-    position /= dims[axis];
-  }
 }
 
 absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tensor,

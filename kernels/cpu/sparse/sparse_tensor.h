@@ -58,11 +58,6 @@ struct SparseTensor {
 // A sparse tensor's dense shape may be far larger than a Shape.
 absl::Status CheckDenseShape(std::span<const int64_t> dims);
 absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims);
-absl::Status CheckWithin(std::span<const int64_t> index, std::span<const int64_t> dims);
-
-// Between an index and its row-major position. The elements of `dims` must be countable.
-absl::StatusOr<int64_t> Flatten(std::span<const int64_t> index, std::span<const int64_t> dims);
-void Unflatten(int64_t position, std::span<const int64_t> dims, int64_t* index);
 
 // The given rows of a tensor. A negative one stands for zeros.
 absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tensor,

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/cpu/text/strings.h"

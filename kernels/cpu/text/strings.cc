@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
+#include "kernels/cpu/common/indices.h"
 #include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
@@ -31,15 +32,6 @@ absl::Status MapStrings(KernelContext& context,
     RETURN_IF_ERROR(map(text, *out++));
   }
   return absl::OkStatus();
-}
-
-int64_t OffsetOf(const StridedView& view, int64_t index) {
-  int64_t offset = view.offset;
-  for (int axis = static_cast<int>(view.dims.size()) - 1; axis >= 0; --axis) {
-    offset += index % view.dims[axis] * view.strides[axis];
-    index /= view.dims[axis];
-  }
-  return offset;
 }
 
 absl::Status WriteRowSplit(Tensor& splits, int64_t index, int64_t value) {

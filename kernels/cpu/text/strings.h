@@ -45,9 +45,6 @@ inline int64_t LongestString(const Tensor& tensor) {
 absl::Status MapStrings(KernelContext& context,
                         absl::FunctionRef<absl::Status(const std::string&, std::string&)> map);
 
-// Where in its tensor the view's element `index`, in row-major order, lies.
-int64_t OffsetOf(const StridedView& view, int64_t index);
-
 // Fails if the dtype of `splits` is too narrow for the value.
 absl::Status WriteRowSplit(Tensor& splits, int64_t index, int64_t value);
 
