@@ -90,7 +90,6 @@ void AddSoftmaxKernels(KernelRegistry& kernels);
 // random/
 void AddCandidateKernels(KernelRegistry& kernels);
 void AddRandomChoiceKernels(KernelRegistry& kernels);
-void AddRandomGammaGradKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
 void AddRandomParametricKernels(KernelRegistry& kernels);
 void AddRandomTruncatedKernels(KernelRegistry& kernels);
@@ -191,7 +190,6 @@ KernelRegistry AllKernels() {
   AddSoftmaxKernels(kernels);
   AddCandidateKernels(kernels);
   AddRandomChoiceKernels(kernels);
-  AddRandomGammaGradKernels(kernels);
   AddRandomKernels(kernels);
   AddRandomParametricKernels(kernels);
   AddRandomTruncatedKernels(kernels);

@@ -174,6 +174,22 @@ int64_t StridedCopy::HeapBytesToCopy(const void* from) const {
   return SumHeapBytes(dtype_, axes_, static_cast<const std::byte*>(from) + from_offset_);
 }
 
+absl::StatusOr<Tensor> CopyOfView(const KernelContext& context, const Tensor& tensor,
+                                  const StridedView& view) {
+  ASSIGN_OR_RETURN(Tensor copy,
+                   Tensor::Allocate(context.allocator(), tensor.dtype(), Shape(view.dims)));
+  RETURN_IF_ERROR(
+      StridedCopy::Read(tensor.dtype(), view).Run(context, tensor.data(), copy.mutable_data()));
+  return copy;
+}
+
+absl::StatusOr<Tensor> BroadcastTensor(const KernelContext& context, const Tensor& tensor,
+                                       const Shape& shape) {
+  if (tensor.size() == shape.num_elements()) return tensor.Reshaped(shape);
+  ASSIGN_OR_RETURN(const StridedView view, StridedView::Broadcast(tensor.shape(), shape));
+  return CopyOfView(context, tensor, view);
+}
+
 const void* ZeroElement(DType dtype) {
   alignas(kWidestUnit) static constexpr std::array<std::byte, kWidestUnit> kZeroBytes = {};
   const void* zero = kZeroBytes.data();

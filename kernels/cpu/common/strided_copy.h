@@ -64,6 +64,14 @@ class StridedCopy {
   BlockLoop loop_ = nullptr;
 };
 
+// A new tensor with the view's dims, which holds that view of `tensor`.
+absl::StatusOr<Tensor> CopyOfView(const KernelContext& context, const Tensor& tensor,
+                                  const StridedView& view);
+
+// `tensor` broadcast to `shape`. The result shares its elements if none has to be repeated.
+absl::StatusOr<Tensor> BroadcastTensor(const KernelContext& context, const Tensor& tensor,
+                                       const Shape& shape);
+
 // An element that is zero, false or empty.
 const void* ZeroElement(DType dtype);
 

@@ -293,7 +293,7 @@ void AddElementwiseKernels(KernelRegistry& kernels) {
   add(MakeBinary, {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv", "FloorDiv", "TruncateDiv"});
   add(MakeBinary, {"FloorMod", "Mod", "TruncateMod", "DivNoNan", "MulNoNan"});
   add(MakeBinary, {"Xdivy", "Xlogy", "Xlog1py", "Pow", "Atan2", "NextAfter", "Complex"});
-  add(MakeBinary, {"Igamma", "Igammac", "IgammaGradA", "Zeta", "Polygamma"});
+  add(MakeBinary, {"Igamma", "Igammac", "IgammaGradA", "Zeta", "Polygamma", "RandomGammaGrad"});
   add(MakeBinary, {"Maximum", "Minimum", "SquaredDifference", "LogicalAnd", "LogicalOr"});
   add(MakeBinary, {"Less", "LessEqual", "Greater", "GreaterEqual", "ApproximateEqual"});
   add(MakeBinary, {"BitwiseAnd", "BitwiseOr", "BitwiseXor", "LeftShift", "RightShift"});

@@ -80,11 +80,7 @@ absl::Status TransformAxis(const FftGeometry& fft, const KernelContext& context,
 absl::StatusOr<Tensor> Crop(const KernelContext& context, const Dims& dims) {
   const Tensor& input = context.input(0);
   if (input.shape().dims() == dims) return input;
-  ASSIGN_OR_RETURN(Tensor corner, context.Allocate(input.dtype(), Shape(dims)));
-  const StridedView view{.dims = dims, .strides = input.shape().Strides()};
-  RETURN_IF_ERROR(
-      StridedCopy::Read(input.dtype(), view).Run(context, input.data(), corner.mutable_data()));
-  return corner;
+  return CopyOfView(context, input, {.dims = dims, .strides = input.shape().Strides()});
 }
 
 // The real pass, along the last axis, comes first on the way to a spectrum and

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/simd/softmax_rows.h"
 #include "kernels/framework/kernel.h"
@@ -28,27 +29,6 @@ absl::Status Softmax(const SoftmaxRows<T>& functions, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// A tensor of rank two or less, broadcast to the matrix `shape`.
-template <typename T>
-absl::StatusOr<Tensor> Expand(const Tensor& tensor, const Shape& shape, KernelContext& context) {
-  if (tensor.size() == shape.num_elements()) return tensor;
-  ASSIGN_OR_RETURN(Tensor expanded, context.Allocate(tensor.dtype(), shape));
-  const int64_t own_cols = tensor.rank() > 0 ? tensor.dim(-1) : 1;
-  const int64_t row_stride = tensor.size() == own_cols ? 0 : own_cols;
-  const int64_t cols = shape[1];
-  for (int64_t row = 0; row < shape[0]; ++row) {
-    PollInterrupt(cols);
-    const T* from = tensor.data<T>() + row * row_stride;
-    T* to = expanded.mutable_data<T>() + row * cols;
-    if (own_cols == cols) {
-      std::copy_n(from, cols, to);
-    } else {
-      std::fill_n(to, cols, *from);
-    }
-  }
-  return expanded;
-}
-
 template <typename T>
 absl::Status CrossEntropy(const SoftmaxRows<T>& functions, KernelContext& context) {
   const Shape& shape = context.output(1).shape();
@@ -59,8 +39,8 @@ absl::Status CrossEntropy(const SoftmaxRows<T>& functions, KernelContext& contex
     std::fill_n(loss, shape[0], 0);
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const Tensor logits, Expand<T>(context.input(0), shape, context));
-  ASSIGN_OR_RETURN(const Tensor labels, Expand<T>(context.input(1), shape, context));
+  ASSIGN_OR_RETURN(const Tensor logits, BroadcastTensor(context, context.input(0), shape));
+  ASSIGN_OR_RETURN(const Tensor labels, BroadcastTensor(context, context.input(1), shape));
   context.ParallelFor(shape[0], RowCost<T>(cols), [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t first = row * cols;

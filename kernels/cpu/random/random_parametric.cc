@@ -185,7 +185,7 @@ absl::Status DrawWithParameter(const RandomSource& source, KernelContext& contex
                                absl::FunctionRef<double(double, Doubles)> draw) {
   const Tensor& input = context.input(context.num_inputs() - 1);
   ASSIGN_OR_RETURN(const Tensor values,
-                   ExpandParameter(context.env(), input, DType::kFloat64, input.shape()));
+                   ExpandParameter(context, input, DType::kFloat64, input.shape()));
   ASSIGN_OR_RETURN(const Philox generator, source.ForSamples(context, context.output(0).size()));
   return DrawAll(context, values.size(), [&](int64_t parameter, int64_t place) {
     return draw(values.data<double>()[parameter],
@@ -217,10 +217,8 @@ absl::Status DrawBinomials(const RandomSource& source, const Shape& shape, Kerne
   // A generator moves on as far as TensorFlow's does.
   ASSIGN_OR_RETURN(const Philox generator,
                    source.ForSamples(context, 50 * (context.output(0).size() + 3 * parameters)));
-  ASSIGN_OR_RETURN(const Tensor trials,
-                   ExpandParameter(context.env(), counts, DType::kFloat64, shape));
-  ASSIGN_OR_RETURN(const Tensor chances,
-                   ExpandParameter(context.env(), probs, DType::kFloat64, shape));
+  ASSIGN_OR_RETURN(const Tensor trials, ExpandParameter(context, counts, DType::kFloat64, shape));
+  ASSIGN_OR_RETURN(const Tensor chances, ExpandParameter(context, probs, DType::kFloat64, shape));
   return DrawAll(context, parameters, [&](int64_t parameter, int64_t place) {
     return Binomial(trials.data<double>()[parameter], chances.data<double>()[parameter],
                     counts.dtype(), generator, place);

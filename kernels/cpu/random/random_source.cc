@@ -1,5 +1,6 @@
 #include "kernels/cpu/random/random_source.h"
 
+#include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/ops/random/random.h"
@@ -48,13 +49,10 @@ KernelFactory WithRandomSource(absl::Status (*run)(const RandomSource&, KernelCo
   };
 }
 
-absl::StatusOr<Tensor> ExpandParameter(const KernelEnv& env, const Tensor& parameter, DType dtype,
-                                       const Shape& shape) {
-  ASSIGN_OR_RETURN(const Tensor converted, Convert(env, parameter, dtype));
-  if (converted.size() == shape.num_elements()) return converted.Reshaped(shape);
-  const Tensor dims = Tensor::Of<int64_t>({shape.rank()}, shape.dims());
-  ASSIGN_OR_RETURN(const SubOp broadcast, SubOp::Bind("BroadcastTo", {converted, dims}));
-  return broadcast.Run(env, converted, dims);
+absl::StatusOr<Tensor> ExpandParameter(const KernelContext& context, const Tensor& parameter,
+                                       DType dtype, const Shape& shape) {
+  ASSIGN_OR_RETURN(const Tensor converted, Convert(context.env(), parameter, dtype));
+  return BroadcastTensor(context, converted, shape);
 }
 
 }  // namespace partita

@@ -88,8 +88,8 @@ class RandomWords {
 };
 
 // A parameter of a distribution, converted to `dtype` and broadcast to `shape`.
-absl::StatusOr<Tensor> ExpandParameter(const KernelEnv& env, const Tensor& parameter, DType dtype,
-                                       const Shape& shape);
+absl::StatusOr<Tensor> ExpandParameter(const KernelContext& context, const Tensor& parameter,
+                                       DType dtype, const Shape& shape);
 
 }  // namespace partita
 

@@ -161,7 +161,7 @@ absl::Status DrawRuns(const Runs& runs, KernelContext& context) {
   Parameters parameters;
   for (int i = 0; i < kParameters; ++i) {
     const Tensor& input = context.input(context.num_inputs() - kParameters + i);
-    ASSIGN_OR_RETURN(parameters[i], ExpandParameter(context.env(), input, kDTypeOf<T>, runs.shape));
+    ASSIGN_OR_RETURN(parameters[i], ExpandParameter(context, input, kDTypeOf<T>, runs.shape));
   }
   RETURN_IF_ERROR(CheckParameters<T>(parameters));
   const uint64_t blocks = CeilDiv(samples, runs.length) * (runs.length + 3) * kBlocksPerSample;

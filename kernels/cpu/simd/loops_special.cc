@@ -184,6 +184,11 @@ void AddSpecialLoops(LoopTable& table) {
   AddBinary<eigen::igamma_der_a<double>>(table, "IgammaGradA");
   AddBinary<Zeta>(table, "Zeta");
   AddBinary<Polygamma>(table, "Polygamma");
+  // Unlike the others, this one is computed in the op's own dtype.
+  Loops<FloatTypes>(table, kSeriesCost)
+      .Binary("RandomGammaGrad", []<typename T>(T alpha, T sample) -> T {
+        return eigen::gamma_sample_der_alpha(alpha, sample);
+      });
 }
 
 double Betainc(double a, double b, double x) { return eigen::betainc(a, b, x); }

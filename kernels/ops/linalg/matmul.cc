@@ -1,33 +1,24 @@
 #include "kernels/ops/linalg/matmul.h"
 
-#include <algorithm>
-
+#include "kernels/framework/broadcast.h"
 #include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
+#include "kernels/framework/strided_view.h"
 
 namespace partita {
 namespace {
 
 absl::Status BroadcastBatches(const Shape& a, const Shape& b, MatMulGeometry& geometry) {
-  const int rank = std::max(a.rank(), b.rank());
-  geometry.batch.resize(rank - 2);
-  geometry.a_steps.resize(rank - 2);
-  geometry.b_steps.resize(rank - 2);
-  int64_t a_step = 1;
-  int64_t b_step = 1;
-  for (int from_end = 3; from_end <= rank; ++from_end) {
-    const int64_t a_size = from_end <= a.rank() ? a[-from_end] : 1;
-    const int64_t b_size = from_end <= b.rank() ? b[-from_end] : 1;
-    if (a_size != b_size && a_size != 1 && b_size != 1) {
-      return InvalidArgument("the batch axes of shapes ", a, " and ", b, " do not broadcast");
-    }
-    const int axis = rank - from_end;
-    geometry.batch[axis] = a_size == 1 ? b_size : a_size;
-    geometry.a_steps[axis] = a_size == 1 ? 0 : a_step;
-    geometry.b_steps[axis] = b_size == 1 ? 0 : b_step;
-    a_step *= a_size;
-    b_step *= b_size;
-  }
+  const Shape a_batch = a.Sub(0, a.rank() - 2);
+  const Shape b_batch = b.Sub(0, b.rank() - 2);
+  if (!CanBroadcast(a_batch, b_batch))
+    return InvalidArgument("the batch axes of shapes ", a, " and ", b, " do not broadcast");
+  ASSIGN_OR_RETURN(const Shape batch, BroadcastShapes(a_batch, b_batch));
+  ASSIGN_OR_RETURN(const StridedView a_view, StridedView::Broadcast(a_batch, batch));
+  ASSIGN_OR_RETURN(const StridedView b_view, StridedView::Broadcast(b_batch, batch));
+  geometry.batch = batch.dims();
+  geometry.a_steps = a_view.strides;
+  geometry.b_steps = b_view.strides;
   return absl::OkStatus();
 }
 
