@@ -13,7 +13,6 @@ namespace partita::gpu {
 namespace {
 
 using FindView = absl::StatusOr<StridedView> (*)(const OpContext&);
-using FindPieces = absl::StatusOr<Pieces> (*)(const OpContext&);
 
 absl::Status ReadView(const ViewCopy& copy, KernelContext& context) {
   return copy.Run(LauncherOf(context), context.input(0), context.output(0));
@@ -72,15 +71,10 @@ template <FindPieces Find, bool kJoins>
 absl::StatusOr<Kernel> MakePieces(const OpContext& op) {
   ASSIGN_OR_RETURN(const Pieces pieces, Find(op));
   const Shape& whole = kJoins ? op.output_shape(0) : op.shape(pieces.first_input);
-  const int64_t inner = whole.Product(pieces.axis + 1, whole.rank());
-  StridedView place = {.dims = {whole.Product(0, pieces.axis), 0},
-                       .strides = {whole[pieces.axis] * inner, 1}};
   std::vector<ViewCopy> copies;
-  for (const int64_t size : pieces.sizes) {
-    place.dims[1] = size * inner;
+  copies.reserve(pieces.sizes.size());
+  for (const StridedView& place : pieces.ViewsIn(whole))
     copies.push_back((kJoins ? ViewCopy::Write : ViewCopy::Read)(op.output_dtype(0), place));
-    place.offset += size * inner;
-  }
   return [copies = std::move(copies),
           first = pieces.first_input](KernelContext& context) -> absl::Status {
     for (int i = 0; i < std::ssize(copies); ++i) {

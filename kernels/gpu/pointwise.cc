@@ -136,11 +136,15 @@ absl::Status Pointwise::Run(Launcher& launcher, const Tensors& tensors) const {
   return blocks_ == 0 ? absl::OkStatus() : launcher.Launch(task_, tensors, numbers_, blocks_);
 }
 
+Tensors InputsAndOutputs(KernelContext& context, int first_input) {
+  Tensors tensors(context.inputs().begin() + first_input, context.inputs().end());
+  for (int i = 0; i < context.num_outputs(); ++i) tensors.push_back(&context.output(i));
+  return tensors;
+}
+
 Kernel PointwiseKernel(Pointwise pointwise, int first_input) {
   return [pointwise = std::move(pointwise), first_input](KernelContext& context) {
-    Tensors tensors(context.inputs().begin() + first_input, context.inputs().end());
-    for (int i = 0; i < context.num_outputs(); ++i) tensors.push_back(&context.output(i));
-    return pointwise.Run(LauncherOf(context), tensors);
+    return pointwise.Run(LauncherOf(context), InputsAndOutputs(context, first_input));
   };
 }
 

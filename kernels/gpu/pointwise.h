@@ -39,6 +39,9 @@ class Pointwise {
   int64_t blocks_ = 0;
 };
 
+// The op's inputs from `first_input` on, followed by all of its outputs.
+Tensors InputsAndOutputs(KernelContext& context, int first_input = 0);
+
 // A kernel that gives the op's inputs from `first_input` on, and all its outputs, to `pointwise`.
 Kernel PointwiseKernel(Pointwise pointwise, int first_input = 0);
 

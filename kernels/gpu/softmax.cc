@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/gpu/all_kernels.h"
+#include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/row_program.h"
 #include "kernels/gpu/source.h"
 
@@ -14,9 +15,7 @@ using Extent = RowProgram::Extent;
 RowProgram OverRowsOf(const Shape& shape) { return {shape.num_elements() / shape[-1], shape[-1]}; }
 
 absl::Status RunOnAll(const RowProgram::Launch& launch, KernelContext& context) {
-  Tensors tensors(context.inputs().begin(), context.inputs().end());
-  for (int i = 0; i < context.num_outputs(); ++i) tensors.push_back(&context.output(i));
-  return launch(LauncherOf(context), tensors);
+  return launch(LauncherOf(context), InputsAndOutputs(context));
 }
 
 int LogSoftmax(DType dtype, const RowProgram::Exponentials& parts, RowProgram& program) {

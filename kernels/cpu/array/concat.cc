@@ -10,8 +10,6 @@
 namespace partita {
 namespace {
 
-using FindPieces = absl::StatusOr<Pieces> (*)(const OpContext&);
-
 enum class Direction { kJoin, kCut };
 
 struct PieceCopies {
@@ -22,25 +20,22 @@ struct PieceCopies {
 };
 
 PieceCopies PlanCopies(DType dtype, const Shape& whole, const Pieces& pieces, Direction direction) {
-  const int64_t rows = whole.Product(0, pieces.axis);
-  const int64_t inner = whole.Product(pieces.axis + 1, whole.rank());
   PieceCopies plan = {.first_input = pieces.first_input};
   plan.copies.reserve(pieces.sizes.size());
-  StridedView place = {.dims = {rows, 0}, .strides = {whole[pieces.axis] * inner, 1}};
   int64_t total_cost = 0;
   int64_t largest_cost = 0;
-  for (const int64_t size : pieces.sizes) {
-    place.dims[1] = size * inner;
+  for (const StridedView& place : pieces.ViewsIn(whole)) {
     plan.copies.push_back(direction == Direction::kJoin ? StridedCopy::Write(dtype, place)
                                                         : StridedCopy::Read(dtype, place));
-    place.offset += size * inner;
     total_cost += plan.copies.back().cost();
     largest_cost = std::max(largest_cost, plan.copies.back().cost());
   }
   // Threads would fight over the cache lines of narrow pieces that they join.
   constexpr int64_t kLeastRunBytes = 256;
   const int64_t count = std::ssize(plan.copies);
-  const bool is_narrow = rows > 1 && place.offset * DTypeSize(dtype) < kLeastRunBytes * count;
+  const int64_t row_size = whole.Product(pieces.axis, whole.rank());
+  const bool is_narrow =
+      whole.Product(0, pieces.axis) > 1 && row_size * DTypeSize(dtype) < kLeastRunBytes * count;
   if (IsPlain(dtype) && largest_cost < kMinParallelCost && !is_narrow) {
     plan.cost_each = total_cost / count;
   }

@@ -8,8 +8,6 @@
 namespace partita {
 namespace {
 
-using FindPieces = absl::StatusOr<Pieces> (*)(const OpContext&);
-
 absl::StatusOr<Pieces> JoinedPieces(const OpContext& op, int first_input, int axis_input) {
   RETURN_IF_ERROR(op.RequireMinRank(first_input, 1));
   const Shape& first = op.shape(first_input);
@@ -68,6 +66,19 @@ absl::Status SplitShape(OpContext& op) {
 }
 
 }  // namespace
+
+std::vector<StridedView> Pieces::ViewsIn(const Shape& whole) const {
+  const int64_t inner = whole.Product(axis + 1, whole.rank());
+  StridedView view = {.dims = {whole.Product(0, axis), 0}, .strides = {whole[axis] * inner, 1}};
+  std::vector<StridedView> views;
+  views.reserve(sizes.size());
+  for (const int64_t size : sizes) {
+    view.dims[1] = size * inner;
+    views.push_back(view);
+    view.offset += size * inner;
+  }
+  return views;
+}
 
 absl::StatusOr<Pieces> PackPieces(const OpContext& op) {
   for (int i = 1; i < op.num_inputs(); ++i) {

@@ -4,19 +4,27 @@
 #define PARTITA_KERNELS_OPS_ARRAY_CONCAT_H_
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/framework/op_context.h"
+#include "kernels/framework/strided_view.h"
 
 namespace partita {
 
 // Seen as matrices, the pieces lie side by side in the whole.
 struct Pieces {
+  // Where each piece lies in a whole of that shape, as a two-dimensional view.
+  std::vector<StridedView> ViewsIn(const Shape& whole) const;
+
   // The input that is the first piece of a join, or the whole of a cut.
   int first_input = 0;
   // The axis of the whole along which the pieces lie, and the size of each on it.
   int axis = 0;
   Dims sizes;
 };
+
+// The type of the functions below, each of which checks the inputs of one op.
+using FindPieces = absl::StatusOr<Pieces> (*)(const OpContext&);
 
 absl::StatusOr<Pieces> PackPieces(const OpContext& op);
 absl::StatusOr<Pieces> ConcatPieces(const OpContext& op);
