@@ -77,23 +77,10 @@ absl::Status Unbatch(KernelContext& context) {
   return SetDataset(context, {.start = SteppingOverInput(step)});
 }
 
-// Philox's words one by one, as TensorFlow's shuffle takes them.
-class WordStream {
- public:
-  WordStream(uint64_t seed, uint64_t seed2) : start_{.key = seed, .counter_high = seed2} {}
-
-  uint32_t At(uint64_t position) const {
-    return start_.After(position / 4).Current()[position % 4];
-  }
-
- private:
-  Philox start_;
-};
-
 // The cursor's buffer is a ring, which has its full size by the time of the first draw.
 class ShufflePass {
  public:
-  ShufflePass(int64_t capacity, WordStream words) : capacity_(capacity), words_(words) {}
+  ShufflePass(int64_t capacity, Philox words) : capacity_(capacity), words_(words) {}
 
   NextElement operator()(Cursor& cursor, const KernelEnv& env) {
     ElementList& ring = cursor.buffer;
@@ -105,7 +92,7 @@ class ShufflePass {
       ++count_;
     }
     if (count_ == 0) return std::nullopt;
-    const int64_t index = words_.At(drawn_) % count_;
+    const int64_t index = words_.WordAt(drawn_) % count_;
     Element chosen = ring.Take(place(index));
     if (index > 0) RETURN_IF_ERROR(ring.Set(place(index), ring.Take(place(0))));
     ++drawn_;
@@ -115,7 +102,7 @@ class ShufflePass {
 
  private:
   int64_t capacity_;
-  WordStream words_;
+  Philox words_;
   int64_t drawn_ = 0;
   int64_t count_ = 0;
 };
@@ -137,8 +124,9 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
   const RandomStream unseeded;
   const int64_t seed = context.input(2).scalar<int64_t>();
   const int64_t seed2 = context.input(3).scalar<int64_t>();
-  const WordStream words = seed == 0 && seed2 == 0 ? WordStream(unseeded.seed(), unseeded.seed2())
-                                                   : WordStream(seed, seed2);
+  const Philox words = seed == 0 && seed2 == 0
+                           ? Philox::FromSeeds(unseeded.seed(), unseeded.seed2())
+                           : Philox::FromSeeds(seed, seed2);
   if (!reshuffles) {
     return SetDataset(context, {.cardinality = source->cardinality,
                                 .start = SteppingOverInput(ShufflePass(capacity, words))});
@@ -149,7 +137,7 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
     // Two words are the seeds of each pass.
     const uint64_t first = 2 * count->passes++;
     RETURN_IF_ERROR(cursor.OpenInput(0, env));
-    return ShufflePass(capacity, WordStream(words.At(first), words.At(first + 1)));
+    return ShufflePass(capacity, Philox::FromSeeds(words.WordAt(first), words.WordAt(first + 1)));
   };
   return SetDataset(context, {.cardinality = source->cardinality,
                               .start = start,

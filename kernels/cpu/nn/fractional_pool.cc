@@ -40,8 +40,7 @@ Philox DrawShuffled(Philox generator, int64_t size, Sequence sequence) {
   const int64_t windows = std::ssize(sizes);
   for (int64_t i = 0; i < windows; ++i) sizes[i] = size / windows + (i < size % windows ? 1 : 0);
   for (int64_t i = 0; i + 1 < windows; ++i) {
-    const uint32_t word = generator.After(i / kWords).Current()[i % kWords];
-    std::swap(sizes[i], sizes[i + word % (windows - i)]);
+    std::swap(sizes[i], sizes[i + generator.WordAt(i) % (windows - i)]);
   }
   sequence.front() = 0;
   std::partial_sum(sequence.begin(), sequence.end(), sequence.begin());

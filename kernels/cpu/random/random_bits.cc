@@ -96,12 +96,10 @@ void GenerateWords(Philox generator, int64_t blocks, uint32_t* words) {
 
 StatefulGenerator::StatefulGenerator(const OpContext& op)
     : stream_(op.operation().random_stream.get()) {
-  if (op.attrs().Has("seed")) {
-    start_ = {.key = static_cast<uint64_t>(op.attrs().Int("seed")),
-              .counter_high = static_cast<uint64_t>(op.attrs().Int("seed2"))};
-  }
+  if (op.attrs().Has("seed"))
+    start_ = Philox::FromSeeds(op.attrs().Int("seed"), op.attrs().Int("seed2"));
   is_seeded_ = start_.key != 0 || start_.counter_high != 0;
-  if (!is_seeded_) start_ = {.key = stream_->seed(), .counter_high = stream_->seed2()};
+  if (!is_seeded_) start_ = Philox::FromSeeds(stream_->seed(), stream_->seed2());
 }
 
 }  // namespace partita

@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/common/clamped_cast.h"
 #include "kernels/cpu/random/random_source.h"
+#include "kernels/cpu/simd/loops_special.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/random/random.h"
 
@@ -21,7 +22,7 @@ class Doubles {
 
   double Uniform() {
     if (uniforms_left_ == 0) {
-      const Philox::Block words = NextBlock();
+      const Philox::Block words = generator_.NextBlock();
       uniforms_ = {UniformSample<double>(&words[0]), UniformSample<double>(&words[2])};
       uniforms_left_ = 2;
     }
@@ -30,15 +31,13 @@ class Doubles {
 
   double Normal() {
     if (normals_left_ == 0) {
-      normals_ = NormalPair<double>(NextBlock().data());
+      normals_ = NormalPair<double>(generator_.NextBlock().data());
       normals_left_ = 2;
     }
     return normals_[--normals_left_];
   }
 
  private:
-  Philox::Block NextBlock() { return std::exchange(generator_, generator_.After(1)).Current(); }
-
   Philox generator_;
   std::array<double, 2> uniforms_{};
   std::array<double, 2> normals_{};
@@ -66,10 +65,7 @@ double Gamma(double alpha, Doubles random) {
 // Below this mean, counting events is quicker than rejection.
 constexpr double kLeastMeanForRejection = 10;
 
-double LogFactorial(double k) {
-  int sign = 0;
-  return lgamma_r(k + 1, &sign);  // std::lgamma writes to a global.
-}
+double LogFactorial(double k) { return LogGamma(k + 1); }
 
 // Knuth's product for small rates, else Hörmann's transformed rejection (1993). Samples above
 // `most` are drawn again, unless there seem to be no others.

@@ -51,8 +51,7 @@ class RandomWords {
 
   uint32_t Next() {
     if (used_ == block_.size()) {
-      block_ = generator_.Current();
-      generator_ = generator_.After(1);
+      block_ = generator_.NextBlock();
       used_ = 0;
     }
     return block_[used_++];

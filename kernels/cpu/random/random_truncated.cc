@@ -59,13 +59,12 @@ class BoundedNormal {
  private:
   static constexpr int kPerBlock = 4 / kWordsPerSample<T>;
 
-  Philox::Block NextBlock() { return std::exchange(generator_, generator_.After(1)).Current(); }
   static T UniformAt(const Philox::Block& words, int i) {
     return UniformSample<T>(&words[i * kWordsPerSample<T>]);
   }
 
   void ProposeNormals() {
-    const Philox::Block words = NextBlock();
+    const Philox::Block words = generator_.NextBlock();
     for (int i = 0; i < kPerBlock; i += 2) {
       for (const T z : NormalPair<T>(&words[i * kWordsPerSample<T>])) {
         if (z >= low_ && z <= high_) accepted_[count_++] = z;
@@ -74,8 +73,8 @@ class BoundedNormal {
   }
 
   void ProposeUniforms() {
-    const Philox::Block places = NextBlock();
-    const Philox::Block heights = NextBlock();
+    const Philox::Block places = generator_.NextBlock();
+    const Philox::Block heights = generator_.NextBlock();
     const T peak = std::max<T>(low_, 0);
     for (int i = 0; i < kPerBlock; ++i) {
       const T z = UniformAt(places, i) * (high_ - low_) + low_;
@@ -84,7 +83,7 @@ class BoundedNormal {
   }
 
   void ProposeExponentials() {
-    const Philox::Block words = NextBlock();
+    const Philox::Block words = generator_.NextBlock();
     for (int i = 0; i < kPerBlock; i += 2) {
       const T z = low_ - std::log(UniformAt(words, i)) / rate_;
       const T distance = low_ < rate_ ? rate_ - z : low_ - rate_;

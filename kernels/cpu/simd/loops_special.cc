@@ -18,11 +18,6 @@ namespace eigen = Eigen::numext;
 
 constexpr double kPi = std::numbers::pi;
 
-double LogGamma(double x) {
-  int sign = 0;
-  return lgamma_r(x, &sign);  // std::lgamma writes to a global.
-}
-
 double Digamma(double x) {
   double result = 0;
   if (x <= 0) {
@@ -189,6 +184,11 @@ void AddSpecialLoops(LoopTable& table) {
       .Binary("RandomGammaGrad", []<typename T>(T alpha, T sample) -> T {
         return eigen::gamma_sample_der_alpha(alpha, sample);
       });
+}
+
+double LogGamma(double x) {
+  int sign = 0;
+  return lgamma_r(x, &sign);
 }
 
 double Betainc(double a, double b, double x) { return eigen::betainc(a, b, x); }

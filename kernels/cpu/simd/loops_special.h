@@ -3,6 +3,9 @@
 
 namespace partita {
 
+// log|Gamma(x)|. Unlike std::lgamma, it is thread-safe, since it writes to no global.
+double LogGamma(double x);
+
 // The regularised incomplete beta function. It has three operands, and so no loop.
 double Betainc(double a, double b, double x);
 

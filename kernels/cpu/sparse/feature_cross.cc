@@ -7,6 +7,7 @@
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/text/fingerprint.h"
+#include "kernels/ops/text/hash_steps.h"
 #include "kernels/ops/text/siphash.h"
 #include "tensor/interrupt.h"
 
@@ -148,12 +149,9 @@ absl::Status OutputJoined(KernelContext& context, int output, const Cross& cross
   return absl::OkStatus();
 }
 
-// TensorFlow's way to combine two fingerprints, after MurmurHash. Models depend on its values.
+// TensorFlow's FingerprintCat64. Trained models depend on its values.
 uint64_t CombineHashes(uint64_t first, uint64_t second) {
-  constexpr uint64_t kMultiplier = 0xc6a4a7935bd1e995;
-  const auto mix = [](uint64_t x) { return x ^ (x >> 47); };
-  const uint64_t both = first ^ kMultiplier ^ (mix(second * kMultiplier) * kMultiplier);
-  return mix(mix(both * kMultiplier) * kMultiplier);
+  return MurmurFinish(MurmurAbsorb(first ^ kMurmurMultiplier, second));
 }
 
 struct Hashing {

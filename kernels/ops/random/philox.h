@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 namespace partita {
 
@@ -20,6 +21,11 @@ struct Philox {
   // The values of a stateless op's `alg` that mean this generator.
   static constexpr int32_t kAlgorithm = 1;
   static constexpr int32_t kAnyAlgorithm = 3;
+
+  // The start of the stream for the attributes `seed` and `seed2` of a stateful op.
+  static constexpr Philox FromSeeds(uint64_t seed, uint64_t seed2) {
+    return {.key = seed, .counter_high = seed2};
+  }
 
   // Scrambles the seed of a stateless op, so that both halves affect the key.
   static constexpr Philox FromStatelessSeed(uint64_t first, uint64_t second) {
@@ -52,6 +58,14 @@ struct Philox {
       key1 += kKeySteps[1];
     }
     return words;
+  }
+
+  // Returns the current block and advances to the next.
+  constexpr Block NextBlock() { return std::exchange(*this, After(1)).Current(); }
+
+  // The 32-bit word that lies `position` words ahead.
+  constexpr uint32_t WordAt(uint64_t position) const {
+    return After(position / 4).Current()[position % 4];
   }
 
   uint64_t key = 0;

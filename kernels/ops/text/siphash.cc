@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "kernels/ops/text/little_endian.h"
+#include "kernels/ops/text/hash_steps.h"
 
 namespace partita {
 namespace {
