@@ -1,3 +1,5 @@
+#include "kernels/ops/array/fill.h"
+
 #include <array>
 #include <cstring>
 
@@ -70,8 +72,7 @@ absl::Status Range(KernelContext& context) {
 }
 
 absl::StatusOr<Kernel> MakeRange(const OpContext& op) {
-  using Types = SignedTypes::With<uint16_t, uint32_t, Half, BFloat16, float, double>;
-  return Dispatch<Types>(op.dtype(0), []<typename T>() { return Kernel(Range<T>); });
+  return Dispatch<RangeTypes>(op.dtype(0), []<typename T>() { return Kernel(Range<T>); });
 }
 
 template <typename T>

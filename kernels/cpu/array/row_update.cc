@@ -13,9 +13,7 @@ namespace {
 absl::Status UpdateRows(const std::optional<BinaryLoop>& combine, KernelContext& context) {
   Tensor& output = context.output(0) = context.TakeInput(0);
   if (output.size() == 0) return absl::OkStatus();
-  if (!output.IsUnique()) {
-    ASSIGN_OR_RETURN(output, CloneInPieces(output, context.allocator()));
-  }
+  ASSIGN_OR_RETURN(output, EnsureUnique(std::move(output), context.allocator()));
   const Tensor& updates = context.input(2);
   const RowLayout layout(output, 1);
   const int64_t rows = output.dim(0);

@@ -79,11 +79,6 @@ void Apply(const Scatter& scatter, const ScatterOffsets& places, const Tensor& u
   }
 }
 
-absl::StatusOr<Tensor> Writable(Tensor tensor, Allocator& allocator) {
-  if (tensor.IsUnique()) return tensor;
-  return CloneInPieces(tensor, allocator);
-}
-
 absl::Status IntoZeros(const Scatter& scatter, KernelContext& context) {
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, Integers(context.input(2))));
   ASSIGN_OR_RETURN(
@@ -97,7 +92,7 @@ absl::Status IntoTensor(const Scatter& scatter, KernelContext& context) {
   ASSIGN_OR_RETURN(
       const ScatterOffsets places,
       FindPlaces(scatter, context, context.input(0).shape(), context.input(1), context.input(2)));
-  ASSIGN_OR_RETURN(context.output(0), Writable(context.TakeInput(0), context.allocator()));
+  ASSIGN_OR_RETURN(context.output(0), EnsureUnique(context.TakeInput(0), context.allocator()));
   Apply(scatter, places, context.input(2), context.output(0));
   return absl::OkStatus();
 }
@@ -139,7 +134,7 @@ absl::Status AssignSlice(const SliceSpec& spec, KernelContext& context) {
   RETURN_IF_ERROR(CheckVariableType(handle, value, part.dtype()));
   ASSIGN_OR_RETURN(const StridedView slice, spec.Resolve(value.shape()));
   ASSIGN_OR_RETURN(const StridedView source, AssignedView(part.shape(), slice));
-  ASSIGN_OR_RETURN(value, Writable(std::move(value), context.allocator()));
+  ASSIGN_OR_RETURN(value, EnsureUnique(std::move(value), context.allocator()));
   RETURN_IF_ERROR(
       StridedCopy(part.dtype(), source, slice).Run(context, part.data(), value.mutable_data()));
   return context.resources().AssignVariable(handle, std::move(value));

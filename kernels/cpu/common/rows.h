@@ -34,6 +34,18 @@ struct RowLayout {
   size_t bytes;
 };
 
+// One row along the first axis, without that axis. It shares the tensor's elements.
+inline Tensor RowOf(const Tensor& tensor, int64_t row) {
+  const Shape shape = tensor.shape().From(1);
+  return tensor.View(row * shape.num_elements(), shape);
+}
+
+// The tensor itself if nothing else shares its elements, and otherwise a copy that may be changed.
+inline absl::StatusOr<Tensor> EnsureUnique(Tensor tensor, Allocator& allocator) {
+  if (tensor.IsUnique()) return tensor;
+  return CloneInPieces(tensor, allocator);
+}
+
 inline absl::Status AllocateZeroedOutput(KernelContext& context, int output, const Dims& dims) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(dims));
   ASSIGN_OR_RETURN(context.output(output),

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/rows.h"
 #include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
@@ -28,11 +29,6 @@ absl::StatusOr<Shape> ItemShape(const TensorList& list, const Tensor& element_sh
   if (const std::optional<Shape> known = shape.AsShape()) return *known;
   return InvalidArgument("the shape of the list's unset items is needed, but is known only as ",
                          shape);
-}
-
-Tensor RowOf(const Tensor& tensor, int64_t row) {
-  const Shape shape = tensor.shape().From(1);
-  return tensor.View(row * shape.num_elements(), shape);
 }
 
 absl::StatusOr<std::vector<Tensor>> SplitRows(const KernelContext& context, const Tensor& rows,

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/cpu/common/rows.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/control/tensor_list.h"
 
@@ -22,8 +23,7 @@ absl::StatusOr<const TensorList*> AsList(const Variant& element, DType element_d
 // are set say. Unset items are zeros of this shape.
 absl::StatusOr<Shape> ItemShape(const TensorList& list, const Tensor& element_shape);
 
-// These two share the tensor's elements.
-Tensor RowOf(const Tensor& tensor, int64_t row);
+// Cuts `rows` along its first axis into views of the given lengths.
 absl::StatusOr<std::vector<Tensor>> SplitRows(const KernelContext& context, const Tensor& rows,
                                               std::span<const int64_t> lengths);
 

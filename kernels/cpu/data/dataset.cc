@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/numeric/int128.h"
+#include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/kernel.h"
 #include "tensor/reference_tracer.h"
@@ -120,7 +121,7 @@ absl::Status Single(KernelContext& context) {
 
 absl::Status Slices(KernelContext& context) {
   const int64_t rows = context.input(0).dim(0);
-  return SetNumbered(context, rows, rows, RowOf);
+  return SetNumbered(context, rows, rows, SliceElement);
 }
 
 // A pass that gives nothing ends it, or an empty dataset would repeat for ever.
@@ -245,12 +246,10 @@ Element InputsFrom(const KernelContext& context, int first, int skipped_at_end) 
   return tensors;
 }
 
-absl::StatusOr<Element> RowOf(const Element& whole, int64_t row, const KernelEnv& env) {
+absl::StatusOr<Element> SliceElement(const Element& whole, int64_t row, const KernelEnv& env) {
   Element slices;
   for (const Tensor& tensor : whole) {
-    const Shape shape = tensor.shape().From(1);
-    ASSIGN_OR_RETURN(slices.emplace_back(),
-                     tensor.View(row * shape.num_elements(), shape).Clone(*env.allocator));
+    ASSIGN_OR_RETURN(slices.emplace_back(), RowOf(tensor, row).Clone(*env.allocator));
   }
   return slices;
 }

@@ -55,7 +55,7 @@ absl::Status SetDataset(KernelContext& context, DatasetParts parts);
 
 Element InputsFrom(const KernelContext& context, int first, int skipped_at_end = 0);
 // Every component must have that row.
-absl::StatusOr<Element> RowOf(const Element& whole, int64_t row, const KernelEnv& env);
+absl::StatusOr<Element> SliceElement(const Element& whole, int64_t row, const KernelEnv& env);
 
 // Fails unless the element has the dtypes and shapes that the node lists.
 absl::Status CheckElement(const Attrs& node, const Element& element);

@@ -72,7 +72,7 @@ absl::Status Unbatch(KernelContext& context) {
       cursor.held = *std::move(next);
       row = 0;
     }
-    return RowOf(cursor.held, row++, env);
+    return SliceElement(cursor.held, row++, env);
   };
   return SetDataset(context, {.start = SteppingOverInput(step)});
 }

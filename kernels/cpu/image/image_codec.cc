@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <limits>
-#include <mutex>
 #include <vector>
 
 #include "formats/image/bmp.h"
@@ -8,6 +7,7 @@
 #include "formats/image/image.h"
 #include "formats/image/jpeg.h"
 #include "formats/image/png.h"
+#include "kernels/cpu/common/try_parallel_for.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
@@ -177,20 +177,11 @@ absl::Status EncodeAsPngs(const int& compression, KernelContext& context) {
   const std::span<std::string> files = context.output(0).mutable_values<std::string>();
   RETURN_IF_ERROR(CheckImageSize(shape[0], shape[1]));
   RETURN_IF_ERROR(context.RequireMemory(static_cast<int64_t>(images.byte_size()), kEncoderBytes));
-  std::mutex mutex;
-  absl::Status status;
-  context.ParallelFor(std::ssize(files), kSampleCost * size, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      absl::StatusOr<std::string> file = EncodePng(images.View(i * size, shape), compression);
-      if (!file.ok()) {
-        const std::lock_guard lock(mutex);
-        status = file.status();
-        return;
-      }
-      files[i] = *std::move(file);
-    }
-  });
-  return status;
+  return TryParallelFor(
+      context, std::ssize(files), kSampleCost * size, [&](int64_t i) -> absl::Status {
+        ASSIGN_OR_RETURN(files[i], EncodePng(images.View(i * size, shape), compression));
+        return absl::OkStatus();
+      });
 }
 
 absl::StatusOr<Kernel> MakePngEncoder(const OpContext& op) {

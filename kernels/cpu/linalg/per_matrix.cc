@@ -1,11 +1,11 @@
 #include "kernels/cpu/linalg/per_matrix.h"
 
-#include <mutex>
 #include <new>
 #include <vector>
 
 #include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/try_parallel_for.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/broadcast.h"
 #include "kernels/framework/strided_view.h"
@@ -76,16 +76,9 @@ absl::Status RunTasks(const Batch& batch, const KernelContext& context,
 
   constexpr int64_t kTaskCost = 1000;
   const int64_t work = SaturatingMultiply(elements, 4 * std::min(first.rows, first.columns));
-  std::mutex mutex;
-  absl::Status failure;
-  context.ParallelFor(count, SaturatingAdd(work, kTaskCost), [&](int64_t begin, int64_t end) {
-    absl::Status status;
-    for (int64_t i = begin; i < end && status.ok(); ++i)
-      status = RunTask(batch, TaskAt(batch, i, inputs, outputs));
-    const std::lock_guard lock(mutex);
-    failure.Update(status);
+  return TryParallelFor(context, count, SaturatingAdd(work, kTaskCost), [&](int64_t i) {
+    return RunTask(batch, TaskAt(batch, i, inputs, outputs));
   });
-  return failure;
 }
 
 absl::Status RunBatch(const Batch& batch, KernelContext& context) {

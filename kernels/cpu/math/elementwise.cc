@@ -9,6 +9,7 @@
 
 #include "kernels/cpu/common/broadcast_blocks.h"
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/control/tensor_list.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/cpu/simd/loops_special.h"
@@ -70,8 +71,7 @@ absl::Status Binary(const BinaryParams& params, KernelContext& context) {
 
 absl::Status JoinStrings(const BinaryParams& params, KernelContext& context) {
   for (const Tensor* input : context.inputs()) {
-    int64_t bytes = 0;
-    for (const std::string& text : input->values<std::string>()) bytes += text.size();
+    const int64_t bytes = HeapBytes(DType::kString, input->data(), input->size());
     // Twice, to leave room for the other input's share.
     RETURN_IF_ERROR(context.RequireMemory(context.output(0).size() / input->size(), 2 * bytes));
   }

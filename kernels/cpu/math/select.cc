@@ -8,6 +8,7 @@
 #include <string>
 
 #include "kernels/cpu/common/broadcast_blocks.h"
+#include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/simd/simd_targets.h"
 #include "kernels/cpu/text/strings.h"
 #include "kernels/framework/kernel.h"
@@ -98,8 +99,7 @@ Operand RowOf(const Dims& strides, const T* data, int64_t row) {
 absl::Status RequireStringMemory(KernelContext& context) {
   for (const int i : {1, 2}) {
     const Tensor& input = context.input(i);
-    int64_t bytes = 0;
-    for (const std::string& text : input.values<std::string>()) bytes += text.size();
+    const int64_t bytes = HeapBytes(DType::kString, input.data(), input.size());
     RETURN_IF_ERROR(context.RequireMemory(context.output(0).size() / input.size(), bytes));
   }
   return absl::OkStatus();

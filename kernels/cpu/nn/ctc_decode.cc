@@ -6,6 +6,7 @@
 #include "kernels/cpu/nn/ctc_beam.h"
 #include "kernels/cpu/nn/ctc_frames.h"
 #include "kernels/cpu/simd/convert.h"
+#include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/framework/kernel.h"
 #include "tensor/interrupt.h"
 
@@ -33,29 +34,17 @@ absl::StatusOr<Decoded> StartDecoding(const KernelContext& context, const CtcFra
 // Writes each sequence's path of that rank as a row of a sparse tensor.
 absl::Status WriteLabels(const Decoded& decoded, int rank, KernelContext& context) {
   const int paths = PathCount(context);
-  int64_t count = 0;
-  int64_t longest = 0;
+  Dims splits = {0};
+  for (const std::vector<CtcPath>& ranked : decoded)
+    splits.push_back(splits.back() + std::ssize(ranked[rank].labels));
+  RETURN_IF_ERROR(context.AllocateOutput(paths + rank, {splits.back()}));
+  auto* values = context.output(paths + rank).mutable_data<int64_t>();
   for (const std::vector<CtcPath>& ranked : decoded) {
-    count += std::ssize(ranked[rank].labels);
-    longest = std::max<int64_t>(longest, std::ssize(ranked[rank].labels));
+    PollInterrupt(std::ssize(ranked[rank].labels));
+    values = std::ranges::copy(ranked[rank].labels, values).out;
   }
-  RETURN_IF_ERROR(context.AllocateOutput(rank, {count, 2}));
-  RETURN_IF_ERROR(context.AllocateOutput(paths + rank, {count}));
-  auto* index = context.output(rank).mutable_data<int64_t>();
-  auto* value = context.output(paths + rank).mutable_data<int64_t>();
-  for (int64_t row = 0; row < std::ssize(decoded); ++row) {
-    const std::vector<int64_t>& labels = decoded[row][rank].labels;
-    for (int64_t column = 0; column < std::ssize(labels); ++column) {
-      PollInterrupt();
-      *index++ = row;
-      *index++ = column;
-      *value++ = labels[column];
-    }
-  }
-  auto* dense_shape = context.output(2 * paths + rank).mutable_data<int64_t>();
-  dense_shape[0] = std::ssize(decoded);
-  dense_shape[1] = longest;
-  return absl::OkStatus();
+  return OutputSparseRows(context, /*indices_output=*/rank, /*shape_output=*/2 * paths + rank,
+                          splits);
 }
 
 absl::Status WritePaths(const Decoded& decoded, KernelContext& context) {

@@ -1,6 +1,6 @@
 #include "kernels/cpu/nn/ctc_frames.h"
 
-#include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/cpu/simd/softmax_rows.h"
 
@@ -14,9 +14,7 @@ absl::StatusOr<CtcFrames> CtcFrames::Logits(const KernelContext& context) {
 
 absl::StatusOr<CtcFrames> CtcFrames::LogProbabilities(const KernelContext& context) {
   ASSIGN_OR_RETURN(CtcFrames frames, Logits(context));
-  if (!frames.scores_.IsUnique()) {
-    ASSIGN_OR_RETURN(frames.scores_, CloneInPieces(frames.scores_, context.allocator()));
-  }
+  ASSIGN_OR_RETURN(frames.scores_, EnsureUnique(std::move(frames.scores_), context.allocator()));
   const auto log_softmax = SoftmaxRows<double>::Find().log_softmax;
   const int64_t classes = frames.classes();
   auto* scores = frames.scores_.mutable_data<double>();

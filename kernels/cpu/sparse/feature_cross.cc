@@ -193,19 +193,8 @@ uint64_t PlainHash(const Feature& feature, int64_t value) {
                             : feature.values.data<int64_t>()[value];
 }
 
-// Outputs 0 and 2 of a sparse result.
 absl::Status OutputSparseLayout(KernelContext& context, const Cross& cross) {
-  RETURN_IF_ERROR(context.AllocateOutput(0, {cross.splits.back(), 2}));
-  auto* index = context.output(0).mutable_data<int64_t>();
-  for (int64_t row = 0; row < cross.num_rows(); ++row) {
-    PollInterrupt();
-    for (int64_t column = 0; column < cross.splits[row + 1] - cross.splits[row]; ++column) {
-      PollInterrupt();
-      *index++ = row;
-      *index++ = column;
-    }
-  }
-  return OutputIntegers(context, 2, Dims{cross.num_rows(), LongestRow(cross.splits)});
+  return OutputSparseRows(context, /*indices_output=*/0, /*shape_output=*/2, cross.splits);
 }
 
 InputLayout LayoutOf(const OpContext& op) {

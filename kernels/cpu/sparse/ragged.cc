@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cmath>
-#include <limits>
 
 #include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
@@ -10,6 +8,7 @@
 #include "kernels/cpu/sparse/ragged_tensor.h"
 #include "kernels/cpu/sparse/sparse_tensor.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/ops/array/fill.h"
 #include "kernels/ops/control/tensor_list.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
@@ -149,24 +148,6 @@ absl::Status Gather(KernelContext& context) {
   if (indices.rank() == 0) result.splits.erase(result.splits.begin());
   ASSIGN_OR_RETURN(const std::vector<Dims> outer, SplitsOfShape(context, indices.shape()));
   return OutputRagged(context, outer, result);
-}
-
-// Saturates for a range that is too long, or not a number.
-template <typename T>
-int64_t RangeLength(T start, T limit, T delta) {
-  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
-  if (delta > 0 ? limit < start : limit > start) return 0;
-  if constexpr (std::is_integral_v<T>) {
-    // Distances fit in 64 bits without a sign.
-    const auto distance = [](T a, T b) {
-      return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
-    };
-    const uint64_t span = distance(start, limit);
-    return span == 0 ? 0 : std::min<uint64_t>((span - 1) / distance(delta, 0) + 1, kMost);
-  } else {
-    const T length = std::ceil(std::abs((limit - start) / delta));
-    return length < static_cast<T>(kMost) ? static_cast<int64_t>(length) : kMost;
-  }
 }
 
 template <typename T>

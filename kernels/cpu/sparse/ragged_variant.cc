@@ -32,14 +32,12 @@ absl::StatusOr<const RaggedValue*> AsRagged(const Variant& element, DType dtype)
                          " is expected, but the variant holds one of ", value->items[0].dtype());
 }
 
-absl::StatusOr<RaggedTensor> RowOf(const KernelContext& context, const RaggedTensor& batch,
-                                   int64_t row) {
+absl::StatusOr<RaggedTensor> RaggedRowOf(const KernelContext& context, const RaggedTensor& batch,
+                                         int64_t row) {
   const RowLayout layout(batch.values, 1);
   if (batch.ragged_rank() == 0) {
     // A copy, since a view would keep the whole batch alive.
-    ASSIGN_OR_RETURN(
-        Tensor values,
-        batch.values.View(row * layout.size(), layout.shape).Clone(context.allocator()));
+    ASSIGN_OR_RETURN(Tensor values, RowOf(batch.values, row).Clone(context.allocator()));
     return RaggedTensor{.values = std::move(values)};
   }
   RaggedJoiner joiner(context, batch.ragged_rank() - 1, layout.dtype, layout.shape);
@@ -59,7 +57,8 @@ absl::Status ToVariant(const bool& is_batched, KernelContext& context) {
                                         sizeof(RaggedValue) + (ragged_rank + 1) * sizeof(Tensor)));
   for (int64_t row = 0; row < std::ssize(elements); ++row) {
     PollInterrupt();
-    ASSIGN_OR_RETURN(const RaggedTensor part, is_batched ? RowOf(context, ragged, row) : ragged);
+    ASSIGN_OR_RETURN(const RaggedTensor part,
+                     is_batched ? RaggedRowOf(context, ragged, row) : ragged);
     ASSIGN_OR_RETURN(elements[row], Encode(context, part, splits_dtype));
   }
   return absl::OkStatus();

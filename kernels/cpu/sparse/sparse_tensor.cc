@@ -169,4 +169,20 @@ int64_t LongestRow(std::span<const int64_t> splits) {
   return longest;
 }
 
+absl::Status OutputSparseRows(KernelContext& context, int indices_output, int shape_output,
+                              std::span<const int64_t> splits) {
+  const int64_t num_rows = std::ssize(splits) - 1;
+  RETURN_IF_ERROR(context.AllocateOutput(indices_output, {splits.back(), 2}));
+  auto* index = context.output(indices_output).mutable_data<int64_t>();
+  for (int64_t row = 0; row < num_rows; ++row) {
+    PollInterrupt();
+    for (int64_t column = 0; column < splits[row + 1] - splits[row]; ++column) {
+      PollInterrupt();
+      *index++ = row;
+      *index++ = column;
+    }
+  }
+  return OutputIntegers(context, shape_output, Dims{num_rows, LongestRow(splits)});
+}
+
 }  // namespace partita

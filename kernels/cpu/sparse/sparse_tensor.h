@@ -81,6 +81,11 @@ absl::StatusOr<Dims> SplitsOfRows(const KernelContext& context, std::span<const 
 absl::StatusOr<Dims> UniformSplits(const KernelContext& context, int64_t num_rows, int64_t length);
 int64_t LongestRow(std::span<const int64_t> splits);
 
+// Sets the indices and the dense shape of a sparse matrix whose rows have these splits. The entries
+// of each row take its first columns.
+absl::Status OutputSparseRows(KernelContext& context, int indices_output, int shape_output,
+                              std::span<const int64_t> splits);
+
 }  // namespace partita
 
 #endif  // PARTITA_KERNELS_CPU_SPARSE_SPARSE_TENSOR_H_

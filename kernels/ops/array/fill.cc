@@ -1,6 +1,6 @@
 // Ops that make a tensor from a few scalars.
 
-#include <cmath>
+#include "kernels/ops/array/fill.h"
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -33,34 +33,24 @@ absl::Status BadRange(const OpContext& op, std::string_view problem) {
 }
 
 template <typename T>
-absl::StatusOr<int64_t> RangeLength(const OpContext& op) {
-  using Wide = std::conditional_t<kIntegerTypes.contains(kDTypeOf<T>), int64_t, double>;
-  const auto start = ConvertElement<Wide>(op.value(0).scalar<T>());
-  const auto limit = ConvertElement<Wide>(op.value(1).scalar<T>());
-  const auto delta = ConvertElement<Wide>(op.value(2).scalar<T>());
+absl::StatusOr<int64_t> CheckedRangeLength(const OpContext& op) {
+  using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  const auto given = [&](int input) { return op.value(input).scalar<T>(); };
+  const auto start = ConvertElement<Wide>(given(0));
+  const auto limit = ConvertElement<Wide>(given(1));
+  const auto delta = ConvertElement<Wide>(given(2));
   if (delta == 0 || (delta > 0 ? start > limit : start < limit)) {
     return BadRange(op, "never reaches its limit");
   }
-  if constexpr (std::is_integral_v<Wide>) {
-    // Unsigned, since the distance may be more than int64 holds.
-    const auto distance = static_cast<uint64_t>(delta > 0 ? limit - start : start - limit);
-    const auto step = static_cast<uint64_t>(delta > 0 ? delta : -delta);
-    const uint64_t length = distance / step + (distance % step != 0 ? 1 : 0);
-    if (length <= Shape::kMaxElements) return static_cast<int64_t>(length);
-  } else {
-    // Rounding to T after each operation decides whether a last element is in.
-    const auto round = [](double x) { return ConvertElement<double>(ConvertElement<T>(x)); };
-    const double length = std::ceil(std::abs(round(round(limit - start) / delta)));
-    if (length <= static_cast<double>(Shape::kMaxElements)) return static_cast<int64_t>(length);
-  }
-  return BadRange(op, "has too many elements");
+  const int64_t length = RangeLength(given(0), given(1), given(2));
+  if (length > Shape::kMaxElements) return BadRange(op, "has too many elements");
+  return length;
 }
 
 absl::Status RangeShape(OpContext& op) {
-  using Types = SignedTypes::With<uint16_t, uint32_t, Half, BFloat16, float, double>;
   for (int i = 0; i < 3; ++i) RETURN_IF_ERROR(RequireOneValue(op, i));
-  const auto measure = [&]<typename T>() { return RangeLength<T>(op); };
-  ASSIGN_OR_RETURN(const int64_t length, Dispatch<Types>(op.dtype(0), measure));
+  const auto measure = [&]<typename T>() { return CheckedRangeLength<T>(op); };
+  ASSIGN_OR_RETURN(const int64_t length, Dispatch<RangeTypes>(op.dtype(0), measure));
   return op.SetOutput(0, {length});
 }
 

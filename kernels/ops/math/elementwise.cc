@@ -5,6 +5,7 @@
 #include "kernels/framework/broadcast.h"
 #include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
+#include "kernels/framework/window.h"
 
 namespace partita {
 namespace {
@@ -225,11 +226,7 @@ void AssignRoles(OpRegistry& ops) {
 
 }  // namespace
 
-int BiasAxis(const OpContext& op) {
-  const bool channels_first =
-      op.attrs().Has("data_format") && op.attrs().String("data_format") == "NCHW";
-  return channels_first ? 1 : op.rank(0) - 1;
-}
+int BiasAxis(const OpContext& op) { return IsChannelsFirst(op.attrs()) ? 1 : op.rank(0) - 1; }
 
 float LoopParameter(const Attrs& attrs) {
   for (const char* name : {"alpha", "tolerance"}) {

@@ -4,15 +4,14 @@
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
+#include "kernels/ops/sparse/sparse.h"
 
 namespace partita {
 namespace {
 
 // The dense shape of the sparse tensor whose three inputs start at `indices`.
 absl::StatusOr<Shape> DenseShape(const OpContext& op, int indices) {
-  RETURN_IF_ERROR(op.RequireRank(indices, 2));
-  RETURN_IF_ERROR(op.RequireShape(indices + 1, {op.shape(indices)[0]}));
-  RETURN_IF_ERROR(op.RequireShape(indices + 2, {op.shape(indices)[1]}));
+  RETURN_IF_ERROR(RequireSparse(op, indices));
   return op.ShapeInput(indices + 2);
 }
 
