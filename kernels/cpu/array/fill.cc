@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/cpu/common/copy_bytes.h"
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/control/tensor_list.h"
@@ -61,8 +62,7 @@ void WriteProgression(Number start, Number step, KernelContext& context) {
 
 template <typename T>
 auto ScalarInput(const KernelContext& context, int input) {
-  using Number = std::conditional_t<kIsHalf<T>, float, T>;
-  return ConvertElement<Number>(context.input(input).scalar<T>());
+  return ConvertElement<ArithmeticType<T>>(context.input(input).scalar<T>());
 }
 
 template <typename T>

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/common/strided_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/framework/kernel.h"
@@ -98,6 +99,12 @@ void FoldBorder(const Border& border, size_t axis, const T* from, T* to) {
   }
 }
 
+template <typename T>
+void FoldWholeBorder(const Border& border, Tensor& sums) {
+  T* values = sums.mutable_data<T>();
+  FoldBorder(border, 0, values + border.place.offset, values + border.reflection.offset);
+}
+
 struct MirrorGradParams {
   StridedCopy all;
   std::vector<Border> borders;
@@ -121,12 +128,7 @@ absl::StatusOr<Kernel> MakeMirrorPadGrad(const OpContext& op) {
   MirrorGradParams params = {.all = StridedCopy::Read(dtype, StridedView::Of(padded)),
                              .borders = FindBorders(padded, paddings, MirrorGap(op)),
                              .interior = StridedCopy::Read(dtype, paddings.Interior(padded))};
-  Visit<NumberTypes>(dtype, [&]<typename T>() {
-    params.fold = [](const Border& border, Tensor& sums) {
-      T* values = sums.mutable_data<T>();
-      FoldBorder(border, 0, values + border.place.offset, values + border.reflection.offset);
-    };
-  });
+  Visit<NumberTypes>(dtype, [&]<typename T>() { params.fold = FoldWholeBorder<WrappingType<T>>; });
   if (params.fold == nullptr) return UnsupportedDType(dtype);
   return MakeKernel(MirrorPadGrad, std::move(params));
 }

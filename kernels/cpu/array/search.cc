@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "formats/tensor/tensor_bytes.h"
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/via_float.h"
@@ -22,7 +23,7 @@ absl::Status Where(KernelContext& context) {
   InPieces(input.size(), 4, [&](int64_t begin, int64_t end) {
     bool* flags = mask.mutable_data<bool>();
     Visit<PlainTypes>(input.dtype(), [&]<typename T>() {
-      using Compared = std::conditional_t<kIsHalf<T>, float, T>;
+      using Compared = ArithmeticType<T>;
       std::transform(input.data<T>() + begin, input.data<T>() + end, flags + begin,
                      [](T value) { return ConvertElement<Compared>(value) != Compared(); });
     });
@@ -51,7 +52,7 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   PollInterrupt();
   bool is_comparable = true;
   Visit<PlainTypes>(tensor.dtype(), [&]<typename T>() {
-    using Compared = std::conditional_t<kIsHalf<T>, float, T>;
+    using Compared = ArithmeticType<T>;
     // The addition turns -0 into 0.
     const auto value =
         static_cast<Compared>(ConvertElement<Compared>(tensor.data<T>()[index]) + Compared());
@@ -262,8 +263,8 @@ absl::StatusOr<Kernel> MakeScan(const OpContext& op) {
   Scan scan{.is_exclusive = op.attrs().Bool("exclusive"),
             .is_reversed = op.attrs().Bool("reverse")};
   ASSIGN_OR_RETURN(scan.axis, op.AxisInput(1, op.rank(0)));
-  return Dispatch<Types>(op.dtype(0),
-                         [&]<typename T>() { return MakeKernel(RunScan<T, Total>, scan); });
+  return Dispatch<Types>(
+      op.dtype(0), [&]<typename T>() { return MakeKernel(RunScan<WrappingType<T>, Total>, scan); });
 }
 
 }  // namespace

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <utility>
 
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/via_float.h"
 #include "kernels/cpu/nn/channel_order.h"
@@ -123,29 +125,40 @@ absl::StatusOr<Tensor> LocateMaxima(const PoolGeometry& pool, const KernelContex
   return positions;
 }
 
+template <typename T>
+void AddRangeAt(const Tensor& values, const int64_t* at, IndexRange range, Tensor& sums) {
+  for (int64_t i = range.begin; i < range.end; ++i) {
+    PollInterrupt();
+    sums.mutable_data<T>()[at[i]] += values.data<T>()[i];
+  }
+}
+
+template <size_t kBytes>
+void ReadRangeAt(const std::byte* values, const int64_t* at, IndexRange range, std::byte* output) {
+  for (int64_t i = range.begin; i < range.end; ++i)
+    std::memcpy(output + i * kBytes, values + at[i] * kBytes, kBytes);
+}
+
 // Every position lies in the image that it belongs to, so images are independent.
 void AddAtPositions(const PoolGeometry& pool, const KernelContext& context, const Tensor& values,
                     const Tensor& positions, Tensor& sums) {
   FillWithZeros(sums);
   const int64_t image_size = pool.window.output_pixels() * pool.channels;
   const int64_t* at = positions.data<int64_t>();
+  auto* add = AddRangeAt<float>;
+  Visit<RealTypes>(sums.dtype(), [&]<typename T>() { add = AddRangeAt<WrappingType<T>>; });
   context.ParallelFor(pool.window.batch, 8 * image_size, [&](int64_t begin, int64_t end) {
-    Visit<RealTypes>(sums.dtype(), [&]<typename T>() {
-      for (int64_t i = begin * image_size; i < end * image_size; ++i) {
-        PollInterrupt();
-        sums.mutable_data<T>()[at[i]] += values.data<T>()[i];
-      }
-    });
+    add(values, at, {begin * image_size, end * image_size}, sums);
   });
 }
 
 void ReadAtPositions(const KernelContext& context, const Tensor& values, const Tensor& positions,
                      Tensor& output) {
   const int64_t* at = positions.data<int64_t>();
+  auto* read = ReadRangeAt<1>;
+  Visit<RealTypes>(output.dtype(), [&]<typename T>() { read = ReadRangeAt<sizeof(T)>; });
   context.ParallelFor(output.size(), 8, [&](int64_t begin, int64_t end) {
-    Visit<RealTypes>(output.dtype(), [&]<typename T>() {
-      for (int64_t i = begin; i < end; ++i) output.mutable_data<T>()[i] = values.data<T>()[at[i]];
-    });
+    read(values.data(), at, {begin, end}, output.mutable_data());
   });
 }
 

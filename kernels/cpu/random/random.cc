@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/random/distributions.h"
 #include "kernels/cpu/random/random_bits.h"
 #include "kernels/cpu/random/random_source.h"
@@ -17,10 +18,6 @@ constexpr int kWordsPerBlock = 4;
 
 template <typename T>
 constexpr int64_t kSamplesPerBlock = kWordsPerBlock / kWordsPerSample<T>;
-
-// The 16-bit floats are drawn as float and rounded.
-template <typename T>
-using DrawnAs = std::conditional_t<kIsHalf<T>, float, T>;
 
 // Fills the output from the generator.
 using Sampler = absl::Status (*)(Philox generator, KernelContext& context);
@@ -109,7 +106,7 @@ struct Normal {
     DrawWords(generator, kSamplesPerBlock<T>, kNormalBlockCost, context,
               [output](const uint32_t* words, int64_t first, int64_t count) {
                 for (int64_t i = 0; i < count; i += 2) {
-                  const auto pair = NormalPair<DrawnAs<T>>(words + i * kWordsPerSample<T>);
+                  const auto pair = NormalPair<ArithmeticType<T>>(words + i * kWordsPerSample<T>);
                   output[first + i] = T(pair[0]);
                   if (i + 1 < count) output[first + i + 1] = T(pair[1]);
                 }
@@ -131,7 +128,7 @@ struct TruncatedNormal {
     for (size_t done = 0;; generator = generator.After(1)) {
       const Philox::Block words = generator.Current();
       for (int word = 0; word < kWordsPerBlock; word += 2 * kWordsPerSample<T>) {
-        for (const auto sample : NormalPair<DrawnAs<T>>(&words[word])) {
+        for (const auto sample : NormalPair<ArithmeticType<T>>(&words[word])) {
           if (std::abs(sample) < kLimit) group[done++] = T(sample);
           if (done == group.size()) return;
         }

@@ -2,6 +2,7 @@
 #include <compare>
 #include <type_traits>
 
+#include "kernels/cpu/common/element_types.h"
 #include "kernels/cpu/common/indices.h"
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
@@ -161,11 +162,6 @@ struct Adjoints {
   bool b = false;
 };
 
-// Integers wrap, which only unsigned ones may.
-template <typename T>
-using Wrapping =
-    std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
-
 template <typename T>
 void AddScaledRow(T scale, const T* __restrict row, T* __restrict sum, int64_t count) {
   PollInterrupt(count);
@@ -214,7 +210,7 @@ absl::Status MatMul(const Adjoints& adjoint, KernelContext& context) {
 absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
   const Adjoints adjoint{.a = op.attrs().Bool("adjoint_a"), .b = op.attrs().Bool("adjoint_b")};
   return Dispatch<FloatOrComplexTypes::With<int32_t, int64_t>>(
-      op.dtype(1), [&]<typename T>() { return MakeKernel(MatMul<Wrapping<T>>, adjoint); });
+      op.dtype(1), [&]<typename T>() { return MakeKernel(MatMul<WrappingType<T>>, adjoint); });
 }
 
 struct Reduction {
