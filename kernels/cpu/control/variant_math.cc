@@ -12,11 +12,12 @@
 namespace partita {
 namespace {
 
-absl::StatusOr<const TensorBag*> AsBag(const Variant& element) {
+absl::StatusOr<const TensorBag*> AsComposite(const Variant& element) {
   PollInterrupt();
-  const auto* bag = dynamic_cast<const TensorBag*>(element.get());
-  if (bag == nullptr) return InvalidArgument("this kind of variant value is not made of tensors");
-  return bag;
+  const auto* composite = dynamic_cast<const TensorBag*>(element.get());
+  if (composite == nullptr)
+    return InvalidArgument("this kind of variant value is not made of tensors");
+  return composite;
 }
 
 // An empty variant, like an unset item, stands for zeros.
@@ -24,8 +25,8 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
   if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
   // Values that share their items can stand for far more than they take up.
   RETURN_IF_ERROR(HeapGuard::Check());
-  ASSIGN_OR_RETURN(const TensorBag* first, AsBag(a));
-  ASSIGN_OR_RETURN(const TensorBag* second, AsBag(b));
+  ASSIGN_OR_RETURN(const TensorBag* first, AsComposite(a));
+  ASSIGN_OR_RETURN(const TensorBag* second, AsComposite(b));
   if (typeid(*first) != typeid(*second) || first->items.size() != second->items.size()) {
     return InvalidArgument("cannot add variant values of different kinds or sizes (",
                            first->items.size(), " and ", second->items.size(), " items)");
@@ -53,13 +54,14 @@ absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& ten
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (tensor.data<Variant>()[i] == nullptr) continue;
     RETURN_IF_ERROR(HeapGuard::Check());
-    ASSIGN_OR_RETURN(const TensorBag* bag, AsBag(tensor.data<Variant>()[i]));
-    std::shared_ptr<TensorBag> zeroed = bag->Copy();
-    RETURN_IF_ERROR(bag->items.ForEachSet([&](int64_t index, const Tensor& item) -> absl::Status {
-      ASSIGN_OR_RETURN(Tensor zero, ZerosLike(context, item));
-      zeroed->items.Set(index, std::move(zero));
-      return absl::OkStatus();
-    }));
+    ASSIGN_OR_RETURN(const TensorBag* composite, AsComposite(tensor.data<Variant>()[i]));
+    std::shared_ptr<TensorBag> zeroed = composite->Copy();
+    RETURN_IF_ERROR(
+        composite->items.ForEachSet([&](int64_t index, const Tensor& item) -> absl::Status {
+          ASSIGN_OR_RETURN(Tensor zero, ZerosLike(context, item));
+          zeroed->items.Set(index, std::move(zero));
+          return absl::OkStatus();
+        }));
     zeros.mutable_data<Variant>()[i] = std::move(zeroed);
   }
   return zeros;

@@ -89,7 +89,7 @@ absl::Status DrawBoxes(KernelContext& context) {
   return absl::OkStatus();
 }
 
-struct Distortion {
+struct DistortedCropParams {
   RandomSource source;
   std::vector<float> aspect_ratios;
   std::vector<float> areas;
@@ -146,34 +146,33 @@ bool CoversAnObject(const Rectangle& crop, const Rectangle& image, std::span<con
 }
 
 // The whole image, if no attempt succeeds.
-absl::StatusOr<Rectangle> ChooseCrop(const Distortion& distortion, const Rectangle& image,
+absl::StatusOr<Rectangle> ChooseCrop(const DistortedCropParams& params, const Rectangle& image,
                                      KernelContext& context) {
   const std::span<const float> boxes = context.input(1).values<float>();
   if (!std::ranges::all_of(boxes, [](float place) { return place >= 0 && place <= 1; }))
     return InvalidArgument("the corners of the boxes must be from 0 to 1");
   const float least_covered =
-      context.num_inputs() > 2 ? context.input(2).scalar<float>() : distortion.least_covered;
+      context.num_inputs() > 2 ? context.input(2).scalar<float>() : params.least_covered;
   if (!(least_covered >= 0))
     return InvalidArgument("min_object_covered is ", least_covered, ", but must not be negative");
-  ASSIGN_OR_RETURN(const Philox generator,
-                   distortion.source.ForBlocks(context, distortion.attempts));
+  ASSIGN_OR_RETURN(const Philox generator, params.source.ForBlocks(context, params.attempts));
   RandomWords words(generator);
-  const std::vector<float>& ratios = distortion.aspect_ratios;
-  for (int64_t attempt = 0; attempt < distortion.attempts; ++attempt) {
+  const std::vector<float>& ratios = params.aspect_ratios;
+  for (int64_t attempt = 0; attempt < params.attempts; ++attempt) {
     PollInterrupt(4 * std::ssize(boxes));
     const float ratio = words.Uniform<float>() * (ratios[1] - ratios[0]) + ratios[0];
-    const std::optional<Rectangle> crop = RandomCrop(image, distortion.areas, ratio, words);
+    const std::optional<Rectangle> crop = RandomCrop(image, params.areas, ratio, words);
     if (crop && CoversAnObject(*crop, image, boxes, least_covered)) return *crop;
   }
   return image;
 }
 
-absl::Status SampleCrop(const Distortion& distortion, KernelContext& context) {
+absl::Status SampleCrop(const DistortedCropParams& params, KernelContext& context) {
   const int64_t height = IntegerAt(context.input(0), 0);
   const int64_t width = IntegerAt(context.input(0), 1);
   if (std::min(height, width) < 0 || !std::in_range<int32_t>(std::max(height, width)))
     return InvalidArgument("an image cannot be ", height, " by ", width);
-  ASSIGN_OR_RETURN(const Rectangle crop, ChooseCrop(distortion, {0, 0, height, width}, context));
+  ASSIGN_OR_RETURN(const Rectangle crop, ChooseCrop(params, {0, 0, height, width}, context));
   // The arguments of a Slice that keeps every channel.
   const std::array<Tensor, 2> slice = {
       Tensor::Of<int64_t>({3}, {crop.top, crop.left, 0}),

@@ -25,24 +25,24 @@ enum class Frames {
 };
 
 // Most ops take other formats than their name says, and models rely on that.
-struct Decoding {
+struct DecodeParams {
   std::vector<ImageFormat> formats = {ImageFormat::kJpeg, ImageFormat::kPng, ImageFormat::kGif};
   Frames frames = Frames::kOnlyOne;
   int channels = 0;
   JpegDecoding jpeg;
 };
 
-absl::Status CheckFormat(const Decoding& decoding, ImageFormat format) {
+absl::Status CheckFormat(const DecodeParams& params, ImageFormat format) {
   if (format == ImageFormat::kUnknown)
     return InvalidArgument("the contents are not a JPEG, PNG, GIF or BMP file");
-  if (std::ranges::count(decoding.formats, format) == 0)
+  if (std::ranges::count(params.formats, format) == 0)
     return InvalidArgument("this op cannot decode a ", ImageFormatName(format),
                            "; use DecodeImage");
   const bool lacks_grey = format == ImageFormat::kGif || format == ImageFormat::kBmp;
   const bool lacks_alpha = format == ImageFormat::kGif || format == ImageFormat::kJpeg;
-  if ((decoding.channels == 1 && lacks_grey) || (decoding.channels == 4 && lacks_alpha)) {
-    return InvalidArgument("a ", ImageFormatName(format), " cannot be decoded to ",
-                           decoding.channels, " channels");
+  if ((params.channels == 1 && lacks_grey) || (params.channels == 4 && lacks_alpha)) {
+    return InvalidArgument("a ", ImageFormatName(format), " cannot be decoded to ", params.channels,
+                           " channels");
   }
   return absl::OkStatus();
 }
@@ -55,16 +55,16 @@ absl::StatusOr<Tensor> DecodeFrames(Frames frames, std::string_view bytes, Alloc
   return images.Reshaped(images.shape().From(1));
 }
 
-absl::StatusOr<Tensor> DecodeAs(ImageFormat format, const Decoding& decoding,
+absl::StatusOr<Tensor> DecodeAs(ImageFormat format, const DecodeParams& params,
                                 const KernelContext& context) {
   const auto& bytes = context.input(0).scalar<std::string>();
   Allocator& allocator = context.allocator();
-  if (format == ImageFormat::kGif) return DecodeFrames(decoding.frames, bytes, allocator);
-  if (format == ImageFormat::kBmp) return DecodeBmp(bytes, decoding.channels, allocator);
+  if (format == ImageFormat::kGif) return DecodeFrames(params.frames, bytes, allocator);
+  if (format == ImageFormat::kBmp) return DecodeBmp(bytes, params.channels, allocator);
   if (format == ImageFormat::kPng)
-    return DecodePng(bytes, decoding.channels, context.output_dtype(0) != DType::kUInt8, allocator);
-  JpegDecoding options = decoding.jpeg;
-  options.channels = decoding.channels;
+    return DecodePng(bytes, params.channels, context.output_dtype(0) != DType::kUInt8, allocator);
+  JpegDecoding options = params.jpeg;
+  options.channels = params.channels;
   if (context.num_inputs() > 1) {
     const auto* window = context.input(1).data<int32_t>();
     options.crop = {window[0], window[1], window[2], window[3]};
@@ -97,11 +97,11 @@ absl::StatusOr<Tensor> Widen(Tensor image, ImageFormat format, const KernelConte
   return image;
 }
 
-absl::Status Decode(const Decoding& decoding, KernelContext& context) {
+absl::Status Decode(const DecodeParams& params, KernelContext& context) {
   const ImageFormat format = ImageFormatOf(context.input(0).scalar<std::string>());
-  RETURN_IF_ERROR(CheckFormat(decoding, format));
-  ASSIGN_OR_RETURN(Tensor image, DecodeAs(format, decoding, context));
-  if (decoding.frames == Frames::kAlwaysStacked && image.rank() == 3)
+  RETURN_IF_ERROR(CheckFormat(params, format));
+  ASSIGN_OR_RETURN(Tensor image, DecodeAs(format, params, context));
+  if (params.frames == Frames::kAlwaysStacked && image.rank() == 3)
     image.Reshape(Shape(Join(Dims{1}, image.shape().dims())));
   ASSIGN_OR_RETURN(context.output(0), Widen(std::move(image), format, context));
   return absl::OkStatus();
@@ -109,27 +109,27 @@ absl::Status Decode(const Decoding& decoding, KernelContext& context) {
 
 absl::StatusOr<Kernel> MakeDecoder(const OpContext& op) {
   const Attrs& attrs = op.attrs();
-  Decoding decoding;
-  if (attrs.Has("channels")) decoding.channels = static_cast<int>(attrs.Int("channels"));
+  DecodeParams params;
+  if (attrs.Has("channels")) params.channels = static_cast<int>(attrs.Int("channels"));
   if (attrs.Has("ratio")) {
-    decoding.jpeg = {.ratio = static_cast<int>(attrs.Int("ratio")),
-                     .smooths_chroma = attrs.Bool("fancy_upscaling"),
-                     .has_accurate_dct = attrs.String("dct_method") == "INTEGER_ACCURATE",
-                     .recovers_truncated = attrs.Bool("try_recover_truncated"),
-                     .least_fraction = attrs.Float("acceptable_fraction")};
+    params.jpeg = {.ratio = static_cast<int>(attrs.Int("ratio")),
+                   .smooths_chroma = attrs.Bool("fancy_upscaling"),
+                   .has_accurate_dct = attrs.String("dct_method") == "INTEGER_ACCURATE",
+                   .recovers_truncated = attrs.Bool("try_recover_truncated"),
+                   .least_fraction = attrs.Float("acceptable_fraction")};
   }
   if (op.name() == "DecodeAndCropJpeg") {
-    decoding.formats = {ImageFormat::kJpeg};
+    params.formats = {ImageFormat::kJpeg};
   } else if (op.name() == "DecodeBmp") {
-    decoding.formats = {ImageFormat::kBmp};
+    params.formats = {ImageFormat::kBmp};
   } else if (op.name() == "DecodeGif") {
-    decoding.channels = 3;
-    decoding.frames = Frames::kAlwaysStacked;
+    params.channels = 3;
+    params.frames = Frames::kAlwaysStacked;
   } else if (op.name() == "DecodeImage") {
-    decoding.formats.push_back(ImageFormat::kBmp);
-    decoding.frames = attrs.Bool("expand_animations") ? Frames::kStackedIfGif : Frames::kFirst;
+    params.formats.push_back(ImageFormat::kBmp);
+    params.frames = attrs.Bool("expand_animations") ? Frames::kStackedIfGif : Frames::kFirst;
   }
-  return MakeKernel(Decode, std::move(decoding));
+  return MakeKernel(Decode, std::move(params));
 }
 
 absl::Status ExtractJpegShape(KernelContext& context) {

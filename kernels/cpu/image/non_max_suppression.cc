@@ -28,7 +28,7 @@ float IntersectionOverUnion(const float* a, const float* b) {
   return area_a <= 0 || area_b <= 0 ? 0 : shared / (area_a + area_b - shared);
 }
 
-struct Rules {
+struct NmsOptions {
   int64_t most = 0;
   float overlap_threshold = 0;
   float score_threshold = std::numeric_limits<float>::lowest();
@@ -52,17 +52,17 @@ struct Candidate {
 using Overlap = absl::FunctionRef<float(int64_t candidate, int64_t chosen)>;
 
 // Nothing if the boxes chosen since it was last compared remove the candidate.
-std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
+std::optional<float> Rescore(const NmsOptions& options, const Candidate& candidate,
                              std::span<const Candidate> chosen, Overlap overlap_of) {
   float score = candidate.score;
   // The latest have the nearest scores, and so are the likeliest to overlap.
   for (size_t i = chosen.size(); i-- > candidate.compared;) {
     PollInterrupt();
     const float overlap = overlap_of(candidate.box, chosen[i].box);
-    if (rules.sigma > 0) {
-      score *= std::exp(-0.5F / rules.sigma * overlap * overlap);
-      if (!(score > rules.score_threshold)) return std::nullopt;
-    } else if (!(overlap <= rules.overlap_threshold)) {
+    if (options.sigma > 0) {
+      score *= std::exp(-0.5F / options.sigma * overlap * overlap);
+      if (!(score > options.score_threshold)) return std::nullopt;
+    } else if (!(overlap <= options.overlap_threshold)) {
       return std::nullopt;
     }
   }
@@ -70,21 +70,21 @@ std::optional<float> Rescore(const Rules& rules, const Candidate& candidate,
 }
 
 // The chosen boxes in order.
-std::vector<Candidate> Choose(const Rules& rules, const float* scores, int64_t count,
-                              int64_t stride, Overlap overlap_of) {
+std::vector<Candidate> SelectBoxes(const NmsOptions& options, const float* scores, int64_t count,
+                                   int64_t stride, Overlap overlap_of) {
   std::vector<Candidate> waiting;
   for (int64_t box = 0; box < count; ++box) {
     PollInterrupt();
-    if (scores[box * stride] > rules.score_threshold)
+    if (scores[box * stride] > options.score_threshold)
       waiting.push_back({scores[box * stride], box});
   }
   std::make_heap(waiting.begin(), waiting.end());
   std::vector<Candidate> chosen;
-  while (std::ssize(chosen) < rules.most && !waiting.empty()) {
+  while (std::ssize(chosen) < options.most && !waiting.empty()) {
     std::pop_heap(waiting.begin(), waiting.end());
     const Candidate best = waiting.back();
     waiting.pop_back();
-    const std::optional<float> score = Rescore(rules, best, chosen, overlap_of);
+    const std::optional<float> score = Rescore(options, best, chosen, overlap_of);
     if (score == best.score) {
       chosen.push_back(best);
     } else if (score) {
@@ -95,7 +95,7 @@ std::vector<Candidate> Choose(const Rules& rules, const float* scores, int64_t c
   return chosen;
 }
 
-// Room for the two vectors of Choose as they grow.
+// Room for the two vectors of SelectBoxes as they grow.
 constexpr int64_t kBytesPerBox = 4 * sizeof(Candidate);
 
 absl::Status CheckIouThreshold(float threshold) {
@@ -103,7 +103,7 @@ absl::Status CheckIouThreshold(float threshold) {
   return InvalidArgument("iou_threshold is ", threshold, ", but must be from 0 to 1");
 }
 
-struct Version {
+struct NmsVersion {
   bool takes_overlaps = false;
   bool pads = false;
   // The threshold of the version that has no input for it.
@@ -116,33 +116,33 @@ struct Version {
   }
 };
 
-absl::StatusOr<Rules> RulesOf(const Version& version, const KernelContext& context) {
-  Rules rules{.most = context.input(2).scalar<int32_t>(),
-              .overlap_threshold = version.iou_threshold};
+absl::StatusOr<NmsOptions> NmsOptionsOf(const NmsVersion& version, const KernelContext& context) {
+  NmsOptions options{.most = context.input(2).scalar<int32_t>(),
+                     .overlap_threshold = version.iou_threshold};
   // Each version adds an input to those of the one before.
   int input = 3;
-  for (float* setting : {&rules.overlap_threshold, &rules.score_threshold, &rules.sigma}) {
+  for (float* setting : {&options.overlap_threshold, &options.score_threshold, &options.sigma}) {
     if (input < context.num_inputs())
       *setting = version.Rounded(context.input(input++).scalar<float>());
   }
-  if (rules.most < 0) return InvalidArgument("max_output_size is negative: ", rules.most);
-  if (!version.takes_overlaps) RETURN_IF_ERROR(CheckIouThreshold(rules.overlap_threshold));
-  if (!(rules.sigma >= 0))
-    return InvalidArgument("soft_nms_sigma is ", rules.sigma, ", but must not be negative");
-  return rules;
+  if (options.most < 0) return InvalidArgument("max_output_size is negative: ", options.most);
+  if (!version.takes_overlaps) RETURN_IF_ERROR(CheckIouThreshold(options.overlap_threshold));
+  if (!(options.sigma >= 0))
+    return InvalidArgument("soft_nms_sigma is ", options.sigma, ", but must not be negative");
+  return options;
 }
 
-absl::Status Suppress(const Version& version, KernelContext& context) {
-  ASSIGN_OR_RETURN(const Rules rules, RulesOf(version, context));
+absl::Status Suppress(const NmsVersion& version, KernelContext& context) {
+  ASSIGN_OR_RETURN(const NmsOptions options, NmsOptionsOf(version, context));
   const auto* rows = context.input(0).data<float>();
   const int64_t count = context.input(1).size();
   RETURN_IF_ERROR(context.RequireMemory(count, kBytesPerBox));
   const std::vector<Candidate> chosen =
-      Choose(rules, context.input(1).data<float>(), count, 1, [&](int64_t a, int64_t b) {
+      SelectBoxes(options, context.input(1).data<float>(), count, 1, [&](int64_t a, int64_t b) {
         if (version.takes_overlaps) return rows[a * count + b];
         return version.Rounded(IntersectionOverUnion(rows + 4 * a, rows + 4 * b));
       });
-  const Dims dims = {version.pads ? rules.most : std::ssize(chosen)};
+  const Dims dims = {version.pads ? options.most : std::ssize(chosen)};
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, dims));
   std::ranges::transform(chosen, context.output(0).mutable_data<int32_t>(), &Candidate::box);
   if (context.num_outputs() == 1) return absl::OkStatus();
@@ -205,11 +205,11 @@ void WriteDetections(KernelContext& context, int64_t image,
 
 absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
   const Tensor& scores = context.input(1);
-  const Rules rules{
+  const NmsOptions options{
       .most = std::min(context.input(2).scalar<int32_t>(), context.input(3).scalar<int32_t>()),
       .overlap_threshold = context.input(4).scalar<float>(),
       .score_threshold = context.input(5).scalar<float>()};
-  RETURN_IF_ERROR(CheckIouThreshold(rules.overlap_threshold));
+  RETURN_IF_ERROR(CheckIouThreshold(options.overlap_threshold));
   for (int i = 0; i < context.num_outputs(); ++i)
     ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
   if (scores.size() == 0) return absl::OkStatus();
@@ -217,7 +217,7 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
   const int64_t classes = scores.dim(2);
   const int64_t groups = scores.dim(0) * classes;
   RETURN_IF_ERROR(context.RequireMemory(
-      groups * (1 + std::min(rules.most, count)) + count * context.runner().num_threads(),
+      groups * (1 + std::min(options.most, count)) + count * context.runner().num_threads(),
       kBytesPerBox));
   std::vector<std::vector<Candidate>> chosen(groups);
   context.ParallelFor(groups, 50 * count, [&](int64_t begin, int64_t end) {
@@ -225,9 +225,9 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
       const int64_t image = group / classes;
       const int64_t label = group % classes;
       const ClassBoxes boxes(context.input(0), image, label);
-      chosen[group] =
-          Choose(rules, scores.data<float>() + image * count * classes + label, count, classes,
-                 [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
+      chosen[group] = SelectBoxes(
+          options, scores.data<float>() + image * count * classes + label, count, classes,
+          [&](int64_t a, int64_t b) { return IntersectionOverUnion(boxes[a], boxes[b]); });
     }
   });
   for (int64_t image = 0; image < scores.dim(0); ++image)

@@ -152,7 +152,7 @@ void NormalizeWeights(std::span<Tap> taps) {
   for (Tap& tap : taps) tap.weight *= 1 / total;
 }
 
-Between Between::Of(float place, int64_t length) {
+LerpPoint LerpPoint::Of(float place, int64_t length) {
   const float whole = std::floor(place);
   return {ClampedIndex(whole, length), ClampedIndex(std::ceil(place), length), place - whole};
 }

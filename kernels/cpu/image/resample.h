@@ -57,9 +57,9 @@ absl::Status ResampleGradient(KernelContext& context, TapsOfAxis taps_of);
 void NormalizeWeights(std::span<Tap> taps);
 
 // A place between two neighbouring pixels.
-struct Between {
+struct LerpPoint {
   // Places outside [0, length - 1] get the pixel at the edge.
-  static Between Of(float place, int64_t length);
+  static LerpPoint Of(float place, int64_t length);
 
   // In this form, so that equal neighbours give exactly their value.
   float Blend(float at_low, float at_high) const { return at_low + (at_high - at_low) * fraction; }

@@ -34,7 +34,7 @@ class Axis {
   bool has_half_pixel_centers() const { return alignment_.has_half_pixel_centers; }
 
   float Place(int64_t position) const { return Scaled(position) - Offset(); }
-  Between Neighbors(int64_t position) const { return Between::Of(Place(position), before_); }
+  LerpPoint Neighbors(int64_t position) const { return LerpPoint::Of(Place(position), before_); }
   int64_t Nearest(int64_t position) const {
     const float place = Scaled(position);
     return ClampedIndex(alignment_.aligns_corners ? std::round(place) : place, before_);
@@ -92,7 +92,7 @@ absl::Status ResizeNearest(const Alignment& alignment, KernelContext& context) {
 // Source rows, resized along their length. It keeps two, since most serve several new rows.
 class StretchedRows {
  public:
-  StretchedRows(const Tensor& images, std::span<const Between> columns)
+  StretchedRows(const Tensor& images, std::span<const LerpPoint> columns)
       : images_(images), columns_(columns) {
     for (std::vector<float>& row : rows_) row.resize(columns.size() * images.dim(3));
   }
@@ -123,7 +123,7 @@ class StretchedRows {
   template <typename T>
   [[gnu::always_inline]] void BlendPixels(const T* __restrict pixels, int64_t channels,
                                           float* __restrict blended) const {
-    for (const Between column : columns_) {
+    for (const LerpPoint column : columns_) {
       const T* left = pixels + column.low * channels;
       const T* right = pixels + column.high * channels;
       for (int64_t c = 0; c < channels; ++c) blended[c] = column.Blend(left[c], right[c]);
@@ -132,7 +132,7 @@ class StretchedRows {
   }
 
   const Tensor& images_;
-  std::span<const Between> columns_;
+  std::span<const LerpPoint> columns_;
   std::array<std::vector<float>, 2> rows_;
   std::array<int64_t, 2> numbers_ = {-1, -1};
 };
@@ -148,8 +148,8 @@ absl::Status ResizeBilinear(const Alignment& alignment, KernelContext& context) 
   const Axis columns = AxisOf(alignment, context, kColumnAxis);
   const int64_t length = columns.after() * images.dim(3);
   RETURN_IF_ERROR(context.RequireMemory(
-      length, sizeof(Between) + 2 * sizeof(float) * context.runner().num_threads()));
-  std::vector<Between> neighbors(columns.after());
+      length, sizeof(LerpPoint) + 2 * sizeof(float) * context.runner().num_threads()));
+  std::vector<LerpPoint> neighbors(columns.after());
   for (int64_t x = 0; x < columns.after(); ++x) {
     PollInterrupt();
     neighbors[x] = columns.Neighbors(x);
@@ -157,12 +157,12 @@ absl::Status ResizeBilinear(const Alignment& alignment, KernelContext& context) 
   context.ParallelFor(images.dim(0) * rows.after(), 4 * length, [&](int64_t begin, int64_t end) {
     StretchedRows stretched(images, neighbors);
     for (int64_t row = begin; row < end; ++row) {
-      const Between between = rows.Neighbors(row % rows.after());
+      const LerpPoint lerp = rows.Neighbors(row % rows.after());
       const int64_t first = row / rows.after() * rows.before();
-      const float* above = stretched.Get(first + between.low);
-      const float* below = stretched.Get(first + between.high);
+      const float* above = stretched.Get(first + lerp.low);
+      const float* below = stretched.Get(first + lerp.high);
       float* blended = output.mutable_data<float>() + row * length;
-      for (int64_t i = 0; i < length; ++i) blended[i] = between.Blend(above[i], below[i]);
+      for (int64_t i = 0; i < length; ++i) blended[i] = lerp.Blend(above[i], below[i]);
     }
   });
   return absl::OkStatus();
@@ -173,9 +173,9 @@ void NearestTaps(const Axis& axis, int64_t position, std::vector<Tap>& taps) {
 }
 
 void BilinearTaps(const Axis& axis, int64_t position, std::vector<Tap>& taps) {
-  const Between between = axis.Neighbors(position);
-  taps.push_back({between.low, 1 - between.fraction});
-  taps.push_back({between.high, between.fraction});
+  const LerpPoint lerp = axis.Neighbors(position);
+  taps.push_back({lerp.low, 1 - lerp.fraction});
+  taps.push_back({lerp.high, lerp.fraction});
 }
 
 // Keys's cubic. With half-pixel centres it is the sharper-edged variant, and pixels beyond the

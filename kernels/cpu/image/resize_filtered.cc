@@ -58,21 +58,21 @@ constexpr std::array<Filter, 8> kFilters = {{{"lanczos1", 1, Lanczos<1>},
                                              {"keyscubic", 2, KeysCubic},
                                              {"mitchellcubic", 2, MitchellCubic}}};
 
-struct Scaling {
+struct ScaleParams {
   Filter filter;
   bool antialiases = false;
   bool is_gradient = false;
 };
 
 // New pixels whose centre lies outside the old image get no taps, and so are zero.
-absl::StatusOr<Taps> FilterTaps(const Scaling& scaling, const KernelContext& context, int axis,
+absl::StatusOr<Taps> FilterTaps(const ScaleParams& params, const KernelContext& context, int axis,
                                 int64_t before, int64_t after) {
   const float scale = context.input(2).data<float>()[axis - kRowAxis];
   if (!(scale > 0)) return InvalidArgument("the scale is ", scale, ", but must be positive");
   const float step = 1 / scale;
   const float origin = -step * context.input(3).data<float>()[axis - kRowAxis];
-  const float widening = scaling.antialiases ? std::max(step, 1.0F) : 1;
-  const float reach = scaling.filter.radius * widening;
+  const float widening = params.antialiases ? std::max(step, 1.0F) : 1;
+  const float reach = params.filter.radius * widening;
   const int64_t most_each = 1 + ClampedIndex(2 * reach + 1, before);
   return Taps::Create(context, before, after, most_each, [&](int64_t position, auto& taps) {
     const float center = (static_cast<float>(position) + 0.5F) * step + origin;
@@ -82,18 +82,18 @@ absl::StatusOr<Taps> FilterTaps(const Scaling& scaling, const KernelContext& con
     const size_t start = taps.size();
     for (int64_t source = first; source <= last; ++source) {
       const float distance = std::abs(static_cast<float>(source) + 0.5F - center);
-      taps.push_back({source, scaling.filter.weight(distance * (1 / widening))});
+      taps.push_back({source, params.filter.weight(distance * (1 / widening))});
     }
     NormalizeWeights(std::span(taps).subspan(start));
   });
 }
 
-absl::Status ScaleAndTranslate(const Scaling& scaling, KernelContext& context) {
+absl::Status ScaleAndTranslate(const ScaleParams& params, KernelContext& context) {
   const auto taps_of = [&](int axis, int64_t before, int64_t after) {
-    return FilterTaps(scaling, context, axis, before, after);
+    return FilterTaps(params, context, axis, before, after);
   };
-  return scaling.is_gradient ? ResampleGradient(context, taps_of)
-                             : Resample(context, kRowAxis, taps_of);
+  return params.is_gradient ? ResampleGradient(context, taps_of)
+                            : Resample(context, kRowAxis, taps_of);
 }
 
 KernelFactory Filtered(bool is_gradient) {

@@ -159,7 +159,7 @@ absl::StatusOr<Kernel> MakeProjection(const OpContext& op) {
 
 enum class Noise { kZero, kUniform, kGaussian };
 
-struct Glimpsing {
+struct GlimpseParams {
   RandomSource source;
   Noise noise = Noise::kZero;
   bool is_normalized = false;
@@ -169,12 +169,12 @@ struct Glimpsing {
 };
 
 // The first row or column, which may lie outside the image.
-int64_t GlimpseStart(const Glimpsing& glimpsing, float offset, int64_t length, int64_t size) {
-  const bool spans_two = glimpsing.is_first_version || glimpsing.is_normalized;
+int64_t GlimpseStart(const GlimpseParams& params, float offset, int64_t length, int64_t size) {
+  const bool spans_two = params.is_first_version || params.is_normalized;
   const auto extent = static_cast<float>(length);
-  if (glimpsing.is_normalized) offset *= extent;
-  if (glimpsing.is_centered) offset = (spans_two ? offset / 2 : offset) + extent / 2;
-  if (glimpsing.is_first_version || (glimpsing.is_normalized && glimpsing.is_centered))
+  if (params.is_normalized) offset *= extent;
+  if (params.is_centered) offset = (spans_two ? offset / 2 : offset) + extent / 2;
+  if (params.is_first_version || (params.is_normalized && params.is_centered))
     offset -= static_cast<float>(size) / 2;
   return std::clamp(ClampedCast<int64_t>(offset), -size, length);
 }
@@ -213,11 +213,11 @@ void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, 
   }
 }
 
-absl::Status Glimpse(const Glimpsing& glimpsing, KernelContext& context) {
+absl::Status Glimpse(const GlimpseParams& params, KernelContext& context) {
   const Tensor& images = context.input(0);
   Tensor& output = context.output(0);
   if (output.size() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Philox generator, glimpsing.source.ForWords(context, 2 * output.size()));
+  ASSIGN_OR_RETURN(const Philox generator, params.source.ForWords(context, 2 * output.size()));
   RandomWords words(generator);
   const int64_t channels = images.dim(3);
   const int64_t image_size = images.shape().Product(1, 4);
@@ -227,14 +227,14 @@ absl::Status Glimpse(const Glimpsing& glimpsing, KernelContext& context) {
     const std::span glimpse =
         output.mutable_values<float>().subspan(i * glimpse_size, glimpse_size);
     const float* offset = context.input(2).data<float>() + 2 * i;
-    const int64_t top = GlimpseStart(glimpsing, offset[0], images.dim(1), output.dim(1));
-    const int64_t left = GlimpseStart(glimpsing, offset[1], images.dim(2), output.dim(2));
+    const int64_t top = GlimpseStart(params, offset[0], images.dim(1), output.dim(1));
+    const int64_t left = GlimpseStart(params, offset[1], images.dim(2), output.dim(2));
     const int64_t first_row = std::max<int64_t>(top, 0);
     const int64_t first_column = std::max<int64_t>(left, 0);
     const int64_t rows = std::min(top + output.dim(1), images.dim(1)) - first_row;
     const int64_t columns = std::min(left + output.dim(2), images.dim(2)) - first_column;
     if (rows < output.dim(1) || columns < output.dim(2))
-      FillWithNoise(glimpsing.noise, image, channels, words, glimpse);
+      FillWithNoise(params.noise, image, channels, words, glimpse);
     for (int64_t y = first_row; columns > 0 && y < first_row + rows; ++y) {
       PollInterrupt(columns * channels);
       std::copy_n(&image[(y * images.dim(2) + first_column) * channels], columns * channels,

@@ -13,25 +13,25 @@
 namespace partita {
 namespace {
 
-struct Cropping {
+struct CropParams {
   bool is_nearest = false;
   float outside_value = 0;
 };
 
 // Where the pixels of a crop lie along one axis of its image.
-struct Extent {
+struct CropAxis {
   // `corners` points at the box's first coordinate for this axis.
-  Extent(const float* corners, int64_t length, int64_t count)
+  CropAxis(const float* corners, int64_t length, int64_t count)
       : length(length), last(static_cast<float>(length - 1)) {
     origin = count > 1 ? corners[0] * last : 0.5 * (corners[0] + corners[2]) * last;
     if (count > 1) step = (corners[2] - corners[0]) * last / static_cast<float>(count - 1);
   }
 
   // Nothing outside the image.
-  std::optional<Between> At(int64_t position, bool is_nearest) const {
+  std::optional<LerpPoint> At(int64_t position, bool is_nearest) const {
     const float place = origin + static_cast<float>(position) * step;
     if (!(place >= 0 && place <= last)) return std::nullopt;
-    return Between::Of(is_nearest ? std::round(place) : place, length);
+    return LerpPoint::Of(is_nearest ? std::round(place) : place, length);
   }
 
   int64_t length;
@@ -47,8 +47,8 @@ class Boxes {
   struct Pixel {
     int64_t y;
     int64_t x;
-    Between row;
-    Between column;
+    LerpPoint row;
+    LerpPoint column;
     int64_t top_left;
     int64_t top_right;
     int64_t bottom_left;
@@ -75,24 +75,24 @@ class Boxes {
   int64_t channels() const { return crops_[3]; }
   int64_t crop_size() const { return crops_.Product(1, 4); }
   const float* Corners(int64_t box, int axis) const { return &corners_[4 * box + axis - kRowAxis]; }
-  Extent Along(int64_t box, int axis) const {
+  CropAxis Along(int64_t box, int axis) const {
     return {Corners(box, axis), images_[axis], crops_[axis]};
   }
 
   // Calls visit(offset into the crops, pixel) for the pixels that lie inside the image.
   template <typename Visitor>
-  void ForEachPixel(int64_t box, const Extent& rows, const Extent& columns, bool is_nearest,
+  void ForEachPixel(int64_t box, const CropAxis& rows, const CropAxis& columns, bool is_nearest,
                     const Visitor& visit) const {
     const int64_t pitch = columns.length * channels();
     const int64_t image = owners_[box] * rows.length * pitch;
     for (int64_t y = 0; y < crops_[kRowAxis]; ++y) {
       PollInterrupt(8 * crops_[kColumnAxis] * channels());
-      const std::optional<Between> row = rows.At(y, is_nearest);
+      const std::optional<LerpPoint> row = rows.At(y, is_nearest);
       if (!row) continue;
       const int64_t top = image + row->low * pitch;
       const int64_t bottom = image + row->high * pitch;
       for (int64_t x = 0; x < crops_[kColumnAxis]; ++x) {
-        const std::optional<Between> column = columns.At(x, is_nearest);
+        const std::optional<LerpPoint> column = columns.At(x, is_nearest);
         if (!column) continue;
         const int64_t left = column->low * channels();
         const int64_t right = column->high * channels();
@@ -114,7 +114,7 @@ class Boxes {
   Shape crops_;
 };
 
-absl::Status Crop(const Cropping& cropping, KernelContext& context) {
+absl::Status Crop(const CropParams& params, KernelContext& context) {
   const Boxes boxes(context, 1, context.input(0).shape(), context.output(0).shape());
   RETURN_IF_ERROR(boxes.Check());
   ASSIGN_OR_RETURN(const Tensor images, Convert(context.env(), context.input(0), DType::kFloat32));
@@ -123,7 +123,7 @@ absl::Status Crop(const Cropping& cropping, KernelContext& context) {
   const int64_t channels = boxes.channels();
   const auto sample = [&](int64_t offset, const Boxes::Pixel pixel) {
     float* __restrict out = crops + offset;
-    if (cropping.is_nearest) {
+    if (params.is_nearest) {
       std::copy_n(in + pixel.top_left, channels, out);
       return;
     }
@@ -135,15 +135,15 @@ absl::Status Crop(const Cropping& cropping, KernelContext& context) {
   };
   context.ParallelFor(boxes.count(), 8 * boxes.crop_size(), [&](int64_t begin, int64_t end) {
     for (int64_t box = begin; box < end; ++box) {
-      std::fill_n(crops + box * boxes.crop_size(), boxes.crop_size(), cropping.outside_value);
-      boxes.ForEachPixel(box, cropping.is_nearest, sample);
+      std::fill_n(crops + box * boxes.crop_size(), boxes.crop_size(), params.outside_value);
+      boxes.ForEachPixel(box, params.is_nearest, sample);
     }
   });
   return absl::OkStatus();
 }
 
 // Boxes overlap, so threads share out the channels, and the sums do not depend on timing.
-absl::Status ImageGradient(const Cropping& cropping, KernelContext& context) {
+absl::Status ImageGradient(const CropParams& params, KernelContext& context) {
   constexpr int64_t kGroup = 32;
   const Tensor& gradient = context.input(0);
   const Shape shape = context.output(0).shape();
@@ -165,23 +165,23 @@ absl::Status ImageGradient(const Cropping& cropping, KernelContext& context) {
                        const float down = pixel.row.fraction;
                        const float across = pixel.column.fraction;
                        add(pixel.top_left, (1 - down) * (1 - across));
-                       if (cropping.is_nearest) return;
+                       if (params.is_nearest) return;
                        add(pixel.top_right, (1 - down) * across);
                        add(pixel.bottom_left, down * (1 - across));
                        add(pixel.bottom_right, down * across);
                      };
                      for (int64_t box = 0; box < boxes.count(); ++box)
-                       boxes.ForEachPixel(box, cropping.is_nearest, spread);
+                       boxes.ForEachPixel(box, params.is_nearest, spread);
                    });
   ASSIGN_OR_RETURN(context.output(0), Convert(context.env(), sums, context.output_dtype(0)));
   return absl::OkStatus();
 }
 
 // One axis of a box, and how its pixels move with its two edges.
-class MovingExtent : public Extent {
+class DifferentiableCropAxis : public CropAxis {
  public:
-  MovingExtent(const float* corners, int64_t length, int64_t count)
-      : Extent(corners, length, count) {
+  DifferentiableCropAxis(const float* corners, int64_t length, int64_t count)
+      : CropAxis(corners, length, count) {
     if (count == 1) {
       first_share_ = last / 2;
       return;
@@ -214,10 +214,11 @@ absl::Status BoxGradient(KernelContext& context) {
   context.ParallelFor(boxes.count(), 16 * boxes.crop_size(), [&](int64_t begin, int64_t end) {
     for (int64_t box = begin; box < end; ++box) {
       const auto along = [&](int axis) {
-        return MovingExtent(boxes.Corners(box, axis), images.dim(axis), gradient.dim(axis));
+        return DifferentiableCropAxis(boxes.Corners(box, axis), images.dim(axis),
+                                      gradient.dim(axis));
       };
-      const MovingExtent rows = along(kRowAxis);
-      const MovingExtent columns = along(kColumnAxis);
+      const DifferentiableCropAxis rows = along(kRowAxis);
+      const DifferentiableCropAxis columns = along(kColumnAxis);
       float* edges = context.output(0).mutable_data<float>() + 4 * box;
       const auto add_slopes = [&](int64_t offset, const Boxes::Pixel& pixel) {
         float downwards = 0;
@@ -241,20 +242,20 @@ absl::Status BoxGradient(KernelContext& context) {
   return absl::OkStatus();
 }
 
-KernelFactory WithCropping(absl::Status (*run)(const Cropping&, KernelContext&)) {
+KernelFactory WithCropParams(absl::Status (*run)(const CropParams&, KernelContext&)) {
   return [run](const OpContext& op) {
-    Cropping cropping{.is_nearest = op.attrs().String("method") == "nearest"};
+    CropParams params{.is_nearest = op.attrs().String("method") == "nearest"};
     if (op.attrs().Has("extrapolation_value"))
-      cropping.outside_value = op.attrs().Float("extrapolation_value");
-    return MakeKernel(run, cropping);
+      params.outside_value = op.attrs().Float("extrapolation_value");
+    return MakeKernel(run, params);
   };
 }
 
 }  // namespace
 
 void AddWarpCropKernels(KernelRegistry& kernels) {
-  kernels.Add("CropAndResize", WithCropping(Crop));
-  kernels.Add("CropAndResizeGradImage", WithCropping(ImageGradient));
+  kernels.Add("CropAndResize", WithCropParams(Crop));
+  kernels.Add("CropAndResizeGradImage", WithCropParams(ImageGradient));
   kernels.Add("CropAndResizeGradBoxes", BoxGradient);
 }
 

@@ -14,7 +14,7 @@ namespace partita {
 namespace {
 
 // The matrices of one input or output.
-struct Stack {
+struct MatrixStack {
   int64_t size() const { return rows * columns; }
 
   DType dtype = DType::kInvalid;
@@ -28,21 +28,21 @@ struct Batch {
   MatrixFunction function = nullptr;
   MatrixOptions options;
   Shape shape;
-  std::vector<Stack> inputs;
-  std::vector<Stack> outputs;
+  std::vector<MatrixStack> inputs;
+  std::vector<MatrixStack> outputs;
 };
 
 MatrixTask TaskAt(const Batch& batch, int64_t position, std::span<const Tensor> inputs,
                   std::span<Tensor> outputs) {
   MatrixTask task{.options = batch.options};
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Stack& stack = batch.inputs[i];
+    const MatrixStack& stack = batch.inputs[i];
     const int64_t matrix = OffsetOf(stack.in_batch, position);
     task.inputs[i] = {inputs[i].data() + matrix * stack.size() * DTypeSize(stack.dtype), stack.rows,
                       stack.columns};
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Stack& stack = batch.outputs[i];
+    const MatrixStack& stack = batch.outputs[i];
     task.outputs[i] = {outputs[i].mutable_data() + position * stack.size() * DTypeSize(stack.dtype),
                        stack.rows, stack.columns};
   }
@@ -64,14 +64,14 @@ absl::Status RunTask(const Batch& batch, const MatrixTask& task) {
 absl::Status RunTasks(const Batch& batch, const KernelContext& context,
                       std::span<const Tensor> inputs, std::span<Tensor> outputs) {
   int64_t elements = 0;
-  for (const Stack& stack : batch.outputs) elements += stack.size();
+  for (const MatrixStack& stack : batch.outputs) elements += stack.size();
   // An empty tensor may hold any number of matrices.
   const int64_t count = elements == 0 ? 0 : batch.shape.num_elements();
-  for (const Stack& stack : batch.inputs) elements += stack.size();
+  for (const MatrixStack& stack : batch.inputs) elements += stack.size();
 
   constexpr int64_t kCopies = 8;
   const int64_t threads = std::min<int64_t>(count, context.runner().num_threads());
-  const Stack& first = batch.inputs[0];
+  const MatrixStack& first = batch.inputs[0];
   RETURN_IF_ERROR(context.RequireMemory(elements, threads * kCopies * DTypeSize(first.dtype)));
 
   constexpr int64_t kTaskCost = 1000;
@@ -122,7 +122,7 @@ std::pair<MatrixFunction, DType> ChooseFunction(const MatrixFunctions& functions
 }
 
 // What follows the first `batch_rank` axes of `shape`.
-Stack StackOf(DType dtype, const Shape& shape, int batch_rank) {
+MatrixStack StackOf(DType dtype, const Shape& shape, int batch_rank) {
   const int rank = shape.rank() - batch_rank;
   return {.dtype = dtype,
           .rows = rank > 0 ? shape[batch_rank] : 1,
@@ -142,7 +142,7 @@ absl::StatusOr<Kernel> MakeBatch(const MatrixFunctions& functions, const OpConte
                      StridedView::Broadcast(batch_of(i), batch.shape));
   }
   for (int i = 0; i < op.num_outputs(); ++i) {
-    Stack stack = StackOf(dtype, op.output_shape(i), batch.shape.rank());
+    MatrixStack stack = StackOf(dtype, op.output_shape(i), batch.shape.rank());
     if (kIntegerTypes.contains(op.output_dtype(i))) stack.dtype = DType::kInt64;
     if (kComplexTypes.contains(op.output_dtype(i))) stack.dtype = DType::kComplex128;
     // Vectors that are not wanted are one scalar for the whole batch.

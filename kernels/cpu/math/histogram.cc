@@ -11,7 +11,7 @@
 namespace partita {
 namespace {
 
-struct Counting {
+struct BincountParams {
   // Each row of the input has bins of its own.
   bool by_row = false;
   // A bin says only whether anything fell into it.
@@ -20,14 +20,14 @@ struct Counting {
 
 // Elements past the last bin are left out.
 template <typename T>
-absl::Status Bincount(const Counting& counting, KernelContext& context) {
+absl::Status Bincount(const BincountParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor input, Convert(context.env(), context.input(0), DType::kInt64));
   const int64_t size = IntegerAt(context.input(1), 0);
   if (size < 0) return InvalidArgument("the size is ", size, ", but must not be negative");
   RETURN_IF_ERROR(
-      AllocateZeroedOutput(context, 0, counting.by_row ? Dims{input.dim(0), size} : Dims{size}));
+      AllocateZeroedOutput(context, 0, params.by_row ? Dims{input.dim(0), size} : Dims{size}));
   const std::span<const T> weights = context.input(2).values<T>();
-  const int64_t length = counting.by_row ? input.dim(1) : input.size();
+  const int64_t length = params.by_row ? input.dim(1) : input.size();
   T* bins = context.output(0).mutable_data<T>();
   for (int64_t first = 0; first < input.size(); first += length, bins += size) {
     for (int64_t i = first; i < first + length; ++i) {
@@ -35,7 +35,7 @@ absl::Status Bincount(const Counting& counting, KernelContext& context) {
       const int64_t bin = input.data<int64_t>()[i];
       if (bin < 0) return InvalidArgument("element ", i, " is ", bin, ", but must not be negative");
       if (bin >= size) continue;
-      bins[bin] = counting.is_binary ? 1 : bins[bin] + (weights.empty() ? 1 : weights[i]);
+      bins[bin] = params.is_binary ? 1 : bins[bin] + (weights.empty() ? 1 : weights[i]);
     }
   }
   return absl::OkStatus();
@@ -43,10 +43,10 @@ absl::Status Bincount(const Counting& counting, KernelContext& context) {
 
 absl::StatusOr<Kernel> MakeBincount(const OpContext& op) {
   const bool is_dense = op.name() == "DenseBincount";
-  const Counting counting{.by_row = is_dense && op.rank(0) == 2,
-                          .is_binary = is_dense && op.attrs().Bool("binary_output")};
+  const BincountParams params{.by_row = is_dense && op.rank(0) == 2,
+                              .is_binary = is_dense && op.attrs().Bool("binary_output")};
   return Dispatch<IndexTypes::With<float, double>>(
-      op.dtype(2), [&]<typename T>() { return MakeKernel(Bincount<T>, counting); });
+      op.dtype(2), [&]<typename T>() { return MakeKernel(Bincount<T>, params); });
 }
 
 // Values outside the range count in the bin at that end.

@@ -21,12 +21,13 @@ namespace {
 
 void FillWithZeros(Tensor& tensor) { ZeroInPieces(tensor.mutable_data(), tensor.byte_size()); }
 
-template <Fold kFold>
+template <PoolKind kKind>
 absl::Status PoolFloats(const PoolGeometry& pool, KernelContext& context) {
   const auto* input = context.input(0).data<float>();
   auto* output = context.output(0).mutable_data<float>();
-  const BoxFolder fold = FindBoxFolder(kFold);
-  ForEachBox(pool, context, Split::kByRow, [&](const Box& box) { fold(box, input, output); });
+  const RegionReducer reduce = FindRegionReducer(kKind);
+  ForEachRegion(pool, context, ParallelOver::kRows,
+                [&](const PoolRegion& region) { reduce(region, input, output); });
   return absl::OkStatus();
 }
 
@@ -34,30 +35,30 @@ template <typename T>
 absl::Status AvgPool(const PoolGeometry& pool, KernelContext& context) {
   const T* input = context.input(0).data<T>();
   T* output = context.output(0).mutable_data<T>();
-  ForEachBox(pool, context, Split::kByRow, [&](Box box) {
+  ForEachRegion(pool, context, ParallelOver::kRows, [&](PoolRegion region) {
     const int64_t channels = pool.channels;
-    T* sums = output + box.output;
+    T* sums = output + region.output;
     std::fill_n(sums, channels, T{0});
-    box.ForEachPixel([&](int64_t pixel) {
+    region.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < channels; ++c) sums[c] += input[pixel + c];
     });
-    const auto count = static_cast<T>(box.size());
+    const auto count = static_cast<T>(region.size());
     for (int64_t c = 0; c < channels; ++c) sums[c] /= count;
   });
   return absl::OkStatus();
 }
 
 template <typename T>
-void ShareOut(const PoolGeometry& pool, const KernelContext& context, const Tensor& values,
-              Tensor& output) {
+void SpreadAvgGrad(const PoolGeometry& pool, const KernelContext& context, const Tensor& values,
+                   Tensor& output) {
   const T* gradient = values.data<T>();
   T* sums = output.mutable_data<T>();
   FillWithZeros(output);
-  ForEachBox(pool, context, Split::kByImage, [&](Box box) {
+  ForEachRegion(pool, context, ParallelOver::kImages, [&](PoolRegion region) {
     const int64_t channels = pool.channels;
-    const T share = T{1} / static_cast<T>(box.size());
-    box.ForEachPixel([&](int64_t pixel) {
-      for (int64_t c = 0; c < channels; ++c) sums[pixel + c] += share * gradient[box.output + c];
+    const T share = T{1} / static_cast<T>(region.size());
+    region.ForEachPixel([&](int64_t pixel) {
+      for (int64_t c = 0; c < channels; ++c) sums[pixel + c] += share * gradient[region.output + c];
     });
   });
 }
@@ -65,12 +66,12 @@ void ShareOut(const PoolGeometry& pool, const KernelContext& context, const Tens
 template <typename T>
 absl::Status AvgPoolGrad(const PoolGeometry& pool, KernelContext& context) {
   if constexpr (std::is_floating_point_v<T>) {
-    ShareOut<T>(pool, context, context.input(1), context.output(0));
+    SpreadAvgGrad<T>(pool, context, context.input(1), context.output(0));
   } else {
     ASSIGN_OR_RETURN(const Tensor gradient,
                      Convert(context.env(), context.input(1), DType::kFloat64));
     ASSIGN_OR_RETURN(Tensor sums, context.Allocate(DType::kFloat64, pool.input_shape));
-    ShareOut<double>(pool, context, gradient, sums);
+    SpreadAvgGrad<double>(pool, context, gradient, sums);
     ASSIGN_OR_RETURN(context.output(0), Convert(context.env(), sums, kDTypeOf<T>));
   }
   return absl::OkStatus();
@@ -80,11 +81,11 @@ template <typename T>
 absl::Status MaxPool(const PoolGeometry& pool, KernelContext& context) {
   const T* input = context.input(0).data<T>();
   T* output = context.output(0).mutable_data<T>();
-  ForEachBox(pool, context, Split::kByRow, [&](Box box) {
+  ForEachRegion(pool, context, ParallelOver::kRows, [&](PoolRegion region) {
     const int64_t channels = pool.channels;
-    T* largest = output + box.output;
+    T* largest = output + region.output;
     std::fill_n(largest, channels, std::numeric_limits<T>::lowest());
-    box.ForEachPixel([&](int64_t pixel) {
+    region.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < channels; ++c) largest[c] = std::max(largest[c], input[pixel + c]);
     });
   });
@@ -92,17 +93,18 @@ absl::Status MaxPool(const PoolGeometry& pool, KernelContext& context) {
 }
 
 template <typename T>
-void LocateInBox(const Box& box, int64_t channels, const T* input, int64_t* positions) {
+void LocateInRegion(const PoolRegion& region, int64_t channels, const T* input,
+                    int64_t* positions) {
   constexpr int64_t kGroup = 64;
   T largest[kGroup];
   for (int64_t group = 0; group < channels; group += kGroup) {
     const int64_t count = std::min(kGroup, channels - group);
-    int64_t* found = positions + box.output + group;
+    int64_t* found = positions + region.output + group;
     for (int64_t c = 0; c < count; ++c) {
-      found[c] = box.first + group + c;
+      found[c] = region.first + group + c;
       largest[c] = input[found[c]];
     }
-    box.ForEachPixel([&](int64_t pixel) {
+    region.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < count; ++c) {
         // Arithmetic, because a branch here could not be predicted.
         const int64_t position = pixel + group + c;
@@ -118,8 +120,8 @@ absl::StatusOr<Tensor> LocateMaxima(const PoolGeometry& pool, const KernelContex
   ASSIGN_OR_RETURN(Tensor positions, context.Allocate(DType::kInt64, pool.output_shape));
   const Tensor& input = context.input(0);
   Visit<RealTypes>(input.dtype(), [&]<typename T>() {
-    ForEachBox(pool, context, Split::kByRow, [&](Box box) {
-      LocateInBox(box, pool.channels, input.data<T>(), positions.mutable_data<int64_t>());
+    ForEachRegion(pool, context, ParallelOver::kRows, [&](PoolRegion region) {
+      LocateInRegion(region, pool.channels, input.data<T>(), positions.mutable_data<int64_t>());
     });
   });
   return positions;
@@ -170,11 +172,11 @@ absl::Status MaxPoolGradToAllTies(const PoolGeometry& pool, KernelContext& conte
   const T* input = context.input(0).data<T>();
   T* sums = context.output(0).mutable_data<T>();
   FillWithZeros(context.output(0));
-  ForEachBox(pool, context, Split::kByImage, [&](Box box) {
+  ForEachRegion(pool, context, ParallelOver::kImages, [&](PoolRegion region) {
     const int64_t channels = pool.channels;
-    const T* largest = context.input(1).data<T>() + box.output;
-    const T* gradient = context.input(2).data<T>() + box.output;
-    box.ForEachPixel([&](int64_t pixel) {
+    const T* largest = context.input(1).data<T>() + region.output;
+    const T* gradient = context.input(2).data<T>() + region.output;
+    region.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < channels; ++c) {
         const T share = gradient[c];
         sums[pixel + c] += std::abs(input[pixel + c] - largest[c]) < kTolerance ? share : T{0};
@@ -290,7 +292,7 @@ absl::StatusOr<Kernel> MakeWithArgmax(const OpContext& op) {
 }  // namespace
 
 absl::StatusOr<PoolFunction> FindAvgPool(DType dtype) {
-  if (dtype == DType::kFloat32) return &PoolFloats<Fold::kMean>;
+  if (dtype == DType::kFloat32) return &PoolFloats<PoolKind::kMean>;
   return Dispatch<IndexTypes::With<double>>(
       dtype, []<typename T>() -> PoolFunction { return AvgPool<T>; });
 }
@@ -301,7 +303,7 @@ absl::StatusOr<PoolFunction> FindAvgPoolGrad(DType dtype) {
 }
 
 absl::StatusOr<PoolFunction> FindMaxPool(DType dtype) {
-  if (dtype == DType::kFloat32) return &PoolFloats<Fold::kMax>;
+  if (dtype == DType::kFloat32) return &PoolFloats<PoolKind::kMax>;
   return Dispatch<IntegerTypes::With<double>>(
       dtype, []<typename T>() -> PoolFunction { return MaxPool<T>; });
 }
@@ -314,9 +316,9 @@ absl::Status MaxPoolGrad(const PoolGeometry& pool, KernelContext& context) {
     context.ParallelFor(context.output(0).size(), 1, [&](int64_t begin, int64_t end) {
       std::fill(sums + begin, sums + end, 0.0F);
     });
-    const BoxRouter route = FindBoxRouter();
-    ForEachBox(pool, context, Split::kByImage,
-               [&](const Box& box) { route(box, input, gradient, sums); });
+    const MaxGradFunction add_gradient = FindMaxGradFunction();
+    ForEachRegion(pool, context, ParallelOver::kImages,
+                  [&](const PoolRegion& region) { add_gradient(region, input, gradient, sums); });
     return absl::OkStatus();
   }
   ASSIGN_OR_RETURN(const Tensor positions, LocateMaxima(pool, context));

@@ -14,7 +14,7 @@ namespace partita {
 
 // The part of one window that lies inside its image. Positions are those of
 // elements in the whole tensor, at the first channel.
-struct Box {
+struct PoolRegion {
   int64_t size() const { return planes * rows * columns; }
 
   // Only a tall window polls, since that would slow a small one.
@@ -45,23 +45,24 @@ struct Box {
   int64_t column_step;
 };
 
-using BoxVisitor = absl::FunctionRef<void(const Box&)>;
+using RegionVisitor = absl::FunctionRef<void(const PoolRegion&)>;
 
 // Windows overlap, so a visitor that adds to the input's pixels needs whole images.
-enum class Split : uint8_t { kByRow, kByImage };
+enum class ParallelOver : uint8_t { kRows, kImages };
 
-void ForEachBox(const PoolGeometry& pool, const KernelContext& context, Split split,
-                BoxVisitor visit);
+void ForEachRegion(const PoolGeometry& pool, const KernelContext& context, ParallelOver split,
+                   RegionVisitor visit);
 
 // Vectorised folds of one float32 window into its output pixel. As in TensorFlow,
 // a maximum passes over NaNs and is at least the lowest finite number.
-enum class Fold : uint8_t { kMax, kMean };
-using BoxFolder = void (*)(const Box& box, const float* input, float* output);
-BoxFolder FindBoxFolder(Fold fold);
+enum class PoolKind : uint8_t { kMax, kMean };
+using RegionReducer = void (*)(const PoolRegion& region, const float* input, float* output);
+RegionReducer FindRegionReducer(PoolKind kind);
 
 // Adds the gradient of a window's output pixel to `sums`, at each channel's first maximum.
-using BoxRouter = void (*)(const Box& box, const float* input, const float* gradient, float* sums);
-BoxRouter FindBoxRouter();
+using MaxGradFunction = void (*)(const PoolRegion& region, const float* input,
+                                 const float* gradient, float* sums);
+MaxGradFunction FindMaxGradFunction();
 
 }  // namespace partita
 

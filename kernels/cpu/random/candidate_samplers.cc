@@ -23,10 +23,10 @@ namespace {
 constexpr int64_t kBytesPerClass = 48;
 
 // A distribution over the classes in [0, range).
-class Classes {
+class ClassDistribution {
  public:
-  explicit Classes(int64_t range) : range_(range) {}
-  virtual ~Classes() = default;
+  explicit ClassDistribution(int64_t range) : range_(range) {}
+  virtual ~ClassDistribution() = default;
 
   int64_t range() const { return range_; }
   virtual int64_t Draw(RandomWords& words) const = 0;
@@ -36,17 +36,17 @@ class Classes {
   int64_t range_;
 };
 
-class UniformClasses final : public Classes {
+class UniformClasses final : public ClassDistribution {
  public:
-  using Classes::Classes;
+  using ClassDistribution::ClassDistribution;
 
   int64_t Draw(RandomWords& words) const override { return words.Below<uint64_t>(range()); }
   float Probability(int64_t /*id*/) const override { return 1.0 / range(); }
 };
 
-class LogUniformClasses final : public Classes {
+class LogUniformClasses final : public ClassDistribution {
  public:
-  using Classes::Classes;
+  using ClassDistribution::ClassDistribution;
 
   int64_t Draw(RandomWords& words) const override {
     return (ClampedCast<int64_t>(std::exp(words.Uniform<double>() * log_range_)) - 1) % range();
@@ -60,10 +60,10 @@ class LogUniformClasses final : public Classes {
 };
 
 // Walker's alias method: each class has a column, of which it may give a part to one other.
-class WeightedClasses final : public Classes {
+class WeightedClasses final : public ClassDistribution {
  public:
   explicit WeightedClasses(std::vector<float> weights)
-      : Classes(std::ssize(weights)), weights_(std::move(weights)), columns_(range()) {
+      : ClassDistribution(std::ssize(weights)), weights_(std::move(weights)), columns_(range()) {
     const double total = std::accumulate(weights_.begin(), weights_.end(), 0.0);
     std::vector<double> shares(range());
     std::vector<int64_t> short_ids;
@@ -76,13 +76,13 @@ class WeightedClasses final : public Classes {
     }
     while (!short_ids.empty() && !tall_ids.empty()) {
       PollInterrupt();
-      const int64_t host = short_ids.back();
-      const int64_t guest = tall_ids.back();
+      const int64_t short_id = short_ids.back();
+      const int64_t tall_id = tall_ids.back();
       short_ids.pop_back();
       tall_ids.pop_back();
-      columns_[host] = {static_cast<float>(shares[host]), guest};
-      shares[guest] -= 1 - shares[host];
-      file(guest);
+      columns_[short_id] = {static_cast<float>(shares[short_id]), tall_id};
+      shares[tall_id] -= 1 - shares[short_id];
+      file(tall_id);
     }
   }
 
@@ -104,13 +104,13 @@ class WeightedClasses final : public Classes {
   float total_ = std::accumulate(weights_.begin(), weights_.end(), 0.0F);
 };
 
-struct Sampling {
+struct SamplerParams {
   RandomSource source;
   bool is_unique = false;
 };
 
 // Returns how many draws it took.
-absl::StatusOr<int64_t> DrawUnique(const Classes& classes, RandomWords& words,
+absl::StatusOr<int64_t> DrawUnique(const ClassDistribution& classes, RandomWords& words,
                                    std::span<int64_t> ids, const KernelContext& context) {
   const int64_t most_draws = (1 << 24) + 1024 * std::ssize(ids);
   RETURN_IF_ERROR(context.RequireMemory(std::ssize(ids), kBytesPerClass));
@@ -126,17 +126,18 @@ absl::StatusOr<int64_t> DrawUnique(const Classes& classes, RandomWords& words,
   return draws;
 }
 
-absl::Status Sample(const Sampling& sampling, const Classes& classes, KernelContext& context) {
+absl::Status Sample(const SamplerParams& params, const ClassDistribution& classes,
+                    KernelContext& context) {
   constexpr int64_t kWordsPerCandidate = 2048;
   const std::span<const int64_t> true_ids = context.input(0).values<int64_t>();
   RETURN_IF_ERROR(CheckIndices("true class", true_ids, classes.range()));
   const std::span<int64_t> ids = context.output(0).mutable_values<int64_t>();
   const int64_t count = std::ssize(ids);
   ASSIGN_OR_RETURN(const Philox generator,
-                   sampling.source.ForWords(context, kWordsPerCandidate * count));
+                   params.source.ForWords(context, kWordsPerCandidate * count));
   RandomWords words(generator);
   int64_t draws = count;
-  if (sampling.is_unique) {
+  if (params.is_unique) {
     ASSIGN_OR_RETURN(draws, DrawUnique(classes, words, ids, context));
   } else {
     for (int64_t& id : ids) {
@@ -155,15 +156,16 @@ absl::Status Sample(const Sampling& sampling, const Classes& classes, KernelCont
   return absl::OkStatus();
 }
 
-absl::StatusOr<Sampling> SamplingOf(const OpContext& op) {
+absl::StatusOr<SamplerParams> SamplerParamsOf(const OpContext& op) {
   ASSIGN_OR_RETURN(RandomSource source, RandomSource::Of(op));
-  return Sampling{std::move(source), op.attrs().Bool("unique")};
+  return SamplerParams{std::move(source), op.attrs().Bool("unique")};
 }
 
-absl::StatusOr<Kernel> MakeSampler(const OpContext& op, std::shared_ptr<const Classes> classes) {
-  ASSIGN_OR_RETURN(const Sampling sampling, SamplingOf(op));
-  return [sampling, classes = std::move(classes)](KernelContext& context) {
-    return Sample(sampling, *classes, context);
+absl::StatusOr<Kernel> MakeSampler(const OpContext& op,
+                                   std::shared_ptr<const ClassDistribution> classes) {
+  ASSIGN_OR_RETURN(const SamplerParams params, SamplerParamsOf(op));
+  return [params, classes = std::move(classes)](KernelContext& context) {
+    return Sample(params, *classes, context);
   };
 }
 
@@ -173,8 +175,8 @@ absl::StatusOr<Kernel> MakeOverRange(const OpContext& op) {
 }
 
 // The reserved classes come first, with no weight. Only the shard's classes are kept.
-absl::StatusOr<std::shared_ptr<const Classes>> UnigramClasses(const Attrs& attrs,
-                                                              std::span<const float> counts) {
+absl::StatusOr<std::shared_ptr<const ClassDistribution>> UnigramClasses(
+    const Attrs& attrs, std::span<const float> counts) {
   const int64_t shards = attrs.Int("num_shards");
   const int64_t shard = attrs.Int("shard");
   const int64_t reserved = attrs.Int("num_reserved_ids");
@@ -217,11 +219,11 @@ absl::StatusOr<Kernel> MakeUnigram(const OpContext& op) {
     return MakeSampler(op, std::move(classes));
   }
   // Which files may be read depends on the call, so each run reads the file.
-  ASSIGN_OR_RETURN(const Sampling sampling, SamplingOf(op));
-  return [sampling, attrs = op.attrs()](KernelContext& context) -> absl::Status {
+  ASSIGN_OR_RETURN(const SamplerParams params, SamplerParamsOf(op));
+  return [params, attrs = op.attrs()](KernelContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(const auto counts, ReadCounts(attrs.String("vocab_file"), context));
     ASSIGN_OR_RETURN(const auto classes, UnigramClasses(attrs, counts));
-    return Sample(sampling, *classes, context);
+    return Sample(params, *classes, context);
   };
 }
 

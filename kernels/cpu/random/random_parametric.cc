@@ -16,9 +16,9 @@ namespace partita {
 namespace {
 
 // A block gives two doubles of one kind, of which TensorFlow uses the second first.
-class Doubles {
+class RandomDoubles {
  public:
-  explicit Doubles(Philox generator) : generator_(generator) {}
+  explicit RandomDoubles(Philox generator) : generator_(generator) {}
 
   double Uniform() {
     if (uniforms_left_ == 0) {
@@ -46,7 +46,7 @@ class Doubles {
 };
 
 // Marsaglia and Tsang (2000). The quick test does not depend on alpha, so the loop always ends.
-double Gamma(double alpha, Doubles random) {
+double Gamma(double alpha, RandomDoubles random) {
   if (alpha == 1) return -std::log1p(-random.Uniform());
   const bool is_boosted = alpha < 1;
   const double d = alpha + (is_boosted ? 2.0 / 3 : -1.0 / 3);
@@ -69,7 +69,7 @@ double LogFactorial(double k) { return LogGamma(k + 1); }
 
 // Knuth's product for small rates, else Hörmann's transformed rejection (1993). Samples above
 // `most` are drawn again, unless there seem to be no others.
-double Poisson(double rate, double most, Doubles random) {
+double Poisson(double rate, double most, RandomDoubles random) {
   if (rate < kLeastMeanForRejection) {
     const double threshold = std::exp(-rate);
     int events = 0;
@@ -96,7 +96,7 @@ double Poisson(double rate, double most, Doubles random) {
 }
 
 // Counts the successes by the geometric gaps between them.
-double BinomialByGaps(double trials, double chance, Doubles random) {
+double BinomialByGaps(double trials, double chance, RandomDoubles random) {
   const double log_failure = std::log1p(-chance);
   double position = 0;
   for (int successes = 0;; ++successes) {
@@ -114,7 +114,7 @@ double StirlingError(double k) {
 
 // Hörmann's BTRS (1993), for a chance of at most a half. Most attempts pass the quick test,
 // even with infinitely many trials.
-double BinomialByRejection(double trials, double chance, Doubles random) {
+double BinomialByRejection(double trials, double chance, RandomDoubles random) {
   const double deviation = std::sqrt(trials * chance * (1 - chance));
   const double b = 1.15 + 2.53 * deviation;
   const double a = -0.0873 + 0.0248 * b + 0.01 * chance;
@@ -150,7 +150,7 @@ double Binomial(double trials, double chance, DType precision, Philox generator,
   if (std::isnan(trials) || std::isnan(chance)) return std::numeric_limits<double>::quiet_NaN();
   const double rarer = std::min(chance, 1 - chance);
   const bool rejects = RoundedTo(precision, trials * rarer) >= kLeastMeanForRejection;
-  const Doubles random(
+  const RandomDoubles random(
       generator.After(place * (rejects ? StatefulGenerator::kBlocksPerSample : kBlocksForGaps)));
   const double count =
       rejects ? BinomialByRejection(trials, rarer, random) : BinomialByGaps(trials, rarer, random);
@@ -178,14 +178,14 @@ absl::Status DrawAll(KernelContext& context, int64_t parameters,
 
 // For a distribution whose one parameter is the last input.
 absl::Status DrawWithParameter(const RandomSource& source, KernelContext& context,
-                               absl::FunctionRef<double(double, Doubles)> draw) {
+                               absl::FunctionRef<double(double, RandomDoubles)> draw) {
   const Tensor& input = context.input(context.num_inputs() - 1);
   ASSIGN_OR_RETURN(const Tensor values,
                    ExpandParameter(context, input, DType::kFloat64, input.shape()));
   ASSIGN_OR_RETURN(const Philox generator, source.ForSamples(context, context.output(0).size()));
   return DrawAll(context, values.size(), [&](int64_t parameter, int64_t place) {
     return draw(values.data<double>()[parameter],
-                Doubles(generator.After(place * StatefulGenerator::kBlocksPerSample)));
+                RandomDoubles(generator.After(place * StatefulGenerator::kBlocksPerSample)));
   });
 }
 
@@ -202,8 +202,9 @@ double LargestValue(DType dtype) {
 
 absl::Status DrawPoissons(const RandomSource& source, KernelContext& context) {
   const double most = LargestValue(context.output_dtype(0));
-  return DrawWithParameter(
-      source, context, [most](double rate, Doubles random) { return Poisson(rate, most, random); });
+  return DrawWithParameter(source, context, [most](double rate, RandomDoubles random) {
+    return Poisson(rate, most, random);
+  });
 }
 
 absl::Status DrawBinomials(const RandomSource& source, const Shape& shape, KernelContext& context) {

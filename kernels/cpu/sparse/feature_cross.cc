@@ -154,7 +154,7 @@ uint64_t CombineHashes(uint64_t first, uint64_t second) {
   return MurmurFinish(MurmurAbsorb(first ^ kMurmurMultiplier, second));
 }
 
-struct Hashing {
+struct HashParams {
   // Zero or less: as many as there can be.
   int64_t num_buckets = 0;
   // Without one, a combination's hash starts as that of its first value.
@@ -162,7 +162,7 @@ struct Hashing {
 };
 
 absl::Status OutputHashed(KernelContext& context, int output, const Cross& cross,
-                          const Hashing& hashing,
+                          const HashParams& hashing,
                           absl::FunctionRef<uint64_t(const Feature&, int64_t)> hash_of) {
   RETURN_IF_ERROR(context.AllocateOutput(output, {cross.splits.back()}));
   std::vector<Tensor> hashes;
@@ -212,7 +212,7 @@ InputLayout LayoutOf(const OpContext& op) {
 
 struct CrossParams {
   InputLayout layout;
-  Hashing hashing;
+  HashParams hashing;
 };
 
 // The output's dtype says whether to hash; `hashed_output` only repeats it.
@@ -237,8 +237,8 @@ absl::Status RaggedCross(const CrossParams& params, KernelContext& context) {
 
 template <absl::Status (*Run)(const CrossParams&, KernelContext&)>
 absl::StatusOr<Kernel> MakeCross(const OpContext& op) {
-  const Hashing hashing{.num_buckets = op.attrs().Int("num_buckets"),
-                        .seed = static_cast<uint64_t>(op.attrs().Int("hash_key"))};
+  const HashParams hashing{.num_buckets = op.attrs().Int("num_buckets"),
+                           .seed = static_cast<uint64_t>(op.attrs().Int("hash_key"))};
   return MakeKernel(Run, {.layout = LayoutOf(op), .hashing = hashing});
 }
 
@@ -250,7 +250,7 @@ absl::Status CrossWithSeparator(const InputLayout& layout, KernelContext& contex
 
 absl::Status CrossWithSalt(const InputLayout& layout, KernelContext& context) {
   const std::span<const Tensor* const> options = context.inputs().last(3);
-  const Hashing hashing{.num_buckets = options[0]->scalar<int64_t>()};
+  const HashParams hashing{.num_buckets = options[0]->scalar<int64_t>()};
   const bool is_strong = options[1]->scalar<bool>();
   const std::span<const uint64_t> salt = options[2]->values<uint64_t>();
   ASSIGN_OR_RETURN(const Cross cross, ReadCross(layout, context));
