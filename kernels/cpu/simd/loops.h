@@ -107,10 +107,6 @@ class BinaryLoop : public ElementLoop {
   void Run(const void* a, const void* b, void* out, int64_t count) const {
     Run({.a = {.data = a}, .b = {.data = b}, .out = out, .cols = count});
   }
-  // out[i] = op(a[i], *b)
-  void RunWithScalar(const void* a, const void* b, void* out, int64_t count) const {
-    Run({.a = {.data = a}, .b = Operand::Scalar(b), .out = out, .cols = count});
-  }
 
   // Check and Run in one. Writes nothing if it fails.
   absl::Status Apply(const void* a, const void* b, void* out, int64_t count) const;

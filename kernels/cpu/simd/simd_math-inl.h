@@ -51,15 +51,10 @@ HWY_INLINE V Minimum(V a, V b) {
   }
 }
 
-// These two let a NaN through.
+// Clamps from above, and lets a NaN through.
 template <typename V>
 HWY_INLINE V AtMost(V x, double limit) {
   return hn::IfThenElse(hn::Gt(x, Splat(x, limit)), Splat(x, limit), x);
-}
-
-template <typename V>
-HWY_INLINE V AtLeast(V x, double limit) {
-  return hn::IfThenElse(hn::Lt(x, Splat(x, limit)), Splat(x, limit), x);
 }
 
 // Coefficients go from the highest power down.

@@ -9,12 +9,6 @@
 namespace partita {
 namespace {
 
-template <absl::StatusOr<StridedView> (*FindView)(const OpContext&)>
-absl::Status ShapeOfView(OpContext& op) {
-  ASSIGN_OR_RETURN(const StridedView view, FindView(op));
-  return op.SetOutputDims(0, view.dims);
-}
-
 absl::Status TileShape(OpContext& op) {
   ASSIGN_OR_RETURN(const StridedView view, TileView(op));
   Dims dims(op.rank(0));

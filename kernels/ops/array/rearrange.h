@@ -8,6 +8,13 @@
 
 namespace partita {
 
+// The shape rule of an op whose output is the view that FindView gives.
+template <absl::StatusOr<StridedView> (*FindView)(const OpContext&)>
+absl::Status ShapeOfView(OpContext& op) {
+  ASSIGN_OR_RETURN(const StridedView view, FindView(op));
+  return op.SetOutputDims(0, view.dims);
+}
+
 absl::StatusOr<StridedView> TransposeView(const OpContext& op);
 absl::StatusOr<StridedView> BroadcastToView(const OpContext& op);
 absl::StatusOr<StridedView> ReverseView(const OpContext& op);

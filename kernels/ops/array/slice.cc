@@ -4,22 +4,13 @@
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/framework/op_role.h"
+#include "kernels/ops/array/rearrange.h"
 
 namespace partita {
 namespace {
 
 // The masks have a bit for each.
 constexpr int64_t kMostSliceEntries = 64;
-
-absl::Status SliceShape(OpContext& op) {
-  ASSIGN_OR_RETURN(const StridedView view, SliceView(op));
-  return op.SetOutputDims(0, view.dims);
-}
-
-absl::Status StridedSliceShape(OpContext& op) {
-  ASSIGN_OR_RETURN(const StridedView view, StridedSliceView(op));
-  return op.SetOutputDims(0, view.dims);
-}
 
 absl::Status StridedSliceGradShape(OpContext& op) {
   ASSIGN_OR_RETURN(const StridedView view, StridedSliceGradView(op));
@@ -169,10 +160,11 @@ absl::StatusOr<StridedView> StridedSliceGradView(const OpContext& op) {
 
 void AddSliceOps(OpRegistry& ops) {
   ops.Add("Slice", "input: T, begin: host Index, size: host Index -> output: T",
-          "T: type; Index: index", SliceShape);
+          "T: type; Index: index", ShapeOfView<SliceView>);
   ops.Add("StridedSlice",
           "input: T, begin: host Index, end: host Index, strides: host Index -> output: T",
-          absl::StrCat("T: type; Index: int16|index; ", kSliceMaskAttrs), StridedSliceShape);
+          absl::StrCat("T: type; Index: int16|index; ", kSliceMaskAttrs),
+          ShapeOfView<StridedSliceView>);
   const std::string attrs = absl::StrCat("T: type; Index: index; ", kSliceMaskAttrs);
   ops.Add("StridedSliceGrad",
           "shape: host Index, begin: host Index, end: host Index, strides: host Index, dy: T "

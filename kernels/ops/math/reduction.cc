@@ -13,16 +13,7 @@ namespace {
 
 absl::Status ReductionShape(OpContext& op) {
   ASSIGN_OR_RETURN(const AxisSet reduced, ReducedAxes(op));
-  const bool keep_dims = op.attrs().Bool("keep_dims");
-  Dims dims;
-  for (int axis = 0; axis < op.rank(0); ++axis) {
-    if (!reduced[axis]) {
-      dims.push_back(op.shape(0)[axis]);
-    } else if (keep_dims) {
-      dims.push_back(1);
-    }
-  }
-  return op.SetOutputDims(0, dims);
+  return SetReducedOutput(op, reduced);
 }
 
 int64_t LargestIndex(DType dtype) {
@@ -69,6 +60,19 @@ absl::StatusOr<AxisSet> ReducedAxes(const OpContext& op) {
     reduced[axis] = true;
   }
   return reduced;
+}
+
+absl::Status SetReducedOutput(OpContext& op, const AxisSet& reduced) {
+  const bool keep_dims = op.attrs().Bool("keep_dims");
+  Dims dims;
+  for (int axis = 0; axis < op.rank(0); ++axis) {
+    if (!reduced[axis]) {
+      dims.push_back(op.shape(0)[axis]);
+    } else if (keep_dims) {
+      dims.push_back(1);
+    }
+  }
+  return op.SetOutputDims(0, dims);
 }
 
 void AddReductionOps(OpRegistry& ops) {

@@ -4,6 +4,7 @@
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
+#include "kernels/ops/math/reduction.h"
 
 namespace partita {
 namespace {
@@ -20,22 +21,14 @@ absl::Status JoinShape(OpContext& op) {
 }
 
 absl::Status ReduceJoinShape(OpContext& op) {
-  std::vector<bool> is_reduced(op.rank(0));
+  AxisSet is_reduced;
   for (const int64_t given : Integers(op.value(1))) {
     const absl::StatusOr<int> axis = NormalizeAxis(given, op.rank(0));
     if (!axis.ok()) return OutOfRange(axis.status().message());
     if (is_reduced[*axis]) return InvalidArgument("axis ", *axis, " is given twice");
     is_reduced[*axis] = true;
   }
-  Dims dims;
-  for (int axis = 0; axis < op.rank(0); ++axis) {
-    if (!is_reduced[axis]) {
-      dims.push_back(op.shape(0)[axis]);
-    } else if (op.attrs().Bool("keep_dims")) {
-      dims.push_back(1);
-    }
-  }
-  return op.SetOutputDims(0, dims);
+  return SetReducedOutput(op, is_reduced);
 }
 
 // It leaves the output to the kernel, which must check the ids even if that is empty.
