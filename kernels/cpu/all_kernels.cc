@@ -19,15 +19,15 @@ void AddRearrangeKernels(KernelRegistry& kernels);
 void AddRowUpdateKernels(KernelRegistry& kernels);
 void AddScatterNdKernels(KernelRegistry& kernels);
 void AddSearchKernels(KernelRegistry& kernels);
-void AddShapeKernels(KernelRegistry& kernels);
+void AddShapesKernels(KernelRegistry& kernels);
 void AddSliceKernels(KernelRegistry& kernels);
-void AddSpaceBlockKernels(KernelRegistry& kernels);
+void AddSpaceBlocksKernels(KernelRegistry& kernels);
 
 // control/
 void AddCoreKernels(KernelRegistry& kernels);
 void AddDataflowKernels(KernelRegistry& kernels);
-void AddListKernels(KernelRegistry& kernels);
-void AddListReadKernels(KernelRegistry& kernels);
+void AddTensorListKernels(KernelRegistry& kernels);
+void AddTensorListReadKernels(KernelRegistry& kernels);
 
 // data/
 void AddDatasetKernels(KernelRegistry& kernels);
@@ -35,22 +35,22 @@ void AddDatasetMapKernels(KernelRegistry& kernels);
 void AddDatasetOrderKernels(KernelRegistry& kernels);
 void AddDatasetReadKernels(KernelRegistry& kernels);
 void AddExampleKernels(KernelRegistry& kernels);
-void AddFileKernels(KernelRegistry& kernels);
+void AddFilesKernels(KernelRegistry& kernels);
 void AddSummaryKernels(KernelRegistry& kernels);
 
 // image/
-void AddBoxKernels(KernelRegistry& kernels);
+void AddBoxesKernels(KernelRegistry& kernels);
 void AddColorKernels(KernelRegistry& kernels);
 void AddImageCodecKernels(KernelRegistry& kernels);
+void AddNonMaxSuppressionKernels(KernelRegistry& kernels);
 void AddResizeFilteredKernels(KernelRegistry& kernels);
 void AddResizeKernels(KernelRegistry& kernels);
-void AddSuppressionKernels(KernelRegistry& kernels);
 void AddWarpCropKernels(KernelRegistry& kernels);
 void AddWarpKernels(KernelRegistry& kernels);
 
 // linalg/
 void AddBandedKernels(KernelRegistry& kernels);
-void AddEigenvalueKernels(KernelRegistry& kernels);
+void AddEigenvaluesKernels(KernelRegistry& kernels);
 void AddEinsumKernels(KernelRegistry& kernels);
 void AddMatMulKernels(KernelRegistry& kernels);
 void AddSolveKernels(KernelRegistry& kernels);
@@ -82,23 +82,23 @@ void AddFractionalPoolKernels(KernelRegistry& kernels);
 void AddFusedConvKernels(KernelRegistry& kernels);
 void AddGruKernels(KernelRegistry& kernels);
 void AddLstmKernels(KernelRegistry& kernels);
-void AddPatchKernels(KernelRegistry& kernels);
+void AddPatchesKernels(KernelRegistry& kernels);
 void AddPoolKernels(KernelRegistry& kernels);
 void AddResponseNormKernels(KernelRegistry& kernels);
 void AddSoftmaxKernels(KernelRegistry& kernels);
 
 // random/
-void AddCandidateKernels(KernelRegistry& kernels);
+void AddCandidateSamplersKernels(KernelRegistry& kernels);
 void AddRandomChoiceKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
 void AddRandomParametricKernels(KernelRegistry& kernels);
 void AddRandomTruncatedKernels(KernelRegistry& kernels);
 
 // sparse/
-void AddCrossKernels(KernelRegistry& kernels);
+void AddFeatureCrossKernels(KernelRegistry& kernels);
 void AddRaggedKernels(KernelRegistry& kernels);
 void AddRaggedVariantKernels(KernelRegistry& kernels);
-void AddSetKernels(KernelRegistry& kernels);
+void AddSetsKernels(KernelRegistry& kernels);
 void AddSparseCountKernels(KernelRegistry& kernels);
 void AddSparseKernels(KernelRegistry& kernels);
 void AddSparseMathKernels(KernelRegistry& kernels);
@@ -117,7 +117,7 @@ void AddHashingKernels(KernelRegistry& kernels);
 void AddRegexKernels(KernelRegistry& kernels);
 void AddStringFormatKernels(KernelRegistry& kernels);
 void AddStringJoinKernels(KernelRegistry& kernels);
-void AddStringKernels(KernelRegistry& kernels);
+void AddStringsKernels(KernelRegistry& kernels);
 void AddTextParsingKernels(KernelRegistry& kernels);
 void AddUnicodeKernels(KernelRegistry& kernels);
 
@@ -135,30 +135,30 @@ KernelRegistry AllKernels() {
   AddRowUpdateKernels(kernels);
   AddScatterNdKernels(kernels);
   AddSearchKernels(kernels);
-  AddShapeKernels(kernels);
+  AddShapesKernels(kernels);
   AddSliceKernels(kernels);
-  AddSpaceBlockKernels(kernels);
+  AddSpaceBlocksKernels(kernels);
   AddCoreKernels(kernels);
   AddDataflowKernels(kernels);
-  AddListKernels(kernels);
-  AddListReadKernels(kernels);
+  AddTensorListKernels(kernels);
+  AddTensorListReadKernels(kernels);
   AddDatasetKernels(kernels);
   AddDatasetMapKernels(kernels);
   AddDatasetOrderKernels(kernels);
   AddDatasetReadKernels(kernels);
   AddExampleKernels(kernels);
-  AddFileKernels(kernels);
+  AddFilesKernels(kernels);
   AddSummaryKernels(kernels);
-  AddBoxKernels(kernels);
+  AddBoxesKernels(kernels);
   AddColorKernels(kernels);
   AddImageCodecKernels(kernels);
+  AddNonMaxSuppressionKernels(kernels);
   AddResizeFilteredKernels(kernels);
   AddResizeKernels(kernels);
-  AddSuppressionKernels(kernels);
   AddWarpCropKernels(kernels);
   AddWarpKernels(kernels);
   AddBandedKernels(kernels);
-  AddEigenvalueKernels(kernels);
+  AddEigenvaluesKernels(kernels);
   AddEinsumKernels(kernels);
   AddMatMulKernels(kernels);
   AddSolveKernels(kernels);
@@ -184,19 +184,19 @@ KernelRegistry AllKernels() {
   AddFusedConvKernels(kernels);
   AddGruKernels(kernels);
   AddLstmKernels(kernels);
-  AddPatchKernels(kernels);
+  AddPatchesKernels(kernels);
   AddPoolKernels(kernels);
   AddResponseNormKernels(kernels);
   AddSoftmaxKernels(kernels);
-  AddCandidateKernels(kernels);
+  AddCandidateSamplersKernels(kernels);
   AddRandomChoiceKernels(kernels);
   AddRandomKernels(kernels);
   AddRandomParametricKernels(kernels);
   AddRandomTruncatedKernels(kernels);
-  AddCrossKernels(kernels);
+  AddFeatureCrossKernels(kernels);
   AddRaggedKernels(kernels);
   AddRaggedVariantKernels(kernels);
-  AddSetKernels(kernels);
+  AddSetsKernels(kernels);
   AddSparseCountKernels(kernels);
   AddSparseKernels(kernels);
   AddSparseMathKernels(kernels);
@@ -211,7 +211,7 @@ KernelRegistry AllKernels() {
   AddRegexKernels(kernels);
   AddStringFormatKernels(kernels);
   AddStringJoinKernels(kernels);
-  AddStringKernels(kernels);
+  AddStringsKernels(kernels);
   AddTextParsingKernels(kernels);
   AddUnicodeKernels(kernels);
   for (const auto& [op, factory] : kernels.factories())

@@ -18,32 +18,32 @@ void AddRearrangeOps(OpRegistry& ops);
 void AddRowUpdateOps(OpRegistry& ops);
 void AddScatterNdOps(OpRegistry& ops);
 void AddSearchOps(OpRegistry& ops);
-void AddShapeOps(OpRegistry& ops);
+void AddShapesOps(OpRegistry& ops);
 void AddSliceOps(OpRegistry& ops);
-void AddSpaceBlockOps(OpRegistry& ops);
+void AddSpaceBlocksOps(OpRegistry& ops);
 
 // control/
 void AddCoreOps(OpRegistry& ops);
 void AddDataflowOps(OpRegistry& ops);
-void AddListOps(OpRegistry& ops);
+void AddTensorListOps(OpRegistry& ops);
 
 // data/
 void AddDatasetOps(OpRegistry& ops);
 void AddExampleOps(OpRegistry& ops);
-void AddFileOps(OpRegistry& ops);
+void AddFilesOps(OpRegistry& ops);
 void AddSummaryOps(OpRegistry& ops);
 
 // image/
-void AddBoxOps(OpRegistry& ops);
+void AddBoxesOps(OpRegistry& ops);
 void AddColorOps(OpRegistry& ops);
 void AddImageCodecOps(OpRegistry& ops);
+void AddNonMaxSuppressionOps(OpRegistry& ops);
 void AddResizeOps(OpRegistry& ops);
-void AddSuppressionOps(OpRegistry& ops);
 void AddWarpOps(OpRegistry& ops);
 
 // linalg/
+void AddDecompositionsOps(OpRegistry& ops);
 void AddEinsumOps(OpRegistry& ops);
-void AddLinalgOps(OpRegistry& ops);
 void AddMatMulOps(OpRegistry& ops);
 
 // math/
@@ -60,22 +60,22 @@ void AddConvOps(OpRegistry& ops);
 void AddCtcOps(OpRegistry& ops);
 void AddFakeQuantOps(OpRegistry& ops);
 void AddFractionalPoolOps(OpRegistry& ops);
-void AddPatchOps(OpRegistry& ops);
+void AddPatchesOps(OpRegistry& ops);
 void AddPoolOps(OpRegistry& ops);
 void AddRecurrentOps(OpRegistry& ops);
 void AddResponseNormOps(OpRegistry& ops);
 void AddSoftmaxOps(OpRegistry& ops);
 
 // random/
-void AddCandidateOps(OpRegistry& ops);
+void AddCandidateSamplersOps(OpRegistry& ops);
 void AddRandomChoiceOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 void AddRandomParametricOps(OpRegistry& ops);
 
 // sparse/
-void AddCrossOps(OpRegistry& ops);
+void AddFeatureCrossOps(OpRegistry& ops);
 void AddRaggedOps(OpRegistry& ops);
-void AddSetOps(OpRegistry& ops);
+void AddSetsOps(OpRegistry& ops);
 void AddSparseCountOps(OpRegistry& ops);
 void AddSparseMathOps(OpRegistry& ops);
 void AddSparseOps(OpRegistry& ops);
@@ -94,7 +94,7 @@ void AddHashingOps(OpRegistry& ops);
 void AddRegexOps(OpRegistry& ops);
 void AddStringFormatOps(OpRegistry& ops);
 void AddStringJoinOps(OpRegistry& ops);
-void AddStringOps(OpRegistry& ops);
+void AddStringsOps(OpRegistry& ops);
 void AddTextParsingOps(OpRegistry& ops);
 void AddUnicodeOps(OpRegistry& ops);
 
@@ -114,24 +114,24 @@ void AddClientOps(OpRegistry& ops) {
   AddRowUpdateOps(ops);
   AddScatterNdOps(ops);
   AddSearchOps(ops);
-  AddShapeOps(ops);
+  AddShapesOps(ops);
   AddSliceOps(ops);
-  AddSpaceBlockOps(ops);
+  AddSpaceBlocksOps(ops);
   AddCoreOps(ops);
   AddDataflowOps(ops);
-  AddListOps(ops);
+  AddTensorListOps(ops);
   AddDatasetOps(ops);
   AddExampleOps(ops);
-  AddFileOps(ops);
+  AddFilesOps(ops);
   AddSummaryOps(ops);
-  AddBoxOps(ops);
+  AddBoxesOps(ops);
   AddColorOps(ops);
   AddImageCodecOps(ops);
+  AddNonMaxSuppressionOps(ops);
   AddResizeOps(ops);
-  AddSuppressionOps(ops);
   AddWarpOps(ops);
+  AddDecompositionsOps(ops);
   AddEinsumOps(ops);
-  AddLinalgOps(ops);
   AddMatMulOps(ops);
   AddElementwiseOps(ops);
   AddFftOps(ops);
@@ -144,18 +144,18 @@ void AddClientOps(OpRegistry& ops) {
   AddCtcOps(ops);
   AddFakeQuantOps(ops);
   AddFractionalPoolOps(ops);
-  AddPatchOps(ops);
+  AddPatchesOps(ops);
   AddPoolOps(ops);
   AddRecurrentOps(ops);
   AddResponseNormOps(ops);
   AddSoftmaxOps(ops);
-  AddCandidateOps(ops);
+  AddCandidateSamplersOps(ops);
   AddRandomChoiceOps(ops);
   AddRandomOps(ops);
   AddRandomParametricOps(ops);
-  AddCrossOps(ops);
+  AddFeatureCrossOps(ops);
   AddRaggedOps(ops);
-  AddSetOps(ops);
+  AddSetsOps(ops);
   AddSparseCountOps(ops);
   AddSparseMathOps(ops);
   AddSparseOps(ops);
@@ -170,7 +170,7 @@ void AddClientOps(OpRegistry& ops) {
   AddRegexOps(ops);
   AddStringFormatOps(ops);
   AddStringJoinOps(ops);
-  AddStringOps(ops);
+  AddStringsOps(ops);
   AddTextParsingOps(ops);
   AddUnicodeOps(ops);
 }

@@ -84,7 +84,7 @@ absl::StatusOr<Kernel> MakeInvertPermutation(const OpContext& op) {
 
 }  // namespace
 
-void AddShapeKernels(KernelRegistry& kernels) {
+void AddShapesKernels(KernelRegistry& kernels) {
   kernels.Add("Shape", MakeIntegers<InputShapes>);
   kernels.Add("ShapeN", MakeIntegers<InputShapes>);
   kernels.Add("Size", MakeIntegers<InputSize>);

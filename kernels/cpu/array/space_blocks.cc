@@ -46,7 +46,7 @@ absl::StatusOr<Kernel> MakeBatchToSpace(const OpContext& op) {
 
 }  // namespace
 
-void AddSpaceBlockKernels(KernelRegistry& kernels) {
+void AddSpaceBlocksKernels(KernelRegistry& kernels) {
   for (const char* name : {"SpaceToBatch", "SpaceToBatchND"}) kernels.Add(name, MakeSpaceToBatch);
   for (const char* name : {"BatchToSpace", "BatchToSpaceND"}) kernels.Add(name, MakeBatchToSpace);
   for (const char* name : {"SpaceToDepth", "DepthToSpace"}) {

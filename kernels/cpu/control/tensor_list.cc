@@ -239,7 +239,7 @@ absl::StatusOr<Kernel> MakeSetItem(const OpContext& op) {
 
 }  // namespace
 
-void AddListKernels(KernelRegistry& kernels) {
+void AddTensorListKernels(KernelRegistry& kernels) {
   kernels.Add("EmptyTensorList", WithElementDType(Empty));
   kernels.Add("TensorListReserve", WithElementDType(Reserve));
   kernels.Add("TensorListFromTensor", FromTensor);

@@ -200,7 +200,7 @@ absl::Status ConcatItems(KernelContext& context, const ItemTree& items,
   return absl::OkStatus();
 }
 
-void AddListReadKernels(KernelRegistry& kernels) {
+void AddTensorListReadKernels(KernelRegistry& kernels) {
   kernels.Add("TensorListLength", Length);
   kernels.Add("TensorListElementShape", ElementShape);
   kernels.Add("TensorListGetItem", GetItem);

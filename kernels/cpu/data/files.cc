@@ -76,7 +76,7 @@ absl::StatusOr<Kernel> MakeMerge(const OpContext& op) {
 
 }  // namespace
 
-void AddFileKernels(KernelRegistry& kernels) {
+void AddFilesKernels(KernelRegistry& kernels) {
   kernels.Add("SaveV2", Save);
   kernels.Add("MergeV2Checkpoints", MakeMerge);
   kernels.Add("ReadFile", ReadFile);

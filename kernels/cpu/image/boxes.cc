@@ -203,7 +203,7 @@ absl::StatusOr<Kernel> MakeSampleCrop(const OpContext& op) {
 
 }  // namespace
 
-void AddBoxKernels(KernelRegistry& kernels) {
+void AddBoxesKernels(KernelRegistry& kernels) {
   for (const char* name : {"DrawBoundingBoxes", "DrawBoundingBoxesV2"})
     kernels.Add(name, DrawBoxes);
   for (const char* name : {"SampleDistortedBoundingBox", "SampleDistortedBoundingBoxV2",

@@ -241,7 +241,7 @@ absl::StatusOr<Kernel> MakeCombined(const OpContext& op) {
 
 }  // namespace
 
-void AddSuppressionKernels(KernelRegistry& kernels) {
+void AddNonMaxSuppressionKernels(KernelRegistry& kernels) {
   for (const char* suffix : {"", "V2", "V3", "V4", "V5", "WithOverlaps"})
     kernels.Add(absl::StrCat("NonMaxSuppression", suffix), ViaFloat(MakeSuppression));
   kernels.Add("CombinedNonMaxSuppression", MakeCombined);

@@ -113,7 +113,7 @@ absl::Status RealRoot(const MatrixTask& task) {
 
 }  // namespace
 
-void AddEigenvalueKernels(KernelRegistry& kernels) {
+void AddEigenvaluesKernels(KernelRegistry& kernels) {
   kernels.Add("SelfAdjointEigV2", PerMatrix({.float64 = SelfAdjointEigenpairs<double>,
                                              .complex128 = SelfAdjointEigenpairs<Complex128>}));
   kernels.Add("Eig",

@@ -158,7 +158,7 @@ absl::StatusOr<Kernel> MakeDilationGradient(const OpContext& op) {
 
 }  // namespace
 
-void AddPatchKernels(KernelRegistry& kernels) {
+void AddPatchesKernels(KernelRegistry& kernels) {
   kernels.Add("ExtractImagePatches", MakeExtract);
   kernels.Add("ExtractVolumePatches", MakeExtract);
   kernels.Add("Dilation2D", ViaFloat(MakeDilation));

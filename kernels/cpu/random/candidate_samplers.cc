@@ -266,7 +266,7 @@ absl::Status AccidentalHits(KernelContext& context) {
 
 }  // namespace
 
-void AddCandidateKernels(KernelRegistry& kernels) {
+void AddCandidateSamplersKernels(KernelRegistry& kernels) {
   kernels.Add("AllCandidateSampler", SampleAll);
   kernels.Add("UniformCandidateSampler", MakeOverRange<UniformClasses>);
   kernels.Add("LogUniformCandidateSampler", MakeOverRange<LogUniformClasses>);

@@ -272,7 +272,7 @@ absl::StatusOr<Kernel> MakeWithLayout(const OpContext& op) {
 
 }  // namespace
 
-void AddCrossKernels(KernelRegistry& kernels) {
+void AddFeatureCrossKernels(KernelRegistry& kernels) {
   kernels.Add("SparseCross", MakeCross<SparseCross>);
   kernels.Add("SparseCrossV2", MakeWithLayout<CrossWithSeparator>);
   kernels.Add("SparseCrossHashed", MakeWithLayout<CrossWithSalt>);

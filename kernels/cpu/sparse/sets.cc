@@ -164,7 +164,7 @@ absl::StatusOr<Kernel> MakeSize(const OpContext& op) {
 
 }  // namespace
 
-void AddSetKernels(KernelRegistry& kernels) {
+void AddSetsKernels(KernelRegistry& kernels) {
   kernels.Add("DenseToDenseSetOperation", Operating(2));
   kernels.Add("DenseToSparseSetOperation", Operating(1));
   kernels.Add("SparseToSparseSetOperation", Operating(0));

@@ -224,7 +224,7 @@ absl::StatusOr<Kernel> MakeSplitV2(const OpContext& op) {
 
 }  // namespace
 
-void AddStringKernels(KernelRegistry& kernels) {
+void AddStringsKernels(KernelRegistry& kernels) {
   kernels.Add("StringLength", MakeLength);
   kernels.Add("Substr", MakeSubstr);
   kernels.Add("StringStrip", Strip);

@@ -200,7 +200,7 @@ IntegerResults ConcatOffsets(const OpContext& op) {
   return offsets;
 }
 
-void AddShapeOps(OpRegistry& ops) {
+void AddShapesOps(OpRegistry& ops) {
   ops.Add("Shape", "input: T -> output: out_type", "T: type; out_type: index = int32",
           VectorsFrom<InputShapes>, kReadsOnlyShapes);
   ops.Add("ShapeN", "input: N * T -> output: N * out_type",

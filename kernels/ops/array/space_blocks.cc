@@ -168,7 +168,7 @@ absl::StatusOr<StridedView> DepthBlocksView(const OpContext& op) {
   return view;
 }
 
-void AddSpaceBlockOps(OpRegistry& ops) {
+void AddSpaceBlocksOps(OpRegistry& ops) {
   ops.Add("SpaceToBatch", "input: T, paddings: host Tpaddings -> output: T",
           "T: type; Tpaddings: index = int32; block_size: int >= 2", BatchedShape);
   ops.Add("BatchToSpace", "input: T, crops: host Tidx -> output: T",

@@ -61,7 +61,7 @@ absl::Status OneRowPerList(OpContext& op) {
 
 }  // namespace
 
-void AddListOps(OpRegistry& ops) {
+void AddTensorListOps(OpRegistry& ops) {
   constexpr std::string_view kTyped = "element_dtype: type";
   constexpr std::string_view kShaped = "element_dtype: type; shape_type: index";
   ops.Add("EmptyTensorList",

@@ -26,7 +26,7 @@ absl::Status MergeShape(OpContext& op) {
 
 }  // namespace
 
-void AddFileOps(OpRegistry& ops) {
+void AddFilesOps(OpRegistry& ops) {
   ops.Add("SaveV2",
           "prefix: string, tensor_names: string, shape_and_slices: string, tensors: dtypes ->",
           "dtypes: list(type) >= 1", SaveShape, kHasEffect);

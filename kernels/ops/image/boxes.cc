@@ -48,7 +48,7 @@ absl::Status DistortedShape(OpContext& op) {
 
 }  // namespace
 
-void AddBoxOps(OpRegistry& ops) {
+void AddBoxesOps(OpRegistry& ops) {
   constexpr std::string_view kFloating = "T: floating = float32";
   ops.Add("DrawBoundingBoxes", "images: T, boxes: float32 -> output: T", kFloating, DrawShape);
   ops.Add("DrawBoundingBoxesV2", "images: T, boxes: float32, colors: float32 -> output: T",

@@ -62,7 +62,7 @@ absl::Status CombinedShape(OpContext& op) {
 
 }  // namespace
 
-void AddSuppressionOps(OpRegistry& ops) {
+void AddNonMaxSuppressionOps(OpRegistry& ops) {
   ops.Add("NonMaxSuppression",
           "boxes: float32, scores: float32, max_output_size: int32 -> selected_indices: int32",
           "iou_threshold: float = 0.5", BoxesShape);

@@ -143,7 +143,7 @@ absl::Status TridiagonalProductShape(OpContext& op) {
 
 }  // namespace
 
-void AddLinalgOps(OpRegistry& ops) {
+void AddDecompositionsOps(OpRegistry& ops) {
   const auto add = [&](std::string_view name, std::string_view signature, std::string_view attrs,
                        ShapeRule rule) {
     ops.Add(name, signature, absl::StrCat("T: floating|complex", attrs.empty() ? "" : "; ", attrs),

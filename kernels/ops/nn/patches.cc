@@ -54,7 +54,7 @@ absl::StatusOr<Window> PatchWindowOf(const OpContext& op) {
   return SlideWindow(attrs, op.shape(0), taps, strides, rates);
 }
 
-void AddPatchOps(OpRegistry& ops) {
+void AddPatchesOps(OpRegistry& ops) {
   const std::string planar =
       "strides: list(int) >= 4; rates: list(int) >= 4; padding: 'SAME'|'VALID'; ";
   ops.Add("ExtractImagePatches", "images: T -> patches: T",

@@ -42,7 +42,7 @@ absl::Status HitsShape(OpContext& op) {
 
 }  // namespace
 
-void AddCandidateOps(OpRegistry& ops) {
+void AddCandidateSamplersOps(OpRegistry& ops) {
   const auto add_sampler = [&](std::string_view name, std::string_view attrs, ShapeRule rule) {
     ops.Add(name,
             "true_classes: int64 -> sampled_candidates: int64, true_expected_count: float32, "

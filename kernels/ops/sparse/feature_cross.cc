@@ -66,7 +66,7 @@ absl::Status RaggedCrossShape(OpContext& op) {
 
 }  // namespace
 
-void AddCrossOps(OpRegistry& ops) {
+void AddFeatureCrossOps(OpRegistry& ops) {
   const auto add = [&](std::string_view name, std::string_view more_inputs, std::string_view dtype,
                        std::string_view more_attrs, ShapeRule rule) {
     ops.Add(name,

@@ -17,7 +17,7 @@ absl::Status SetsShape(OpContext& op) {
 
 }  // namespace
 
-void AddSetOps(OpRegistry& ops) {
+void AddSetsOps(OpRegistry& ops) {
   constexpr std::string_view kAttrs =
       "validate_indices: bool = true; T: signed|uint8|uint16|string";
   const auto sparse = [](std::string_view name) {

@@ -21,7 +21,7 @@ absl::Status SplitShape(OpContext& op) {
 
 }  // namespace
 
-void AddStringOps(OpRegistry& ops) {
+void AddStringsOps(OpRegistry& ops) {
   constexpr std::string_view kUnit = "unit: 'BYTE'|'UTF8_CHAR' = 'BYTE'";
   ops.Add("StringLength", "input: string -> output: int32", kUnit, ShapeOfFirstInput);
   ops.Add("Substr", "input: string, pos: T, len: T -> output: string",
