@@ -1,4 +1,4 @@
-// Kernels need only attrs.h, which is quicker to compile.
+// The value of an attribute. Kernels need only attrs.h, which is quicker to compile.
 
 #ifndef PARTITA_KERNELS_FRAMEWORK_ATTR_VALUE_H_
 #define PARTITA_KERNELS_FRAMEWORK_ATTR_VALUE_H_
@@ -20,12 +20,12 @@ struct FunctionRef {
   Attrs attrs;
 };
 
-// Stands for an attribute of the function that holds the node.
+// Refers to an attribute of the enclosing function, whose value is not known until it is called.
 struct AttrPlaceholder {
   std::string name;
 };
 
-// In the order of AttrValue's alternatives.
+// The kinds of attribute, in the same order as the alternatives of AttrValue::Storage.
 enum class AttrKind : uint8_t {
   kInt,
   kFloat,
@@ -49,6 +49,7 @@ enum class AttrKind : uint8_t {
 // TensorFlow's spelling, such as "list(int)".
 std::string_view AttrKindName(AttrKind kind);
 
+// One attribute's value, like TensorFlow's AttrValue message.
 class AttrValue {
  public:
   using Storage =
@@ -68,7 +69,7 @@ class AttrValue {
   static AttrValue EmptyList(AttrKind kind);
 
   AttrKind kind() const { return static_cast<AttrKind>(storage_.index()); }
-  // -1 for a value that is no list.
+  // The length of a list, or -1 if the value is not a list.
   int64_t list_size() const;
 
   template <typename T>

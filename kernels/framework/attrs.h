@@ -15,7 +15,7 @@ namespace partita {
 class AttrValue;
 struct FunctionRef;
 
-// A node's attributes, ordered by name.
+// A node's attributes, sorted by name. Copies share the values.
 class Attrs {
  public:
   struct Entry {
@@ -29,8 +29,8 @@ class Attrs {
   void Set(std::string_view name, std::shared_ptr<const AttrValue> value);
   const std::vector<Entry>& entries() const { return entries_; }
 
-  // For attributes that the op declares with that kind. OpDef::CompleteAttrs
-  // has made sure of them by the time a shape rule or a kernel asks.
+  // These abort unless the attribute exists and has that kind. Shape rules and kernels may use them
+  // for any attribute that their op declares, since OpDef::CompleteAttrs has checked those.
   int64_t Int(std::string_view name) const;
   float Float(std::string_view name) const;
   bool Bool(std::string_view name) const;
@@ -44,7 +44,7 @@ class Attrs {
   const std::vector<DType>& Types(std::string_view name) const;
   const std::vector<PartialShape>& Shapes(std::string_view name) const;
 
-  // Attributes that give the same text are equal, tensors aside.
+  // If two Attrs give the same text they are equal, except that tensors are abbreviated.
   std::string ToString() const;
 
  private:

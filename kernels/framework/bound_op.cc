@@ -28,8 +28,9 @@ uint64_t FindDonors(const OpContext& op) {
   return donors;
 }
 
-// An op for any dtype, such as Tile, does not know that one element may be a gigabyte. Those made
-// for strings count the characters themselves.
+// Whether the op is generic in its dtype, like Tile, and here gives strings. Such a kernel does not
+// know that one element may hold a gigabyte, so HeapGuard watches it. Kernels that are written for
+// strings count their bytes themselves.
 bool CopiesStrings(const Operation& operation) {
   return std::ranges::any_of(operation.outputs, [](const Port& port) {
     return port.dtype == DType::kString && !port.arg->type_attr.empty();

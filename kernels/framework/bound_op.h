@@ -8,27 +8,31 @@
 
 namespace partita {
 
-// An operation made ready for inputs of certain shapes: they have passed its
-// shape rule, and its kernel is made. Run is thread-safe.
+// An operation that is ready to run on inputs of particular shapes: they have passed its shape
+// rule, and its kernel has been made. The executor keeps one for each step of a plan, and binds
+// again when the shapes change. Run is thread-safe.
 class BoundOp {
  public:
-  // Inputs other than `host` ones need no elements. The operation must outlive
-  // the result. `factory` may be null if the op does not NeedsKernel.
+  // Runs the shape rule and the factory. Only `host` inputs need elements; the others may be
+  // Tensor::Described. The operation must outlive the result. `factory` may be null if NeedsKernel
+  // is false.
   static absl::StatusOr<BoundOp> Bind(const Operation& operation, const KernelFactory* factory,
                                       std::span<const Tensor* const> inputs);
 
-  // Whether the op needs one, or its traits say all that it does.
+  // Whether the op needs a kernel. Some, such as Identity and Reshape, are fully described by their
+  // traits.
   static bool NeedsKernel(const OpDef& def);
 
-  // Whether these inputs are like those that it was bound to.
+  // Whether these inputs have the shapes, and the `host` values, that the op was bound to.
   bool Fits(std::span<const Tensor* const> inputs) const;
 
   const OpContext::OutputShapes& output_shapes() const { return output_shapes_; }
 
-  // The inputs whose memory an output could take over, as a mask.
+  // A bit mask of the inputs whose buffer this output could reuse.
   uint64_t DonorsOf(int output) const;
 
-  // See KernelContext for `expiring`. Bit i of `placed` says that output i has its memory already.
+  // Allocates the outputs and runs the kernel. KernelContext explains `expiring`. Bit i of `placed`
+  // says that the caller has already provided the memory of output i.
   absl::Status Run(const KernelEnv& env, std::span<const Tensor* const> inputs, uint64_t expiring,
                    Tensor* outputs, uint64_t placed = 0) const;
 
@@ -36,12 +40,12 @@ class BoundOp {
   absl::Status PrepareOutput(KernelContext& context, int output, const Shape& shape) const;
 
   const Operation* operation_ = nullptr;
-  // Shapes, and the elements of host inputs.
+  // The inputs' shapes, with elements only for `host` inputs.
   absl::InlinedVector<Tensor, 2> inputs_;
   OpContext::OutputShapes output_shapes_;
-  // Inputs that the first output could take over, as a mask.
+  // A bit mask of the inputs whose buffer the first output could reuse.
   uint64_t donors_ = 0;
-  // Copied from the operation's traits, which would be two cache misses away.
+  // Whether the op has kReshapesInput. Reading that from its OpDef would cost two cache misses.
   bool reshapes_ = false;
   // Null if there is nothing to compute.
   Kernel kernel_;

@@ -39,7 +39,7 @@ absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b) {
 
 BroadcastLayout BroadcastLayout::Of(const Shape& result,
                                     std::initializer_list<const Shape*> operands) {
-  // Built from the last axis to the first.
+  // The layout is built from the last axis to the first, and then reversed.
   BroadcastLayout layout;
   layout.strides.resize(operands.size());
   Dims elements_behind(operands.size(), 1);

@@ -1,4 +1,4 @@
-// NumPy's broadcasting: the shape of a result, and where its operands lie.
+// NumPy's broadcasting: the shape of a result, and the strides with which to read its operands.
 
 #ifndef PARTITA_KERNELS_FRAMEWORK_BROADCAST_H_
 #define PARTITA_KERNELS_FRAMEWORK_BROADCAST_H_
@@ -14,16 +14,16 @@ namespace partita {
 bool CanBroadcast(const Shape& a, const Shape& b);
 absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
 
-// A broadcast on the fewest axes: those of size one are dropped, and neighbours
-// along which the same operands repeat are merged.
+// A broadcast, simplified to the fewest axes. Axes of size one are dropped, and adjacent axes are
+// merged if the same operands repeat along them.
 struct BroadcastLayout {
   // Every operand must broadcast to `result`.
   static BroadcastLayout Of(const Shape& result, std::initializer_list<const Shape*> operands);
 
-  // At least two, so that there are always rows and columns.
+  // The result's sizes. There are at least two, so that loops always have rows and columns.
   Dims dims;
-  // By operand, then axis, in elements. Zero where the operand repeats, and so
-  // zero or one on the last axis.
+  // strides[operand][axis], in elements. A stride is zero where the operand repeats, so on the last
+  // axis it is zero or one.
   absl::InlinedVector<Dims, 3> strides;
 };
 

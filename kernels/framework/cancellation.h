@@ -9,11 +9,12 @@
 
 namespace partita {
 
-// Tells a call to stop: on request, at a deadline, or when a parent does.
-// Cancel and Check are thread-safe; the setters come before the call starts.
+// A cancellation token. It tells a call to stop when Cancel is called, when its deadline passes, or
+// when a parent token says so. Cancel and Check are thread-safe, but the setters must be called
+// before the call starts.
 class Cancellation {
  public:
-  // Keeps the earlier of this deadline and the one before.
+  // Sets a deadline, unless an earlier one is already set.
   void LimitTo(std::chrono::nanoseconds timeout);
   void set_parents(const Cancellation* first, const Cancellation* second) {
     parents_ = {first, second};
@@ -21,7 +22,7 @@ class Cancellation {
 
   void Cancel() { cancelled_.store(true, std::memory_order_relaxed); }
 
-  // Takes a few nanoseconds, and sees a deadline up to one clock tick late.
+  // This takes a few nanoseconds. It reads a coarse clock, so it may see a deadline one tick late.
   bool ShouldStop() const {
     return cancelled_.load(std::memory_order_relaxed) || (deadline_ != kNever && Expired()) ||
            (parents_[0] != nullptr && (parents_[0]->ShouldStop() || parents_[1]->ShouldStop()));

@@ -7,12 +7,13 @@
 
 namespace partita {
 
-// How an iterator says that it has no more elements, which for a program is no failure.
+// The status with which an iterator reports that it has no more elements. Programs expect it, so it
+// does not count as a failure.
 inline constexpr std::string_view kEndOfSequence = "End of sequence";
 
 inline absl::Status EndOfSequence() { return absl::OutOfRangeError(kEndOfSequence); }
 
-// Also once it names its node.
+// This also recognises the status after a node's name has been put before its message.
 inline bool IsEndOfSequence(const absl::Status& status) {
   return absl::IsOutOfRange(status) && status.message().ends_with(kEndOfSequence);
 }

@@ -9,18 +9,20 @@
 
 namespace partita {
 
-// Elementwise ops and reductions over one matrix of positions, which a kernel
-// runs in one pass, a few rows at a time. Values are numbered: first the
-// inputs, then the instructions' results.
+// The body of a Fused op: a list of elementwise ops and reductions that one kernel runs in a single
+// pass, a few rows at a time. All the values are viewed as one matrix of `size` elements in rows of
+// `columns`, or as something that broadcasts to it. Values are numbered, first the inputs and then
+// the instructions' results.
 struct FusedProgram {
-  // Whole rows must fit in the cache.
+  // The limit exists because whole rows must fit in the cache.
   static constexpr int64_t kMaxColumns = 4096;
 
-  // Which positions have an element of their own.
+  // Whether a value has one element for each position of the matrix, for each row, for each column,
+  // or one in all.
   enum class Extent : uint8_t { kAll, kPerRow, kPerColumn, kOne };
 
-  // An elementwise op, a softmax of rows, or a reduction of all positions to
-  // its extent. Only sums give kPerColumn or kOne, and no instruction reads those.
+  // An elementwise op, a softmax over each row, or a reduction of the matrix to a smaller result.
+  // Only sums may give kPerColumn or kOne, and no instruction may read such a result.
   struct Instruction {
     std::shared_ptr<const Operation> operation;
     std::vector<int> operands;
@@ -30,16 +32,16 @@ struct FusedProgram {
   struct Output {
     int value = 0;
     Shape shape;
-    // The inputs that it may overwrite, as a mask.
+    // A bit mask of the inputs whose buffer this output may reuse.
     uint64_t donors = 0;
   };
 
   int64_t size = 0;
-  // Zero if every extent is kAll or kOne.
+  // This is zero if every value is kAll or kOne, so that rows do not matter.
   int64_t columns = 0;
   std::vector<Extent> inputs;
   std::vector<Instruction> instructions;
-  // Each is the result of a different instruction.
+  // Each output is the result of a different instruction.
   std::vector<Output> outputs;
 };
 

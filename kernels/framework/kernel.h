@@ -1,4 +1,9 @@
-// How an op is computed on one device.
+// Kernels, which compute an op on one kind of device, and the factories that make them.
+//
+// An op runs in three steps. Its shape rule (op_def.h) checks the inputs' shapes. Then its
+// KernelFactory makes a Kernel for exactly those shapes. Then the Kernel runs, once for each call.
+// The first two steps are repeated only when the shapes change, so whatever does not depend on the
+// inputs' elements belongs in the factory. BoundOp (bound_op.h) takes an op through all three.
 
 #ifndef PARTITA_KERNELS_FRAMEWORK_KERNEL_H_
 #define PARTITA_KERNELS_FRAMEWORK_KERNEL_H_
@@ -19,21 +24,21 @@
 
 namespace partita {
 
-// What kernels run with. `resources`, `files` and `cancellation` are null while constants are
-// folded, which only pure ops see.
+// The services that the executor provides to the kernels of one call. During constant folding,
+// which runs only pure ops, `resources`, `files` and `cancellation` are null.
 struct KernelEnv {
   Allocator* allocator = nullptr;
   ParallelRunner* runner = nullptr;
   ResourceAccess* resources = nullptr;
   const FileAccess* files = nullptr;
   const Cancellation* cancellation = nullptr;
-  // Null on the host. A GPU's kernels allocate from it, and queue their work on it.
+  // A GPU's kernels allocate from this stream and queue their work on it. It is null on the CPU.
   DeviceStream* stream = nullptr;
-  // Null unless the client can fetch what is sent.
+  // Receives the tensors of _Send ops. It is null unless the client can fetch them.
   Outbox* outbox = nullptr;
-  // If it is null, ops draw from their streams directly.
+  // Decides where seeded random ops draw. If it is null, they advance their streams directly.
   StreamPositions* positions = nullptr;
-  // If it is null, what is printed is dropped.
+  // Receives the text of print ops. If it is null, the text is dropped.
   Printer* printer = nullptr;
 };
 
@@ -42,18 +47,20 @@ class KernelFunction {
  public:
   virtual ~KernelFunction() = default;
 
-  // It runs as a part of the call that `env` belongs to.
+  // Runs the function as part of the call that `env` belongs to.
   virtual absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
                                                    const KernelEnv& env) const = 0;
-  // Certain if false.
+  // Whether the function may write to a resource. False is a guarantee, but true is only a guess.
   virtual bool MayWrite() const { return true; }
 };
 
-// One run of a kernel. Outputs whose shape the shape rule set are allocated.
+// The inputs, outputs and services for one run of a kernel. Each output whose shape the shape rule
+// has set is already allocated, with undefined numbers in it. The kernel must provide the others,
+// with AllocateOutput or SetOutput.
 class KernelContext {
  public:
-  // Bit i of `expiring` says that the caller has no further use for input i,
-  // which is then not const. Inputs past the 64th never expire.
+  // Bit i of `expiring` says that the caller gives input i up, so its buffer may be moved from or
+  // reused. Such a Tensor must not be a const object. Only the first 64 inputs can be given up.
   KernelContext(const KernelEnv& env, const Operation& operation,
                 std::span<const Tensor* const> inputs, uint64_t expiring, Tensor* outputs)
       : env_(env), operation_(operation), inputs_(inputs), expiring_(expiring), outputs_(outputs) {}
@@ -62,7 +69,7 @@ class KernelContext {
   const Tensor& input(int i) const { return *inputs_[i]; }
   std::span<const Tensor* const> inputs() const { return inputs_; }
   bool IsExpiring(int i) const { return i < 64 && ((expiring_ >> i) & 1) != 0; }
-  // Moves the input out if it is expiring, and copies it otherwise.
+  // Moves the input out if the caller has given it up. Otherwise the result shares its elements.
   Tensor TakeInput(int i) {
     if (IsExpiring(i)) return std::move(*const_cast<Tensor*>(inputs_[i]));
     return input(i);
@@ -71,7 +78,7 @@ class KernelContext {
   int num_outputs() const { return static_cast<int>(operation_.outputs.size()); }
   DType output_dtype(int i) const { return operation_.outputs[i].dtype; }
   Tensor& output(int i) { return outputs_[i]; }
-  // For outputs whose shape depends on data.
+  // Allocates an output whose shape depends on data.
   absl::Status AllocateOutput(int i, const Dims& dims);
   // Fails if the tensor has another dtype than the node declares.
   absl::Status SetOutput(int i, Tensor tensor);
@@ -80,7 +87,8 @@ class KernelContext {
     if (env_.stream != nullptr) return env_.stream->Allocate(dtype, shape);
     return Tensor::Allocate(*env_.allocator, dtype, shape);
   }
-  // Fails if that much more memory, outside tensors, would break the budget.
+  // Fails if `count * bytes_each` more bytes would exceed the memory budget. The allocator sees
+  // only tensors, so a kernel calls this before it builds a large vector, map or string.
   absl::Status RequireMemory(int64_t count, int64_t bytes_each) const;
 
   template <typename Body>
@@ -88,7 +96,9 @@ class KernelContext {
     partita::ParallelFor(*env_.runner, count, cost_each, body);
   }
 
-  // Takes the next `count` places of the node's stream, for an op whose callers can tell which.
+  // Reserves the next `count` positions of the node's RandomStream, and returns the first. It is
+  // for ops whose callers can observe the position, such as seeded ones: if the call is retried,
+  // the first attempt leaves no gap.
   uint64_t ReserveInStream(uint64_t count) const;
 
   const KernelEnv& env() const { return env_; }
@@ -105,25 +115,26 @@ class KernelContext {
   Tensor* outputs_;
 };
 
-// Computes one operation on inputs of the shapes that it was made for. Calls
-// may share it, so it keeps no changing state. A pure op's kernel is skipped if
-// the shape rule found all of its outputs empty.
+// A kernel computes one operation on inputs of the shapes that it was made for, and checks whatever
+// depends on their elements. Concurrent calls may share it, so it must keep no mutable state. If
+// the shape rule finds that all the outputs of a pure op are empty, no kernel is made.
 using Kernel = std::function<absl::Status(KernelContext&)>;
 
-// Makes a kernel, after the shape rule has passed. This is the place to read
-// attributes, pick a typed function and work out strides.
+// A kernel factory makes a kernel once the shape rule has passed. This is the place to read
+// attributes, to choose the function for the dtype, and to work out strides.
 using KernelFactory = std::function<absl::StatusOr<Kernel>(const OpContext&)>;
 
+// A kernel that needs no preparation can be registered directly, without a factory.
 using PlainKernel = absl::Status (*)(KernelContext&);
 
-// A kernel that calls `run` with parameters worked out beforehand.
+// Makes a kernel that calls `run` with parameters that the factory has worked out.
 template <typename Params>
 Kernel MakeKernel(absl::Status (*run)(const Params&, KernelContext&),
                   std::type_identity_t<Params> params) {
   return [run, params = std::move(params)](KernelContext& context) { return run(params, context); };
 }
 
-// The kernels of one kind of device, by op name. Immutable once built.
+// The kernel factories of one kind of device, by op name. It is immutable once it has been built.
 class KernelRegistry {
  public:
   using Factory = absl::StatusOr<Kernel> (*)(const OpContext&);

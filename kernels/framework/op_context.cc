@@ -50,7 +50,7 @@ absl::Status OpContext::RequireScalars(std::initializer_list<int> inputs) const 
 }
 
 absl::StatusOr<int64_t> OpContext::IntInput(int input) const {
-  // Old graphs give a vector of one where a scalar is meant.
+  // Old graphs give a vector of one element where a scalar is meant.
   if (rank(input) != 1 || shape(input)[0] != 1) RETURN_IF_ERROR(RequireRank(input, 0));
   return IntegerAt(value(input), 0);
 }

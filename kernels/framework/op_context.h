@@ -1,3 +1,5 @@
+// What shape rules and kernel factories are given, and the shape rules that many ops share.
+
 #ifndef PARTITA_KERNELS_FRAMEWORK_OP_CONTEXT_H_
 #define PARTITA_KERNELS_FRAMEWORK_OP_CONTEXT_H_
 
@@ -19,7 +21,8 @@ struct FusedProgram;
 class KernelFunction;
 class RandomStream;
 
-// An op with its attributes, and so with the dtype of every port.
+// An op together with one node's attributes, which fix the number and dtypes of its inputs and
+// outputs. It says nothing about shapes.
 struct Operation {
   static absl::StatusOr<Operation> Create(const OpDef& def, const Attrs& attrs);
 
@@ -27,16 +30,18 @@ struct Operation {
   Attrs attrs;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  // Set for ops with kHasStream. Every plan of one library node shares it.
+  // The state of an op with kHasStream. All plans that are compiled from one stored node share it.
   std::shared_ptr<RandomStream> random_stream;
-  // Set for an op whose kernel calls the function that an attribute names.
+  // The function that an attribute names, for an op whose kernel calls one, such as MapDataset.
   std::shared_ptr<const KernelFunction> function;
-  // Set for the op that stands for several elementwise ones.
+  // The program of a Fused op, which the compiler makes from several elementwise ops and
+  // reductions.
   std::shared_ptr<const FusedProgram> fused;
 };
 
-// An operation on inputs of known shapes: what shape rules and kernel factories
-// see. Only the elements of `host` inputs are known.
+// An operation together with the shapes of its inputs. A shape rule reads it and sets the outputs'
+// shapes, and then a kernel factory reads it. The inputs' elements are not available, except those
+// of inputs that the signature marks `host`.
 class OpContext {
  public:
   using OutputShapes = absl::InlinedVector<std::optional<Shape>, 1>;
@@ -53,23 +58,24 @@ class OpContext {
   DType dtype(int input) const { return operation_.inputs[input].dtype; }
   const Shape& shape(int input) const { return inputs_[input]->shape(); }
   int rank(int input) const { return shape(input).rank(); }
+  // The elements of a `host` input. Asking for those of any other input aborts.
   const Tensor& value(int input) const;
 
-  // These fail with a message that names the input.
+  // These checks fail with a message that names the input.
   absl::Status RequireRank(int input, int rank) const;
   absl::Status RequireMinRank(int input, int rank) const;
   absl::Status RequireShape(int input, const Shape& shape) const;
   absl::Status RequireScalars(std::initializer_list<int> inputs) const;
-  // A host input of one integer, of a vector of them, or of sizes.
+  // These read a `host` input as one integer, as a vector of integers, or as a shape.
   absl::StatusOr<int64_t> IntInput(int input) const;
   absl::StatusOr<Dims> IntsInput(int input) const;
   absl::StatusOr<Shape> ShapeInput(int input) const;
-  // A host input that names one of `rank` axes.
+  // Reads a `host` input as an axis in [0, rank). A negative value counts from the end.
   absl::StatusOr<int> AxisInput(int input, int rank) const;
 
   int num_outputs() const { return static_cast<int>(output_shapes_.size()); }
   DType output_dtype(int output) const { return operation_.outputs[output].dtype; }
-  // For outputs that the shape rule has set.
+  // Aborts unless the shape rule has set this output's shape.
   const Shape& output_shape(int output) const;
   const OutputShapes& output_shapes() const { return output_shapes_; }
 
@@ -86,7 +92,7 @@ class OpContext {
 // Turns an axis in [-rank, rank) into one in [0, rank).
 absl::StatusOr<int> NormalizeAxis(int64_t axis, int rank);
 
-// Shape rules that many families share.
+// Shape rules that many ops share. DependsOnData checks nothing and sets no output.
 absl::Status ShapeOfFirstInput(OpContext& op);  // for every output
 absl::Status ShapeOfAllInputs(OpContext& op);   // which must agree
 absl::Status ScalarOutputs(OpContext& op);
@@ -94,7 +100,8 @@ absl::Status ScalarInputs(OpContext& op);  // leaves the outputs to the kernel
 absl::Status ScalarInputsAndOutputs(OpContext& op);
 absl::Status DependsOnData(OpContext& op);
 
-// a + b and a * b, or a value above Shape::kMaxElements where they overflow.
+// a + b and a * b, or the largest int64_t if they overflow. That is more than any Shape allows, so
+// a later Shape::Create reports the overflow.
 int64_t SaturatingAdd(int64_t a, int64_t b);
 int64_t SaturatingMultiply(int64_t a, int64_t b);
 

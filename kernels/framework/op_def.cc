@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-// Keeps a mistaken count from being met with gigabytes of ports.
+// This limit stops a mistaken count in an attribute from allocating gigabytes of ports.
 constexpr int64_t kMaxTensorsPerArg = 1 << 20;
 
 absl::Status CheckAllowed(const AttrDef& def, const AttrValue& value) {

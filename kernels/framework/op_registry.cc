@@ -1,3 +1,5 @@
+// The registry of ops, and the parser of the text in which they are declared.
+
 #include "kernels/framework/op_registry.h"
 
 #include <algorithm>
@@ -15,7 +17,7 @@
 namespace partita {
 namespace {
 
-// Rows are our own text, so a mistake in one is a bug and aborts at start-up.
+// Declarations are part of the program, so a mistake in one is a bug and aborts at start-up.
 
 std::vector<std::string_view> SplitAll(std::string_view text, char separator) {
   std::vector<std::string_view> parts = absl::StrSplit(text, separator, absl::SkipWhitespace());

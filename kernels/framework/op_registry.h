@@ -10,32 +10,37 @@
 
 namespace partita {
 
-// Op definitions by name. kernels/ops/all_ops.h has the registries, which are immutable once built.
+// A table of op definitions by name. The files of kernels/ops fill it at start-up, after which it
+// is immutable. kernels/ops/all_ops.h gives access to the instances.
 class OpRegistry {
  public:
   using Table = std::map<std::string, OpDef, std::less<>>;
 
   const OpDef* Find(std::string_view name) const;
-  // For an op that is known to exist.
+  // Like Find, but aborts if there is no such op.
   const OpDef& Get(std::string_view name) const;
   const Table& ops() const { return ops_; }
 
-  // Adds one row. Names and defaults must be TensorFlow's, since graphs refer
-  // to them.
+  // Declares an op. Its names and defaults must be TensorFlow's, since graphs refer to them. A
+  // mistake in the text aborts at start-up. For example, ConcatV2 has:
   //
   //   signature  "values: N * T, axis: host Tidx -> output: T"
   //   attrs      "N: int >= 2; T: type; Tidx: index = int32"
   //
-  // An argument's type is a dtype, an attribute or `count * type`, after `ref`
-  // or `host` (see ArgDef). An attribute's kind is one of AttrKindName's, a
-  // choice of strings ('SAME'|'VALID'), or a choice of dtypes (floating|int32)
-  // in which floating, complex, index, signed, unsigned, integer, real, number
-  // and plain name groups. `list(choice)` is a list of such dtypes. A default
-  // of `?` is a shape of unknown rank.
+  // The type of an argument is a dtype, the name of a dtype attribute, or `count * type` for a
+  // list. It may be preceded by `ref` or `host`; see ArgDef.
+  //
+  // An attribute is `name: kind`, and may go on with `>= minimum` and `= default`. The kind is one
+  // of those that AttrKindName gives, a choice of strings ('SAME'|'VALID'), or a choice of dtypes
+  // (floating|int32). In such a choice, floating, complex, index, signed, unsigned, integer, real,
+  // number and plain stand for the groups in tensor/dtype.h. `list(choice)` is a list of such
+  // dtypes. A default of `?` is a shape of unknown rank.
+  //
+  // `traits` is a union of OpTrait values.
   OpDef& Add(std::string_view name, std::string_view signature, std::string_view attrs,
              ShapeRule shape_rule, uint32_t traits = 0);
 
-  // Gives more traits, or a role, to rows that have been added.
+  // Adds traits, and optionally a role, to ops that have already been declared.
   void Mark(std::initializer_list<std::string_view> names, uint32_t traits, OpRole role = {});
 
  private:

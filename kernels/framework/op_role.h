@@ -5,11 +5,17 @@
 
 namespace partita {
 
-// What an op computes, for the passes that rewrite it. Ops of one role take
-// their inputs in one order.
+// A role says which computation an op performs, so that a compiler pass can match "an addition" or
+// "a convolution" without listing every op and version of that kind. Traits (op_def.h) are general
+// properties, of which an op may have several; it has at most one role, and most have none.
+//
+// Ops with the same role take their inputs in the same order. The compiler assumes that a pure op
+// with a role cannot fail once its shape rule has passed, unless a trait says otherwise; see
+// CannotFail in server/compiler/analysis/graph_queries.cc.
 enum class OpRole : uint8_t {
   kNone,
 
+  // Elementwise arithmetic, activations and selection.
   kAdd,
   kSubtract,
   kMultiply,
@@ -25,7 +31,7 @@ enum class OpRole : uint8_t {
   kCast,
   kSelect,
 
-  // These four take the axes as their second input.
+  // Reductions. The first four take the axes as their second input.
   kSum,
   kMean,
   kLargest,
@@ -35,12 +41,13 @@ enum class OpRole : uint8_t {
   kSoftmax,
   kBatchNorm,
 
+  // Ops that copy elements without computing with them.
   kTranspose,
   kBroadcast,
   kTile,
   kFill,
   kPadWithZeros,
-  // Moves elements to places that the shapes decide.
+  // Any other op that moves elements to places that depend only on shapes, such as Slice or Concat.
   kMove,
 
   kMatMul,
@@ -48,18 +55,19 @@ enum class OpRole : uint8_t {
   kConvolution,
   kConvolutionInputGradient,
   kConvolutionFilterGradient,
-  // Puts weights in the form that a kernel wants.
+  // Prepacks or transforms weights into the layout that a kernel reads.
   kPrepareWeights,
-  // What the compiler makes of products and of channelwise convolutions.
+  // The lowered ops that the compiler makes of GEMMs and of depthwise convolutions.
   kContraction,
   kDepthwise,
 
-  // Gives its input in the memory of its own device.
+  // Copies its input to the memory of the node's own device.
   kCopy,
   kAddToVariable,
   kSubtractFromVariable,
   kGatherFromVariable,
 
+  // Ops on tensor lists.
   kEmptyList,
   kReserveList,
   kListOfRows,

@@ -8,25 +8,26 @@
 
 namespace partita {
 
-// Kernels that move elements may share them with an input, but not in an output smaller than this.
-// There a copy is as cheap, and leaves both tensors free to be updated in place.
+// A kernel that only moves elements may return a view of its input, but not for an output smaller
+// than this. For a small output a copy is as cheap, and it leaves both tensors free to be updated
+// in place.
 inline constexpr int64_t kLeastSharedBytes = 4096;
 
-// Some of a tensor's elements in some order: element (i, j, ...) of the view is
-// the tensor's element offset + i * strides[0] + j * strides[1] + ...
-// A stride may be zero, to repeat, or negative, to reverse.
+// Describes a slice, transpose or broadcast of a tensor, like a NumPy view but without the data.
+// Element (i, j, ...) of the view is element offset + i * strides[0] + j * strides[1] + ... of the
+// tensor. A stride may be zero, to repeat elements, or negative, to reverse them.
 struct StridedView {
-  // All of a row-major tensor.
+  // The view of a whole row-major tensor.
   static StridedView Of(const Shape& shape);
-  // A tensor's first element at every position.
+  // A view that has the tensor's first element at every position.
   static StridedView Repeat(const Dims& dims);
-  // A tensor stretched to `target` by the rules of broadcasting.
+  // The view of a tensor of that shape, broadcast to `target`.
   static absl::StatusOr<StridedView> Broadcast(const Shape& shape, const Shape& target);
 
   // Keeps `count` positions of an axis, `step` apart and starting at `first`.
   void Narrow(int axis, int64_t first, int64_t count, int64_t step = 1);
 
-  // Whether the elements follow each other in the tensor.
+  // Whether the view's elements are consecutive in the tensor.
   bool IsContiguous() const;
 
   Dims dims;

@@ -1,3 +1,5 @@
+// How If, While and Case interpret the tensor that controls them.
+
 #ifndef PARTITA_KERNELS_FRAMEWORK_TRUTH_H_
 #define PARTITA_KERNELS_FRAMEWORK_TRUTH_H_
 
@@ -7,11 +9,12 @@
 
 namespace partita {
 
-// As a condition, a scalar is true unless it is zero or an empty string; any
-// other tensor is true unless it is empty.
+// A scalar is true unless it is zero or an empty string. Any other tensor is true unless it is
+// empty.
 absl::StatusOr<bool> IsTrue(const Tensor& tensor);
 
-// Which callee an If, or a Case, runs for its first input.
+// These return the entry of `callees` that an If or a Case runs. A Case whose index is out of range
+// runs the last.
 absl::StatusOr<int> ChooseIfBranch(const Tensor& condition, std::span<const int> callees);
 absl::StatusOr<int> ChooseCaseBranch(const Tensor& index, std::span<const int> callees);
 

@@ -1,4 +1,4 @@
-// How a window slides over images: what convolution and pooling have in common.
+// The geometry of a window that slides over images, which convolution and pooling share.
 
 #ifndef PARTITA_KERNELS_FRAMEWORK_WINDOW_H_
 #define PARTITA_KERNELS_FRAMEWORK_WINDOW_H_
@@ -22,19 +22,20 @@ struct IndexRange {
   int64_t end = 0;
 };
 
-// One spatial axis. A tap is a position within the window.
+// One spatial axis of a sliding window. A tap is one position within the window, so `taps` is the
+// filter's size. `input` and `output` are the sizes of the images.
 struct WindowAxis {
-  // From the first tap to the last.
+  // The number of pixels that the dilated window spans.
   int64_t extent() const { return (taps - 1) * dilation + 1; }
-  // Outside [0, input) where the tap lies on padding.
+  // The input position that a tap reads for an output. It is outside [0, input) on padding.
   int64_t InputAt(int64_t output_index, int64_t tap) const {
     return output_index * stride + tap * dilation - pad_before;
   }
-  // The taps of one window that miss the padding.
+  // The taps of one output's window that do not lie on padding.
   IndexRange TapsInside(int64_t output_index) const {
     return StepsInside(InputAt(output_index, 0), dilation, taps);
   }
-  // The windows in which one tap misses the padding.
+  // The outputs for which this tap does not lie on padding.
   IndexRange OutputsInside(int64_t tap) const {
     return StepsInside(InputAt(0, tap), stride, output);
   }
@@ -54,17 +55,18 @@ struct WindowAxis {
   int64_t pad_after = 0;
 };
 
-// Always three axes, of which images with fewer use the last.
+// A window over 1-D, 2-D or 3-D images. It always has three axes; images with fewer use the last
+// ones, and the others have size one.
 struct Window {
   const WindowAxis& depth() const { return axes[0]; }
   const WindowAxis& height() const { return axes[1]; }
   const WindowAxis& width() const { return axes[2]; }
 
-  // Of one image.
+  // These count the pixels of one image.
   int64_t input_pixels() const { return depth().input * height().input * width().input; }
   int64_t output_pixels() const { return depth().output * height().output * width().output; }
 
-  // The sizes of `batch_axes` output images with that many channels.
+  // The shape of an output with these batch axes and channels, in the window's data format.
   Dims OutputDims(std::span<const int64_t> batch_axes, int64_t channels) const;
 
   int64_t batch = 1;
@@ -73,7 +75,7 @@ struct Window {
   std::array<WindowAxis, 3> axes;
 };
 
-// What a list such as `strides` gives for each axis.
+// The entries of a list such as `strides`, for the spatial axes and for the channels.
 struct PerAxis {
   Dims spatial;
   int64_t channel = 1;
@@ -82,17 +84,17 @@ struct PerAxis {
 // Reads `data_format`, if the op has it.
 bool IsChannelsFirst(const Attrs& attrs);
 
-// Checks a list of positive numbers: one for the batch, which must be 1, one for
+// Checks and splits a list of positive numbers. It has one for the batch, which must be 1, one for
 // the channels and one for each spatial axis.
 absl::StatusOr<PerAxis> SplitByAxis(std::string_view name, std::span<const int64_t> values,
                                     int spatial_rank, bool channels_first);
 
-// Reads such a list from an attribute, for an op that has no use for the channels' entry.
+// Reads such a list from an attribute, for an op that requires the channels' entry to be 1.
 absl::StatusOr<Dims> SpatialSetting(const Attrs& attrs, std::string_view name, int spatial_rank);
 
-// Lays a window over `images` as the attributes `data_format`, `padding` and
-// `explicit_paddings` say. The lists are spatial; any further leading axes of
-// the images are batch axes.
+// Works out the padding and the output size from the attributes `data_format`, `padding` and
+// `explicit_paddings`. The three lists have an entry for each spatial axis. Leading axes of
+// `images` that are neither spatial nor channels are batch axes.
 absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& images, const Dims& taps,
                                    const Dims& strides, const Dims& dilations);
 
