@@ -1,11 +1,14 @@
+// The list of all files of ops. A new file needs a declaration and a call here.
+
 #include "kernels/ops/all_ops.h"
 
 #include "absl/base/no_destructor.h"
 
 namespace partita {
 
-// Each file of ops has one of these functions. They are called explicitly, because a linker drops
-// a file that only registers itself. They are not in the header, so a new one recompiles no other.
+// Each file of ops defines one of these functions, which is named after the file. They are called
+// explicitly, because a linker drops a file that only registers itself. They are not in the header,
+// so that adding one recompiles no other file.
 
 // array/
 void AddConcatOps(OpRegistry& ops);

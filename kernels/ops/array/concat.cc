@@ -1,3 +1,5 @@
+// Pack, Concat, ConcatV2, ParallelConcat, Unpack, Split and SplitV.
+
 #include "kernels/ops/array/concat.h"
 
 #include <algorithm>

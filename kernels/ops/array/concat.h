@@ -1,4 +1,4 @@
-// The geometry of ops that join tensors along an axis, or cut one apart.
+// The geometry of the ops that join tensors along an axis or split one, for CPU and GPU kernels.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_CONCAT_H_
 #define PARTITA_KERNELS_OPS_ARRAY_CONCAT_H_
@@ -11,12 +11,13 @@
 
 namespace partita {
 
-// Seen as matrices, the pieces lie side by side in the whole.
+// How the pieces of a concatenation or a split make up the whole tensor. Viewed as matrices whose
+// rows start at `axis`, they lie side by side.
 struct Pieces {
   // Where each piece lies in a whole of that shape, as a two-dimensional view.
   std::vector<StridedView> ViewsIn(const Shape& whole) const;
 
-  // The input that is the first piece of a join, or the whole of a cut.
+  // The number of the input that is the first piece of a join, or the whole tensor of a split.
   int first_input = 0;
   // The axis of the whole along which the pieces lie, and the size of each on it.
   int axis = 0;

@@ -1,3 +1,6 @@
+// DataFormatDimMap and DataFormatVecPermute, which translate axes, or lists with an entry for each
+// axis, between two layouts such as NHWC and NCHW.
+
 #include "kernels/ops/array/data_format.h"
 
 #include <algorithm>

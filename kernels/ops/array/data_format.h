@@ -1,4 +1,4 @@
-// Ops that translate axes, or lists with an entry for each axis, between two layouts.
+// What the shape rules and kernels of DataFormatDimMap and DataFormatVecPermute share.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_DATA_FORMAT_H_
 #define PARTITA_KERNELS_OPS_ARRAY_DATA_FORMAT_H_
@@ -7,8 +7,8 @@
 
 namespace partita {
 
-// For each axis of `src_format`, its position in `dst_format`. A list that is to be
-// permuted may leave out the batch and the channels, and then so does the result.
+// Returns the position in `dst_format` of each axis of `src_format`. If the list to be permuted
+// leaves out the batch and the channels, so does the result.
 absl::StatusOr<Dims> AxisDestinations(const OpContext& op);
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// Diag, DiagPart, MatrixBandPart, and all versions of MatrixDiag, MatrixDiagPart and MatrixSetDiag.
+
 #include "kernels/ops/array/diagonal.h"
 
 #include <algorithm>

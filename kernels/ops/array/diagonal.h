@@ -10,14 +10,14 @@
 
 namespace partita {
 
-// The diagonals `lower` to `upper` of a batch of matrices, where 0 is the main
-// one and those above it are positive. Packed, they are [batches, count(),
-// longest()], the uppermost first and the shorter ones padded.
+// The diagonals `lower` to `upper` of a batch of matrices. Diagonal 0 is the main one, and those
+// above it are positive. In packed form they are a tensor of shape [batches, count(), longest()],
+// with the uppermost first and the shorter ones padded.
 struct Band {
   int64_t count() const { return upper - lower + 1; }
   int64_t longest() const;
 
-  // One diagonal of every matrix, among the matrices and among the packed diagonals.
+  // These give the view of one diagonal of every matrix, in the matrices or in the packed form.
   StridedView InMatrices(int64_t diagonal) const;
   StridedView InPacked(int64_t diagonal) const;
 
@@ -31,11 +31,11 @@ struct Band {
   bool right_aligns_lower = false;
 };
 
-// Each serves all versions of its op.
+// Each of these serves all versions of its op.
 absl::StatusOr<Band> MatrixDiagBand(const OpContext& op);
 absl::StatusOr<Band> MatrixDiagPartBand(const OpContext& op);
 absl::StatusOr<Band> MatrixSetDiagBand(const OpContext& op);
-// These see the larger tensor as one square matrix.
+// These two view the larger of the input and the output as one square matrix.
 absl::StatusOr<Band> DiagBand(const OpContext& op);
 absl::StatusOr<Band> DiagPartBand(const OpContext& op);
 

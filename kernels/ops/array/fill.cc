@@ -1,4 +1,4 @@
-// Ops that make a tensor from a few scalars.
+// Fill, ZerosLike, OnesLike, Empty, Range, LinSpace and OneHot.
 
 #include "kernels/ops/array/fill.h"
 
@@ -11,7 +11,7 @@
 namespace partita {
 namespace {
 
-// Old graphs give a vector of one where a scalar is meant.
+// Old graphs give a vector of one element where a scalar is meant.
 absl::Status RequireOneValue(const OpContext& op, int input) {
   return op.shape(input) == Shape({1}) ? absl::OkStatus() : op.RequireRank(input, 0);
 }
@@ -79,7 +79,7 @@ absl::Status OneHotShape(OpContext& op) {
 void AddFillOps(OpRegistry& ops) {
   ops.Add("Fill", "dims: host index_type, value: T -> output: T",
           "T: type; index_type: index = int32", FillShape);
-  // The zeros of a variant depend on what it holds, not on its shape alone.
+  // ZerosLike lacks kReadsOnlyShapes, because the zeros of a variant depend on what it holds.
   ops.Add("ZerosLike", "x: T -> y: T", "T: type", ShapeOfFirstInput, kInPlace);
   ops.Add("OnesLike", "x: T -> y: T", "T: plain", ShapeOfFirstInput, kReadsOnlyShapes);
   ops.Add("Empty", "shape: host int32 -> output: dtype", "dtype: type; init: bool = false",

@@ -1,3 +1,5 @@
+// Gather, GatherV2 and GatherNd.
+
 #include "kernels/ops/array/gather.h"
 
 #include "kernels/framework/op_registry.h"

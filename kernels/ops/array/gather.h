@@ -9,13 +9,13 @@
 
 namespace partita {
 
-// Sees params as [batches, outer, limit, inner], indices as [batches, picks] and
-// the output as [batches, outer, picks, inner].
+// Views `params` as [batches, outer, limit, inner], the indices as [batches, picks], and the output
+// as [batches, outer, picks, inner].
 struct GatherGeometry {
   // `axis` is in [0, rank); `batch_dims` may count from the end of the indices.
   static absl::StatusOr<GatherGeometry> Create(const Shape& params, const Shape& indices, int axis,
                                                int64_t batch_dims);
-  // Of Gather or GatherV2.
+  // The geometry of a Gather or a GatherV2.
   static absl::StatusOr<GatherGeometry> Of(const OpContext& op);
 
   int64_t batches = 0;
@@ -26,7 +26,7 @@ struct GatherGeometry {
   Shape output;
 };
 
-// Sees indices as `picks` tuples, each of which selects `inner` elements.
+// Views the indices as `picks` tuples, each of which selects `inner` consecutive elements.
 struct GatherNdGeometry {
   static absl::StatusOr<GatherNdGeometry> Create(const Shape& params, const Shape& indices);
 
@@ -37,7 +37,7 @@ struct GatherNdGeometry {
   Shape output;
 };
 
-// Whether `bad_indices_policy` asks to pass over indices that are out of range.
+// Whether `bad_indices_policy` asks to ignore indices that are out of range.
 absl::StatusOr<bool> IgnoresBadIndices(const OpContext& op);
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// Pad, PadV2, MirrorPad and MirrorPadGrad.
+
 #include "kernels/ops/array/pad.h"
 
 #include <algorithm>

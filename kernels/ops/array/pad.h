@@ -12,7 +12,7 @@ namespace partita {
 
 // How many positions each axis gains at its two ends.
 struct Paddings {
-  // From input 1.
+  // Reads and checks the paddings in input 1.
   static absl::StatusOr<Paddings> Of(const OpContext& op);
 
   // The part of the padded tensor that is not padding.

@@ -1,3 +1,5 @@
+// Transpose, ConjugateTranspose, BroadcastTo, Reverse, ReverseV2, ReverseSequence, Tile and Roll.
+
 #include "kernels/ops/array/rearrange.h"
 
 #include <algorithm>
@@ -82,7 +84,7 @@ absl::StatusOr<StridedView> ReverseView(const OpContext& op) {
 
 absl::StatusOr<StridedView> ReverseV2View(const OpContext& op) {
   StridedView view = StridedView::Of(op.shape(0));
-  // TensorFlow does not look at the axes of these.
+  // TensorFlow does not check the axes of a scalar or of an empty tensor.
   if (op.rank(0) == 0 || op.shape(0).num_elements() == 0) return view;
   ASSIGN_OR_RETURN(const Dims axes, DistinctAxes(op));
   for (const int64_t axis : axes) ReverseAxis(view, static_cast<int>(axis));

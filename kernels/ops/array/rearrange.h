@@ -1,4 +1,5 @@
-// Ops that reorder or repeat elements. The output of most is a view of input 0.
+// The geometry of the ops that reorder or repeat elements. For most, the output is a strided view
+// of input 0.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_REARRANGE_H_
 #define PARTITA_KERNELS_OPS_ARRAY_REARRANGE_H_
@@ -19,10 +20,10 @@ absl::StatusOr<StridedView> TransposeView(const OpContext& op);
 absl::StatusOr<StridedView> BroadcastToView(const OpContext& op);
 absl::StatusOr<StridedView> ReverseView(const OpContext& op);
 absl::StatusOr<StridedView> ReverseV2View(const OpContext& op);
-// Has two axes for each of the output's: the repeats, then the input's own.
+// This view has two axes for each of the output's: first the repeats, then the input's own axis.
 absl::StatusOr<StridedView> TileView(const OpContext& op);
 
-// How far each axis moves, from zero to less than its size.
+// How far Roll shifts each axis, reduced to [0, size).
 absl::StatusOr<Dims> RollShifts(const OpContext& op);
 
 }  // namespace partita

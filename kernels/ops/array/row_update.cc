@@ -1,5 +1,5 @@
-// Ops that change some rows of a tensor. TensorFlow writes into the input's own
-// memory; here that happens only if nothing else will read the input.
+// InplaceUpdate, InplaceAdd and InplaceSub, which change some rows of a tensor. TensorFlow writes
+// into the input's own memory; here that happens only if nothing else will read the input.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

@@ -1,5 +1,5 @@
-// Ops that write parts of a tensor or a variable, picked by tuples of indices or
-// by a strided slice.
+// ScatterNd, the TensorScatter and ResourceScatterNd ops, and StridedSliceAssign. They write parts
+// of a tensor or a variable, which tuples of indices or a strided slice select.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -8,8 +8,7 @@
 namespace partita {
 namespace {
 
-// Where the updates go is checked by the kernel, since a variable's shape is
-// known only then.
+// The kernels check the updates against their target, since a variable's shape is known only then.
 absl::Status IntoZerosShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(2, 1));
   return op.ShapeInput(2).status();

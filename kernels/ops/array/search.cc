@@ -1,4 +1,5 @@
-// Ops that find and bin elements, and running totals.
+// Where, the Unique ops, ListDiff, LowerBound, UpperBound, Bucketize, and the scans Cumsum, Cumprod
+// and CumulativeLogsumexp.
 
 #include <algorithm>
 #include <limits>

@@ -1,4 +1,5 @@
-// Ops that read shapes, compute with them, or give elements another one.
+// Shape, ShapeN, Size, Rank, Reshape, ExpandDims, Squeeze, Bitcast, BroadcastArgs,
+// BroadcastGradientArgs, ConcatOffset, UnravelIndex and InvertPermutation.
 
 #include "kernels/ops/array/shapes.h"
 
@@ -11,7 +12,7 @@
 namespace partita {
 namespace {
 
-// The two inputs, with ones in front of the shorter.
+// Reads the two inputs as shapes, and puts ones in front of the shorter.
 absl::StatusOr<std::array<Dims, 2>> AlignForBroadcast(const OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(0, 1));
   RETURN_IF_ERROR(op.RequireRank(1, 1));
@@ -66,7 +67,7 @@ absl::Status ReshapeShape(OpContext& op) {
     return InvalidArgument("shape ", DimsToString(dims), " has more than one size of -1");
   }
   if (const auto unknown = std::ranges::find(dims, -1); unknown != dims.end()) {
-    // A zero among the new sizes cancels those among the old.
+    // If the new shape has a zero, the zeros of both shapes are left out when inferring the size.
     const bool has_zero = std::ranges::count(dims, 0) > 0;
     const int64_t total = has_zero ? ProductOfPositive(input.dims()) : input.num_elements();
     *unknown = total / ProductOfPositive(dims);

@@ -1,4 +1,5 @@
-// The results of ops that compute with shapes. All are known once an op is bound.
+// The results of the ops that compute with shapes. They need only shapes and `host` inputs, so they
+// are known as soon as an op is bound.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_SHAPES_H_
 #define PARTITA_KERNELS_OPS_ARRAY_SHAPES_H_

@@ -1,3 +1,5 @@
+// Slice, StridedSlice, StridedSliceGrad and TensorStridedSliceUpdate.
+
 #include "kernels/ops/array/slice.h"
 
 #include <algorithm>
@@ -9,7 +11,7 @@
 namespace partita {
 namespace {
 
-// The masks have a bit for each.
+// Each mask is an int64_t with one bit for each entry.
 constexpr int64_t kMostSliceEntries = 64;
 
 absl::Status StridedSliceGradShape(OpContext& op) {

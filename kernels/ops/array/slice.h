@@ -1,4 +1,4 @@
-// Which elements a slice selects.
+// The geometry of Slice, StridedSlice and the other ops that take a strided slice.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_SLICE_H_
 #define PARTITA_KERNELS_OPS_ARRAY_SLICE_H_
@@ -18,11 +18,11 @@ inline constexpr std::string_view kSliceMaskAttrs =
 // The arguments of a strided slice, apart from the tensor that they apply to.
 class SliceSpec {
  public:
-  // From the masks and from host inputs 1 to 3: begin, end and strides.
+  // Reads the mask attributes and the `host` inputs 1 to 3, which are begin, end and strides.
   static absl::StatusOr<SliceSpec> Of(const OpContext& op);
 
-  // The selected elements of a tensor. The view's dims are a valid shape, with
-  // new axes added and shrunk ones removed.
+  // Returns the view of the selected elements in a tensor of that shape. Its dims are a valid
+  // shape, with new axes added and shrunk ones removed.
   absl::StatusOr<StridedView> Resolve(const Shape& shape) const;
 
  private:
@@ -30,7 +30,7 @@ class SliceSpec {
 
   struct Entry {
     Kind kind = Kind::kRange;
-    // Unset where a range runs to the edge.
+    // These are unset where a range runs to the edge of its axis.
     std::optional<int64_t> begin;
     std::optional<int64_t> end;
     int64_t step = 1;

@@ -1,3 +1,5 @@
+// SpaceToBatch, BatchToSpace, their ND forms, SpaceToDepth and DepthToSpace.
+
 #include "kernels/ops/array/space_blocks.h"
 
 #include <algorithm>
@@ -28,7 +30,7 @@ absl::StatusOr<Dims> BlockSizes(const OpContext& op) {
   return sizes;
 }
 
-// The amounts before and after each axis that has blocks.
+// The paddings or crops before and after each axis that is cut into blocks.
 absl::StatusOr<Dims> Margins(const OpContext& op, int64_t axes) {
   const int input = op.num_inputs() - 1;
   RETURN_IF_ERROR(op.RequireShape(input, {axes, 2}));

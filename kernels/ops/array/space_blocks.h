@@ -1,4 +1,5 @@
-// Ops that cut images into blocks, and move a block's pixels to the batch or the channels.
+// The geometry of the ops that cut images into blocks and move each block's pixels to the batch
+// axis or to the channels.
 
 #ifndef PARTITA_KERNELS_OPS_ARRAY_SPACE_BLOCKS_H_
 #define PARTITA_KERNELS_OPS_ARRAY_SPACE_BLOCKS_H_
@@ -8,20 +9,22 @@
 
 namespace partita {
 
-// SpaceToBatch and BatchToSpace both go through images with margins, which
-// the first adds and the second crops.
+// SpaceToBatch and BatchToSpace both go through intermediate images with margins. The first adds
+// the margins as padding, and the second crops them.
 struct BatchedBlocks {
   Shape with_margins;
   Shape without_margins;
   Shape batched;
-  // Two views of the images with margins, in the order of the other two shapes.
+  // Both are views of the images with margins. The first has the order of `without_margins`, and
+  // the second that of `batched`.
   StridedView interior;
   StridedView in_batch_order;
 };
 
 absl::StatusOr<BatchedBlocks> BatchedBlocksOf(const OpContext& op);
 
-// For a SpaceToDepth or DepthToSpace whose output is not empty: the input in its order.
+// The view of the input that a SpaceToDepth or a DepthToSpace outputs. The output must not be
+// empty.
 absl::StatusOr<StridedView> DepthBlocksView(const OpContext& op);
 
 }  // namespace partita

@@ -1,4 +1,5 @@
-// Constants, placeholders, identities, assertions, and the ops that run functions.
+// Const, Placeholder, Identity and its relatives, Assert, and the ops that call functions:
+// PartitionedCall, If, Case, While, For and SymbolicGradient.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -23,8 +24,8 @@ absl::Status AssertShape(OpContext& op) {
   return op.shape(0).num_elements() == 1 ? absl::OkStatus() : op.RequireRank(0, 0);
 }
 
-// Each comes in two forms, of which the client picks by whether the functions
-// have effects.
+// Declares the stateless and the stateful form of an op. The client chooses between them by whether
+// the functions have side effects.
 void AddFunctionOp(OpRegistry& ops, std::string_view pure_name, std::string_view stateful_name,
                    std::string_view signature, std::string_view attrs, OpTrait kind) {
   ops.Add(pure_name, signature, attrs, DependsOnData, kind);

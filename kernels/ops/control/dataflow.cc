@@ -1,5 +1,6 @@
-// TensorFlow 1's control flow, which linking turns into If and While, and the
-// stacks and optionals in which gradients of control flow keep values.
+// TensorFlow 1's control flow (Switch, Merge, Enter, Exit and NextIteration), which linking turns
+// into If and While. Also the Stack and Optional ops, in which the gradients of control flow keep
+// values, and _Send and FakeParam.
 
 #include "absl/strings/str_replace.h"
 #include "kernels/framework/op_context.h"
@@ -8,7 +9,7 @@
 namespace partita {
 namespace {
 
-// The op, and its form for reference variables, in whose signature each `#` is "ref ".
+// Declares the op and its Ref form. In the signature of the latter, each `#` becomes "ref ".
 void AddWithReferenceForm(OpRegistry& ops, std::string_view name, std::string_view signature,
                           std::string_view attrs) {
   ops.Add(name, absl::StrReplaceAll(signature, {{"#", ""}}), attrs, DependsOnData);
@@ -34,7 +35,7 @@ void AddDataflowOps(OpRegistry& ops) {
   ops.Add("LoopCond", "input: bool -> output: bool", "", DependsOnData);
   ops.Add("ControlTrigger", "->", "", DependsOnData);
 
-  // A stack is a ResourceObject.
+  // The handle of a stack refers to an anonymous resource.
   ops.Add("StackV2", "max_size: int32 -> handle: resource",
           "elem_type: type; stack_name: string = ''", ScalarInputsAndOutputs, kStateful);
   ops.Add("StackPushV2", "handle: resource, elem: T -> output: T",
@@ -49,7 +50,7 @@ void AddDataflowOps(OpRegistry& ops) {
   ops.Add("OptionalHasValue", "optional: variant -> has_value: bool", "", ScalarInputsAndOutputs);
   ops.Add("OptionalGetValue", "optional: variant -> components: output_types",
           "output_types: list(type) >= 1; output_shapes: list(shape) >= 1", ScalarInputs);
-  // Private to TensorFlow, whose eager client fetches what it sends.
+  // _Send is private to TensorFlow. Its eager client uses it to fetch tensors.
   ops.Add("_Send", "tensor: T ->",
           "T: type; tensor_name: string; send_device: string; recv_device: string", DependsOnData,
           kHasEffect);

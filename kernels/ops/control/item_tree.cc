@@ -26,7 +26,8 @@ T& GrowTo(std::vector<T>& slots, size_t slot) {
 
 }  // namespace
 
-// A leaf has items, any other node children. Both may stop short, and children may be null.
+// A leaf has items, and any other node has children. Either vector may be shorter than the fan-out,
+// and children may be null.
 struct ItemTree::Node {
   void Trace(ReferenceTracer& tracer) const {
     for (const NodeRef& child : children) tracer.AddShared(child);

@@ -9,10 +9,10 @@
 
 namespace partita {
 
-// A sequence of tensors, as a tree whose copies share what they have in common.
-// Copying it and changing one item cost only the tree's height, and stretches
-// that were never set cost nothing. The gradient of a loop does all three in
-// every step. Const methods are thread-safe.
+// A persistent vector of tensors: a copy-on-write radix tree whose copies share their unchanged
+// nodes. Copying it and changing one item take logarithmic time, and ranges that were never set
+// take no memory. The gradient of a loop relies on all three in every iteration. Const methods are
+// thread-safe.
 class ItemTree {
  public:
   using Visitor = absl::FunctionRef<absl::Status(int64_t index, const Tensor& item)>;
@@ -21,16 +21,16 @@ class ItemTree {
   int64_t size() const { return size_; }
   // An item that was never set is not valid().
   const Tensor& operator[](int64_t index) const;
-  // Null if none is.
+  // The first item that is set, or null if there is none.
   const Tensor* FirstSet() const;
-  // In order, and until `visit` fails.
+  // Visits the items that are set, in order, and stops at the first failure.
   absl::Status ForEachSet(Visitor visit) const;
   void Trace(ReferenceTracer& tracer) const;
 
   void Set(int64_t index, Tensor item);
   void Append(Tensor item);
   void Resize(int64_t size);
-  // Takes in the items of a tree of the same size. Only those that both have set are combined.
+  // Merges in a tree of the same size. `combine` is called only for items that are set in both.
   absl::Status Merge(const ItemTree& other, Combiner combine);
 
  private:
@@ -44,7 +44,7 @@ class ItemTree {
   static absl::Status Merge(NodeRef& into, const NodeRef& from, Combiner combine);
 
   NodeRef root_;
-  // The levels above the leaves: as few as the size allows.
+  // The number of levels above the leaves, which is the fewest that the size allows.
   int height_ = 0;
   int64_t size_ = 0;
 };

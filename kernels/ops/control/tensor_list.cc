@@ -1,3 +1,5 @@
+// EmptyTensorList and the TensorList ops.
+
 #include "kernels/ops/control/tensor_list.h"
 
 #include "kernels/framework/op_context.h"
@@ -27,7 +29,8 @@ absl::StatusOr<PartialShape> ElementShapeFrom(const Tensor& tensor) {
 
 namespace {
 
-// What a list holds is known only at run time, so kernels provide the outputs.
+// Checks the inputs' ranks by their names. A list's content is known only at run time, so the
+// kernels allocate the outputs.
 absl::Status ListInputs(OpContext& op) {
   for (int i = 0; i < op.num_inputs(); ++i) {
     const std::string& name = op.input_name(i);

@@ -1,4 +1,4 @@
-// The values that variant elements hold.
+// Tensor lists and optionals, which are values that an element of a variant tensor can hold.
 
 #ifndef PARTITA_KERNELS_OPS_CONTROL_TENSOR_LIST_H_
 #define PARTITA_KERNELS_OPS_CONTROL_TENSOR_LIST_H_
@@ -10,23 +10,24 @@
 
 namespace partita {
 
-// A variant value made of tensors. Gradients add such values and zero them item
-// by item.
+// The base class of variant values that consist of tensors, here called items. Gradients add and
+// zero such values item by item.
 class TensorBag : public VariantValue {
  public:
-  // Adding, zeroing and storing nested values recurse, so their depth is limited.
+  // Nesting is limited, because adding, zeroing and serialising a value recurse into its items.
   static constexpr int kMaxDepth = 100;
 
-  // A value like this one, which shares its items' elements.
+  // A shallow copy, which shares the items' elements.
   virtual std::shared_ptr<TensorBag> Copy() const = 0;
 
   void Trace(ReferenceTracer& tracer) const override { items.Trace(tracer); }
   // Whether it is a dataset, or has been given one as an item at any depth.
   virtual bool HoldsDataset() const { return holds_dataset_; }
 
-  // Must precede storing the item.
+  // Updates the nesting depth for a new item, and fails if it is too deep. Call this before storing
+  // the item.
   absl::Status AccountForNesting(const Tensor& item);
-  // Must precede taking over items of the other.
+  // Call this before taking over items of `other`.
   void AccountForItemsOf(const TensorBag& other) {
     depth_ = std::max(depth_, other.depth_);
     holds_dataset_ |= other.holds_dataset_;
@@ -49,17 +50,17 @@ class TensorList final : public TensorBag {
 
   DType element_dtype = DType::kInvalid;
   PartialShape element_shape;
-  // Negative: no limit.
+  // A negative value means that there is no limit.
   int64_t max_size = -1;
 };
 
-// An optional that has a value. One with none is an empty variant.
+// An optional that has a value. An optional with no value is a null Variant.
 class Optional final : public TensorBag {
  public:
   std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<Optional>(*this); }
 };
 
-// From an `element_shape` input: a vector of sizes, or -1 for an unknown rank.
+// Reads an `element_shape` input, which is a vector of sizes or the scalar -1 for an unknown rank.
 absl::StatusOr<PartialShape> ElementShapeFrom(const Tensor& tensor);
 
 }  // namespace partita

@@ -1,4 +1,5 @@
-// tf.data. A dataset is an unchanging variant value. An iterator is a ResourceObject.
+// The Dataset and Iterator ops of tf.data. A dataset is an immutable variant value, and an iterator
+// is an anonymous resource.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -9,7 +10,8 @@ namespace {
 constexpr std::string_view kSpecs =
     "output_types: list(type) >= 1; output_shapes: list(shape) >= 1";
 
-// All but the lists, which hold elements and what functions capture.
+// Requires every input to be a scalar, except the lists, which hold components of elements and the
+// tensors that functions capture.
 absl::Status ScalarParameters(OpContext& op) {
   for (int i = 0; i < op.num_inputs(); ++i) {
     if (op.operation().inputs[i].arg->type_list_attr.empty()) RETURN_IF_ERROR(op.RequireRank(i, 0));
@@ -32,7 +34,8 @@ absl::Status EqualRows(OpContext& op) {
   return ScalarOutputs(op);
 }
 
-// Stateful, so that none is folded or merged: a shuffle has seeds of its own, and a cache content.
+// Declares an op that makes a dataset. It is stateful so that it is never folded or merged: each
+// shuffle has its own seeds, and each cache its own content.
 void AddTransformation(OpRegistry& ops, std::string_view name, std::string_view inputs,
                        std::string_view attrs = "") {
   ops.Add(name, absl::StrCat(inputs, " -> handle: variant"),

@@ -1,5 +1,6 @@
-// Ops that parse tf.Example and tf.SequenceExample. They name their arguments alike,
-// but for a prefix, and differ in whether keys are attributes, vectors or lists of scalars.
+// ParseExample, ParseSequenceExample, their other versions, and DecodeJSONExample. The versions
+// name their arguments alike, apart from a prefix. They differ in whether the keys are attributes,
+// vectors or lists of scalars.
 
 #include "kernels/ops/data/example.h"
 
@@ -35,8 +36,8 @@ absl::StatusOr<std::vector<std::string>> StringsNamed(const OpContext& op, std::
   return strings;
 }
 
-// A dense feature whose first size is open takes any number of blocks, and is
-// padded with a default of one element. Another has a whole default, or none.
+// A dense feature whose first size is unknown takes any number of blocks, and is padded with a
+// default of one element. Any other has a default of its whole shape, or none.
 absl::Status CheckDense(const PartialShape& shape, const Shape& fallback) {
   const std::span<const int64_t> dims = shape.dims();
   const bool is_open = !dims.empty() && dims[0] < 0;
@@ -51,7 +52,7 @@ absl::Status CheckDense(const PartialShape& shape, const Shape& fallback) {
                          shape);
 }
 
-// Reads the arguments that have one prefix.
+// Reads the features whose arguments share a prefix, such as "context_" or "feature_list_".
 class FeatureReader {
  public:
   FeatureReader(const OpContext& op, std::string_view prefix)
@@ -120,7 +121,8 @@ class FeatureReader {
       if (!lists[i].shape.AsShape())
         return InvalidArgument("the shape of a list's steps must be known: ", lists[i].shape);
     }
-    // The newest form has a flag for each list, and the others name some.
+    // V2 has a flag for each list that says whether it may be absent. The older versions list the
+    // keys of those that may.
     const std::vector<int> flags = PortsNamed(op_.operation().inputs, kMayBeAbsent);
     if (!flags.empty() && op_.dtype(flags[0]) == DType::kBool) {
       if (op_.shape(flags[0]).num_elements() != std::ssize(lists))
@@ -245,7 +247,7 @@ void AddSequenceExampleOps(OpRegistry& ops) {
 }  // namespace
 
 absl::StatusOr<ExampleRequest> ExampleRequest::Of(const OpContext& op) {
-  // The newest forms take one example or a batch, and each older one only either.
+  // The V2 ops take one example or a batch. Each older op takes only one of the two.
   if (!op.name().ends_with("V2") || op.rank(0) > 1)
     RETURN_IF_ERROR(op.RequireRank(0, absl::StrContains(op.name(), "Single") ? 0 : 1));
   ExampleRequest request{.is_sequence = absl::StrContains(op.name(), "Sequence")};

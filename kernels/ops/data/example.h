@@ -1,4 +1,5 @@
-// What an op that parses examples asks for, whichever of their forms it has.
+// The features that a ParseExample or ParseSequenceExample op asks for, in one form for all of
+// their versions.
 
 #ifndef PARTITA_KERNELS_OPS_DATA_EXAMPLE_H_
 #define PARTITA_KERNELS_OPS_DATA_EXAMPLE_H_
@@ -11,7 +12,8 @@
 
 namespace partita {
 
-// In these, an int is the number of an input or an output.
+// In the three structs below, each int is the number of an input or an output of the op. A "list"
+// is a feature list of a SequenceExample, which has values for each of several steps.
 
 struct SparseFeature {
   std::string key;
@@ -22,12 +24,13 @@ struct SparseFeature {
 
 struct DenseFeature {
   std::string key;
-  // Of the values in one example, where the first size may be unknown; or in one step of a list.
+  // The shape of one example's values, of which the first size may be unknown. For a list, it is
+  // the shape of one step.
   PartialShape shape;
   int values = 0;
-  // Not of a list.
+  // The input that holds the default value. Lists have none.
   int fallback = 0;
-  // Only of a list.
+  // These two apply only to lists.
   bool may_be_absent = false;
   std::optional<int> lengths;
 };
@@ -35,9 +38,9 @@ struct DenseFeature {
 struct RaggedFeature {
   std::string key;
   int values = 0;
-  // Where each example's values start, or each step's.
+  // The output that says where each example's values start, or each step's for a list.
   int splits = 0;
-  // Of a list: where each example's steps start.
+  // For a list, the output that says where each example's steps start.
   std::optional<int> outer_splits;
 };
 
@@ -48,11 +51,11 @@ struct FeatureSet {
 };
 
 struct ExampleRequest {
-  // Checks all that the shapes, the keys and the attributes can tell.
+  // Reads the op, and checks everything that its shapes, keys and attributes can tell.
   static absl::StatusOr<ExampleRequest> Of(const OpContext& op);
 
   bool is_sequence = false;
-  // The examples' names, for errors.
+  // The input that holds the examples' names, which are used in error messages.
   std::optional<int> names;
   FeatureSet features;
   FeatureSet lists;

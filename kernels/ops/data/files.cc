@@ -1,4 +1,4 @@
-// Ops on files and checkpoints.
+// SaveV2, RestoreV2, MergeV2Checkpoints, ShardedFilename, ShardedFilespec, ReadFile and WriteFile.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-// A prefix, then a name and a slice for each of `count` tensors.
+// Checks for one prefix, and then for a name and a slice for each of `count` tensors.
 absl::Status CheckCheckpointInputs(const OpContext& op, int count) {
   if (op.shape(0).num_elements() != 1) return op.RequireRank(0, 0);
   for (const int input : {1, 2}) {

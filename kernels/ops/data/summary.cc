@@ -1,4 +1,5 @@
-// TensorFlow 1's summaries for TensorBoard. They are only strings: the client writes them.
+// ScalarSummary, HistogramSummary, TensorSummaryV2 and MergeSummary, which are TensorFlow 1's ops
+// for TensorBoard. They only make strings, which the client writes to its event files.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

@@ -1,4 +1,4 @@
-// Ops that draw bounding boxes, and that choose random crops around them.
+// The DrawBoundingBoxes ops, and the SampleDistortedBoundingBox ops, which choose random crops.
 
 #include <algorithm>
 

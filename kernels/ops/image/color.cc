@@ -1,4 +1,5 @@
-// Ops on the colours of images, whose last axis holds the channels.
+// RGBToHSV, HSVToRGB, AdjustHue, AdjustSaturation and AdjustContrastv2. The channels are the last
+// axis.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

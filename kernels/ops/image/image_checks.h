@@ -15,8 +15,8 @@ inline absl::Status RequireImages(const OpContext& op, int input) {
                          "' must have rows and columns, but has shape ", op.shape(input));
 }
 
-// Gives the output `count` images with the channels of the first input, and the positive height
-// and width in the host input `size`.
+// Sets the output's shape to `count` images with the channels of input 0. Their height and width
+// are in the `host` input number `size`, and must be positive.
 inline absl::Status SetResizedOutput(OpContext& op, int64_t count, int size) {
   RETURN_IF_ERROR(op.RequireShape(size, {2}));
   const Dims sizes = Integers(op.value(size));

@@ -1,4 +1,4 @@
-// Ops that decode and encode image files.
+// DecodeImage, the ops that decode JPEG, PNG, GIF and BMP files, and EncodeJpeg and EncodePng.
 
 #include <bit>
 

@@ -1,4 +1,5 @@
-// Non-max suppression: of boxes that overlap, the one with the best score is kept.
+// The NonMaxSuppression ops and CombinedNonMaxSuppression. Of boxes that overlap, they keep the one
+// with the best score.
 
 #include <algorithm>
 #include <limits>
@@ -15,7 +16,7 @@ absl::Status CheckSettings(const OpContext& op) {
   return absl::OkStatus();
 }
 
-// `columns` is what the first input has for each box.
+// Checks that input 0 has a row of `columns` numbers for each box, and input 1 a score.
 absl::Status CheckScoredRows(const OpContext& op, int64_t columns) {
   const int64_t count = op.shape(0)[0];
   if (op.shape(0)[1] != columns) {

@@ -1,4 +1,5 @@
-// Ops that resize whole images, and their gradients.
+// ResizeBilinear, ResizeBicubic, ResizeArea, ResizeNearestNeighbor, ScaleAndTranslate and their
+// gradients.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/image/image_checks.h"

@@ -1,4 +1,5 @@
-// Ops that sample images at places that depend on data: crops, projections and glimpses.
+// CropAndResize and its gradients, ImageProjectiveTransform and ExtractGlimpse. They sample images
+// at coordinates that depend on data.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/image/image_checks.h"
@@ -6,7 +7,7 @@
 namespace partita {
 namespace {
 
-// The boxes are that input, and the next says which image each is in.
+// Input number `boxes` holds the boxes, and the next input says which image each is in.
 absl::Status CheckCropBoxes(const OpContext& op, int boxes, int64_t count) {
   if (count == 0 && op.shape(boxes).num_elements() == 0 && op.shape(boxes + 1).num_elements() == 0)
     return absl::OkStatus();

@@ -1,5 +1,6 @@
-// Linear algebra. The last two axes of an input are a matrix, and those before
-// them a batch.
+// Matrix decompositions (Cholesky, Lu, Qr, Svd and the Eig ops), solvers, inverses, determinants
+// and matrix functions. The last two axes of an input are a matrix, and any before them are a
+// batch.
 
 #include <algorithm>
 
@@ -12,12 +13,12 @@ namespace {
 
 Shape BatchOf(const OpContext& op, int input) { return op.shape(input).Sub(0, op.rank(input) - 2); }
 
-// `dims` for each matrix of the first input.
+// Gives the output the batch axes of input 0, followed by `dims`.
 absl::Status SetBatchOutput(OpContext& op, int output, const Dims& dims) {
   return op.SetOutputDims(output, Join(BatchOf(op, 0).dims(), dims));
 }
 
-// Checks that each matrix of the first input has one of this size in `input`.
+// Checks that `input` has the batch axes of input 0, followed by these rows and columns.
 absl::Status RequireMatrices(const OpContext& op, int input, int64_t rows, int64_t columns) {
   const Dims wanted = Join(BatchOf(op, 0).dims(), Dims{rows, columns});
   if (op.shape(input).dims() == wanted) return absl::OkStatus();

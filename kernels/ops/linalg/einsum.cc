@@ -1,3 +1,5 @@
+// Einsum, and the parser of its equations.
+
 #include "kernels/ops/linalg/einsum.h"
 
 #include <algorithm>
@@ -10,7 +12,8 @@
 namespace partita {
 namespace {
 
-// A letter's label is its byte. An ellipsis's axes come after, counted from the last.
+// A letter's label is its byte. The axes of an ellipsis have labels from this one up, starting with
+// the last axis.
 constexpr int64_t kFirstBroadcastLabel = 256;
 constexpr std::string_view kEllipsis = "...";
 

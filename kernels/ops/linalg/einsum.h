@@ -7,14 +7,15 @@
 
 namespace partita {
 
-// An equation with a number for each axis. Every axis that an ellipsis stands
-// for has a label of its own.
+// A parsed Einsum equation, in which each axis has an integer label. Every axis that an ellipsis
+// stands for has a label of its own.
 struct EinsumGeometry {
   static absl::StatusOr<EinsumGeometry> Of(const OpContext& op);
 
   std::vector<Dims> inputs;
   Dims output;
-  // By label. An ellipsis's axis may be 1 in an input, and is then broadcast.
+  // The size for each label. An input may have size 1 on an axis of an ellipsis, and is then
+  // broadcast.
   Dims sizes;
 };
 

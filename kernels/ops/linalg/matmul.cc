@@ -1,3 +1,5 @@
+// MatMul, all versions of BatchMatMul, SparseMatMul and Cross.
+
 #include "kernels/ops/linalg/matmul.h"
 
 #include "kernels/framework/broadcast.h"
@@ -84,7 +86,7 @@ void AddMatMulOps(OpRegistry& ops) {
           "transpose_a: bool = false; transpose_b: bool = false; T: number; "
           "grad_a: bool = false; grad_b: bool = false",
           MatMulShape);
-  // The operands are dense all the same: the attributes are only hints.
+  // Despite the name, the operands are dense. The attributes about sparsity are only hints.
   ops.Add(
       "SparseMatMul", "a: Ta, b: Tb -> product: float32",
       "transpose_a: bool = false; transpose_b: bool = false; a_is_sparse: bool = false; "

@@ -1,4 +1,4 @@
-// The geometry of matrix products.
+// The geometry of MatMul and BatchMatMul.
 
 #ifndef PARTITA_KERNELS_OPS_LINALG_MATMUL_H_
 #define PARTITA_KERNELS_OPS_LINALG_MATMUL_H_
@@ -14,7 +14,7 @@ struct ProductShape {
   int64_t rows = 0;
   int64_t depth = 0;
   int64_t columns = 0;
-  // The operand is stored with its two axes the other way round.
+  // Whether the operand is stored transposed.
   bool transpose_a = false;
   bool transpose_b = false;
   // Real dtypes ignore these.
@@ -24,8 +24,8 @@ struct ProductShape {
 
 struct MatMulGeometry {
   ProductShape product;
-  // The output's leading axes, and how many matrices a step along each of them
-  // skips in each operand: none where the operand is broadcast.
+  // The output's batch axes, and each operand's strides along them, counted in matrices. A stride
+  // is zero where the operand is broadcast.
   Dims batch;
   Dims a_steps;
   Dims b_steps;

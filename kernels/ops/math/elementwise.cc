@@ -1,4 +1,5 @@
-// Arithmetic, comparisons, activations and selection, element by element.
+// The elementwise ops: arithmetic, special functions, comparisons, activations and their gradients,
+// and also Cast, Select, BiasAdd, ClipByValue and AddN.
 
 #include "kernels/ops/math/elementwise.h"
 

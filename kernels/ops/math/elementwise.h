@@ -1,4 +1,4 @@
-// Geometry that elementwise ops' shape rules and kernels share.
+// What the shape rules and kernels of elementwise ops share.
 
 #ifndef PARTITA_KERNELS_OPS_MATH_ELEMENTWISE_H_
 #define PARTITA_KERNELS_OPS_MATH_ELEMENTWISE_H_
@@ -11,7 +11,8 @@ namespace partita {
 // and BiasAddGrad. That input has rank two or more.
 int BiasAxis(const OpContext& op);
 
-// The one float attribute that an elementwise op may have, or zero.
+// The op's `alpha` or `tolerance`, which its inner loop takes as a parameter. It is zero for an op
+// that has neither.
 float LoopParameter(const Attrs& attrs);
 
 }  // namespace partita

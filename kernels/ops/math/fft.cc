@@ -1,3 +1,5 @@
+// FFT, IFFT, RFFT and IRFFT, and their 2D and 3D forms.
+
 #include "kernels/ops/math/fft.h"
 
 #include "kernels/framework/op_registry.h"

@@ -14,7 +14,8 @@ struct FftGeometry {
   // The signal is real, and the last axis of its spectrum holds only the
   // frequencies that are not negative.
   bool is_real = false;
-  // Each includes the batch. A larger input is cropped to its own.
+  // The shapes of the signal and the spectrum, with their batch axes. An input that is larger than
+  // its shape here is cropped.
   Dims signal;
   Dims spectrum;
 };

@@ -1,4 +1,4 @@
-// Ops that count the elements of dense tensors.
+// Bincount, DenseBincount and HistogramFixedWidth.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -6,8 +6,8 @@
 namespace partita {
 namespace {
 
-// Empty weights stand for ones. The elements are checked even if there are no
-// bins, so the kernel provides the output.
+// Empty weights stand for ones. The output is left unset so that the kernel runs, and checks the
+// elements, even if there are no bins.
 absl::Status BincountShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(1, 0));
   const int64_t weights = op.shape(2).num_elements();

@@ -1,4 +1,4 @@
-// Ops that put the elements of each line in order.
+// TopKV2, ApproxTopK, NthElement, InTopK and IsotonicRegression.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-// The second output holds positions along the axis.
+// Checks that the dtype of output 1 can hold every position along the axis.
 absl::Status RequireIndexable(const OpContext& op, int64_t length) {
   const int index_bits = static_cast<int>(8 * DTypeSize(op.output_dtype(1))) - 1;
   if (length == 0 || (length - 1) >> index_bits == 0) return absl::OkStatus();

@@ -1,4 +1,4 @@
-// Sums, products, extremes and their positions, along axes.
+// Sum, Mean, Prod, Max, Min, All, Any, EuclideanNorm, ArgMax, ArgMin, L2Loss and BiasAddGrad.
 
 #include "kernels/ops/math/reduction.h"
 

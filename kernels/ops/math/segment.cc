@@ -1,4 +1,4 @@
-// Reductions of rows into segments, and the ops that deal rows out and back.
+// The Segment, UnsortedSegment and SparseSegment reductions, DynamicPartition and DynamicStitch.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -6,7 +6,8 @@
 namespace partita {
 namespace {
 
-// The shape of one row of `data`, of which `ids` has one for each.
+// Checks that the shape of input `data` starts with that of input `ids`, and returns the rest,
+// which is the shape of one row.
 absl::StatusOr<Shape> RowShape(const OpContext& op, int data, int ids) {
   if (op.rank(data) < op.rank(ids) || op.shape(data).Sub(0, op.rank(ids)) != op.shape(ids)) {
     return InvalidArgument("the shape of '", op.input_name(data), "', ", op.shape(data),
@@ -20,7 +21,7 @@ absl::Status SortedShape(OpContext& op) {
   return RowShape(op, 0, 1).status();
 }
 
-// An empty output's ids are still checked, so the kernel provides it.
+// The output is left unset so that the kernel runs, and checks the ids, even if it is empty.
 absl::Status UnsortedShape(OpContext& op) {
   RETURN_IF_ERROR(op.IntInput(2).status());
   return RowShape(op, 0, 1).status();
@@ -55,7 +56,7 @@ void AddSegmentOps(OpRegistry& ops) {
     ops.Add(absl::StrCat("Segment", kind), "data: T, segment_ids: Tindices -> output: T", attrs,
             SortedShape);
     if (kind == "Mean") continue;
-    // The second version takes ids that are sorted, which is one case of unsorted.
+    // The V2 ops take sorted ids, which the unsorted kernels handle as well.
     for (const std::string& name :
          {absl::StrCat("UnsortedSegment", kind), absl::StrCat("Segment", kind, "V2")}) {
       ops.Add(name, "data: T, segment_ids: Tindices, num_segments: host Tnumsegments -> output: T",

@@ -1,4 +1,4 @@
-// Batch normalization and its gradient.
+// All versions of FusedBatchNorm and FusedBatchNormGrad, and BatchNormWithGlobalNormalization.
 
 #include <string>
 

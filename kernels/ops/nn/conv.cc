@@ -1,3 +1,6 @@
+// Conv, Conv2D, Conv3D, DepthwiseConv2dNative, their gradients, FusedPadConv2D and
+// FusedResizeAndPadConv2D.
+
 #include "kernels/ops/nn/conv.h"
 
 #include <algorithm>
@@ -122,7 +125,7 @@ void AddConv3dOps(OpRegistry& ops) {
   ops.Add("Conv3DBackpropFilterV2", kFromFilterSizes, attrs, FilterShapeRule);
 }
 
-// Their kernels are made of other ops, whose shape rules do the checking.
+// The kernels of these ops are composed of other ops, whose shape rules do the checking.
 void AddFusedOps(OpRegistry& ops) {
   const std::string attrs =
       "mode: 'REFLECT'|'SYMMETRIC'; strides: list(int); padding: 'SAME'|'VALID'; ";

@@ -14,15 +14,16 @@ namespace partita {
 // gradient, from the other two.
 enum class ConvResult : uint8_t { kOutput, kInput, kFilter };
 
-// The filter is [taps..., group_inputs(), output_channels]. That holds for a
-// depthwise filter too, which has a group for each input channel.
+// The filter's shape is [spatial sizes..., group_inputs(), output_channels]. A depthwise filter has
+// the same layout in memory, with one group for each input channel.
 struct ConvGeometry {
   int64_t group_inputs() const { return input_channels / groups; }
   int64_t group_outputs() const { return output_channels / groups; }
   int64_t taps() const { return window.depth().taps * window.height().taps * window.width().taps; }
-  // Whether each output channel depends on the input channel of its own number alone.
+  // Whether this is a depthwise convolution with a channel multiplier of one.
   bool is_channelwise() const { return groups == input_channels && groups == output_channels; }
-  // An estimate of the work, which counts padding too and stops at Shape::kMaxElements.
+  // The number of multiplications, counting those with padding. It saturates at
+  // Shape::kMaxElements.
   int64_t Multiplications() const;
 
   Window window;
@@ -34,8 +35,9 @@ struct ConvGeometry {
   Shape output_shape;
 };
 
-// For any convolution op. Its inputs are the input, the filter and the output's
-// gradient in that order, with sizes or an example in the place of `result`.
+// Checks any convolution op or gradient. Its inputs are the input, the filter and the output's
+// gradient, in that order. In the place of the tensor that it computes, a gradient op takes either
+// its sizes or a tensor of its shape.
 absl::StatusOr<ConvGeometry> ConvGeometryOf(const OpContext& op, ConvResult result);
 
 }  // namespace partita

@@ -1,5 +1,5 @@
-// Connectionist temporal classification (Graves et al., 2006). The logits have the
-// axes time, batch and class.
+// CTCLoss, CTCGreedyDecoder and CTCBeamSearchDecoder, for connectionist temporal classification
+// (Graves et al., 2006). The logits have shape [time, batch, classes].
 
 #include <limits>
 

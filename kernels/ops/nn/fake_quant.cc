@@ -1,5 +1,5 @@
-// Ops that round floats to the levels of a narrow integer, for models that train
-// or run as if they were quantised.
+// The FakeQuantWithMinMax and QuantizeAndDequantize ops. They round floats to the levels of a
+// narrow integer, for models that train or run as if they were quantised.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -41,7 +41,8 @@ absl::Status FakeQuantShape(OpContext& op) {
   return SetOutputs(op, is_gradient);
 }
 
-// One range for each position along `axis`, or one in all if that is -1.
+// The shape of the range inputs: one range for each position along `axis`, or a single one if the
+// axis is -1.
 absl::StatusOr<Shape> RangeShape(const OpContext& op) {
   const int64_t axis = op.attrs().Int("axis");
   if (axis == -1) return Shape();

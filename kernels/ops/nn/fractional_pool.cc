@@ -1,4 +1,5 @@
-// Pooling by a ratio that need not be whole, in windows of random sizes (Graham, 2014).
+// FractionalAvgPool, FractionalMaxPool and their gradients. They pool by a ratio that need not be
+// an integer, in windows of random sizes (Graham, 2014).
 
 #include <algorithm>
 #include <string>

@@ -1,3 +1,6 @@
+// ExtractImagePatches, ExtractVolumePatches, and the morphological Dilation2D with its gradients.
+// They visit each position of each window over channels-last images.
+
 #include "kernels/ops/nn/patches.h"
 
 #include <string>

@@ -1,5 +1,4 @@
-// Ops that look at each window of channels-last images, tap by tap: extracting
-// patches, and morphological dilation.
+// The geometry of the ops in patches.cc.
 
 #ifndef PARTITA_KERNELS_OPS_NN_PATCHES_H_
 #define PARTITA_KERNELS_OPS_NN_PATCHES_H_

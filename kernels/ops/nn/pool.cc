@@ -1,3 +1,5 @@
+// AvgPool, MaxPool, MaxPoolWithArgmax, their V2 and 3D forms, and their gradients.
+
 #include "kernels/ops/nn/pool.h"
 
 #include <string>
@@ -7,7 +9,8 @@
 namespace partita {
 namespace {
 
-// `ksize` or `strides`: an attribute, or else an input counted from the end.
+// Reads `ksize` or `strides` from the attribute or, for the V2 ops, from the input that is
+// `from_end` before the end.
 absl::StatusOr<PerAxis> ReadSetting(const OpContext& op, std::string_view name, int from_end,
                                     int spatial_rank) {
   const bool channels_first = IsChannelsFirst(op.attrs());

@@ -15,7 +15,7 @@ namespace partita {
 // Pooling across channels is described as pooling along the width of images
 // with one channel. Every window holds at least one input pixel.
 struct PoolGeometry {
-  // The part of one of the window's axes that an output covers.
+  // The input positions along one axis that an output position pools over, without padding.
   IndexRange Covered(int axis, int64_t output) const {
     if (!cells[axis].empty()) return cells[axis][output];
     const WindowAxis& along = window.axes[axis];
@@ -24,14 +24,15 @@ struct PoolGeometry {
   }
 
   Window window;
-  // Fractional pooling lists its windows, which are uneven.
+  // The windows along each axis, for fractional pooling, where their sizes vary. Otherwise these
+  // are empty.
   std::array<std::vector<IndexRange>, 3> cells;
   int64_t channels = 0;
   Shape input_shape;
   Shape output_shape;
 };
 
-// For any pooling op or gradient whose windows are even.
+// Checks any pooling op or gradient other than the fractional ones.
 absl::StatusOr<PoolGeometry> PoolGeometryOf(const OpContext& op);
 
 }  // namespace partita

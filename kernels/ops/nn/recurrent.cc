@@ -1,3 +1,5 @@
+// LSTMBlockCell, BlockLSTM, GRUBlockCell and their gradients.
+
 #include "kernels/ops/nn/recurrent.h"
 
 #include <string>

@@ -9,14 +9,14 @@
 
 namespace partita {
 
-// A matrix of weights has a row for each feature of `x` and then one for each unit.
-// It has a column for each unit of each of its gates.
+// A weight matrix has a row for each feature of `x`, followed by one for each hidden unit. It has a
+// column for each unit of each of its gates.
 struct RecurrentGeometry {
   int64_t state_size() const { return batch * units; }
 
-  // The ops on sequences take `seq_len_max` before `x`.
+  // The number of the input `x`. It is 1 for the ops on sequences, which take `seq_len_max` first.
   int x_input = 0;
-  // How many times to compute. The results for later ones are zero.
+  // The number of time steps to compute. The results for later steps are zero.
   int64_t steps = 1;
   int64_t batch = 0;
   int64_t features = 0;

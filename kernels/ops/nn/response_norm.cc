@@ -1,4 +1,4 @@
-// Local response normalization.
+// LRN and LRNGrad, for local response normalization.
 
 #include <limits>
 

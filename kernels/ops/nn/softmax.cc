@@ -1,4 +1,4 @@
-// Softmax over the last axis, and the losses built on it.
+// Softmax, LogSoftmax, SoftmaxCrossEntropyWithLogits and SparseSoftmaxCrossEntropyWithLogits.
 
 #include "kernels/framework/broadcast.h"
 #include "kernels/framework/op_context.h"

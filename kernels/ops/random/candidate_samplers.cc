@@ -1,4 +1,5 @@
-// The samplers of negative classes that sampled softmax and NCE use.
+// The CandidateSampler ops and ComputeAccidentalHits, which draw the negative classes for sampled
+// softmax and noise-contrastive estimation.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -25,7 +26,7 @@ absl::Status SamplerShape(OpContext& op) {
 }
 
 absl::Status UnigramShape(OpContext& op) {
-  // Reserved classes take memory outside the budget.
+  // Reserved classes are limited, because they take memory that the budget does not count.
   constexpr int64_t kMostReserved = 1 << 20;
   const Attrs& attrs = op.attrs();
   if (attrs.String("vocab_file").empty() == attrs.Floats("unigrams").empty())

@@ -18,7 +18,7 @@ struct Philox {
   static constexpr int kRounds = 10;
   static constexpr std::array<uint32_t, 2> kMultipliers = {0xD2511F53, 0xCD9E8D57};
   static constexpr std::array<uint32_t, 2> kKeySteps = {0x9E3779B9, 0xBB67AE85};
-  // The values of a stateless op's `alg` that mean this generator.
+  // The values of a stateless op's `alg` input that select this generator.
   static constexpr int32_t kAlgorithm = 1;
   static constexpr int32_t kAnyAlgorithm = 3;
 

@@ -1,5 +1,6 @@
-// Uniform and normal samples: from the node's own stream, from a seed, from a key and a
-// counter, or from the variable of a tf.random.Generator.
+// RandomUniform, RandomStandardNormal, TruncatedNormal and their integer, Stateless and Stateful
+// forms. The forms draw from the node's own stream, from a seed, from a key and a counter, or from
+// the variable of a tf.random.Generator.
 
 #include "kernels/ops/random/random.h"
 

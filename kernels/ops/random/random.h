@@ -10,17 +10,18 @@
 
 namespace partita {
 
-// Variants of one op order their inputs differently, but name them alike.
+// Finds an input by name. The variants of one op order their inputs differently, but name them
+// alike.
 std::optional<int> PositionOfInput(const OpContext& op, std::string_view name);
 
 // Checks the inputs that say where an op's random bits come from, if it has any:
 // `seed`; or `key`, `counter` and `alg`; or `resource` and `algorithm`.
 absl::Status CheckRandomSource(const OpContext& op);
 
-// The same, and then gives the input `shape`.
+// Calls CheckRandomSource, and returns the shape that the input `shape` asks for.
 absl::StatusOr<Shape> RequestedSampleShape(const OpContext& op);
 
-// What the inputs from `first` on broadcast to.
+// The shape that the inputs from `first` on broadcast to.
 absl::StatusOr<Shape> ShapeOfParameters(const OpContext& op, int first);
 
 }  // namespace partita

@@ -1,4 +1,4 @@
-// Random classes and random orders.
+// Multinomial, RandomShuffle, their stateless forms, and RandomIndexShuffle.
 
 #include <algorithm>
 #include <limits>
@@ -24,7 +24,7 @@ absl::Status ShuffleShape(OpContext& op) {
   return ShapeOfFirstInput(op);
 }
 
-// Each input is for one result or for a vector of them.
+// Each input is either for a single result or has a leading axis with an entry for each result.
 absl::Status IndexShuffleShape(OpContext& op) {
   constexpr int64_t kMostRounds = 256;
   const int64_t rounds = op.attrs().Int("rounds");

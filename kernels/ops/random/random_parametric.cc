@@ -1,4 +1,5 @@
-// Distributions whose parameters are tensors, and are the op's last inputs.
+// The gamma, Poisson, binomial and parameterized truncated normal ops. The parameters of a
+// distribution are tensors, and are the op's last inputs.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/random/random.h"
@@ -6,14 +7,14 @@
 namespace partita {
 namespace {
 
-// `shape` says how many samples each value of the parameter gets.
+// For ops whose input `shape` says how many samples to draw for each value of the parameter.
 absl::Status SamplesOfEachShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(0, 1));
   ASSIGN_OR_RETURN(const Shape samples, RequestedSampleShape(op));
   return op.SetOutputDims(0, Join(samples.dims(), op.shape(1).dims()));
 }
 
-// `shape` is that of the whole result.
+// For ops whose input `shape` is that of the whole result.
 template <int kParameters>
 absl::Status WholeShape(OpContext& op) {
   ASSIGN_OR_RETURN(const Shape shape, RequestedSampleShape(op));
@@ -26,7 +27,7 @@ absl::Status WholeShape(OpContext& op) {
   return op.SetOutput(0, shape);
 }
 
-// A parameter is for all samples, or has a value for each index of the first axis.
+// Each parameter has one value for all samples, or one for each index of the first axis.
 absl::Status BatchedShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireRank(0, 1));
   ASSIGN_OR_RETURN(const Shape shape, RequestedSampleShape(op));

@@ -1,4 +1,5 @@
-// Feature crosses: for each row, every combination of one value from each input.
+// SparseCross, SparseCrossV2, SparseCrossHashed and RaggedCross. For each row, a feature cross
+// gives every combination of one value from each input.
 
 #include <algorithm>
 
@@ -12,7 +13,8 @@ int ListSize(const OpContext& op, std::string_view attr) {
   return static_cast<int>(op.attrs().Types(attr).size());
 }
 
-// Sparse matrices, given as three lists, and then dense ones.
+// Checks the sparse matrices, which are given as lists of indices, values and shapes, and the dense
+// matrices that follow them.
 absl::Status RequireMatrices(const OpContext& op, int first, std::string_view count_attr,
                              std::string_view types_attr) {
   const int num_sparse = ListSize(op, types_attr);

@@ -1,4 +1,5 @@
-// Ops on ragged tensors: flat values, and for each ragged axis the splits between its rows.
+// RaggedGather, RaggedRange, and the conversions between ragged tensors and dense, sparse and
+// variant ones. A ragged tensor is its flat values and the row splits of each ragged axis.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
@@ -35,7 +36,7 @@ absl::Status GatherShape(OpContext& op) {
                          op.num_outputs() - 1);
 }
 
-// Scalars stand for every row.
+// An input that is a scalar applies to every row.
 absl::Status RangeShape(OpContext& op) {
   std::optional<Shape> rows;
   for (int input = 0; input < op.num_inputs(); ++input) {

@@ -8,8 +8,8 @@
 
 namespace partita {
 
-// A ragged tensor in a variant element. Its one item is the flat values, so
-// gradients add and zero those and leave the rows as they are.
+// A ragged tensor in a variant element. Its only item is the flat values, so gradients add and zero
+// those and leave the row splits unchanged.
 class RaggedValue final : public TensorBag {
  public:
   std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<RaggedValue>(*this); }

@@ -1,4 +1,5 @@
-// Ops that see the last axis of a dense or a sparse tensor as a set of integers or strings.
+// The SetOperation ops and SetSize, which treat the last axis of a dense or a sparse tensor as a
+// set of integers or strings.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"

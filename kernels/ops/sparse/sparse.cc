@@ -1,4 +1,5 @@
-// Ops that move the entries of sparse tensors.
+// SparseReorder, SparseConcat, SparseSlice, SparseSplit, SparseReshape, SparseToDense, the
+// FillEmptyRows ops, and their gradients.
 
 #include "kernels/ops/sparse/sparse.h"
 

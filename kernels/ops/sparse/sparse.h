@@ -5,8 +5,8 @@
 
 namespace partita {
 
-// Checks the three inputs that make a sparse tensor: a matrix of indices, a vector with a value
-// for each, and the dense shape. They lie `spacing` apart, starting at `first`.
+// Checks the three inputs that make a sparse tensor: a matrix of indices, a vector with a value for
+// each, and the dense shape. Their input numbers start at `first` and are `spacing` apart.
 absl::Status RequireSparse(const OpContext& op, int first, int spacing = 1);
 
 // The same for a sparse tensor whose dense form must have two axes, or at least `rank`.

@@ -1,4 +1,5 @@
-// How often each value occurs in each row, where the input or the result is not dense.
+// SparseBincount, RaggedBincount and the CountSparseOutput ops, which count how often each value
+// occurs in each row.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"

@@ -1,4 +1,5 @@
-// Arithmetic on sparse tensors.
+// Arithmetic on sparse tensors: SparseAdd, the SparseSparse, SparseDenseCwise, SparseTensorDense
+// and SparseReduce ops, and SparseSoftmax.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"

@@ -1,4 +1,5 @@
-// A sparse tensor as three strings or variants, which is how a dense tensor can hold several.
+// SerializeSparse, DeserializeSparse and their Many forms. They turn a sparse tensor into three
+// strings or variants, so that a dense tensor can hold several.
 
 #include "kernels/framework/op_registry.h"
 #include "kernels/ops/sparse/sparse.h"

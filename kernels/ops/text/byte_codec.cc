@@ -1,4 +1,5 @@
-// Ops that read strings of bytes as something else, and write them.
+// DecodeRaw, DecodePaddedRaw, DecodeCompressed, EncodeBase64, DecodeBase64, ParseTensor and
+// SerializeTensor.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

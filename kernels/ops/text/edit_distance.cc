@@ -1,4 +1,4 @@
-// Levenshtein's distance between the innermost rows of two sparse tensors.
+// EditDistance, the Levenshtein distance between the innermost rows of two sparse tensors.
 
 #include <algorithm>
 

@@ -54,7 +54,7 @@ uint64_t UpTo64(std::string_view bytes) {
              third + rotr(fourth + first, 18) + late, multiplier);
 }
 
-// Two words that take in 32 bytes at a time.
+// A state of two words, which absorbs 32 bytes at a time.
 struct Lane {
   static Lane Of(std::string_view bytes, uint64_t first_seed, uint64_t second_seed) {
     const uint64_t start = first_seed + LoadWord(bytes, 0);

@@ -1,4 +1,4 @@
-// Hash buckets and fingerprints.
+// The StringToHashBucket ops and Fingerprint.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

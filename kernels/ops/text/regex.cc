@@ -1,4 +1,4 @@
-// Regular expressions, in RE2's syntax.
+// RegexFullMatch, RegexReplace and their Static forms. Patterns have RE2's syntax.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

@@ -1,4 +1,4 @@
-// Ops that write tensors as text.
+// AsString, StringFormat, Print and PrintV2.
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-// Ops that join strings.
+// StringJoin, ReduceJoin, UnsortedSegmentJoin and StringNGrams.
 
 #include <limits>
 
@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-// Scalars go with any shape.
+// All the inputs that are not scalars must have one shape.
 absl::Status JoinShape(OpContext& op) {
   Shape shape;
   for (int i = 0; i < op.num_inputs(); ++i) {
@@ -31,7 +31,7 @@ absl::Status ReduceJoinShape(OpContext& op) {
   return SetReducedOutput(op, is_reduced);
 }
 
-// It leaves the output to the kernel, which must check the ids even if that is empty.
+// The output is left unset so that the kernel runs, and checks the ids, even if it is empty.
 absl::Status SegmentJoinShape(OpContext& op) {
   RETURN_IF_ERROR(op.RequireMinRank(1, 1));
   RETURN_IF_ERROR(op.RequireMinRank(0, op.rank(1)));

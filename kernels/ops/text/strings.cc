@@ -1,4 +1,4 @@
-// Ops that measure strings and cut them up.
+// StringLength, Substr, StringStrip, StringSplit and StringSplitV2.
 
 #include "kernels/framework/broadcast.h"
 #include "kernels/framework/op_context.h"

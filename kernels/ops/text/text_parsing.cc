@@ -1,4 +1,4 @@
-// Ops that read numbers and columns from text.
+// StringToNumber and DecodeCSV.
 
 #include <algorithm>
 #include <functional>

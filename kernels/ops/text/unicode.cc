@@ -1,4 +1,4 @@
-// Ops on the characters of strings.
+// StringLower, StringUpper, UnicodeScript, UnicodeDecode, UnicodeEncode and UnicodeTranscode.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"
