@@ -1,3 +1,5 @@
+// The list of all files of CPU kernels. A new file needs a declaration and a call here.
+
 #include "kernels/cpu/all_kernels.h"
 
 #include "absl/base/no_destructor.h"
@@ -6,7 +8,8 @@
 
 namespace partita {
 
-// Each file of kernels has one of these functions, for the reasons given in all_ops.cc.
+// Each file of kernels defines one of these functions, which is named after the file. all_ops.cc
+// says why they are listed by hand.
 
 // array/
 void AddConcatKernels(KernelRegistry& kernels);

@@ -5,6 +5,7 @@
 
 namespace partita {
 
+// The kernel factories of all the ops that the CPU computes. The registry is built on first use.
 const KernelRegistry& CpuKernels();
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// Kernels for Pack, Concat, ConcatV2, ParallelConcat, Unpack, Split and SplitV.
+
 #include "kernels/ops/array/concat.h"
 
 #include <algorithm>
@@ -15,7 +17,7 @@ enum class Direction { kJoin, kCut };
 struct PieceCopies {
   int first_input = 0;
   std::vector<StridedCopy> copies;
-  // If not zero, threads share out whole pieces, which cost this on average.
+  // If this is not zero, each thread copies whole pieces, and this is their average cost.
   int64_t cost_each = 0;
 };
 
@@ -30,7 +32,7 @@ PieceCopies PlanCopies(DType dtype, const Shape& whole, const Pieces& pieces, Di
     total_cost += plan.copies.back().cost();
     largest_cost = std::max(largest_cost, plan.copies.back().cost());
   }
-  // Threads would fight over the cache lines of narrow pieces that they join.
+  // Joining narrow pieces in parallel would cause false sharing of the output's cache lines.
   constexpr int64_t kLeastRunBytes = 256;
   const int64_t count = std::ssize(plan.copies);
   const int64_t row_size = whole.Product(pieces.axis, whole.rank());
@@ -60,7 +62,7 @@ absl::Status CopyPieces(const PieceCopies& plan, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// For pieces that follow each other in the whole.
+// Splits a tensor whose pieces are contiguous in it. Large pieces become views rather than copies.
 absl::Status SharePieces(const int& whole_input, KernelContext& context) {
   int64_t offset = 0;
   for (int i = 0; i < context.num_outputs(); ++i) {

@@ -1,3 +1,5 @@
+// Kernels for DataFormatDimMap and DataFormatVecPermute.
+
 #include "kernels/ops/array/data_format.h"
 
 #include <cstring>

@@ -1,3 +1,5 @@
+// Kernels for Diag, DiagPart, MatrixBandPart, MatrixDiag, MatrixDiagPart and MatrixSetDiag.
+
 #include "kernels/ops/array/diagonal.h"
 
 #include <algorithm>
@@ -13,7 +15,7 @@ namespace {
 
 enum class Target { kMatrices, kPacked };
 
-// The copies are planned as they run: there may be one for every few elements.
+// Each diagonal's copy is planned here rather than in the factory, since there may be very many.
 absl::Status CopyDiagonals(const Band& band, const Tensor& source, Target target,
                            KernelContext& context) {
   for (int64_t diagonal = band.lower; diagonal <= band.upper; ++diagonal) {
@@ -37,7 +39,7 @@ absl::Status FillWithPadding(KernelContext& context) {
 
 absl::Status BuildMatrices(const Band& band, KernelContext& context) {
   RETURN_IF_ERROR(FillWithPadding(context));
-  // With no elements, nothing bounds the number of diagonals.
+  // An empty input may name any number of diagonals, so it must not be looped over.
   if (context.input(0).size() == 0) return absl::OkStatus();
   return CopyDiagonals(band, context.input(0), Target::kMatrices, context);
 }
@@ -74,7 +76,7 @@ absl::Status KeepBand(const Band& band, KernelContext& context) {
       const std::byte* from = input + i * row_bytes;
       std::byte* to = output + i * row_bytes;
       if (from != to) CopyInPieces(dtype, from + first * width, to + first * width, last - first);
-      // Objects start out empty.
+      // Strings and other objects are already empty in a new tensor.
       if (IsPlain(dtype)) {
         std::memset(to, 0, first * width);
         std::memset(to + last * width, 0, row_bytes - last * width);

@@ -1,3 +1,5 @@
+// Kernels for Fill, ZerosLike, OnesLike, Empty, Range, LinSpace and OneHot.
+
 #include "kernels/ops/array/fill.h"
 
 #include <array>
@@ -25,7 +27,7 @@ absl::StatusOr<Kernel> MakeFill(const OpContext& op) {
   };
 }
 
-// Also serves Empty without `init`, which must not show what other calls left in memory.
+// Empty uses this even without `init`, so that it never reveals what other calls left in memory.
 absl::StatusOr<Kernel> MakeZeros(const OpContext& op) {
   return [fill = FillOutput(op), zero = ZeroElement(op.output_dtype(0))](KernelContext& context) {
     return fill.Run(context, zero, context.output(0).mutable_data());
@@ -94,7 +96,7 @@ absl::StatusOr<Kernel> MakeLinSpace(const OpContext& op) {
       op.dtype(0), []<typename T>() { return Kernel(LinSpace<T>); });
 }
 
-// Sees the indices as [outer, inner] and the output as [outer, depth, inner].
+// Views the indices as [outer, inner] and the output as [outer, depth, inner].
 struct OneHotParams {
   StridedCopy fill;
   int64_t outer;

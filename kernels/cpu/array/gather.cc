@@ -1,3 +1,5 @@
+// Kernels for Gather, GatherV2 and GatherNd.
+
 #include "kernels/ops/array/gather.h"
 
 #include <algorithm>
@@ -21,10 +23,10 @@ using GatherIndexTypes = IndexTypes::With<int16_t>;
 // the first is compiled for each index type and the second for each width.
 constexpr int64_t kChunkRows = 256;
 
-// Stands for a row of zeros.
+// This row number stands for a row of zeros.
 constexpr int64_t kNoRow = -1;
 
-// Names the rows of params that become the output's rows from `first` on.
+// Fills `rows` with the row of `params` to copy for each output row from `first` on.
 using FindRows = absl::FunctionRef<void(int64_t first, std::span<int64_t> rows)>;
 
 template <typename Visitor>
@@ -52,7 +54,7 @@ void CopyPlainRows(const std::byte* from, std::span<const int64_t> rows, int64_t
   if (row_bytes == 1) return CopyNarrowRows<1>(from, rows, to);
   if (row_bytes == 4) return CopyNarrowRows<4>(from, rows, to);
   if (row_bytes == 8) return CopyNarrowRows<8>(from, rows, to);
-  // The rows of a large table are seldom in the cache.
+  // Rows are prefetched, since those of a large table are seldom in the cache.
   constexpr size_t kRowsAhead = 8;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (i + kRowsAhead < rows.size() && rows[i + kRowsAhead] != kNoRow) {
@@ -106,7 +108,7 @@ bool IsBelow(int64_t index, int64_t limit) {
   return static_cast<uint64_t>(index) < static_cast<uint64_t>(limit);
 }
 
-// Such as "indices[1,0]".
+// Names an element of the indices for an error message, such as "indices[1,0]".
 std::string NameIndex(const Shape& shape, int64_t position) {
   Dims coordinates(shape.rank());
   Unflatten(position, shape.dims(), coordinates.data());

@@ -1,3 +1,5 @@
+// Kernels for Pad, PadV2, MirrorPad and MirrorPadGrad.
+
 #include "kernels/ops/array/pad.h"
 
 #include <vector>
@@ -12,15 +14,15 @@
 namespace partita {
 namespace {
 
-// One end of one axis: all of the later axes, and the interior of the earlier
-// ones. Together the borders cover the padding once.
+// The padding at one end of one axis. It spans all of the later axes, but only the interior of the
+// earlier ones, so the borders cover each padded element exactly once.
 struct Border {
   StridedView place;
-  // What a mirror shows there. It includes borders of later axes only.
+  // The elements that MirrorPad copies to `place`. They overlap only the borders of later axes.
   StridedView reflection;
 };
 
-// In the order of their axes.
+// Returns the borders in the order of their axes.
 std::vector<Border> FindBorders(const Shape& padded, const Paddings& paddings, int64_t mirror_gap) {
   std::vector<Border> borders;
   StridedView rest = StridedView::Of(padded);
@@ -75,7 +77,7 @@ absl::StatusOr<Kernel> MakePad(const OpContext& op) {
   const std::vector<Border> borders = FindBorders(padded, paddings, mirrors ? MirrorGap(op) : 0);
   PadParams params = {.interior = StridedCopy::Write(dtype, paddings.Interior(padded))};
   params.borders.reserve(borders.size());
-  // Last axis first, so that what a border reflects is complete.
+  // The last axis goes first, so that the elements that a border reflects have all been written.
   for (auto border = borders.rbegin(); border != borders.rend(); ++border) {
     params.borders.push_back(mirrors ? StridedCopy(dtype, border->reflection, border->place)
                                      : StridedCopy::Fill(dtype, border->place));
@@ -112,7 +114,7 @@ struct MirrorGradParams {
   void (*fold)(const Border& border, Tensor& sums) = nullptr;
 };
 
-// Undoes the steps of MirrorPad, last first.
+// Goes through MirrorPad's copies in reverse order, and adds each border to its source.
 absl::Status MirrorPadGrad(const MirrorGradParams& params, KernelContext& context) {
   const Tensor& input = context.input(0);
   ASSIGN_OR_RETURN(Tensor sums, context.Allocate(input.dtype(), input.shape()));

@@ -1,3 +1,6 @@
+// Kernels for Transpose, ConjugateTranspose, BroadcastTo, Reverse, ReverseV2, ReverseSequence, Tile
+// and Roll.
+
 #include "kernels/ops/array/rearrange.h"
 
 #include <array>
@@ -29,7 +32,8 @@ absl::StatusOr<Kernel> MakeConjugateTranspose(const OpContext& op) {
       StridedCopy::Read(dtype, view));
 }
 
-// Each moves one axis: its end to the front, and the rest after that.
+// Each pair of copies rolls one axis. The first moves its end to the front, and the second moves
+// the rest behind that.
 using Rotations = std::vector<std::array<StridedCopy, 2>>;
 
 absl::Status Roll(const Rotations& rotations, KernelContext& context) {

@@ -1,3 +1,5 @@
+// Kernels for InplaceUpdate, InplaceAdd and InplaceSub.
+
 #include <optional>
 
 #include "kernels/cpu/common/interruptible_copy.h"

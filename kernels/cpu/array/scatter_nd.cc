@@ -1,3 +1,6 @@
+// Kernels for ScatterNd, the TensorScatter and ResourceScatterNd ops, and
+// ResourceStridedSliceAssign.
+
 #include <optional>
 
 #include "kernels/cpu/common/interruptible_copy.h"
@@ -14,16 +17,16 @@ namespace partita {
 namespace {
 
 struct Scatter {
-  // With none, an update replaces what is there.
+  // Combines an update with the old value. If it is unset, the update replaces that value.
   std::optional<BinaryLoop> combine;
   bool ignores_bad_indices = false;
 };
 
 // Where the updates go in a tensor.
 struct ScatterOffsets {
-  // Of each update, in elements.
+  // The number of elements in each update.
   int64_t size = 0;
-  // In elements too. Negative for an update that is passed over.
+  // The offset of each update, in elements. It is negative for an update that is skipped.
   std::vector<int64_t> offsets;
 };
 
@@ -140,7 +143,7 @@ absl::Status AssignSlice(const SliceSpec& spec, KernelContext& context) {
   return context.resources().AssignVariable(handle, std::move(value));
 }
 
-// With no `combine_op`, updates replace.
+// If `combine_op` is empty, updates replace the old values.
 KernelFactory Scattering(absl::Status (*run)(const Scatter&, KernelContext&),
                          std::string_view combine_op) {
   return [=](const OpContext& op) -> absl::StatusOr<Kernel> {

@@ -1,3 +1,6 @@
+// Kernels for Where, the Unique ops, ListDiff, LowerBound, UpperBound, Bucketize, Cumsum, Cumprod
+// and CumulativeLogsumexp.
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -41,8 +44,8 @@ absl::Status Where(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Appends bytes that are equal just if the elements are. False for NaN, which
-// equals nothing.
+// Appends a hash key for the element, such that two keys are equal exactly if the elements are.
+// Returns false for NaN, which equals nothing.
 bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   if (tensor.dtype() == DType::kString) {
     PollInterrupt(std::ssize(tensor.data<std::string>()[index]));
@@ -62,13 +65,13 @@ bool AppendKey(const Tensor& tensor, int64_t index, std::string& key) {
   return is_comparable;
 }
 
-// From the key of an element to its position. It is in shards, since a map cannot be interrupted
-// while it grows.
+// Maps an element's key to its position. The map is sharded to keep each rehash short, since a
+// rehash cannot be interrupted.
 class FirstOccurrences {
  public:
   explicit FirstOccurrences(int64_t most_keys) : shards_(1 + most_keys / kKeysPerShard) {}
 
-  // Keys must be moved in: the map does not survive a copy that throws.
+  // Keys must be moved into the map, because it does not survive a copy that throws.
   absl::flat_hash_map<std::string, int64_t>& ShardOf(std::string_view key) {
     return shards_[shards_.size() == 1 ? 0 : std::hash<std::string_view>()(key) % shards_.size()];
   }
@@ -153,7 +156,8 @@ absl::Status ListDiff(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Where each value would go in its sorted row: before equal elements, or after.
+// Finds where each value would be inserted in its sorted row: before equal elements, or after them
+// if `is_upper`.
 template <typename T>
 absl::Status Bound(const bool& is_upper, KernelContext& context) {
   const int64_t length = context.input(0).dim(1);
@@ -189,7 +193,7 @@ struct Scan {
   bool is_reversed = false;
 };
 
-// What a scan starts from, and how it takes in the next element.
+// Each of these three gives a scan's identity and its binary operation.
 struct Sum {
   static constexpr float kStart = 0;
   template <typename T>

@@ -1,3 +1,6 @@
+// Kernels for Shape, ShapeN, Size, Rank, Bitcast, BroadcastArgs, BroadcastGradientArgs,
+// ConcatOffset, UnravelIndex and InvertPermutation. Reshape, ExpandDims and Squeeze need none.
+
 #include "kernels/ops/array/shapes.h"
 
 #include <algorithm>
@@ -31,7 +34,7 @@ absl::StatusOr<Kernel> MakeIntegers(const OpContext& op) {
 absl::Status Bitcast(KernelContext& context) {
   const Tensor& input = context.input(0);
   Tensor& output = context.output(0);
-  // A view of narrow elements may start anywhere.
+  // The input may be a view whose address is not aligned for a wider dtype.
   const bool is_aligned =
       reinterpret_cast<uintptr_t>(input.data()) % DTypeSize(output.dtype()) == 0;
   if (is_aligned && input.byte_size() >= kLeastSharedBytes) {

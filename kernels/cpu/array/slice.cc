@@ -1,3 +1,5 @@
+// Kernels for Slice, StridedSlice, StridedSliceGrad and TensorStridedSliceUpdate.
+
 #include "kernels/ops/array/slice.h"
 
 #include "kernels/cpu/common/strided_copy.h"

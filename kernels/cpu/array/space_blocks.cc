@@ -1,3 +1,5 @@
+// Kernels for SpaceToBatch, BatchToSpace, their ND forms, SpaceToDepth and DepthToSpace.
+
 #include "kernels/ops/array/space_blocks.h"
 
 #include "kernels/cpu/common/interruptible_copy.h"

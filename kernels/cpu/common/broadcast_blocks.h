@@ -1,4 +1,5 @@
-// Walks a broadcast in blocks of rows and columns, the unit of loops.h.
+// Cuts a broadcast into blocks of rows and columns, which is the unit that the loops of
+// simd/loops.h work on.
 
 #ifndef PARTITA_KERNELS_CPU_COMMON_BROADCAST_BLOCKS_H_
 #define PARTITA_KERNELS_CPU_COMMON_BROADCAST_BLOCKS_H_
@@ -13,7 +14,8 @@
 
 namespace partita {
 
-// A part of the result, and where each operand's part starts, in elements.
+// A block of the result. `first` and `offsets` say where it starts in the result and in each
+// operand, in elements.
 template <size_t kOperands>
 struct BroadcastBlock {
   int64_t first = 0;
@@ -48,7 +50,7 @@ void ForEachBlock(const BroadcastLayout& layout, int64_t begin, int64_t end, con
   }
 }
 
-// The operand with these strides in a layout, from `data` on.
+// Describes the operand that starts at `data` and has these strides in a BroadcastLayout.
 inline Operand OperandAt(const Dims& strides, const void* data) {
   return {.data = data, .row_stride = strides[strides.size() - 2], .repeats = strides.back() == 0};
 }

@@ -1,4 +1,4 @@
-// From floats to integers, defined for every value.
+// Saturating conversion from floats to integers. Unlike static_cast, it is defined for every value.
 
 #ifndef PARTITA_KERNELS_CPU_COMMON_CLAMPED_CAST_H_
 #define PARTITA_KERNELS_CPU_COMMON_CLAMPED_CAST_H_
@@ -27,7 +27,8 @@ inline int64_t ClampedIndex(float position, int64_t length) {
   return std::clamp<int64_t>(ClampedCast<int64_t>(position), 0, length - 1);
 }
 
-// Convert for float32 or float64, with ClampedCast if the dtype is uint8, int32 or int64.
+// Like Convert for a tensor of float32 or float64, but uses ClampedCast if `dtype` is uint8, int32
+// or int64.
 absl::StatusOr<Tensor> ConvertClamped(const KernelEnv& env, const Tensor& tensor, DType dtype);
 
 }  // namespace partita

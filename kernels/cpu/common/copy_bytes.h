@@ -1,4 +1,4 @@
-// Copies of a few bytes, for loops in which a call to memcpy would cost the most.
+// An inline memcpy for a few bytes, for loops in which the call to memcpy would be the main cost.
 
 #ifndef PARTITA_KERNELS_CPU_COMMON_COPY_BYTES_H_
 #define PARTITA_KERNELS_CPU_COMMON_COPY_BYTES_H_
@@ -34,7 +34,7 @@ inline void CopyBytes(const std::byte* from, std::byte* to, int64_t count) {
   }
 }
 
-// What copying that many bytes costs, for ParallelFor.
+// The cost of copying that many bytes, in the units of ParallelFor.
 constexpr int64_t CopyCost(int64_t bytes) { return 1 + bytes / 8; }
 
 }  // namespace partita

@@ -1,5 +1,6 @@
-// Copies and fills that poll for an interrupt, since on gigabytes they take seconds. Those of
-// tensor.h do not, because the resource store uses them where it must not stop.
+// Copies and fills that poll for an interrupt, since they take seconds on gigabytes. Their
+// counterparts in tensor.h do not poll, because the resource store uses those where it must not
+// stop.
 
 #ifndef PARTITA_KERNELS_CPU_COMMON_INTERRUPTIBLE_COPY_H_
 #define PARTITA_KERNELS_CPU_COMMON_INTERRUPTIBLE_COPY_H_
@@ -19,7 +20,7 @@ absl::StatusOr<Tensor> CloneInPieces(const Tensor& tensor, Allocator& allocator)
 absl::StatusOr<Tensor> ZerosInPieces(Allocator& allocator, DType dtype, const Shape& shape);
 Dims IntegersInPieces(const Tensor& tensor);
 
-// `count` copies of the value.
+// A vector of `count` copies of the value.
 template <typename T>
 std::vector<T> VectorInPieces(int64_t count, const T& value = T()) {
   std::vector<T> values;

@@ -11,7 +11,7 @@
 
 namespace partita {
 
-// One row is what follows the first `leading_axes` of a tensor.
+// Views a tensor as a list of rows. A row consists of all the axes after the first `leading_axes`.
 struct RowLayout {
   RowLayout(const Tensor& tensor, int leading_axes)
       : dtype(tensor.dtype()),
@@ -19,7 +19,7 @@ struct RowLayout {
         bytes(shape.num_elements() * DTypeSize(dtype)) {}
 
   int64_t size() const { return shape.num_elements(); }
-  // The sizes of `count` rows.
+  // The shape of a tensor of `count` such rows.
   Dims Stacked(int64_t count) const { return Join(Dims{count}, shape.dims()); }
   const std::byte* Of(const Tensor& tensor, int64_t row) const {
     return tensor.data() + row * bytes;

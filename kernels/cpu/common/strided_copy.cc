@@ -18,7 +18,7 @@ using Axis = StridedCopy::Axis;
 // An axis this long splits evenly enough among threads.
 constexpr int64_t kLongAxis = 16;
 
-// A view keeps all of its input alive, so it must be at least one part in this many.
+// A shared view keeps its whole input alive, so the input may be at most this many times larger.
 constexpr int64_t kMostInputPerView = 4;
 
 void CopyBlock(StridedCopy::BlockLoop loop, const std::byte* from, std::byte* to, Axis rows,
@@ -155,11 +155,11 @@ void StridedCopy::RunOnThisThread(const void* from, void* to) const {
 }
 
 void StridedCopy::RunInParallel(const KernelContext& context, const void* from, void* to) const {
-  // The outermost long axis, or else the longest.
+  // Threads split the outermost axis that is long enough, or else the longest.
   const auto length = [](const Axis& axis) { return std::min(axis.size, kLongAxis); };
   const auto split = std::ranges::max_element(axes_, {}, length) - axes_.begin();
   const Axis axis = axes_[split];
-  // Rounded up to cover an axis whose steps cost less than one unit each.
+  // The cost is rounded up, since one step along the axis may cost less than one unit.
   ParallelForUncut(
       context.runner(), axis.size, CeilDiv(cost_, axis.size), [&](int64_t begin, int64_t end) {
         Axes part = axes_;
@@ -232,7 +232,7 @@ Kernel MakeViewKernel(const OpContext& op, const StridedView& view) {
 
 absl::Status StartOutputFromInput(KernelContext& context) {
   const Tensor& input = context.input(0);
-  // A tensor that is given twice has one owner, but is still to be read.
+  // If the same tensor is also another input, it looks unique but must still be read.
   const bool is_repeated = std::ranges::count(context.inputs(), &input) > 1;
   if (context.IsExpiring(0) && input.IsUnique() && !is_repeated) {
     context.output(0) = context.TakeInput(0);

@@ -1,4 +1,5 @@
-// The engine behind the ops that move elements without looking at them.
+// The copy loop behind all the ops that only move elements, such as Transpose, Slice, Concat and
+// Pad.
 
 #ifndef PARTITA_KERNELS_CPU_COMMON_STRIDED_COPY_H_
 #define PARTITA_KERNELS_CPU_COMMON_STRIDED_COPY_H_
@@ -13,8 +14,8 @@
 
 namespace partita {
 
-// Assigns one view to another of the same dims, for any dtype. Making one merges
-// axes and picks the inner loop; running it is thread-safe.
+// Copies one strided view to another with the same dims, for any dtype. The constructor merges axes
+// and chooses the inner loop, so a kernel factory should make it. Running it is thread-safe.
 class StridedCopy {
  public:
   // Strides are in bytes.
@@ -39,10 +40,10 @@ class StridedCopy {
   static StridedCopy Fill(DType dtype, const StridedView& to);
   static StridedCopy Fill(DType dtype, int64_t count);
 
-  // The pointers are those of whole tensors. Splits large work over threads, and
-  // fails only if copied strings would not fit in memory.
+  // The pointers are to the start of each whole tensor, since the views hold the offsets. Large
+  // copies are split over threads. This fails only if copied strings would not fit in memory.
   absl::Status Run(const KernelContext& context, const void* from, void* to) const;
-  // For plain dtypes.
+  // Like Run, but with no threads and no check of memory, so it suits only plain dtypes.
   void RunOnThisThread(const void* from, void* to) const;
 
   // In the units of ParallelFor.
@@ -56,7 +57,7 @@ class StridedCopy {
   int64_t HeapBytesToCopy(const void* from) const;
 
   DType dtype_ = DType::kInvalid;
-  // Outermost first. At least two, or none if there is nothing to copy.
+  // The outermost axis comes first. There are at least two, or none if there is nothing to copy.
   Axes axes_;
   int64_t from_offset_ = 0;
   int64_t to_offset_ = 0;
@@ -75,22 +76,22 @@ absl::StatusOr<Tensor> BroadcastTensor(const KernelContext& context, const Tenso
 // An element that is zero, false or empty.
 const void* ZeroElement(DType dtype);
 
-// The memory that `count` elements hold outside their tensor.
+// The heap memory that `count` elements own outside their tensor, such as the bytes of strings.
 int64_t HeapBytes(DType dtype, const void* elements, int64_t count);
 
-// A kernel whose output 0 is that view of input 0. It shares the elements of a
-// contiguous view that is a large part of the input.
+// Makes a kernel whose output 0 is that view of input 0. If the view is contiguous and a large part
+// of the input, the output shares the input's elements instead of copying them.
 Kernel MakeViewKernel(const OpContext& op, const StridedView& view);
 
-// The same as a factory, given the function that finds an op's view.
+// MakeViewKernel as a kernel factory, given the function that finds an op's view.
 template <absl::StatusOr<StridedView> (*FindView)(const OpContext&)>
 absl::StatusOr<Kernel> ViewKernelFactory(const OpContext& op) {
   ASSIGN_OR_RETURN(const StridedView view, FindView(op));
   return MakeViewKernel(op, view);
 }
 
-// Gives output 0 the elements of input 0, ready to be changed: the input's own
-// memory if nothing else needs it, or else a copy.
+// Initialises output 0 with the elements of input 0, for a kernel that then changes some of them.
+// It reuses the input's buffer if nothing else needs it, and copies it otherwise.
 absl::Status StartOutputFromInput(KernelContext& context);
 
 }  // namespace partita

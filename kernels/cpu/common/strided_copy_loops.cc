@@ -72,8 +72,7 @@ void CopyScattered(const std::byte* from, std::byte* to, Axis rows, Axis columns
   }
 }
 
-// Every processor has vectors of this size, and wider ones gain little on work
-// that waits for memory.
+// Every processor has vectors of this size, and wider ones gain little on memory-bound work.
 constexpr int kVectorBytes = 16;
 
 template <size_t kFirst, typename Vector, size_t... kLane>
@@ -81,9 +80,8 @@ Vector Interleave(Vector a, Vector b, std::index_sequence<kLane...> /*lanes*/) {
   return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * sizeof...(kLane))...);
 }
 
-// Transposes a square with a vector for each line. Interleaving the two halves
-// rotates the bits of a unit's position by one, so log2(lanes) rounds swap its
-// line and its lane.
+// Transposes a square of units, with one vector for each line. Interleaving the two halves rotates
+// the bits of a unit's position by one, so log2(lanes) rounds swap its line and its lane.
 template <typename Unit>
 void TransposeSquare(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = Unit;

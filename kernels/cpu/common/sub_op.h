@@ -10,20 +10,19 @@
 
 namespace partita {
 
-// Another op's CPU kernel, as a part of a kernel that is built from others.
-// Copies are cheap, and Run is thread-safe.
+// Runs another op's CPU kernel as a step of a composite kernel. Bind it in the factory where the
+// shapes are known. Copies are cheap, and Run is thread-safe.
 class SubOp {
  public:
-  // The inputs may be Tensor::Described, except `host` ones. Dtype attributes
-  // that `attrs` leaves out are taken from the inputs; the op must have no
-  // argument that is a list.
+  // Only `host` inputs need elements; the others may be Tensor::Described. Dtype attributes that
+  // `attrs` leaves out are taken from the inputs. The op must have no argument that is a list.
   static absl::StatusOr<SubOp> Bind(std::string_view op, std::vector<Tensor> inputs,
                                     Attrs attrs = {});
 
-  // For an op whose shape rule sets it.
+  // The shape of the first output, which the op's shape rule must set.
   const Shape& output_shape() const;
 
-  // Gives the first output. Move an input in, and its memory may be reused.
+  // Returns the first output. If an input is moved in, its buffer may be reused.
   template <typename... Tensors>
   absl::StatusOr<Tensor> Run(const KernelEnv& env, Tensors... inputs) const {
     return RunOn(env, {&inputs...});

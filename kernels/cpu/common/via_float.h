@@ -5,8 +5,8 @@
 
 namespace partita {
 
-// Gives a factory that knows float32 the 16-bit floats too: it sees them as
-// float32, and the kernel converts on the way in and out.
+// Adds float16 and bfloat16 to a factory that supports float32. The factory sees such inputs and
+// outputs as float32, and the kernel converts them before and after it runs.
 KernelFactory ViaFloat(KernelFactory factory);
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// Kernels for Assert, ToBool, Timestamp, and the compiler's Refuse, which always fails.
+
 #include <algorithm>
 #include <chrono>
 
@@ -8,7 +10,7 @@
 namespace partita {
 namespace {
 
-// A message has to fit in a gRPC trailer anyway.
+// More would be of no use, since an error message has to fit in a gRPC trailer.
 constexpr int64_t kMostElementsShown = 1000;
 
 absl::Status Assert(const int64_t& elements_shown, KernelContext& context) {

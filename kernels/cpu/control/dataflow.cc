@@ -1,3 +1,5 @@
+// Kernels for the Stack and Optional ops, _Send and FakeParam.
+
 #include <algorithm>
 
 #include "kernels/cpu/state/variable.h"
@@ -121,7 +123,8 @@ absl::Status GetValue(const std::vector<PartialShape>& shapes, KernelContext& co
   return absl::OkStatus();
 }
 
-// Stands for a value that only the other branch computes. Unknown sizes are zero.
+// Gives zeros in the place of a value that only the other branch of an If computes. Unknown sizes
+// become zero.
 absl::Status FakeParam(const PartialShape& shape, KernelContext& context) {
   Dims dims;
   for (const int64_t size : shape.dims()) dims.push_back(std::max<int64_t>(size, 0));

@@ -1,4 +1,5 @@
-// Kernels that make and change tensor lists. list_read.cc has those that read them.
+// Kernels for the TensorList ops that make or change a list. Those that read one are in
+// tensor_list_read.cc.
 
 #include "kernels/cpu/control/tensor_list.h"
 
@@ -68,8 +69,8 @@ absl::StatusOr<TensorList*> NewList(KernelContext& context, DType element_dtype,
   return OutputList(context, std::move(list));
 }
 
-// Makes the first input's list the first output, copying it only if something
-// else can still see it.
+// Forwards the list in input 0 to output 0, and returns it for the kernel to change. The list is
+// copied only if something else still refers to it.
 absl::StatusOr<TensorList*> ListToChange(KernelContext& context, DType element_dtype) {
   Tensor handle = context.TakeInput(0);
   ASSIGN_OR_RETURN(const TensorList* list, AsList(handle.scalar<Variant>(), element_dtype));

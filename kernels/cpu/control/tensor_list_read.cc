@@ -1,4 +1,5 @@
-// Kernels that read tensor lists.
+// Kernels for TensorListLength, TensorListElementShape, TensorListGetItem, TensorListStack,
+// TensorListGather and TensorListConcat.
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-// Sums and zeros of variant values, which gradients through loops need.
+// AddN and ZerosLike for variants such as tensor lists, which the gradients of loops need.
 
 #include <algorithm>
 
@@ -23,7 +23,7 @@ absl::StatusOr<const TensorBag*> AsComposite(const Variant& element) {
 // An empty variant, like an unset item, stands for zeros.
 absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, const Variant& b) {
   if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
-  // Values that share their items can stand for far more than they take up.
+  // Values that share their items can be far larger, once added up, than the memory that they take.
   RETURN_IF_ERROR(HeapGuard::Check());
   ASSIGN_OR_RETURN(const TensorBag* first, AsComposite(a));
   ASSIGN_OR_RETURN(const TensorBag* second, AsComposite(b));

@@ -1,4 +1,5 @@
-// Datasets that start a pipeline, and those that count its elements off.
+// Kernels for the sources RangeDataset, TensorDataset and TensorSliceDataset, and for Repeat, Take,
+// Skip, Concatenate, Zip, Prefetch, Rewrite and Options datasets.
 
 #include "kernels/cpu/data/dataset.h"
 
@@ -47,7 +48,7 @@ absl::Status SetDataset(KernelContext& context, DatasetParts parts) {
     dataset->shared = context.resources().NewObject("dataset", std::move(parts.shared));
   for (const Tensor* input : context.inputs()) {
     RETURN_IF_ERROR(dataset->AccountForNesting(*input));
-    // Messages merge when they are joined.
+    // Concatenating serialised Protobuf messages merges them.
     if (const DatasetRef source = AsDataset(*input).value_or(nullptr);
         source != nullptr && !dataset->options.ends_with(source->options))
       dataset->options += source->options;
@@ -99,7 +100,7 @@ absl::Status Range(const std::vector<DType>& dtypes, KernelContext& context) {
     return InvalidArgument("a range has one component, of numbers");
   const absl::int128 span = absl::int128(context.input(1).scalar<int64_t>()) - start;
   const absl::int128 count = std::max<absl::int128>((span + step - (step > 0 ? 1 : -1)) / step, 0);
-  // That is how TensorFlow says "without end".
+  // TensorFlow uses the largest limit to mean a range without end.
   const bool is_endless = context.input(1).scalar<int64_t>() == std::numeric_limits<int64_t>::max();
   return SetNumbered(context, Clamped(count), is_endless ? Dataset::kInfinite : Clamped(count),
                      [=, dtype = dtypes[0]](const Element&, int64_t index,
@@ -124,7 +125,7 @@ absl::Status Slices(KernelContext& context) {
   return SetNumbered(context, rows, rows, SliceElement);
 }
 
-// A pass that gives nothing ends it, or an empty dataset would repeat for ever.
+// An empty pass ends the repetition, or an empty dataset would repeat for ever.
 absl::Status Repeat(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   const int64_t times = context.input(1).scalar<int64_t>();
@@ -160,7 +161,7 @@ absl::Status Take(KernelContext& context) {
   return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
-// A negative count skips all.
+// A negative count skips all the elements.
 absl::Status Skip(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   const int64_t skipped = context.input(1).scalar<int64_t>();
@@ -194,7 +195,7 @@ absl::Status Concatenate(KernelContext& context) {
 
 NextElement NextOfAll(Cursor& cursor, size_t inputs, const KernelEnv& env) {
   Element joined;
-  // All advance even if one fails, so that they stay in step.
+  // Every input advances even if one fails, so that they stay in step.
   absl::Status status;
   for (size_t input = 0; input < inputs; ++input) {
     const NextElement part = cursor.NextOf(input, env);
@@ -206,8 +207,8 @@ NextElement NextOfAll(Cursor& cursor, size_t inputs, const KernelEnv& env) {
   return joined;
 }
 
-// The inputs are opened when they are first needed, since a dataset may be zipped with itself again
-// and again, and only then can the call be stopped.
+// The inputs are opened at the first step rather than at the start. A dataset that is zipped with
+// itself again and again has exponentially many, and only steps check for cancellation.
 absl::Status Zip(KernelContext& context) {
   int64_t count = Dataset::kInfinite;
   for (const Tensor* input : context.inputs()) {
@@ -223,7 +224,7 @@ absl::Status Zip(KernelContext& context) {
   return SetDataset(context, {.cardinality = count, .start = Stepping(step)});
 }
 
-// Prefetching and rewriting change no element.
+// Forwards the input's elements. Prefetching, rewriting and options change none of them.
 absl::Status PassOn(const std::string& options, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   const auto step = [](Cursor& cursor, const KernelEnv& env) { return cursor.NextOf(0, env); };

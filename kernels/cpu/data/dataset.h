@@ -1,4 +1,4 @@
-// What the kernels of tf.data share.
+// The Dataset class, and what the kernels of tf.data share.
 
 #ifndef PARTITA_KERNELS_CPU_DATA_DATASET_H_
 #define PARTITA_KERNELS_CPU_DATA_DATASET_H_
@@ -12,13 +12,16 @@
 
 namespace partita {
 
-// It has no items. It is a bag so that its depth, which counts each transformation, is limited.
+// An immutable description of a tf.data pipeline, held in a variant. A Cursor iterates over it. It
+// has no items; it derives from TensorBag so that the limit on nesting also limits the number of
+// transformations in a pipeline.
 class Dataset final : public TensorBag {
  public:
-  // Sets a new cursor up, and gives its step. It must own no tensor, or Trace would miss that.
+  // Prepares a new cursor, and returns the function that yields its elements. A Start must capture
+  // no tensor, or Trace would miss it.
   using Start = std::function<absl::StatusOr<Cursor::Step>(Cursor&, const KernelEnv&)>;
 
-  // As TensorFlow numbers them.
+  // The special cardinalities, with TensorFlow's values.
   static constexpr int64_t kInfinite = -1;
   static constexpr int64_t kUnknown = -2;
 
@@ -26,9 +29,9 @@ class Dataset final : public TensorBag {
   void Trace(ReferenceTracer& tracer) const override;
   bool HoldsDataset() const override { return true; }
 
-  // Those of the node that made it.
+  // The inputs of the node that made the dataset.
   Element inputs;
-  // Of the object in which it keeps what its passes share, if there is one.
+  // A handle to the state that all passes over the dataset share, such as a cache, if it has any.
   ResourceHandle shared;
   Start start;
   int64_t cardinality = kUnknown;
@@ -38,15 +41,17 @@ class Dataset final : public TensorBag {
 
 absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor);
 
-// Each pass gets a copy of the step. The second first opens the dataset that is input 0.
+// These make a Start that gives each pass its own copy of `step`. SteppingOverInput also opens the
+// dataset that is input 0.
 Dataset::Start Stepping(Cursor::Step step);
 Dataset::Start SteppingOverInput(Cursor::Step step);
 
+// What a kernel provides for a new Dataset.
 struct DatasetParts {
   int64_t cardinality = Dataset::kUnknown;
   Dataset::Start start;
   std::shared_ptr<ResourceObject> shared;
-  // They follow the options of the datasets among the inputs.
+  // These are appended to the options of the input datasets.
   std::string_view options;
 };
 
@@ -54,7 +59,7 @@ struct DatasetParts {
 absl::Status SetDataset(KernelContext& context, DatasetParts parts);
 
 Element InputsFrom(const KernelContext& context, int first, int skipped_at_end = 0);
-// Every component must have that row.
+// Copies one row of each component of `whole`. Every component must have that row.
 absl::StatusOr<Element> SliceElement(const Element& whole, int64_t row, const KernelEnv& env);
 
 // Fails unless the element has the dtypes and shapes that the node lists.

@@ -47,7 +47,7 @@ absl::StatusOr<Cursor> Cursor::Open(DatasetRef dataset, const KernelEnv& env, ui
 
 NextElement Cursor::Next(const KernelEnv& env) {
   if (dataset_ == nullptr) return std::nullopt;
-  // Every loop over elements comes through here, and some have no end.
+  // Every loop over elements passes through here, and some never end, so this is where they stop.
   RETURN_IF_ERROR(env.cancellation->Check());
   RETURN_IF_ERROR(HeapGuard::Check());
   // Through a variable, a dataset can come to read itself.

@@ -1,3 +1,5 @@
+// Iteration over a tf.data dataset.
+
 #ifndef PARTITA_KERNELS_CPU_DATA_DATASET_CURSOR_H_
 #define PARTITA_KERNELS_CPU_DATA_DATASET_CURSOR_H_
 
@@ -19,17 +21,18 @@ using DatasetRef = std::shared_ptr<const Dataset>;
 
 // A dataset's element is one or more tensors.
 using Element = std::vector<Tensor>;
-// Nothing at the end.
+// The next element, or nullopt at the end of the dataset.
 using NextElement = absl::StatusOr<std::optional<Element>>;
 
-// Elements with equally many components. Copies share what they have in common.
+// A list of elements that all have the same number of components. Copies share their unchanged
+// parts.
 class ElementList {
  public:
   int64_t size() const { return size_; }
   Element operator[](int64_t index) const;
-  // At size(), it appends.
+  // Replaces an element, or appends one if `index` is size().
   absl::Status Set(int64_t index, Element element);
-  // Gives the element, and leaves its place empty.
+  // Returns the element, and leaves its place empty.
   Element Take(int64_t index);
   void Trace(ReferenceTracer& tracer) const;
 
@@ -40,12 +43,13 @@ class ElementList {
   bool can_hold_handles_ = false;
 };
 
-// One pass over a dataset. Elements are made when they are asked for, on the thread that asks, as a
-// part of its call. A copy goes on by itself from the same position, and costs no more for the
-// elements that are buffered. One thread at a time.
+// The state of one pass over a dataset, like TensorFlow's IteratorBase. Elements are computed on
+// demand, on the calling thread and as part of its call. A copy continues independently from the
+// same position, and shares the buffered elements. Only one thread may use it at a time.
 class Cursor {
  public:
-  // It may keep counters. Tensors and passes belong in the cursor, where Trace finds them.
+  // Yields the next element. A step may keep counters of its own, but it must keep tensors and
+  // nested cursors in the cursor, where Trace finds them.
   using Step = std::function<NextElement(Cursor&, const KernelEnv&)>;
 
   static absl::StatusOr<Cursor> Open(DatasetRef dataset, const KernelEnv& env, uint64_t stage = 0);
@@ -53,37 +57,37 @@ class Cursor {
   NextElement Next(const KernelEnv& env);
   void Trace(ReferenceTracer& tracer) const;
 
-  // The rest is for steps.
+  // The remaining members are for the use of steps.
   const Dataset& dataset() const { return *dataset_; }
-  // Tells this place in a pipeline from the others. It stays the same when a pass starts again.
+  // Identifies this stage of the pipeline. It stays the same when a pass starts again.
   uint64_t stage() const { return stage_; }
-  // Starts a pass over the dataset, in the place of the one that had this number.
+  // Starts a nested pass over `dataset`, which replaces any earlier one with this number.
   absl::Status OpenInput(size_t number, const Tensor& dataset, const KernelEnv& env);
-  // The same, over its own dataset's input of that number.
+  // The same, for the dataset that is input `number` of this cursor's dataset.
   absl::Status OpenInput(size_t number, const KernelEnv& env);
-  // A pass that was never opened has ended.
+  // The next element of a nested pass. One that was never opened counts as ended.
   NextElement NextOf(size_t number, const KernelEnv& env);
 
   Element held;
   ElementList buffer;
 
  private:
-  // Null once it has ended.
+  // This is null once the pass has ended.
   DatasetRef dataset_;
   Step step_;
   uint64_t stage_ = 0;
   std::vector<Cursor> inputs_;
 };
 
-// As in TensorFlow, the seeded ops in a pipeline's functions start afresh for each iterator or
-// reduction, and each stage has streams of its own.
+// The positions of the seeded random ops in a pipeline's functions. As in TensorFlow, they start
+// afresh for each iterator or reduction, and each stage has streams of its own.
 class PipelinePositions final : public StreamPositions {
  public:
   KernelEnv Within(KernelEnv env) {
     env.positions = this;
     return env;
   }
-  // Gives the stage that it had.
+  // Returns the previous stage.
   uint64_t SetStage(uint64_t stage) { return std::exchange(stage_, stage); }
 
   uint64_t Reserve(const std::shared_ptr<RandomStream>& stream, uint64_t count) override {

@@ -1,4 +1,5 @@
-// Datasets that call a function on each element.
+// Kernels for the Map, ParallelMap, Filter, TakeWhile, Scan and FlatMap datasets, which call a
+// function on each element.
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/cpu/data/dataset.h"
@@ -7,7 +8,7 @@
 namespace partita {
 namespace {
 
-// A node's function, which also takes the inputs of its dataset that it has captured.
+// A node's function, together with the dataset's inputs that it captures as extra arguments.
 class Closure {
  public:
   explicit Closure(const Operation& operation) : function_(operation.function) {
@@ -50,7 +51,7 @@ absl::Status Map(const Operation& operation, KernelContext& context) {
     if (!next) return next;
     absl::StatusOr<Element> mapped = function.Call(cursor, *std::move(next), env);
     if (!absl::IsOutOfRange(mapped.status())) return mapped;
-    // A client would take that code for the end.
+    // A client would mistake OUT_OF_RANGE for the end of the dataset.
     if (keeps_count) return InvalidArgument(mapped.status().message());
     return std::nullopt;
   };
@@ -99,7 +100,7 @@ absl::Status Scan(const Operation& operation, KernelContext& context) {
                               .start = SteppingOverInput(step)});
 }
 
-// Pass 1 is over the dataset that the function gave last.
+// Nested pass 0 is over the input, and pass 1 over the dataset that the function returned last.
 absl::Status FlatMap(const Operation& operation, KernelContext& context) {
   RETURN_IF_ERROR(AsDataset(context.input(0)).status());
   const auto step = [function = Closure(operation)](Cursor& cursor,

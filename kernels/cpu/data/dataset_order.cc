@@ -1,4 +1,4 @@
-// Datasets that keep several elements at once: batches, shuffles and caches.
+// Kernels for the Batch, Unbatch, Shuffle and Cache datasets, which keep several elements at once.
 
 #include "kernels/cpu/data/dataset.h"
 #include "kernels/framework/kernel.h"
@@ -77,7 +77,8 @@ absl::Status Unbatch(KernelContext& context) {
   return SetDataset(context, {.start = SteppingOverInput(step)});
 }
 
-// The cursor's buffer is a ring, which has its full size by the time of the first draw.
+// One pass of a shuffle, which takes Philox's words one by one as TensorFlow does. The cursor's
+// buffer is a ring, which has its full size by the time of the first draw.
 class ShufflePass {
  public:
   ShufflePass(int64_t capacity, Philox words) : capacity_(capacity), words_(words) {}
@@ -134,7 +135,7 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
   const auto start = [=](Cursor& cursor, const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
     ASSIGN_OR_RETURN(const std::shared_ptr<PassCount> count,
                      env.resources->Change<PassCount>(cursor.dataset().shared, "a shuffle"));
-    // Two words are the seeds of each pass.
+    // Each pass is seeded with the next two words of the dataset's stream.
     const uint64_t first = 2 * count->passes++;
     RETURN_IF_ERROR(cursor.OpenInput(0, env));
     return ShufflePass(capacity, Philox::FromSeeds(words.WordAt(first), words.WordAt(first + 1)));
@@ -148,7 +149,7 @@ absl::StatusOr<Kernel> MakeShuffle(const OpContext& op) {
   return MakeKernel(Shuffle, op.attrs().Bool("reshuffle_each_iteration"));
 }
 
-// The first pass that reaches the end fills it.
+// The elements of a cached dataset. The first pass that reaches the end stores them.
 struct CacheContent final : ResourceObject {
   std::shared_ptr<ResourceObject> Copy() const override {
     return std::make_shared<CacheContent>(*this);
@@ -193,7 +194,7 @@ absl::Status Cache(KernelContext& context) {
                               .shared = std::make_shared<CacheContent>()});
 }
 
-// The dataset that is given the handle keeps the state itself.
+// Gives a handle that nothing uses, since the dataset that receives it keeps its state itself.
 absl::Status UnusedHandle(KernelContext& context) {
   *context.output(0).mutable_data<ResourceHandle>() = {.target = std::make_shared<Resource>()};
   return absl::OkStatus();

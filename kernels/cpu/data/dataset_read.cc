@@ -1,4 +1,5 @@
-// Iterators, and the other ops that take something out of a dataset.
+// Kernels for the iterator ops, ReduceDataset, DatasetToSingleElement, DatasetCardinality and
+// GetOptions.
 
 #include "absl/cleanup/cleanup.h"
 #include "kernels/cpu/data/dataset.h"
@@ -91,7 +92,7 @@ absl::Status GetNextAsOptional(const Operation& operation, KernelContext& contex
 
 absl::Status SingleElement(const Operation& operation, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef dataset, AsDataset(context.input(0)));
-  // Seeded ops go on from call to call here, as they do in TensorFlow.
+  // Here seeded ops continue their streams from call to call, as they do in TensorFlow.
   ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, context.env()));
   ASSIGN_OR_RETURN(std::optional<Element> first, cursor.Next(context.env()));
   ASSIGN_OR_RETURN(const std::optional<Element> second, cursor.Next(context.env()));
@@ -107,7 +108,7 @@ absl::Status Reduce(const Operation& operation, KernelContext& context) {
   Element state = InputsFrom(context, 1, num_captured);
   PipelinePositions positions;
   const KernelEnv env = positions.Within(context.env());
-  // The function here has stage 0.
+  // Stage 0 is the reducing function's, so the dataset starts at stage 1.
   ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, env, /*stage=*/1));
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<Element> next, cursor.Next(env));

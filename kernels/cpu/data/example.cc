@@ -1,3 +1,5 @@
+// Kernels for all versions of ParseExample and ParseSequenceExample, and for DecodeJSONExample.
+
 #include "formats/records/example.h"
 
 #include <algorithm>
@@ -20,7 +22,7 @@ int64_t LengthOf(const Tensor& values) {
   return values.valid() ? values.size() : 0;
 }
 
-// What the examples hold under one key.
+// The values of one feature, or of one feature list, across all the examples.
 struct Column {
   bool is_list() const { return !starts.empty(); }
   std::span<const Tensor> CellsOf(int64_t row) const {
@@ -39,15 +41,17 @@ struct Column {
     return most;
   }
 
-  // The values of each example, or of each step of a list. Not valid() where absent.
+  // The values of each example, or of each step of a list. A tensor is not valid() where the
+  // feature is absent.
   std::vector<Tensor> cells;
-  // Only of a list: where each example's steps start, and last where they end.
+  // For a list, where each example's steps start in `cells`, followed by where the last ends.
   std::vector<int64_t> starts;
   std::vector<bool> has_list;
 };
 
 using Columns = absl::flat_hash_map<std::string_view, Column>;
 
+// Parses a batch of examples into columns, and then writes those to the op's outputs.
 class ExampleBatch {
  public:
   ExampleBatch(const ExampleRequest& request, KernelContext& context)
@@ -95,7 +99,7 @@ class ExampleBatch {
       if (found == lists_.end()) return nullptr;
       Column& column = found->second;
       column.has_list[row] = true;
-      // Of two lists with one name, the later counts.
+      // If two lists have the same name, the later one counts.
       column.cells.resize(column.starts[row]);
       return &column.cells;
     };
@@ -196,7 +200,7 @@ class ExampleBatch {
     return absl::OkStatus();
   }
 
-  // All of a feature's values, one example after another.
+  // Outputs all of a feature's values, one example after another.
   absl::Status EmitValues(const std::string& key, const Column& column, int output) {
     RETURN_IF_ERROR(CheckType(key, column, output));
     int64_t total = 0;
@@ -213,7 +217,8 @@ class ExampleBatch {
   absl::Status CopyAt(const Tensor& values, Tensor& output, int64_t offset) {
     if (!values.valid()) return absl::OkStatus();
     const DType dtype = values.dtype();
-    // A default is repeated for each example, and a key may be asked for many times.
+    // Strings are charged to the budget, because a default is repeated for each example and a key
+    // may be asked for many times.
     if (dtype == DType::kString)
       RETURN_IF_ERROR(budget_.Spend(HeapBytes(dtype, values.data(), values.size())));
     CopyInPieces(dtype, values.data(), output.mutable_data() + offset * DTypeSize(dtype),
@@ -248,7 +253,7 @@ class ExampleBatch {
 
   const ExampleRequest& request_;
   KernelContext& context_;
-  // That of the examples: a scalar or a vector.
+  // The shape of the batch of examples, which is a scalar or a vector.
   const Shape& shape_;
   int64_t rows_;
   StringBudget budget_;

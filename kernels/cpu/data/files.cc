@@ -1,3 +1,6 @@
+// Kernels for SaveV2, RestoreV2, MergeV2Checkpoints, ShardedFilename, ShardedFilespec, ReadFile and
+// WriteFile.
+
 #include "absl/strings/str_format.h"
 #include "formats/checkpoint/checkpoint_reader.h"
 #include "formats/checkpoint/checkpoint_writer.h"
@@ -23,7 +26,7 @@ absl::Status WriteFile(KernelContext& context) {
   return file->Publish();
 }
 
-// With no shard among the inputs, the name is a pattern for all of them.
+// ShardedFilespec has no input for the shard, and gives a pattern that matches all of them.
 absl::Status NameShard(KernelContext& context) {
   const std::string shard = context.num_inputs() == 3
                                 ? absl::StrFormat("%05d", context.input(1).scalar<int32_t>())

@@ -1,3 +1,5 @@
+// Kernels for ScalarSummary, HistogramSummary, TensorSummaryV2 and MergeSummary.
+
 #include "formats/records/summary_proto.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/framework/attr_value.h"

@@ -1,3 +1,5 @@
+// Kernels for the DrawBoundingBoxes and SampleDistortedBoundingBox ops.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,9 +15,9 @@
 namespace partita {
 namespace {
 
-// In pixels.
+// A rectangle whose edges are given in pixels.
 struct Rectangle {
-  // From a box whose corners are fractions of that height and width.
+  // Converts a box whose corners are fractions of the height and width.
   static Rectangle Scaled(const float* box, int64_t height, int64_t width) {
     const auto scaled = [](float fraction, int64_t length) {
       return ClampedCast<int64_t>(fraction * static_cast<float>(length));
@@ -37,7 +39,7 @@ struct Rectangle {
   int64_t right = 0;
 };
 
-// The colours that boxes take in turn, a row each, in the images' dtype.
+// The colours that the boxes cycle through, one in each row, in the images' dtype.
 absl::StatusOr<Tensor> Palette(const KernelContext& context) {
   const Tensor& images = context.input(0);
   if (context.num_inputs() > 2 && context.input(2).size() > 0)
@@ -94,7 +96,7 @@ struct DistortedCropParams {
   std::vector<float> aspect_ratios;
   std::vector<float> areas;
   int64_t attempts = 0;
-  // For the version that has no input for it.
+  // This is used by the version in which min_object_covered is an attribute.
   float least_covered = 0;
 };
 
@@ -145,7 +147,7 @@ bool CoversAnObject(const Rectangle& crop, const Rectangle& image, std::span<con
   return boxes.empty() && covers(image);
 }
 
-// The whole image, if no attempt succeeds.
+// Returns the whole image if no attempt succeeds.
 absl::StatusOr<Rectangle> ChooseCrop(const DistortedCropParams& params, const Rectangle& image,
                                      KernelContext& context) {
   const std::span<const float> boxes = context.input(1).values<float>();
@@ -189,7 +191,8 @@ absl::Status SampleCrop(const DistortedCropParams& params, KernelContext& contex
 }
 
 absl::StatusOr<Kernel> MakeSampleCrop(const OpContext& op) {
-  // The stateless op may be folded, which nothing can cancel.
+  // The attempts are limited because the stateless op may be constant-folded, which cannot be
+  // cancelled.
   constexpr int64_t kMostAttempts = 1 << 20;
   const Attrs& attrs = op.attrs();
   ASSIGN_OR_RETURN(RandomSource source, RandomSource::Of(op));

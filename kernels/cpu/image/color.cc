@@ -1,3 +1,5 @@
+// Kernels for RGBToHSV, HSVToRGB, AdjustHue, AdjustSaturation and AdjustContrastv2.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -75,7 +77,7 @@ struct HsvToRgb {
   }
 };
 
-// The round trips are in double, so that they add no error of their own to a float.
+// The next two convert to HSV and back in double, so that the conversion adds no error to a float.
 struct AdjustHue {
   template <typename T>
   static absl::Status Run(KernelContext& context) {

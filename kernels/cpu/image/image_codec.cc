@@ -1,3 +1,6 @@
+// Kernels for DecodeImage and the ops that decode or encode one image format. The codecs themselves
+// are in formats/image.
+
 #include <algorithm>
 #include <limits>
 #include <vector>
@@ -15,16 +18,17 @@
 namespace partita {
 namespace {
 
-// What an op makes of a GIF's frames.
+// What an op does with the frames of a GIF.
 enum class Frames {
-  // The result has an axis for them, whatever the format.
+  // The result has an axis for frames, whatever the format.
   kAlwaysStacked,
   kStackedIfGif,
   kFirst,
   kOnlyOne,
 };
 
-// Most ops take other formats than their name says, and models rely on that.
+// As in TensorFlow, most ops also accept formats other than the one in their name, and models rely
+// on that.
 struct DecodeParams {
   std::vector<ImageFormat> formats = {ImageFormat::kJpeg, ImageFormat::kPng, ImageFormat::kGif};
   Frames frames = Frames::kOnlyOne;
@@ -80,8 +84,8 @@ void Multiply(Tensor& image, T factor) {
   });
 }
 
-// Scales the samples to the range of the output's dtype. As in TensorFlow, a PNG's reach the top
-// of uint16 and go through it on the way to float, while those of other formats are only shifted.
+// Scales the samples to the range of the output's dtype. As in TensorFlow, a PNG's samples are
+// stretched to all of uint16, also on the way to float, while other formats' are only shifted.
 absl::StatusOr<Tensor> Widen(Tensor image, ImageFormat format, const KernelContext& context) {
   const DType dtype = context.output_dtype(0);
   const bool is_png = format == ImageFormat::kPng;
@@ -138,7 +142,7 @@ absl::Status ExtractJpegShape(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// What an encoder may need for each byte of the image, for its result and while it works.
+// The memory that an encoder may need for each byte of the image, including its result.
 constexpr int64_t kEncoderBytes = 6;
 
 absl::Status EncodeAsJpeg(JpegEncoding options, int64_t quality, KernelContext& context) {

@@ -1,3 +1,5 @@
+// Kernels for the NonMaxSuppression ops and CombinedNonMaxSuppression.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -32,12 +34,13 @@ struct NmsOptions {
   int64_t most = 0;
   float overlap_threshold = 0;
   float score_threshold = std::numeric_limits<float>::lowest();
-  // If positive, an overlap lowers a score, and removes no box by itself.
+  // A positive sigma selects Soft-NMS, in which an overlap lowers a box's score instead of removing
+  // it.
   float sigma = 0;
 };
 
 struct Candidate {
-  // Of equal scores, the earlier box is the better.
+  // If the scores are equal, the earlier box is the better.
   friend bool operator<(const Candidate& a, const Candidate& b) {
     PollInterrupt();
     return a.score < b.score || (a.score == b.score && a.box > b.box);
@@ -45,17 +48,18 @@ struct Candidate {
 
   float score = 0;
   int64_t box = 0;
-  // How many of the chosen boxes have had their effect on the score.
+  // The number of chosen boxes whose overlap has already been applied to the score.
   size_t compared = 0;
 };
 
 using Overlap = absl::FunctionRef<float(int64_t candidate, int64_t chosen)>;
 
-// Nothing if the boxes chosen since it was last compared remove the candidate.
+// Returns the candidate's new score, or nullopt if a box that was chosen since its last comparison
+// suppresses it.
 std::optional<float> Rescore(const NmsOptions& options, const Candidate& candidate,
                              std::span<const Candidate> chosen, Overlap overlap_of) {
   float score = candidate.score;
-  // The latest have the nearest scores, and so are the likeliest to overlap.
+  // The boxes chosen last have the nearest scores, and so are the likeliest to overlap.
   for (size_t i = chosen.size(); i-- > candidate.compared;) {
     PollInterrupt();
     const float overlap = overlap_of(candidate.box, chosen[i].box);
@@ -69,7 +73,7 @@ std::optional<float> Rescore(const NmsOptions& options, const Candidate& candida
   return score;
 }
 
-// The chosen boxes in order.
+// Runs greedy non-max suppression, and returns the chosen boxes, best first.
 std::vector<Candidate> SelectBoxes(const NmsOptions& options, const float* scores, int64_t count,
                                    int64_t stride, Overlap overlap_of) {
   std::vector<Candidate> waiting;
@@ -95,7 +99,7 @@ std::vector<Candidate> SelectBoxes(const NmsOptions& options, const float* score
   return chosen;
 }
 
-// Room for the two vectors of SelectBoxes as they grow.
+// The memory for each box in the two vectors of SelectBoxes, with room for them to grow.
 constexpr int64_t kBytesPerBox = 4 * sizeof(Candidate);
 
 absl::Status CheckIouThreshold(float threshold) {
@@ -106,9 +110,9 @@ absl::Status CheckIouThreshold(float threshold) {
 struct NmsVersion {
   bool takes_overlaps = false;
   bool pads = false;
-  // The threshold of the version that has no input for it.
+  // This is used by the first version, in which the threshold is an attribute.
   float iou_threshold = 0;
-  // TensorFlow compares in the scores' dtype.
+  // Whether to round to float16, since TensorFlow compares in the scores' dtype.
   bool compares_halves = false;
 
   float Rounded(float value) const {
@@ -176,11 +180,11 @@ struct ClassBoxes {
   const float* first;
 };
 
-// Writes the best of what each class chose for one image.
+// Writes the best of the boxes that all the classes chose for one image.
 void WriteDetections(KernelContext& context, int64_t image,
                      std::span<const std::vector<Candidate>> by_class, bool clips) {
   const int64_t count = context.input(1).dim(1);
-  // Here boxes are numbered through all the classes.
+  // Here a box's number is its class times `count`, plus its index.
   std::vector<Candidate> all;
   for (int64_t label = 0; label < std::ssize(by_class); ++label) {
     for (const Candidate& chosen : by_class[label])

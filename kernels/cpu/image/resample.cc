@@ -88,7 +88,7 @@ absl::StatusOr<Tensor> ResampleAxis(const KernelContext& context, const Taps& ta
 
 absl::StatusOr<Taps> Taps::Create(const KernelContext& context, int64_t sources, int64_t positions,
                                   int64_t most_each, Generator generate) {
-  // Twice over, since they may be transposed.
+  // The taps are counted twice, since they may be transposed.
   const int64_t entries = SaturatingAdd(SaturatingMultiply(positions, most_each + 1), sources);
   RETURN_IF_ERROR(context.RequireMemory(entries, 2 * sizeof(Tap)));
   Taps taps;
@@ -113,7 +113,7 @@ Taps Taps::Transposed() const {
     ++result.starts_[tap.source];
   }
   std::partial_sum(result.starts_.begin(), result.starts_.end(), result.starts_.begin());
-  // Each entry now marks an end, and has moved to the start once its taps are placed.
+  // Each entry marks the end of a row, and moves back to its start as the row's taps are placed.
   for (int64_t position = positions() - 1; position >= 0; --position) {
     for (const Tap& tap : At(position)) {
       PollInterrupt();

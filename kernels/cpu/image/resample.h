@@ -15,12 +15,13 @@ namespace partita {
 inline constexpr int kRowAxis = 1;
 inline constexpr int kColumnAxis = 2;
 
+// One term of the weighted sum: an old pixel's position along the axis, and its weight.
 struct Tap {
   int64_t source = 0;
   float weight = 0;
 };
 
-// A sparse matrix: the taps of each new position.
+// The taps of each new position along one axis, as a sparse matrix in CSR form.
 class Taps {
  public:
   // Appends the taps of one position.
@@ -30,7 +31,7 @@ class Taps {
   static absl::StatusOr<Taps> Create(const KernelContext& context, int64_t sources,
                                      int64_t positions, int64_t most_each, Generator generate);
 
-  // The matrix that takes a gradient back.
+  // The transposed matrix, which computes the gradient.
   Taps Transposed() const;
 
   int64_t positions() const { return std::ssize(starts_) - 1; }
@@ -50,18 +51,18 @@ using TapsOfAxis = absl::FunctionRef<absl::StatusOr<Taps>(int axis, int64_t befo
 
 // Resamples the first input into the first output, along `first_axis` and then the other.
 absl::Status Resample(KernelContext& context, int first_axis, TapsOfAxis taps_of);
-// Its gradient: the input has the resized shape, and the output the original one.
+// The gradient of Resample. The input has the resized shape, and the output the original one.
 absl::Status ResampleGradient(KernelContext& context, TapsOfAxis taps_of);
 
 // Scales the weights so that they add up to one, unless their sum is next to nothing.
 void NormalizeWeights(std::span<Tap> taps);
 
-// A place between two neighbouring pixels.
+// A coordinate between two neighbouring pixels, for linear interpolation.
 struct LerpPoint {
   // Places outside [0, length - 1] get the pixel at the edge.
   static LerpPoint Of(float place, int64_t length);
 
-  // In this form, so that equal neighbours give exactly their value.
+  // Interpolates. This form gives exactly the neighbours' value if they are equal.
   float Blend(float at_low, float at_high) const { return at_low + (at_high - at_low) * fraction; }
 
   int64_t low = 0;

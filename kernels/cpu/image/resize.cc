@@ -1,3 +1,5 @@
+// Kernels for ResizeNearestNeighbor, ResizeBilinear, ResizeBicubic, ResizeArea and their gradients.
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -18,7 +20,8 @@ struct Alignment {
   bool has_half_pixel_centers = false;
 };
 
-// Where the new pixels of one axis lie among the old. Computed in float, as TensorFlow does.
+// Maps the new pixels of one axis to coordinates among the old. It computes in float, as TensorFlow
+// does.
 class Axis {
  public:
   Axis(const Alignment& alignment, int64_t before, int64_t after)
@@ -89,7 +92,8 @@ absl::Status ResizeNearest(const Alignment& alignment, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Source rows, resized along their length. It keeps two, since most serve several new rows.
+// A cache of source rows that have been resized horizontally. It keeps two, since most of them
+// serve several output rows.
 class StretchedRows {
  public:
   StretchedRows(const Tensor& images, std::span<const LerpPoint> columns)
@@ -97,7 +101,8 @@ class StretchedRows {
     for (std::vector<float>& row : rows_) row.resize(columns.size() * images.dim(3));
   }
 
-  // Rows are numbered through the whole batch. A result outlasts a call for its neighbour.
+  // Rows are numbered through the whole batch. A result stays valid across a call for an adjacent
+  // row.
   const float* Get(int64_t row) {
     float* stretched = rows_[row % 2].data();
     if (std::exchange(numbers_[row % 2], row) == row) return stretched;
@@ -178,8 +183,9 @@ void BilinearTaps(const Axis& axis, int64_t position, std::vector<Tap>& taps) {
   taps.push_back({lerp.high, lerp.fraction});
 }
 
-// Keys's cubic. With half-pixel centres it is the sharper-edged variant, and pixels beyond the
-// border count for nothing. TensorFlow tabulates the weights, so places are rounded as there.
+// Keys's cubic filter. With half-pixel centres its parameter is -0.5 rather than -0.75, and pixels
+// beyond the border have no weight. TensorFlow looks the weights up in a table, so coordinates are
+// rounded to that table's steps.
 void BicubicTaps(const Axis& axis, int64_t position, std::vector<Tap>& taps) {
   constexpr float kSteps = 1024;
   const bool drops_outside = axis.has_half_pixel_centers();

@@ -1,4 +1,5 @@
-// ScaleAndTranslate: resizing with a choice of filters, which widen to avoid aliasing.
+// Kernels for ScaleAndTranslate and its gradient. They resize with a choice of filters, which can
+// be widened to avoid aliasing.
 
 #include <algorithm>
 #include <array>
@@ -13,7 +14,7 @@
 namespace partita {
 namespace {
 
-// Each takes a distance, which is not negative.
+// Each filter takes a distance, which is not negative, and returns a weight.
 
 template <int kRadius>
 float Lanczos(float x) {

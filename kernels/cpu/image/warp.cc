@@ -1,4 +1,4 @@
-// Projective transforms and glimpses.
+// Kernels for ImageProjectiveTransform and ExtractGlimpse.
 
 #include <algorithm>
 #include <array>
@@ -16,8 +16,8 @@
 namespace partita {
 namespace {
 
-// Each moves a place outside [0, length - 1] to where the fill mode reads it from. The periods
-// are counted as TensorFlow counts them.
+// A fill mode maps a coordinate outside [0, length - 1] to the one that is read instead. The
+// periods are counted as TensorFlow counts them.
 using FillMode = float (*)(float place, float length);
 
 float Unmoved(float place, float /*length*/) { return place; }
@@ -46,7 +46,7 @@ struct Projection {
   bool is_bilinear = false;
 };
 
-// One image, with the same pixel everywhere around it.
+// One image, surrounded by a constant pixel without end.
 class PaddedImage {
  public:
   PaddedImage(const Tensor& images, int64_t index, const Tensor& outside)
@@ -66,7 +66,7 @@ class PaddedImage {
     return pixels_ + (row * width_ + column) * pixel_bytes_;
   }
 
-  // For an image of floats.
+  // Interpolates bilinearly. The image must be of floats.
   void Interpolate(float y, float x, std::span<float> pixel) const {
     const float top = std::floor(y);
     const float left = std::floor(x);
@@ -101,7 +101,7 @@ absl::StatusOr<Tensor> FillPixel(const KernelContext& context, DType dtype) {
   return Convert(context.env(), pixel, dtype);
 }
 
-// The transform takes a place in the output to a place in the input.
+// The transform maps coordinates in the output to coordinates in the input.
 absl::Status Project(const Projection& projection, KernelContext& context) {
   const DType dtype = projection.is_bilinear ? DType::kFloat32 : context.output_dtype(0);
   ASSIGN_OR_RETURN(const Tensor images, Convert(context.env(), context.input(0), dtype));
@@ -168,7 +168,7 @@ struct GlimpseParams {
   bool is_first_version = false;
 };
 
-// The first row or column, which may lie outside the image.
+// The glimpse's first row or column, which may lie outside the image.
 int64_t GlimpseStart(const GlimpseParams& params, float offset, int64_t length, int64_t size) {
   const bool spans_two = params.is_first_version || params.is_normalized;
   const auto extent = static_cast<float>(length);
@@ -179,7 +179,8 @@ int64_t GlimpseStart(const GlimpseParams& params, float offset, int64_t length, 
   return std::clamp(ClampedCast<int64_t>(offset), -size, length);
 }
 
-// Uniform noise over the range of the image, or normal noise like each of its channels.
+// Uniform noise covers the range of the image's values. Gaussian noise has the mean and deviation
+// of each channel.
 void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, RandomWords& words,
                    std::span<float> glimpse) {
   if (noise == Noise::kZero || image.empty())

@@ -1,4 +1,4 @@
-// CropAndResize and its gradients.
+// Kernels for CropAndResize and its gradients.
 
 #include <algorithm>
 #include <cmath>
@@ -27,7 +27,7 @@ struct CropAxis {
     if (count > 1) step = (corners[2] - corners[0]) * last / static_cast<float>(count - 1);
   }
 
-  // Nothing outside the image.
+  // Returns nullopt for a position that lies outside the image.
   std::optional<LerpPoint> At(int64_t position, bool is_nearest) const {
     const float place = origin + static_cast<float>(position) * step;
     if (!(place >= 0 && place <= last)) return std::nullopt;
@@ -142,7 +142,7 @@ absl::Status Crop(const CropParams& params, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Boxes overlap, so threads share out the channels, and the sums do not depend on timing.
+// Boxes may overlap, so the work is split by channel. The sums then do not depend on timing.
 absl::Status ImageGradient(const CropParams& params, KernelContext& context) {
   constexpr int64_t kGroup = 32;
   const Tensor& gradient = context.input(0);
@@ -177,7 +177,7 @@ absl::Status ImageGradient(const CropParams& params, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// One axis of a box, and how its pixels move with its two edges.
+// A CropAxis that also knows how its pixels move with the box's two edges.
 class DifferentiableCropAxis : public CropAxis {
  public:
   DifferentiableCropAxis(const float* corners, int64_t length, int64_t count)
@@ -187,7 +187,7 @@ class DifferentiableCropAxis : public CropAxis {
       return;
     }
     share_step_ = last / static_cast<float>(count - 1);
-    // Rounded as TensorFlow rounds it here, since the slope jumps at each pixel.
+    // The step is rounded as in TensorFlow's gradient, since the slope jumps at each pixel.
     step = (corners[2] - corners[0]) * share_step_;
   }
 

@@ -1,4 +1,5 @@
-// Matrices that are given by a few of their diagonals.
+// Kernels for BandedTriangularSolve, TridiagonalSolve and TridiagonalMatMul, whose matrices are
+// given by a few diagonals.
 
 #include <algorithm>
 #include <array>
@@ -25,7 +26,7 @@ void Divide(std::span<T> row, T divisor) {
   for (T& element : row) element /= divisor;
 }
 
-// The output, filled with the right-hand side.
+// Copies the right-hand side to the output, which is then solved in place.
 template <typename T>
 MatrixView<T> StartSolution(const MatrixTask& task) {
   std::ranges::copy(task.Input<T>(1).Elements(), task.Output<T>(0).data);
@@ -56,12 +57,12 @@ absl::Status SolveBanded(const MatrixTask& task) {
   return absl::OkStatus();
 }
 
-// A row of an upper triangular matrix, from its diagonal on. Exchanging rows
-// makes the third element.
+// A row of an upper triangular matrix, from its diagonal on. The third element is the fill-in from
+// exchanging rows.
 template <typename T>
 using UpperRow = std::array<T, 3>;
 
-// Clears the subdiagonal, and does the same to the rows of `x`.
+// Gaussian elimination of the subdiagonal. The same row operations are applied to `x`.
 template <typename T>
 std::vector<UpperRow<T>> Eliminate(const MatrixTask& task, const MatrixView<T>& x) {
   const MatrixView<const T> diagonals = task.Input<T>(0);

@@ -1,9 +1,10 @@
-// Eigen's core, made to poll for an interrupt. It must come before Eigen's other headers.
+// Includes Eigen's core with hooks that poll for an interrupt. It must come before Eigen's other
+// headers. The hooks specialise some of Eigen's internals, so check them when Eigen is upgraded.
 //
-// A decomposition spends its time in matrix products, in steps on rows, columns and blocks, and in
-// passes over whole matrices. So the products' inner kernel polls, and so do making a view of a
-// matrix and assigning to a large one. Allocation must not: a matrix that is being resized does not
-// survive an exception from it.
+// A decomposition spends its time in GEMMs, in steps on rows, columns and blocks, and in passes
+// over whole matrices. So the GEMM micro-kernel polls, and so do the construction of a view and the
+// assignment to a large matrix. Allocation must not poll, because a matrix that is being resized
+// does not survive an exception.
 
 #ifndef PARTITA_KERNELS_CPU_LINALG_EIGEN_CORE_H_
 #define PARTITA_KERNELS_CPU_LINALG_EIGEN_CORE_H_
@@ -31,8 +32,8 @@ struct EigenViewPoll {
 
 namespace Eigen::internal {
 
-// Runs Eigen's kernel on bands of whole panels of the left operand, which changes no sum. Another
-// index type of the same width names the general template rather than this one.
+// Runs Eigen's GEMM kernel on a few whole panels of the left operand at a time, which changes no
+// sum. It reaches the general template by naming another index type of the same width.
 template <typename Scalar, typename Mapper, int kPanelRows, int kPanelColumns, bool kConjugatesLeft,
           bool kConjugatesRight>
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -41,7 +42,7 @@ struct gebp_kernel<Scalar, Scalar, Index, Mapper, kPanelRows, kPanelColumns, kCo
   void operator()(const Mapper& result, const Scalar* left, const Scalar* right, Index rows,
                   Index depth, Index columns, Scalar factor, Index left_stride = -1,
                   Index right_stride = -1, Index left_offset = 0, Index right_offset = 0) {
-    // A band is at least some panels high, so that they share each read of the right operand.
+    // Each chunk has several panels, so that they share each read of the right operand.
     constexpr Index kGrain = 4 * kPanelRows;
     if (left_stride == -1) left_stride = depth;
     gebp_kernel<Scalar, Scalar, long long, Mapper, kPanelRows, kPanelColumns, kConjugatesLeft,
@@ -61,7 +62,8 @@ template <typename Scalar, typename Source, typename Functor, int kVersion>
 using MatrixAssignment =
     generic_dense_assignment_kernel<evaluator<MatrixX<Scalar>>, Source, Functor, kVersion>;
 
-// A large matrix is assigned element by element, which keeps up with the faults of its new pages.
+// A large matrix is assigned element by element. That is no slower, since the page faults of its
+// new memory dominate.
 template <typename Scalar, typename Source, typename Functor, int kVersion, int kTraversal,
           int kUnrolling>
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -82,7 +84,7 @@ struct dense_assignment_loop<MatrixAssignment<Scalar, Source, Functor, kVersion>
   }
 };
 
-// Zeros are assigned like any other values, rather than by one memset.
+// Zeros are assigned like any other values, because one memset could not be interrupted.
 template <typename Scalar>
 // NOLINTNEXTLINE(readability-identifier-naming)
 struct eigen_memset_helper<MatrixX<Scalar>> : std::false_type {};

@@ -1,5 +1,5 @@
-// Eigenvalues, and the functions of a matrix that come from its Schur form.
-// Every dtype is computed in double or in complex double.
+// Kernels for SelfAdjointEigV2 and Eig, and for MatrixSquareRoot and MatrixLogarithm, which use the
+// Schur form. Every dtype is computed in double or in complex double.
 
 #include <cmath>
 #include <type_traits>
@@ -62,7 +62,8 @@ ComplexMatrix TriangularRoot(const ComplexMatrix& triangle) {
   return root;
 }
 
-// Each square root halves the logarithm, until the series of log(1 + x) is quick.
+// Inverse scaling and squaring: each square root halves the logarithm, until the series of log(1 +
+// x) converges quickly.
 ComplexMatrix TriangularLogarithm(const ComplexMatrix& triangle) {
   constexpr double kNearIdentity = 0.125;
   constexpr int kTerms = 17;

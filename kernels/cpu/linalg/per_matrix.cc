@@ -121,7 +121,7 @@ std::pair<MatrixFunction, DType> ChooseFunction(const MatrixFunctions& functions
   return {functions.float32, DType::kFloat32};
 }
 
-// What follows the first `batch_rank` axes of `shape`.
+// Describes the matrices that follow the first `batch_rank` axes of `shape`.
 MatrixStack StackOf(DType dtype, const Shape& shape, int batch_rank) {
   const int rank = shape.rank() - batch_rank;
   return {.dtype = dtype,
@@ -145,7 +145,8 @@ absl::StatusOr<Kernel> MakeBatch(const MatrixFunctions& functions, const OpConte
     MatrixStack stack = StackOf(dtype, op.output_shape(i), batch.shape.rank());
     if (kIntegerTypes.contains(op.output_dtype(i))) stack.dtype = DType::kInt64;
     if (kComplexTypes.contains(op.output_dtype(i))) stack.dtype = DType::kComplex128;
-    // Vectors that are not wanted are one scalar for the whole batch.
+    // If eigenvectors or singular vectors are not wanted, their output is one scalar for the whole
+    // batch.
     if (op.output_shape(i).rank() == 0 && op.output_shape(0).rank() > 0) stack.rows = 0;
     batch.outputs.push_back(stack);
   }

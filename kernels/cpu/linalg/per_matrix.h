@@ -1,4 +1,5 @@
-// Kernels that treat each matrix of a batch on its own.
+// The common driver of the linear algebra kernels. It handles batching, broadcasting, dtypes and
+// threads, so that a kernel is a function of single matrices.
 
 #ifndef PARTITA_KERNELS_CPU_LINALG_PER_MATRIX_H_
 #define PARTITA_KERNELS_CPU_LINALG_PER_MATRIX_H_
@@ -14,7 +15,7 @@
 
 namespace partita {
 
-// Dense and row-major. A vector is one column, and a scalar one element.
+// A dense, row-major matrix. A vector has one column, and a scalar one element.
 template <typename T>
 struct MatrixView {
   T& operator()(int64_t row, int64_t column) const { return data[row * columns + column]; }
@@ -41,8 +42,7 @@ struct MatrixOptions {
   bool wants_vectors = false;
   bool partial_pivoting = false;
   bool perturb_singular = false;
-  // The spacing near one of the op's own dtype, which may be narrower than the
-  // one computed in.
+  // The machine epsilon of the op's own dtype, which may be narrower than the one computed in.
   double epsilon = 0;
 };
 
@@ -102,7 +102,7 @@ class MatrixTask {
     std::ranges::fill(Output<T>(i).Elements(), T(std::numeric_limits<float>::quiet_NaN()));
   }
 
-  // What one step on the rows or blocks of this thread's matrices may cost. See eigen_core.h.
+  // The cost that each view of this thread's matrices reports to PollInterrupt; see eigen_core.h.
   static constinit inline thread_local int64_t step_cost = 0;
 
   MatrixOptions options;
@@ -110,8 +110,9 @@ class MatrixTask {
   Operand<void> outputs[kMaxOperands];
 };
 
-// It may throw std::bad_alloc, may use several times its operands' memory, and must poll.
-// Its inputs may be empty, but then not all of its outputs are.
+// Computes the outputs for one position of the batch. It must poll for an interrupt, may throw
+// std::bad_alloc, and may use several times the memory of its operands. Its inputs may be empty,
+// but it is not called if all of its outputs are.
 using MatrixFunction = absl::Status (*)(const MatrixTask& task);
 
 // One function for each dtype to compute in. Each op uses the first that can

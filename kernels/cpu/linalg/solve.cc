@@ -1,5 +1,6 @@
-// Dense linear systems, and the triangular factors that solve them. Whether a
-// matrix counts as singular depends on rounding, so float32 is computed as such.
+// Kernels for MatrixSolve, MatrixInverse, MatrixTriangularSolve, MatrixSolveLs, Lu, Cholesky and
+// the determinants. Whether a matrix counts as singular depends on rounding, so float32 is computed
+// in float32.
 
 #include <cmath>
 
@@ -21,10 +22,10 @@ using Matrix = Eigen::MatrixX<T>;
 template <typename T>
 using LuFactors = Eigen::PartialPivLU<Matrix<T>>;
 
-// Of the first input, which must not be empty.
+// The LU factors of input 0, which must not be empty.
 template <typename T>
 LuFactors<T> Factorize(const MatrixTask& task) {
-  // The constructor would copy the matrix with no poll.
+  // Eigen's constructor would copy the matrix without polling.
   LuFactors<T> factors;
   factors.compute(task.Load<Matrix<T>>(0, task.options.adjoint));
   return factors;

@@ -1,6 +1,6 @@
-// The singular value decomposition, and QR, which is its first step and so costs
-// little to compile beside it. Eigen's decompositions are slow to compile, so
-// every dtype is computed in double or in complex double.
+// Kernels for Svd and Qr. QR is the first step of the SVD, so it costs little to compile here.
+// Eigen's decompositions are slow to compile, so every dtype is computed in double or in complex
+// double.
 
 #include "kernels/cpu/linalg/svd.h"
 
@@ -73,7 +73,7 @@ absl::Status SolveWithLeastNorm(const MatrixTask& task) {
     return absl::OkStatus();
   }
   const Eigen::VectorXd& values = solver.singularValues();
-  // Smaller singular values are what rounding the input has made of zero.
+  // Singular values below this are rounding noise, and count as zero.
   const double noise = values[0] * task.options.epsilon * static_cast<double>(values.size());
   Matrix projection(values.size(), solver.rows());
   for (int64_t i = 0; i < values.size(); ++i) {

@@ -1,4 +1,4 @@
-// ArgMax and ArgMin. The first of equal extremes wins, and NaN never does.
+// Kernels for ArgMax and ArgMin. The first of equal extremes is chosen, and NaN is ignored.
 
 #include <algorithm>
 #include <array>
@@ -16,7 +16,7 @@ namespace partita {
 namespace {
 
 constexpr int64_t kTileLength = 256;
-// Rows of floats are searched in spans of this many, each with vectors.
+// Long rows of floats are searched in spans of this length, each with SIMD.
 constexpr int64_t kSpanLength = 128;
 
 // The input is [outer, length, inner], and the output [outer, inner].

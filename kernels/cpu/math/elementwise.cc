@@ -1,4 +1,5 @@
-// Kernels that run the loops of loops.h over whole tensors.
+// Kernels for the elementwise ops, and for BiasAdd, AddN, ClipByValue, CheckNumerics and Cast. They
+// handle broadcasting and threads; the arithmetic is in the loops of simd/loops.h.
 
 #include "kernels/ops/math/elementwise.h"
 
@@ -72,7 +73,7 @@ absl::Status Binary(const BinaryParams& params, KernelContext& context) {
 absl::Status JoinStrings(const BinaryParams& params, KernelContext& context) {
   for (const Tensor* input : context.inputs()) {
     const int64_t bytes = HeapBytes(DType::kString, input->data(), input->size());
-    // Twice, to leave room for the other input's share.
+    // The bytes are doubled to leave room for the other input's share.
     RETURN_IF_ERROR(context.RequireMemory(context.output(0).size() / input->size(), 2 * bytes));
   }
   return Binary(params, context);
@@ -112,7 +113,7 @@ void CopyFirstInput(KernelContext& context) {
   CopyInPieces(input.dtype(), input.data(), output.mutable_data(), input.size());
 }
 
-// The output may be any of the inputs, so only the last addition writes to it.
+// The output may share its buffer with any input, so only the last addition writes to it.
 absl::Status AddN(const BinaryLoop& add, KernelContext& context) {
   const int count = context.num_inputs();
   if (count == 1) {

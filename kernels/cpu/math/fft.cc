@@ -1,5 +1,5 @@
-// A transform of several axes is one pass along each. Every line is computed in
-// double precision.
+// Kernels for FFT, IFFT, RFFT and IRFFT, and their 2D and 3D forms. A transform of several axes is
+// one pass along each. Every line is computed in double precision.
 
 #include "kernels/ops/math/fft.h"
 

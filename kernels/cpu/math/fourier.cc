@@ -31,8 +31,8 @@ Complex128 RootOfUnity(int64_t power, int64_t order) {
   return std::polar(1.0, -2 * std::numbers::pi * turns);
 }
 
-// Takes time in proportion to the sum of the length's prime factors. The length
-// is at least two.
+// Eigen's mixed-radix FFT. Its time for each element is proportional to the sum of the length's
+// prime factors. The length must be at least two.
 class MixedRadix final : public Fourier {
  public:
   explicit MixedRadix(int64_t length) : length_(length) {
@@ -58,7 +58,7 @@ class MixedRadix final : public Fourier {
   Eigen::FFT<double> fft_;
 };
 
-// Copies a sequence to a line of complex numbers, transforms that, and copies it back.
+// The base of the transforms that work in place on a buffer of complex numbers.
 class OnLine : public Fourier {
  public:
   void Forward(const Complex128* signal, Complex128* spectrum) override {
@@ -86,7 +86,7 @@ class OnLine : public Fourier {
   }
 
  protected:
-  // The line has `room` elements, of which the sequence takes the first.
+  // The buffer has `room` elements, and the sequence occupies the first `length`.
   OnLine(int64_t length, int64_t room) : length_(length), line_(VectorInPieces<Complex128>(room)) {}
 
   int64_t length() const { return length_; }
@@ -98,8 +98,9 @@ class OnLine : public Fourier {
   Line line_;
 };
 
-// Eigen's transform cannot be interrupted. So a long sequence is taken as a matrix: its columns are
-// transformed and multiplied by twiddle factors, and then its rows are transformed.
+// The four-step FFT, for long sequences, since Eigen's transform cannot be interrupted. It views
+// the sequence as a matrix, transforms the columns, multiplies by twiddle factors, and then
+// transforms the rows.
 class FourStep final : public OnLine {
  public:
   FourStep(int64_t rows, int64_t columns)
@@ -195,7 +196,7 @@ class Bluestein final : public OnLine {
 
 std::unique_ptr<Fourier> Fourier::Create(int64_t length) {
   constexpr int64_t kLargestRadix = 31;
-  // That of 2^20 elements, which takes some tens of milliseconds.
+  // This is the work for 2^20 elements, which takes some tens of milliseconds.
   constexpr int64_t kMostWorkAtOnce = int64_t{40} << 20;
   int64_t rest = length;
   int64_t sum_of_factors = 0;

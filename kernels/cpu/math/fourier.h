@@ -10,14 +10,14 @@
 
 namespace partita {
 
-// Holds tables and scratch memory, so each thread needs its own. Every method
-// may throw std::bad_alloc, and a long one polls for an interrupt. An input must
+// An FFT plan for one length. It holds tables and scratch memory, so each thread needs its own.
+// Every method may throw std::bad_alloc, and a long transform polls for an interrupt. An input must
 // not overlap the output.
 class Fourier {
  public:
   // Eigen indexes its tables with `int`.
   static constexpr int64_t kMaxLength = int64_t{1} << 27;
-  // A bound on the memory that it takes.
+  // An upper bound on the memory that a plan takes for each element.
   static constexpr int64_t kBytesPerElement = 24 * sizeof(Complex128);
 
   // The length is from 1 to kMaxLength.

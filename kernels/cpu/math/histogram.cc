@@ -1,3 +1,5 @@
+// Kernels for Bincount, DenseBincount and HistogramFixedWidth.
+
 #include <algorithm>
 #include <cmath>
 
@@ -59,7 +61,7 @@ absl::Status Histogram(KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor counts,
                    ZerosInPieces(context.allocator(), DType::kInt64, context.output(0).shape()));
   const auto bins = static_cast<double>(counts.size());
-  // The range's own width may overflow.
+  // Each end is divided first, since high - low may overflow.
   const double width = high / bins - low / bins;
   for (const double value : values.values<double>()) {
     PollInterrupt();

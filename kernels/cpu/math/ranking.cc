@@ -1,3 +1,5 @@
+// Kernels for TopKV2, ApproxTopK, NthElement, InTopK and IsotonicRegression.
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -14,8 +16,8 @@
 namespace partita {
 namespace {
 
-// Integers that are ordered as the elements are, with NaN the largest. So one
-// sort serves every dtype.
+// Maps an element to an integer key with the same order, in which NaN is the largest. One sort then
+// serves every dtype.
 template <typename T>
 uint64_t RankOf(T value) {
   constexpr uint64_t kSign = uint64_t{1} << 63;
@@ -31,8 +33,8 @@ uint64_t RankOf(T value) {
   }
 }
 
-// Of the elements along `axis` in order, those at [first, first + count). Either
-// `first` is zero or `count` is one.
+// Selects positions [first, first + count) of the sorted elements along `axis`. Either `first` is
+// zero or `count` is one.
 struct Selection {
   int axis = 0;
   bool descends = true;
@@ -42,13 +44,13 @@ struct Selection {
 
 constexpr int64_t kLongestUnpolledSort = 1 << 17;
 
-// A rank and a position, so that equal elements keep their order.
+// A sort key and a position, so that equal elements keep their order.
 using Candidate = std::pair<uint64_t, int64_t>;
 
 template <typename Less>
 void SortSelected(const Selection& selection, std::vector<Candidate>& candidates, Less less) {
   const auto end = candidates.begin() + selection.first + selection.count;
-  // A heap of a few turns most candidates away with one comparison.
+  // When few are wanted, a heap rejects most candidates with one comparison.
   constexpr int64_t kFewInEach = 64;
   if (end - candidates.begin() <= std::ssize(candidates) / kFewInEach) {
     std::partial_sort(candidates.begin(), end, candidates.end(), less);
@@ -117,8 +119,8 @@ absl::Status InTopKV2(KernelContext& context) {
   return InTopK(IntegerAt(context.input(2), 0), context);
 }
 
-// The nearest sequence that never rises: neighbours that would are pooled, and
-// take their mean.
+// Fits the nearest non-increasing sequence by pooling adjacent violators: neighbours that would
+// rise are merged, and take their mean.
 void FitDescending(std::span<const double> values, double* fit, int32_t* segments) {
   struct Pool {
     double Mean() const { return sum / static_cast<double>(count); }

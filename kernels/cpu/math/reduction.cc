@@ -1,4 +1,5 @@
-// Reductions over any axes, as a few passes that each reduce one run of axes.
+// Kernels for Sum, Mean, Prod, Max, Min, All, Any, EuclideanNorm, L2Loss and BiasAddGrad. A
+// reduction over any axes is a few passes, each of which reduces one run of adjacent axes.
 
 #include "kernels/ops/math/reduction.h"
 
@@ -17,9 +18,9 @@
 namespace partita {
 namespace {
 
-// A long axis is reduced in chunks, whose results the next pass reduces. That
-// bounds the rounding error of sums and makes work for threads, and the result
-// does not depend on how many there are.
+// A long axis is reduced in chunks, whose results the next pass reduces. That bounds the rounding
+// error of sums and gives threads work to share, and the result does not depend on the number of
+// threads.
 constexpr int64_t kChunkAlongRow = 4096;
 constexpr int64_t kChunkAlongColumn = 256;
 // Threads share the columns of a wide pass in tiles of this many.
@@ -34,7 +35,7 @@ struct Pass {
   int64_t chunks = 1;
 };
 
-// Changes finished sums in place. `count` elements went into each.
+// Post-processes the sums in place, for example into means. `count` elements went into each.
 using Finisher = void (*)(Tensor& sums, int64_t count);
 
 struct Reduction {
@@ -209,7 +210,7 @@ absl::Status CopyOnlyTerms(KernelContext& context) {
 absl::StatusOr<Kernel> MakeReduction(const OpContext& op, const AxisSet& reduced, Reducer reducer,
                                      Finisher finish) {
   Reduction reduction{.dtype = op.dtype(0), .finish = finish};
-  // A mean fits its dtype even where the sum does not.
+  // Integer means are summed in 64 bits, since a mean fits its dtype even where the sum does not.
   if (finish == DivideByCount && kIntegerTypes.contains(op.dtype(0))) {
     reduction.dtype = kSignedTypes.contains(op.dtype(0)) ? DType::kInt64 : DType::kUInt64;
   } else if (kHalfTypes.contains(op.dtype(0))) {

@@ -1,3 +1,6 @@
+// Kernels for the Segment, UnsortedSegment and SparseSegment reductions, DynamicPartition and
+// DynamicStitch.
+
 #include <algorithm>
 #include <cmath>
 #include <functional>
@@ -20,7 +23,7 @@ enum class Divisor : uint8_t { kOne, kCount, kRootOfCount };
 struct SegmentReduction {
   BinaryLoop combine;
   Divisor divisor = Divisor::kOne;
-  // A scalar: the value of a segment with no rows.
+  // The scalar that fills a segment with no rows.
   Tensor empty;
 };
 
@@ -37,8 +40,8 @@ void DivideRow(Divisor divisor, int64_t count, const RowLayout& layout, std::byt
   });
 }
 
-// Combines row rows[i] of the first input into segment ids[i]. Negative ids are
-// passed over. With no `rows`, it is row i.
+// Combines row rows[i] of input 0 into segment ids[i], or row i if `rows` is null. Negative ids are
+// skipped.
 absl::Status ReduceIntoSegments(const SegmentReduction& reduction, KernelContext& context,
                                 const RowLayout& layout, const Dims* rows, const Dims& ids,
                                 int64_t num_segments) {
@@ -82,7 +85,7 @@ absl::Status ReduceIntoSegments(const SegmentReduction& reduction, KernelContext
   return absl::OkStatus();
 }
 
-// How many segments ascending ids need.
+// Checks that the ids ascend, and returns the number of segments that they need.
 absl::StatusOr<int64_t> CountSorted(const Dims& ids) {
   if (ids.empty()) return 0;
   if (ids[0] < 0 || !std::ranges::is_sorted(ids))
@@ -119,8 +122,8 @@ absl::Status Sparse(const SegmentReduction& reduction, KernelContext& context) {
   return ReduceIntoSegments(reduction, context, RowLayout(context.input(0), 1), &rows, ids, count);
 }
 
-// Adds each segment's gradient to the rows that it was made of. The second form
-// has only the rows that get any.
+// Adds each segment's gradient to the rows that it was made of. The V2 ops output only the rows
+// that get a gradient.
 absl::Status SparseGradient(const SegmentReduction& reduction, KernelContext& context) {
   const Tensor& gradient = context.input(0);
   Dims rows = IntegersInPieces(context.input(1));

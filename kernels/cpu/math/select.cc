@@ -1,4 +1,4 @@
-// Select and SelectV2.
+// Kernels for Select and SelectV2.
 
 #include "kernels/cpu/math/select.h"
 
@@ -26,7 +26,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// Does the whole vectors of a row, and says how many elements that was.
+// Processes as much of a row as fills whole vectors, and returns the number of elements done.
 template <typename Word>
 int64_t SelectVectors(const bool* condition, const Operand& t, const Operand& e, void* out,
                       int64_t count) {
@@ -151,7 +151,7 @@ absl::StatusOr<Kernel> MakeSelectWith(const OpContext& op, const Shape& conditio
       select, BroadcastLayout::Of(op.output_shape(0), {&condition, &op.shape(1), &op.shape(2)}));
 }
 
-// Here the condition lines up with the first axes, not the last.
+// Unlike SelectV2, Select aligns its condition with the first axes rather than the last.
 absl::StatusOr<Kernel> MakeSelect(const OpContext& op) {
   Dims dims = op.shape(0).dims();
   dims.resize(op.rank(1), 1);

@@ -1,4 +1,5 @@
-// Batch normalization and its gradient.
+// Kernels for all versions of FusedBatchNorm and FusedBatchNormGrad, and for
+// BatchNormWithGlobalNormalization.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +14,7 @@ namespace partita {
 namespace {
 
 struct BatchNorm {
-  // Of each channel.
+  // The number of elements in each channel.
   double samples() const { return static_cast<double>(layout.size) / layout.channels; }
   float InverseDeviation(float variance) const { return 1 / std::sqrt(variance + epsilon); }
 
@@ -32,7 +33,7 @@ struct Coefficients {
   const float* offset;
 };
 
-// From input 0 to output 0.
+// Normalises input 0 into output 0.
 absl::Status Normalize(const BatchNorm& norm, const Coefficients& given, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor slopes, context.Allocate(DType::kFloat32, {norm.layout.channels}));
   auto* slope = slopes.mutable_data<float>();
@@ -48,7 +49,8 @@ absl::Status Normalize(const BatchNorm& norm, const Coefficients& given, KernelC
   return absl::OkStatus();
 }
 
-// Two passes, since the mean of the squares would drown a small variance.
+// Computes the batch's mean and variance. It takes two passes, since E[x²] - E[x]² would lose a
+// small variance to cancellation.
 absl::Status Measure(const BatchNorm& norm, const KernelContext& context, float* mean,
                      float* variance) {
   Centered x{.values = context.input(0).data<float>()};

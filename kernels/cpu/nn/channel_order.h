@@ -8,15 +8,15 @@
 
 namespace partita {
 
-// Which tensors of an op with one output hold images.
+// Says which inputs of an op hold images, and whether its one output does.
 struct ImagePorts {
   std::vector<int> inputs;
   bool output = true;
 };
 
-// Makes a kernel that knows only channels-last images fit the window's format.
-// It gets the elements reordered but the shapes as they were, so it must take
-// its sizes from the window.
+// Adapts a channels-last kernel to the window's data format. For channels-first data, the images
+// are transposed before and after it runs. The tensors keep their original shapes, so the kernel
+// must take its sizes from the window.
 Kernel InChannelOrder(const OpContext& op, const Window& window, ImagePorts images, Kernel kernel);
 
 }  // namespace partita

@@ -35,7 +35,7 @@ CtcPath CtcBeam::Path(int64_t rank) const {
   return path;
 }
 
-// NaN comes last, so that this is an order.
+// NaN comes last, so that this is a strict weak order.
 bool CtcBeam::IsLikelier(const Hypothesis& a, const Hypothesis& b) {
   PollInterrupt();
   return a.total > b.total || (std::isnan(b.total) && !std::isnan(a.total));
@@ -51,7 +51,7 @@ int64_t CtcBeam::RankOf(const Prefix& prefix) const {
   return found == numbers_.end() ? kNone : ranks_[found->second];
 }
 
-// The same labels, one frame later.
+// The hypothesis with the same labels, one frame later.
 CtcBeam::Hypothesis CtcBeam::Carry(const Hypothesis& hypothesis,
                                    std::span<const double> frame) const {
   PollInterrupt();
@@ -72,8 +72,9 @@ void CtcBeam::Extend(const Hypothesis& hypothesis, std::span<const double> frame
   for (int64_t label = 0; label + 1 < std::ssize(frame); ++label) {
     const Prefix longer{hypothesis.number, label};
     if (const int64_t rank = RankOf(longer); rank != kNone) {
-      // Carry has counted this extension. TensorFlow does not go on from one that it finds
-      // pushed out here, and narrow beams give its results only if they do the same.
+      // Carry has already counted this extension. TensorFlow stops extending a hypothesis that it
+      // finds pushed out at this point, and narrow beams match its results only if they do the
+      // same.
       if (fates_[rank] == Fate::kPushedOut) fates_[rank] = Fate::kAbandoned;
       continue;
     }

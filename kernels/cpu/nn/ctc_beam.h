@@ -25,7 +25,7 @@ class CtcBeam {
 
   explicit CtcBeam(int64_t width);
 
-  // Takes a frame's log-probabilities. The last is the blank's.
+  // Advances by one frame of log-probabilities, of which the last is the blank's.
   void Step(std::span<const double> frame);
 
   int64_t size() const { return std::ssize(beam_); }
@@ -44,7 +44,8 @@ class CtcBeam {
     double on_blank;
     double on_label;
     double total;
-    // In the beam. A hypothesis that is new in this step has neither yet.
+    // The hypothesis's rank in the beam, and its prefix's number. One that is new in this step has
+    // neither yet.
     int64_t rank = kNone;
     int64_t number = kNone;
   };
@@ -64,11 +65,12 @@ class CtcBeam {
   // Every prefix that has ever been in the beam, by number, and the other way round.
   std::vector<Prefix> prefixes_;
   absl::flat_hash_map<Prefix, int64_t> numbers_;
-  // By number. kNone for those that have left the beam.
+  // The rank of each prefix, by its number. It is kNone for those that have left the beam.
   std::vector<int64_t> ranks_;
   std::vector<Hypothesis> beam_;
 
-  // During a step: a heap with the least likely on top, and what has become of each rank.
+  // During a step, `next_` is a heap with the least likely hypothesis on top, and `fates_` says
+  // what has become of each hypothesis of the beam.
   enum class Fate : uint8_t { kKept, kPushedOut, kAbandoned };
   std::vector<Hypothesis> next_;
   std::vector<Fate> fates_;

@@ -1,4 +1,4 @@
-// Finds likely label sequences for CTC frames.
+// Kernels for CTCGreedyDecoder and CTCBeamSearchDecoder.
 
 #include <algorithm>
 #include <vector>

@@ -1,4 +1,5 @@
-// The CTC loss and its gradient, by the forward-backward algorithm. The last class is the blank.
+// The kernel for CTCLoss, which computes the loss and its gradient by the forward-backward
+// algorithm. The last class is the blank.
 
 #include <algorithm>
 #include <cmath>
@@ -93,7 +94,7 @@ class Alignments {
         count_(std::ssize(states)),
         beginnings_(VectorInPieces(length * count_, kLogOfZero)) {}
 
-  // Gives the sum over all alignments.
+  // The forward pass. Returns the log-probability of all alignments together.
   double SumForwards() {
     for (int64_t s = 0; s < std::min<int64_t>(2, count_); ++s)
       beginnings_[s] = Frame(0)[states_[s]];
@@ -140,7 +141,8 @@ class Alignments {
     return !ctc_.merges_repeats || states_[state] != states_[state - 2];
   }
 
-  // Turns the sums over the ways to finish after a frame into those after the one before.
+  // One step of the backward pass: turns the backward variables after a frame into those after the
+  // frame before.
   void StepBack(std::span<const double> frame, std::vector<double>& endings) const {
     for (int64_t s = 0; s < count_; ++s) endings[s] += frame[states_[s]];
     for (int64_t s = 0; s < count_; ++s) {
@@ -157,7 +159,7 @@ class Alignments {
   int64_t length_;
   const States& states_;
   int64_t count_;
-  // For each time and state, the sum over the ways to get there.
+  // The forward variables: for each time and state, the sum over the ways to get there.
   std::vector<double> beginnings_;
 };
 

@@ -1,5 +1,5 @@
-// A value near the middle between two levels goes by the last bit, so the order
-// of the arithmetic here is TensorFlow's.
+// Kernels for the FakeQuantWithMinMax and QuantizeAndDequantize ops. The last bit decides how a
+// value halfway between two levels is rounded, so the arithmetic is in TensorFlow's order.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 namespace partita {
 namespace {
 
-// Which range each element has.
+// Maps each element to its channel. Each channel has a quantisation range of its own.
 struct Channels {
   // With an axis of -1 there is one channel.
   Channels(const Shape& shape, int axis)
@@ -46,7 +46,7 @@ struct Channels {
   int64_t run;
 };
 
-// Evenly spaced levels that cover about a given range, and of which one is zero.
+// The levels of affine quantisation. The given range is nudged so that zero is one of them.
 struct AffineLevels {
   AffineLevels(float min, float max, float first, float last)
       : is_unset(min == 0 && max == 0),
@@ -58,7 +58,7 @@ struct AffineLevels {
     steps_to_zero = std::floor(-low * density + 0.5F);
   }
 
-  // A range that has seen no data yet.
+  // Whether both ends are zero, which marks a range that has seen no data yet.
   bool is_unset;
   float step;
   float density;
@@ -148,7 +148,7 @@ struct QuantizeParams {
   bool rounds_half_up;
 };
 
-// Levels that are whole multiples of a step, and just cover a range.
+// The levels of symmetric quantisation. They are multiples of a step, and just cover a range.
 template <typename T>
 struct ScaledLevels {
   void Fit(T first, T last) {

@@ -1,4 +1,5 @@
-// Chooses the windows of fractional pooling. With seeds, they are TensorFlow's.
+// Kernels for FractionalAvgPool, FractionalMaxPool and their gradients. This file chooses the
+// windows, which for given seeds are TensorFlow's, and pool.cc pools them.
 
 #include <algorithm>
 #include <cmath>
@@ -15,13 +16,13 @@ namespace {
 // A sequence holds the start of each window along an axis, and then the axis's size.
 using Sequence = std::span<int64_t>;
 
-// Multiples of the ratio, all shifted by one random amount. These two return the
-// generator after what they have drawn.
+// Pseudo-random pooling: the starts are multiples of the ratio, all shifted by one random amount.
+// This and the next function return the generator, advanced past what they have drawn.
 Philox DrawShifted(Philox generator, int64_t size, Sequence sequence) {
   const int64_t windows = std::ssize(sequence) - 1;
   const int64_t least = size / windows;
   const double ratio = static_cast<double>(size) / windows;
-  // Any further, and the first or the last window would get the wrong size.
+  // A larger shift would give the first or the last window the wrong size.
   const double largest_shift =
       std::min((least + 2) / ratio - 1, (size + 1 - least) / ratio - (windows - 1));
   const double shift = UniformSample<double>(generator.Current().data()) * largest_shift;
@@ -89,7 +90,7 @@ struct RandomPool {
 };
 
 absl::Status FractionalForward(const RandomPool& random, KernelContext& context) {
-  // If nothing is ever reserved, every run draws from the stream's start.
+  // A deterministic op reserves nothing, so every run draws from the start of the stream.
   const int64_t samples = context.output(1).size() + context.output(2).size();
   const uint64_t blocks = samples * StatefulGenerator::kBlocksPerSample;
   Philox generator = random.generator.ReserveBlocks(context, random.is_deterministic ? 0 : blocks);

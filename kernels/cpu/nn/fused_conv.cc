@@ -1,5 +1,5 @@
-// Convolutions with a resize or a mirror padding before them, which TensorFlow's
-// optimize_for_inference tool makes. They run as the ops that they stand for.
+// Kernels for FusedPadConv2D and FusedResizeAndPadConv2D, which TensorFlow's optimize_for_inference
+// tool makes. They run as the separate resize, mirror padding and convolution that they stand for.
 
 #include <optional>
 #include <utility>

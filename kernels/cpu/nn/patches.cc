@@ -1,3 +1,5 @@
+// Kernels for ExtractImagePatches, ExtractVolumePatches, Dilation2D and its gradients.
+
 #include "kernels/ops/nn/patches.h"
 
 #include <algorithm>
@@ -13,7 +15,8 @@
 namespace partita {
 namespace {
 
-// One window. Pixels are numbered through all images, and taps through the window.
+// The window of one output pixel. Pixels are numbered through all the images, and taps through the
+// window.
 class Patch {
  public:
   Patch(const Window& window, int64_t output_pixel) : window_(window), image_(output_pixel) {
@@ -31,7 +34,7 @@ class Patch {
     return false;
   }
 
-  // Calls visit(tap, input pixel) for the taps that miss the padding.
+  // Calls visit(tap, input pixel) for the taps that do not lie on padding.
   template <typename Visitor>
   void ForEachTap(const Visitor& visit) const {
     const auto& [depth, height, width] = window_.axes;

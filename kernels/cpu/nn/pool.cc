@@ -1,3 +1,5 @@
+// Kernels for AvgPool, MaxPool, MaxPoolWithArgmax, their V2 and 3D forms, and their gradients.
+
 #include "kernels/cpu/nn/pool.h"
 
 #include <algorithm>
@@ -106,7 +108,7 @@ void LocateInRegion(const PoolRegion& region, int64_t channels, const T* input,
     }
     region.ForEachPixel([&](int64_t pixel) {
       for (int64_t c = 0; c < count; ++c) {
-        // Arithmetic, because a branch here could not be predicted.
+        // This uses arithmetic because a branch here could not be predicted.
         const int64_t position = pixel + group + c;
         found[c] += (position - found[c]) * static_cast<int64_t>(largest[c] < input[position]);
         largest[c] = std::max(largest[c], input[position]);

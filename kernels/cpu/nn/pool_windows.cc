@@ -73,7 +73,7 @@ HWY_INLINE void AddMaxGradLanes(Tag d, const PoolRegion& region, const float* in
     largest = hn::IfThenElse(hn::Gt(value, largest), value, largest);
   });
   auto unspent = hn::LoadU(d, gradient);
-  // Only the first element can have made `largest` a NaN, and then that one gets it.
+  // `largest` is NaN only if the first element is, and then that element gets the gradient.
   const auto is_first = hn::IsNaN(largest);
   region.ForEachPixel([&](int64_t pixel) HWY_ATTR {
     const auto gets_it = hn::Or(is_first, hn::Eq(hn::LoadU(d, input + pixel), largest));

@@ -1,4 +1,5 @@
-// The walk over the windows of a pooling op, on channels-last images.
+// Iteration over the windows of a pooling op on channels-last images, and SIMD loops for one
+// window.
 
 #ifndef PARTITA_KERNELS_CPU_NN_POOL_WINDOWS_H_
 #define PARTITA_KERNELS_CPU_NN_POOL_WINDOWS_H_
@@ -12,8 +13,8 @@
 
 namespace partita {
 
-// The part of one window that lies inside its image. Positions are those of
-// elements in the whole tensor, at the first channel.
+// The part of one pooling window that lies inside its image. `output` and `first` are the offsets,
+// in their whole tensors, of the first channel of the output pixel and of the first input pixel.
 struct PoolRegion {
   int64_t size() const { return planes * rows * columns; }
 
@@ -47,14 +48,15 @@ struct PoolRegion {
 
 using RegionVisitor = absl::FunctionRef<void(const PoolRegion&)>;
 
-// Windows overlap, so a visitor that adds to the input's pixels needs whole images.
+// How the work is split among threads. Windows overlap, so a visitor that adds to the input's
+// pixels must get whole images.
 enum class ParallelOver : uint8_t { kRows, kImages };
 
 void ForEachRegion(const PoolGeometry& pool, const KernelContext& context, ParallelOver split,
                    RegionVisitor visit);
 
-// Vectorised folds of one float32 window into its output pixel. As in TensorFlow,
-// a maximum passes over NaNs and is at least the lowest finite number.
+// A RegionReducer reduces one float32 window to its output pixel, with SIMD. As in TensorFlow, a
+// maximum ignores NaNs and is at least the lowest finite number.
 enum class PoolKind : uint8_t { kMax, kMean };
 using RegionReducer = void (*)(const PoolRegion& region, const float* input, float* output);
 RegionReducer FindRegionReducer(PoolKind kind);

@@ -1,5 +1,5 @@
-// Local response normalization: y = x * norm^-beta, where norm is bias plus alpha
-// times the sum of the squares of the neighbouring channels.
+// Kernels for LRN and LRNGrad. Local response normalization is y = x * norm^-beta, where norm is
+// bias plus alpha times the sum of the squares of the neighbouring channels.
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ namespace {
 
 struct ResponseNorm {
   int64_t channels;
-  // Less than `channels`.
+  // The radius is less than `channels`.
   int64_t radius;
   float bias;
   float alpha;
@@ -24,7 +24,7 @@ struct ResponseNorm {
 // is made of spans whose lengths are powers of two, so a large one costs little more.
 class NeighbourSums {
  public:
-  // At most, for each channel.
+  // The most scratch floats that a thread needs for each channel.
   static constexpr int kFloatsEach = 4;
 
   explicit NeighbourSums(const ResponseNorm& norm)
@@ -108,7 +108,7 @@ absl::Status LrnBackward(const ResponseNorm& norm, KernelContext& context) {
     Scale(norm, gradient, scratch, out);
     for (int64_t c = 0; c < norm.channels; ++c) {
       scratch[c] = gradient[c] * y[c] / scratch[c];
-      // An output that does not matter adds nothing, even if its norm is zero.
+      // A zero gradient contributes nothing, even where the norm is zero.
       if (gradient[c] == 0) out[c] = scratch[c] = 0;
     }
     sums.Apply(scratch);

@@ -1,4 +1,4 @@
-// Softmax over the last axis, and the losses built on it.
+// Kernels for Softmax, LogSoftmax and the two SoftmaxCrossEntropyWithLogits ops.
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@
 namespace partita {
 namespace {
 
-// Even a short row takes a whole vector, and two merges of its lanes.
+// Even a short row costs a whole vector, and two reductions across its lanes.
 template <typename T>
 int64_t RowCost(int64_t cols) {
   return SoftmaxRows<T>::kCost * (cols + 32);

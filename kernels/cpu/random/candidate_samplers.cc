@@ -1,3 +1,5 @@
+// Kernels for the CandidateSampler ops and ComputeAccidentalHits.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -19,7 +21,7 @@
 namespace partita {
 namespace {
 
-// What an entry of a hash table, or a class of a unigram table, may take.
+// The most memory that an entry of a hash table, or a class of a unigram table, takes.
 constexpr int64_t kBytesPerClass = 48;
 
 // A distribution over the classes in [0, range).
@@ -109,7 +111,7 @@ struct SamplerParams {
   bool is_unique = false;
 };
 
-// Returns how many draws it took.
+// Fills `ids` with distinct classes, and returns how many draws that took.
 absl::StatusOr<int64_t> DrawUnique(const ClassDistribution& classes, RandomWords& words,
                                    std::span<int64_t> ids, const KernelContext& context) {
   const int64_t most_draws = (1 << 24) + 1024 * std::ssize(ids);
@@ -186,7 +188,7 @@ absl::StatusOr<std::shared_ptr<const ClassDistribution>> UnigramClasses(
     PollInterrupt();
     if (id % shards == shard) weights.push_back(0);
   }
-  // TensorFlow numbers on from the reserved classes that it kept.
+  // TensorFlow continues the numbering from the number of reserved classes that it kept.
   int64_t id = std::ssize(weights);
   for (const float count : counts) {
     PollInterrupt();
@@ -199,7 +201,7 @@ absl::StatusOr<std::shared_ptr<const ClassDistribution>> UnigramClasses(
   return std::make_shared<WeightedClasses>(std::move(weights));
 }
 
-// The last field of each line, where commas separate fields.
+// Reads the counts of a vocabulary file, which are the last comma-separated field of each line.
 absl::StatusOr<std::vector<float>> ReadCounts(std::string_view path, const KernelContext& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, context.files().Open(path));
   ASSIGN_OR_RETURN(const std::string text, file->ReadAll(context.allocator().available()));

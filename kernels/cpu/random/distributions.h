@@ -1,4 +1,4 @@
-// From random words to samples, bit for bit as TensorFlow's CPU kernels do it.
+// Turns random 32-bit words into samples, bit for bit as TensorFlow's CPU kernels do.
 
 #ifndef PARTITA_KERNELS_CPU_RANDOM_DISTRIBUTIONS_H_
 #define PARTITA_KERNELS_CPU_RANDOM_DISTRIBUTIONS_H_
@@ -19,7 +19,7 @@ namespace partita {
 template <typename T>
 inline constexpr int kWordsPerSample = sizeof(T) == 8 ? 2 : 1;
 
-// In [0, 1). The low bits of the words become the fraction of a number in [1, 2).
+// A uniform sample in [0, 1). The words' low bits become the fraction of a number in [1, 2).
 template <typename T>
 T UniformSample(const uint32_t* words) {
   if constexpr (std::is_same_v<T, float>) {
@@ -33,7 +33,7 @@ T UniformSample(const uint32_t* words) {
   }
 }
 
-// Any value of uint32_t or uint64_t.
+// A uniform sample over all the values of uint32_t or uint64_t.
 template <typename T>
 T BitsSample(const uint32_t* words) {
   if constexpr (sizeof(T) == 8) {

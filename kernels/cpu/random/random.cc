@@ -1,3 +1,6 @@
+// Kernels for the uniform, normal and truncated normal ops, in their stateful and stateless forms.
+// The 16-bit normal samples are drawn as float and rounded.
+
 #include <algorithm>
 #include <array>
 
@@ -42,7 +45,7 @@ void DrawWords(Philox generator, int64_t samples_per_block, int64_t block_cost,
   context.ParallelFor(CeilDiv(samples, samples_per_block), block_cost, draw);
 }
 
-// For samples that each have words of their own.
+// For distributions in which each sample is made from its own words alone.
 template <typename T, typename Function>
 absl::Status DrawEach(Philox generator, KernelContext& context, Function sample) {
   constexpr int64_t kBlockCost = 24;
@@ -77,7 +80,7 @@ struct AnyInteger {
   }
 };
 
-// Between the last two inputs.
+// Integers in the range that the last two inputs give.
 struct BoundedInteger {
   using Types = WideIntegerTypes;
 

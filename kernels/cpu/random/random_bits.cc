@@ -46,8 +46,8 @@ HWY_INLINE void StoreBlocks(Vector word0, Vector word1, Vector word2, Vector wor
              words + hn::Lanes(halves));
 }
 
-// Does as many blocks as fill whole vectors, and returns their number. The low
-// half of the counter must not wrap.
+// Generates as many blocks as fill whole vectors, and returns their number. The low half of the
+// counter must not wrap.
 int64_t GenerateVectors(const Philox& generator, int64_t blocks, uint32_t* words) {
   const Lanes lanes;
   const auto count = static_cast<int64_t>(hn::Lanes(lanes));

@@ -1,4 +1,4 @@
-// Random bits for CPU kernels.
+// Philox's bits for CPU kernels: a SIMD generator, and the stream of a stateful op.
 
 #ifndef PARTITA_KERNELS_CPU_RANDOM_RANDOM_BITS_H_
 #define PARTITA_KERNELS_CPU_RANDOM_RANDOM_BITS_H_
@@ -22,13 +22,13 @@ class StatefulGenerator {
 
   explicit StatefulGenerator(const OpContext& op);
 
-  // A part of the stream that no other run gets.
+  // Reserves a part of the stream that no other run gets.
   Philox ReserveBlocks(const KernelContext& context, uint64_t blocks) const {
     return start_.After(is_seeded_ ? context.ReserveInStream(blocks) : stream_->Reserve(blocks));
   }
 
  private:
-  // The operation owns it, and outlives its kernels.
+  // The Operation owns the stream, and outlives its kernels.
   RandomStream* stream_;
   Philox start_;
   bool is_seeded_ = false;

@@ -1,3 +1,5 @@
+// Kernels for Multinomial, RandomShuffle, their stateless forms, and RandomIndexShuffle.
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -28,7 +30,7 @@ void AccumulateWeights(std::span<double> row) {
   }
 }
 
-// The rows take their words in turn, as in TensorFlow on one thread.
+// The rows consume the stream in order, as in TensorFlow on one thread.
 absl::Status Multinomial(const RandomSource& source, KernelContext& context) {
   const Tensor& logits = context.input(0);
   Tensor& output = context.output(0);
@@ -119,8 +121,9 @@ class Simon {
   absl::InlinedVector<uint64_t, 8> round_keys_;
 };
 
-// Encrypts until the result is in range. The cipher is a permutation, so that ends. The
-// block's width is TensorFlow's, which lacks one bit if max_index is a large power of four.
+// Cycle walking: encrypts until the result is in range, which must happen because the cipher is a
+// permutation. The block's width is TensorFlow's, which lacks one bit if max_index is a large power
+// of four.
 uint64_t ShuffledIndex(uint64_t index, const std::array<uint64_t, 3>& key, uint64_t max_index,
                        int64_t rounds) {
   if (max_index == 0) return 0;

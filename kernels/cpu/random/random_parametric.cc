@@ -1,5 +1,5 @@
-// Gamma, Poisson and binomial samples. Each is drawn as a double, by rejection, from a place of
-// its own in the stream.
+// Kernels for the gamma, Poisson and binomial ops. Each sample is drawn as a double, by rejection,
+// from its own position in the stream.
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,8 @@
 namespace partita {
 namespace {
 
-// A block gives two doubles of one kind, of which TensorFlow uses the second first.
+// A source of uniform and normal doubles. A block gives two of one kind, and TensorFlow uses the
+// second of them first.
 class RandomDoubles {
  public:
   explicit RandomDoubles(Philox generator) : generator_(generator) {}
@@ -105,7 +106,7 @@ double BinomialByGaps(double trials, double chance, RandomDoubles random) {
   }
 }
 
-// What Stirling's formula lacks of log(k!).
+// The error of Stirling's approximation to log(k!).
 double StirlingError(double k) {
   const double next = k + 1;
   if (k > 9) return (1.0 / 12 - (1.0 / 360 - 1.0 / 1260 / (next * next)) / (next * next)) / next;
@@ -211,7 +212,7 @@ absl::Status DrawBinomials(const RandomSource& source, const Shape& shape, Kerne
   const Tensor& counts = context.input(context.num_inputs() - 2);
   const Tensor& probs = context.input(context.num_inputs() - 1);
   const int64_t parameters = shape.num_elements();
-  // A generator moves on as far as TensorFlow's does.
+  // The factor makes a stateful generator advance as far as TensorFlow's does.
   ASSIGN_OR_RETURN(const Philox generator,
                    source.ForSamples(context, 50 * (context.output(0).size() + 3 * parameters)));
   ASSIGN_OR_RETURN(const Tensor trials, ExpandParameter(context, counts, DType::kFloat64, shape));

@@ -17,12 +17,13 @@ namespace partita {
 
 Philox GeneratorOfSeed(const Tensor& seed);
 
-// The inputs that CheckRandomSource has checked or, if there are none, the node's own stream.
+// Gives a random op its generator for each run. That comes from the inputs that CheckRandomSource
+// has checked or, if the op has none of them, from the node's own stream.
 class RandomSource {
  public:
   static absl::StatusOr<RandomSource> Of(const OpContext& op);
 
-  // The generator for one run. A source with state moves on by that much.
+  // These return the generator for one run. A source with state advances by the given amount.
   absl::StatusOr<Philox> ForBlocks(KernelContext& context, uint64_t blocks) const {
     return take_(context, blocks);
   }
@@ -41,10 +42,10 @@ class RandomSource {
   Take take_;
 };
 
-// For a kernel that needs no other parameters.
+// Makes the factory of a kernel whose only parameter is its RandomSource.
 KernelFactory WithRandomSource(absl::Status (*run)(const RandomSource&, KernelContext&));
 
-// A generator's words, in order.
+// Reads a generator's 32-bit words in order.
 class RandomWords {
  public:
   explicit RandomWords(Philox generator) : generator_(generator) {}
@@ -57,13 +58,13 @@ class RandomWords {
     return block_[used_++];
   }
 
-  // In [0, 1).
+  // A uniform sample in [0, 1).
   template <typename T>
   T Uniform() {
     return UniformSample<T>(WordsOf<T>().data());
   }
 
-  // In [0, limit) without bias, for uint32_t or uint64_t. The limit must be positive.
+  // An unbiased sample in [0, limit), for uint32_t or uint64_t. The limit must be positive.
   template <typename T>
   T Below(T limit) {
     const T least = std::has_single_bit(limit) ? 0 : std::numeric_limits<T>::max() % limit + 1;

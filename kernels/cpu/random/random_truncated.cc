@@ -1,4 +1,5 @@
-// Normal samples between any two bounds, by the rejection methods of Robert (1995).
+// Kernels for ParameterizedTruncatedNormal and its stateless form, which draw normal samples
+// between any two bounds by the rejection methods of Robert (1995).
 
 #include <algorithm>
 #include <array>
@@ -25,7 +26,8 @@ class BoundedNormal {
  public:
   BoundedNormal(T mean, T deviation, T low, T high, Philox& generator)
       : generator_(generator), mean_(mean), scale_(deviation) {
-    // Mirrored so that the lower bound is finite, and the upper one not below the mean.
+    // The distribution is mirrored so that the lower bound is finite and the upper is not below the
+    // mean.
     if (std::isinf(low) || high < mean) {
       std::swap(low, high);
       scale_ = -deviation;
@@ -45,7 +47,7 @@ class BoundedNormal {
     }
   }
 
-  // Nothing if every attempt is rejected.
+  // Returns nullopt if every attempt is rejected.
   std::optional<T> Draw() {
     for (int attempt = 0; used_ == count_; ++attempt) {
       PollInterrupt();
@@ -108,10 +110,11 @@ class BoundedNormal {
 // The output is drawn in runs of samples that share their parameters.
 struct Runs {
   RandomSource source;
-  // Of the parameters, which have one element or one for each run.
+  // The shape of the parameters, which have one element in all or one for each run.
   Shape shape;
   int64_t length = 0;
-  // Whether a run's samples lie a run apart in the output, rather than together.
+  // Whether the samples of different runs alternate in the output, rather than each run being
+  // contiguous.
   bool are_interleaved = false;
 };
 
@@ -151,7 +154,8 @@ bool DrawRange(const Runs& runs, const Parameters& parameters, Philox generator,
   return true;
 }
 
-// Each chunk reads on from a place of its own, so the first is what TensorFlow gives on one thread.
+// Each chunk starts at its own position in the stream. The first chunk therefore matches what
+// TensorFlow gives on one thread.
 template <typename T>
 absl::Status DrawRuns(const Runs& runs, KernelContext& context) {
   constexpr int64_t kChunk = 4096;

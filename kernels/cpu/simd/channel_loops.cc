@@ -74,9 +74,9 @@ constexpr int64_t kTileRows = 64;
 
 using TileRow = std::array<float, kTileColumns>;
 
-// The elements as a matrix in which a column stays within one channel, so that one
-// loop serves every layout. The last row may be short. Tiles are numbered down each
-// strip of columns, since a strip's tiles share their coefficients.
+// Views the elements as a matrix in which each column stays within one channel, so that one loop
+// serves every layout. The last row may be short. Tiles are numbered down each strip of columns,
+// since the tiles of a strip share their coefficients.
 class Tiling {
  public:
   // For a layout that is not empty.

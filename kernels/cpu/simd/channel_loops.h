@@ -1,4 +1,5 @@
-// Passes over float32 images with a coefficient, or a sum, for each channel.
+// SIMD passes over float32 images that apply a coefficient, or compute a sum, for each channel.
+// Batch normalization is built on them.
 
 #ifndef PARTITA_KERNELS_CPU_SIMD_CHANNEL_LOOPS_H_
 #define PARTITA_KERNELS_CPU_SIMD_CHANNEL_LOOPS_H_
@@ -37,7 +38,7 @@ struct ChannelAffine {
 void ApplyByChannel(const KernelContext& context, const ChannelLayout& layout,
                     const ChannelAffine& affine, float* out);
 
-// The elements less their channel's center, which is zero if null.
+// Stands for the elements minus their channel's center. A null `center` is zero.
 struct Centered {
   const float* values;
   const float* center = nullptr;
@@ -48,7 +49,7 @@ struct ChannelSums {
   double of_products = 0;
 };
 
-// The sums of a and of a * b. They do not depend on the number of threads.
+// For each channel, the sums of a and of a * b. They do not depend on the number of threads.
 absl::StatusOr<std::vector<ChannelSums>> SumByChannel(const KernelContext& context,
                                                       const ChannelLayout& layout, Centered a,
                                                       Centered b);

@@ -1,4 +1,4 @@
-// Where the functions behind loops.h are registered.
+// The table in which the files loops_*.cc register the functions behind loops.h.
 
 #ifndef PARTITA_KERNELS_CPU_SIMD_LOOP_TABLE_H_
 #define PARTITA_KERNELS_CPU_SIMD_LOOP_TABLE_H_
@@ -11,7 +11,7 @@
 
 namespace partita {
 
-// One op on one dtype. It has either a unary or a binary function.
+// The loop for one op and one dtype. It has either a unary or a binary function.
 struct LoopRow {
   std::string_view op;
   DType dtype = DType::kInvalid;
@@ -24,7 +24,7 @@ struct LoopRow {
 
 class LoopTable {
  public:
-  // Out of line, since there are hundreds of calls.
+  // These are out of line, since there are hundreds of calls to them.
   void Add(std::string_view op, DType dtype, DType result, int64_t cost, UnaryFunction function);
   void Add(std::string_view op, DType dtype, DType result, int64_t cost, BinaryFunction function,
            BinaryLoop::Checker checker = nullptr);

@@ -157,7 +157,7 @@ void BinaryLoop::RunRows(const BinaryBlock& block) const {
   RunDirect(block);
 }
 
-// Joins short rows into long ones, against copies of the row that they share.
+// Broadcasts a short row faster, by repeating it into a long one and treating many rows as one.
 void BinaryLoop::RunShortRows(const BinaryBlock& block, Operand BinaryBlock::* shared_row) const {
   const size_t row_bytes = block.cols * input_size();
   // A power of two, so that long rows tend to be whole vectors.

@@ -40,7 +40,7 @@ struct BinaryBlock {
 using UnaryFunction = void (*)(const void* x, void* out, int64_t count, float parameter);
 using BinaryFunction = void (*)(const BinaryBlock& block, float parameter);
 
-// What loops of one and of two operands have in common.
+// The base of UnaryLoop and BinaryLoop.
 class ElementLoop {
  public:
   DType output_dtype() const { return output_dtype_; }
@@ -51,11 +51,12 @@ class ElementLoop {
   int64_t cost() const { return cost_; }
 
  protected:
-  // For a function from `dtype`, or from float if that has 16 bits, to `result`.
+  // Sets up the loop for a function from `dtype` to `result`. If `dtype` is a 16-bit float, the
+  // function takes float.
   absl::Status Describe(DType dtype, DType result, int64_t cost, float parameter);
 
-  // Set for 16-bit floats, which go through tiles of float. A result of bool
-  // needs no narrowing.
+  // These are set for 16-bit floats, which are converted to float and back a tile at a time. A
+  // result of bool needs no narrowing.
   ConvertLoop widen() const { return widen_; }
   ConvertLoop narrow() const { return narrow_; }
   float parameter() const { return parameter_; }
@@ -92,8 +93,8 @@ class BinaryLoop : public ElementLoop {
 
   static absl::StatusOr<BinaryLoop> Find(std::string_view op, DType dtype, float parameter = 0);
 
-  // Refuses second operands that have no result: an integer divisor of zero or
-  // a negative integer exponent. Run survives them, but gives arbitrary values.
+  // Fails for second operands that have no result: an integer divisor of zero or a negative integer
+  // exponent. Run does not trap on them, but gives arbitrary values.
   absl::Status Check(const void* b, int64_t count) const {
     return checker_ == nullptr ? absl::OkStatus() : checker_(b, count);
   }

@@ -110,7 +110,8 @@ struct Smaller {
   static HWY_INLINE auto Of(auto a, auto b) { return Minimum(a, b); }
 };
 
-// ClipByValue's halves. Unlike those two, they keep x where the bound is equal to it or is NaN.
+// The two halves of ClipByValue. Unlike Larger and Smaller, they keep x where the bound is equal to
+// it or is NaN.
 struct ClipAbove {
   static HWY_INLINE auto Of(auto x, auto high) { return hn::IfThenElse(hn::Gt(x, high), high, x); }
 };
@@ -188,7 +189,7 @@ struct PowerOfThree {
   static HWY_INLINE auto Of(auto x, auto /*exponent*/) { return hn::Mul(hn::Mul(x, x), x); }
 };
 
-// Unlike a square root, this is positive at minus zero and minus infinity.
+// Unlike a square root, pow(x, 0.5) is positive at minus zero and at minus infinity.
 struct PowerOfHalf {
   static HWY_INLINE auto Of(auto x, auto /*exponent*/) {
     return hn::Sqrt(hn::IfThenElse(hn::Or(hn::IsInf(x), IsZero(x)), hn::Abs(x), x));

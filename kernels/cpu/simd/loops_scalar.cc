@@ -13,7 +13,7 @@
 namespace partita {
 namespace {
 
-// The integers other than int32 and int64, which have vector loops.
+// The integer types other than int32 and int64. Only those two have vector loops.
 using RareSigned = TypeList<int8_t, int16_t>;
 using RareIntegers = RareSigned::With<uint8_t, uint16_t, uint32_t, uint64_t>;
 using ComplexTypes = TypeList<Complex64, Complex128>;
@@ -52,7 +52,7 @@ bool IsNegative(T x) {
   return false;
 }
 
-// The processor traps on a divisor of zero, and on the lowest value over -1.
+// The processor traps on a divisor of zero, and on the lowest value divided by -1.
 template <typename T>
 bool MayTrap(T divisor) {
   return divisor == 0 || (std::is_signed_v<T> && divisor == T(-1));

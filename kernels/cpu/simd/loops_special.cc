@@ -39,8 +39,8 @@ double Digamma(double x) {
   return result + std::log(x) - 0.5 / x - series;
 }
 
-// Eigen adds the terms of a negative q one by one, however many there are. They
-// are also the difference of two sums from positive starts.
+// For a negative q, Eigen adds terms one by one, however many there are. Their sum is also the
+// difference of two zeta functions of positive arguments, which is quick.
 double Zeta(double x, double q) {
   constexpr double kFewTerms = 64;
   const double fraction = q - std::floor(q);
@@ -81,8 +81,8 @@ auto Series(Ratio ratio, Divisor divisor, int most_terms = 200) {
 constexpr auto kOne = [](double /*n*/) { return 1.0; };
 constexpr auto kOdd = [](double n) { return 2 * n + 1; };
 
-// From here on, the first this many terms of the asymptotic series below keep
-// shrinking, and end up smaller than double precision.
+// For arguments at least this large, this many terms of the asymptotic series below keep shrinking,
+// and end up smaller than double precision.
 constexpr int kAsymptotic = 42;
 
 // The integral from 0 to x of exp(t² - x²).

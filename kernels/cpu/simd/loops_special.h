@@ -6,7 +6,8 @@ namespace partita {
 // log|Gamma(x)|. Unlike std::lgamma, it is thread-safe, since it writes to no global.
 double LogGamma(double x);
 
-// The regularised incomplete beta function. It has three operands, and so no loop.
+// The regularised incomplete beta function. It has three operands, so it is not in the table of
+// loops.
 double Betainc(double a, double b, double x);
 
 }  // namespace partita

@@ -197,7 +197,7 @@ struct Erf {
   }
 };
 
-// What rounding took from the square of a float.
+// The rounding error in the square of a float.
 template <typename V>
 HWY_INLINE V SquareError(V x, V square) {
   if constexpr (HWY_NATIVE_FMA) return hn::MulSub(x, x, square);

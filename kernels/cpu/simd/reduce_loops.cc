@@ -45,7 +45,7 @@ HWY_INLINE V Merge(V a, V b) {
   }
 }
 
-// Takes input elements into a partial result.
+// Accumulates input elements into a partial result.
 template <Reducer kReducer, typename V>
 HWY_INLINE V Take(V partial, V values) {
   if constexpr (kReducer == Reducer::kSumOfSquares) {
@@ -115,8 +115,8 @@ void EachRow(const void* in, int64_t rows, int64_t cols, int64_t stride, void* o
   }
 }
 
-// Goes down a band of rows one vector at a time. The band is low where rows are
-// long, or the prefetcher would have too many streams to follow.
+// Reduces a block of rows at a time, one vector of columns after another. The block has few rows
+// where they are long, or the prefetcher would have too many streams to follow.
 template <Reducer kReducer, typename T>
 void EachColumn(const void* in, int64_t rows, int64_t cols, int64_t stride, void* out) {
   const hn::ScalableTag<Lane<T>> d;
@@ -151,7 +151,7 @@ ReduceLoops FindAmong(DType dtype) {
   return loops;
 }
 
-// Has null functions for what is not worth vectors.
+// The result has null functions for the combinations that are not worth vectorising.
 ReduceLoops FindVectorLoops(Reducer reducer, DType dtype) {
   switch (reducer) {
     case Reducer::kSum:

@@ -14,12 +14,13 @@ namespace partita {
 // kSumOfSquares sums the squared magnitudes.
 enum class Reducer : uint8_t { kSum, kSumOfSquares, kProduct, kMax, kMin };
 
-// Both read `rows` rows of `cols` elements, `stride` elements apart. Where there
-// is nothing to reduce they give the reducer's identity.
+// The two loops of one reducer and dtype. Both read `rows` rows of `cols` elements, which start
+// `stride` elements apart. `each_row` gives a result for each row, and `each_column` one for each
+// column. With nothing to reduce, a result is the reducer's identity.
 struct ReduceLoops {
   using Function = void (*)(const void* in, int64_t rows, int64_t cols, int64_t stride, void* out);
 
-  // Not for the 16-bit floats.
+  // The 16-bit floats are not supported; convert them to float first.
   static absl::StatusOr<ReduceLoops> Find(Reducer reducer, DType dtype);
 
   Function each_row = nullptr;

@@ -66,7 +66,7 @@ HWY_INLINE V Polynomial(V x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
-// The exponential of this overflows, but its parts do not.
+// The exponential of this value overflows to infinity, while Highway's intermediate steps do not.
 template <typename V>
 inline constexpr double kExpOverflows = sizeof(hn::TFromV<V>) == 4 ? 89 : 710;
 
@@ -81,7 +81,7 @@ HWY_INLINE V ExponentialMinusOne(V x) {
   return hn::Expm1(hn::DFromV<V>(), AtMost(x, kExpOverflows<V>));
 }
 
-// Mends `y`, a logarithm of `x` that holds only between `pole` and infinity.
+// Corrects `y`, a logarithm of `x` that is valid only strictly between `pole` and infinity.
 template <typename V>
 HWY_INLINE V WithLogarithmLimits(V x, V y, double pole) {
   const hn::DFromV<V> d;

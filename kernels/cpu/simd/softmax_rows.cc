@@ -31,7 +31,7 @@ HWY_INLINE auto LoadLast(D d, const T* logits, RowParts parts) {
   return hn::LoadNOr(hn::Neg(hn::Inf(d)), d, logits + parts.whole, parts.rest);
 }
 
-// In every lane. It may miss a NaN, which then shows in the sum.
+// The row's maximum, in every lane. It may miss a NaN, which then shows in the sum.
 template <typename D, typename T, typename V>
 HWY_INLINE V Largest(D d, const T* logits, RowParts parts, V last) {
   const int64_t lanes = hn::Lanes(d);
@@ -45,7 +45,7 @@ HWY_INLINE V Largest(D d, const T* logits, RowParts parts, V last) {
   return hn::MaxOfLanes(d, hn::Max(last, other));
 }
 
-// For arguments that are not positive.
+// exp(shifted), for arguments that are not positive.
 template <typename D, typename V>
 HWY_INLINE V Weight(D d, V shifted) {
   return hn::IfThenElse(hn::IsNaN(shifted), shifted, hn::Exp(d, shifted));

@@ -1,3 +1,5 @@
+// Kernels for SparseCross, SparseCrossV2, SparseCrossHashed and RaggedCross.
+
 #include <limits>
 #include <optional>
 #include <string>
@@ -47,7 +49,7 @@ struct Cross {
   int64_t num_rows() const { return std::ssize(splits) - 1; }
 
   std::vector<Feature> features;
-  // Of the result.
+  // The row splits of the result.
   Dims splits;
 };
 
@@ -155,9 +157,9 @@ uint64_t CombineHashes(uint64_t first, uint64_t second) {
 }
 
 struct HashParams {
-  // Zero or less: as many as there can be.
+  // If this is zero or less, the largest int64_t is used.
   int64_t num_buckets = 0;
-  // Without one, a combination's hash starts as that of its first value.
+  // Without a seed, a combination's hash starts as that of its first value.
   std::optional<uint64_t> seed;
 };
 

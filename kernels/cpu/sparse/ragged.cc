@@ -1,3 +1,5 @@
+// Kernels for RaggedTensorToTensor, RaggedTensorToSparse, RaggedGather and RaggedRange.
+
 #include <algorithm>
 
 #include "kernels/cpu/common/indices.h"

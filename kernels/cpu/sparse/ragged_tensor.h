@@ -11,8 +11,9 @@
 
 namespace partita {
 
-// A ragged tensor whose splits agree with each other and with its values. Level 0 is the rows,
-// each later level is what the one before is made of, and the last level is the values' rows.
+// A ragged tensor whose row splits have been checked against each other and against its values. Its
+// items form levels: level 0 is the rows, the items of each level are made of those of the next,
+// and the last level is the rows of the flat values.
 struct RaggedTensor {
   // `values` must have an axis, unless there are no splits.
   static absl::StatusOr<RaggedTensor> Read(std::span<const Tensor* const> splits, Tensor values);
@@ -24,7 +25,7 @@ struct RaggedTensor {
   Tensor values;
 };
 
-// Joins runs of rows of ragged tensors, which must outlive it.
+// Builds a ragged tensor by concatenating ranges of rows of others, which must outlive it.
 class RaggedJoiner {
  public:
   // `row_shape` is that of one row of the flat values.
@@ -50,7 +51,7 @@ class RaggedJoiner {
   int64_t num_values_ = 0;
 };
 
-// The splits that give items the arrangement of a dense tensor: one for each axis but the first.
+// The row splits that describe a dense shape, one for each axis but the first.
 absl::StatusOr<std::vector<Dims>> SplitsOfShape(const KernelContext& context, const Shape& shape);
 
 // Sets all outputs: `outer_splits`, the tensor's own splits, and its values.

@@ -1,4 +1,5 @@
-// Ragged tensors in variant elements, which is how loops and tensor lists carry them.
+// Kernels for RaggedTensorToVariant, RaggedTensorFromVariant and the gradient. Loops and tensor
+// lists carry ragged tensors as variants.
 
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"

@@ -1,3 +1,5 @@
+// Kernels for the SetOperation ops and SetSize.
+
 #include <algorithm>
 #include <functional>
 #include <iterator>
@@ -17,7 +19,7 @@ namespace {
 
 // A tensor of sets.
 struct Sets {
-  // Of the tensor without its last axis.
+  // The tensor's shape without its last axis.
   Dims dims;
   Tensor values;
   // For each value, the row-major position of its set.
@@ -53,7 +55,7 @@ struct Member {
   std::string_view text;
 };
 
-// In order, and without repeats.
+// Returns the members of all the sets, sorted and without repeats.
 std::vector<Member> MembersOf(const Sets& sets) {
   const bool has_text = sets.values.dtype() == DType::kString;
   const Dims numbers = IntegersInPieces(sets.values);

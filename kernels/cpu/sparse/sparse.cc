@@ -1,3 +1,6 @@
+// Kernels for SparseReorder, SparseConcat, SparseSlice, SparseSplit, SparseReshape, SparseToDense,
+// the FillEmptyRows ops, and their gradients.
+
 #include <algorithm>
 #include <vector>
 
@@ -40,7 +43,7 @@ absl::Status Reshape(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// For an element that is about to be copied `count` times.
+// Checks that `count` copies of a scalar, which may be a long string, fit in memory.
 absl::Status RequireMemoryForCopies(const KernelContext& context, const Tensor& scalar,
                                     int64_t count) {
   return context.RequireMemory(count, HeapBytes(scalar.dtype(), scalar.data(), 1));
@@ -60,7 +63,7 @@ absl::Status FillEmptyRows(KernelContext& context) {
   RETURN_IF_ERROR(context.AllocateOutput(2, {num_rows}));
   RETURN_IF_ERROR(context.RequireMemory(num_rows, sizeof(int64_t)));
 
-  // First how many entries each row has, then where its next one goes.
+  // This first counts each row's entries, and then holds the place of each row's next entry.
   std::vector<int64_t> next = VectorInPieces<int64_t>(num_rows);
   for (const int64_t row : rows) {
     PollInterrupt();

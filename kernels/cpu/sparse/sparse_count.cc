@@ -1,4 +1,5 @@
-// Each of these kernels gives every value a slot, and leaves the counting to DenseBincount.
+// Kernels for SparseBincount, RaggedBincount and the CountSparseOutput ops. Each gives every value
+// a slot, and leaves the counting to DenseBincount.
 
 #include <algorithm>
 
@@ -14,7 +15,7 @@ namespace {
 
 struct Values {
   Dims numbers;
-  // For each number. All are in row 0 if the input is a vector.
+  // The row of each number. All are in row 0 if the input is a vector.
   Dims rows;
   // The axes of the result before that of the counts: none for a vector, and otherwise one.
   Dims batch_dims;
@@ -65,7 +66,7 @@ struct CountParams {
   int64_t max_length = -1;
 };
 
-// A vector of `num_slots` counts. Values whose slot is `num_slots` or more are passed over.
+// Returns a vector of `num_slots` counts. Values whose slot is `num_slots` or more are skipped.
 absl::StatusOr<Tensor> CountSlots(const CountParams& params, const KernelContext& context,
                                   const Dims& slots, int64_t num_slots) {
   ASSIGN_OR_RETURN(const Tensor input, IntegerVector(context, DType::kInt64, slots));
@@ -80,7 +81,7 @@ absl::StatusOr<Tensor> CountSlots(const CountParams& params, const KernelContext
 
 absl::Status Bincount(const CountParams& params, KernelContext& context) {
   ASSIGN_OR_RETURN(const Values values, params.read(context));
-  // TensorFlow passes over negative values in a sparse matrix, and only there.
+  // TensorFlow ignores negative values in a sparse matrix, and refuses them everywhere else.
   if (params.read != ReadSparseValues || values.batch_dims.empty())
     RETURN_IF_ERROR(RefuseNegative(values.numbers));
   const int64_t size = IntegerAt(context.input(context.num_inputs() - 2), 0);

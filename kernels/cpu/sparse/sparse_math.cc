@@ -1,3 +1,6 @@
+// Kernels for SparseAdd, the SparseSparse, SparseDenseCwise, SparseTensorDense and SparseReduce
+// ops, and SparseSoftmax.
+
 #include <algorithm>
 #include <compare>
 #include <type_traits>
@@ -19,7 +22,7 @@
 namespace partita {
 namespace {
 
-// For each index that either operand has: its entry in each, or -1.
+// For each index that either operand has, the number of its entry in each operand, or -1.
 struct Union {
   Dims in_a;
   Dims in_b;
@@ -140,7 +143,7 @@ absl::Status CombineWithDense(const BinaryLoop& combine, KernelContext& context)
   return CombineValues(combine, context, std::move(others));
 }
 
-// TensorFlow refuses a zero here even among floats.
+// TensorFlow refuses a divisor of zero here, even for floats.
 absl::Status DivideByDense(const BinaryLoop& divide, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor divisors, DenseAtEntries(context));
   ASSIGN_OR_RETURN(const Tensor wide, Convert(context.env(), divisors, DType::kComplex128));

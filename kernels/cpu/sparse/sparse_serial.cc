@@ -1,3 +1,5 @@
+// Kernels for SerializeSparse, DeserializeSparse and their Many forms.
+
 #include <algorithm>
 #include <memory>
 #include <vector>
@@ -14,10 +16,10 @@
 namespace partita {
 namespace {
 
-// The indices, the values and the dense shape.
+// A sparse tensor has three parts: the indices, the values and the dense shape.
 constexpr int kNumParts = 3;
 
-// A variant holds its tensor as an optional does.
+// Stores one part, as a serialised TensorProto in a string or as an Optional in a variant.
 absl::Status Pack(const Tensor& part, Tensor& packed, int64_t place) {
   PollInterrupt(part.size());
   if (packed.dtype() == DType::kString) {

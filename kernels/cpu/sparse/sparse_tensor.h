@@ -12,7 +12,7 @@
 
 namespace partita {
 
-// Entries that have equal indices. Groups are numbered in row-major order.
+// The entries of a sparse tensor, grouped by equal indices. Groups are numbered in row-major order.
 struct Groups {
   Dims of_entry;
   Dims first_entry;
@@ -32,7 +32,7 @@ class SparseIndices {
     return {data_ + entry * rank_, static_cast<size_t>(rank_)};
   }
 
-  // The entries in row-major order. Those with equal indices keep theirs.
+  // The numbers of the entries, in row-major order of their indices. The sort is stable.
   Dims SortedOrder() const;
   Groups Group() const;
   // Fails unless the indices are in row-major order, with no repeats.
@@ -44,8 +44,8 @@ class SparseIndices {
   int64_t rank_;
 };
 
-// A view of the inputs that RequireSparse has passed. The indices lie within `dims`, but may
-// repeat and come in any order.
+// A view of three inputs that RequireSparse has checked. Read also checks that the indices lie
+// within `dims`, but they may repeat and come in any order.
 struct SparseTensor {
   static absl::StatusOr<SparseTensor> Read(const KernelContext& context, int first,
                                            int spacing = 1);
@@ -55,11 +55,12 @@ struct SparseTensor {
   std::span<const int64_t> dims;
 };
 
-// A sparse tensor's dense shape may be far larger than a Shape.
+// These take plain sizes, since a sparse tensor's dense shape may be far larger than a Shape
+// allows.
 absl::Status CheckDenseShape(std::span<const int64_t> dims);
 absl::StatusOr<int64_t> CountElements(std::span<const int64_t> dims);
 
-// The given rows of a tensor. A negative one stands for zeros.
+// Gathers rows of a tensor. A negative row number gives zeros.
 absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tensor,
                                 std::span<const int64_t> rows);
 
@@ -67,17 +68,17 @@ absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tens
 absl::StatusOr<Tensor> IntegerVector(const KernelContext& context, DType dtype,
                                      std::span<const int64_t> values);
 absl::Status OutputIntegers(KernelContext& context, int output, std::span<const int64_t> values);
-// `count` indices of `rank` numbers each.
+// Sets the output to a matrix of `count` indices of `rank` numbers each.
 absl::Status OutputIndices(KernelContext& context, int output, int64_t count, int64_t rank,
                            std::span<const int64_t> values);
 
-// Where each row of a ragged tensor starts, and where the last one ends. They must ascend from 0,
-// and end at `num_items` if that is given.
+// Reads and checks row splits, which say where each row of a ragged tensor starts and where the
+// last one ends. They must ascend from 0, and end at `num_items` if that is given.
 absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, std::optional<int64_t> num_items = {});
-// The same from each item's row. The rows must ascend.
+// Computes row splits from the row of each item. The rows must ascend.
 absl::StatusOr<Dims> SplitsOfRows(const KernelContext& context, std::span<const int64_t> rows,
                                   int64_t num_rows);
-// The same for rows of one length.
+// Computes the row splits for rows of equal length.
 absl::StatusOr<Dims> UniformSplits(const KernelContext& context, int64_t num_rows, int64_t length);
 int64_t LongestRow(std::span<const int64_t> splits);
 

@@ -1,3 +1,6 @@
+// Kernels for DecodeRaw, DecodePaddedRaw, DecodeCompressed, EncodeBase64, DecodeBase64, ParseTensor
+// and SerializeTensor.
+
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -118,7 +121,7 @@ absl::StatusOr<Kernel> MakeEncodeBase64(const OpContext& op) {
 }
 
 absl::Status DecodeBase64(KernelContext& context) {
-  // Abseil would pass over white space, and take a dot for padding.
+  // Abseil would skip white space, and take a dot for padding.
   const auto is_foreign = [](char c) { return absl::ascii_isspace(c) || c == '.' || c == '\0'; };
   return MapStrings(context, [&](const std::string& text, std::string& bytes) {
     if (std::ranges::any_of(text, is_foreign) || !absl::WebSafeBase64Unescape(text, &bytes))

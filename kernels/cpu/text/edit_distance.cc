@@ -1,3 +1,5 @@
+// The kernel for EditDistance.
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -11,8 +13,7 @@
 namespace partita {
 namespace {
 
-// For each element of the output, where its row starts among a sparse tensor's
-// values; and last, where they end.
+// Returns the row splits of a sparse tensor's values, with one row for each element of the output.
 absl::StatusOr<Tensor> RowStarts(const KernelContext& context, const Tensor& indices,
                                  const Shape& rows) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Dims{rows.num_elements() + 1}));
@@ -39,7 +40,7 @@ absl::StatusOr<Tensor> RowStarts(const KernelContext& context, const Tensor& ind
 template <typename T>
 absl::StatusOr<int64_t> CountEdits(const KernelContext& context, std::span<const T> from,
                                    std::span<const T> to) {
-  // From the part of `from` that has been seen, to each prefix of `to`.
+  // edits[i] is the distance from the part of `from` seen so far to the first i items of `to`.
   RETURN_IF_ERROR(context.RequireMemory(std::ssize(to), sizeof(int64_t)));
   std::vector<int64_t> edits(to.size() + 1);
   std::iota(edits.begin(), edits.end(), 0);
@@ -82,7 +83,7 @@ absl::Status EditDistances(const bool& normalizes, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Only equality matters, and each dtype keeps that in one of three.
+// Only equality matters, so every dtype is converted to one of three that preserves it.
 absl::StatusOr<Kernel> MakeEditDistance(const OpContext& op) {
   const bool normalizes = op.attrs().Bool("normalize");
   if (op.dtype(1) == DType::kString) return MakeKernel(EditDistances<std::string>, normalizes);

@@ -1,3 +1,5 @@
+// Kernels for the StringToHashBucket ops and Fingerprint.
+
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/text/fingerprint.h"
 #include "kernels/ops/text/murmur_hash.h"
@@ -7,7 +9,7 @@
 namespace partita {
 namespace {
 
-// Of hashing one word or short phrase.
+// The cost of hashing one word or short phrase.
 constexpr int64_t kHashCost = 64;
 
 using StringHash = std::function<uint64_t(std::string_view)>;

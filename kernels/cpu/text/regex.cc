@@ -1,3 +1,5 @@
+// Kernels for RegexFullMatch, RegexReplace and their Static forms.
+
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -13,7 +15,7 @@
 namespace partita {
 namespace {
 
-// At worst. A search cannot be interrupted.
+// The worst-case cost of a search. It is reported beforehand, since a search cannot be interrupted.
 int64_t MatchCost(const RE2& pattern, std::string_view text) {
   return SaturatingMultiply(pattern.ProgramSize(), std::ssize(text));
 }
@@ -33,7 +35,7 @@ struct Replacement {
   bool is_global = true;
 };
 
-// Of the first character. A byte that is not valid UTF-8 counts as one.
+// The size in bytes of the first character. A byte that is not valid UTF-8 counts as a character.
 size_t CharacterSize(std::string_view text) {
   const auto length = static_cast<int32_t>(std::min<size_t>(text.size(), U8_MAX_LENGTH));
   int32_t size = 0;
@@ -89,7 +91,7 @@ absl::Status Replace(const Replacement& replacement, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// An attribute of the static form of an op, and an input of the other.
+// Reads a string that is an attribute of an op's Static form and an input of its other form.
 const std::string& TextOf(const OpContext& op, std::string_view attr, int input) {
   return op.num_inputs() > 1 ? op.value(input).scalar<std::string>() : op.attrs().String(attr);
 }

@@ -1,3 +1,5 @@
+// Kernels for AsString, StringFormat, Print and PrintV2.
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -14,7 +16,7 @@
 namespace partita {
 namespace {
 
-// A format of printf's for one element, and the dtype in which it takes it.
+// A printf format for one element, and the dtype that the element is converted to for it.
 struct ElementFormat {
   DType wide_dtype = DType::kInvalid;
   std::string format;
@@ -92,8 +94,8 @@ absl::StatusOr<Kernel> MakeAsString(const OpContext& op) {
   return MakeKernel(AsString, {.wide_dtype = wide_dtype, .format = format, .padding = padding});
 }
 
-// With the digits that the type always keeps or, if those do not read back as the
-// same number, with those that always do.
+// Prints digits10 significant digits or, if those do not read back as the same number,
+// max_digits10.
 template <typename T>
 std::string FloatToText(T value) {
   if (std::isnan(value)) return std::signbit(value) ? "-nan" : "nan";
@@ -191,7 +193,7 @@ absl::Status PrintText(KernelContext& context) {
 
 // Prints the inputs after the first, in the node's first `first_n` runs, and gives the first.
 absl::Status PrintTensors(const Attrs& attrs, KernelContext& context) {
-  // No record of the log has room for more.
+  // A log record has no room for more elements than this.
   constexpr int64_t kMaxElements = 1000;
   const int64_t first_n = attrs.Int("first_n");
   Printer* printer = context.env().printer;

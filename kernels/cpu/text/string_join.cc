@@ -1,3 +1,5 @@
+// Kernels for StringJoin, ReduceJoin, UnsortedSegmentJoin and StringNGrams.
+
 #include <algorithm>
 
 #include "kernels/cpu/common/indices.h"
@@ -78,7 +80,7 @@ absl::Status JoinSegments(const std::string& separator, KernelContext& context) 
       return InvalidArgument("segment id ", id, " is not in [0, ", segments, ")");
     for (std::string& joined :
          context.output(0).mutable_values<std::string>().subspan(id * row_size, row_size)) {
-      // So, as in TensorFlow, no separator follows empty strings that start a segment.
+      // As in TensorFlow, no separator follows the empty strings at the start of a segment.
       if (!joined.empty()) RETURN_IF_ERROR(budget.Append(separator, joined));
       RETURN_IF_ERROR(budget.Append(*piece++, joined));
     }
@@ -131,7 +133,7 @@ struct NGrams {
   bool keeps_short_rows = false;
 };
 
-// Writes the n-grams' splits, and allocates them.
+// Writes the row splits of the n-grams, and allocates the output for the n-grams themselves.
 absl::Status CountNGrams(const NGrams& ngrams, const Dims& splits, KernelContext& context) {
   int64_t count = 0;
   int64_t pieces = 0;

@@ -1,3 +1,6 @@
+// Kernels for StringLength, Substr, StringStrip, StringSplit and StringSplitV2, and the helpers of
+// strings.h.
+
 #include "kernels/cpu/text/strings.h"
 
 #include <algorithm>
@@ -98,7 +101,7 @@ absl::Status Substr(const Substrings& params, KernelContext& context) {
     if (length >= 0) {
       text = text.substr(0, ByteAt(text, length, params.unit).value_or(text.size()));
     } else if (params.unit == Unit::kUtf8Character) {
-      // As in TensorFlow, a negative length means all that is left only of bytes.
+      // As in TensorFlow, a negative length means the rest of the string only if the unit is bytes.
       text = {};
     }
     RETURN_IF_ERROR(budget.Append(text, out[i]));

@@ -15,8 +15,9 @@
 
 namespace partita {
 
-// The bytes of a string lie outside its tensor, where the allocator does not see
-// them. A kernel whose text may outgrow its input spends from this before it writes.
+// Counts the bytes of the strings that a kernel makes against the memory budget. They lie outside
+// their tensor, where the allocator does not see them. A kernel whose output may be longer than its
+// input calls Spend before it writes.
 class StringBudget {
  public:
   explicit StringBudget(const KernelContext& context) : context_(context) {}
@@ -30,7 +31,8 @@ class StringBudget {
   int64_t spent_ = 0;
 };
 
-// In bytes, and zero for any other dtype. It bounds the cost of an element, for ParallelFor.
+// The length in bytes of the tensor's longest string, or zero for any other dtype. It bounds the
+// cost of an element, for ParallelFor.
 inline int64_t LongestString(const Tensor& tensor) {
   if (tensor.dtype() != DType::kString) return 0;
   int64_t longest = 0;

@@ -1,3 +1,5 @@
+// Kernels for StringToNumber and DecodeCSV.
+
 #include "kernels/cpu/text/text_parsing.h"
 
 #include <algorithm>
@@ -51,7 +53,7 @@ struct CsvDialect {
   char delimiter = ',';
   bool has_quotes = true;
   std::string missing_value;
-  // Empty for all of them.
+  // The columns to decode. If this is empty, all of them are decoded.
   std::vector<int64_t> columns;
 };
 
@@ -68,7 +70,7 @@ class FieldReader {
     return !rest_.empty() || ends_in_empty_field_;
   }
 
-  // The field is good until the next call.
+  // The result stays valid until the next call.
   absl::StatusOr<std::string_view> Next() {
     if (rest_.empty()) ends_in_empty_field_ = false;
     if (dialect_.has_quotes && rest_.starts_with('"')) return NextQuoted();
@@ -79,7 +81,7 @@ class FieldReader {
   }
 
  private:
-  // Also passes over the delimiter.
+  // Consumes a field of that length, and the delimiter after it.
   std::string_view Take(size_t length) {
     const std::string_view field = rest_.substr(0, length);
     rest_.remove_prefix(std::min(length + 1, rest_.size()));

@@ -8,8 +8,8 @@
 
 namespace partita {
 
-// Sets an element of a tensor of strings, or of numbers of 32 or 64 bits, to what
-// the text says. White space may surround a number.
+// Parses the text into one element of a tensor of strings or of 32-bit or 64-bit numbers. White
+// space may surround a number.
 absl::Status ParseElement(std::string_view text, Tensor& tensor, int64_t index);
 
 }  // namespace partita
