@@ -1,3 +1,5 @@
+// Batch normalization in training mode, and its gradient, with cuDNN.
+
 #include "kernels/cuda/images.h"
 
 namespace partita::cuda {

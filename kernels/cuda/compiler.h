@@ -11,12 +11,12 @@ namespace partita::cuda {
 // Compiles kernels with NVRTC, which needs no GPU. Thread-safe.
 class Compiler {
  public:
-  // For a compute capability such as 80 or 90.
+  // Makes a compiler for a compute capability such as 80 or 90.
   static absl::StatusOr<Compiler> For(int architecture);
 
-  // Its version and options.
+  // NVRTC's version and the options that it is given.
   const std::string& description() const { return description_; }
-  // Machine code, or PTX for a GPU that is newer than NVRTC.
+  // Returns machine code, or PTX for a GPU that is newer than NVRTC.
   absl::StatusOr<std::string> Compile(const std::string& source) const;
 
  private:

@@ -1,3 +1,5 @@
+// Convolutions and their gradients, with cuDNN.
+
 #include "kernels/cuda/convolution.h"
 
 #include <array>
@@ -9,7 +11,8 @@ using Result = gpu::ConvolutionCall::Result;
 
 constexpr size_t kMaxWorkspaceBytes = 256 << 20;
 
-// Winograd's method and the FFT spread the rounding error of a large value over its neighbours.
+// Whether the algorithm is a plain sum of products. Winograd's method and the FFT are avoided,
+// because they spread the rounding error of a large value over its neighbours.
 bool SumsProducts(cudnnConvolutionFwdAlgo_t algorithm) {
   return algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM ||
          algorithm == CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
@@ -76,8 +79,8 @@ class Convolution final : public CudaRoutine {
   }
 
  private:
-  // Takes the algorithm that cuDNN expects to be fastest, of those that always give one result.
-  // Its list also has other kinds of arithmetic than the descriptor allows, so each is asked anew.
+  // Chooses the deterministic algorithm that cuDNN expects to be fastest. cuDNN's list also covers
+  // math types that the descriptor does not allow, so each candidate is checked again.
   template <typename Candidate, typename List, typename Measure, typename... Problem>
   absl::Status Choose(List list, Measure measure, Problem... problem) {
     std::array<Candidate, 32> candidates{};

@@ -1,4 +1,4 @@
-// The module's entry, and a GPU's memory.
+// gpu::Driver for CUDA, and the entry point of the module.
 
 #include "absl/strings/str_cat.h"
 #include "kernels/cuda/compiler.h"
@@ -29,7 +29,8 @@ class CudaDriver final : public gpu::Driver {
   std::string description() const override { return description_; }
   size_t memory_bytes() const override { return free_bytes_; }
 
-  // cudaFree would wait for all streams. These two wait for one that has no other work.
+  // cudaFree would wait for all streams. Allocate and Free instead use a stream that has no other
+  // work.
   absl::StatusOr<void*> Allocate(size_t bytes) override {
     RETURN_IF_ERROR(UseGpu(device_));
     void* address = nullptr;

@@ -7,13 +7,15 @@
 
 namespace partita::cuda {
 
-// As factors of a result and of what its memory held. With zero, that is not read.
+// The values for cuDNN's alpha and beta, which scale the result and the output's old content. With
+// a beta of zero, the old content is not read.
 inline constexpr float kOne = 1;
 inline constexpr float kZero = 0;
 
 using TensorDescriptor = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor>;
 
-// Check, but what cuDNN cannot do is left to the CPU.
+// Like Check, but gives UNIMPLEMENTED for what cuDNN does not support, so that the op falls back to
+// the CPU.
 inline absl::Status CheckSupported(cudnnStatus_t status, std::string_view action) {
   if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
     return absl::UnimplementedError("cuDNN has no way to do it");

@@ -1,3 +1,5 @@
+// Loads and launches the kernels that NVRTC has compiled.
+
 #include <limits>
 
 #include "kernels/cuda/routine.h"

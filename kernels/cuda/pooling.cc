@@ -1,3 +1,5 @@
+// Pooling and its gradient, with cuDNN.
+
 #include "kernels/cuda/images.h"
 
 namespace partita::cuda {

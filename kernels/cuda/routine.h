@@ -18,7 +18,8 @@ struct Context {
   bool allows_tf32 = false;
 };
 
-// It changes nothing when it runs, so several streams may run it at once.
+// A kernel or library call that a CUDA stream can run. Run does not change it, so several streams
+// may run it at once.
 class CudaRoutine : public gpu::Routine {
  public:
   virtual absl::Status Run(const Context& context, const gpu::Command& command) const = 0;

@@ -21,7 +21,7 @@ std::function<void(std::string_view)>& WarningSink() {
 
 absl::Status Check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return absl::OkStatus();
-  // The runtime also keeps it for the thread, where a library would take it for its own.
+  // Clears the thread's last error, which a library would otherwise mistake for its own.
   static_cast<void>(cudaGetLastError());
   return Failure(status == cudaErrorMemoryAllocation, action, cudaGetErrorString(status));
 }

@@ -1,4 +1,4 @@
-// CUDA's statuses and handles, in the project's terms.
+// Turns CUDA's error codes into absl::Status, and gives its handles RAII owners.
 
 #ifndef PARTITA_KERNELS_CUDA_STATUS_H_
 #define PARTITA_KERNELS_CUDA_STATUS_H_
@@ -38,7 +38,7 @@ struct Destroyer {
 template <typename Handle, auto Destroy>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
 
-// Calls a function whose first parameter gets the new handle.
+// Calls `create`, whose first parameter receives a new handle, and gives the handle to `owner`.
 template <typename Owner, typename Function, typename... Arguments>
 absl::Status Create(Owner& owner, std::string_view action, Function create,
                     Arguments... arguments) {

@@ -1,3 +1,5 @@
+// gpu::Stream and gpu::Event for CUDA. A gpu::Recording is a CUDA graph.
+
 #include "kernels/cuda/stream.h"
 
 #include <variant>
@@ -60,7 +62,7 @@ class CudaStream final : public gpu::Stream {
     for (const gpu::Command& command : commands) {
       if (status.ok()) status = Run(command);
     }
-    // Only this makes the stream usable again, also after a failure.
+    // The capture must be ended even after a failure, or the stream stays unusable.
     cudaGraph_t captured = nullptr;
     status.Update(Check(cudaStreamEndCapture(stream_.get(), &captured), "recording"));
     const Owned<cudaGraph_t, cudaGraphDestroy> graph(captured);
@@ -100,7 +102,7 @@ class CudaStream final : public gpu::Stream {
   }
 
  private:
-  // A stream that only copies is spared the libraries' handles.
+  // Creates the libraries' handles on first use, so that a stream that only copies has none.
   absl::Status UseForComputing() {
     RETURN_IF_ERROR(UseGpu(device_));
     if (context_.dnn != nullptr) return absl::OkStatus();

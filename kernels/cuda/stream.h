@@ -10,11 +10,11 @@ namespace partita::cuda {
 
 using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 
-// Each thread has a current GPU, and any thread may come here next. So every way in starts with
-// this.
+// CUDA keeps a current device for each thread, and any thread may call this module. So every entry
+// point calls this first.
 inline absl::Status UseGpu(int device) { return Check(cudaSetDevice(device), "choosing a GPU"); }
 
-// It does not wait for the default stream.
+// Creates a stream that does not synchronise with the default stream.
 inline absl::Status CreateStream(OwnedStream& stream) {
   return Create(stream, "making a stream", cudaStreamCreateWithFlags, cudaStreamNonBlocking);
 }

@@ -1,3 +1,5 @@
+// The list of all files of GPU kernels, and the fallback to the CPU.
+
 #include "kernels/gpu/all_kernels.h"
 
 #include <algorithm>

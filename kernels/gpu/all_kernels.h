@@ -1,4 +1,4 @@
-// The ops that a GPU runs. all_kernels.cc lists the files that add them.
+// The registry of GPU kernels. all_kernels.cc lists the files that add them.
 
 #ifndef PARTITA_KERNELS_GPU_ALL_KERNELS_H_
 #define PARTITA_KERNELS_GPU_ALL_KERNELS_H_
@@ -13,26 +13,29 @@
 
 namespace partita::gpu {
 
+// The factory of an op's GPU kernel, and what device placement needs to know about it.
 struct GpuKernel {
   bool ReadsOnHost(const Port& input) const;
 
   KernelFactory factory;
-  // Every tensor that it takes or gives on the GPU has one of these.
+  // Every input and output that is in GPU memory must have one of these dtypes.
   DTypeSet dtypes;
-  // It takes these in host memory, as it does handles and `host` inputs.
+  // The inputs that the kernel takes in host memory, besides resource handles and `host` inputs.
   std::vector<std::string_view> host_inputs;
-  // Set for products and convolutions, whose time is not that of moving their bytes.
+  // Counts the multiplications, for the cost model. It is set for GEMMs and convolutions, which are
+  // not memory-bound.
   int64_t (*multiplications)(const OpContext&) = nullptr;
-  // Only a node that asks for a GPU gets it.
+  // If this is set, a node gets the kernel only if it explicitly asks for a GPU.
   bool is_only_by_request = false;
 };
 
-// Immutable once built.
+// The GPU kernels by op name. The registry is immutable once it has been built.
 class GpuKernels {
  public:
   static const GpuKernels& Get();
 
-  // What the kernel declines is done by the CPU's, with copies both ways.
+  // If the factory or the kernel returns Declined(), the CPU's kernel runs instead, with copies
+  // both ways.
   void Add(const std::vector<std::string_view>& ops, GpuKernel kernel);
   // Null unless there is one for the operation's dtypes.
   const GpuKernel* Find(const Operation& operation) const;

@@ -1,5 +1,6 @@
-// Batch normalization and its gradient. The reserved outputs are the mean and the variance, as on
-// the CPU, so the gradient may run on another device. With given statistics it is only arithmetic.
+// GPU kernels for FusedBatchNorm and its gradient. Training uses cuDNN, while inference is a
+// generated kernel. The reserve_space outputs are the mean and the variance, as on the CPU, so the
+// gradient may run on another device.
 
 #include "absl/strings/str_format.h"
 #include "kernels/gpu/all_kernels.h"
@@ -39,7 +40,8 @@ struct Layout {
   }
 
   Operand whole;
-  // A vector with an element for each channel, at all positions and as it is.
+  // A vector with an element for each channel: `spread` broadcasts it to the images, and `vector`
+  // is the vector itself.
   Operand spread;
   Operand vector;
   AxisSet other_axes;
@@ -53,7 +55,8 @@ absl::Status ClearLastReserve(const Pointwise& clear, KernelContext& context) {
   return clear.Run(LauncherOf(context), {&context.output(5)});
 }
 
-// The library may not work in place.
+// Gives output 0 a buffer of its own if it shares one with an input, since cuDNN may not work in
+// place.
 absl::Status SeparateOutput(KernelContext& context) {
   const auto is_output = [&](const Tensor* input) {
     return input->data() == context.output(0).data();
@@ -81,8 +84,8 @@ absl::StatusOr<Kernel> MakeFrozen(const Layout& layout) {
 struct Training {
   Pointwise clear_statistics;
   Task normalize;
-  // From the batch's mean and unbiased variance, and the running ones if they count, to the new
-  // running ones and the biased variance.
+  // Computes the new running statistics and the biased variance. It reads the batch's mean and
+  // unbiased variance and, if `has_history`, the old running statistics.
   Pointwise update;
   bool has_history = false;
   Pointwise clear_reserve;
@@ -139,7 +142,7 @@ absl::StatusOr<Kernel> MakeFrozenGradient(const Layout& layout) {
   const Reducer sum("Sum", kFloat, Shape(layout.whole.view.dims), layout.other_axes);
   return [spread_back, sum](KernelContext& context) -> absl::Status {
     Launcher& launcher = LauncherOf(context);
-    // First, since the input's gradient may take the place of the output's.
+    // This sum comes first, since the input's gradient may overwrite the output's.
     RETURN_IF_ERROR(sum.Run(launcher, context.input(0), context.output(2)));
     ASSIGN_OR_RETURN(const Tensor terms, context.Allocate(kFloat, context.input(0).shape()));
     Tensors tensors(context.inputs().begin(), context.inputs().begin() + 5);

@@ -1,5 +1,6 @@
-// Convolutions and their gradients. The library has another order for a filter's axes, and pads
-// both ends of an axis alike, so copies make up the differences.
+// GPU kernels for convolutions and their gradients, on cuDNN. cuDNN orders a filter's axes
+// differently from TensorFlow, and pads both ends of an axis alike, so copies make up the
+// differences.
 
 #include "kernels/ops/nn/conv.h"
 
@@ -12,18 +13,18 @@
 namespace partita::gpu {
 namespace {
 
-// One of the three tensors, where the library's form of it differs from TensorFlow's.
+// Converts the input, the filter or the output between TensorFlow's layout and cuDNN's.
 struct Adapter {
   int64_t size = 0;
-  // Of the library's form, before an operand is copied there.
+  // Zeroes cuDNN's form of the tensor before an operand is copied into it.
   Pointwise clear;
-  // To the library's form for an operand, and from it for the result.
+  // Copies an operand to cuDNN's form, or the result from it.
   ViewCopy copy;
 };
 
 struct Convolution {
   Task task;
-  // Of the input, the filter and the output.
+  // Which of the input (0), the filter (1) and the output (2) is computed.
   int result = 0;
   std::array<std::optional<Adapter>, 3> adapters;
 };
@@ -63,7 +64,8 @@ StridedView FilterPlace(const ConvGeometry& conv) {
           .strides = {channels_first ? 1 : inputs, channels_first ? taps : 1, taps * inputs}};
 }
 
-// Moves the padding that only one end has into the images, and gives where their pixels then lie.
+// Makes the window's padding symmetric, by enlarging the images with what only one end has. Returns
+// the view of the original pixels within the enlarged images.
 absl::StatusOr<StridedView> EvenOutPadding(Window& window, int64_t channels) {
   Dims sizes = {window.batch};
   Dims firsts;

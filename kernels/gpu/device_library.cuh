@@ -1,8 +1,9 @@
-// What comes before every generated kernel. NVRTC compiles it for a GPU, and the tests compile it
-// for the host, where one call runs a whole block.
+// The device code that precedes every generated kernel. NVRTC compiles it for a GPU. The tests
+// compile it for the host, where one call runs a whole thread block.
 //
-// So a kernel is written for a block. Its threads differ only within ForThreads, which alone may
-// write to memory, and what one wrote is seen by the others after SyncThreads.
+// A kernel is therefore written from the point of view of a block. Its threads differ only within
+// ForThreads, which is also the only place that may write to memory. What one thread wrote is
+// visible to the others after SyncThreads.
 
 using Index = long long;
 using Words = const long long*;
@@ -60,7 +61,8 @@ T FloorModulo(T a, T b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-// Ways to combine two values. Those with a Start can reduce, given any one of the values.
+// Binary operations for reductions and scatters. Those with a Start can reduce: given any one of
+// the values, it returns a neutral starting value.
 struct Sum {
   template <typename T> static T Start(T) { return 0; }
   template <typename T> static T Of(T a, T b) { return a + b; }

@@ -1,3 +1,5 @@
+// GPU kernels for the elementwise ops of formulas.cc, and for AddN.
+
 #include "kernels/ops/math/elementwise.h"
 
 #include "kernels/framework/op_role.h"
@@ -26,7 +28,7 @@ absl::StatusOr<Kernel> MakeBroadcast(const OpContext& op, std::string_view expre
   Operands inputs;
   for (int i = 0; i < op.num_inputs(); ++i) {
     const absl::StatusOr<StridedView> view = StridedView::Broadcast(LinedUp(op, i), shape);
-    // A comparison may allow shapes that do not fit.
+    // Equal and NotEqual may allow shapes that do not broadcast.
     if (!view.ok()) return Declined();
     inputs.push_back({op.dtype(i), *view});
   }
@@ -52,7 +54,8 @@ absl::StatusOr<Kernel> MakeAddN(const OpContext& op) {
 
 void AddElementwiseKernels(GpuKernels& kernels) {
   for (const Formula& formula : Formulas()) {
-    // An op on numbers has bool only where it always does, as a comparison's result.
+    // Allowing bool is for conditions and the results of comparisons. The op's own declaration
+    // keeps it from other operands.
     kernels.Add(formula.ops,
                 {.factory = MakeFormula, .dtypes = formula.dtypes | DTypeSet{DType::kBool}});
   }

@@ -1,3 +1,5 @@
+// The table of the elementwise ops that a GPU runs. A new one needs only a line here.
+
 #include "kernels/gpu/formulas.h"
 
 #include <algorithm>

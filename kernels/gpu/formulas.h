@@ -1,4 +1,4 @@
-// What each elementwise op computes, as source.
+// What each elementwise op computes, as a CUDA C++ expression.
 
 #ifndef PARTITA_KERNELS_GPU_FORMULAS_H_
 #define PARTITA_KERNELS_GPU_FORMULAS_H_
@@ -14,15 +14,16 @@ namespace partita::gpu {
 
 struct Formula {
   std::vector<std::string_view> ops;
-  // Of the last input.
+  // The dtypes that the op's last input may have.
   DTypeSet dtypes;
-  // An expression in the operands $0, $1 and $2, the last one's type $3, and the op's parameter $4.
+  // An expression in which $0, $1 and $2 are the operands, $3 is the C++ type of the last, and $4
+  // is the op's LoopParameter.
   std::string_view text;
 };
 
 std::span<const Formula> Formulas();
 
-// The expression for an op that has one, with only its operands left open.
+// The expression for an op that has one, with $3 and $4 filled in.
 std::string FormulaOf(const Operation& operation);
 
 // `formula` with these names in the places of $0, $1 and $2.

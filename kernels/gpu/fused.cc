@@ -1,4 +1,5 @@
-// A fused group is one generated kernel. Its sums over rows follow, from what that kernel stores.
+// The GPU kernel for Fused. A FusedProgram becomes one generated kernel. For a sum across rows,
+// that kernel stores the terms, and a separate reduction adds them.
 
 #include <optional>
 
@@ -17,7 +18,7 @@ using Extent = FusedProgram::Extent;
 struct FusedParams {
   RowProgram::Launch launch;
   int64_t size = 0;
-  // By output, for those that sum over rows.
+  // For each output, its reduction if it is a sum across rows.
   std::vector<std::optional<Reducer>> totals;
 };
 
@@ -86,7 +87,8 @@ absl::StatusOr<Kernel> MakeFused(const OpContext& op) {
       total.emplace("Sum", op.output_dtype(i), matrix,
                     AxisSet(extent == Extent::kOne ? 0b11 : 0b01));
   }
-  // A group whose results nothing uses was only asked to run, and cannot fail.
+  // A group with no outputs was kept only so that it runs. It cannot fail, so there is nothing to
+  // generate.
   if (outputs.empty()) return Declined();
   ASSIGN_OR_RETURN(params.launch, program.Finish(outputs));
   return MakeKernel(RunFused, std::move(params));

@@ -1,4 +1,4 @@
-// Windows over images, in the terms of library_calls.h.
+// Converts the Window of a convolution or a pooling op to the terms of library_calls.h.
 
 #ifndef PARTITA_KERNELS_GPU_IMAGES_H_
 #define PARTITA_KERNELS_GPU_IMAGES_H_
@@ -19,7 +19,7 @@ inline bool SuitsLibraries(const Shape& shape) {
 }
 
 inline bool SuitsLibraries(const Window& window) {
-  // Leaves room for the sums that they form.
+  // The limit leaves room for the sums that the libraries form of these values.
   constexpr int64_t kLimit = std::numeric_limits<int>::max() / 4;
   return std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
     return std::max({axis.extent(), axis.stride, axis.dilation, axis.pad_before, axis.pad_after}) <=
@@ -27,7 +27,7 @@ inline bool SuitsLibraries(const Window& window) {
   });
 }
 
-// One member of each spatial axis. There are at least two.
+// Lists one member of WindowAxis for each spatial axis. The list has at least two entries.
 inline std::vector<int> AlongAxes(const Window& window, int64_t WindowAxis::* member) {
   std::vector<int> values;
   for (const WindowAxis& axis : std::span(window.axes).last(std::max(2, window.spatial_rank)))

@@ -1,5 +1,5 @@
-// Gathers and scatters. Their indices are in host memory, where they can be checked without
-// waiting for the GPU.
+// GPU kernels for Gather, ResourceGather, UnsortedSegmentSum and the ResourceScatter ops. Their
+// indices are in host memory, where they can be checked without waiting for the GPU.
 
 #include <algorithm>
 #include <numeric>
@@ -14,9 +14,10 @@
 namespace partita::gpu {
 namespace {
 
-// Input 1, which every op here has its indices in.
+// Reads the indices, which are input 1 of every op here. If one is not in [least, limit), the op
+// falls back to the CPU, which reports the error.
 absl::StatusOr<Dims> IndicesOf(const KernelContext& context, int64_t least, int64_t limit) {
-  // Covers the tables that are built from them, too.
+  // This also covers the tables that callers build from the indices.
   RETURN_IF_ERROR(context.RequireMemory(context.input(1).size(), 8 * sizeof(int64_t)));
   Dims indices = Integers(context.input(1));
   const auto is_in_range = [&](int64_t index) { return index >= least && index < limit; };
@@ -83,7 +84,7 @@ Task ScatterTask(std::string_view combine, DType dtype) {
   return KernelTask(6, absl::StrFormat("Scatter<%s, %s>(words);", combine, TypeName(dtype)));
 }
 
-// Rows that are negative are passed over. With `is_scalar`, one update serves every element.
+// Negative rows are skipped. With `is_scalar`, one update serves every element.
 absl::Status Scatter(const Task& task, const Dims& rows, const Tensor& updates, bool is_scalar,
                      const Tensor& table, const KernelContext& context) {
   Dims sources(rows.size());

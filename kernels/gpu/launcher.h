@@ -1,4 +1,4 @@
-// How a GPU's kernels queue their work.
+// How GPU kernels queue their work.
 
 #ifndef PARTITA_KERNELS_GPU_LAUNCHER_H_
 #define PARTITA_KERNELS_GPU_LAUNCHER_H_
@@ -19,14 +19,15 @@ namespace partita::gpu {
 using Tensors = absl::InlinedVector<const Tensor*, 8>;
 using Numbers = absl::InlinedVector<int64_t, 8>;
 
-// A kernel of ours, and how to start it.
+// A generated kernel's source, and its number of threads in each block.
 struct KernelCall {
-  // Defines `run`, with the help of device_library.cuh.
+  // The source defines the kernel `run`, and may use device_library.cuh.
   std::string source;
   int threads = 0;
 };
 
-// Something to launch. It is prepared on each GPU when first needed. Copies are cheap. Thread-safe.
+// A generated kernel or a library call that a Kernel launches. It is compiled or prepared lazily,
+// once for each GPU. Copies are cheap. Thread-safe.
 class Task {
  public:
   using Call = std::variant<KernelCall, LibraryCall>;
@@ -50,14 +51,17 @@ class Task {
   std::shared_ptr<State> state_;
 };
 
+// The stream on which one call's GPU kernels allocate memory and launch their work.
+// server/device/gpu implements it.
 class Launcher : public DeviceStream {
  public:
-  // The tensors must be on this device, and may be dropped at once. `blocks` is for a kernel.
+  // The tensors must be on this device. The caller need not keep them alive until the work has run.
+  // Library calls ignore `blocks`.
   absl::Status Launch(const Task& task, const Tensors& tensors, const Numbers& numbers = {},
                       int64_t blocks = 0) {
     return Enqueue(task, tensors, numbers, blocks);
   }
-  // Counts an op that was placed here, and that the CPU's kernel had to compute.
+  // Counts an op that was placed on this GPU but fell back to the CPU.
   virtual void NoteDeclined() = 0;
 
  private:
@@ -69,8 +73,9 @@ inline Launcher& LauncherOf(const KernelContext& context) {
   return static_cast<Launcher&>(*context.env().stream);
 }
 
-// From a factory, or from a kernel that has changed nothing yet, this has the CPU's kernel do the
-// op. That also gives bad input the same error on every device.
+// A factory, or a kernel that has changed nothing yet, returns this to make the CPU's kernel
+// compute the op. Bad input is handled this way too, so that it gives the same error on every
+// device.
 inline absl::Status Declined() { return absl::UnimplementedError("the GPU declined"); }
 
 }  // namespace partita::gpu

@@ -1,4 +1,5 @@
-// Work that a GPU's libraries do, in their own terms. Sizes fit in an int.
+// The calls that GPU kernels make to cuBLASLt and cuDNN, described in those libraries' terms but
+// without their headers. All sizes fit in an int.
 
 #ifndef PARTITA_KERNELS_GPU_LIBRARY_CALLS_H_
 #define PARTITA_KERNELS_GPU_LIBRARY_CALLS_H_
@@ -21,7 +22,7 @@ struct StoredMatrices {
 struct ProductCall {
   bool is_double = false;
   int batch = 1;
-  // As they are stored, before either is transposed.
+  // The operands as they are stored, before either is transposed.
   StoredMatrices a;
   StoredMatrices b;
   StoredMatrices c;
@@ -29,8 +30,8 @@ struct ProductCall {
   bool transposes_b = false;
 };
 
-// Dense float32. The sizes are those of the batch, the channels and two or three spatial axes,
-// wherever in memory the channels are.
+// A dense batch of float32 images. The sizes are those of the batch, the channels and two or three
+// spatial axes, in that order wherever the channels are in memory.
 struct Images {
   std::vector<int> sizes;
   bool channels_first = false;
@@ -61,7 +62,7 @@ struct ConvolutionCall {
   // One image for each output channel, with the input channels of its group.
   Images filter;
   Images output;
-  // The same at both ends.
+  // The padding of each spatial axis, which is the same at both ends.
   std::vector<int> padding;
   std::vector<int> strides;
   std::vector<int> dilations;
@@ -77,7 +78,7 @@ struct PoolingCall {
   Images input;
   Images output;
   std::vector<int> window;
-  // Before the first pixel. The output's size says how much follows the last.
+  // The padding before the first pixel. The output's size says how much follows the last.
   std::vector<int> padding;
   std::vector<int> strides;
 };

@@ -1,5 +1,6 @@
-// Ops that move elements without looking at them. None shares its input's memory, so every tensor
-// on a GPU starts where its allocation does, as the libraries assume.
+// GPU kernels for the ops that only move elements, such as Transpose, Slice, Concat, Pad and Fill.
+// None returns a view of its input, so every tensor on a GPU starts where its allocation does, as
+// the libraries assume.
 
 #include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/source.h"

@@ -10,7 +10,8 @@
 namespace partita::gpu {
 namespace {
 
-// Each thread loads for this many positions before it computes, which keeps the memory busy.
+// Each thread loads its operands for this many positions before it computes, which hides the
+// latency of memory.
 constexpr int kPositionsPerThread = 4;
 
 constexpr char kPointwiseTemplate[] = R"(using Position = %s;
@@ -63,7 +64,7 @@ class Addressing {
   const Operands& operands_;
   const int first_word_;
   Numbers numbers_;
-  // The word at which each starts.
+  // For each distinct offset and strides, the word of the kernel's argument at which they start.
   std::map<Dims, int> layouts_;
 };
 

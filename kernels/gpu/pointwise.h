@@ -9,6 +9,7 @@
 
 namespace partita::gpu {
 
+// An input or output of a Pointwise kernel: its dtype, and the view of it that is read or written.
 struct Operand {
   static Operand Dense(DType dtype, const Shape& shape) { return {dtype, StridedView::Of(shape)}; }
 
@@ -17,10 +18,10 @@ struct Operand {
 };
 using Operands = std::vector<Operand>;
 
-// Gives views of one size the fewest axes, but at least one.
+// Merges the axes of views with equal dims as far as possible, but leaves at least one.
 void MergeAxes(Operands& operands);
 
-// A generated kernel that does the same at every position of some views of one size.
+// A generated elementwise kernel over strided views that all have the same dims.
 class Pointwise {
  public:
   // Does nothing.
@@ -30,7 +31,8 @@ class Pointwise {
                                           std::string_view body);
   static Pointwise Zeros(DType dtype, const Shape& shape);
 
-  // The inputs and then the outputs. An output may be an input that has the same view.
+  // `tensors` has the inputs and then the outputs. An output may be the same tensor as an input
+  // that has the same view.
   absl::Status Run(Launcher& launcher, const Tensors& tensors) const;
 
  private:

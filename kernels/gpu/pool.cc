@@ -1,3 +1,5 @@
+// GPU kernels for MaxPool, AvgPool and their gradients, on cuDNN.
+
 #include "kernels/ops/nn/pool.h"
 
 #include "kernels/gpu/all_kernels.h"

@@ -1,4 +1,5 @@
-// Random floats, from the same places in the same streams as on the CPU.
+// GPU kernels for the uniform, normal and truncated normal ops. They draw from the same positions
+// of the same streams as the CPU's.
 
 #include "absl/strings/str_format.h"
 #include "kernels/cpu/random/random_source.h"
@@ -18,7 +19,8 @@ absl::Status RunDraw(const Draw& draw, KernelContext& context) {
   const Tensor& output = context.output(0);
   ASSIGN_OR_RETURN(const Philox philox, draw.source.ForSamples(context, output.size()));
   if (output.size() == 0) return absl::OkStatus();
-  // In memory, so that the command is the same in every call and can be replayed.
+  // The generator is passed in memory rather than as an argument, so that the command is the same
+  // in every call and can be replayed.
   ASSIGN_OR_RETURN(const Tensor generator,
                    LauncherOf(context).Upload(Tensor::Of<uint64_t>(
                        {3}, {philox.key, philox.counter_low, philox.counter_high})));

@@ -10,10 +10,10 @@ namespace partita::gpu {
 namespace {
 
 constexpr int64_t kWarp = 32;
-// Enough to fill any GPU.
+// This many blocks fill any GPU.
 constexpr int64_t kWantedBlocks = 1024;
-// A thread should combine at least the first number of elements. With twice the second, it pays to
-// cut them into chunks.
+// A thread should combine at least kLeastPerLane elements. Once it would have twice kChunkPerLane,
+// it pays to cut the axis into chunks.
 constexpr int64_t kLeastPerLane = 4;
 constexpr int64_t kChunkPerLane = 16;
 

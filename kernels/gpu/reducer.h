@@ -27,7 +27,7 @@ class Reducer {
     int64_t inner = 0;
     int64_t chunks = 1;
     int64_t chunk_length = 0;
-    // Threads for each result.
+    // The number of threads that work on each result.
     int64_t lanes = 1;
   };
 

@@ -1,3 +1,5 @@
+// GPU kernels for Sum, Mean, Prod, Max, Min, All, Any, L2Loss and BiasAddGrad.
+
 #include "kernels/framework/op_role.h"
 #include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/pointwise.h"

@@ -10,13 +10,14 @@
 
 namespace partita::gpu {
 
-// Formulas and reductions of rows over one matrix, as one generated kernel. A block does a row. It
-// computes elements anew for each reduction, since they come from the cache and would not fit in
-// registers.
+// Builds one generated kernel from elementwise formulas and row reductions over one matrix. Each
+// thread block handles a row. The kernel recomputes elements for each reduction, since their inputs
+// come from the cache and a row would not fit in registers.
 class RowProgram {
  public:
   using Extent = FusedProgram::Extent;
-  // Takes the inputs and then the outputs. An output may be an input of the same extent.
+  // Launches the kernel on the inputs and then the outputs. An output may be the same tensor as an
+  // input of the same size and kind.
   using Launch = std::function<absl::Status(Launcher&, const Tensors&)>;
 
   // Neither may be zero.
@@ -24,7 +25,7 @@ class RowProgram {
 
   // Each of these gives the number of a new value. Inputs come first.
   int Input(DType dtype, Extent extent);
-  // The extent is kAll or kPerRow.
+  // Applies a formula (see formulas.h) to other values. The result must be kAll or kPerRow.
   int Compute(DType dtype, Extent extent, std::string_view formula, std::vector<int> operands);
   // The position of an element in its row.
   int Column();
@@ -33,7 +34,7 @@ class RowProgram {
 
   // The steps of a softmax, for the ops that are built on it.
   struct Exponentials {
-    // The operand less its row's largest, e to that power, and the sum of those.
+    // The values x - max(x), exp(x - max(x)), and the sum of those over the row.
     int shifted = 0;
     int powers = 0;
     int total = 0;
@@ -58,7 +59,8 @@ class RowProgram {
   int Add(Value value);
   std::string Definition(int value, std::string_view expression) const;
   std::string Expression(int value) const;
-  // Defines those of the values that vary within a row, and what they need of that kind.
+  // The source that defines those of the values that vary within a row, and all such values that
+  // they depend on.
   std::string DefineElements(const std::vector<int>& values) const;
   absl::StatusOr<Launch> FinishPointwise(const std::vector<int>& outputs) const;
 

@@ -1,4 +1,4 @@
-// Softmax over the last axis, and the losses built on it.
+// GPU kernels for Softmax, LogSoftmax and the two SoftmaxCrossEntropyWithLogits ops.
 
 #include <algorithm>
 

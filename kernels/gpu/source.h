@@ -1,4 +1,4 @@
-// Writing the source of kernels.
+// Helpers for generating the CUDA C++ source of kernels.
 
 #ifndef PARTITA_KERNELS_GPU_SOURCE_H_
 #define PARTITA_KERNELS_GPU_SOURCE_H_
@@ -10,7 +10,7 @@
 
 namespace partita::gpu {
 
-// As in device_library.cuh.
+// This must agree with device_library.cuh.
 inline constexpr int kMaxThreads = 256;
 // A kernel's argument has at most 4 KiB.
 inline constexpr int kMaxWords = 500;
@@ -28,7 +28,8 @@ std::string_view TypeName(DType dtype);
 // An expression with exactly this value.
 std::string Literal(float value);
 
-// A kernel with these statements, which find its argument in `words`.
+// Makes a kernel whose body is `statements`. They can read its argument, an array of that many
+// 64-bit words, as `words`.
 Task KernelTask(int words, std::string_view statements, int threads = kMaxThreads);
 
 }  // namespace partita::gpu

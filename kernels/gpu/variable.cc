@@ -1,5 +1,5 @@
-// Reading, assigning and updating whole variables. An update reads the old values and writes new
-// tensors, so a rollback has only to drop those.
+// GPU kernels for ReadVariableOp, the Assign ops and the dense ResourceApply optimizers. An update
+// reads the old values and writes new tensors, so a rollback only has to drop those.
 
 #include "kernels/cpu/state/variable.h"
 
@@ -72,7 +72,8 @@ constexpr UpdateRule kOptimizers[] = {
 };
 
 struct Update {
-  // The first inputs. Each must hold a tensor like `value`.
+  // The number of variables, which are the first inputs. Each must hold a tensor of the dtype and
+  // shape of `value`.
   int variables = 0;
   Tensor value;
   Pointwise pointwise;
@@ -104,7 +105,7 @@ absl::Status RunUpdate(const Update& update, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// All but one of the other inputs are scalars.
+// The variables come first. Of the other inputs, all but one are scalars.
 absl::StatusOr<Kernel> MakeUpdate(std::string_view statements, const OpContext& op) {
   Update update;
   while (op.dtype(update.variables) == DType::kResource) ++update.variables;
@@ -138,7 +139,7 @@ absl::StatusOr<Kernel> MakeUpdate(std::string_view statements, const OpContext& 
 void AddVariableKernels(GpuKernels& kernels) {
   const auto read = [](const OpContext& /*op*/) -> absl::StatusOr<Kernel> { return Read; };
   kernels.Add({"ReadVariableOp"}, {.factory = read, .dtypes = kPlainTypes});
-  // It hands its tensor over, and never looks inside.
+  // The CPU's kernel serves here, since it only passes its tensor on and never reads the elements.
   kernels.Add({"AssignVariableOp"},
               {.factory = *CpuKernels().Find("AssignVariableOp"), .dtypes = kPlainTypes});
 

@@ -26,7 +26,8 @@ ViewCopy ViewCopy::Write(DType dtype, const StridedView& to) {
 }
 
 std::optional<ViewCopy::Tiled> ViewCopy::InTiles(Operands operands) {
-  // As in the kernel. A tile that is mostly empty gains nothing.
+  // kSide must agree with Transpose in device_library.cuh. A tile that is mostly empty gains
+  // nothing.
   constexpr int64_t kSide = 32;
   constexpr int64_t kLeastSide = 8;
   MergeAxes(operands);

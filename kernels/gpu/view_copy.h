@@ -7,17 +7,18 @@
 
 namespace partita::gpu {
 
-// Assigns a view of one tensor to a view, of the same size, of another.
+// Copies a strided view of one tensor to a view of another with the same dims. It is the GPU's
+// counterpart of StridedCopy.
 class ViewCopy {
  public:
   ViewCopy() = default;
   ViewCopy(DType dtype, const StridedView& from, const StridedView& to);
-  // To and from all of a dense tensor.
+  // Read copies a view to a whole dense tensor, and Write copies a whole dense tensor to a view.
   static ViewCopy Read(DType dtype, const StridedView& from);
   static ViewCopy Write(DType dtype, const StridedView& to);
 
   absl::Status Run(Launcher& launcher, const Tensor& from, const Tensor& to) const;
-  // Into a new tensor.
+  // Copies into a new tensor of rank one.
   absl::StatusOr<Tensor> Run(Launcher& launcher, const Tensor& from) const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 using Buffer = std::shared_ptr<void>;
 
-// With no values, it holds nothing of use.
+// If `values` is null, the buffer is uninitialised.
 absl::StatusOr<Buffer> NewBuffer(size_t count, const float* values = nullptr) {
   void* address = nullptr;
   RETURN_IF_ERROR(

@@ -1,5 +1,5 @@
-// CUDA's libraries with nothing around them, on the first GPU. Each function gives one that does
-// the work once and waits for it.
+// Direct calls to CUDA's libraries on the first GPU, as a baseline for timing. Each function
+// returns a closure that does the work once and waits for it.
 
 #ifndef PARTITA_TESTS_CUDA_BARE_CALLS_H_
 #define PARTITA_TESTS_CUDA_BARE_CALLS_H_
@@ -12,7 +12,7 @@ namespace partita::cuda {
 
 using Timed = std::function<absl::Status()>;
 
-// The floats are the operands' elements.
+// `values` supplies the operands' elements.
 absl::StatusOr<Timed> BareProduct(int side, const float* values, bool allows_tf32);
 // A 3x3 convolution of square NHWC images that keeps their shape, by the fastest algorithm.
 absl::StatusOr<Timed> BareConvolution(int batch, int side, int channels, const float* values,

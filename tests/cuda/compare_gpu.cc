@@ -39,7 +39,7 @@ bool CompareKernels(const std::shared_ptr<gpu::Driver>& driver) {
   return agreeing == cases.size() && missed.empty();
 }
 
-// The two take turns, and each gives its median.
+// Times our call and the library's alternately, and reports the median of each.
 absl::Status Race(std::string_view name, const cuda::Timed& ours, const cuda::Timed& bare,
                   int aim) {
   constexpr int kRounds = 31;

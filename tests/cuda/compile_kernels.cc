@@ -23,7 +23,7 @@ std::string Contents(const fs::path& path) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-// A file beside the source notes the compiler that it has passed.
+// A stamp file beside the source records which compiler has accepted it.
 absl::Status Compile(const fs::path& source, int architecture) {
   ASSIGN_OR_RETURN(const Compiler compiler, Compiler::For(architecture));
   const fs::path stamp = absl::StrCat(source.string(), ".", architecture);

@@ -48,7 +48,7 @@ class Cases {
     for (const Tensor& input : inputs) absl::StrAppend(&name, " ", input.dtype(), input.shape());
     const auto body = [op, attrs](GraphBuilder& builder, const Exprs& args) {
       Exprs outputs = builder.Add(op, args, attrs).all();
-      // The rest are reserved for the device's own use.
+      // The other outputs are reserved for the device's own use.
       if (op.starts_with("FusedBatchNorm")) outputs.resize(3);
       return outputs;
     };
@@ -193,7 +193,7 @@ class Cases {
   void AddPools() {
     for (const bool is_3d : {false, true}) {
       for (const char* padding : {"SAME", "VALID"}) {
-        // With no zeros, which would tie for the largest.
+        // The inputs have no zeros, which would tie for the maximum.
         const Shape shape = is_3d ? Shape{2, 5, 8, 7, 3} : Shape{2, 8, 7, 3};
         const Tensor x = RunOp("AddV2", {Any(shape), Any(shape)}).value()[0];
         const Attrs attrs =
@@ -257,7 +257,7 @@ class Cases {
       const bool is_variable = arg.type == kResource;
       variables += is_variable ? 1 : 0;
       if (arg.name == "ms") {
-        // It must exceed the squared mean of the gradients.
+        // The mean square must exceed the squared mean of the gradients.
         inputs.push_back(RunOp("AddV2", {Any({9, 130}), Tensor::Scalar(70.0F)}).value()[0]);
       } else if (is_variable || arg.name == "grad" || arg.name == "delta") {
         inputs.push_back(is_variable ? Positive(Any({9, 130})) : Any({9, 130}));

@@ -15,7 +15,7 @@ struct Case {
   std::string name;
   Tensors inputs;
   Body body;
-  // So many of the first inputs are the values of variables, whose handles the body gets.
+  // This many of the first inputs are the values of variables, whose handles the body gets.
   int variables = 0;
 };
 
@@ -26,7 +26,7 @@ std::vector<Case> AllCases();
 // Adds the ops that ran there to `reached`.
 absl::Status CompareWithCpu(const Case& test, Rig& rig, std::set<std::string>& reached);
 
-// The ops that have a kernel on a GPU, but for these.
+// The ops that have a GPU kernel but are not in `reached`.
 std::vector<std::string> OpsOtherThan(const std::set<std::string>& reached);
 
 }  // namespace partita::testing

@@ -6,7 +6,7 @@
 namespace partita::testing {
 namespace {
 
-// Both calls' results, and then the variables.
+// Runs the case twice on the device. Returns the results of both calls, and then the variables.
 absl::StatusOr<Tensors> RunOn(const std::string& device, const Case& test, Rig& rig,
                               std::set<std::string>& reached) {
   Tensors args = test.inputs;

@@ -9,7 +9,7 @@ HeavyWork::HeavyWork(std::shared_ptr<gpu::Driver> driver)
     : rig_({.devices = {.gpus = {std::move(driver)}},
             .durability = Durability::kOff,
             .specialize_after = 0,
-            // Or the work would be done only once.
+            // Hoisting is off, or the work would be done only once.
             .disabled_passes = PassSet::Parse("hoist").value()}) {}
 
 HeavyWork::Call HeavyWork::Prepare(const std::vector<Shape>& operands, const Body& body) {

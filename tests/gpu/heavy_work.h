@@ -8,8 +8,8 @@
 
 namespace partita::testing {
 
-// Whole calls to be timed. Each reads variables on the GPU and assigns the variable "result", so
-// that only its first run copies anything.
+// Large calls for timing a GPU. Each reads variables on the GPU and assigns the variable "result",
+// so that only its first run copies anything.
 class HeavyWork {
  public:
   using Call = std::function<absl::Status()>;
@@ -19,7 +19,7 @@ class HeavyWork {
   Rig& rig() { return rig_; }
 
   Call Product(int side);
-  // 3x3, on square images that keep their shape.
+  // A 3x3 convolution of square images, which keep their shape.
   Call Convolution(int batch, int side, int channels);
   // Reads and writes each element once.
   Call Elementwise(int count);

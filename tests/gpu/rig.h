@@ -16,14 +16,14 @@ using Tensors = std::vector<Tensor>;
 // Gives a function's results from its arguments.
 using Body = std::function<Exprs(GraphBuilder&, const Exprs&)>;
 
-// The same for the same arguments. Floats are in [-2, 2), and some are zero. Integers are in
-// [0, limit).
+// A pseudo-random tensor, which is the same for the same arguments. Floats are in [-2, 2), and some
+// are zero. Integers are in [0, limit).
 Tensor Sample(const Shape& shape, DType dtype = DType::kFloat32, int seed = 0, int limit = 5);
 
 // Nodes ask for `device` until the body sets another.
 Graph BuildGraph(const Tensors& args, const Body& body, const std::string& device = "");
 
-// A runtime with GPUs, and short ways to call functions on it.
+// A test fixture: a runtime with GPUs, and short ways to call functions on it.
 class Rig {
  public:
   // Without a data directory, it gets a temporary one.
@@ -32,12 +32,12 @@ class Rig {
   Runtime& runtime() { return *runtime_; }
   const gpu::Gpu& gpu(int index = 0) const;
 
-  // The handle.
+  // Creates a variable, and returns its handle.
   Tensor NewVariable(const std::string& name, const Tensor& value);
   Tensor ReadVariable(const std::string& name);
   Tensor HandleOf(const std::string& name) const;
 
-  // With no soft placement.
+  // Compiles without soft placement, so a node that cannot run on its device fails.
   std::shared_ptr<const Callable> Compile(const Module& module);
   absl::StatusOr<Tensors> Call(const Callable& function, const Tensors& args,
                                CallContext context = {});

@@ -98,7 +98,8 @@ absl::StatusOr<std::string> CompileForHost(const std::string& source) {
       absl::StrCat(PARTITA_KERNEL_FOLDER, "/", absl::Hex(std::hash<std::string>()(whole)));
   std::string library = stem + ".so";
   if (fs::exists(library)) return library;
-  // Other threads and processes may be compiling the same.
+  // Other threads and processes may be compiling the same source, so each writes its own files
+  // first.
   const std::string draft = absl::StrCat(stem, "-", std::random_device()());
   fs::create_directories(PARTITA_KERNEL_FOLDER);
   std::ofstream(draft + ".cc") << whole;

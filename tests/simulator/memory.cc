@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kGuardBytes = 256;
 constexpr std::byte kPoison{0xff};
 
-// Shared by all GPUs, so that none knows another's addresses.
+// All GPUs share one counter, so an address of one is never valid on another.
 uintptr_t NewAddress(size_t bytes) {
   static std::atomic<uintptr_t> next = uintptr_t{1} << 62;
   return next.fetch_add((bytes / gpu::Driver::kAlignment + 1) * gpu::Driver::kAlignment);

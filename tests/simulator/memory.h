@@ -11,7 +11,8 @@
 
 namespace partita::simulator {
 
-// Its addresses fault on the host, and are never used twice. New blocks hold NaNs. Thread-safe.
+// The memory of a simulated GPU. Its addresses fault if the host uses them, and are never reused.
+// New blocks hold NaNs. Thread-safe.
 class Memory {
  public:
   explicit Memory(size_t capacity) : capacity_(capacity) {}
@@ -25,16 +26,17 @@ class Memory {
 
   // The real bytes from an address to the end of its block.
   std::span<std::byte> From(const void* address);
-  // The real address, once both sides have been checked.
+  // Checks the device side and the pinned side of a copy, and returns the real address of the
+  // former.
   std::byte* ForCopy(const void* address, const void* pinned, size_t bytes);
-  // For a whole block.
+  // Aborts if the guard bytes around a whole block have been overwritten.
   static void CheckGuards(std::span<std::byte> block);
 
  private:
   const size_t capacity_;
   std::mutex mutex_;
   size_t in_use_ = 0;
-  // With a guard at each end.
+  // Each block has guard bytes at both ends.
   std::map<uintptr_t, std::vector<std::byte>> blocks_;
   std::map<const std::byte*, std::vector<std::byte>> pinned_;
 };

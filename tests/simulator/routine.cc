@@ -16,7 +16,7 @@ T* Elements(Operands operands, int operand, int64_t count) {
   return reinterpret_cast<T*>(operands[operand].data());
 }
 
-// Also zeroes it.
+// This also zeroes the result.
 template <typename T>
 T* Result(Operands operands, int operand, int64_t count) {
   const std::byte* start = operands[operand].data();
@@ -227,7 +227,7 @@ void Normalize(const gpu::BatchNormCall& call, Operands operands) {
     for (const int64_t i : samples) squares += (x[i] - mean) * (x[i] - mean);
     const double scale = vector(1)[c] / std::sqrt(squares / count + call.epsilon);
     for (const int64_t i : samples) y[i] = static_cast<float>((x[i] - mean) * scale + vector(2)[c]);
-    // The library blends these with what they held, under a weight of zero.
+    // cuDNN blends these with their old values under a weight of zero, so a NaN in them survives.
     vector(4)[c] = 0 * vector(4)[c] + static_cast<float>(mean);
     vector(5)[c] = 0 * vector(5)[c] + static_cast<float>(squares / (count - 1));
   }

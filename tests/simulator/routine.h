@@ -11,7 +11,7 @@
 
 namespace partita::simulator {
 
-// The whole blocks that a command's addresses stand for.
+// The host memory behind each of a command's addresses, as whole allocations.
 using Operands = std::span<const std::span<std::byte>>;
 
 class Routine : public gpu::Routine {

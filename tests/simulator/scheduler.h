@@ -11,11 +11,12 @@
 
 namespace partita::simulator {
 
-// Runs queues of work on one thread. It dawdles unless someone waits, and keeps to one queue for a
-// while, so that the others fall behind as far as their order allows. Thread-safe.
+// Runs the simulated streams' queues on one thread, in an order that exposes missing
+// synchronisation. It delays work unless someone waits, and keeps to one queue for a while, so that
+// the others fall as far behind as their order allows. Thread-safe.
 class Scheduler {
  public:
-  // Reached when so many items of a queue have run.
+  // A point in a queue, which is reached once `count` of its items have run.
   struct Point {
     int queue = 0;
     uint64_t count = 0;
@@ -43,7 +44,7 @@ class Scheduler {
   bool IsReached(Point point) const {
     return point.count == 0 || queues_[point.queue].done >= point.count;
   }
-  // Null if none can go on.
+  // The queue to run next, or null if none can go on.
   Queue* Pick();
   void Work();
 

@@ -20,7 +20,8 @@ class SimulatedGpu final : public gpu::Driver {
  public:
   explicit SimulatedGpu(size_t memory_bytes = size_t{4} << 30) : memory_(memory_bytes) {}
 
-  // Lets so many of the driver's calls succeed, and fails the next. Negative: fails none.
+  // Lets this many of the driver's calls succeed, and fails the next. With a negative number, none
+  // fails.
   void FailAfter(int64_t calls) { calls_to_failure_ = calls; }
   bool is_failure_pending() const { return calls_to_failure_ >= 0; }
   int64_t compilations() const { return compilations_; }
