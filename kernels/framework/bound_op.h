@@ -47,7 +47,7 @@ class BoundOp {
   uint64_t donors_ = 0;
   // Whether the op has kReshapesInput. Reading that from its OpDef would cost two cache misses.
   bool reshapes_ = false;
-  // Null if there is nothing to compute.
+  // The kernel is null if there is nothing to compute.
   Kernel kernel_;
 };
 

@@ -37,7 +37,7 @@ class GpuKernels {
   // If the factory or the kernel returns Declined(), the CPU's kernel runs instead, with copies
   // both ways.
   void Add(const std::vector<std::string_view>& ops, GpuKernel kernel);
-  // Null unless there is one for the operation's dtypes.
+  // Returns null unless the op has a kernel that supports the operation's dtypes.
   const GpuKernel* Find(const Operation& operation) const;
   const std::map<std::string, GpuKernel, std::less<>>& all() const { return kernels_; }
 

@@ -154,8 +154,8 @@ void Reduce(Words words) {
   });
 }
 
-// Copies matrices whose rows are dense to matrices whose columns are, a tile for each block, so that
-// both sides are read and written in order.
+// Transposes matrices through shared memory, one tile for each block, so that both the reads and
+// the writes are coalesced.
 template <typename T, int kBatchRank>
 void Transpose(Words words) {
   constexpr int kSide = 32;
@@ -196,7 +196,8 @@ void ForEach(Index count, Body body) {
   });
 }
 
-// From [batches, outer, limit, inner] and indices [batches, picks] to [batches, outer, picks, inner].
+// Gathers from [batches, outer, limit, inner] by indices [batches, picks], to give [batches, outer,
+// picks, inner].
 template <typename T>
 void Gather(Words words) {
   const Index outer = words[4], limit = words[5], inner = words[6], picks = words[7];
@@ -251,7 +252,7 @@ struct RandomBlock {
     }
   }
 
-  // In [0, 1). A block has four floats or two doubles.
+  // A uniform sample in [0, 1). A block has four floats or two doubles.
   template <typename T>
   T Uniform(int sample) const {
     if constexpr (sizeof(T) == 4) {
@@ -262,7 +263,7 @@ struct RandomBlock {
     }
   }
 
-  // By the Box-Muller transform of a pair of those.
+  // A normal sample, by the Box-Muller transform of a pair of uniform ones.
   template <typename T>
   T Normal(int sample) const {
     const T radius = sqrt(-2 * log(Larger(Uniform<T>(sample & ~1), static_cast<T>(1e-7))));

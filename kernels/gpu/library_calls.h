@@ -36,7 +36,7 @@ struct Images {
   std::vector<int> sizes;
   bool channels_first = false;
 
-  // In the order of the sizes.
+  // The strides in elements, in the order of `sizes`.
   std::vector<int> Strides() const {
     std::vector<int> strides(sizes.size());
     int stride = 1;
@@ -69,9 +69,9 @@ struct ConvolutionCall {
   int groups = 1;
 };
 
-// The operands are the input and the output; for a gradient, those two and then the output's
-// gradient and the input's. A maximum passes over NaNs. An average leaves out the padding, and its
-// gradient reads neither the input nor the output.
+// Pooling. The operands are the input and the output. A gradient takes those two, and then the
+// output's gradient and the input's. A maximum ignores NaNs. An average leaves out the padding, and
+// its gradient reads neither the input nor the output.
 struct PoolingCall {
   bool is_max = false;
   bool is_gradient = false;

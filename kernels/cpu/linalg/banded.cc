@@ -33,7 +33,7 @@ MatrixView<T> StartSolution(const MatrixTask& task) {
   return task.Output<T>(0);
 }
 
-// Column i of the bands is row i of the matrix, from right to left.
+// Column i of `bands` holds row i of the matrix, from right to left.
 template <typename T>
 absl::Status SolveBanded(const MatrixTask& task) {
   const MatrixOptions& options = task.options;

@@ -135,7 +135,7 @@ class Alignments {
 
   static bool IsLabel(int64_t state) { return state % 2 == 1; }
   bool CanStay(int64_t state) const { return ctc_.merges_repeats || !IsLabel(state); }
-  // From the label before, with no blank in between.
+  // Whether the state can be reached from the previous label, skipping the blank in between.
   bool CanJumpTo(int64_t state) const {
     if (!IsLabel(state) || state < 2 || state >= count_) return false;
     return !ctc_.merges_repeats || states_[state] != states_[state - 2];

@@ -20,7 +20,7 @@ struct Operand {
   static Operand Scalar(const void* data) { return {.data = data, .repeats = true}; }
 
   const void* data = nullptr;
-  // In elements. Zero gives every row the same values.
+  // The distance between rows, in elements. Zero gives every row the same values.
   int64_t row_stride = 0;
   // Whether a row is one element, repeated for every column.
   bool repeats = false;
