@@ -14,10 +14,10 @@
 #include "server/cluster/cluster.h"
 #include "server/cluster/move.h"
 #include "server/daemon/daemon_flags.h"
-#include "server/daemon/log.h"
-#include "server/daemon/monitoring/watched.h"
+#include "server/daemon/log_output.h"
+#include "server/daemon/monitoring/pages.h"
 #include "server/net/listener.h"
-#include "server/rpc/peers/peer_entrance.h"
+#include "server/rpc/peers/peer_port.h"
 #include "server/rpc/peers/rest_relay.h"
 #include "server/rpc/server.h"
 #include "server/state/storage/sqlite/sqlite_storage.h"
@@ -54,18 +54,18 @@ void ReturnFreedMemory() {
 }
 
 void LogDevices(Runtime& runtime) {
-  LogNews(absl::StrCat("partitad " PARTITA_VERSION " has ", runtime.devices().pool().num_threads(),
+  LogInfo(absl::StrCat("partitad " PARTITA_VERSION " has ", runtime.devices().pool().num_threads(),
                        " threads and ", runtime.devices().host_allocator().budget() >> 20,
                        " MiB for tensors"));
   for (const Device* device : runtime.devices().default_devices()) {
     if (device->gpu == nullptr) continue;
-    LogNews(absl::StrCat(device->full_name, " is ", device->gpu->description(), ", with ",
+    LogInfo(absl::StrCat(device->full_name, " is ", device->gpu->description(), ", with ",
                          device->gpu->memory().budget() >> 20, " MiB for tensors"));
   }
   const std::string& data_dir = runtime.options().data_dir;
   const bool is_replica = runtime.cluster() != nullptr;
   if (runtime.has_storage())
-    LogNews("state is stored in " + (is_replica ? "PostgreSQL" : data_dir));
+    LogInfo("state is stored in " + (is_replica ? "PostgreSQL" : data_dir));
   if (std::error_code ignored;
       is_replica && !data_dir.empty() &&
       std::filesystem::exists(std::filesystem::path(data_dir) / kDatabaseFileName, ignored))
@@ -76,62 +76,63 @@ absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
                                                          ModelManager::Options options) {
   if (!options.durable_models.empty() && !runtime.has_storage())
     return InvalidArgument("--durable_models needs --data_dir or --store");
-  options.serving.loading.inform = [](std::string_view text) { LogNews(text); };
+  options.serving.loading.inform = [](std::string_view text) { LogInfo(text); };
   options.serving.loading.will_wait = Admission::NoteWaiting;
   options.tidy = ReturnFreedMemory;
   return ModelManager::Start(runtime, std::move(options));
 }
 
-absl::StatusOr<std::shared_ptr<EventLoop>> StartLoop(const Setup& setup) {
+absl::StatusOr<std::shared_ptr<EventLoop>> StartLoop(const DaemonConfig& config) {
   ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
   // So no one caller can take all the threads.
-  const int threads = 4 * std::max(Admission::kMaxThreads, setup.guard.pipeline.admission.running);
-  return std::make_shared<EventLoop>(std::move(poller), CallQueue(setup.cores, threads),
+  const int threads = 4 * std::max(Admission::kMaxThreads, config.guard.pipeline.admission.running);
+  return std::make_shared<EventLoop>(std::move(poller), CallQueue(config.cores, threads),
                                      ReturnFreedMemory);
 }
 
-HttpEntrance MakeHttpEntrance(const Setup& setup, const Watched& daemon) {
-  HttpEntrance entrance = setup.serving.rest;
-  entrance.address = absl::StrCat(setup.rest_host, ":", setup.serving.rest_port);
-  entrance.tls = setup.guard.tls;
-  entrance.handle = MakeRestApi(daemon.serving);
+HttpPortOptions MakeHttpPortOptions(const DaemonConfig& config, const DaemonView& daemon) {
+  HttpPortOptions port = config.serving.rest;
+  port.address = absl::StrCat(config.rest_host, ":", config.serving.rest_port);
+  port.tls = config.guard.tls;
+  port.handle = MakeRestApi(daemon.serving);
   if (daemon.forwarder != nullptr)
-    entrance.handle = WithForwarding(std::move(entrance.handle), *daemon.forwarder);
+    port.handle = WithForwarding(std::move(port.handle), *daemon.forwarder);
   AddPages(daemon,
-           {.metrics_path = setup.serving.metrics_path,
-            .is_protected = setup.guard.has_policy || Listener::IsLoopback(setup.rest_host)},
-           entrance);
-  return entrance;
+           {.metrics_path = config.serving.metrics_path,
+            .is_protected = config.guard.has_policy || Listener::IsLoopback(config.rest_host)},
+           port);
+  return port;
 }
 
-absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const Setup& setup, const Watched& daemon,
+absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const DaemonConfig& config,
+                                                  const DaemonView& daemon,
                                                   RequestPipeline& pipeline,
                                                   std::vector<Service> others) {
   RpcServer::Options options{.forwarder = daemon.forwarder};
-  GrpcEntrance serving = setup.serving.grpc;
-  serving.services = MakeServingServices(daemon.serving, setup.is_serving_public);
-  if (!setup.address.empty()) {
-    std::ranges::move(MakeServingServices(daemon.serving, setup.is_public),
+  GrpcPortOptions serving = config.serving.grpc;
+  serving.services = MakeServingServices(daemon.serving, config.is_serving_public);
+  if (!config.address.empty()) {
+    std::ranges::move(MakeServingServices(daemon.serving, config.is_public),
                       std::back_inserter(others));
-    options.grpc.emplace_back(setup.grpc).services = std::move(others);
+    options.grpc.emplace_back(config.grpc).services = std::move(others);
   }
   if (!serving.addresses.empty()) options.grpc.push_back(serving);
-  if (setup.serving.rest_port > 0) options.http = MakeHttpEntrance(setup, daemon);
-  if (setup.replica) {
-    RETURN_IF_ERROR(AddPeerEntrance(*setup.replica, *daemon.runtime.cluster(),
-                                    MakeRestApi(daemon.serving), options));
+  if (config.serving.rest_port > 0) options.http = MakeHttpPortOptions(config, daemon);
+  if (config.replica) {
+    RETURN_IF_ERROR(AddPeerPort(*config.replica, *daemon.runtime.cluster(),
+                                MakeRestApi(daemon.serving), options));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(pipeline, options));
-  if (options.http) LogNews("serving REST on " + options.http->address);
-  for (const std::string& each : serving.addresses) LogNews("serving models on " + each);
-  if (!setup.address.empty())
-    LogNews(absl::StrCat("listening on ", setup.host, ":", server->port()));
+  if (options.http) LogInfo("serving REST on " + options.http->address);
+  for (const std::string& each : serving.addresses) LogInfo("serving models on " + each);
+  if (!config.address.empty())
+    LogInfo(absl::StrCat("listening on ", config.host, ":", server->port()));
   return server;
 }
 
 void ReloadCredentials(const Runtime& runtime, Authenticator& authenticator, Tls* tls) {
   const auto report = [](std::string_view what, const absl::Status& status) {
-    if (status.ok()) return LogNews(absl::StrCat("read ", what, " again"));
+    if (status.ok()) return LogInfo(absl::StrCat("read ", what, " again"));
     LogWarning(absl::StrCat(what, " stay as they were: ", status.message()));
   };
   if (authenticator.has_tokens()) report("the tokens", authenticator.Load(runtime));
@@ -146,7 +147,7 @@ std::chrono::milliseconds TimeIn(const absl::Flag<absl::Duration>& flag) {
 absl::Status Stop(Runtime& runtime, Readiness& readiness, RpcServer& server) {
   const auto delay_end = std::chrono::steady_clock::now() + TimeIn(FLAGS_shutdown_delay);
   readiness.NoteStopping();
-  LogNews("stopping");
+  LogInfo("stopping");
   Cluster* cluster = runtime.cluster();
   if (cluster != nullptr) cluster->HandOver();
   std::this_thread::sleep_until(delay_end);
@@ -158,10 +159,10 @@ absl::Status Stop(Runtime& runtime, Readiness& readiness, RpcServer& server) {
   return WithContext(stored, "the latest periodic changes may be lost");
 }
 
-absl::Status Move(const ReplicaSetup& setup) {
-  ASSIGN_OR_RETURN(const Moved moved, MoveToPostgres(setup.move_from, setup.settings.url));
-  LogNews(absl::StrCat("moved ", moved.functions, " functions and ", moved.resources,
-                       " resources into PostgreSQL; ", setup.move_from, " is as it was"));
+absl::Status Move(const ReplicaConfig& config) {
+  ASSIGN_OR_RETURN(const Moved moved, MoveToPostgres(config.move_from, config.settings.url));
+  LogInfo(absl::StrCat("moved ", moved.functions, " functions and ", moved.resources,
+                       " resources into PostgreSQL; ", config.move_from, " is as it was"));
   return absl::OkStatus();
 }
 
@@ -178,41 +179,41 @@ absl::Status Serve(std::string_view program) {
   std::signal(SIGPIPE, SIG_IGN);
   AvoidHugePages();
 
-  ASSIGN_OR_RETURN(Setup setup, ReadFlags(program));
-  setup.guard.sessions.tidy = ReturnFreedMemory;
-  if (setup.replica && !setup.replica->move_from.empty()) {
+  ASSIGN_OR_RETURN(DaemonConfig config, ReadFlags(program));
+  config.guard.sessions.tidy = ReturnFreedMemory;
+  if (config.replica && !config.replica->move_from.empty()) {
     pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
-    return Move(*setup.replica);
+    return Move(*config.replica);
   }
   // Each of malloc's arenas keeps what the largest burst of requests has needed.
-  mallopt(M_ARENA_MAX, setup.cores);
-  HeapGuard::Start(setup.guard.resident_bytes, ReturnFreedMemory);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(setup.runtime));
-  Authenticator authenticator(setup.guard.tokens_file);
+  mallopt(M_ARENA_MAX, config.cores);
+  HeapGuard::Start(config.guard.resident_bytes, ReturnFreedMemory);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(config.runtime));
+  Authenticator authenticator(config.guard.tokens_file);
   RETURN_IF_ERROR(WithContext(authenticator.Load(*runtime), "--tokens_file"));
   LogDevices(*runtime);
   FunctionRegistry functions(*runtime);
-  SessionManager sessions(*runtime, setup.guard.sessions);
-  EagerContexts contexts(setup.guard.sessions);
+  SessionManager sessions(*runtime, config.guard.sessions);
+  EagerContexts contexts(config.guard.sessions);
   ASSIGN_OR_RETURN(const std::unique_ptr<ModelManager> models,
-                   LoadModels(*runtime, setup.serving.models));
-  const ServingApi api(*models, /*has_metrics=*/setup.serving.rest_port > 0);
-  ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(setup));
+                   LoadModels(*runtime, config.serving.models));
+  const ServingApi api(*models, /*has_metrics=*/config.serving.rest_port > 0);
+  ASSIGN_OR_RETURN(std::shared_ptr<EventLoop> loop, StartLoop(config));
   Readiness readiness(*models, /*hides_names=*/authenticator.has_tokens());
-  RequestPipeline pipeline(std::move(loop), authenticator, readiness, setup.guard.pipeline);
+  RequestPipeline pipeline(std::move(loop), authenticator, readiness, config.guard.pipeline);
   std::vector<Service> services = MakeEagerServices(*runtime, contexts);
-  services.push_back(MakeNativeService(*runtime, functions, *models, setup.is_public));
+  services.push_back(MakeNativeService(*runtime, functions, *models, config.is_public));
   services.push_back(MakeMasterService(*runtime, sessions));
   services.push_back(MakeFunctionRpcService(*runtime, functions));
   const std::unique_ptr<Forwarder> forwarder =
-      setup.replica ? std::make_unique<Forwarder>(*runtime->cluster(), pipeline) : nullptr;
-  const Watched daemon{PARTITA_VERSION, *runtime, functions, sessions,
-                       contexts,        api,      pipeline,  forwarder.get()};
+      config.replica ? std::make_unique<Forwarder>(*runtime->cluster(), pipeline) : nullptr;
+  const DaemonView daemon{PARTITA_VERSION, *runtime, functions, sessions,
+                          contexts,        api,      pipeline,  forwarder.get()};
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server,
-                   Listen(setup, daemon, pipeline, std::move(services)));
+                   Listen(config, daemon, pipeline, std::move(services)));
 
   for (int signal = 0; sigwait(&signals, &signal) == 0 && signal == SIGHUP;)
-    ReloadCredentials(*runtime, authenticator, setup.guard.tls.get());
+    ReloadCredentials(*runtime, authenticator, config.guard.tls.get());
   return Stop(*runtime, readiness, *server);
 }
 

@@ -11,16 +11,16 @@
 namespace partita {
 
 // All that the flags say.
-struct Setup {
-  ServingSetup serving;
+struct DaemonConfig {
+  ServingConfig serving;
   Runtime::Options runtime;
-  GuardSetup guard;
-  std::optional<ReplicaSetup> replica;
+  GuardConfig guard;
+  std::optional<ReplicaConfig> replica;
   // That of all the services, and its host. Both may be empty.
   std::string address;
   std::string host;
   // The entrance at that address, with no services yet.
-  GrpcEntrance grpc;
+  GrpcPortOptions grpc;
   // That of the REST port.
   std::string rest_host;
   // Whether the network can reach `address`, and the addresses of the serving APIs.
@@ -30,7 +30,7 @@ struct Setup {
 };
 
 // `program` is the name under which the daemon was started.
-absl::StatusOr<Setup> ReadFlags(std::string_view program);
+absl::StatusOr<DaemonConfig> ReadFlags(std::string_view program);
 
 }  // namespace partita
 

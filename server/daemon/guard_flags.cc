@@ -73,27 +73,27 @@ size_t MostConnections() {
   return files.rlim_cur - std::min<size_t>(files.rlim_cur / 2, 1024);
 }
 
-absl::Status ReadAccess(GuardSetup& setup) {
+absl::Status ReadAccess(GuardConfig& config) {
   const std::string tokens_file = absl::GetFlag(FLAGS_tokens_file);
   if (tokens_file.empty()) return InvalidArgument("--tokens_file names no file");
   const bool has_tokens = tokens_file != "none";
-  if (has_tokens) setup.tokens_file = tokens_file;
+  if (has_tokens) config.tokens_file = tokens_file;
   const bool has_certificate = !absl::GetFlag(FLAGS_tls_cert).empty();
   const bool verifies_clients = !absl::GetFlag(FLAGS_tls_client_ca).empty();
   if (has_certificate == absl::GetFlag(FLAGS_tls_key).empty() ||
       (verifies_clients && !has_certificate))
     return InvalidArgument("TLS needs both --tls_cert and --tls_key");
-  setup.has_policy = has_tokens || verifies_clients || absl::GetFlag(FLAGS_allow_unauthenticated);
+  config.has_policy = has_tokens || verifies_clients || absl::GetFlag(FLAGS_allow_unauthenticated);
   if (!has_certificate) return absl::OkStatus();
-  setup.tls = std::make_shared<Tls>();
-  return LoadTlsFiles(*setup.tls);
+  config.tls = std::make_shared<Tls>();
+  return LoadTlsFiles(*config.tls);
 }
 
-absl::Status ReadMemory(uint64_t tensor_bytes, GuardSetup& setup) {
+absl::Status ReadMemory(uint64_t tensor_bytes, GuardConfig& config) {
   const uint64_t memory = ReadMachineLimits().memory_bytes;
-  ASSIGN_OR_RETURN(setup.resident_bytes,
+  ASSIGN_OR_RETURN(config.resident_bytes,
                    BytesOr(FLAGS_resident_limit_mb, std::max(memory / 10, tensor_bytes / 8) * 9));
-  RequestPipeline::Limits& limits = setup.pipeline;
+  RequestPipeline::Limits& limits = config.pipeline;
   ASSIGN_OR_RETURN(limits.call_bytes, BytesOr(FLAGS_call_memory_limit_mb, tensor_bytes / 2));
   ASSIGN_OR_RETURN(const size_t mebibytes, FlagInRange(FLAGS_max_message_mb, 0, 2047));
   limits.message_bytes =
@@ -104,31 +104,31 @@ absl::Status ReadMemory(uint64_t tensor_bytes, GuardSetup& setup) {
   return absl::OkStatus();
 }
 
-absl::Status ReadCounts(int cores, GuardSetup& setup) {
-  Admission::Limits& calls = setup.pipeline.admission;
+absl::Status ReadCounts(int cores, GuardConfig& config) {
+  Admission::Limits& calls = config.pipeline.admission;
   ASSIGN_OR_RETURN(const int running, FlagInRange(FLAGS_max_running_calls, 0, 4096));
   calls.running = running > 0 ? running : std::max(4 * cores, calls.running);
   ASSIGN_OR_RETURN(calls.queued, FlagInRange(FLAGS_max_queued_calls, 0, kMaxCount));
   ASSIGN_OR_RETURN(calls.wait, TimeOf(FLAGS_max_queue_time, absl::Milliseconds(1)));
-  ASSIGN_OR_RETURN(setup.pipeline.call_time, TimeOf(FLAGS_max_call_time, absl::ZeroDuration()));
+  ASSIGN_OR_RETURN(config.pipeline.call_time, TimeOf(FLAGS_max_call_time, absl::ZeroDuration()));
   ASSIGN_OR_RETURN(const size_t connections, FlagInRange(FLAGS_max_connections, 1, kMaxCount));
-  setup.pipeline.connections.connections = std::min(connections, MostConnections());
-  ASSIGN_OR_RETURN(setup.sessions.max_sessions, FlagInRange(FLAGS_max_sessions, 0, kMaxCount));
-  ASSIGN_OR_RETURN(setup.sessions.idle_timeout,
+  config.pipeline.connections.connections = std::min(connections, MostConnections());
+  ASSIGN_OR_RETURN(config.sessions.max_sessions, FlagInRange(FLAGS_max_sessions, 0, kMaxCount));
+  ASSIGN_OR_RETURN(config.sessions.idle_timeout,
                    TimeOf(FLAGS_session_idle_timeout, absl::ZeroDuration()));
-  ASSIGN_OR_RETURN(setup.max_nodes,
+  ASSIGN_OR_RETURN(config.max_nodes,
                    FlagInRange<int64_t>(FLAGS_max_nodes, 1, std::numeric_limits<int32_t>::max()));
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<GuardSetup> ReadGuardFlags(uint64_t tensor_bytes, int cores) {
-  GuardSetup setup;
-  RETURN_IF_ERROR(ReadAccess(setup));
-  RETURN_IF_ERROR(ReadMemory(tensor_bytes, setup));
-  RETURN_IF_ERROR(ReadCounts(cores, setup));
-  return setup;
+absl::StatusOr<GuardConfig> ReadGuardFlags(uint64_t tensor_bytes, int cores) {
+  GuardConfig config;
+  RETURN_IF_ERROR(ReadAccess(config));
+  RETURN_IF_ERROR(ReadMemory(tensor_bytes, config));
+  RETURN_IF_ERROR(ReadCounts(cores, config));
+  return config;
 }
 
 absl::Status LoadTlsFiles(Tls& tls) {

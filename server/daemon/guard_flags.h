@@ -12,7 +12,7 @@
 
 namespace partita {
 
-struct GuardSetup {
+struct GuardConfig {
   // Whether the operator has said who may call: by tokens, by certificates, or anyone.
   bool has_policy = false;
   // Empty and null for none.
@@ -27,7 +27,7 @@ struct GuardSetup {
 
 // The defaults depend on the budget for tensors and on the cores. It raises the process's limit on
 // open files as far as it may.
-absl::StatusOr<GuardSetup> ReadGuardFlags(uint64_t tensor_bytes, int cores);
+absl::StatusOr<GuardConfig> ReadGuardFlags(uint64_t tensor_bytes, int cores);
 
 // Reads the files that the flags name.
 absl::Status LoadTlsFiles(Tls& tls);

@@ -10,7 +10,7 @@
 #include "absl/flags/usage_config.h"
 #include "server/daemon/command_line.h"
 #include "server/daemon/daemon.h"
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 #include "server/daemon/model_check.h"
 #include "tensor/errors.h"
 

@@ -6,7 +6,7 @@
 #include "formats/io/bytes.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 #include "server/daemon/runtime_flags.h"
 #include "server/daemon/serving_flags.h"
 
@@ -84,7 +84,7 @@ class ModelCheck {
 }  // namespace
 
 absl::Status CheckModel(const fs::path& path) {
-  ASSIGN_OR_RETURN(const ServingSetup serving,
+  ASSIGN_OR_RETURN(const ServingConfig serving,
                    ReadServingFlags([](std::string_view text) { LogWarning(text); }));
   ASSIGN_OR_RETURN(Runtime::Options options, ReadRuntimeFlags(/*has_default_data_dir=*/false));
   // A daemon may be running on it.

@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/time.h"
 #include "server/daemon/flags.h"
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 
 // An empty value is refused rather than taken for sqlite, since a script's unset variable gives
 // one.
@@ -40,28 +40,28 @@ std::string PeerHost(const std::string& listening_host) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<ReplicaSetup>> ReadReplicaFlags(const std::string& host) {
-  ReplicaSetup setup{.move_from = absl::GetFlag(FLAGS_move_from)};
-  setup.settings.url = absl::GetFlag(FLAGS_store);
-  if (setup.settings.url == "sqlite") {
-    if (setup.move_from.empty()) return std::nullopt;
+absl::StatusOr<std::optional<ReplicaConfig>> ReadReplicaFlags(const std::string& host) {
+  ReplicaConfig config{.move_from = absl::GetFlag(FLAGS_move_from)};
+  config.settings.url = absl::GetFlag(FLAGS_store);
+  if (config.settings.url == "sqlite") {
+    if (config.move_from.empty()) return std::nullopt;
     return InvalidArgument("--move_from needs --store=postgresql://...");
   }
-  RETURN_IF_ERROR(WithContext(postgres::CheckUrl(setup.settings.url), "--store is not sqlite"));
+  RETURN_IF_ERROR(WithContext(postgres::CheckUrl(config.settings.url), "--store is not sqlite"));
   ASSIGN_OR_RETURN(const absl::Duration lease,
                    FlagInRange(FLAGS_lease_time, absl::Seconds(1), absl::Minutes(10)));
-  setup.settings.lease = absl::ToChronoMilliseconds(lease);
-  setup.settings.inform = [](std::string_view text) { LogNews(text); };
-  setup.settings.warn = [](std::string_view text) { LogWarning(text); };
+  config.settings.lease = absl::ToChronoMilliseconds(lease);
+  config.settings.inform = [](std::string_view text) { LogInfo(text); };
+  config.settings.warn = [](std::string_view text) { LogWarning(text); };
   const std::string chosen = absl::GetFlag(FLAGS_peer_listen);
-  ASSIGN_OR_RETURN(setup.peer_listen,
+  ASSIGN_OR_RETURN(config.peer_listen,
                    AddressInFlag(FLAGS_peer_listen, chosen.empty() ? host + ":0" : chosen));
-  setup.peer_host = PeerHost(setup.peer_listen.host);
+  config.peer_host = PeerHost(config.peer_listen.host);
   // The others would each find out later, and with no word of this flag.
   RETURN_IF_ERROR(WithContext(
-      setup.move_from.empty() ? Resolve({.host = setup.peer_host}).status() : absl::OkStatus(),
-      "other replicas could not reach '", setup.peer_host, "'; give --peer_host"));
-  return setup;
+      config.move_from.empty() ? Resolve({.host = config.peer_host}).status() : absl::OkStatus(),
+      "other replicas could not reach '", config.peer_host, "'; give --peer_host"));
+  return config;
 }
 
 }  // namespace partita

@@ -9,7 +9,7 @@
 
 namespace partita {
 
-struct ReplicaSetup {
+struct ReplicaConfig {
   ReplicaSettings settings;
   // Where it takes the calls that the others forward, and the host by which they know it.
   HostPort peer_listen;
@@ -19,7 +19,7 @@ struct ReplicaSetup {
 };
 
 // Nothing for a lone daemon. `host` is where it listens for clients.
-absl::StatusOr<std::optional<ReplicaSetup>> ReadReplicaFlags(const std::string& host);
+absl::StatusOr<std::optional<ReplicaConfig>> ReadReplicaFlags(const std::string& host);
 
 }  // namespace partita
 

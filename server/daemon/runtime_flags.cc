@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "server/daemon/flags.h"
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 #include "server/device/gpu/module.h"
 #include "server/state/storage/sqlite/sqlite_storage.h"
 
@@ -80,7 +80,7 @@ absl::Status OpenGpus(Runtime::Options& options) {
   if (drivers.ok()) {
     options.devices.gpus = *std::move(drivers);
   } else if (use == "auto") {
-    LogNews(absl::StrCat("using no GPU: ", drivers.status().message()));
+    LogInfo(absl::StrCat("using no GPU: ", drivers.status().message()));
   } else {
     return WithContext(drivers.status(), "--gpu=required, but no GPU can be used");
   }

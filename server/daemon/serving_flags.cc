@@ -143,12 +143,12 @@ absl::Status ReadModels(const Warn& warn, ModelManager::Options& options) {
   return absl::OkStatus();
 }
 
-absl::Status ReadGrpc(ServingSetup& setup) {
-  setup.port = absl::GetFlag(FLAGS_port);
-  if (const int port = setup.port.value_or(0); port < 0 || port > kMaxPort)
+absl::Status ReadGrpc(ServingConfig& flags) {
+  flags.port = absl::GetFlag(FLAGS_port);
+  if (const int port = flags.port.value_or(0); port < 0 || port > kMaxPort)
     return InvalidArgument("--port is ", port, ", but must be from 0 to ", kMaxPort);
-  setup.socket_path = absl::GetFlag(FLAGS_grpc_socket_path);
-  GrpcEntrance& grpc = setup.grpc;
+  flags.socket_path = absl::GetFlag(FLAGS_grpc_socket_path);
+  GrpcPortOptions& grpc = flags.grpc;
   const std::string arguments = absl::GetFlag(FLAGS_grpc_channel_arguments);
   for (const std::string_view argument : absl::StrSplit(arguments, ',', absl::SkipEmpty())) {
     if (argument.find('=') == std::string_view::npos)
@@ -171,15 +171,15 @@ absl::Status ReadGrpc(ServingSetup& setup) {
       file);
 }
 
-absl::Status ReadRest(const Warn& warn, ServingSetup& setup) {
-  ASSIGN_OR_RETURN(setup.rest_port, FlagInRange(FLAGS_rest_api_port, 0, kMaxPort));
+absl::Status ReadRest(const Warn& warn, ServingConfig& flags) {
+  ASSIGN_OR_RETURN(flags.rest_port, FlagInRange(FLAGS_rest_api_port, 0, kMaxPort));
   ASSIGN_OR_RETURN(const int mebibytes, FlagInRange(FLAGS_rest_api_max_body_mb, 1, 2047));
-  setup.rest = {.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_rest_api_timeout_in_ms)),
+  flags.rest = {.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_rest_api_timeout_in_ms)),
                 .max_body_bytes = static_cast<uint64_t>(mebibytes) << 20,
                 .allows_any_origin = absl::GetFlag(FLAGS_rest_api_enable_cors_support)};
   const std::string file = absl::GetFlag(FLAGS_monitoring_config_file);
   if (file.empty()) return absl::OkStatus();
-  if (setup.rest_port == 0) {
+  if (flags.rest_port == 0) {
     warn("--monitoring_config_file needs --rest_api_port, and is ignored");
     return absl::OkStatus();
   }
@@ -187,28 +187,28 @@ absl::Status ReadRest(const Warn& warn, ServingSetup& setup) {
   RETURN_IF_ERROR(ReadConfigFile(file, config));
   const std::string& path = config.prometheus_config().path();
   if (config.prometheus_config().enable())
-    setup.metrics_path = path.empty() ? "/monitoring/prometheus/metrics" : path;
+    flags.metrics_path = path.empty() ? "/monitoring/prometheus/metrics" : path;
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<ServingSetup> ReadServingFlags(const Warn& warn) {
+absl::StatusOr<ServingConfig> ReadServingFlags(const Warn& warn) {
   if (absl::GetFlag(FLAGS_use_alts_credentials))
     return Unimplemented("--use_alts_credentials is not supported; use --ssl_config_file");
   WarnOfIgnoredFlags(warn);
-  ServingSetup setup;
-  RETURN_IF_ERROR(ReadModels(warn, setup.models));
-  RETURN_IF_ERROR(ReadGrpc(setup));
-  RETURN_IF_ERROR(ReadRest(warn, setup));
+  ServingConfig flags;
+  RETURN_IF_ERROR(ReadModels(warn, flags.models));
+  RETURN_IF_ERROR(ReadGrpc(flags));
+  RETURN_IF_ERROR(ReadRest(warn, flags));
   const auto parallelism = [](const absl::Flag<int>& flag) {
     const int own = absl::GetFlag(flag);
     return std::clamp(own > 0 ? own : absl::GetFlag(FLAGS_tensorflow_session_parallelism), 0,
                       kMaxThreads);
   };
-  setup.threads = parallelism(FLAGS_tensorflow_intra_op_parallelism);
-  setup.cores = parallelism(FLAGS_tensorflow_inter_op_parallelism);
-  return setup;
+  flags.threads = parallelism(FLAGS_tensorflow_intra_op_parallelism);
+  flags.cores = parallelism(FLAGS_tensorflow_inter_op_parallelism);
+  return flags;
 }
 
 bool IsServingFlag(const absl::CommandLineFlag& flag) {

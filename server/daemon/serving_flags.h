@@ -12,16 +12,16 @@
 
 namespace partita {
 
-struct ServingSetup {
+struct ServingConfig {
   ModelManager::Options models;
   // Of gRPC on all interfaces, if --port is given. Zero: none.
   std::optional<int> port;
   std::string socket_path;
   // Where only the serving APIs are offered. It has no services or addresses yet.
-  GrpcEntrance grpc;
+  GrpcPortOptions grpc;
   // Zero: no REST API. The entrance has no address or handler yet.
   int rest_port = 0;
-  HttpEntrance rest;
+  HttpPortOptions rest;
   // Empty unless TensorFlow Serving's configuration asks for metrics.
   std::string metrics_path;
   // For one op, and for calls. Zero: the daemon's default.
@@ -29,7 +29,7 @@ struct ServingSetup {
   int cores = 0;
 };
 
-absl::StatusOr<ServingSetup> ReadServingFlags(const Warn& warn);
+absl::StatusOr<ServingConfig> ReadServingFlags(const Warn& warn);
 
 // Whether it is one of those that ReadServingFlags reads.
 bool IsServingFlag(const absl::CommandLineFlag& flag);

@@ -33,8 +33,8 @@ class CallQueue {
   bool has_backlog() const { return !waiting_.empty() && running_ < max_running_; }
   bool can_start() const { return has_backlog() && (is_overdue() || counted_ < cores_); }
   // Whether to wake a thread for the next call, rather than leave it to one that is in a call.
-  bool deserves_thread() const {
-    return can_start() && (is_overdue() || mean_duration_ * std::ssize(waiting_) > kHandOff);
+  bool should_wake_thread() const {
+    return can_start() && (is_overdue() || mean_duration_ * std::ssize(waiting_) > kHandOffCost);
   }
   int64_t started() const { return started_; }
 
@@ -52,11 +52,12 @@ class CallQueue {
     if (call.epoch == epoch_) --counted_;
     --running_;
     // Capped, so that one long call is soon forgotten.
-    mean_duration_ += (std::min(duration, kMemory * kHandOff) - mean_duration_) / kMemory;
+    mean_duration_ +=
+        (std::min(duration, kMeanWindow * kHandOffCost) - mean_duration_) / kMeanWindow;
   }
 
   // For a running call that is about to wait for others. It ceases to count against the cores.
-  void Excuse(Call& call) {
+  void NoteBlocked(Call& call) {
     if (call.epoch == epoch_) --counted_;
     call.epoch = -1;
   }
@@ -68,9 +69,9 @@ class CallQueue {
 
  private:
   // Less work than this is done before another thread would be up to speed.
-  static constexpr std::chrono::nanoseconds kHandOff = std::chrono::microseconds(100);
+  static constexpr std::chrono::nanoseconds kHandOffCost = std::chrono::microseconds(100);
   // About how many calls the mean covers.
-  static constexpr int kMemory = 8;
+  static constexpr int kMeanWindow = 8;
 
   bool is_overdue() const { return waiting_.front().epoch != epoch_; }
 

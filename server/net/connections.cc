@@ -44,7 +44,7 @@ void Connections::MakeRoomForConnection() {
   for (const Socket* socket : std::views::values(sockets_)) ++by_host[socket->host()];
   // Of the host that has most, the one that has been silent longest.
   const auto claim = [&](const Socket* socket) {
-    return std::pair(-by_host[socket->host()], socket->last_heard_.load());
+    return std::pair(-by_host[socket->host()], socket->last_read_.load());
   };
   Evict(*std::ranges::min(std::views::values(sockets_), {}, claim), "there are --max_connections");
 }

@@ -27,7 +27,7 @@ class Drain {
 
     // Is called again and again. Does what it can to end, and says whether the server could exit
     // now. `is_late` says that streams are to start no more calls.
-    virtual bool Settle(bool is_late) = 0;
+    virtual bool TryFinish(bool is_late) = 0;
     // Precedes the closing of all sockets.
     virtual void Close() {}
   };
@@ -36,12 +36,12 @@ class Drain {
   bool has_begun() const { return has_begun_; }
 
   // These two pass the call on to every member.
-  bool Settle(bool is_late) {
+  bool TryFinish(bool is_late) {
     has_begun_ = true;
-    bool is_settled = true;
+    bool is_finished = true;
     for (const std::shared_ptr<Member>& member : members_.Live())
-      is_settled &= member->Settle(is_late);
-    return is_settled;
+      is_finished &= member->TryFinish(is_late);
+    return is_finished;
   }
 
   void Close() {

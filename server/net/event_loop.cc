@@ -15,8 +15,8 @@ constexpr int kKeptWaiting = 4;
 constexpr std::chrono::milliseconds kStall(1);
 constexpr std::chrono::milliseconds kTidyDelay(500);
 
-thread_local EventLoop* own_loop = nullptr;
-thread_local CallQueue::Call* own_call = nullptr;
+thread_local EventLoop* current_loop = nullptr;
+thread_local CallQueue::Call* current_call = nullptr;
 
 }  // namespace
 
@@ -26,31 +26,31 @@ EventLoop::EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::funct
   StartThread();
 }
 
-bool EventLoop::IsLoopThread() { return own_loop != nullptr; }
+bool EventLoop::IsLoopThread() { return current_loop != nullptr; }
 
 void EventLoop::NoteWaiting() {
-  if (own_call == nullptr) return;
-  Lock lock(own_loop->mutex_);
-  own_loop->calls_.Excuse(*own_call);
-  own_loop->UnlockAndAlert(lock);
+  if (current_call == nullptr) return;
+  Lock lock(current_loop->mutex_);
+  current_loop->calls_.NoteBlocked(*current_call);
+  current_loop->UnlockAndNotify(lock);
 }
 
 void EventLoop::Post(Task task) {
   Lock lock(mutex_);
   tasks_.push_back(std::move(task));
-  UnlockAndAlert(lock);
+  UnlockAndNotify(lock);
 }
 
 void EventLoop::PostCall(Task call, Task then) {
   Lock lock(mutex_);
   calls_.Push({.body = std::move(call), .then = std::move(then)});
-  UnlockAndAlert(lock);
+  UnlockAndNotify(lock);
 }
 
-void EventLoop::UnlockAndAlert(Lock& lock) {
-  if (alert_ == 0) WatchBacklog();
-  const bool has_work = !tasks_.empty() || calls_.deserves_thread();
-  const bool needs_thread = has_work && alert_ == 0 && !is_waking_;
+void EventLoop::UnlockAndNotify(Lock& lock) {
+  if (awake_ == 0) WatchBacklog();
+  const bool has_work = !tasks_.empty() || calls_.should_wake_thread();
+  const bool needs_thread = has_work && awake_ == 0 && !is_waking_;
   if (needs_thread) is_waking_ = true;
   lock.unlock();
   if (needs_thread) poller_->Wake();
@@ -91,7 +91,7 @@ void EventLoop::StartThread() {
   const auto slot = threads_.emplace(threads_.end());
   try {
     *slot = std::thread([this, slot] { Serve(slot); });
-    ++alert_;
+    ++awake_;
   } catch (const std::system_error&) {
     // The system has no more threads. Events wait until a call has finished.
     threads_.erase(slot);
@@ -100,7 +100,7 @@ void EventLoop::StartThread() {
 
 void EventLoop::Serve(std::list<std::thread>::iterator self) {
   pthread_setname_np(pthread_self(), "partita-call");
-  own_loop = this;
+  current_loop = this;
   std::vector<Task> due;
   Lock lock(mutex_);
   while (true) {
@@ -120,7 +120,7 @@ void EventLoop::Serve(std::list<std::thread>::iterator self) {
       Wait(lock, due);
     }
   }
-  --alert_;
+  --awake_;
   if (is_stopping_) poller_->Wake();
   ended_.splice(ended_.end(), threads_, self);
   thread_ended_.notify_all();
@@ -138,30 +138,30 @@ void EventLoop::RunTask(Lock& lock) {
 
 void EventLoop::RunCall(Lock& lock) {
   CallQueue::Call call = calls_.Start();
-  if (--alert_ + waiting_ == 0) StartThread();
-  UnlockAndAlert(lock);
+  if (--awake_ + waiting_ == 0) StartThread();
+  UnlockAndNotify(lock);
   const auto start = std::chrono::steady_clock::now();
-  own_call = &call;
+  current_call = &call;
   call.body();
-  own_call = nullptr;
+  current_call = nullptr;
   const std::chrono::nanoseconds duration = std::chrono::steady_clock::now() - start;
   call.body = nullptr;
   lock.lock();
   calls_.Finish(call, duration);
   ScheduleTidying();
-  ++alert_;
+  ++awake_;
   tasks_.push_front(std::move(call.then));
 }
 
 void EventLoop::Wait(Lock& lock, std::vector<Task>& due) {
   WatchBacklog();
-  --alert_;
+  --awake_;
   ++waiting_;
   lock.unlock();
   const bool was_woken = poller_->Wait(due);
   lock.lock();
   --waiting_;
-  ++alert_;
+  ++awake_;
   if (was_woken) is_waking_ = false;
   for (Task& task : due) tasks_.push_back(std::move(task));
   due.clear();

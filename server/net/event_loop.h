@@ -56,7 +56,7 @@ class EventLoop {
   void WatchBacklog();
   void ScheduleTidying();
   // Releases the lock, and sees that some thread will look at the queues.
-  void UnlockAndAlert(Lock& lock);
+  void UnlockAndNotify(Lock& lock);
 
   const std::unique_ptr<Poller> poller_;
   const std::function<void()> tidy_;
@@ -66,7 +66,7 @@ class EventLoop {
   CallQueue calls_;
   // Each thread is in the poller, or in a call, or else alert: about to look at the queues.
   int waiting_ = 0;
-  int alert_ = 0;
+  int awake_ = 0;
   bool is_waking_ = false;
   bool is_watching_ = false;
   bool will_tidy_ = false;

@@ -39,7 +39,7 @@ struct HttpResponse {
 // May block. What it writes to the response counts only if it succeeds.
 using HttpHandler = std::function<absl::Status(Rpc&, const HttpRequest&, HttpResponse&)>;
 
-struct HttpEntrance {
+struct HttpPortOptions {
   std::string address;
   // Null for none.
   std::shared_ptr<const Tls> tls;

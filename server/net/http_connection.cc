@@ -22,7 +22,7 @@ namespace http = boost::beast::http;
 
 constexpr uint32_t kMaxHeaderBytes = 64 << 10;
 // One task reads about this much at most, so that it does not hold up the others.
-constexpr size_t kMaxBytesPerTurn = 4 << 20;
+constexpr size_t kMaxBytesPerTask = 4 << 20;
 // Longer than load balancers keep an idle connection, or a request could cross the closing.
 constexpr std::chrono::minutes kIdleLimit(11);
 // Within a request.
@@ -92,7 +92,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   }
 
   // In the order in which a request passes these, so that it is seen in one of them.
-  bool Settle(bool /*is_late*/) override {
+  bool TryFinish(bool /*is_late*/) override {
     return !socket_->HasUnread() && is_idle_ && socket_->Unsent() == 0 &&
            Drain::Clock::now() - site_.last_use.load() >= Drain::kQuietTime;
   }
@@ -118,7 +118,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   // False if the client has left.
   bool Receive() {
     std::array<char, 1 << 16> piece;
-    for (size_t total = 0; total < kMaxBytesPerTurn;) {
+    for (size_t total = 0; total < kMaxBytesPerTask;) {
       const absl::StatusOr<size_t> count = socket_->Receive(piece);
       if (!count.ok()) return false;
       socket_->Hold(*count);
@@ -186,7 +186,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     guard_ = is_get ? &site_.reading : &site_.posting;
     std::optional<HttpResponse> early = is_get ? site_.entrance.probe(path_) : std::nullopt;
     if (header.method() == http::verb::options && site_.entrance.allows_any_origin) early.emplace();
-    if (!early) early = Identify(is_get && path_ == kStatusPagePath);
+    if (!early) early = Authenticate(is_get && path_ == kStatusPagePath);
     if (!early) return true;
     response_ = *std::move(early);
     stays_open_ &= parser_->is_done();
@@ -196,11 +196,11 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
 
   // Gives a refusal, or nothing. A browser sends its password whichever page has made the request,
   // so that counts for the status page alone.
-  std::optional<HttpResponse> Identify(bool is_for_browser) {
+  std::optional<HttpResponse> Authenticate(bool is_for_browser) {
     const std::string_view authorization = parser_->get()[http::field::authorization];
     rpc_ = std::make_shared<Rpc>();
     rpc_->peer = socket_->host();
-    const absl::Status status = guard_->Identify(
+    const absl::Status status = guard_->Authenticate(
         *rpc_, is_for_browser ? AsBearer(authorization) : std::string(authorization));
     if (status.ok()) return std::nullopt;
     guard_->Record(*rpc_, status);
@@ -223,7 +223,8 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     guard_->Submit(
         *rpc_, parser_->get().body().size(),
         [self] {
-          self->status_ = self->guard_->Limit(*self->rpc_, [&] { return self->Answer(); });
+          self->status_ =
+              self->guard_->RunWithinLimits(*self->rpc_, [&] { return self->Answer(); });
         },
         [self](const absl::Status& refusal) {
           self->status_.Update(refusal);
@@ -271,7 +272,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     const absl::Status status = std::exchange(status_, {});
     if (!status.ok()) response_ = HttpResponse::Failure(status);
     guard_->Record(*rpc_, status);
-    charge_ = site_.pipeline.HoldReply(*rpc_, response_.body.size());
+    reservation_ = site_.pipeline.ReserveReply(*rpc_, response_.body.size());
     Reply();
   }
 
@@ -314,7 +315,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     std::string().swap(output_);
     written_ = 0;
     if (input_.empty()) input_.shrink_to_fit();
-    charge_ = nullptr;
+    reservation_ = nullptr;
     std::invoke(after_writing_, *this);
   }
 
@@ -356,7 +357,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   RequestPipeline::MethodGuard* guard_ = nullptr;
   std::shared_ptr<Rpc> rpc_;
   absl::Status status_;
-  Admission::Charge charge_;
+  Admission::ReplyReservation reservation_;
   HttpResponse response_;
   std::string output_;
   size_t written_ = 0;

@@ -14,7 +14,7 @@ namespace partita {
 
 // What the connections of one port share. It outlives the loop's tasks.
 struct HttpSite {
-  HttpSite(HttpEntrance how, RequestPipeline& requests, Drain& clients)
+  HttpSite(HttpPortOptions how, RequestPipeline& requests, Drain& clients)
       : entrance(std::move(how)),
         pipeline(requests),
         drain(clients),
@@ -22,7 +22,7 @@ struct HttpSite {
                                  {.role = Role::kCall, .is_allowed_when_out_of_memory = true})),
         posting(requests.GuardOf("HTTP POST", {.role = Role::kCall})) {}
 
-  const HttpEntrance entrance;
+  const HttpPortOptions entrance;
   RequestPipeline& pipeline;
   Drain& drain;
   // The second is for every method but GET and HEAD.

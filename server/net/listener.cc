@@ -76,7 +76,7 @@ absl::Status CannotListen(const std::string& address, const absl::Status& cause)
 
 class Listener::Handshake final : public Drain::Member {
  public:
-  bool Settle(bool /*is_late*/) override {
+  bool TryFinish(bool /*is_late*/) override {
     return Drain::Clock::now() - start >= Drain::kQuietTime;
   }
 
@@ -166,10 +166,10 @@ absl::Status Listener::Listen() {
   return absl::OkStatus();
 }
 
-absl::Status Listener::Start(Poller& poller, Reception reception) {
+absl::Status Listener::Start(Poller& poller, AcceptOptions options) {
   if (const absl::Status status = Listen(); !status.ok()) return CannotListen(address_, status);
   poller_ = &poller;
-  reception_ = std::move(reception);
+  options_ = std::move(options);
   is_accepting_ = true;
   for (const Descriptor& socket : sockets_) Accept(socket.get());
   return absl::OkStatus();
@@ -211,25 +211,25 @@ void Listener::Accept(int socket) {
     return;
   }
   poller_->WhenReadable(socket, again);
-  if (accepted) Welcome(std::move(accepted->first), std::move(accepted->second));
+  if (accepted) SetUpConnection(std::move(accepted->first), std::move(accepted->second));
 }
 
 void Listener::AcceptBacklog(int socket) {
   for (int count = 0; count <= kMaxBacklog; ++count) {
     if (auto accepted = AcceptOne(socket)) {
-      Welcome(std::move(accepted->first), std::move(accepted->second));
+      SetUpConnection(std::move(accepted->first), std::move(accepted->second));
     } else if (errno != ECONNABORTED) {
       return;
     }
   }
 }
 
-void Listener::Welcome(Descriptor connection, std::string host) {
+void Listener::SetUpConnection(Descriptor connection, std::string host) {
   TuneConnection(connection);
   const std::shared_ptr<Socket> socket =
-      reception_.connections->Adopt(std::move(connection), std::move(host));
-  if (reception_.tls == nullptr) return Deliver(socket);
-  Tls::Connection tls = reception_.tls->Accept(socket->descriptor(), reception_.protocol);
+      options_.connections->Adopt(std::move(connection), std::move(host));
+  if (options_.tls == nullptr) return HandOver(socket);
+  Tls::Connection tls = options_.tls->Accept(socket->descriptor(), options_.protocol);
   if (tls == nullptr) return;
   socket->UseTls(std::move(tls));
   const auto handshake = std::make_shared<Handshake>();
@@ -237,28 +237,29 @@ void Listener::Welcome(Descriptor connection, std::string host) {
   handshake->deadline = poller_->After(kHandshakeLimit, [weak = std::weak_ptr(socket)] {
     if (const std::shared_ptr<Socket> slow = weak.lock()) slow->ShutDown();
   });
-  reception_.drain->Add(handshake);
-  Shake(handshake);
+  options_.drain->Add(handshake);
+  ContinueHandshake(handshake);
 }
 
-void Listener::Shake(const std::shared_ptr<Handshake>& handshake) {
+void Listener::ContinueHandshake(const std::shared_ptr<Handshake>& handshake) {
   const std::shared_ptr<Socket>& socket = handshake->socket;
   const absl::StatusOr<Socket::Handshake> state = socket->ContinueHandshake();
   if (state.ok() && *state != Socket::Handshake::kDone) {
     const auto when =
         *state == Socket::Handshake::kMustRead ? &Poller::WhenReadable : &Poller::WhenWritable;
-    std::invoke(when, poller_, socket->descriptor(), [this, handshake] { Shake(handshake); });
+    std::invoke(when, poller_, socket->descriptor(),
+                [this, handshake] { ContinueHandshake(handshake); });
     return;
   }
   poller_->Cancel(handshake->deadline);
-  if (state.ok()) return Deliver(socket);
+  if (state.ok()) return HandOver(socket);
   log_.Warn("a TLS handshake failed",
             {{"peer", socket->host()}, {"reason", std::string(state.status().message())}});
 }
 
-void Listener::Deliver(std::shared_ptr<Socket> socket) {
+void Listener::HandOver(std::shared_ptr<Socket> socket) {
   const std::lock_guard lock(mutex_);
-  if (!is_stopped_) reception_.sink(std::move(socket));
+  if (!is_stopped_) options_.on_connection(std::move(socket));
 }
 
 }  // namespace partita

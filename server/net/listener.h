@@ -23,7 +23,7 @@ void TuneConnection(const Descriptor& connection);
 // tasks.
 class Listener {
  public:
-  struct Reception {
+  struct AcceptOptions {
     std::shared_ptr<Connections> connections;
     // Null for none. `protocol` is as for Tls::Accept.
     std::shared_ptr<const Tls> tls;
@@ -31,7 +31,7 @@ class Listener {
     // Connections are in it during their handshake.
     Drain* drain = nullptr;
     // Gets each connection, after its handshake.
-    std::function<void(std::shared_ptr<Socket>)> sink;
+    std::function<void(std::shared_ptr<Socket>)> on_connection;
   };
 
   // Whether the host is known, and only this machine can reach it.
@@ -43,7 +43,7 @@ class Listener {
 
   int port() const { return port_; }
 
-  absl::Status Start(Poller& poller, Reception reception);
+  absl::Status Start(Poller& poller, AcceptOptions options);
   // New clients are refused, while those that have begun to connect still get through.
   void Refuse();
   // Takes the connections that wait to be accepted, and frees the address.
@@ -62,15 +62,15 @@ class Listener {
   absl::Status Listen();
   void Accept(int socket);
   void AcceptBacklog(int socket);
-  void Welcome(Descriptor connection, std::string host);
-  void Shake(const std::shared_ptr<Handshake>& handshake);
-  void Deliver(std::shared_ptr<Socket> socket);
+  void SetUpConnection(Descriptor connection, std::string host);
+  void ContinueHandshake(const std::shared_ptr<Handshake>& handshake);
+  void HandOver(std::shared_ptr<Socket> socket);
 
   const std::string address_;
   std::vector<Descriptor> sockets_;
   int port_ = 0;
   Poller* poller_ = nullptr;
-  Reception reception_;
+  AcceptOptions options_;
   RateLimitedLog log_;
   // Shared from accepting a connection until it is in the drain.
   std::shared_mutex accept_mutex_;

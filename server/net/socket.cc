@@ -79,7 +79,7 @@ bool Socket::HasRoom() const {
 }
 
 absl::StatusOr<size_t> Socket::Receive(std::span<char> bytes) {
-  last_heard_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
+  last_read_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
   // Linux goes on delivering to a socket that is shut down.
   if (is_shut_down_) return absl::UnavailableError("the connection was shut down");
   if (tls_ == nullptr) {

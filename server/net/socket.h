@@ -77,7 +77,7 @@ class Socket {
 
   std::atomic<size_t> held_ = 0;
   std::atomic<bool> is_shut_down_ = false;
-  std::atomic<std::chrono::steady_clock::time_point> last_heard_ = std::chrono::steady_clock::now();
+  std::atomic<std::chrono::steady_clock::time_point> last_read_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace partita

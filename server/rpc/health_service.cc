@@ -36,14 +36,15 @@ ByteBuffer Encode(HealthResponse::ServingStatus status) {
   return {&bytes, 1};
 }
 
-class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
-                    public Readiness::Observer,
-                    public Drain::Member {
+class HealthWatch final : public grpc::ServerWriteReactor<ByteBuffer>,
+                          public Readiness::Observer,
+                          public Drain::Member {
  public:
-  Watch(Subject subject, const Readiness& readiness) : subject_(subject), readiness_(readiness) {}
+  HealthWatch(Subject subject, const Readiness& readiness)
+      : subject_(subject), readiness_(readiness) {}
 
-  static Watch* Start(Subject subject, Readiness& readiness, Drain& drain) {
-    const auto watch = std::make_shared<Watch>(subject, readiness);
+  static HealthWatch* Start(Subject subject, Readiness& readiness, Drain& drain) {
+    const auto watch = std::make_shared<HealthWatch>(subject, readiness);
     watch->self_ = watch;
     readiness.Add(watch);
     drain.Add(watch);
@@ -69,7 +70,7 @@ class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
     }
   }
 
-  bool Settle(bool /*is_late*/) override {
+  bool TryFinish(bool /*is_late*/) override {
     End();
     return true;
   }
@@ -94,7 +95,7 @@ class Watch final : public grpc::ServerWriteReactor<ByteBuffer>,
   const Subject subject_;
   const Readiness& readiness_;
   // gRPC's reference.
-  std::shared_ptr<Watch> self_;
+  std::shared_ptr<HealthWatch> self_;
   std::atomic<bool> is_ending_ = false;
   std::mutex mutex_;
   std::optional<HealthResponse::ServingStatus> sent_;
@@ -130,7 +131,7 @@ class HealthService final : public grpc::Service {
         new grpc::internal::CallbackServerStreamingHandler<ByteBuffer, ByteBuffer>(
             [this, &readiness, &drain](grpc::CallbackServerContext* /*context*/,
                                        const ByteBuffer* request) {
-              return Watch::Start(SubjectOf(*request), readiness, drain);
+              return HealthWatch::Start(SubjectOf(*request), readiness, drain);
             }));
   }
 

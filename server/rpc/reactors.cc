@@ -19,15 +19,15 @@ using google::protobuf::Message;
 constexpr size_t kMaxWaitingReplies = 256;
 constexpr size_t kMaxWaitingBytes = 16 << 20;
 
-grpc::Status ToGrpc(const absl::Status& status) {
+grpc::Status ToGrpcStatus(const absl::Status& status) {
   if (status.ok()) return grpc::Status::OK;
   return {static_cast<grpc::StatusCode>(status.code()),
           FitMessage(status.message(), kMaxStatusBytes)};
 }
 
-void AdoptClient(const RequestPipeline& pipeline, const grpc::CallbackServerContext& context,
-                 Rpc& rpc) {
-  Peer peer = ParsePeer(context.peer());
+void ReadClientInfo(const RequestPipeline& pipeline, const grpc::CallbackServerContext& context,
+                    Rpc& rpc) {
+  ClientAddress peer = ParseClientAddress(context.peer());
   rpc.peer = std::move(peer.host);
   rpc.connection = pipeline.connections()->Find(peer.connection_id);
   rpc.deadline = context.deadline();
@@ -41,17 +41,19 @@ std::string_view HeaderOf(const grpc::CallbackServerContext& context, const char
   return found != headers.end() ? std::string_view(found->second.data(), found->second.size()) : "";
 }
 
-absl::Status Identify(const Route& route, const grpc::CallbackServerContext& context, Rpc& rpc) {
-  if (route.is_for_peers) {
+absl::Status Authenticate(const MethodBinding& binding, const grpc::CallbackServerContext& context,
+                          Rpc& rpc) {
+  if (binding.is_for_peers) {
     rpc.peer = HeaderOf(context, kClientHeader);
     rpc.redirect = Redirect{.is_forwarded = true};
   }
   // gRPC makes the map of headers only when it is asked for.
-  const bool has_tokens = route.guard.pipeline().authenticator().has_tokens();
-  const char* header = route.is_for_peers ? kAuthorizationHeader : "authorization";
-  absl::Status status = route.guard.Identify(rpc, has_tokens ? HeaderOf(context, header) : "");
+  const bool has_tokens = binding.guard.pipeline().authenticator().has_tokens();
+  const char* header = binding.is_for_peers ? kAuthorizationHeader : "authorization";
+  absl::Status status =
+      binding.guard.Authenticate(rpc, has_tokens ? HeaderOf(context, header) : "");
   // The caller's own lane may be full of calls that wait for the replica that has sent this.
-  if (route.is_for_peers) rpc.queue_name += "/forwarded";
+  if (binding.is_for_peers) rpc.queue_name += "/forwarded";
   return status;
 }
 
@@ -85,12 +87,12 @@ class BoundedReader final : public grpc::ProtoBufferReader {
 };
 
 // A call's two messages, from parsing the one to serializing the other.
-class Exchange {
+class CallMessages {
  public:
-  explicit Exchange(const Route& route) : route_(route) {}
+  explicit CallMessages(const MethodBinding& binding) : binding_(binding) {}
 
   absl::Status Answer(Rpc& rpc, grpc::ByteBuffer& request_bytes, grpc::ByteBuffer& reply_bytes) {
-    if (route_.forwarder == nullptr) return AnswerHere(rpc, request_bytes, reply_bytes);
+    if (binding_.forwarder == nullptr) return AnswerHere(rpc, request_bytes, reply_bytes);
     // Parsing empties a buffer. The copies share their bytes.
     grpc::ByteBuffer kept;
     kept.Swap(&request_bytes);
@@ -98,9 +100,9 @@ class Exchange {
       grpc::ByteBuffer copy = kept;
       return AnswerHere(rpc, copy, reply_bytes);
     };
-    return route_.forwarder->Answer(
+    return binding_.forwarder->Answer(
         rpc, here,
-        {.path = route_.method.path, .request = [&] { return kept; }, .reply = reply_bytes});
+        {.path = binding_.method.path, .request = [&] { return kept; }, .reply = reply_bytes});
   }
 
   // For a call that `Answer` has left with a sequel.
@@ -114,10 +116,10 @@ class Exchange {
   absl::Status AnswerHere(Rpc& rpc, grpc::ByteBuffer& request_bytes,
                           grpc::ByteBuffer& reply_bytes) {
     return Step(rpc, reply_bytes, [&]() -> absl::Status {
-      request_.reset(route_.method.request_prototype->New());
-      response_.reset(route_.method.response_prototype->New());
+      request_.reset(binding_.method.request_prototype->New());
+      response_.reset(binding_.method.response_prototype->New());
       RETURN_IF_ERROR(Parse(request_bytes));
-      return route_.method.handle(rpc, *request_, *response_);
+      return binding_.method.handle(rpc, *request_, *response_);
     });
   }
 
@@ -132,7 +134,7 @@ class Exchange {
 
   absl::Status Step(Rpc& rpc, grpc::ByteBuffer& reply_bytes,
                     absl::FunctionRef<absl::Status()> handle) {
-    absl::Status status = route_.guard.Limit(rpc, [&]() -> absl::Status {
+    absl::Status status = binding_.guard.RunWithinLimits(rpc, [&]() -> absl::Status {
       RETURN_IF_ERROR(handle());
       return rpc.continuation ? absl::OkStatus() : Serialize(*response_, reply_bytes);
     });
@@ -143,7 +145,7 @@ class Exchange {
     return status;
   }
 
-  const Route& route_;
+  const MethodBinding& binding_;
   std::unique_ptr<Message> request_;
   std::unique_ptr<Message> response_;
 };
@@ -164,20 +166,20 @@ void WhenStored(PendingFlush taken, absl::Status outcome, Then then) {
 
 class UnaryCall final : public grpc::ServerUnaryReactor {
  public:
-  UnaryCall(const Route& route, grpc::CallbackServerContext& context, grpc::ByteBuffer& request,
-            grpc::ByteBuffer& reply)
-      : route_(route), pipeline_(route.guard.pipeline()), context_(context), reply_(reply) {
-    AdoptClient(pipeline_, context, rpc_);
-    status_ = Identify(route_, context, rpc_);
+  UnaryCall(const MethodBinding& binding, grpc::CallbackServerContext& context,
+            grpc::ByteBuffer& request, grpc::ByteBuffer& reply)
+      : binding_(binding), pipeline_(binding.guard.pipeline()), context_(context), reply_(reply) {
+    ReadClientInfo(pipeline_, context, rpc_);
+    status_ = Authenticate(binding_, context, rpc_);
     if (!status_.ok()) {
       Reply();
       return;
     }
     rpc_.allows_continuation = true;
-    rpc_.is_never_shed = IsNeverShed(route_.method, request);
-    route_.guard.Submit(
+    rpc_.is_never_shed = IsNeverShed(binding_.method, request);
+    binding_.guard.Submit(
         rpc_, request.Length(),
-        [this, &request] { status_ = exchange_.Answer(rpc_, request, reply_); },
+        [this, &request] { status_ = messages_.Answer(rpc_, request, reply_); },
         [this](const absl::Status& refusal) {
           status_.Update(refusal);
           rpc_.continuation ? Pause() : Reply();
@@ -193,32 +195,32 @@ class UnaryCall final : public grpc::ServerUnaryReactor {
     // The call may be resumed, and deleted, before this returns.
     const auto when_ready = std::move(rpc_.continuation->when_ready);
     when_ready([this] {
-      pipeline_.loop()->PostCall([this] { status_ = exchange_.Resume(rpc_, reply_); },
+      pipeline_.loop()->PostCall([this] { status_ = messages_.Resume(rpc_, reply_); },
                                  [this] { Reply(); });
     });
   }
 
   void Reply() {
-    if (route_.is_for_peers) {
+    if (binding_.is_for_peers) {
       const bool is_declined = rpc_.redirect->owner != 0;
       context_.AddTrailingMetadata(kOutcomeTrailer, is_declined ? kDeclined : kAnswered);
     }
-    charge_ = pipeline_.HoldReply(rpc_, reply_.Length());
+    reservation_ = pipeline_.ReserveReply(rpc_, reply_.Length());
     WhenStored(std::move(rpc_.pending_flush), std::move(status_),
                [this](const absl::Status& status) {
-                 route_.guard.Record(rpc_, status);
-                 Finish(ToGrpc(status));
+                 binding_.guard.Record(rpc_, status);
+                 Finish(ToGrpcStatus(status));
                });
   }
 
-  const Route route_;
+  const MethodBinding binding_;
   RequestPipeline& pipeline_;
   grpc::CallbackServerContext& context_;
   grpc::ByteBuffer& reply_;
   Rpc rpc_;
-  Exchange exchange_{route_};
+  CallMessages messages_{binding_};
   absl::Status status_;
-  Admission::Charge charge_;
+  Admission::ReplyReservation reservation_;
 };
 
 // Reads a request only when the call before it has run, so calls take effect in order, and
@@ -228,41 +230,41 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
                          public Drain::Member,
                          public std::enable_shared_from_this<CallStream> {
  public:
-  CallStream(const Route& route, grpc::CallbackServerContext& context)
-      : route_(route), pipeline_(route.guard.pipeline()), context_(context) {
-    AdoptClient(pipeline_, context, rpc_);
-    if (const absl::Status status = Admit(); !status.ok()) ending_ = status;
+  CallStream(const MethodBinding& binding, grpc::CallbackServerContext& context)
+      : binding_(binding), pipeline_(binding.guard.pipeline()), context_(context) {
+    ReadClientInfo(pipeline_, context, rpc_);
+    if (const absl::Status status = Admit(); !status.ok()) final_status_ = status;
   }
 
   void Start() {
     self_ = shared_from_this();
     Advance(Lock(mutex_));
-    route_.drain.Add(weak_from_this());
+    binding_.drain.Add(weak_from_this());
   }
 
   // A stream cannot be asked to move, and may never end by itself. So it is ended between two
   // calls, and those that it has not answered have not run. Its connection waits for that.
-  bool Settle(bool is_late) override {
+  bool TryFinish(bool is_late) override {
     Lock lock(mutex_);
     const bool is_quiet =
         is_reading_ && replies_.empty() && Drain::Clock::now() - last_use_ >= Drain::kQuietTime;
-    if (ending_ || !(is_late || is_quiet) || starting_reads_ > 0) return true;
-    ending_ = ShuttingDown();
-    if (std::exchange(is_reading_, false)) is_taking_call_ = false;
+    if (final_status_ || !(is_late || is_quiet) || starting_reads_ > 0) return true;
+    final_status_ = ShuttingDown();
+    if (std::exchange(is_reading_, false)) has_call_in_progress_ = false;
     Advance(std::move(lock));
     return true;
   }
 
   void OnReadDone(bool ok) override {
-    // Otherwise Settle has given this read up.
+    // Otherwise TryFinish has given this read up.
     if (const Lock lock(mutex_); !std::exchange(is_reading_, false)) return;
     if (!ok) return EndInput(rpc_.client.Check());
     // Each time, since its token may have been revoked.
     if (absl::Status status = Admit(); !status.ok()) return EndInput(std::move(status));
-    rpc_.is_never_shed = IsNeverShed(route_.method, request_);
-    route_.guard.Submit(
+    rpc_.is_never_shed = IsNeverShed(binding_.method, request_);
+    binding_.guard.Submit(
         rpc_, request_.Length(),
-        [this] { status_ = Exchange(route_).Answer(rpc_, request_, answer_); },
+        [this] { status_ = CallMessages(binding_).Answer(rpc_, request_, answer_); },
         [this](const absl::Status& refusal) {
           status_.Update(refusal);
           request_.Clear();
@@ -288,20 +290,20 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   struct Reply {
     grpc::ByteBuffer bytes;
     size_t counted_bytes = 0;
-    Admission::Charge charge;
+    Admission::ReplyReservation reservation;
     RequestInfo info;
     bool is_ready = false;
   };
 
   absl::Status Admit() {
-    absl::Status status = Identify(route_, context_, rpc_);
-    if (!status.ok()) route_.guard.Record(rpc_, status);
+    absl::Status status = Authenticate(binding_, context_, rpc_);
+    if (!status.ok()) binding_.guard.Record(rpc_, status);
     return status;
   }
 
   void QueueReply() {
-    if (!status_.ok() && route_.method.report_failure == nullptr) {
-      route_.guard.Record(rpc_, status_);
+    if (!status_.ok() && binding_.method.report_failure == nullptr) {
+      binding_.guard.Record(rpc_, status_);
       return EndInput(status_);
     }
     Lock lock(mutex_);
@@ -310,21 +312,21 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     reply.counted_bytes = reply.bytes.Length();
     waiting_bytes_ += reply.counted_bytes;
     lock.unlock();
-    reply.charge = pipeline_.HoldReply(rpc_, reply.counted_bytes);
+    reply.reservation = pipeline_.ReserveReply(rpc_, reply.counted_bytes);
     reply.info = rpc_;
     WhenStored(std::move(rpc_.pending_flush), std::exchange(status_, {}),
                [this, &reply](const absl::Status& status) { Release(reply, status); });
     lock.lock();
-    is_taking_call_ = false;
+    has_call_in_progress_ = false;
     Advance(std::move(lock));
   }
 
   void Release(Reply& reply, const absl::Status& status) {
-    route_.guard.Record(reply.info, status);
+    binding_.guard.Record(reply.info, status);
     // Only a stream that reports its failures waits for the disk.
     if (!status.ok()) {
-      const std::unique_ptr<Message> response(route_.method.response_prototype->New());
-      route_.method.report_failure(status, *response);
+      const std::unique_ptr<Message> response(binding_.method.response_prototype->New());
+      binding_.method.report_failure(status, *response);
       // Only a huge message can fail.
       Serialize(*response, reply.bytes).IgnoreError();
     }
@@ -335,8 +337,8 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
 
   void EndInput(absl::Status status) {
     Lock lock(mutex_);
-    is_taking_call_ = false;
-    ending_ = std::move(status);
+    has_call_in_progress_ = false;
+    final_status_ = std::move(status);
     Advance(std::move(lock));
   }
 
@@ -353,20 +355,20 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   // Starts whatever can start. The stream may be deleted before this returns.
   void Advance(Lock lock) {
     if (is_broken_) {
-      if (!ending_) ending_ = rpc_.client.Check();
+      if (!final_status_) final_status_ = rpc_.client.Check();
       while (is_ready(0)) DropFirstReply();
     }
-    if (ending_ && !is_taking_call_ && replies_.empty()) {
-      const grpc::Status status = ToGrpc(*ending_);
+    if (final_status_ && !has_call_in_progress_ && replies_.empty()) {
+      const grpc::Status status = ToGrpcStatus(*final_status_);
       lock.unlock();
       Finish(status);
       return;
     }
-    const bool reads = !ending_ && !is_taking_call_ && replies_.size() < kMaxWaitingReplies &&
-                       waiting_bytes_ < kMaxWaitingBytes;
+    const bool reads = !final_status_ && !has_call_in_progress_ &&
+                       replies_.size() < kMaxWaitingReplies && waiting_bytes_ < kMaxWaitingBytes;
     std::shared_ptr<CallStream> reader;
     if (reads) {
-      is_taking_call_ = is_reading_ = true;
+      has_call_in_progress_ = is_reading_ = true;
       ++starting_reads_;
       reader = shared_from_this();
     }
@@ -382,7 +384,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     --starting_reads_;
   }
 
-  const Route route_;
+  const MethodBinding binding_;
   RequestPipeline& pipeline_;
   const grpc::CallbackServerContext& context_;
   // gRPC's reference.
@@ -397,7 +399,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   std::deque<Reply> replies_;
   size_t waiting_bytes_ = 0;
   // From asking for a request until its call has run, and until the request has come.
-  bool is_taking_call_ = false;
+  bool has_call_in_progress_ = false;
   bool is_reading_ = false;
   // Reads that gRPC has yet to be told of, which Finish must not overtake.
   std::atomic<int> starting_reads_ = 0;
@@ -406,19 +408,20 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   // A write has failed, so the client is gone.
   bool is_broken_ = false;
   // The stream's status, once no more calls will be read.
-  std::optional<absl::Status> ending_;
+  std::optional<absl::Status> final_status_;
 };
 
 }  // namespace
 
-grpc::ServerUnaryReactor* StartUnaryCall(const Route& route, grpc::CallbackServerContext& context,
+grpc::ServerUnaryReactor* StartUnaryCall(const MethodBinding& binding,
+                                         grpc::CallbackServerContext& context,
                                          grpc::ByteBuffer& request, grpc::ByteBuffer& reply) {
-  return new UnaryCall(route, context, request, reply);
+  return new UnaryCall(binding, context, request, reply);
 }
 
 grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartCallStream(
-    const Route& route, grpc::CallbackServerContext& context) {
-  const auto stream = std::make_shared<CallStream>(route, context);
+    const MethodBinding& binding, grpc::CallbackServerContext& context) {
+  const auto stream = std::make_shared<CallStream>(binding, context);
   stream->Start();
   return stream.get();
 }

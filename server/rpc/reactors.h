@@ -14,7 +14,7 @@
 namespace partita {
 
 // What the calls of one method share.
-struct Route {
+struct MethodBinding {
   const Method& method;
   RequestPipeline::MethodGuard& guard;
   // Streams join it.
@@ -26,11 +26,12 @@ struct Route {
 };
 
 // It empties `request`.
-grpc::ServerUnaryReactor* StartUnaryCall(const Route& route, grpc::CallbackServerContext& context,
+grpc::ServerUnaryReactor* StartUnaryCall(const MethodBinding& binding,
+                                         grpc::CallbackServerContext& context,
                                          grpc::ByteBuffer& request, grpc::ByteBuffer& reply);
 
 grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartCallStream(
-    const Route& route, grpc::CallbackServerContext& context);
+    const MethodBinding& binding, grpc::CallbackServerContext& context);
 
 }  // namespace partita
 

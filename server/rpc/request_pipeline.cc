@@ -24,16 +24,16 @@ RequestPipeline::MethodGuard& RequestPipeline::GuardOf(const std::string& name, 
   return guards_.try_emplace(name, *this, name, access).first->second;
 }
 
-absl::Status RequestPipeline::MethodGuard::Identify(Rpc& rpc,
-                                                    std::string_view authorization) const {
+absl::Status RequestPipeline::MethodGuard::Authenticate(Rpc& rpc,
+                                                        std::string_view authorization) const {
   rpc.arrival = Clock::now();
   rpc.start.reset();
   rpc.failure_in_body = absl::OkStatus();
-  rpc.caller = access_.is_public ? pipeline_.nobody_ : nullptr;
+  rpc.caller = access_.is_public ? pipeline_.public_caller_ : nullptr;
   // No name has a slash. Callers with no token are told apart by their address.
   rpc.queue_name = absl::StrCat("/", rpc.peer, access_.is_public ? "/public" : "");
   if (access_.is_public) return absl::OkStatus();
-  ASSIGN_OR_RETURN(rpc.caller, pipeline_.authenticator_.Identify(authorization));
+  ASSIGN_OR_RETURN(rpc.caller, pipeline_.authenticator_.Authenticate(authorization));
   rpc.authorization = authorization;
   if (rpc.caller->has_token()) rpc.queue_name = rpc.caller->name();
   return rpc.caller->Require(access_.role);
@@ -58,8 +58,8 @@ void RequestPipeline::MethodGuard::Submit(Rpc& rpc, size_t bytes, Task body,
                                                .then = std::move(then)});
 }
 
-absl::Status RequestPipeline::MethodGuard::Limit(Rpc& rpc,
-                                                 absl::FunctionRef<absl::Status()> handler) const {
+absl::Status RequestPipeline::MethodGuard::RunWithinLimits(
+    Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const {
   const bool has_memory = HeapGuard::Reset();
   if (!rpc.start) {
     if (!has_memory && !access_.is_allowed_when_out_of_memory) return HeapGuard::Exhausted();
@@ -98,11 +98,11 @@ void RequestPipeline::MethodGuard::Record(const RequestInfo& info, const absl::S
                       {"peer", info.peer},
                       {"status", absl::StatusCodeToString(status.code())}};
   if (access_.role == Role::kAdmin && info.start) {
-    LogNews("an administrator's request", fields);
+    LogInfo("an administrator's request", fields);
   } else if (absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)) {
-    pipeline_.refusals_.Warn("refused a request", std::move(fields));
+    pipeline_.refusal_log_.Warn("refused a request", std::move(fields));
   } else if (absl::IsResourceExhausted(status)) {
-    pipeline_.shortages_.Warn("a request met a limit", std::move(fields));
+    pipeline_.limit_log_.Warn("a request met a limit", std::move(fields));
   }
 }
 

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <string>
 
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 #include "server/device/timings.h"
 #include "server/net/connections.h"
 #include "server/rpc/guard/admission.h"
@@ -49,13 +49,13 @@ class RequestPipeline {
     RequestPipeline& pipeline() const { return pipeline_; }
 
     // Starts a request: sets the Rpc's caller, and checks its role. Rpc::peer must be set.
-    absl::Status Identify(Rpc& rpc, std::string_view authorization) const;
-    // As Admission::Submit. The body must use Limit.
+    absl::Status Authenticate(Rpc& rpc, std::string_view authorization) const;
+    // As Admission::Submit. The body must use RunWithinLimits.
     void Submit(Rpc& rpc, size_t bytes, Task body,
                 absl::AnyInvocable<void(absl::Status)> then) const;
     // Runs a handler within the limits of one call. If a library throws, unwinding has undone the
     // call, so the daemon can go on.
-    absl::Status Limit(Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const;
+    absl::Status RunWithinLimits(Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const;
     // Ends a request, whether or not it was identified.
     void Record(const RequestInfo& info, const absl::Status& outcome);
 
@@ -83,9 +83,9 @@ class RequestPipeline {
   const Admission& admission() const { return admission_; }
   Readiness& readiness() const { return readiness_; }
 
-  // See Admission::HoldReply.
-  Admission::Charge HoldReply(const RequestInfo& info, size_t bytes) {
-    return admission_.HoldReply(info.queue_name, bytes);
+  // See Admission::ReserveReply.
+  Admission::ReplyReservation ReserveReply(const RequestInfo& info, size_t bytes) {
+    return admission_.ReserveReply(info.queue_name, bytes);
   }
 
  private:
@@ -93,14 +93,14 @@ class RequestPipeline {
   const Authenticator& authenticator_;
   Readiness& readiness_;
   // The caller of public methods, whose one scope covers nothing.
-  const std::shared_ptr<const Caller> nobody_ = std::make_shared<const Caller>(
+  const std::shared_ptr<const Caller> public_caller_ = std::make_shared<const Caller>(
       "", /*has_token=*/false, Role::kCall, std::vector<Scope>(1), nullptr);
   const Limits limits_;
   const std::shared_ptr<Connections> connections_;
   Admission admission_;
   std::map<std::string, MethodGuard> guards_;
-  RateLimitedLog refusals_;
-  RateLimitedLog shortages_;
+  RateLimitedLog refusal_log_;
+  RateLimitedLog limit_log_;
 };
 
 }  // namespace partita

@@ -10,7 +10,7 @@
 #include "server/api/services.h"
 #include "server/net/http_connection.h"
 #include "server/net/listener.h"
-#include "server/rpc/event_engine.h"
+#include "server/rpc/grpc_internal/shim.h"
 #include "server/rpc/health_service.h"
 #include "server/rpc/reactors.h"
 #include "server/rpc/socket_endpoint.h"
@@ -29,15 +29,18 @@ constexpr int kMaxStreams = 4096;
 constexpr std::chrono::milliseconds kConnectTime(50);
 constexpr std::chrono::milliseconds kDrainPoll(5);
 
-grpc::internal::MethodHandler* NewHandler(const Route& route, bool is_stream) {
+grpc::internal::MethodHandler* NewHandler(const MethodBinding& binding, bool is_stream) {
   if (is_stream) {
     return new grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(
-        [route](grpc::CallbackServerContext* context) { return StartCallStream(route, *context); });
+        [binding](grpc::CallbackServerContext* context) {
+          return StartCallStream(binding, *context);
+        });
   }
   return new grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(
-      [route](grpc::CallbackServerContext* context, const ByteBuffer* request, ByteBuffer* reply) {
+      [binding](grpc::CallbackServerContext* context, const ByteBuffer* request,
+                ByteBuffer* reply) {
         // gRPC does not look at the request again, and its memory can go before the call runs.
-        return StartUnaryCall(route, *context, const_cast<ByteBuffer&>(*request), *reply);
+        return StartUnaryCall(binding, *context, const_cast<ByteBuffer&>(*request), *reply);
       });
 }
 
@@ -55,12 +58,13 @@ class RawService final : public grpc::Service {
       AddMethod(new grpc::internal::RpcServiceMethod(method.path.c_str(), type, nullptr));
       // The replica that forwards a request counts it under its own name.
       const std::string name = is_for_peers ? "forwarded" + method.path : method.path.substr(1);
-      const Route route{.method = method,
-                        .guard = pipeline.GuardOf(name, method.access),
-                        .drain = drain,
-                        .forwarder = method.is_forwardable && !is_for_peers ? forwarder : nullptr,
-                        .is_for_peers = is_for_peers};
-      MarkMethodRawCallback(index, NewHandler(route, is_stream));
+      const MethodBinding binding{
+          .method = method,
+          .guard = pipeline.GuardOf(name, method.access),
+          .drain = drain,
+          .forwarder = method.is_forwardable && !is_for_peers ? forwarder : nullptr,
+          .is_for_peers = is_for_peers};
+      MarkMethodRawCallback(index, NewHandler(binding, is_stream));
     }
   }
 
@@ -80,9 +84,9 @@ class GrpcServer {
     return absl::OkStatus();
   }
 
-  absl::Status Build(GrpcEntrance entrance, RequestPipeline& pipeline, Forwarder* forwarder) {
+  absl::Status Build(GrpcPortOptions entrance, RequestPipeline& pipeline, Forwarder* forwarder) {
     tls_ = std::move(entrance.tls);
-    side_ = entrance.is_for_peers ? Side::kPeerServer : Side::kServer;
+    role_ = entrance.is_for_peers ? EndpointRole::kPeerServer : EndpointRole::kServer;
     grpc::ServerBuilder builder;
     builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), guard_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(pipeline.limits().message_bytes));
@@ -120,7 +124,7 @@ class GrpcServer {
     EventLoop& loop = *pipeline.loop();
     const auto sink = [this, &loop](std::shared_ptr<Socket> socket) {
       // A refused connection is closed, which is all that its client can be told.
-      guard_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, side_, &drain_))
+      guard_->AcceptConnectedEndpoint(MakeSocketEndpoint(std::move(socket), loop, role_, &drain_))
           .IgnoreError();
     };
     for (const std::unique_ptr<Listener>& listener : listeners_) {
@@ -128,7 +132,7 @@ class GrpcServer {
                                                       .tls = tls_,
                                                       .protocol = "h2",
                                                       .drain = &drain_,
-                                                      .sink = sink}));
+                                                      .on_connection = sink}));
     }
     return absl::OkStatus();
   }
@@ -145,7 +149,7 @@ class GrpcServer {
 
  private:
   Drain& drain_;
-  Side side_ = Side::kServer;
+  EndpointRole role_ = EndpointRole::kServer;
   std::vector<std::unique_ptr<Listener>> listeners_;
   std::shared_ptr<const Tls> tls_;
   std::vector<std::unique_ptr<grpc::Service>> services_;
@@ -153,13 +157,13 @@ class GrpcServer {
   std::unique_ptr<grpc::Server> server_;
 };
 
-class WholeServer final : public RpcServer {
+class RpcServerImpl final : public RpcServer {
  public:
-  WholeServer(RequestPipeline& pipeline, Forwarder* forwarder)
+  RpcServerImpl(RequestPipeline& pipeline, Forwarder* forwarder)
       : pipeline_(pipeline), forwarder_(forwarder) {}
 
   absl::Status Open(Options options) {
-    for (const GrpcEntrance& entrance : options.grpc) {
+    for (const GrpcPortOptions& entrance : options.grpc) {
       Ports& ports = entrance.is_for_peers ? peers_ : clients_;
       GrpcServer& server = grpc_.emplace_back(ports.drain);
       RETURN_IF_ERROR(server.Bind(entrance.addresses));
@@ -180,13 +184,14 @@ class WholeServer final : public RpcServer {
     }
     for (GrpcServer& server : grpc_) RETURN_IF_ERROR(server.Accept(pipeline_));
     if (http_ == nullptr) return absl::OkStatus();
-    return http_listener_->Start(
-        pipeline_.loop()->poller(),
-        {.connections = pipeline_.connections(),
-         .tls = http_->entrance.tls,
-         .protocol = "http/1.1",
-         .drain = &clients_.drain,
-         .sink = [this](std::shared_ptr<Socket> socket) { ServeHttp(std::move(socket), *http_); }});
+    return http_listener_->Start(pipeline_.loop()->poller(),
+                                 {.connections = pipeline_.connections(),
+                                  .tls = http_->entrance.tls,
+                                  .protocol = "http/1.1",
+                                  .drain = &clients_.drain,
+                                  .on_connection = [this](std::shared_ptr<Socket> socket) {
+                                    ServeHttp(std::move(socket), *http_);
+                                  }});
   }
 
   int port() const override { return grpc_.front().port(); }
@@ -218,14 +223,16 @@ class WholeServer final : public RpcServer {
   void AwaitCalls(std::chrono::milliseconds grace) {
     const Drain::Clock::time_point start = Drain::Clock::now();
     const auto passed = [&] { return Drain::Clock::now() - start; };
-    const auto settle = [&](Ports& ports) { return ports.drain.Settle(passed() >= grace / 2); };
+    const auto try_finish = [&](Ports& ports) {
+      return ports.drain.TryFinish(passed() >= grace / 2);
+    };
     for (Listener* listener : clients_.listeners) listener->Refuse();
     std::this_thread::sleep_for(std::min(kConnectTime, grace));
     for (Listener* listener : clients_.listeners) listener->StopAccepting();
-    while (!settle(clients_) && passed() < grace) std::this_thread::sleep_for(kDrainPoll);
+    while (!try_finish(clients_) && passed() < grace) std::this_thread::sleep_for(kDrainPoll);
     // Only now, since replicas that stop together keep their containers and forward to one another.
     for (Listener* listener : peers_.listeners) listener->StopAccepting();
-    while (!(settle(peers_) && settle(clients_)) && passed() < grace)
+    while (!(try_finish(peers_) && try_finish(clients_)) && passed() < grace)
       std::this_thread::sleep_for(kDrainPoll);
   }
 
@@ -242,7 +249,7 @@ class WholeServer final : public RpcServer {
 
 absl::StatusOr<std::unique_ptr<RpcServer>> RpcServer::Start(RequestPipeline& pipeline,
                                                             Options options) {
-  auto server = std::make_unique<WholeServer>(pipeline, options.forwarder);
+  auto server = std::make_unique<RpcServerImpl>(pipeline, options.forwarder);
   absl::Status status = server->Open(std::move(options));
   if (status.ok()) return server;
   server->Stop(std::chrono::milliseconds(0));

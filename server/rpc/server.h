@@ -18,7 +18,7 @@
 namespace partita {
 
 // Services that are offered together, with reflection and health checks.
-struct GrpcEntrance {
+struct GrpcPortOptions {
   // As for Listener::Open.
   std::vector<std::string> addresses;
   std::vector<Service> services;
@@ -33,8 +33,8 @@ struct GrpcEntrance {
 class RpcServer {
  public:
   struct Options {
-    std::vector<GrpcEntrance> grpc;
-    std::optional<HttpEntrance> http;
+    std::vector<GrpcPortOptions> grpc;
+    std::optional<HttpPortOptions> http;
     // Null for a lone daemon.
     Forwarder* forwarder = nullptr;
     // Gets the first port of each gRPC entrance, before any connection is accepted.

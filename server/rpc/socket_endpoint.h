@@ -12,7 +12,7 @@
 
 namespace partita {
 
-enum class Side : uint8_t {
+enum class EndpointRole : uint8_t {
   kServer,
   // Its client is another replica, which learns from PostgreSQL when to leave. A GOAWAY would fail
   // calls that the replica could not tell from ones that have run.
@@ -20,19 +20,19 @@ enum class Side : uint8_t {
   kClient,
 };
 
-struct Peer {
+struct ClientAddress {
   // See Connections::Find.
   uint64_t connection_id = 0;
   std::string host;
 };
 
 // From what gRPC gives as the peer of a call that came through one of these endpoints.
-Peer ParsePeer(std::string_view uri);
+ClientAddress ParseClientAddress(std::string_view uri);
 
 // Lets gRPC read and write a connected, non-blocking TCP socket on the loop. A server's endpoint
 // joins `drain`.
 std::unique_ptr<grpc_event_engine::experimental::EventEngine::Endpoint> MakeSocketEndpoint(
-    std::shared_ptr<Socket> socket, EventLoop& loop, Side side, Drain* drain = nullptr);
+    std::shared_ptr<Socket> socket, EventLoop& loop, EndpointRole role, Drain* drain = nullptr);
 
 }  // namespace partita
 

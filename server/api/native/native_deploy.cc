@@ -1,8 +1,7 @@
-#include "server/api/native/native_deploy.h"
-
 #include "formats/io/bytes.h"
 #include "formats/tensor/native_tensor.h"
 #include "graph/import/import.h"
+#include "server/api/native/method_groups.h"
 #include "server/api/native/native_values.h"
 #include "server/runtime/deployment.h"
 #include "server/runtime/variables.h"

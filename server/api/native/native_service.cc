@@ -3,7 +3,7 @@
 #include "graph/import/import.h"
 #include "graph/link/derivatives.h"
 #include "graph/link/link.h"
-#include "server/api/native/native_deploy.h"
+#include "server/api/native/method_groups.h"
 #include "server/api/native/native_inspection.h"
 #include "server/api/native/native_values.h"
 #include "server/api/services.h"

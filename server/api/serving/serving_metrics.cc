@@ -8,7 +8,7 @@
 #include "prometheus/histogram.h"
 #include "prometheus/registry.h"
 #include "prometheus/text_serializer.h"
-#include "server/daemon/monitoring/label.h"
+#include "server/api/metric_values.h"
 
 namespace partita {
 namespace {

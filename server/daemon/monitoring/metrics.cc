@@ -3,9 +3,9 @@
 
 #include "prometheus/metric_family.h"
 #include "prometheus/text_serializer.h"
+#include "server/api/metric_values.h"
 #include "server/cluster/cluster.h"
-#include "server/daemon/monitoring/label.h"
-#include "server/daemon/monitoring/watched.h"
+#include "server/daemon/monitoring/pages.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
@@ -156,7 +156,7 @@ void AddReplica(Runtime& runtime, const Forwarder& forwarder, Snapshot& out) {
 
 }  // namespace
 
-std::string ExportMetrics(const Watched& daemon) {
+std::string ExportMetrics(const DaemonView& daemon) {
   Snapshot out;
   out.Gauge("partita_build_info", "The version.", {{"version", std::string(daemon.version)}}, 1);
   out.Counter("process_cpu_seconds_total", "CPU time.", {},

@@ -1,11 +1,11 @@
-#include "server/daemon/monitoring/watched.h"
+#include "server/daemon/monitoring/pages.h"
 
 namespace partita {
 namespace {
 
 constexpr std::string_view kMetricsPath = "/metrics";
 
-std::optional<HttpResponse> Probe(const Watched& daemon, std::string_view path) {
+std::optional<HttpResponse> Probe(const DaemonView& daemon, std::string_view path) {
   if (path != "/healthz" && path != "/readyz") return std::nullopt;
   const absl::Status status =
       path == "/readyz" ? daemon.pipeline.readiness().Check() : absl::OkStatus();
@@ -13,7 +13,7 @@ std::optional<HttpResponse> Probe(const Watched& daemon, std::string_view path) 
                      : HttpResponse::Failure(status);
 }
 
-absl::StatusOr<HttpResponse> Page(const Watched& daemon, const PageOptions& options,
+absl::StatusOr<HttpResponse> Page(const DaemonView& daemon, const PageOptions& options,
                                   const Caller& caller, std::string_view path) {
   if (!options.is_protected && path != options.metrics_path) {
     return PermissionDenied(
@@ -51,11 +51,10 @@ std::vector<FunctionUsage> ListFunctionUsage(const FunctionRegistry& functions,
   return list;
 }
 
-void AddPages(const Watched& daemon, PageOptions options, HttpEntrance& entrance) {
-  entrance.probe = std::bind_front(Probe, daemon);
-  entrance.handle = [daemon, options = std::move(options), others = std::move(entrance.handle)](
-                        Rpc& rpc, const HttpRequest& request,
-                        HttpResponse& response) -> absl::Status {
+void AddPages(const DaemonView& daemon, PageOptions options, HttpPortOptions& port) {
+  port.probe = std::bind_front(Probe, daemon);
+  port.handle = [daemon, options = std::move(options), others = std::move(port.handle)](
+                    Rpc& rpc, const HttpRequest& request, HttpResponse& response) -> absl::Status {
     const std::string& path = request.path;
     const bool is_page = path == kStatusPagePath || path == kMetricsPath ||
                          (!path.empty() && path == options.metrics_path);

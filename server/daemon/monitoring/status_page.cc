@@ -2,7 +2,7 @@
 #include "absl/strings/str_join.h"
 #include "server/cluster/cluster.h"
 #include "server/daemon/monitoring/html.h"
-#include "server/daemon/monitoring/watched.h"
+#include "server/daemon/monitoring/pages.h"
 #include "server/runtime/containers.h"
 #include "server/runtime/variables.h"
 #include "tensor/heap_guard.h"
@@ -37,7 +37,7 @@ std::string Milliseconds(std::chrono::nanoseconds time) {
   return absl::StrFormat("%.3f", std::chrono::duration<double, std::milli>(time).count());
 }
 
-std::string Summary(const Watched& daemon) {
+std::string Summary(const DaemonView& daemon) {
   const Admission::Counts calls = daemon.pipeline.admission().counts();
   return absl::StrCat(
       "<h1>Partita <small>", EscapeHtml(daemon.version), "</small></h1>\n<p>Calls: ",
@@ -148,7 +148,7 @@ std::string Models(const ModelManager& models, const Caller& caller) {
 
 }  // namespace
 
-std::string RenderStatusPage(const Watched& daemon, const Caller& caller) {
+std::string RenderStatusPage(const DaemonView& daemon, const Caller& caller) {
   const std::vector<ContainerSummary> containers =
       SummarizeContainers(daemon.runtime, daemon.functions, caller);
   return absl::StrCat(kHead, Summary(daemon), ReplicasOf(daemon.runtime),

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::chrono::milliseconds kSweepPeriod(20);
 // A smaller reply takes little more than its call does anyway.
-constexpr size_t kLeastChargedBytes = 16 << 10;
+constexpr size_t kMinReservedBytes = 16 << 10;
 
 template <typename... Parts>
 absl::Status Overloaded(const Parts&... cause) {
@@ -17,10 +17,10 @@ absl::Status Overloaded(const Parts&... cause) {
 
 }  // namespace
 
-thread_local Admission* Admission::own_admission = nullptr;
-thread_local Admission::Ticket* Admission::own_ticket = nullptr;
+thread_local Admission* Admission::current_admission = nullptr;
+thread_local Admission::Entry* Admission::current_entry = nullptr;
 
-bool Admission::HasPlace(const CallerQueue& queue) const {
+bool Admission::CanStart(const CallerQueue& queue) const {
   return queue.running < limits_.running && queue.reply_bytes <= limits_.bytes &&
          std::ssize(queue.started) < std::max(kMaxThreads, limits_.running);
 }
@@ -30,7 +30,7 @@ absl::Status Admission::CheckRoom(const CallerQueue& queue, size_t bytes,
   const size_t held = queue.request_bytes + queue.reply_bytes;
   if (held > 0 && held + bytes > limits_.bytes)
     return Overloaded("this caller has ", held >> 20, " MiB of requests and unread replies");
-  if (HasPlace(queue)) return absl::OkStatus();
+  if (CanStart(queue)) return absl::OkStatus();
   if (std::ssize(queue.queued) >= limits_.queued)
     return Overloaded("this caller has --max_queued_calls waiting");
   // One that came now would most likely wait in vain.
@@ -58,31 +58,31 @@ void Admission::Submit(const std::string& caller, Job job) {
 
 void Admission::Advance(CallerQueues::iterator named) {
   CallerQueue& queue = named->second;
-  while (!queue.queued.empty() && HasPlace(queue)) {
-    const auto ticket = queue.queued.begin();
-    queue.started.splice(queue.started.end(), queue.queued, ticket);
+  while (!queue.queued.empty() && CanStart(queue)) {
+    const auto entry = queue.queued.begin();
+    queue.started.splice(queue.started.end(), queue.queued, entry);
     ++queue.running;
-    loop_.PostCall([this, ticket] { Run(*ticket); }, [this, ticket] { Finish(ticket); });
+    loop_.PostCall([this, entry] { Run(*entry); }, [this, entry] { Finish(entry); });
   }
   if (!queue.queued.empty()) ScheduleSweep();
   if (queue.queued.empty() && queue.started.empty() && queue.reply_bytes == 0) queues_.erase(named);
 }
 
-void Admission::Run(Ticket& ticket) {
-  own_admission = this;
-  own_ticket = &ticket;
-  ticket.job.body();
-  own_ticket = nullptr;
+void Admission::Run(Entry& entry) {
+  current_admission = this;
+  current_entry = &entry;
+  entry.job.body();
+  current_entry = nullptr;
 }
 
-void Admission::Finish(Tickets::iterator ticket) {
-  Job job = std::move(ticket->job);
+void Admission::Finish(Entries::iterator entry) {
+  Job job = std::move(entry->job);
   {
     const std::lock_guard lock(mutex_);
-    const CallerQueues::iterator queue = ticket->queue;
-    if (!ticket->is_waiting) --queue->second.running;
+    const CallerQueues::iterator queue = entry->queue;
+    if (!entry->is_waiting) --queue->second.running;
     queue->second.request_bytes -= job.bytes;
-    queue->second.started.erase(ticket);
+    queue->second.started.erase(entry);
     Advance(queue);
   }
   job.then(absl::OkStatus());
@@ -90,14 +90,14 @@ void Admission::Finish(Tickets::iterator ticket) {
 
 void Admission::NoteWaiting() {
   EventLoop::NoteWaiting();
-  if (own_ticket == nullptr || std::exchange(own_ticket->is_waiting, true)) return;
-  const std::lock_guard lock(own_admission->mutex_);
-  --own_ticket->queue->second.running;
-  own_admission->Advance(own_ticket->queue);
+  if (current_entry == nullptr || std::exchange(current_entry->is_waiting, true)) return;
+  const std::lock_guard lock(current_admission->mutex_);
+  --current_entry->queue->second.running;
+  current_admission->Advance(current_entry->queue);
 }
 
-Admission::Charge Admission::HoldReply(const std::string& caller, size_t bytes) {
-  if (bytes < kLeastChargedBytes) return nullptr;
+Admission::ReplyReservation Admission::ReserveReply(const std::string& caller, size_t bytes) {
+  if (bytes < kMinReservedBytes) return nullptr;
   std::unique_lock lock(mutex_);
   const CallerQueues::iterator queue = queues_.try_emplace(caller).first;
   queue->second.reply_bytes += bytes;
@@ -121,24 +121,24 @@ void Admission::Sweep() {
   const Clock::time_point cutoff = Clock::now() - limits_.wait;
   for (auto next = queues_.begin(); next != queues_.end();) {
     const auto queue = next++;
-    Tickets& queued = queue->second.queued;
-    for (auto ticket = queued.begin(); ticket != queued.end();) {
-      if (!ticket->job.may_be_shed) {
-        ++ticket;
+    Entries& queued = queue->second.queued;
+    for (auto entry = queued.begin(); entry != queued.end();) {
+      if (!entry->job.may_be_shed) {
+        ++entry;
         continue;
       }
-      absl::Status verdict = ticket->job.cancellation->Check();
-      if (verdict.ok() && ticket->arrival < cutoff) {
+      absl::Status verdict = entry->job.cancellation->Check();
+      if (verdict.ok() && entry->arrival < cutoff) {
         verdict = Overloaded("the call has waited for --max_queue_time");
         ++shed_;
       }
       if (verdict.ok()) {
-        ++ticket;
+        ++entry;
         continue;
       }
-      queue->second.request_bytes -= ticket->job.bytes;
-      dropped.emplace_back(std::move(ticket->job), std::move(verdict));
-      ticket = queued.erase(ticket);
+      queue->second.request_bytes -= entry->job.bytes;
+      dropped.emplace_back(std::move(entry->job), std::move(verdict));
+      entry = queued.erase(entry);
     }
     Advance(queue);
   }

@@ -47,14 +47,14 @@ class Admission {
     int64_t queued = 0;
     int64_t shed = 0;
   };
-  using Charge = std::shared_ptr<void>;
+  using ReplyReservation = std::shared_ptr<void>;
 
   Admission(EventLoop& loop, Limits limits) : loop_(loop), limits_(limits) {}
 
   // `then` may run before this returns.
   void Submit(const std::string& caller, Job job);
   // Counts a reply against its caller for as long as the result lives.
-  Charge HoldReply(const std::string& caller, size_t bytes);
+  ReplyReservation ReserveReply(const std::string& caller, size_t bytes);
   Counts counts() const;
 
   // Says that this thread's call may wait for calls that have yet to start. Elsewhere it does
@@ -65,36 +65,36 @@ class Admission {
   using Clock = std::chrono::steady_clock;
   struct CallerQueue;
   using CallerQueues = std::map<std::string, CallerQueue, std::less<>>;
-  struct Ticket {
+  struct Entry {
     Job job;
     Clock::time_point arrival;
     CallerQueues::iterator queue;
     bool is_waiting = false;
   };
-  using Tickets = std::list<Ticket>;
+  using Entries = std::list<Entry>;
   struct CallerQueue {
-    Tickets queued;
-    Tickets started;
+    Entries queued;
+    Entries started;
     // Those of the started that do not wait.
     int running = 0;
     size_t request_bytes = 0;
     size_t reply_bytes = 0;
   };
 
-  void Run(Ticket& ticket);
-  void Finish(Tickets::iterator ticket);
+  void Run(Entry& entry);
+  void Finish(Entries::iterator entry);
   void Sweep();
 
   // These need the mutex.
-  bool HasPlace(const CallerQueue& queue) const;
+  bool CanStart(const CallerQueue& queue) const;
   absl::Status CheckRoom(const CallerQueue& queue, size_t bytes, Clock::time_point now) const;
   // Starts what can start, and drops the lane if it is unused.
   void Advance(CallerQueues::iterator named);
   void ScheduleSweep();
 
   // Of the call that this thread runs.
-  static thread_local Admission* own_admission;
-  static thread_local Ticket* own_ticket;
+  static thread_local Admission* current_admission;
+  static thread_local Entry* current_entry;
 
   EventLoop& loop_;
   const Limits limits_;

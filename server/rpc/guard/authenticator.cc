@@ -114,9 +114,9 @@ absl::Status Authenticator::Load(const Runtime& runtime) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const Caller>> Authenticator::Identify(
+absl::StatusOr<std::shared_ptr<const Caller>> Authenticator::Authenticate(
     std::string_view authorization) const {
-  if (!has_tokens()) return anyone_;
+  if (!has_tokens()) return unrestricted_caller_;
   constexpr std::string_view kScheme = "Bearer ";
   if (!authorization.empty() && !absl::StartsWithIgnoreCase(authorization, kScheme))
     return absl::UnauthenticatedError("the header 'authorization' must be 'Bearer TOKEN'");

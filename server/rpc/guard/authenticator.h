@@ -26,7 +26,7 @@ class Authenticator {
   absl::Status Load(const Runtime& runtime);
 
   // Takes the value of the header `authorization`, which may be empty.
-  absl::StatusOr<std::shared_ptr<const Caller>> Identify(std::string_view authorization) const;
+  absl::StatusOr<std::shared_ptr<const Caller>> Authenticate(std::string_view authorization) const;
 
  private:
   using Digest = std::array<unsigned char, 32>;
@@ -42,7 +42,7 @@ class Authenticator {
   static absl::StatusOr<Entry> ParseLine(std::string_view line, const Runtime& runtime);
 
   const std::string path_;
-  const std::shared_ptr<const Caller> anyone_ = std::make_shared<const Caller>();
+  const std::shared_ptr<const Caller> unrestricted_caller_ = std::make_shared<const Caller>();
   mutable std::mutex mutex_;
   std::shared_ptr<const Entries> entries_ = std::make_shared<const Entries>();
 };

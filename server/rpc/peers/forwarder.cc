@@ -15,7 +15,7 @@ using std::chrono::milliseconds;
 
 // Each waits on a thread. The rest of the threads are for the calls that others forward here, or
 // two replicas could each wait for the other.
-constexpr int kMaxUnderWay = 2 * Admission::kMaxThreads;
+constexpr int kMaxInFlight = 2 * Admission::kMaxThreads;
 constexpr milliseconds kCancellationPoll(10);
 constexpr milliseconds kLongestPause(100);
 
@@ -23,7 +23,7 @@ constexpr milliseconds kLongestPause(100);
 
 Forwarder::Forwarder(Cluster& cluster, RequestPipeline& pipeline)
     : cluster_(cluster), pipeline_(pipeline) {
-  cluster_.membership().Observe([this] { DropLinks(); });
+  cluster_.membership().Observe([this] { DropChannels(); });
 }
 
 Forwarder::~Forwarder() {
@@ -31,19 +31,19 @@ Forwarder::~Forwarder() {
 }
 
 absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
-                               const Parcel& parcel) {
+                               const RawCall& call) {
   for (Backoff backoff(cluster_.settings(), kLongestPause);; backoff.Pause()) {
     const Redirect& redirect = rpc.redirect.emplace();
     absl::Status status = here();
     if (redirect.owner == 0) return status;
-    const Delivery delivery = Deliver(rpc, redirect.owner, parcel);
-    if (delivery.may_have_run) ++forwarded_;
-    if (delivery.may_have_run || !absl::IsUnavailable(delivery.status)) return delivery.status;
+    const Attempt attempt = Forward(rpc, redirect.owner, call);
+    if (attempt.may_have_run) ++forwarded_;
+    if (attempt.may_have_run || !absl::IsUnavailable(attempt.status)) return attempt.status;
     cluster_.router().Doubt(redirect.groups);
     RETURN_IF_ERROR(rpc.cancellation().Check());
     if (backoff.IsLate()) {
       return Error(absl::StatusCode::kUnavailable, status.message(),
-                   ", which has not taken the call: ", delivery.status.message());
+                   ", which has not taken the call: ", attempt.status.message());
     }
   }
 }
@@ -54,7 +54,7 @@ bool Forwarder::IsStaying(int64_t replica) const {
   return found != nullptr && !found->is_leaving;
 }
 
-void Forwarder::DropLinks() {
+void Forwarder::DropChannels() {
   const std::lock_guard lock(mutex_);
   std::erase_if(channels_,
                 [&](const auto& peer_channel) { return !IsStaying(peer_channel.first); });
@@ -63,11 +63,11 @@ void Forwarder::DropLinks() {
 absl::StatusOr<std::shared_ptr<PeerChannel>> Forwarder::ChannelTo(const Replica& replica) {
   const std::lock_guard lock(mutex_);
   if (is_closed_) return absl::CancelledError("the daemon is shutting down");
-  if (under_way_ >= kMaxUnderWay) {
-    return ResourceExhausted("the daemon is overloaded: it is forwarding ", kMaxUnderWay,
+  if (in_flight_ >= kMaxInFlight) {
+    return ResourceExhausted("the daemon is overloaded: it is forwarding ", kMaxInFlight,
                              " calls. The call did not start; try again later");
   }
-  ++under_way_;
+  ++in_flight_;
   if (const auto kept = channels_.find(replica.id); kept != channels_.end()) return kept->second;
   auto peer_channel =
       std::make_shared<PeerChannel>(replica, *pipeline_.loop(), pipeline_.connections());
@@ -75,27 +75,27 @@ absl::StatusOr<std::shared_ptr<PeerChannel>> Forwarder::ChannelTo(const Replica&
   return peer_channel;
 }
 
-Forwarder::Delivery Forwarder::Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel) {
+Forwarder::Attempt Forwarder::Forward(const Rpc& rpc, int64_t owner, const RawCall& call) {
   const std::shared_ptr<const Replicas> live = cluster_.membership().live();
   const Replica* replica = live->Find(owner);
   if (replica == nullptr) return {.status = absl::UnavailableError("it has gone")};
   absl::StatusOr<std::shared_ptr<PeerChannel>> peer_channel = ChannelTo(*replica);
   if (!peer_channel.ok()) return {.status = peer_channel.status()};
-  const absl::Cleanup arrive = [&] {
+  const absl::Cleanup finish = [&] {
     peer_channel->reset();
     const std::lock_guard lock(mutex_);
-    if (--under_way_ == 0) idle_.notify_all();
+    if (--in_flight_ == 0) idle_.notify_all();
   };
   absl::StatusOr<std::shared_ptr<grpc::Channel>> channel = (*peer_channel)->Open();
-  if (channel.ok()) return Call(rpc, *replica, *std::move(channel), parcel);
+  if (channel.ok()) return Call(rpc, *replica, *std::move(channel), call);
   return {.status = Error(absl::StatusCode::kUnavailable, "cannot connect to ",
                           replica->peer_address, ": ", channel.status().message())};
 }
 
-Forwarder::Delivery Forwarder::Call(const Rpc& rpc, const Replica& owner,
-                                    std::shared_ptr<grpc::Channel> channel,
-                                    const Parcel& parcel) const {
-  const absl::StatusOr<grpc::ByteBuffer> request = parcel.request();
+Forwarder::Attempt Forwarder::Call(const Rpc& rpc, const Replica& owner,
+                                   std::shared_ptr<grpc::Channel> channel,
+                                   const RawCall& call) const {
+  const absl::StatusOr<grpc::ByteBuffer> request = call.request();
   if (!request.ok()) return {.status = request.status()};
   grpc::ClientContext context;
   context.set_deadline(rpc.deadline);
@@ -104,7 +104,7 @@ Forwarder::Delivery Forwarder::Call(const Rpc& rpc, const Replica& owner,
   const auto promise = std::make_shared<std::promise<grpc::Status>>();
   std::future<grpc::Status> future = promise->get_future();
   grpc::GenericStubCallback(std::move(channel))
-      .UnaryCall(&context, parcel.path, {}, &*request, &parcel.reply,
+      .UnaryCall(&context, call.path, {}, &*request, &call.reply,
                  [promise](grpc::Status status) { promise->set_value(std::move(status)); });
   const Membership& membership = cluster_.membership();
   while (future.wait_for(kCancellationPoll) == std::future_status::timeout) {
@@ -133,7 +133,7 @@ Forwarder::Delivery Forwarder::Call(const Rpc& rpc, const Replica& owner,
 void Forwarder::Close() {
   std::unique_lock lock(mutex_);
   is_closed_ = true;
-  idle_.wait(lock, [&] { return under_way_ == 0; });
+  idle_.wait(lock, [&] { return in_flight_ == 0; });
   channels_.clear();
 }
 

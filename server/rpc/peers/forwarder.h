@@ -31,7 +31,7 @@ inline constexpr char kDeclined[] = "declined";
 class Forwarder {
  public:
   // The request's bytes, and where its reply's go.
-  struct Parcel {
+  struct RawCall {
     const std::string& path;
     // Called only if the request has to go elsewhere.
     absl::FunctionRef<absl::StatusOr<grpc::ByteBuffer>()> request;
@@ -45,7 +45,7 @@ class Forwarder {
 
   // Tries `here`, perhaps more than once, and forwards the request if that refers it. It goes with
   // the caller's token and deadline. It is never sent again once it may have run.
-  absl::Status Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here, const Parcel& parcel);
+  absl::Status Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here, const RawCall& call);
 
   // Waits for the requests on their way, which must have been cancelled, and ends the connections.
   void Close();
@@ -53,7 +53,7 @@ class Forwarder {
   int64_t forwarded() const { return forwarded_; }
 
  private:
-  struct Delivery {
+  struct Attempt {
     absl::Status status;
     // If not, the status says why.
     bool may_have_run = false;
@@ -62,10 +62,10 @@ class Forwarder {
   absl::StatusOr<std::shared_ptr<PeerChannel>> ChannelTo(const Replica& replica);
   // Whether a link to it is kept between calls. One that is leaving waits for its links to close.
   bool IsStaying(int64_t replica) const;
-  void DropLinks();
-  Delivery Deliver(const Rpc& rpc, int64_t owner, const Parcel& parcel);
-  Delivery Call(const Rpc& rpc, const Replica& owner, std::shared_ptr<grpc::Channel> channel,
-                const Parcel& parcel) const;
+  void DropChannels();
+  Attempt Forward(const Rpc& rpc, int64_t owner, const RawCall& call);
+  Attempt Call(const Rpc& rpc, const Replica& owner, std::shared_ptr<grpc::Channel> channel,
+               const RawCall& call) const;
 
   Cluster& cluster_;
   RequestPipeline& pipeline_;
@@ -73,7 +73,7 @@ class Forwarder {
 
   std::mutex mutex_;
   std::condition_variable idle_;
-  int under_way_ = 0;
+  int in_flight_ = 0;
   bool is_closed_ = false;
   std::map<int64_t, std::shared_ptr<PeerChannel>> channels_;
 };

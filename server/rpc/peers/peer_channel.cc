@@ -77,7 +77,7 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> PeerChannel::Open() {
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   channel_ = grpc::experimental::CreateChannelFromEndpoint(
-      MakeSocketEndpoint(std::move(socket), loop_, Side::kClient),
+      MakeSocketEndpoint(std::move(socket), loop_, EndpointRole::kClient),
       grpc::InsecureChannelCredentials(), arguments);
   // Such a channel fails its calls, rather than queue them, until the server's settings have come.
   const auto limit = std::chrono::steady_clock::now() + kPatience;

@@ -16,7 +16,7 @@ TEST(CallQueueTest, StartsOneCallForEachCoreUntilItStalls) {
   EXPECT_TRUE(queue.has_backlog());
 
   queue.NoteStall();
-  ASSERT_TRUE(queue.deserves_thread());
+  ASSERT_TRUE(queue.should_wake_thread());
   queue.Start();
   EXPECT_FALSE(queue.can_start());
   EXPECT_FALSE(queue.has_backlog());
@@ -35,9 +35,9 @@ TEST(CallQueueTest, WakesAThreadOnlyForEnoughWork) {
   queue.Push({});
   run_calls_of(microseconds(5));
   EXPECT_TRUE(queue.can_start());
-  EXPECT_FALSE(queue.deserves_thread());
+  EXPECT_FALSE(queue.should_wake_thread());
   run_calls_of(microseconds(500));
-  EXPECT_TRUE(queue.deserves_thread());
+  EXPECT_TRUE(queue.should_wake_thread());
 }
 
 }  // namespace

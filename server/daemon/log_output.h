@@ -1,7 +1,7 @@
 // The daemon's log, on standard error. A record is one line, whatever text it is given.
 
-#ifndef PARTITA_SERVER_DAEMON_LOG_H_
-#define PARTITA_SERVER_DAEMON_LOG_H_
+#ifndef PARTITA_SERVER_DAEMON_LOG_OUTPUT_H_
+#define PARTITA_SERVER_DAEMON_LOG_OUTPUT_H_
 
 #include <atomic>
 #include <cstdint>
@@ -18,7 +18,7 @@ using LogFields = std::vector<std::pair<std::string_view, std::string>>;
 // Before any thread starts. It also takes over what gRPC and Protobuf log.
 void StartLogging(LogFormat format);
 
-void LogNews(std::string_view message, const LogFields& fields = {});
+void LogInfo(std::string_view message, const LogFields& fields = {});
 void LogWarning(std::string_view message, const LogFields& fields = {});
 void LogError(std::string_view message);
 // For a line that a call prints. It logs 100 at once, and then 10 a second.
@@ -37,4 +37,4 @@ class RateLimitedLog {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_DAEMON_LOG_H_
+#endif  // PARTITA_SERVER_DAEMON_LOG_OUTPUT_H_

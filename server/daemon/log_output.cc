@@ -1,4 +1,4 @@
-#include "server/daemon/log.h"
+#include "server/daemon/log_output.h"
 
 #include <algorithm>
 #include <chrono>
@@ -81,7 +81,7 @@ void StartLogging(LogFormat format) {
   absl::AddLogSink(sink.get());
 }
 
-void LogNews(std::string_view message, const LogFields& fields) {
+void LogInfo(std::string_view message, const LogFields& fields) {
   Write(spdlog::level::info, message, fields);
 }
 

@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_
-#define PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_
+#ifndef PARTITA_SERVER_API_METRIC_VALUES_H_
+#define PARTITA_SERVER_API_METRIC_VALUES_H_
 
 #include <string>
 #include <string_view>
@@ -18,4 +18,4 @@ inline std::string LabelOf(std::string_view name) {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_DAEMON_MONITORING_LABEL_H_
+#endif  // PARTITA_SERVER_API_METRIC_VALUES_H_

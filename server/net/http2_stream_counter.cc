@@ -1,18 +1,18 @@
-#include "server/rpc/guard/stream_count.h"
+#include "server/net/http2_stream_counter.h"
 
 namespace partita {
 
-int StreamCount::count() const {
+int Http2StreamCounter::count() const {
   const std::lock_guard lock(mutex_);
   return static_cast<int>(open_.size());
 }
 
-uint32_t StreamCount::newest() const {
+uint32_t Http2StreamCounter::newest() const {
   const std::lock_guard lock(mutex_);
   return newest_;
 }
 
-int StreamCount::Scan(Direction& direction, std::string_view bytes) {
+int Http2StreamCounter::Scan(Direction& direction, std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   const auto before = std::ssize(open_);
   while (!bytes.empty()) {
@@ -30,7 +30,7 @@ int StreamCount::Scan(Direction& direction, std::string_view bytes) {
 }
 
 // A header has the payload's length, the type, the flags and the stream: 3, 1, 1 and 4 bytes.
-void StreamCount::NoteFrame(Direction& direction) {
+void Http2StreamCounter::NoteFrame(Direction& direction) {
   constexpr uint8_t kHeaders = 1;
   constexpr uint8_t kReset = 3;
   constexpr uint8_t kGoaway = 7;

@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_
-#define PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_
+#ifndef PARTITA_SERVER_API_NATIVE_METHOD_GROUPS_H_
+#define PARTITA_SERVER_API_NATIVE_METHOD_GROUPS_H_
 
 #include "server/rpc/method.h"
 #include "server/runtime/function_registry.h"
@@ -11,4 +11,4 @@ Service MakeDeployMethods(Runtime& runtime, FunctionRegistry& functions);
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_API_NATIVE_NATIVE_DEPLOY_H_
+#endif  // PARTITA_SERVER_API_NATIVE_METHOD_GROUPS_H_

@@ -13,7 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "grpc/support/alloc.h"
-#include "server/rpc/guard/stream_count.h"
+#include "server/net/http2_stream_counter.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -27,7 +27,7 @@ using Callback = absl::AnyInvocable<void(absl::Status)>;
 // Larger blocks are not reused by malloc, and so cost page faults.
 constexpr size_t kMaxSliceBytes = 256 << 10;
 // One task moves about this much at most, so that it does not hold up the others.
-constexpr size_t kMaxBytesPerTurn = 4 << 20;
+constexpr size_t kMaxBytesPerTask = 4 << 20;
 constexpr size_t kMaxSlicesPerSend = 256;
 // What gRPC was measured to spend on an open stream.
 constexpr size_t kBytesPerStream = 16 << 10;
@@ -69,7 +69,7 @@ Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
 // Appends what has arrived, which may be nothing. Slices are made to measure, so a request that
 // waits holds no more memory than its size, and an idle connection holds none.
 absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer) {
-  while (buffer.Length() < kMaxBytesPerTurn) {
+  while (buffer.Length() < kMaxBytesPerTask) {
     const size_t available = socket->Available();
     if (available == 0 && buffer.Length() > 0) break;
     // With none available, the read tells why.
@@ -87,7 +87,7 @@ absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer)
 
 // Removes from the buffer what the socket takes without blocking.
 absl::Status Send(Socket& socket, SliceBuffer& buffer) {
-  for (size_t total = 0; buffer.Length() > 0 && total < kMaxBytesPerTurn;) {
+  for (size_t total = 0; buffer.Length() > 0 && total < kMaxBytesPerTask;) {
     std::array<iovec, kMaxSlicesPerSend> pieces;
     const size_t count = std::min(buffer.Count(), pieces.size());
     for (size_t i = 0; i < count; ++i)
@@ -102,14 +102,15 @@ absl::Status Send(Socket& socket, SliceBuffer& buffer) {
 }
 
 // Waiting tasks share it with the endpoint, so the socket stays open while it is watched.
-class Connection final : public Drain::Member, public std::enable_shared_from_this<Connection> {
+class Http2Connection final : public Drain::Member,
+                              public std::enable_shared_from_this<Http2Connection> {
  public:
-  Connection(std::shared_ptr<Socket> socket, EventLoop& loop, Side side)
-      : socket_(std::move(socket)), side_(side), loop_(loop) {}
+  Http2Connection(std::shared_ptr<Socket> socket, EventLoop& loop, EndpointRole role)
+      : socket_(std::move(socket)), role_(role), loop_(loop) {}
 
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() override { socket_->Release(streams_.count() * kBytesPerStream); }
+  Http2Connection(const Http2Connection&) = delete;
+  Http2Connection& operator=(const Http2Connection&) = delete;
+  ~Http2Connection() override { socket_->Release(streams_.count() * kBytesPerStream); }
 
   Socket& socket() const { return *socket_; }
 
@@ -118,7 +119,7 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     auto read = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
       const absl::Status status = Receive(self->socket_, buffer);
       if (buffer.Length() > 0) {
-        self->ChargeStreams(&StreamCount::NoteReceived, buffer);
+        self->CountStreams(&Http2StreamCounter::NoteReceived, buffer);
         if (!self->is_closed_) return done(absl::OkStatus());
         // The client may have been told that these streams will not run.
         buffer.Clear();
@@ -140,12 +141,12 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
       const std::lock_guard lock(mutex_);
       output_ = Output::kWriting;
     }
-    ChargeStreams(&StreamCount::NoteSent, buffer);
+    CountStreams(&Http2StreamCounter::NoteSent, buffer);
     if (owes_goaway_.exchange(false) && MaySendGoaway()) buffer.Append(Goaway(kAnyStream));
     return ContinueWrite(buffer, done);
   }
 
-  bool Settle(bool /*is_late*/) override {
+  bool TryFinish(bool /*is_late*/) override {
     const Drain::Clock::time_point now = Drain::Clock::now();
     const std::lock_guard lock(mutex_);
     if (!last_busy_) owes_goaway_ = true;
@@ -156,7 +157,8 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     if (std::exchange(newest_seen_, newest) != newest || !last_busy_ || socket_->HasUnread() ||
         streams_.count() > 0 || output_ == Output::kWriting || socket_->Unsent() > 0)
       last_busy_ = now;
-    return now - *last_busy_ >= (side_ == Side::kServer ? kQuietAfterGoaway : Drain::kQuietTime);
+    return now - *last_busy_ >=
+           (role_ == EndpointRole::kServer ? kQuietAfterGoaway : Drain::kQuietTime);
   }
 
   // A client whose request crosses this knows that it has not run, and gRPC's send it elsewhere.
@@ -174,7 +176,9 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
 
   // gRPC sends its own for a connection that has grown too old, and a later one must not name a
   // higher stream.
-  bool MaySendGoaway() const { return side_ == Side::kServer && !streams_.has_sent_goaway(); }
+  bool MaySendGoaway() const {
+    return role_ == EndpointRole::kServer && !streams_.has_sent_goaway();
+  }
 
   // Needs the mutex. False if now is not the time.
   bool SendBetweenWrites(Slice frame) {
@@ -203,8 +207,8 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
     return false;
   }
 
-  void ChargeStreams(int (StreamCount::*note)(std::string_view), SliceBuffer& buffer) {
-    if (side_ == Side::kClient) return;
+  void CountStreams(int (Http2StreamCounter::*note)(std::string_view), SliceBuffer& buffer) {
+    if (role_ == EndpointRole::kClient) return;
     int change = 0;
     for (size_t i = 0; i < buffer.Count(); ++i)
       change += std::invoke(note, streams_, buffer[i].as_string_view());
@@ -213,8 +217,8 @@ class Connection final : public Drain::Member, public std::enable_shared_from_th
   }
 
   const std::shared_ptr<Socket> socket_;
-  const Side side_;
-  StreamCount streams_;
+  const EndpointRole role_;
+  Http2StreamCounter streams_;
   EventLoop& loop_;
   std::atomic<bool> is_closed_ = false;
 
@@ -247,11 +251,11 @@ EventEngine::ResolvedAddress NameOf(const Socket& socket) {
 
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
-  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, Side side, Drain* drain)
-      : peer_(side != Side::kClient ? NameOf(*socket)
-                                    : AddressOf(socket->descriptor(), getpeername)),
+  SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, EndpointRole role, Drain* drain)
+      : peer_(role != EndpointRole::kClient ? NameOf(*socket)
+                                            : AddressOf(socket->descriptor(), getpeername)),
         local_(AddressOf(socket->descriptor(), getsockname)),
-        connection_(std::make_shared<Connection>(std::move(socket), loop, side)) {
+        connection_(std::make_shared<Http2Connection>(std::move(socket), loop, role)) {
     if (drain != nullptr) drain->Add(connection_);
   }
 
@@ -275,22 +279,22 @@ class SocketEndpoint final : public EventEngine::Endpoint {
  private:
   const EventEngine::ResolvedAddress peer_;
   const EventEngine::ResolvedAddress local_;
-  const std::shared_ptr<Connection> connection_;
+  const std::shared_ptr<Http2Connection> connection_;
 };
 
 }  // namespace
 
-Peer ParsePeer(std::string_view uri) {
+ClientAddress ParseClientAddress(std::string_view uri) {
   const std::pair<std::string_view, std::string_view> parts =
       absl::StrSplit(absl::StripPrefix(uri, "unix:"), absl::MaxSplits('@', 1));
-  Peer peer{.host = std::string(parts.second)};
-  return absl::SimpleAtoi(parts.first, &peer.connection_id) ? peer : Peer();
+  ClientAddress peer{.host = std::string(parts.second)};
+  return absl::SimpleAtoi(parts.first, &peer.connection_id) ? peer : ClientAddress();
 }
 
 std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
-                                                          EventLoop& loop, Side side,
+                                                          EventLoop& loop, EndpointRole role,
                                                           Drain* drain) {
-  return std::make_unique<SocketEndpoint>(std::move(socket), loop, side, drain);
+  return std::make_unique<SocketEndpoint>(std::move(socket), loop, role, drain);
 }
 
 }  // namespace partita

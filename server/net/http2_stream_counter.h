@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
-#define PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
+#ifndef PARTITA_SERVER_NET_HTTP2_STREAM_COUNTER_H_
+#define PARTITA_SERVER_NET_HTTP2_STREAM_COUNTER_H_
 
 #include <array>
 #include <atomic>
@@ -13,7 +13,7 @@ namespace partita {
 
 // Follows the frames of an HTTP/2 connection to count its open streams. gRPC spends memory on each
 // before any handler sees it, and does not say on whose connection. Thread-safe.
-class StreamCount {
+class Http2StreamCounter {
  public:
   // Each takes the next bytes of its direction, and gives the change in the count.
   int NoteReceived(std::string_view bytes) { return Scan(received_, bytes); }
@@ -44,4 +44,4 @@ class StreamCount {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_RPC_GUARD_STREAM_COUNT_H_
+#endif  // PARTITA_SERVER_NET_HTTP2_STREAM_COUNTER_H_

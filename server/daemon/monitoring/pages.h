@@ -1,7 +1,7 @@
 // What an operator sees of the daemon over HTTP.
 
-#ifndef PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_
-#define PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_
+#ifndef PARTITA_SERVER_DAEMON_MONITORING_PAGES_H_
+#define PARTITA_SERVER_DAEMON_MONITORING_PAGES_H_
 
 #include <string>
 #include <vector>
@@ -17,7 +17,7 @@
 namespace partita {
 
 // The parts of the daemon that are reported on.
-struct Watched {
+struct DaemonView {
   std::string_view version;
   Runtime& runtime;
   const FunctionRegistry& functions;
@@ -40,10 +40,10 @@ std::vector<FunctionUsage> ListFunctionUsage(const FunctionRegistry& functions,
                                              const Caller& caller);
 
 // In Prometheus's text format.
-std::string ExportMetrics(const Watched& daemon);
+std::string ExportMetrics(const DaemonView& daemon);
 
 // As HTML, with only what the caller may see.
-std::string RenderStatusPage(const Watched& daemon, const Caller& caller);
+std::string RenderStatusPage(const DaemonView& daemon, const Caller& caller);
 
 struct PageOptions {
   // Where TensorFlow Serving's configuration wants the metrics. Empty: nowhere.
@@ -53,8 +53,8 @@ struct PageOptions {
 };
 
 // Puts the status page, the metrics, /healthz and /readyz before the entrance's handler.
-void AddPages(const Watched& daemon, PageOptions options, HttpEntrance& entrance);
+void AddPages(const DaemonView& daemon, PageOptions options, HttpPortOptions& port);
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_DAEMON_MONITORING_WATCHED_H_
+#endif  // PARTITA_SERVER_DAEMON_MONITORING_PAGES_H_

@@ -1,4 +1,4 @@
-#include "server/rpc/peers/peer_entrance.h"
+#include "server/rpc/peers/peer_port.h"
 
 #include <openssl/rand.h>
 
@@ -8,8 +8,8 @@
 
 namespace partita {
 
-absl::Status AddPeerEntrance(const ReplicaSetup& setup, Cluster& cluster, HttpHandler rest,
-                             RpcServer::Options& options) {
+absl::Status AddPeerPort(const ReplicaConfig& config, Cluster& cluster, HttpHandler rest,
+                         RpcServer::Options& options) {
   constexpr int kKeyBytes = 32;
   std::string key(kKeyBytes, '\0');
   if (RAND_bytes(reinterpret_cast<unsigned char*>(key.data()), kKeyBytes) != 1)
@@ -17,24 +17,24 @@ absl::Status AddPeerEntrance(const ReplicaSetup& setup, Cluster& cluster, HttpHa
   const auto tls = std::make_shared<Tls>();
   RETURN_IF_ERROR(tls->SetSharedKey(key));
 
-  GrpcEntrance entrance{
-      .addresses = {absl::StrCat(setup.peer_listen.host, ":", setup.peer_listen.port)},
+  GrpcPortOptions port{
+      .addresses = {absl::StrCat(config.peer_listen.host, ":", config.peer_listen.port)},
       .services = {MakePeerService(std::move(rest))},
       .tls = tls,
       // The replica that took the request has applied the limits.
       .channel_arguments = {{GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, "-1"}},
       .is_for_peers = true};
   // The first entrance has every service that a later one has.
-  std::ranges::copy_if(options.grpc.front().services, std::back_inserter(entrance.services),
+  std::ranges::copy_if(options.grpc.front().services, std::back_inserter(port.services),
                        [](const Service& service) { return service.front().is_forwardable; });
-  options.grpc.push_back(std::move(entrance));
-  options.when_bound = [&cluster, host = setup.peer_host, key](std::span<const int> ports) {
+  options.grpc.push_back(std::move(port));
+  options.when_bound = [&cluster, host = config.peer_host, key](std::span<const int> ports) {
     // A Unix socket has no port.
     const Replica self{
         .name = absl::StrCat(host, ":", ports.front() > 0 ? ports.front() : ports.back()),
         .peer_address = absl::StrCat(host, ":", ports.back()),
         .peer_key = key};
-    LogNews(absl::StrCat("joining as the replica ", self.name, ", with forwarded calls on ",
+    LogInfo(absl::StrCat("joining as the replica ", self.name, ", with forwarded calls on ",
                          self.peer_address));
     return cluster.Join(self);
   };

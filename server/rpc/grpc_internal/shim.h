@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_RPC_EVENT_ENGINE_H_
-#define PARTITA_SERVER_RPC_EVENT_ENGINE_H_
+#ifndef PARTITA_SERVER_RPC_GRPC_INTERNAL_SHIM_H_
+#define PARTITA_SERVER_RPC_GRPC_INTERNAL_SHIM_H_
 
 #include <memory>
 
@@ -14,4 +14,4 @@ void RunGrpcOn(std::shared_ptr<EventLoop> loop);
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_RPC_EVENT_ENGINE_H_
+#endif  // PARTITA_SERVER_RPC_GRPC_INTERNAL_SHIM_H_

@@ -1,7 +1,7 @@
-#include "server/rpc/event_engine.h"
-
 #include "grpc/event_engine/event_engine.h"
+
 #include "grpc/grpc.h"
+#include "server/rpc/grpc_internal/shim.h"
 #include "tensor/errors.h"
 
 namespace partita {
