@@ -73,27 +73,43 @@ partita_layer(models server/models PUBLIC partita_session partita_serving_proto)
 
 # gRPC does not link with ThreadSanitizer, so that build stops below it.
 if(NOT PARTITA_SANITIZE STREQUAL "thread")
-  find_package(gRPC CONFIG REQUIRED)
+  # server/rpc/grpc_internal uses APIs that gRPC may change in any release. The newest of them,
+  # CreateChannelFromEndpoint and Endpoint::GetTelemetryInfo, came in 1.74. Raise the upper bound
+  # only once the tests pass with the new release.
+  find_package(gRPC 1.74...<1.84 CONFIG REQUIRED)
   find_package(CLI11 CONFIG REQUIRED)
   # Only headers are used, and those come without Boost's CMake files.
   find_path(BOOST_HEADERS boost/beast.hpp REQUIRED)
   find_package(prometheus-cpp CONFIG REQUIRED)
   find_package(RapidJSON CONFIG REQUIRED)
 
-  # Apart, so that the fuzzer needs no kernels.
+  partita_layer(log server/log PRIVATE absl::strings)
+  partita_layer(net server/net PUBLIC partita_formats partita_log OpenSSL::SSL PRIVATE ZLIB::ZLIB)
+  target_include_directories(partita_net SYSTEM PRIVATE ${BOOST_HEADERS})
+  partita_layer(rpc server/rpc
+    PUBLIC partita_net partita_models
+    PRIVATE partita_peer_proto partita_reflection_proto gRPC::grpc++ OpenSSL::Crypto)
+
+  # The JSON of the REST API is a library of its own, so that the fuzzer needs no kernels.
   partita_layer(json server/api/serving/json PUBLIC partita_graph partita_serving_proto PRIVATE RapidJSON)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     target_compile_definitions(partita_json PRIVATE RAPIDJSON_SSE2)
   endif()
-  partita_layer(rpc "server/net;server/rpc;server/api;server/daemon"
-    PUBLIC partita_models
-    PRIVATE partita_json partita_eager_proto partita_native_proto partita_peer_proto partita_reflection_proto
-            absl::flags gRPC::grpc++ prometheus-cpp::core re2::re2
-            absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::SSL
-            spdlog::spdlog ZLIB::ZLIB)
-  target_include_directories(partita_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
-  partita_program(partitad server/daemon partita_rpc absl::flags absl::flags_parse absl::flags_usage)
-  target_sources(partitad PRIVATE server/daemon/daemon.cc)
+  partita_layer(api server/api
+    PUBLIC partita_rpc
+    PRIVATE partita_json partita_eager_proto partita_native_proto prometheus-cpp::core re2::re2)
+
+  # The linker would drop an ABSL_FLAG whose file nothing refers to. So each flag is defined in the
+  # file that reads it.
+  partita_layer(daemon server/daemon
+    PUBLIC partita_api absl::flags
+    PRIVATE absl::log_globals absl::log_initialize absl::log_sink_registry prometheus-cpp::core
+            spdlog::spdlog)
+  target_compile_definitions(partita_daemon PRIVATE PARTITA_VERSION="${PROJECT_VERSION}")
+  # The subfolders of these two layers read the same heavy headers, so each layer is one unit.
+  set_target_properties(partita_rpc partita_daemon PROPERTIES
+    UNITY_BUILD_MODE BATCH UNITY_BUILD_BATCH_SIZE 0)
+  partita_program(partitad server/daemon partita_daemon absl::flags_parse absl::flags_usage)
   add_custom_command(TARGET partitad POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink partitad
                      $<TARGET_FILE_DIR:partitad>/tensorflow_model_server)
   if(NOT PARTITA_SANITIZE)
@@ -103,7 +119,8 @@ if(NOT PARTITA_SANITIZE STREQUAL "thread")
     target_link_libraries(partita_new_delete PUBLIC mimalloc partita_tensor)
     set(PARTITA_MALLOC partita_new_delete)
     target_link_libraries(partitad PRIVATE ${PARTITA_MALLOC})
-    target_compile_definitions(partitad PRIVATE PARTITA_HAS_MIMALLOC)
+    target_link_libraries(partita_daemon PRIVATE mimalloc)
+    target_compile_definitions(partita_daemon PRIVATE PARTITA_HAS_MIMALLOC)
   endif()
 
   partita_layer(connection client/native

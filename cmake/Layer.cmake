@@ -19,9 +19,8 @@ endfunction()
 # partita_layer(NAME FOLDER PUBLIC ... PRIVATE ...) builds the sources below FOLDER,
 # other than a program's own and those of an earlier layer, as the library partita_NAME.
 function(partita_layer name folder)
-  list(TRANSFORM folder REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.cc" OUTPUT_VARIABLE patterns)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  list(FILTER sources EXCLUDE REGEX "/(main|daemon|new_delete)\\.cc$")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cc)
+  list(FILTER sources EXCLUDE REGEX "/(main|new_delete)\\.cc$")
   get_property(taken GLOBAL PROPERTY partita_layer_sources)
   list(REMOVE_ITEM sources ${taken})
   set_property(GLOBAL APPEND PROPERTY partita_layer_sources ${sources})

@@ -1,4 +1,4 @@
-"""Fails if a file includes a header of a layer that it must not know."""
+"""Fails if a file includes a header of a layer that it must not know, or uses gRPC's internals."""
 
 import re
 import sys
@@ -36,6 +36,7 @@ TIERS = [
     ["server/models/config"],
     ["server/models/servable"],
     ["server/models"],
+    ["server/log"],
     ["server/net"],
     ["server/rpc"],
     ["server/api"],
@@ -56,13 +57,34 @@ FORBIDDEN = {
     r"^(tensor|kernels)/": PROTOBUF,
     r"^(?!kernels/cuda/)": r"^kernels/cuda/|^(cuda|cublas|cudnn|nvrtc)",
     r"^(formats|graph)/.*\.h$": PROTOBUF,
-    # These do not link with ThreadSanitizer, whose build ends below server/net.
-    r"^(?!server/(net|rpc|api|daemon)/|client/)": r"^grpc|^absl/synchronization/",
+    # Like gRPC, this does not link with ThreadSanitizer, whose build ends below server/log.
+    r"^(?!server/(net|rpc|api|daemon)/|client/)": r"^absl/synchronization/",
+    # ClientConnection needs no library, and is all that the network layer shares with sessions.
+    r"^server/net/": r"^(kernels|graph)/|^server/(?!net/|log/|session/client_connection\.h)",
+    # These are slow to compile, so few files may read them.
+    r"^(?!server/rpc/|client/native/)": r"^grpc",
+    r"^(?!server/net/http_parser\.cc)": r"^boost/",
     r"": r"^tests/",
 }
 # SubOp runs any op as a part of another, so it looks kernels up in the full list.
 EXCEPTIONS = {("kernels/cpu/common/sub_op.cc", "kernels/cpu/all_kernels.h")}
 INCLUDE = re.compile(r'^#include ["<]([^">]+)', re.MULTILINE)
+
+# gRPC's internal and experimental APIs. Every generated stub includes proto_utils.h, so that one
+# is stable in spite of its folder.
+UNSTABLE_GRPC = re.compile(
+    r'["<]grpc(pp)?/(impl/(?!proto_utils\.h)|event_engine/|ext/|passive_listener)'
+    r"|grpc::(internal|experimental|Generic(Des|S)erialize)|[.>]experimental\(\)"
+    r'|grpc_core|grpc_event_engine|MarkMethod|"grpc\.(internal|experimental)\.'
+)
+# Only the shim's sources may use them, and the benchmarks' bare server. That one is the baseline
+# for the daemon, so it registers its method as generated code does and links nothing of ours.
+MAY_USE_UNSTABLE_GRPC = re.compile(r"server/rpc/grpc_internal/\w+\.cc|tests/bench/echo\.cc")
+
+
+def sources_in(roots: list[str]) -> Iterator[Path]:
+    paths = (path for root in roots for path in sorted(Path(root).rglob("*")))
+    return (path for path in paths if path.suffix in (".cc", ".h"))
 
 
 def layer_of(path: str) -> str | None:
@@ -79,10 +101,7 @@ def is_allowed(path: str, layer: str, included: str) -> bool:
 
 
 def faults() -> Iterator[str]:
-    sources = (path for root in ROOTS for path in sorted(Path(root).rglob("*")))
-    for source in sources:
-        if source.suffix not in (".cc", ".h"):
-            continue
+    for source in sources_in(ROOTS):
         path = source.as_posix()
         layer = layer_of(path)
         if layer is None:
@@ -91,6 +110,10 @@ def faults() -> Iterator[str]:
         for included in INCLUDE.findall(source.read_text()):
             if not is_allowed(path, layer, included):
                 yield f"{path} must not include {included}"
+    for source in sources_in([*ROOTS, "examples", "tests"]):
+        found = UNSTABLE_GRPC.search(source.read_text())
+        if found and not MAY_USE_UNSTABLE_GRPC.fullmatch(source.as_posix()):
+            yield f"{source} uses gRPC's unstable {found[0]}; go through server/rpc/grpc_internal"
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 #ifndef PARTITA_SERVER_API_METRIC_VALUES_H_
 #define PARTITA_SERVER_API_METRIC_VALUES_H_
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,10 @@ inline std::string LabelOf(std::string_view name) {
   constexpr size_t kMaxBytes = 120;
   if (name.size() <= kMaxBytes && IsUtf8(name)) return std::string(name);
   return absl::StrCat(ToUtf8(name.substr(0, kMaxBytes)), "…", absl::Hex(Crc32c(name)));
+}
+
+inline double Seconds(std::chrono::nanoseconds time) {
+  return std::chrono::duration<double>(time).count();
 }
 
 }  // namespace partita

@@ -10,13 +10,17 @@
 
 #include "absl/flags/flag.h"
 #include "absl/time/time.h"
-#include "server/api/services.h"
+#include "server/api/eager/eager_services.h"
+#include "server/api/native/native_service.h"
+#include "server/api/serving/rest_api.h"
+#include "server/api/serving/serving_services.h"
+#include "server/api/session/master_service.h"
 #include "server/cluster/cluster.h"
 #include "server/cluster/move.h"
 #include "server/daemon/daemon_flags.h"
-#include "server/daemon/log_output.h"
 #include "server/daemon/monitoring/pages.h"
-#include "server/net/listener.h"
+#include "server/log/log.h"
+#include "server/net/address.h"
 #include "server/rpc/peers/peer_port.h"
 #include "server/rpc/peers/rest_relay.h"
 #include "server/rpc/server.h"
@@ -95,11 +99,12 @@ HttpPortOptions MakeHttpPortOptions(const DaemonConfig& config, const DaemonView
   port.address = absl::StrCat(config.rest_host, ":", config.serving.rest_port);
   port.tls = config.guard.tls;
   port.handle = MakeRestApi(daemon.serving);
+  port.report_failure = RestFailure;
   if (daemon.forwarder != nullptr)
     port.handle = WithForwarding(std::move(port.handle), *daemon.forwarder);
   AddPages(daemon,
            {.metrics_path = config.serving.metrics_path,
-            .is_protected = config.guard.has_policy || Listener::IsLoopback(config.rest_host)},
+            .is_protected = config.guard.has_policy || IsLoopback(config.rest_host)},
            port);
   return port;
 }
@@ -119,8 +124,8 @@ absl::StatusOr<std::unique_ptr<RpcServer>> Listen(const DaemonConfig& config,
   if (!serving.addresses.empty()) options.grpc.push_back(serving);
   if (config.serving.rest_port > 0) options.http = MakeHttpPortOptions(config, daemon);
   if (config.replica) {
-    RETURN_IF_ERROR(AddPeerPort(*config.replica, *daemon.runtime.cluster(),
-                                MakeRestApi(daemon.serving), options));
+    RETURN_IF_ERROR(AddPeerPort(config.replica->peer_listen, config.replica->peer_host,
+                                *daemon.runtime.cluster(), MakeRestApi(daemon.serving), options));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<RpcServer> server, RpcServer::Start(pipeline, options));
   if (options.http) LogInfo("serving REST on " + options.http->address);

@@ -2,10 +2,10 @@
 
 #include "server/daemon/command_line.h"
 #include "server/daemon/flags.h"
-#include "server/daemon/log_output.h"
 #include "server/daemon/runtime_flags.h"
 #include "server/device/machine.h"
-#include "server/net/listener.h"
+#include "server/log/log.h"
+#include "server/net/address.h"
 
 ABSL_FLAG(std::string, listen, "",
           "HOST:PORT of every gRPC service. Port 0 picks a free one. Default: 127.0.0.1:8500.");
@@ -40,7 +40,7 @@ absl::Status ChooseAddresses(bool is_model_server, DaemonConfig& config) {
   }
   if (port > 0) serving.grpc.addresses.push_back(absl::StrCat(kAllInterfaces, ":", port));
   if (!serving.socket_path.empty()) serving.grpc.addresses.push_back("unix:" + serving.socket_path);
-  config.is_public = !config.address.empty() && !Listener::IsLoopback(config.host);
+  config.is_public = !config.address.empty() && !IsLoopback(config.host);
   config.is_serving_public = port > 0;
   config.rest_host = config.host.empty() ? kLoopback : config.host;
   if (port > 0 || has_its_defaults) config.rest_host = kAllInterfaces;

@@ -1,6 +1,9 @@
 #ifndef PARTITA_SERVER_DAEMON_FLAGS_H_
 #define PARTITA_SERVER_DAEMON_FLAGS_H_
 
+#include <cstdint>
+#include <string>
+
 #include "absl/flags/flag.h"
 #include "absl/status/statusor.h"
 #include "server/net/address.h"
@@ -14,6 +17,12 @@ absl::StatusOr<T> FlagInRange(const absl::Flag<T>& flag, T least, T most) {
   if (value >= least && value <= most) return value;
   return InvalidArgument("--", flag.Name(), " is ", value, ", but must be from ", least, " to ",
                          most);
+}
+
+// Returns the bytes in a flag that counts MiB, or `otherwise` if the flag is zero.
+inline absl::StatusOr<uint64_t> BytesInFlag(const absl::Flag<int64_t>& flag, uint64_t otherwise) {
+  ASSIGN_OR_RETURN(const int64_t mebibytes, FlagInRange<int64_t>(flag, 0, int64_t{1} << 32));
+  return mebibytes > 0 ? static_cast<uint64_t>(mebibytes) << 20 : otherwise;
 }
 
 // `address` is what the flag says, or its default.

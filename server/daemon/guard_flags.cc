@@ -52,11 +52,6 @@ namespace {
 
 constexpr int kMaxCount = 1'000'000;
 
-absl::StatusOr<uint64_t> BytesOr(const absl::Flag<int64_t>& flag, uint64_t otherwise) {
-  ASSIGN_OR_RETURN(const int64_t mebibytes, FlagInRange<int64_t>(flag, 0, int64_t{1} << 32));
-  return mebibytes > 0 ? static_cast<uint64_t>(mebibytes) << 20 : otherwise;
-}
-
 absl::StatusOr<std::chrono::milliseconds> TimeOf(const absl::Flag<absl::Duration>& flag,
                                                  absl::Duration least) {
   constexpr absl::Duration kYear = absl::Hours(365 * 24);
@@ -91,10 +86,10 @@ absl::Status ReadAccess(GuardConfig& config) {
 
 absl::Status ReadMemory(uint64_t tensor_bytes, GuardConfig& config) {
   const uint64_t memory = ReadMachineLimits().memory_bytes;
-  ASSIGN_OR_RETURN(config.resident_bytes,
-                   BytesOr(FLAGS_resident_limit_mb, std::max(memory / 10, tensor_bytes / 8) * 9));
+  ASSIGN_OR_RETURN(config.resident_bytes, BytesInFlag(FLAGS_resident_limit_mb,
+                                                      std::max(memory / 10, tensor_bytes / 8) * 9));
   RequestPipeline::Limits& limits = config.pipeline;
-  ASSIGN_OR_RETURN(limits.call_bytes, BytesOr(FLAGS_call_memory_limit_mb, tensor_bytes / 2));
+  ASSIGN_OR_RETURN(limits.call_bytes, BytesInFlag(FLAGS_call_memory_limit_mb, tensor_bytes / 2));
   ASSIGN_OR_RETURN(const size_t mebibytes, FlagInRange(FLAGS_max_message_mb, 0, 2047));
   limits.message_bytes =
       (mebibytes > 0 ? mebibytes : std::clamp<size_t>(memory / 10 >> 20, 64, 2047)) << 20;

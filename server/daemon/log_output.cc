@@ -1,6 +1,7 @@
 #include "server/daemon/log_output.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <mutex>
 
@@ -11,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "formats/io/bytes.h"
 #include "formats/io/text.h"
+#include "server/log/log.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
 
@@ -46,7 +48,7 @@ std::string Escaped(std::string_view text, bool is_quoted) {
 std::string Quoted(std::string_view text) { return '"' + Escaped(text, /*is_quoted=*/true) + '"'; }
 
 void Write(spdlog::level::level_enum level, std::string_view message, const LogFields& fields,
-           size_t max_field_bytes = kMaxFieldBytes) {
+           size_t max_field_bytes) {
   std::string line =
       writes_json ? R"("message":)" + Quoted(message) : Escaped(message, /*is_quoted=*/false);
   for (const auto& [key, value] : fields) {
@@ -54,6 +56,11 @@ void Write(spdlog::level::level_enum level, std::string_view message, const LogF
                     Quoted(value.substr(0, max_field_bytes)));
   }
   spdlog::log(level, "{}", line);
+}
+
+void WriteRecord(LogLevel level, std::string_view message, const LogFields& fields) {
+  constexpr std::array kLevels = {spdlog::level::info, spdlog::level::warn, spdlog::level::err};
+  Write(kLevels[static_cast<int>(level)], message, fields, kMaxFieldBytes);
 }
 
 class LibrarySink final : public absl::LogSink {
@@ -75,21 +82,12 @@ void StartLogging(LogFormat format) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("partitad"));
   spdlog::set_pattern(writes_json ? R"({"time":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l",%v})"
                                   : "%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+  SetLogWriter(WriteRecord);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   static absl::NoDestructor<LibrarySink> sink;
   absl::AddLogSink(sink.get());
 }
-
-void LogInfo(std::string_view message, const LogFields& fields) {
-  Write(spdlog::level::info, message, fields);
-}
-
-void LogWarning(std::string_view message, const LogFields& fields) {
-  Write(spdlog::level::warn, message, fields);
-}
-
-void LogError(std::string_view message) { Write(spdlog::level::err, message, {}); }
 
 void LogPrinted(std::string_view text) {
   using Clock = std::chrono::steady_clock;
@@ -111,18 +109,6 @@ void LogPrinted(std::string_view text) {
   if (left_out > 0) fields.emplace_back("left_out", absl::StrCat(std::exchange(left_out, 0)));
   lock.unlock();
   Write(spdlog::level::info, "a call printed", fields, /*max_field_bytes=*/std::string::npos);
-}
-
-void RateLimitedLog::Warn(std::string_view message, LogFields fields) {
-  const int64_t second =
-      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::seconds(1);
-  if (last_second_.exchange(second) == second) {
-    ++left_out_;
-    return;
-  }
-  if (const int64_t count = left_out_.exchange(0); count > 0)
-    fields.emplace_back("left_out", absl::StrCat(count));
-  LogWarning(message, fields);
 }
 
 }  // namespace partita

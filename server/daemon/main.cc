@@ -12,6 +12,7 @@
 #include "server/daemon/daemon.h"
 #include "server/daemon/log_output.h"
 #include "server/daemon/model_check.h"
+#include "server/log/log.h"
 #include "tensor/errors.h"
 
 ABSL_FLAG(std::string, log_format, "text", "text, or json for one object on each line.");

@@ -6,9 +6,9 @@
 #include "formats/io/bytes.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
-#include "server/daemon/log_output.h"
 #include "server/daemon/runtime_flags.h"
 #include "server/daemon/serving_flags.h"
+#include "server/log/log.h"
 
 namespace partita {
 namespace {

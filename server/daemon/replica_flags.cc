@@ -7,7 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/time/time.h"
 #include "server/daemon/flags.h"
-#include "server/daemon/log_output.h"
+#include "server/log/log.h"
 
 // An empty value is refused rather than taken for sqlite, since a script's unset variable gives
 // one.

@@ -5,6 +5,7 @@
 #include "server/daemon/flags.h"
 #include "server/daemon/log_output.h"
 #include "server/device/gpu/module.h"
+#include "server/log/log.h"
 #include "server/state/storage/sqlite/sqlite_storage.h"
 
 ABSL_FLAG(std::string, data_dir, "",
@@ -66,10 +67,9 @@ absl::Status OpenGpus(Runtime::Options& options) {
   if (use != "auto" && use != "required" && use != "off")
     return InvalidArgument("--gpu is '", use, "', but must be auto, required or off");
   ASSIGN_OR_RETURN(options.gpu_work, GpuWorkFromFlag());
-  ASSIGN_OR_RETURN(const int64_t mebibytes,
-                   FlagInRange<int64_t>(FLAGS_gpu_memory_limit_mb, 0, int64_t{1} << 32));
+  ASSIGN_OR_RETURN(const uint64_t memory_bytes, BytesInFlag(FLAGS_gpu_memory_limit_mb, 0));
   if (use == "off") return absl::OkStatus();
-  options.devices.gpu.memory_bytes = static_cast<uint64_t>(mebibytes) << 20;
+  options.devices.gpu.memory_bytes = memory_bytes;
   // File ops cannot reach a path that starts like the database's.
   if (!options.data_dir.empty())
     options.devices.gpu.kernel_folder =
@@ -106,10 +106,8 @@ absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir) {
   ASSIGN_OR_RETURN(options.devices.threads, FlagInRange(FLAGS_threads, 0, 1024));
   ASSIGN_OR_RETURN(options.devices.cpu_devices,
                    FlagInRange(FLAGS_cpu_devices, 1, DeviceManager::kMaxCpuDevices));
-  ASSIGN_OR_RETURN(const int64_t mebibytes,
-                   FlagInRange<int64_t>(FLAGS_memory_limit_mb, 0, int64_t{1} << 32));
-  options.devices.memory_bytes =
-      mebibytes > 0 ? mebibytes << 20 : DeviceManager::DefaultMemoryBytes();
+  ASSIGN_OR_RETURN(options.devices.memory_bytes,
+                   BytesInFlag(FLAGS_memory_limit_mb, DeviceManager::DefaultMemoryBytes()));
   ASSIGN_OR_RETURN(options.specialize_after, FlagInRange(FLAGS_specialize_after, 0, 1'000'000'000));
   const absl::StatusOr<PassSet> disabled = PassSet::Parse(absl::GetFlag(FLAGS_disable_passes));
   if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());

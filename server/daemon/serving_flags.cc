@@ -143,12 +143,12 @@ absl::Status ReadModels(const Warn& warn, ModelManager::Options& options) {
   return absl::OkStatus();
 }
 
-absl::Status ReadGrpc(ServingConfig& flags) {
-  flags.port = absl::GetFlag(FLAGS_port);
-  if (const int port = flags.port.value_or(0); port < 0 || port > kMaxPort)
+absl::Status ReadGrpc(ServingConfig& config) {
+  config.port = absl::GetFlag(FLAGS_port);
+  if (const int port = config.port.value_or(0); port < 0 || port > kMaxPort)
     return InvalidArgument("--port is ", port, ", but must be from 0 to ", kMaxPort);
-  flags.socket_path = absl::GetFlag(FLAGS_grpc_socket_path);
-  GrpcPortOptions& grpc = flags.grpc;
+  config.socket_path = absl::GetFlag(FLAGS_grpc_socket_path);
+  GrpcPortOptions& grpc = config.grpc;
   const std::string arguments = absl::GetFlag(FLAGS_grpc_channel_arguments);
   for (const std::string_view argument : absl::StrSplit(arguments, ',', absl::SkipEmpty())) {
     if (argument.find('=') == std::string_view::npos)
@@ -158,36 +158,36 @@ absl::Status ReadGrpc(ServingConfig& flags) {
   }
   const std::string file = absl::GetFlag(FLAGS_ssl_config_file);
   if (file.empty()) return absl::OkStatus();
-  serving::SSLConfig config;
-  RETURN_IF_ERROR(ReadConfigFile(file, config));
-  if (config.client_verify() && config.custom_ca().empty())
+  serving::SSLConfig ssl;
+  RETURN_IF_ERROR(ReadConfigFile(file, ssl));
+  if (ssl.client_verify() && ssl.custom_ca().empty())
     return InvalidArgument(file, ": client_verify needs a certificate in custom_ca");
   const auto tls = std::make_shared<Tls>();
   grpc.tls = tls;
   return WithContext(
-      tls->SetKeys({.key = config.server_key(),
-                    .certificates = config.server_cert(),
-                    .client_authorities = config.client_verify() ? config.custom_ca() : ""}),
+      tls->SetKeys({.key = ssl.server_key(),
+                    .certificates = ssl.server_cert(),
+                    .client_authorities = ssl.client_verify() ? ssl.custom_ca() : ""}),
       file);
 }
 
-absl::Status ReadRest(const Warn& warn, ServingConfig& flags) {
-  ASSIGN_OR_RETURN(flags.rest_port, FlagInRange(FLAGS_rest_api_port, 0, kMaxPort));
+absl::Status ReadRest(const Warn& warn, ServingConfig& config) {
+  ASSIGN_OR_RETURN(config.rest_port, FlagInRange(FLAGS_rest_api_port, 0, kMaxPort));
   ASSIGN_OR_RETURN(const int mebibytes, FlagInRange(FLAGS_rest_api_max_body_mb, 1, 2047));
-  flags.rest = {.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_rest_api_timeout_in_ms)),
-                .max_body_bytes = static_cast<uint64_t>(mebibytes) << 20,
-                .allows_any_origin = absl::GetFlag(FLAGS_rest_api_enable_cors_support)};
+  config.rest = {.timeout = std::chrono::milliseconds(absl::GetFlag(FLAGS_rest_api_timeout_in_ms)),
+                 .max_body_bytes = static_cast<uint64_t>(mebibytes) << 20,
+                 .allows_any_origin = absl::GetFlag(FLAGS_rest_api_enable_cors_support)};
   const std::string file = absl::GetFlag(FLAGS_monitoring_config_file);
   if (file.empty()) return absl::OkStatus();
-  if (flags.rest_port == 0) {
+  if (config.rest_port == 0) {
     warn("--monitoring_config_file needs --rest_api_port, and is ignored");
     return absl::OkStatus();
   }
-  serving::MonitoringConfig config;
-  RETURN_IF_ERROR(ReadConfigFile(file, config));
-  const std::string& path = config.prometheus_config().path();
-  if (config.prometheus_config().enable())
-    flags.metrics_path = path.empty() ? "/monitoring/prometheus/metrics" : path;
+  serving::MonitoringConfig monitoring;
+  RETURN_IF_ERROR(ReadConfigFile(file, monitoring));
+  const std::string& path = monitoring.prometheus_config().path();
+  if (monitoring.prometheus_config().enable())
+    config.metrics_path = path.empty() ? "/monitoring/prometheus/metrics" : path;
   return absl::OkStatus();
 }
 
@@ -197,18 +197,18 @@ absl::StatusOr<ServingConfig> ReadServingFlags(const Warn& warn) {
   if (absl::GetFlag(FLAGS_use_alts_credentials))
     return Unimplemented("--use_alts_credentials is not supported; use --ssl_config_file");
   WarnOfIgnoredFlags(warn);
-  ServingConfig flags;
-  RETURN_IF_ERROR(ReadModels(warn, flags.models));
-  RETURN_IF_ERROR(ReadGrpc(flags));
-  RETURN_IF_ERROR(ReadRest(warn, flags));
+  ServingConfig config;
+  RETURN_IF_ERROR(ReadModels(warn, config.models));
+  RETURN_IF_ERROR(ReadGrpc(config));
+  RETURN_IF_ERROR(ReadRest(warn, config));
   const auto parallelism = [](const absl::Flag<int>& flag) {
     const int own = absl::GetFlag(flag);
     return std::clamp(own > 0 ? own : absl::GetFlag(FLAGS_tensorflow_session_parallelism), 0,
                       kMaxThreads);
   };
-  flags.threads = parallelism(FLAGS_tensorflow_intra_op_parallelism);
-  flags.cores = parallelism(FLAGS_tensorflow_inter_op_parallelism);
-  return flags;
+  config.threads = parallelism(FLAGS_tensorflow_intra_op_parallelism);
+  config.cores = parallelism(FLAGS_tensorflow_inter_op_parallelism);
+  return config;
 }
 
 bool IsServingFlag(const absl::CommandLineFlag& flag) {

@@ -1,5 +1,8 @@
 #include "server/net/address.h"
 
+#include <array>
+
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "tensor/errors.h"
@@ -24,6 +27,26 @@ std::optional<HostPort> HostPort::Parse(std::string_view address) {
 
 bool IsWildcard(std::string_view host) {
   return WithoutBrackets(host) == "::" || host == "0.0.0.0";
+}
+
+std::string NumericHost(const sockaddr* address, socklen_t size) {
+  std::array<char, NI_MAXHOST> text{};
+  if (address->sa_family == AF_UNIX ||
+      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+    return "local";
+  // IPv4 looks so on a socket of both families.
+  const std::string_view host = text.data();
+  return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
+}
+
+bool IsLoopback(const std::string& host) {
+  const absl::StatusOr<Addresses> found = Resolve({.host = host});
+  if (!found.ok()) return false;
+  for (const addrinfo* each = found->get(); each != nullptr; each = each->ai_next) {
+    const std::string number = NumericHost(each->ai_addr, each->ai_addrlen);
+    if (!number.starts_with("127.") && number != "::1") return false;
+  }
+  return true;
 }
 
 absl::StatusOr<Addresses> Resolve(const HostPort& address) {

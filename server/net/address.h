@@ -21,7 +21,12 @@ struct HostPort {
   int port = 0;
 };
 
+// Whether `host` stands for all interfaces.
 bool IsWildcard(std::string_view host);
+// Whether `host` resolves, and only to addresses that no other machine can reach.
+bool IsLoopback(const std::string& host);
+// Returns the IP address as text, without the port, or "local" for a Unix socket.
+std::string NumericHost(const sockaddr* address, socklen_t size);
 
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 // For TCP. NOT_FOUND if the host is not known.

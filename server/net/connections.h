@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/daemon/log_output.h"
+#include "server/log/log.h"
 #include "server/net/socket.h"
 
 namespace partita {

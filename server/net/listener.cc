@@ -2,30 +2,21 @@
 
 #include <netdb.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <array>
 #include <cerrno>
 #include <limits>
 #include <set>
 
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "server/net/address.h"
+#include "server/net/tcp.h"
 #include "tensor/errors.h"
 
 namespace partita {
 namespace {
 
-// A peer that takes nothing for this long is gone, and its replies are freed. The kernel applies it
-// to a client that has only paused in reading too, so it exceeds the minute that those may take.
-constexpr int kSilenceMilliseconds = 80'000;
-// The kernel probes a silent peer, so that the connection of a host that has vanished closes too.
-constexpr int kProbeAfterSeconds = 60;
-constexpr int kProbeEverySeconds = 5;
 // How long to wait for descriptors or memory to come free.
 constexpr std::chrono::milliseconds kAcceptPause(100);
 constexpr std::chrono::seconds kHandshakeLimit(10);
@@ -33,23 +24,9 @@ constexpr std::string_view kUnixScheme = "unix:";
 // The kernel may allow fewer.
 constexpr int kMaxBacklog = 1 << 16;
 
-void SetOption(const Descriptor& socket, int level, int name, int value) {
-  setsockopt(socket.get(), level, name, &value, sizeof(value));
-}
-
 in_port_t& PortOf(sockaddr* address) {
   return address->sa_family == AF_INET6 ? reinterpret_cast<sockaddr_in6*>(address)->sin6_port
                                         : reinterpret_cast<sockaddr_in*>(address)->sin_port;
-}
-
-std::string HostOf(const sockaddr* address, socklen_t size) {
-  std::array<char, NI_MAXHOST> text{};
-  if (address->sa_family == AF_UNIX ||
-      getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
-    return "local";
-  // IPv4 looks so on a socket of both families.
-  const std::string_view host = text.data();
-  return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
 }
 
 // Gives a connection and its client's host. If there is none, errno says why.
@@ -59,7 +36,7 @@ std::optional<std::pair<Descriptor, std::string>> AcceptOne(int socket) {
   socklen_t size = sizeof(storage);
   const int connection = accept4(socket, peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
   if (connection < 0) return std::nullopt;
-  return std::pair(Descriptor(connection), HostOf(peer, size));
+  return std::pair(Descriptor(connection), NumericHost(peer, size));
 }
 
 // From errno.
@@ -84,24 +61,6 @@ class Listener::Handshake final : public Drain::Member {
   std::shared_ptr<Socket> socket;
   Poller::TimerId deadline;
 };
-
-void TuneConnection(const Descriptor& connection) {
-  SetOption(connection, IPPROTO_TCP, TCP_NODELAY, 1);
-  SetOption(connection, IPPROTO_TCP, TCP_USER_TIMEOUT, kSilenceMilliseconds);
-  SetOption(connection, SOL_SOCKET, SO_KEEPALIVE, 1);
-  SetOption(connection, IPPROTO_TCP, TCP_KEEPIDLE, kProbeAfterSeconds);
-  SetOption(connection, IPPROTO_TCP, TCP_KEEPINTVL, kProbeEverySeconds);
-}
-
-bool Listener::IsLoopback(const std::string& host) {
-  const absl::StatusOr<Addresses> found = Resolve({.host = host});
-  if (!found.ok()) return false;
-  for (const addrinfo* each = found->get(); each != nullptr; each = each->ai_next) {
-    const std::string number = HostOf(each->ai_addr, each->ai_addrlen);
-    if (!number.starts_with("127.") && number != "::1") return false;
-  }
-  return true;
-}
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& address) {
   std::unique_ptr<Listener> listener(new Listener(address));
@@ -142,8 +101,8 @@ absl::Status Listener::Bind(const std::string& host) {
       continue;
     Descriptor socket(::socket(each->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     if (!socket.valid()) continue;
-    SetOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
-    if (each->ai_family == AF_INET6) SetOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+    SetSocketOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+    if (each->ai_family == AF_INET6) SetSocketOption(socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
     PortOf(each->ai_addr) = htons(port_);
     socklen_t size = each->ai_addrlen;
     if (bind(socket.get(), each->ai_addr, size) != 0 ||
@@ -181,7 +140,7 @@ absl::Status Listener::Start(Poller& poller, AcceptOptions options) {
 void Listener::Refuse() {
   if (address_.starts_with(kUnixScheme)) return;
   for (const Descriptor& socket : sockets_)
-    SetOption(socket, SOL_SOCKET, SO_BINDTOIFINDEX, std::numeric_limits<int>::max());
+    SetSocketOption(socket, SOL_SOCKET, SO_BINDTOIFINDEX, std::numeric_limits<int>::max());
 }
 
 void Listener::StopAccepting() {

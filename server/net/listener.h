@@ -16,9 +16,6 @@
 
 namespace partita {
 
-// Sets the options that every TCP connection of the daemon has.
-void TuneConnection(const Descriptor& connection);
-
 // Accepts connections on every address of a host, or on a Unix socket. It must outlive the poller's
 // tasks.
 class Listener {
@@ -33,9 +30,6 @@ class Listener {
     // Gets each connection, after its handshake.
     std::function<void(std::shared_ptr<Socket>)> on_connection;
   };
-
-  // Whether the host is known, and only this machine can reach it.
-  static bool IsLoopback(const std::string& host);
 
   // `address` is HOST:PORT or unix:PATH. Port 0 picks a free one. Clients are refused until
   // Start, so that none waits here while another daemon could answer.

@@ -78,6 +78,11 @@ bool Socket::HasRoom() const {
   return poll(&room, 1, 0) > 0 && room.revents == POLLOUT;
 }
 
+bool Socket::HasHungUp() const {
+  pollfd hang_up{.fd = descriptor(), .events = POLLRDHUP};
+  return poll(&hang_up, 1, 0) > 0;
+}
+
 absl::StatusOr<size_t> Socket::Receive(std::span<char> bytes) {
   last_read_.store(std::chrono::steady_clock::now(), std::memory_order_relaxed);
   // Linux goes on delivering to a socket that is shut down.

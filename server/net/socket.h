@@ -26,6 +26,8 @@ class Socket {
  public:
   // The most that TLS gives or takes at once.
   static constexpr size_t kRecordBytes = 16 << 10;
+  // About the most that one task should read or write, so that it does not hold up the others.
+  static constexpr size_t kMaxBytesPerTask = 4 << 20;
   enum class Handshake : uint8_t { kDone, kMustRead, kMustWrite };
 
   Socket(Descriptor descriptor, std::string host, std::shared_ptr<Connections> connections);
@@ -51,6 +53,8 @@ class Socket {
   size_t Unsent() const;
   // Whether Send would take a few bytes whole.
   bool HasRoom() const;
+  // Whether the peer has closed the connection, or its own half of it.
+  bool HasHungUp() const;
   // Both give zero if they would block. Send must then be given the same bytes again.
   absl::StatusOr<size_t> Receive(std::span<char> bytes);
   absl::StatusOr<size_t> Send(std::span<iovec> pieces);

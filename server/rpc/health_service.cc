@@ -5,16 +5,14 @@
 #include <optional>
 
 #include "grpcpp/impl/proto_utils.h"
-#include "grpcpp/impl/server_callback_handlers.h"
-#include "grpcpp/impl/service_type.h"
 #include "grpcpp/server_context.h"
+#include "server/rpc/grpc_internal/shim.h"
 #include "serving/health.pb.h"
 
 namespace partita {
 namespace {
 
 using grpc::ByteBuffer;
-using grpc::internal::RpcMethod;
 using HealthRequest = grpc::health::v1::HealthCheckRequest;
 using HealthResponse = grpc::health::v1::HealthCheckResponse;
 using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
@@ -104,7 +102,7 @@ class HealthWatch final : public grpc::ServerWriteReactor<ByteBuffer>,
   bool is_finished_ = false;
 };
 
-class HealthService final : public grpc::Service {
+class HealthService final : public RawService {
  public:
   HealthService(const std::vector<std::string>& services, Readiness& readiness, Drain& drain) {
     for (const std::string& name : services) {
@@ -115,33 +113,23 @@ class HealthService final : public grpc::Service {
       // TensorFlow Serving's probes leave the package out.
       subjects_[name.substr(name.rfind('.') + 1)] = subject;
     }
-    Add(0, "/grpc.health.v1.Health/Check", RpcMethod::NORMAL_RPC,
-        new grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(
-            [this, &readiness](grpc::CallbackServerContext* context, const ByteBuffer* request,
-                               ByteBuffer* reply) {
-              const Subject subject = SubjectOf(*request);
-              *reply = Encode(StatusOf(subject, readiness.Check().ok(), readiness.is_stopping()));
-              grpc::ServerUnaryReactor* call = context->DefaultReactor();
-              call->Finish(subject == Subject::kUnknown
-                               ? grpc::Status(grpc::NOT_FOUND, "there is no such service")
-                               : grpc::Status::OK);
-              return call;
-            }));
-    Add(1, "/grpc.health.v1.Health/Watch", RpcMethod::SERVER_STREAMING,
-        new grpc::internal::CallbackServerStreamingHandler<ByteBuffer, ByteBuffer>(
-            [this, &readiness, &drain](grpc::CallbackServerContext* /*context*/,
-                                       const ByteBuffer* request) {
-              return HealthWatch::Start(SubjectOf(*request), readiness, drain);
-            }));
+    AddUnary("/grpc.health.v1.Health/Check",
+             [this, &readiness](Context* context, const ByteBuffer* request, ByteBuffer* reply) {
+               const Subject subject = SubjectOf(*request);
+               *reply = Encode(StatusOf(subject, readiness.Check().ok(), readiness.is_stopping()));
+               grpc::ServerUnaryReactor* call = context->DefaultReactor();
+               call->Finish(subject == Subject::kUnknown
+                                ? grpc::Status(grpc::NOT_FOUND, "there is no such service")
+                                : grpc::Status::OK);
+               return call;
+             });
+    AddServerStream("/grpc.health.v1.Health/Watch",
+                    [this, &readiness, &drain](Context* /*context*/, const ByteBuffer* request) {
+                      return HealthWatch::Start(SubjectOf(*request), readiness, drain);
+                    });
   }
 
  private:
-  void Add(int index, const char* path, RpcMethod::RpcType type,
-           grpc::internal::MethodHandler* handler) {
-    AddMethod(new grpc::internal::RpcServiceMethod(path, type, nullptr));
-    MarkMethodRawCallback(index, handler);
-  }
-
   Subject SubjectOf(const ByteBuffer& bytes) const {
     constexpr size_t kMaxBytes = 4096;
     // Parsing empties a buffer.

@@ -15,11 +15,11 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/message.h"
 #include "kernels/framework/cancellation.h"
+#include "server/net/http.h"
 #include "server/rpc/guard/caller.h"
 #include "server/runtime/callable.h"
 #include "server/session/leases.h"
 #include "tensor/errors.h"
-#include "tensor/tensor.h"
 
 namespace partita {
 
@@ -111,8 +111,15 @@ struct Method {
 
 // The methods of one gRPC service.
 using Service = std::vector<Method>;
-// Such as "partita.v1.Partita".
-std::string NameOf(const Service& service);
+
+// Returns a name such as "partita.v1.Partita".
+inline std::string ServiceName(const Service& service) {
+  const std::string& path = service.front().path;
+  return path.substr(1, path.rfind('/') - 1);
+}
+
+// Answers an HTTP request, and may block. The response is used only if the handler succeeds.
+using HttpHandler = std::function<absl::Status(Rpc&, const HttpRequest&, HttpResponse&)>;
 
 // Makes Methods of the member functions of an adapter. Before each runs,
 // `Adapter::Authorize(caller, request)` checks that what the request names is in the caller's
@@ -184,17 +191,6 @@ class ServiceBuilder {
   std::shared_ptr<Adapter> adapter_;
   Service service_;
 };
-
-// Clients start to refuse trailers at 8 KiB. A failure inside a stream is cut to the same length.
-inline constexpr size_t kMaxStatusBytes = 7000;
-
-// A status's message as valid UTF-8 that, percent-encoded, fits in `limit` bytes.
-// What is too long loses its middle.
-std::string FitMessage(std::string_view message, size_t limit);
-
-// Fails if the tensors would not fit in a reply, given that an element takes at
-// least `element_bytes` there.
-absl::Status CheckReplySize(std::span<const Tensor> tensors, size_t element_bytes = 0);
 
 }  // namespace partita
 

@@ -1,11 +1,9 @@
-// gRPC has a reflection service of its own, but that one takes a thread for each stream and parses
-// requests of any size, outside the guards.
+#include "server/rpc/reflection_service.h"
 
 #include <set>
 
 #include "google/protobuf/descriptor.pb.h"
 #include "reflection/reflection.pb.h"
-#include "server/api/services.h"
 
 namespace partita {
 namespace {
@@ -14,7 +12,7 @@ namespace protobuf = google::protobuf;
 using ReflectionRequest = grpc::reflection::v1::ServerReflectionRequest;
 using ReflectionResponse = grpc::reflection::v1::ServerReflectionResponse;
 
-constexpr char kName[] = "grpc.reflection.v1.ServerReflection";
+constexpr char kReflectionName[] = "grpc.reflection.v1.ServerReflection";
 
 // The file, and then all that it imports.
 void AddFiles(const protobuf::FileDescriptor& file, std::set<std::string_view>& seen,
@@ -67,10 +65,10 @@ class ReflectionAdapter {
 }  // namespace
 
 void AddReflection(std::vector<Service>& services) {
-  std::vector<std::string> names = {kName, "grpc.health.v1.Health"};
-  for (const Service& service : services) names.push_back(NameOf(service));
+  std::vector<std::string> names = {kReflectionName, "grpc.health.v1.Health"};
+  for (const Service& service : services) names.push_back(ServiceName(service));
   const auto adapter = std::make_shared<ReflectionAdapter>(std::move(names));
-  for (const char* name : {kName, "grpc.reflection.v1alpha.ServerReflection"}) {
+  for (const char* name : {kReflectionName, "grpc.reflection.v1alpha.ServerReflection"}) {
     services.push_back(
         ServiceBuilder(name, adapter)
             .AddStream("ServerReflectionInfo", Role::kCall, &ReflectionAdapter::Answer)

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <string>
 
-#include "server/daemon/log_output.h"
 #include "server/device/timings.h"
+#include "server/log/log.h"
 #include "server/net/connections.h"
 #include "server/rpc/guard/admission.h"
 #include "server/rpc/guard/authenticator.h"
@@ -102,6 +102,20 @@ class RequestPipeline {
   RateLimitedLog refusal_log_;
   RateLimitedLog limit_log_;
 };
+
+// Calls `then` with the call's final status, once what it wrote or saw is stored.
+template <typename Then>
+void WhenStored(PendingFlush taken, absl::Status outcome, Then then) {
+  // `then` may delete the call that they came from.
+  const PendingFlush pending_flush = std::move(taken);
+  const absl::Status status = std::move(outcome);
+  if (pending_flush == nullptr) {
+    then(status);
+    return;
+  }
+  pending_flush->WhenOver(
+      [status, then](const absl::Status& stored) { then(stored.ok() ? status : stored); });
+}
 
 }  // namespace partita
 

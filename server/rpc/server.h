@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/net/http.h"
+#include "server/net/tls.h"
 #include "server/rpc/method.h"
 #include "server/rpc/peers/forwarder.h"
 #include "server/rpc/request_pipeline.h"
@@ -27,6 +28,26 @@ struct GrpcPortOptions {
   std::vector<std::pair<std::string, std::string>> channel_arguments;
   // It takes the requests that other replicas forward, each request of a stream by itself.
   bool is_for_peers = false;
+};
+
+// An HTTP port, and the functions that answer its requests.
+struct HttpPortOptions {
+  std::string address;
+  // Null for a port without TLS.
+  std::shared_ptr<const Tls> tls;
+  HttpHandler handle;
+  // Answers a GET of a path that needs no token and never queues, such as a health check. It
+  // returns nullopt for other paths, and must not block.
+  std::function<std::optional<HttpResponse>(std::string_view path)> probe;
+  // Makes the reply for any request that fails, in the handler or before it.
+  std::function<HttpResponse(const absl::Status&)> report_failure;
+  // The one page that accepts a token as the password of Basic authentication.
+  std::optional<std::string> browser_path;
+  // The deadline of each request. Zero means none.
+  std::chrono::milliseconds timeout{0};
+  // See HttpConnection::Group for these two.
+  uint64_t max_body_bytes = 0;
+  bool allows_any_origin = false;
 };
 
 // Serves gRPC and HTTP from one set of threads. A process can have one.

@@ -1,9 +1,11 @@
+#include "server/api/eager/eager_services.h"
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_split.h"
 #include "eager/worker.pb.h"
 #include "formats/tensor/tensor_proto.h"
 #include "server/api/eager/eager_queue.h"
-#include "server/api/services.h"
+#include "server/api/reply_size.h"
 #include "server/api/tensorflow_values.h"
 #include "server/rpc/guard/admission.h"
 #include "tensor/heap_guard.h"

@@ -3,7 +3,8 @@
 #include "eager/rpc.pb.h"
 #include "formats/io/bytes.h"
 #include "formats/tensor/tensor_proto.h"
-#include "server/api/services.h"
+#include "server/api/eager/eager_services.h"
+#include "server/api/reply_size.h"
 #include "server/api/tensorflow_values.h"
 
 namespace partita {

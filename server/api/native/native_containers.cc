@@ -1,9 +1,10 @@
 #include "formats/io/bytes.h"
+#include "server/api/native/method_groups.h"
 #include "server/api/native/native_values.h"
-#include "server/api/services.h"
 #include "server/cluster/cluster.h"
 #include "server/runtime/containers.h"
 #include "server/runtime/transfer.h"
+#include "server/session/session.h"
 
 namespace partita {
 namespace {

@@ -1,7 +1,7 @@
 #include "formats/io/bytes.h"
 #include "partita/v1/partita.pb.h"
 #include "server/api/model_requester.h"
-#include "server/api/services.h"
+#include "server/api/native/method_groups.h"
 
 namespace partita {
 namespace {

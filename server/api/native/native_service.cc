@@ -1,3 +1,5 @@
+#include "server/api/native/native_service.h"
+
 #include "formats/io/bytes.h"
 #include "formats/tensor/native_tensor.h"
 #include "graph/import/import.h"
@@ -6,7 +8,7 @@
 #include "server/api/native/method_groups.h"
 #include "server/api/native/native_inspection.h"
 #include "server/api/native/native_values.h"
-#include "server/api/services.h"
+#include "server/rpc/status_message.h"
 #include "server/runtime/variables.h"
 #include "tensor/heap_guard.h"
 

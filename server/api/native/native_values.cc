@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "formats/io/bytes.h"
 #include "formats/tensor/native_tensor.h"
-#include "server/rpc/method.h"
+#include "server/api/reply_size.h"
 #include "tensor/errors.h"
 
 namespace partita {

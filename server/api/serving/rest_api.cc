@@ -1,3 +1,5 @@
+#include "server/api/serving/rest_api.h"
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
@@ -5,14 +7,44 @@
 #include "formats/io/bytes.h"
 #include "google/protobuf/json/json.h"
 #include "re2/re2.h"
-#include "server/api/services.h"
 #include "server/api/serving/json/requests.h"
 #include "server/api/serving/json/writer.h"
-#include "server/api/serving/serving_api.h"
+#include "server/rpc/status_message.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
 namespace {
+
+int HttpCodeOf(absl::StatusCode code) {
+  using enum absl::StatusCode;
+  switch (code) {
+    case kInvalidArgument:
+    case kFailedPrecondition:
+    case kOutOfRange:
+      return 400;
+    case kUnauthenticated:
+      return 401;
+    case kPermissionDenied:
+      return 403;
+    case kNotFound:
+      return 404;
+    case kAlreadyExists:
+    case kAborted:
+      return 409;
+    case kResourceExhausted:
+      return 429;
+    case kCancelled:
+      return 499;
+    case kUnimplemented:
+      return 501;
+    case kUnavailable:
+      return 503;
+    case kDeadlineExceeded:
+      return 504;
+    default:
+      return 500;
+  }
+}
 
 std::string PercentDecoded(std::string_view text) {
   std::string plain;
@@ -162,6 +194,13 @@ class RestAdapter {
 
 HttpHandler MakeRestApi(const ServingApi& api) {
   return std::bind_front(&RestAdapter::Handle, std::make_shared<RestAdapter>(api));
+}
+
+HttpResponse RestFailure(const absl::Status& status) {
+  HttpResponse response{.code = HttpCodeOf(status.code()), .body = R"({"error": )"};
+  AppendJsonText(FitMessage(status.message(), kMaxStatusBytes), response.body);
+  response.body += "}\n";
+  return response;
 }
 
 }  // namespace partita

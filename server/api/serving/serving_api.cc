@@ -1,6 +1,7 @@
 #include "server/api/serving/serving_api.h"
 
 #include "formats/io/bytes.h"
+#include "server/rpc/status_message.h"
 
 namespace partita {
 namespace {

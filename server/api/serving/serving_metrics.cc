@@ -23,9 +23,6 @@ Histogram::BucketBoundaries Exponential(double first, double factor, int count) 
   return bounds;
 }
 
-double Seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
 double Micros(std::chrono::nanoseconds time) { return 1e6 * Seconds(time); }
 
 }  // namespace

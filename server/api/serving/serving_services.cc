@@ -1,6 +1,6 @@
+#include "server/api/serving/serving_services.h"
+
 #include "server/api/model_requester.h"
-#include "server/api/services.h"
-#include "server/api/serving/serving_api.h"
 
 namespace partita {
 namespace {

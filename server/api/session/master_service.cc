@@ -1,11 +1,12 @@
-#include <map>
+#include "server/api/session/master_service.h"
 
 #include "compat/master.pb.h"
 #include "formats/tensor/tensor_proto.h"
 #include "graph/ir/node_errors.h"
-#include "server/api/services.h"
+#include "server/api/reply_size.h"
 #include "server/api/session/run_metadata.h"
 #include "server/api/tensorflow_values.h"
+#include "server/rpc/status_message.h"
 
 namespace partita {
 namespace {

@@ -3,7 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "server/rpc/method.h"
+#include "server/rpc/status_message.h"
 
 namespace partita {
 

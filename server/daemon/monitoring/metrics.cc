@@ -18,10 +18,6 @@ using Labels = std::vector<ClientMetric::Label>;
 // The most called have series of their own, so callers cannot make the output grow without end.
 constexpr size_t kMaxFunctions = 200;
 
-double Seconds(std::chrono::nanoseconds time) {
-  return std::chrono::duration<double>(time).count();
-}
-
 // The numbers are kept where they arise, and only copied here, so no call pays for a look-up.
 class Snapshot {
  public:

@@ -1,16 +1,18 @@
 #include "server/daemon/monitoring/pages.h"
 
+#include "server/api/serving/rest_api.h"
+
 namespace partita {
 namespace {
 
+constexpr std::string_view kStatusPagePath = "/";
 constexpr std::string_view kMetricsPath = "/metrics";
 
 std::optional<HttpResponse> Probe(const DaemonView& daemon, std::string_view path) {
   if (path != "/healthz" && path != "/readyz") return std::nullopt;
   const absl::Status status =
       path == "/readyz" ? daemon.pipeline.readiness().Check() : absl::OkStatus();
-  return status.ok() ? HttpResponse{.body = "{\"status\": \"ok\"}\n"}
-                     : HttpResponse::Failure(status);
+  return status.ok() ? HttpResponse{.body = "{\"status\": \"ok\"}\n"} : RestFailure(status);
 }
 
 absl::StatusOr<HttpResponse> Page(const DaemonView& daemon, const PageOptions& options,
@@ -52,6 +54,7 @@ std::vector<FunctionUsage> ListFunctionUsage(const FunctionRegistry& functions,
 }
 
 void AddPages(const DaemonView& daemon, PageOptions options, HttpPortOptions& port) {
+  port.browser_path = kStatusPagePath;
   port.probe = std::bind_front(Probe, daemon);
   port.handle = [daemon, options = std::move(options), others = std::move(port.handle)](
                     Rpc& rpc, const HttpRequest& request, HttpResponse& response) -> absl::Status {

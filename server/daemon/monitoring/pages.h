@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "server/api/serving/serving_api.h"
-#include "server/net/http.h"
 #include "server/rpc/peers/forwarder.h"
 #include "server/rpc/request_pipeline.h"
+#include "server/rpc/server.h"
 #include "server/runtime/function_registry.h"
 #include "server/session/eager_context.h"
 #include "server/session/session_manager.h"

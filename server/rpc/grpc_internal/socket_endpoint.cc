@@ -1,5 +1,3 @@
-#include "server/rpc/socket_endpoint.h"
-
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -12,8 +10,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "grpc/event_engine/event_engine.h"
 #include "grpc/support/alloc.h"
+#include "grpcpp/create_channel_posix.h"
+#include "grpcpp/passive_listener.h"
+#include "grpcpp/security/credentials.h"
+#include "grpcpp/security/server_credentials.h"
 #include "server/net/http2_stream_counter.h"
+#include "server/rpc/grpc_internal/shim.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -22,12 +26,10 @@ namespace {
 using grpc_event_engine::experimental::EventEngine;
 using grpc_event_engine::experimental::Slice;
 using grpc_event_engine::experimental::SliceBuffer;
-using Callback = absl::AnyInvocable<void(absl::Status)>;
+using IoCallback = absl::AnyInvocable<void(absl::Status)>;
 
 // Larger blocks are not reused by malloc, and so cost page faults.
 constexpr size_t kMaxSliceBytes = 256 << 10;
-// One task moves about this much at most, so that it does not hold up the others.
-constexpr size_t kMaxBytesPerTask = 4 << 20;
 constexpr size_t kMaxSlicesPerSend = 256;
 // What gRPC was measured to spend on an open stream.
 constexpr size_t kBytesPerStream = 16 << 10;
@@ -37,7 +39,7 @@ constexpr uint32_t kAnyStream = std::numeric_limits<int32_t>::max();
 
 // HTTP/2's frame that tells a client to open no more streams, and that those after `last_stream`
 // will not run. gRPC sends its own only once it has begun to cancel the calls that arrive.
-Slice Goaway(uint32_t last_stream) {
+Slice GoawayFrame(uint32_t last_stream) {
   // A header with the payload's length and the type, then the stream, and zero for no error.
   constexpr int kHeaderBytes = 9;
   std::array<char, kHeaderBytes + 8> frame = {0, 0, 8, 7};
@@ -69,7 +71,7 @@ Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
 // Appends what has arrived, which may be nothing. Slices are made to measure, so a request that
 // waits holds no more memory than its size, and an idle connection holds none.
 absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer) {
-  while (buffer.Length() < kMaxBytesPerTask) {
+  while (buffer.Length() < Socket::kMaxBytesPerTask) {
     const size_t available = socket->Available();
     if (available == 0 && buffer.Length() > 0) break;
     // With none available, the read tells why.
@@ -87,7 +89,7 @@ absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer)
 
 // Removes from the buffer what the socket takes without blocking.
 absl::Status Send(Socket& socket, SliceBuffer& buffer) {
-  for (size_t total = 0; buffer.Length() > 0 && total < kMaxBytesPerTask;) {
+  for (size_t total = 0; buffer.Length() > 0 && total < Socket::kMaxBytesPerTask;) {
     std::array<iovec, kMaxSlicesPerSend> pieces;
     const size_t count = std::min(buffer.Count(), pieces.size());
     for (size_t i = 0; i < count; ++i)
@@ -115,7 +117,7 @@ class Http2Connection final : public Drain::Member,
   Socket& socket() const { return *socket_; }
 
   // Always waits first: the last read has most likely emptied the socket.
-  void Read(SliceBuffer& buffer, Callback done) {
+  void Read(SliceBuffer& buffer, IoCallback done) {
     auto read = [self = shared_from_this(), &buffer, done = std::move(done)]() mutable {
       const absl::Status status = Receive(self->socket_, buffer);
       if (buffer.Length() > 0) {
@@ -136,13 +138,13 @@ class Http2Connection final : public Drain::Member,
 
   // True if all was sent at once. Otherwise it calls back, but never from within. gRPC writes whole
   // frames.
-  bool Write(SliceBuffer& buffer, Callback& done) {
+  bool Write(SliceBuffer& buffer, IoCallback& done) {
     {
       const std::lock_guard lock(mutex_);
       output_ = Output::kWriting;
     }
     CountStreams(&Http2StreamCounter::NoteSent, buffer);
-    if (owes_goaway_.exchange(false) && MaySendGoaway()) buffer.Append(Goaway(kAnyStream));
+    if (owes_goaway_.exchange(false) && MaySendGoaway()) buffer.Append(GoawayFrame(kAnyStream));
     return ContinueWrite(buffer, done);
   }
 
@@ -150,7 +152,7 @@ class Http2Connection final : public Drain::Member,
     const Drain::Clock::time_point now = Drain::Clock::now();
     const std::lock_guard lock(mutex_);
     if (!last_busy_) owes_goaway_ = true;
-    if (owes_goaway_ && (!MaySendGoaway() || SendBetweenWrites(Goaway(kAnyStream))))
+    if (owes_goaway_ && (!MaySendGoaway() || SendBetweenWrites(GoawayFrame(kAnyStream))))
       owes_goaway_ = false;
     // A short call may have come and gone since the last look.
     const uint32_t newest = streams_.newest();
@@ -167,7 +169,7 @@ class Http2Connection final : public Drain::Member,
     // First, so that gRPC gets no stream which the frame leaves out.
     is_closed_ = true;
     owes_goaway_ = false;
-    if (MaySendGoaway()) SendBetweenWrites(Goaway(streams_.newest()));
+    if (MaySendGoaway()) SendBetweenWrites(GoawayFrame(streams_.newest()));
   }
 
  private:
@@ -189,7 +191,7 @@ class Http2Connection final : public Drain::Member,
     return true;
   }
 
-  bool ContinueWrite(SliceBuffer& buffer, Callback& done) {
+  bool ContinueWrite(SliceBuffer& buffer, IoCallback& done) {
     const absl::Status status = Send(socket(), buffer);
     if (!status.ok()) {
       buffer.Clear();
@@ -242,7 +244,7 @@ EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query)
 // The peer's address is all that gRPC tells a call of its connection. The real one does not tell
 // connections apart, since ports are reused and Unix sockets have none. So gRPC gets the path
 // ID@HOST.
-EventEngine::ResolvedAddress NameOf(const Socket& socket) {
+EventEngine::ResolvedAddress TaggedAddressOf(const Socket& socket) {
   sockaddr_un address{.sun_family = AF_UNIX};
   absl::StrCat(socket.client()->id(), "@", socket.host())
       .copy(address.sun_path, sizeof(address.sun_path) - 1);
@@ -252,7 +254,7 @@ EventEngine::ResolvedAddress NameOf(const Socket& socket) {
 class SocketEndpoint final : public EventEngine::Endpoint {
  public:
   SocketEndpoint(std::shared_ptr<Socket> socket, EventLoop& loop, EndpointRole role, Drain* drain)
-      : peer_(role != EndpointRole::kClient ? NameOf(*socket)
+      : peer_(role != EndpointRole::kClient ? TaggedAddressOf(*socket)
                                             : AddressOf(socket->descriptor(), getpeername)),
         local_(AddressOf(socket->descriptor(), getsockname)),
         connection_(std::make_shared<Http2Connection>(std::move(socket), loop, role)) {
@@ -262,13 +264,13 @@ class SocketEndpoint final : public EventEngine::Endpoint {
   // This makes a waiting read or write fail.
   ~SocketEndpoint() override { connection_->socket().ShutDown(); }
 
-  bool Read(Callback done, SliceBuffer* buffer, ReadArgs /*args*/) override {
+  bool Read(IoCallback done, SliceBuffer* buffer, ReadArgs /*args*/) override {
     buffer->Clear();
     connection_->Read(*buffer, std::move(done));
     return false;
   }
 
-  bool Write(Callback done, SliceBuffer* buffer, WriteArgs /*args*/) override {
+  bool Write(IoCallback done, SliceBuffer* buffer, WriteArgs /*args*/) override {
     return connection_->Write(*buffer, done);
   }
 
@@ -291,10 +293,23 @@ ClientAddress ParseClientAddress(std::string_view uri) {
   return absl::SimpleAtoi(parts.first, &peer.connection_id) ? peer : ClientAddress();
 }
 
-std::unique_ptr<EventEngine::Endpoint> MakeSocketEndpoint(std::shared_ptr<Socket> socket,
-                                                          EventLoop& loop, EndpointRole role,
-                                                          Drain* drain) {
-  return std::make_unique<SocketEndpoint>(std::move(socket), loop, role, drain);
+SocketAcceptor AddSocketAcceptor(grpc::ServerBuilder& builder, EventLoop& loop, EndpointRole role,
+                                 Drain& drain) {
+  std::unique_ptr<grpc::experimental::PassiveListener> added;
+  builder.experimental().AddPassiveListener(grpc::InsecureServerCredentials(), added);
+  return [listener = std::shared_ptr(std::move(added)), &loop, role,
+          &drain](std::shared_ptr<Socket> socket) {
+    auto endpoint = std::make_unique<SocketEndpoint>(std::move(socket), loop, role, &drain);
+    // A refused connection is closed, which is all that its client can be told.
+    listener->AcceptConnectedEndpoint(std::move(endpoint)).IgnoreError();
+  };
+}
+
+std::shared_ptr<grpc::Channel> ChannelOverSocket(std::shared_ptr<Socket> socket, EventLoop& loop,
+                                                 const grpc::ChannelArguments& arguments) {
+  return grpc::experimental::CreateChannelFromEndpoint(
+      std::make_unique<SocketEndpoint>(std::move(socket), loop, EndpointRole::kClient, nullptr),
+      grpc::InsecureChannelCredentials(), arguments);
 }
 
 }  // namespace partita

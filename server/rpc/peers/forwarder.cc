@@ -6,7 +6,6 @@
 #include "grpcpp/channel.h"
 #include "grpcpp/generic/generic_stub_callback.h"
 #include "server/cluster/backoff.h"
-#include "server/cluster/cluster.h"
 
 namespace partita {
 namespace {

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <string>
 
+#include "server/cluster/cluster.h"
 #include "server/rpc/peers/peer_channel.h"
 #include "server/rpc/request_pipeline.h"
 

@@ -1,7 +1,7 @@
 #ifndef PARTITA_SERVER_RPC_PEERS_REST_RELAY_H_
 #define PARTITA_SERVER_RPC_PEERS_REST_RELAY_H_
 
-#include "server/net/http.h"
+#include "server/rpc/method.h"
 #include "server/rpc/peers/forwarder.h"
 
 namespace partita {

@@ -8,7 +8,8 @@
 #include "formats/io/bytes.h"
 #include "formats/tensor/number.h"
 #include "rapidjson/writer.h"
-#include "server/rpc/method.h"
+#include "server/api/reply_size.h"
+#include "tensor/errors.h"
 
 namespace partita {
 namespace {
