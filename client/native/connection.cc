@@ -25,6 +25,7 @@ std::string FromEnvironment(const char* variable) {
   return value != nullptr ? value : "";
 }
 
+// Fills in what is missing from the environment.
 Credentials Completed(Credentials given) {
   if (given.token.empty() && given.token_file.empty()) {
     given.token = FromEnvironment("PARTITA_TOKEN");
@@ -39,7 +40,7 @@ Credentials Completed(Credentials given) {
   return given;
 }
 
-// Empty if the path is.
+// Returns an empty string for an empty path.
 absl::StatusOr<std::string> ReadText(const std::string& path) {
   if (path.empty()) return "";
   std::ifstream file(path, std::ios::binary);

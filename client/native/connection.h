@@ -18,10 +18,12 @@ namespace partita {
 // Calls the native API of one daemon.
 class Connection {
  public:
-  // A timeout of zero seconds means none. If the credentials cannot be read, each call says so.
+  // A timeout of zero seconds means none. If the credentials cannot be read, every call fails with
+  // that error.
   Connection(std::string address, double timeout_seconds, const Credentials& credentials = {});
 
-  // OK if the daemon's health service says that it is ready or, if that is enough, alive.
+  // Asks the health service whether the daemon is ready or, with `is_alive_enough`, only whether it
+  // is alive.
   absl::Status CheckHealth(bool is_alive_enough) const;
 
   template <typename Response>

@@ -9,14 +9,14 @@ namespace partita {
 // environment: $PARTITA_TOKEN or $PARTITA_TOKEN_FILE, $PARTITA_TLS, $PARTITA_TLS_CA,
 // $PARTITA_TLS_CERT and $PARTITA_TLS_KEY.
 struct Credentials {
-  // One or the other.
+  // A bearer token, or a file that holds one.
   std::string token;
   std::string token_file;
-  // Any of the three files implies it.
+  // Setting any of the three files below also turns TLS on.
   bool tls = false;
   // The authorities to trust, as PEM. By default, the system's.
   std::string ca_file;
-  // For mutual TLS, as PEM.
+  // The client's certificate and key for mutual TLS, as PEM.
   std::string cert_file;
   std::string key_file;
 };

@@ -6,13 +6,13 @@
 namespace partita {
 
 struct Traffic {
-  // Those that the other end has acknowledged.
+  // This counts only the bytes that the other end has acknowledged.
   uint64_t bytes_sent = 0;
   uint64_t bytes_received = 0;
 };
 
-// The kernel's counters for this process's open TCP connections, other than its standard
-// streams. gRPC itself says nothing of a message until all of it has passed.
+// Sums the kernel's counters for this process's open TCP connections, other than its standard
+// streams. gRPC itself reports nothing about a message until all of it has passed.
 Traffic ProcessTraffic();
 
 }  // namespace partita

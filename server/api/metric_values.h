@@ -1,3 +1,5 @@
+// Conversions that all Prometheus metrics share.
+
 #ifndef PARTITA_SERVER_API_METRIC_VALUES_H_
 #define PARTITA_SERVER_API_METRIC_VALUES_H_
 
@@ -10,7 +12,8 @@
 
 namespace partita {
 
-// A caller's name for something, as short UTF-8 that differs from other names' labels.
+// Turns a name that a client chose into a label value: short UTF-8 that differs from the labels of
+// other names.
 inline std::string LabelOf(std::string_view name) {
   constexpr size_t kMaxBytes = 120;
   if (name.size() <= kMaxBytes && IsUtf8(name)) return std::string(name);

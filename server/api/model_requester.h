@@ -6,8 +6,9 @@
 
 namespace partita {
 
-// `is_public` says whether the network can reach the port at which the request has arrived. There
-// only a token shows that an administrator has sent it.
+// Describes the sender of a request that changes the served models. `is_public` says whether the
+// network can reach the port at which the request arrived. On such a port, only a token shows that
+// an administrator has sent it.
 inline ModelManager::Requester RequesterOf(const Rpc& rpc, bool is_public) {
   return {.cancellation = rpc.cancellation(), .is_confined = is_public && !rpc.caller->has_token()};
 }

@@ -1,4 +1,4 @@
-// What the adapters of TensorFlow's own protocols share.
+// Conversions that the session and eager adapters share.
 
 #ifndef PARTITA_SERVER_API_TENSORFLOW_VALUES_H_
 #define PARTITA_SERVER_API_TENSORFLOW_VALUES_H_
@@ -12,7 +12,8 @@ namespace partita {
 
 absl::StatusOr<Tensor> DecodeFeed(const tensorflow::TensorProto& proto, Runtime& runtime);
 
-// As parts of `task`, such as "/job:worker/replica:0/task:0", or with none under their own names.
+// Names the devices as parts of `task`, such as "/job:worker/replica:0/task:0". If `task` is empty,
+// they keep their own names.
 void DescribeDevices(const DeviceSet& devices, Runtime& runtime, std::string_view task,
                      google::protobuf::RepeatedPtrField<tensorflow::DeviceAttributes>& out);
 

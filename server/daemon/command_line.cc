@@ -16,8 +16,8 @@
 namespace partita {
 namespace {
 
-// Without one of these the daemon is more open than was meant, and clients may not notice. No
-// command line that was written for TensorFlow Serving has them.
+// If one of these flags were misspelt and ignored, the daemon would be more open than was meant,
+// and clients might not notice. No command line that was written for TensorFlow Serving has them.
 constexpr std::string_view kRestrictingFlags[] = {"tokens_file", "tls_client_ca", "tls_cert",
                                                   "tls_key", "listen"};
 
@@ -27,7 +27,7 @@ std::string LettersOf(std::string_view text) {
   return letters;
 }
 
-// Levenshtein's.
+// Returns the Levenshtein distance.
 size_t Distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -41,7 +41,7 @@ size_t Distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// Whether it is the flag misspelt, cut short, or with more around it.
+// Whether `word` is the flag misspelt, cut short, or with more around it.
 bool Resembles(std::string_view word, std::string_view flag) {
   const std::string_view name = word.substr(0, word.find('='));
   // A path is the value of some other flag.
@@ -65,7 +65,7 @@ void Ignore(std::string_view argument, CommandLine& line) {
   }
 }
 
-// Empty unless it is -NAME or --NAME, with a value or without.
+// Returns the NAME of -NAME or --NAME, with or without a value, and otherwise an empty string.
 std::string_view NameIn(std::string_view argument) {
   if (!absl::ConsumePrefix(&argument, "-")) return "";
   absl::ConsumePrefix(&argument, "-");
@@ -76,13 +76,13 @@ bool IsBoolean(const absl::CommandLineFlag* flag) {
   return flag != nullptr && flag->IsOfType<bool>();
 }
 
-// Abseil knows these, though no flag has the name.
+// Whether Abseil accepts this name although no flag has it.
 bool IsImplied(std::string_view name) {
   return name.starts_with("help") || name == "version" || name == "only_check_args" ||
          (absl::ConsumePrefix(&name, "no") && IsBoolean(absl::FindCommandLineFlag(name)));
 }
 
-// Takes the first argument, and the next if that is its value. Gives how many it took.
+// Takes the first argument, and the next if that is its value. Returns how many it took.
 size_t TakeArgument(std::span<char* const> rest, bool is_model_server, CommandLine& line) {
   const std::string_view argument = rest[0];
   const std::string_view next = rest.size() > 1 ? rest[1] : "--";

@@ -1,4 +1,4 @@
-// Where TensorFlow Serving's command lines differ from Abseil's.
+// Adapts command lines that were written for TensorFlow Serving to Abseil's flag parser.
 
 #ifndef PARTITA_SERVER_DAEMON_COMMAND_LINE_H_
 #define PARTITA_SERVER_DAEMON_COMMAND_LINE_H_
@@ -18,7 +18,7 @@ inline bool IsModelServer(std::string_view program) {
 }
 
 struct CommandLine {
-  // For Abseil to parse. The first is the program.
+  // The arguments for Abseil to parse. The first is the program.
   std::vector<std::string> arguments;
   std::vector<std::string> warnings;
   // Not OK if an argument would be ignored, but may have been meant to restrict access.

@@ -48,7 +48,7 @@ void AvoidHugePages() {
 #endif
 }
 
-// mimalloc does this only while it allocates, and under load at times stops altogether.
+// mimalloc returns memory only while it allocates, and under load at times stops altogether.
 void ReturnFreedMemory() {
 #ifdef PARTITA_HAS_MIMALLOC
   mi_collect(/*force=*/true);
@@ -88,7 +88,7 @@ absl::StatusOr<std::unique_ptr<ModelManager>> LoadModels(Runtime& runtime,
 
 absl::StatusOr<std::shared_ptr<EventLoop>> StartLoop(const DaemonConfig& config) {
   ASSIGN_OR_RETURN(std::unique_ptr<Poller> poller, Poller::Create());
-  // So no one caller can take all the threads.
+  // This is four times one caller's limit, so that no caller can take all the threads.
   const int threads = 4 * std::max(Admission::kMaxThreads, config.guard.pipeline.admission.running);
   return std::make_shared<EventLoop>(std::move(poller), CallQueue(config.cores, threads),
                                      ReturnFreedMemory);
@@ -157,7 +157,8 @@ absl::Status Stop(Runtime& runtime, Readiness& readiness, RpcServer& server) {
   if (cluster != nullptr) cluster->HandOver();
   std::this_thread::sleep_until(delay_end);
   server.Stop(TimeIn(FLAGS_shutdown_grace));
-  // A lone daemon's flush also buries a write that has failed. A replica's would need PostgreSQL.
+  // A lone daemon always flushes, which also overwrites what a failed write may have left. A
+  // replica flushes only if it has changes to store, since that needs PostgreSQL.
   const bool must_flush = cluster == nullptr || runtime.journal().OwesChanges();
   const absl::Status stored = must_flush ? runtime.journal().FlushAll() : absl::OkStatus();
   if (cluster != nullptr) cluster->Leave();

@@ -17,7 +17,8 @@ constexpr int kDefaultPort = 8500;
 constexpr char kLoopback[] = "127.0.0.1";
 constexpr char kAllInterfaces[] = "0.0.0.0";
 
-// Only --port opens all interfaces, or TensorFlow Serving's name where --listen does not say less.
+// The daemon listens on all interfaces only if it has --port, or runs under TensorFlow Serving's
+// name without --listen.
 absl::Status ChooseAddresses(bool is_model_server, DaemonConfig& config) {
   ServingConfig& serving = config.serving;
   config.address = absl::GetFlag(FLAGS_listen);
@@ -35,7 +36,7 @@ absl::Status ChooseAddresses(bool is_model_server, DaemonConfig& config) {
     ASSIGN_OR_RETURN(const HostPort address, AddressInFlag(FLAGS_listen, config.address));
     config.host = address.host;
     config.grpc.addresses = {config.address};
-    // The image's script always gives --port.
+    // The container image's entry script always gives --port, which may be the port of --listen.
     if (address.port == port) port = 0;
   }
   if (port > 0) serving.grpc.addresses.push_back(absl::StrCat(kAllInterfaces, ":", port));
@@ -76,7 +77,8 @@ absl::StatusOr<DaemonConfig> ReadFlags(std::string_view program) {
   ASSIGN_OR_RETURN(config.replica,
                    ReadReplicaFlags(config.address.empty() ? kAllInterfaces : config.host));
   config.cores = config.serving.cores > 0 ? config.serving.cores : ReadMachineLimits().cpus;
-  // TensorFlow Serving writes nothing, and several of it may share a home.
+  // With only the serving ports there is no default data directory: TensorFlow Serving stores
+  // nothing, and several instances may share a home.
   ASSIGN_OR_RETURN(
       config.runtime,
       ReadRuntimeFlags(/*has_default_data_dir=*/!config.address.empty() && !config.replica));
@@ -85,7 +87,7 @@ absl::StatusOr<DaemonConfig> ReadFlags(std::string_view program) {
   ASSIGN_OR_RETURN(config.guard, ReadGuardFlags(config.runtime.devices.memory_bytes, config.cores));
   config.runtime.max_nodes = config.guard.max_nodes;
   config.runtime.is_waiting = Admission::NoteWaiting;
-  // Or --ssl_config_file would open a way around --tls_client_ca.
+  // With both, --ssl_config_file would open a way around --tls_client_ca.
   if (config.guard.tls != nullptr && config.serving.grpc.tls != nullptr)
     return InvalidArgument("give either --tls_cert or --ssl_config_file");
   if (config.guard.tls != nullptr) config.grpc.tls = config.serving.grpc.tls = config.guard.tls;

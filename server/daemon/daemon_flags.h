@@ -10,18 +10,18 @@
 
 namespace partita {
 
-// All that the flags say.
+// The whole configuration that the flags give.
 struct DaemonConfig {
   ServingConfig serving;
   Runtime::Options runtime;
   GuardConfig guard;
   std::optional<ReplicaConfig> replica;
-  // That of all the services, and its host. Both may be empty.
+  // The address that offers all the services (--listen), and its host. Both may be empty.
   std::string address;
   std::string host;
-  // The entrance at that address, with no services yet.
+  // The port at that address, with no services yet.
   GrpcPortOptions grpc;
-  // That of the REST port.
+  // The host on which the REST port listens.
   std::string rest_host;
   // Whether the network can reach `address`, and the addresses of the serving APIs.
   bool is_public = false;

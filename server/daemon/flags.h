@@ -1,3 +1,5 @@
+// Helpers that read a flag and check its value.
+
 #ifndef PARTITA_SERVER_DAEMON_FLAGS_H_
 #define PARTITA_SERVER_DAEMON_FLAGS_H_
 

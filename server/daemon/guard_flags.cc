@@ -59,7 +59,8 @@ absl::StatusOr<std::chrono::milliseconds> TimeOf(const absl::Flag<absl::Duration
   return absl::ToChronoMilliseconds(absl::Ceil(time, absl::Milliseconds(1)));
 }
 
-// Some descriptors must be left for the database and for models.
+// Raises the limit on open files, and returns how many of them connections may take. Some must be
+// left for the database and for models.
 size_t MostConnections() {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);

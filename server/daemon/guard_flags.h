@@ -15,7 +15,7 @@ namespace partita {
 struct GuardConfig {
   // Whether the operator has said who may call: by tokens, by certificates, or anyone.
   bool has_policy = false;
-  // Empty and null for none.
+  // These are empty and null if their flags are not given.
   std::string tokens_file;
   std::shared_ptr<Tls> tls;
 
@@ -29,7 +29,7 @@ struct GuardConfig {
 // open files as far as it may.
 absl::StatusOr<GuardConfig> ReadGuardFlags(uint64_t tensor_bytes, int cores);
 
-// Reads the files that the flags name.
+// Loads the keys in the files that the --tls_* flags name.
 absl::Status LoadTlsFiles(Tls& tls);
 
 }  // namespace partita

@@ -23,7 +23,7 @@ constexpr size_t kMaxFieldBytes = 500;
 
 bool writes_json = false;
 
-// What some reader takes for the end of a line, or a terminal for an order.
+// Whether some reader would take the character for the end of a line, or a terminal for a command.
 bool IsUnsafe(char32_t code) {
   const bool is_separator_or_direction =
       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
@@ -94,7 +94,8 @@ void LogPrinted(std::string_view text) {
   constexpr std::chrono::milliseconds kInterval(100);
   constexpr int kBurst = 100;
   static std::mutex mutex;
-  // When the lines that have been logged would all be out, at the steady rate.
+  // A leaky bucket: this is when the lines logged so far would all be out, at one for each
+  // interval.
   static Clock::time_point drained;
   static int64_t left_out = 0;
 

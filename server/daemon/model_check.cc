@@ -87,7 +87,7 @@ absl::Status CheckModel(const fs::path& path) {
   ASSIGN_OR_RETURN(const ServingConfig serving,
                    ReadServingFlags([](std::string_view text) { LogWarning(text); }));
   ASSIGN_OR_RETURN(Runtime::Options options, ReadRuntimeFlags(/*has_default_data_dir=*/false));
-  // A daemon may be running on it.
+  // Leave the data directory alone, since a daemon may be using it.
   options.data_dir.clear();
   options.devices.gpu.kernel_folder.clear();
   ASSIGN_OR_RETURN(const std::unique_ptr<Runtime> runtime, Runtime::Create(options));

@@ -57,7 +57,7 @@ absl::StatusOr<std::optional<ReplicaConfig>> ReadReplicaFlags(const std::string&
   ASSIGN_OR_RETURN(config.peer_listen,
                    AddressInFlag(FLAGS_peer_listen, chosen.empty() ? host + ":0" : chosen));
   config.peer_host = PeerHost(config.peer_listen.host);
-  // The others would each find out later, and with no word of this flag.
+  // Check it here, since the other replicas would only fail later, with no mention of this flag.
   RETURN_IF_ERROR(WithContext(
       config.move_from.empty() ? Resolve({.host = config.peer_host}).status() : absl::OkStatus(),
       "other replicas could not reach '", config.peer_host, "'; give --peer_host"));

@@ -1,3 +1,5 @@
+// The flags that make the daemon one of several replicas on PostgreSQL.
+
 #ifndef PARTITA_SERVER_DAEMON_REPLICA_FLAGS_H_
 #define PARTITA_SERVER_DAEMON_REPLICA_FLAGS_H_
 
@@ -11,14 +13,15 @@ namespace partita {
 
 struct ReplicaConfig {
   ReplicaSettings settings;
-  // Where it takes the calls that the others forward, and the host by which they know it.
+  // Where this replica takes the calls that the others forward, and the host by which they reach
+  // it.
   HostPort peer_listen;
   std::string peer_host;
-  // If it is not empty, the daemon only moves this data directory into the database.
+  // If this is not empty, the daemon only copies this data directory into the database.
   std::string move_from;
 };
 
-// Nothing for a lone daemon. `host` is where it listens for clients.
+// Returns nullopt for a lone daemon. `host` is where the daemon listens for clients.
 absl::StatusOr<std::optional<ReplicaConfig>> ReadReplicaFlags(const std::string& host);
 
 }  // namespace partita

@@ -7,7 +7,7 @@
 
 namespace partita {
 
-// It opens the GPUs.
+// This also opens the GPUs.
 absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir);
 
 }  // namespace partita

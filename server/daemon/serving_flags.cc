@@ -59,7 +59,7 @@ ABSL_FLAG(int, rest_api_num_threads, 0, "No effect.");
 ABSL_FLAG(int, num_unload_threads, 0, "No effect.");
 ABSL_FLAG(bool, enable_grpc_healthcheck_service, true, "No effect: the service is always offered.");
 
-// Their help is how WarnOfIgnoredFlags knows them.
+// WarnOfIgnoredFlags recognizes these flags by their help text.
 constexpr char kIgnored[] = "Ignored, with a warning.";
 ABSL_FLAG(double, per_process_gpu_memory_fraction, 0, kIgnored);
 ABSL_FLAG(bool, flush_filesystem_caches, true, kIgnored);
@@ -109,7 +109,7 @@ absl::Status ReadLoading(const Warn& warn, ServingOptions& options) {
   if (!absl::GetFlag(FLAGS_enable_batching)) {
     if (file.empty()) return absl::OkStatus();
     constexpr char kProblem[] = "--batching_parameters_file needs --enable_batching";
-    // With a platform's file, TensorFlow Serving looks at neither flag.
+    // With --platform_config_file, TensorFlow Serving looks at neither flag.
     if (absl::GetFlag(FLAGS_platform_config_file).empty()) return InvalidArgument(kProblem);
     warn(absl::StrCat(kProblem, ", and is ignored"));
     return absl::OkStatus();

@@ -14,24 +14,24 @@ namespace partita {
 
 struct ServingConfig {
   ModelManager::Options models;
-  // Of gRPC on all interfaces, if --port is given. Zero: none.
+  // The value of --port, if it is given: a gRPC port on all interfaces, or zero for none.
   std::optional<int> port;
   std::string socket_path;
-  // Where only the serving APIs are offered. It has no services or addresses yet.
+  // The port that offers only the serving APIs. It has no services or addresses yet.
   GrpcPortOptions grpc;
-  // Zero: no REST API. The entrance has no address or handler yet.
+  // Zero means no REST API. `rest` has no address or handler yet.
   int rest_port = 0;
   HttpPortOptions rest;
   // Empty unless TensorFlow Serving's configuration asks for metrics.
   std::string metrics_path;
-  // For one op, and for calls. Zero: the daemon's default.
+  // The threads for one op, and how many calls start at once. Zero means the daemon's default.
   int threads = 0;
   int cores = 0;
 };
 
 absl::StatusOr<ServingConfig> ReadServingFlags(const Warn& warn);
 
-// Whether it is one of those that ReadServingFlags reads.
+// Whether `flag` is one of those that ReadServingFlags reads.
 bool IsServingFlag(const absl::CommandLineFlag& flag);
 
 }  // namespace partita

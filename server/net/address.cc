@@ -34,7 +34,7 @@ std::string NumericHost(const sockaddr* address, socklen_t size) {
   if (address->sa_family == AF_UNIX ||
       getnameinfo(address, size, text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
     return "local";
-  // IPv4 looks so on a socket of both families.
+  // A dual-stack socket reports an IPv4 address in its IPv6-mapped form.
   const std::string_view host = text.data();
   return std::string(absl::StrContains(host, '.') ? absl::StripPrefix(host, "::ffff:") : host);
 }

@@ -13,10 +13,10 @@
 namespace partita {
 
 struct HostPort {
-  // Nothing unless it is HOST:PORT.
+  // Returns nullopt unless `address` is HOST:PORT.
   static std::optional<HostPort> Parse(std::string_view address);
 
-  // As it was written, so an IPv6 address may be in brackets.
+  // The host is kept as it was written, so an IPv6 address may be in brackets.
   std::string host;
   int port = 0;
 };
@@ -29,7 +29,8 @@ bool IsLoopback(const std::string& host);
 std::string NumericHost(const sockaddr* address, socklen_t size);
 
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
-// For TCP. NOT_FOUND if the host is not known.
+// Looks up the TCP addresses of a host. It may block, and fails with NOT_FOUND if the host is
+// unknown.
 absl::StatusOr<Addresses> Resolve(const HostPort& address);
 
 }  // namespace partita

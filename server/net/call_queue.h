@@ -9,15 +9,16 @@
 
 namespace partita {
 
-// Decides when calls start. They start in order, and as a rule one to a core: more would only
-// evict each other's caches. But a call may be long or blocked, so when the queue stalls, all
-// that run or wait cease to count against the cores. Not thread-safe.
+// Decides when the event loop starts each call. Calls start in order, and normally at most one runs
+// for each core, since more would only evict each other's caches. But a call may be long or
+// blocked. So when the queue stalls, the calls that are running or waiting at that moment stop
+// counting against the cores, and the waiting ones may all start. Not thread-safe.
 class CallQueue {
  public:
   struct Call {
     absl::AnyInvocable<void()> body;
     absl::AnyInvocable<void()> then;
-    // The number of stalls before it was queued.
+    // How many stalls there had been when the call was queued, or -1 once it is blocked.
     int64_t epoch = 0;
   };
 
@@ -29,16 +30,16 @@ class CallQueue {
     waiting_.push_back(std::move(call));
   }
 
-  // Whether calls wait that a stall would let start.
+  // Whether there are waiting calls that a stall would let start.
   bool has_backlog() const { return !waiting_.empty() && running_ < max_running_; }
   bool can_start() const { return has_backlog() && (is_overdue() || counted_ < cores_); }
-  // Whether to wake a thread for the next call, rather than leave it to one that is in a call.
+  // Whether to wake a thread for the next call, rather than wait for a busy thread to finish.
   bool should_wake_thread() const {
     return can_start() && (is_overdue() || mean_duration_ * std::ssize(waiting_) > kHandOffCost);
   }
   int64_t started() const { return started_; }
 
-  // Needs `can_start`.
+  // Requires `can_start`.
   Call Start() {
     if (!is_overdue()) ++counted_;
     ++running_;
@@ -51,12 +52,12 @@ class CallQueue {
   void Finish(const Call& call, std::chrono::nanoseconds duration) {
     if (call.epoch == epoch_) --counted_;
     --running_;
-    // Capped, so that one long call is soon forgotten.
+    // The sample is capped, so that one long call is soon forgotten.
     mean_duration_ +=
         (std::min(duration, kMeanWindow * kHandOffCost) - mean_duration_) / kMeanWindow;
   }
 
-  // For a running call that is about to wait for others. It ceases to count against the cores.
+  // Stops counting a running call against the cores, because it is about to wait for other calls.
   void NoteBlocked(Call& call) {
     if (call.epoch == epoch_) --counted_;
     call.epoch = -1;
@@ -68,9 +69,9 @@ class CallQueue {
   }
 
  private:
-  // Less work than this is done before another thread would be up to speed.
+  // Less work than this is finished sooner than another thread could be woken for it.
   static constexpr std::chrono::nanoseconds kHandOffCost = std::chrono::microseconds(100);
-  // About how many calls the mean covers.
+  // About how many calls the moving average of durations covers.
   static constexpr int kMeanWindow = 8;
 
   bool is_overdue() const { return waiting_.front().epoch != epoch_; }
@@ -79,7 +80,7 @@ class CallQueue {
   const int max_running_;
   std::deque<Call> waiting_;
   int running_ = 0;
-  // Those running that were queued since the last stall.
+  // How many running calls count against the cores.
   int counted_ = 0;
   int64_t epoch_ = 0;
   int64_t started_ = 0;

@@ -42,7 +42,7 @@ void Connections::ShutDownAll() {
 void Connections::MakeRoomForConnection() {
   absl::flat_hash_map<std::string_view, int> by_host;
   for (const Socket* socket : std::views::values(sockets_)) ++by_host[socket->host()];
-  // Of the host that has most, the one that has been silent longest.
+  // Evicts the longest-idle connection of the host that has the most connections.
   const auto claim = [&](const Socket* socket) {
     return std::pair(-by_host[socket->host()], socket->last_read_.load());
   };
@@ -50,11 +50,12 @@ void Connections::MakeRoomForConnection() {
 }
 
 void Connections::Hold(size_t bytes) {
-  // Just above the limit, a request may still arrive, and be refused with a status.
+  // The margin lets a request arrive just above the memory limit, so that it is refused with a
+  // status.
   const bool fits_in_memory = HeapGuard::Fits(bytes, /*margin=*/HeapGuard::limit() / 20);
   if ((held_ += bytes) <= limits_.bytes && fits_in_memory) return;
   const std::lock_guard lock(mutex_);
-  // What evicted connections hold is about to be freed.
+  // `held_` includes what evicted connections are about to free, so count again without them.
   size_t total = 0;
   Socket* largest = nullptr;
   for (Socket* socket : std::views::values(sockets_)) {

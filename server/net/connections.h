@@ -12,8 +12,9 @@
 
 namespace partita {
 
-// Bounds the open connections, and the bytes of requests that they have brought. Over a limit, it
-// is the greediest client who loses a connection, and not the next to come. Thread-safe.
+// Tracks all open connections, and limits their number and the bytes of requests that they hold.
+// Over a limit, the client that uses the most loses a connection, rather than the next client to
+// arrive. Thread-safe.
 class Connections : public std::enable_shared_from_this<Connections> {
  public:
   struct Limits {
@@ -29,7 +30,7 @@ class Connections : public std::enable_shared_from_this<Connections> {
   explicit Connections(Limits limits) : limits_(limits) {}
 
   std::shared_ptr<Socket> Adopt(Descriptor descriptor, std::string host);
-  // Never null: one that is gone is given as closed.
+  // Never returns null. For a connection that is gone, the result is already closed.
   std::shared_ptr<ClientConnection> Find(uint64_t id) const;
   Counts counts() const;
   void ShutDownAll();
@@ -41,14 +42,14 @@ class Connections : public std::enable_shared_from_this<Connections> {
   void Release(size_t bytes) { held_ -= bytes; }
   void Forget(Socket& socket);
 
-  // These need the mutex.
+  // These require `mutex_`.
   void MakeRoomForConnection();
   void Evict(Socket& socket, std::string_view reason);
 
   const Limits limits_;
   std::atomic<size_t> held_ = 0;
   mutable std::mutex mutex_;
-  // By their connection's id. Those that have been evicted are not among them.
+  // The sockets that have not been evicted, by their connection's id.
   absl::flat_hash_map<uint64_t, Socket*> sockets_;
   int64_t evicted_ = 0;
   RateLimitedLog log_;

@@ -9,9 +9,9 @@
 
 namespace partita {
 
-// The connections and streams of some ports, which a stopping server ends without losing a request.
-// A request could cross the closing of a connection, so clients are asked to close theirs. Only
-// those that stay silent are closed from here. Thread-safe.
+// Coordinates the graceful shutdown of some ports' connections and streams, so that no request is
+// lost. A request could be in flight just as the server closes its connection, so clients are asked
+// to close theirs, and the server closes only those that stay silent. Thread-safe.
 class Drain {
  public:
   using Clock = std::chrono::steady_clock;
@@ -20,15 +20,16 @@ class Drain {
   // shipped nginx.conf drops its idle HTTP connections sooner.
   static constexpr std::chrono::milliseconds kQuietTime{1500};
 
-  // Only the thread that stops the server calls these, and they must not block.
+  // A connection or a stream. Only the thread that stops the server calls these methods, and they
+  // must not block.
   class Member {
    public:
     virtual ~Member() = default;
 
-    // Is called again and again. Does what it can to end, and says whether the server could exit
-    // now. `is_late` says that streams are to start no more calls.
+    // The server polls this while it stops. The member does what it can to end, and returns whether
+    // the server could exit now. `is_late` tells a stream to start no more calls.
     virtual bool TryFinish(bool is_late) = 0;
-    // Precedes the closing of all sockets.
+    // Runs just before all sockets are shut down.
     virtual void Close() {}
   };
 

@@ -9,7 +9,8 @@ namespace {
 
 // A thread with nothing to do ends if this many are waiting already.
 constexpr int kMaxWaiting = 64;
-// The same while tidying: each thread keeps some of the memory that it has used.
+// The same limit while tidying. It is lower, since each thread keeps some of the memory that it has
+// used.
 constexpr int kKeptWaiting = 4;
 // The queue has stalled if calls wait, and none starts for this long.
 constexpr std::chrono::milliseconds kStall(1);
@@ -111,7 +112,7 @@ void EventLoop::Serve(std::list<std::thread>::iterator self) {
     } else if (waiting_ >= kMaxWaiting || (is_stopping_ && !poller_->has_socket_tasks())) {
       break;
     } else if (is_shrinking_ && waiting_ >= kKeptWaiting) {
-      // The next thread decides in its turn. What this one leaves is freed later.
+      // Wake the next idle thread so that it can exit too. Tidying again frees this one's memory.
       poller_->Wake();
       ScheduleTidying();
       break;
@@ -131,7 +132,7 @@ void EventLoop::RunTask(Lock& lock) {
   tasks_.pop_front();
   lock.unlock();
   task();
-  // Its destructor may post.
+  // Destroy the task before locking, since its destructor may post.
   task = nullptr;
   lock.lock();
 }

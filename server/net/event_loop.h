@@ -15,22 +15,23 @@
 
 namespace partita {
 
-// Threads that wait for sockets and timers, and run tasks and calls. The thread that reads a
-// request also runs its call and writes the reply, so a lone call costs one wake-up. Whenever a
-// thread enters a call, another is left to do the rest, so no call delays a cancellation or a
-// health check, and none delays another call by more than two milliseconds. Thread-safe.
+// A pool of threads that wait for sockets and timers, and run tasks and calls. A task never blocks;
+// a call is a request's handler, and may. The thread that reads a request also runs its call and
+// writes the reply, so a lone call costs one wake-up. Whenever a thread enters a call, another is
+// left to poll. So no call delays a cancellation or a health check, and none delays another call by
+// more than two milliseconds. Thread-safe.
 class EventLoop {
  public:
-  // `tidy` is a task that runs half a second after a call has ended, once for all that end
-  // meanwhile.
+  // `tidy` returns freed memory to the system. It runs half a second after a call has ended, once
+  // for all the calls that end meanwhile.
   EventLoop(std::unique_ptr<Poller> poller, CallQueue calls, std::function<void()> tidy);
 
-  // Its tasks run here, and must not block.
+  // The poller's tasks run on this loop, and must not block.
   Poller& poller() { return *poller_; }
   static bool IsLoopThread();
 
-  // Says that this thread's call may wait for calls that have yet to start. Elsewhere it does
-  // nothing.
+  // Notes that this thread's call is about to wait for calls that have yet to start, so that it
+  // gives up its core to them. Outside a call it does nothing.
   static void NoteWaiting();
 
   // The task must not block.
@@ -38,8 +39,8 @@ class EventLoop {
   // `call` may block. `then` follows on the same thread, and must not.
   void PostCall(Task call, Task then);
 
-  // Returns once no task or call is left and no socket is watched. Timers are dropped. It must
-  // precede the destructor.
+  // Returns once no task or call is left and no socket is watched. Timers are dropped. It must be
+  // called before the destructor.
   void Stop();
 
  private:
@@ -52,10 +53,10 @@ class EventLoop {
   void RunTask(Lock& lock);
   void RunCall(Lock& lock);
   void Wait(Lock& lock, std::vector<Task>& due);
-  // Sees that calls which are left waiting are looked at again.
+  // Sets a timer that detects a stall, if calls are left waiting.
   void WatchBacklog();
   void ScheduleTidying();
-  // Releases the lock, and sees that some thread will look at the queues.
+  // Releases the lock, and wakes a thread if there is work and none is awake.
   void UnlockAndNotify(Lock& lock);
 
   const std::unique_ptr<Poller> poller_;
@@ -64,7 +65,8 @@ class EventLoop {
   std::mutex mutex_;
   std::deque<Task> tasks_;
   CallQueue calls_;
-  // Each thread is in the poller, or in a call, or else alert: about to look at the queues.
+  // Each thread is waiting in the poller, or in a call, or else awake and about to look at the
+  // queues.
   int waiting_ = 0;
   int awake_ = 0;
   bool is_waking_ = false;

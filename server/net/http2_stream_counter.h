@@ -15,7 +15,7 @@ namespace partita {
 // before any handler sees it, and does not say on whose connection. Thread-safe.
 class Http2StreamCounter {
  public:
-  // Each takes the next bytes of its direction, and gives the change in the count.
+  // Each takes the next bytes in its direction, and returns the change in the count.
   int NoteReceived(std::string_view bytes) { return Scan(received_, bytes); }
   int NoteSent(std::string_view bytes) { return Scan(sent_, bytes); }
   int count() const;
@@ -25,7 +25,7 @@ class Http2StreamCounter {
 
  private:
   struct Direction {
-    // Of a payload, or of the client's preface.
+    // The bytes that are left of a frame's payload, or of the client's connection preface.
     size_t to_skip = 0;
     std::array<uint8_t, 9> header{};
     size_t filled = 0;

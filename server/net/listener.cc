@@ -21,7 +21,7 @@ namespace {
 constexpr std::chrono::milliseconds kAcceptPause(100);
 constexpr std::chrono::seconds kHandshakeLimit(10);
 constexpr std::string_view kUnixScheme = "unix:";
-// The kernel may allow fewer.
+// The length of the accept queue. The kernel may allow less.
 constexpr int kMaxBacklog = 1 << 16;
 
 in_port_t& PortOf(sockaddr* address) {
@@ -29,7 +29,7 @@ in_port_t& PortOf(sockaddr* address) {
                                         : reinterpret_cast<sockaddr_in*>(address)->sin_port;
 }
 
-// Gives a connection and its client's host. If there is none, errno says why.
+// Returns a connection and its client's host. If there is none, errno says why.
 std::optional<std::pair<Descriptor, std::string>> AcceptOne(int socket) {
   sockaddr_storage storage{};
   auto* peer = reinterpret_cast<sockaddr*>(&storage);
@@ -39,7 +39,7 @@ std::optional<std::pair<Descriptor, std::string>> AcceptOne(int socket) {
   return std::pair(Descriptor(connection), NumericHost(peer, size));
 }
 
-// From errno.
+// Describes errno.
 absl::Status BindFailure() {
   return FailedPrecondition(errno == EADDRINUSE ? "it is taken"
                                                 : std::generic_category().message(errno));
@@ -51,6 +51,7 @@ absl::Status CannotListen(const std::string& address, const absl::Status& cause)
 
 }  // namespace
 
+// A TLS handshake in progress. A stopping server waits a short while for it.
 class Listener::Handshake final : public Drain::Member {
  public:
   bool TryFinish(bool /*is_late*/) override {
@@ -64,7 +65,7 @@ class Listener::Handshake final : public Drain::Member {
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(const std::string& address) {
   std::unique_ptr<Listener> listener(new Listener(address));
-  // Binding a path takes it from an earlier daemon, so that waits for Start.
+  // Binding a Unix socket's path takes it away from an earlier daemon, so that is left until Start.
   if (address.starts_with(kUnixScheme)) return listener;
   const std::optional<HostPort> parsed = HostPort::Parse(address);
   if (!parsed) return InvalidArgument("'", address, "' is not HOST:PORT");
@@ -81,8 +82,8 @@ absl::Status Listener::BindPath(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.size() >= sizeof(address.sun_path)) return InvalidArgument("the path is too long");
   path.copy(address.sun_path, path.size());
-  // As gRPC does, it replaces any socket: one that an earlier daemon has left behind, or that of
-  // one which still runs and keeps the connections that it has.
+  // Like gRPC, replace any socket at the path. An earlier daemon may have left it behind, or may
+  // still be running, in which case it keeps the connections that it has.
   struct stat facts{};
   if (stat(path.c_str(), &facts) == 0 && S_ISSOCK(facts.st_mode)) unlink(path.c_str());
   const Descriptor& bound =
@@ -92,7 +93,7 @@ absl::Status Listener::BindPath(const std::string& path) {
   return absl::OkStatus();
 }
 
-// NOT_FOUND if the host has no address on this machine.
+// Fails with NOT_FOUND if the host has no address on this machine.
 absl::Status Listener::Bind(const std::string& host) {
   ASSIGN_OR_RETURN(const Addresses found, Resolve({.host = host}));
   std::set<std::string> seen;
@@ -134,9 +135,9 @@ absl::Status Listener::Start(Poller& poller, AcceptOptions options) {
   return absl::OkStatus();
 }
 
-// Closing a listener resets the connections that it has not handed out, whose clients may have sent
-// requests. One that is bound to an interface which does not exist keeps those, and gets no new
-// ones. Linux allows that from 5.7. Before, the few that come as the listener closes are reset.
+// Closing a listening socket resets the connections in its accept queue, whose clients may have
+// sent requests. Binding it to an interface that does not exist keeps those and admits no new ones.
+// Linux allows that from 5.7. On older kernels, the few that arrive as the socket closes are reset.
 void Listener::Refuse() {
   if (address_.starts_with(kUnixScheme)) return;
   for (const Descriptor& socket : sockets_)

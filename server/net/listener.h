@@ -22,12 +22,12 @@ class Listener {
  public:
   struct AcceptOptions {
     std::shared_ptr<Connections> connections;
-    // Null for none. `protocol` is as for Tls::Accept.
+    // Null for a port without TLS. See Tls::Accept for `protocol`.
     std::shared_ptr<const Tls> tls;
     const char* protocol = "";
-    // Connections are in it during their handshake.
+    // A connection is a member of this drain during its TLS handshake.
     Drain* drain = nullptr;
-    // Gets each connection, after its handshake.
+    // Receives each connection, after its handshake.
     std::function<void(std::shared_ptr<Socket>)> on_connection;
   };
 
@@ -38,15 +38,14 @@ class Listener {
   int port() const { return port_; }
 
   absl::Status Start(Poller& poller, AcceptOptions options);
-  // New clients are refused, while those that have begun to connect still get through.
+  // Refuses new clients, while those that have begun to connect still get through.
   void Refuse();
   // Takes the connections that wait to be accepted, and frees the address.
   void StopAccepting();
-  // The sink is not called after this returns.
+  // `on_connection` is not called after this returns.
   void Stop();
 
  private:
-  // Declared in listener.cc.
   class Handshake;
 
   explicit Listener(std::string address) : address_(std::move(address)) {}
@@ -66,10 +65,10 @@ class Listener {
   Poller* poller_ = nullptr;
   AcceptOptions options_;
   RateLimitedLog log_;
-  // Shared from accepting a connection until it is in the drain.
+  // Held in shared mode from accepting a connection until it has joined the drain.
   std::shared_mutex accept_mutex_;
   bool is_accepting_ = false;
-  // Held while the sink runs.
+  // Held while `on_connection` runs.
   std::mutex mutex_;
   bool is_stopped_ = false;
 };

@@ -36,7 +36,7 @@ absl::StatusOr<std::unique_ptr<Poller>> Poller::Create() {
   poller->epoll_ = Descriptor(epoll_create1(EPOLL_CLOEXEC));
   poller->wake_ = Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   poller->alarm_ = Descriptor(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
-  // Each write or ring is an edge, so neither is ever read.
+  // Both are edge-triggered, and each write or expiry is a new edge, so neither is ever read.
   for (const Descriptor* source : {&poller->wake_, &poller->alarm_}) {
     if (!source->valid() ||
         !Control(poller->epoll_, EPOLL_CTL_ADD, source->get(), EPOLLIN | EPOLLET)) {
@@ -67,7 +67,8 @@ void Poller::Arm(int socket, SocketTasks& tasks) {
   if (tasks.reader) events |= EPOLLIN;
   if (tasks.writer) events |= EPOLLOUT;
   if (Control(epoll_, EPOLL_CTL_MOD, socket, events)) return;
-  // It is new: closing a socket takes it out of the set.
+  // The socket is not in the epoll set yet. Closing a socket removes it, so its number may be new
+  // again.
   if (Control(epoll_, EPOLL_CTL_ADD, socket, events)) return;
   for (Task* task : {&tasks.reader, &tasks.writer}) {
     if (*task) AddTimer(kRetryPause, std::move(*task));

@@ -18,8 +18,9 @@ namespace partita {
 
 using Task = absl::AnyInvocable<void()>;
 
-// Keeps tasks until their socket is ready or their time has come. Thread-safe. Any number of
-// threads may wait, and an event wakes one: the last to have begun, whose caches are warmest.
+// Wraps epoll: it holds tasks until their socket is ready or their timer expires. Any number of
+// threads may wait. An event wakes the one that began to wait last, whose caches are warmest.
+// Thread-safe.
 class Poller {
  public:
   // Nanoseconds on the monotonic clock, and a serial number.
@@ -36,10 +37,10 @@ class Poller {
   void ShutDownSockets();
 
   TimerId After(std::chrono::nanoseconds delay, Task task);
-  // False if the task is due already.
+  // Returns false if the timer has expired already.
   bool Cancel(TimerId timer);
 
-  // Blocks for an event, and appends the tasks that are due. Returns whether it took a Wake.
+  // Blocks for an event, and appends the tasks that are due. Returns whether it consumed a Wake.
   bool Wait(std::vector<Task>& due);
   // Ends one Wait, now or when the next begins.
   void Wake();
@@ -52,7 +53,7 @@ class Poller {
 
   Poller() = default;
 
-  // These three need `mutex_`.
+  // These three require `mutex_`.
   void Arm(int socket, SocketTasks& tasks);
   TimerId AddTimer(std::chrono::nanoseconds delay, Task task);
   void SetAlarm(int64_t nanos);
@@ -69,7 +70,8 @@ class Poller {
   bool is_shut_down_ = false;
   std::map<TimerId, Task> timers_;
   int64_t timer_count_ = 0;
-  // When the alarm rings, or zero. Most timers are cancelled, so it is only ever moved earlier.
+  // When the timerfd expires, or zero. Most timers are cancelled, so cancelling one does not move
+  // it.
   int64_t alarm_nanos_ = 0;
 };
 

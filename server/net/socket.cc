@@ -18,7 +18,7 @@
 namespace partita {
 namespace {
 
-// Of a system call that has just returned `count`.
+// Interprets the result of a system call that has just returned `count`.
 absl::StatusOr<size_t> PlainOutcome(ssize_t count) {
   if (count >= 0) return count;
   if (errno == EAGAIN) return 0;
@@ -26,7 +26,7 @@ absl::StatusOr<size_t> PlainOutcome(ssize_t count) {
                "the connection failed: ", std::generic_category().message(errno));
 }
 
-// Zero if the socket has no such queue.
+// Returns zero if the socket has no such queue.
 size_t QueueLength(int socket, int which) {
   int count = 0;
   ioctl(socket, which, &count);

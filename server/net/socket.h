@@ -17,14 +17,13 @@
 
 namespace partita {
 
-// Declared in guard/connections.h.
+// Declared in server/net/connections.h.
 class Connections;
 
-// A connection, with or without TLS. It never blocks. One thread may read while another
-// writes.
+// A non-blocking connection, with or without TLS. One thread may read while another writes.
 class Socket {
  public:
-  // The most that TLS gives or takes at once.
+  // The size of a TLS record, which is the most that TLS reads or writes at once.
   static constexpr size_t kRecordBytes = 16 << 10;
   // About the most that one task should read or write, so that it does not hold up the others.
   static constexpr size_t kMaxBytesPerTask = 4 << 20;
@@ -40,12 +39,13 @@ class Socket {
   const std::string& host() const { return host_; }
   const std::shared_ptr<ClientConnection>& client() const { return client_; }
 
-  // Before any other use.
+  // Call this before any other use of the socket.
   void UseTls(Tls::Connection tls) { tls_ = std::move(tls); }
   absl::StatusOr<Handshake> ContinueHandshake();
 
-  // How many bytes have arrived. A reader that takes fewer than this, or than a record, must not
-  // wait for the descriptor before it has taken the rest.
+  // Returns how many bytes can be read now. TLS buffers a record where epoll cannot see it. So a
+  // reader that takes fewer bytes than this, or than a record, must take the rest before it waits
+  // for the descriptor.
   size_t Available();
   // Whether the kernel has bytes that Receive has not taken.
   bool HasUnread() const;
@@ -55,21 +55,22 @@ class Socket {
   bool HasRoom() const;
   // Whether the peer has closed the connection, or its own half of it.
   bool HasHungUp() const;
-  // Both give zero if they would block. Send must then be given the same bytes again.
+  // Both return zero if they would block. Send must then be retried with the same bytes.
   absl::StatusOr<size_t> Receive(std::span<char> bytes);
   absl::StatusOr<size_t> Send(std::span<iovec> pieces);
 
-  // Makes whoever waits for it fail.
+  // Makes pending and later reads and writes fail.
   void ShutDown();
 
-  // For received bytes that stay in memory. If there are too many, some connection is shut down.
+  // These count the received bytes that stay in memory. Over the limit, Connections evicts some
+  // connection.
   void Hold(size_t bytes);
   void Release(size_t bytes);
 
  private:
   friend class Connections;
 
-  // Of an OpenSSL call that has just returned `result`.
+  // Interprets the result of an OpenSSL call that has just returned.
   absl::StatusOr<size_t> TlsOutcome(int result);
 
   const Descriptor descriptor_;

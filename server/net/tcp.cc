@@ -14,8 +14,9 @@
 namespace partita {
 namespace {
 
-// A peer that takes nothing for this long is gone, and its replies are freed. The kernel applies it
-// to a client that has only paused in reading too, so it exceeds the minute that those may take.
+// A peer that takes no data for this long counts as gone, and its replies are freed. The kernel
+// applies the limit to a client that has only paused in reading too, so it exceeds the minute for
+// which a client may pause.
 constexpr int kSilenceMilliseconds = 80'000;
 // The kernel probes a silent peer, so that the connection of a host that has vanished closes too.
 constexpr int kProbeAfterSeconds = 60;

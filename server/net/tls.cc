@@ -12,7 +12,8 @@
 namespace partita {
 namespace {
 
-// Skips what is of another kind. It gives an empty password, so that a locked key asks for none.
+// Reads every PEM block of one kind, and skips the others. It passes an empty password, so that an
+// encrypted key does not prompt for one.
 template <typename T>
 std::vector<std::shared_ptr<T>> ReadPem(const std::string& bytes,
                                         T* (*read)(BIO*, T**, pem_password_cb*, void*),
@@ -85,7 +86,8 @@ absl::StatusOr<std::shared_ptr<SSL_CTX>> NewContext() {
   if (context == nullptr) return absl::InternalError(Tls::TakeError());
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
-  // Connections last long, and one that resumed a session would not be verified again.
+  // Session resumption is off: connections last long, and a resumed one would not be verified
+  // again.
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
@@ -101,7 +103,7 @@ absl::Status Tls::SetSharedKey(std::string key) {
   shared_key_ = std::move(key);
   SSL_CTX_set_app_data(context, &shared_key_);
   SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
-  // These callbacks' keys go with SHA-256.
+  // OpenSSL uses the keys from these callbacks only with SHA-256 cipher suites.
   SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256");
   SSL_CTX_set_psk_server_callback(context, GiveSharedKey);
   SSL_CTX_set_psk_client_callback(context, OfferSharedKey);

@@ -11,33 +11,33 @@
 
 namespace partita {
 
-// As PEM.
+// A server's keys, all in PEM format.
 struct TlsKeys {
   std::string key;
-  // The server's own first.
+  // The certificate chain, which starts with the server's own.
   std::string certificates;
   // Unless it is empty, clients must have a certificate from one of these.
   std::string client_authorities;
 };
 
-// The daemon ends TLS itself rather than through gRPC, so that both protocols share keys that can
-// be replaced, and so that it sees how much a connection has sent. Thread-safe.
+// An OpenSSL context. The daemon terminates TLS itself rather than in gRPC, so that gRPC and HTTP
+// share keys that can be replaced, and so that it sees how much a connection has sent. Thread-safe.
 class Tls {
  public:
   using Connection = std::unique_ptr<SSL, void (*)(SSL*)>;
 
-  // For the connections that come later. If it fails, the keys stay as they were.
+  // Sets the keys for later connections. If it fails, the keys stay as they were.
   absl::Status SetKeys(const TlsKeys& keys);
 
-  // Instead of that, and once: each end proves that it has this key.
+  // Authenticates both ends by a pre-shared key. Call it once, in place of SetKeys.
   absl::Status SetSharedKey(std::string key);
 
-  // `protocol` is its name in ALPN, and must outlive the result. Null if memory has run out.
+  // `protocol` is the ALPN name, and must outlive the result. Returns null if memory has run out.
   Connection Accept(int socket, const char* protocol) const;
-  // Only with a shared key. This must outlive the handshake.
+  // Requires a pre-shared key. This object must outlive the handshake.
   Connection Connect(int socket) const;
 
-  // Of this thread's last failure in OpenSSL.
+  // Returns the reason for this thread's last failure in OpenSSL, and clears its error queue.
   static std::string TakeError();
 
  private:

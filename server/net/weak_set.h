@@ -7,7 +7,7 @@
 
 namespace partita {
 
-// Knows objects for as long as others keep them alive. Thread-safe.
+// A set of weak pointers, from which expired ones are pruned. Thread-safe.
 template <typename T>
 class WeakSet {
  public:

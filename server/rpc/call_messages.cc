@@ -10,7 +10,8 @@ namespace {
 
 using google::protobuf::Message;
 
-// Ends early when memory runs out: a request may take a hundred times as much once it is parsed.
+// A reader that ends early when memory runs out, since a request may grow a hundredfold when it is
+// parsed.
 class BoundedReader final : public grpc::ProtoBufferReader {
  public:
   using ProtoBufferReader::ProtoBufferReader;
@@ -35,7 +36,8 @@ absl::Status ParseRequest(grpc::ByteBuffer& bytes, Message& request) {
 }  // namespace
 
 bool IsNeverShed(const Method& method, grpc::ByteBuffer& request) {
-  // Releases are small, and this runs on a thread that reads requests.
+  // Requests that are exempt from shedding are small, and this runs on a thread that must not
+  // block.
   constexpr size_t kMaxBytes = 1 << 20;
   if (method.is_never_shed == nullptr || !request.Valid() || request.Length() > kMaxBytes)
     return false;

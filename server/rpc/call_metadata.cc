@@ -35,7 +35,8 @@ absl::Status AuthenticateCall(const MethodBinding& binding,
   const char* header = binding.is_for_peers ? kAuthorizationHeader : "authorization";
   absl::Status status =
       binding.guard.Authenticate(rpc, has_tokens ? HeaderOf(context, header) : "");
-  // The caller's own lane may be full of calls that wait for the replica that has sent this.
+  // Forwarded calls queue apart, since the caller's own queue may be full of calls that are waiting
+  // for the replica that sent this one.
   if (binding.is_for_peers) rpc.queue_name += "/forwarded";
   return status;
 }

@@ -13,13 +13,15 @@ namespace {
 
 using google::protobuf::Message;
 
-// A stream starts no further call while this much waits for the disk or for the client.
+// Backpressure: a stream starts no further call while this much waits for storage or for the
+// client.
 constexpr size_t kMaxWaitingReplies = 256;
 constexpr size_t kMaxWaitingBytes = 16 << 20;
 
-// Reads a request only when the call before it has run, so calls take effect in order, and
-// HTTP/2's flow control holds back a client that is ahead. Replies queue for the disk and the
-// client meanwhile.
+// The reactor of a bidirectional stream in which each request is a call. It reads a request only
+// when the call before it has run, so calls take effect in order, and HTTP/2's flow control holds
+// back a client that is ahead. Meanwhile, replies queue until their commits are stored and the
+// client takes them.
 class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
                          public Drain::Member,
                          public std::enable_shared_from_this<CallStream> {
@@ -36,8 +38,9 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
     binding_.drain.Add(weak_from_this());
   }
 
-  // A stream cannot be asked to move, and may never end by itself. So it is ended between two
-  // calls, and those that it has not answered have not run. Its connection waits for that.
+  // GOAWAY does not move an open stream, which may never end by itself. So it is ended between two
+  // calls, and the requests that it has not answered have not run. This always returns true, since
+  // the stream's connection waits for it.
   bool TryFinish(bool is_late) override {
     Lock lock(mutex_);
     const bool is_quiet =
@@ -50,10 +53,10 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   }
 
   void OnReadDone(bool ok) override {
-    // Otherwise TryFinish has given this read up.
+    // If the flag is already clear, TryFinish has abandoned this read.
     if (const Lock lock(mutex_); !std::exchange(is_reading_, false)) return;
     if (!ok) return EndInput(rpc_.client.Check());
-    // Each time, since its token may have been revoked.
+    // Each request is authenticated, since the token may have been revoked.
     if (absl::Status status = Admit(); !status.ok()) return EndInput(std::move(status));
     rpc_.is_never_shed = IsNeverShed(binding_.method, request_);
     binding_.guard.Submit(
@@ -117,7 +120,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
 
   void Release(Reply& reply, const absl::Status& status) {
     binding_.guard.Record(reply.info, status);
-    // Only a stream that reports its failures waits for the disk.
+    // `report_failure` is set here, since only such streams queue a failure or wait for storage.
     if (!status.ok()) {
       const std::unique_ptr<Message> response(binding_.method.response_prototype->New());
       binding_.method.report_failure(status, *response);
@@ -181,7 +184,7 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   const MethodBinding binding_;
   RequestPipeline& pipeline_;
   const grpc::CallbackServerContext& context_;
-  // gRPC's reference.
+  // Keeps the reactor alive until gRPC calls OnDone.
   std::shared_ptr<CallStream> self_;
   // These four belong to the one call that is being read or run.
   Rpc rpc_;
@@ -192,10 +195,11 @@ class CallStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::
   std::mutex mutex_;
   std::deque<Reply> replies_;
   size_t waiting_bytes_ = 0;
-  // From asking for a request until its call has run, and until the request has come.
+  // Both are set when a read starts. The first is cleared once the request's call has run, and the
+  // second once the request has arrived.
   bool has_call_in_progress_ = false;
   bool is_reading_ = false;
-  // Reads that gRPC has yet to be told of, which Finish must not overtake.
+  // Counts the reads whose StartRead is still to come, which Finish must not overtake.
   std::atomic<int> starting_reads_ = 0;
   Drain::Clock::time_point last_use_ = Drain::Clock::now();
   bool is_writing_ = false;

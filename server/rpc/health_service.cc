@@ -17,7 +17,7 @@ using HealthRequest = grpc::health::v1::HealthCheckRequest;
 using HealthResponse = grpc::health::v1::HealthCheckResponse;
 using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
 
-// What a name asks about.
+// What the service name in a request asks about.
 enum class Subject : uint8_t { kUnknown, kLiveness, kModels, kOtherService };
 
 HealthResponse::ServingStatus StatusOf(Subject subject, bool is_ready, bool is_stopping) {
@@ -34,6 +34,7 @@ ByteBuffer Encode(HealthResponse::ServingStatus status) {
   return {&bytes, 1};
 }
 
+// The reactor of one Watch call, which sends the status whenever it changes.
 class HealthWatch final : public grpc::ServerWriteReactor<ByteBuffer>,
                           public Readiness::Observer,
                           public Drain::Member {
@@ -92,7 +93,7 @@ class HealthWatch final : public grpc::ServerWriteReactor<ByteBuffer>,
 
   const Subject subject_;
   const Readiness& readiness_;
-  // gRPC's reference.
+  // Keeps the reactor alive until gRPC calls OnDone.
   std::shared_ptr<HealthWatch> self_;
   std::atomic<bool> is_ending_ = false;
   std::mutex mutex_;
@@ -106,7 +107,7 @@ class HealthService final : public RawService {
  public:
   HealthService(const std::vector<std::string>& services, Readiness& readiness, Drain& drain) {
     for (const std::string& name : services) {
-      // The others work without models, and one of them is how a model is mended.
+      // The other services work without models, and the native one is needed to repair a model.
       const Subject subject =
           name.starts_with("tensorflow.serving.") ? Subject::kModels : Subject::kOtherService;
       subjects_[name] = subject;

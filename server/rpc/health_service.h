@@ -14,8 +14,9 @@ class Service;
 
 namespace partita {
 
-// grpc.health.v1.Health, for a port that has the services of these names. Its calls need no token
-// and never queue. gRPC's own could not end its watches, which would hold up a stopping server.
+// Makes grpc.health.v1.Health, for a port that has the named services. Its calls need no token and
+// never queue. gRPC's own implementation cannot end its Watch calls, which would hold up a stopping
+// server.
 std::unique_ptr<grpc::Service> MakeHealthService(const std::vector<std::string>& services,
                                                  Readiness& readiness, Drain& drain);
 

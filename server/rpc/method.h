@@ -1,4 +1,5 @@
-// What a protocol adapter gives the server. Nothing here needs gRPC's headers.
+// The interface between the server and the protocol adapters in server/api: what a handler is
+// given, and how it is registered. Nothing here needs gRPC's headers.
 
 #ifndef PARTITA_SERVER_RPC_METHOD_H_
 #define PARTITA_SERVER_RPC_METHOD_H_
@@ -23,7 +24,7 @@
 
 namespace partita {
 
-// The rest of a call that has given up its thread while it waits.
+// The rest of a call that has given up its thread while it waits, such as for a batch.
 struct Continuation {
   // Calls back, from any thread, once the call can go on.
   std::function<void(std::function<void()>)> when_ready;
@@ -35,14 +36,14 @@ struct Continuation {
 struct RequestInfo {
   // The client's address, without its port.
   std::string peer;
-  // Null if it is not known. A handler always has one.
+  // Null until the request is authenticated, so a handler always has one.
   std::shared_ptr<const Caller> caller;
-  // Whose limits it counts against.
+  // The admission queue whose limits the request counts against.
   std::string queue_name;
   std::chrono::steady_clock::time_point arrival;
   // Unset unless its handler has started.
   std::optional<std::chrono::steady_clock::time_point> start;
-  // What a handler that succeeds has told its client of, for metrics and logs.
+  // A failure that a handler has reported inside a successful response, for metrics and logs.
   absl::Status failure_in_body;
 };
 
@@ -50,7 +51,7 @@ struct RequestInfo {
 struct Rpc : RequestInfo {
   const Cancellation& cancellation() const { return limited ? *limited : client; }
   Lessee lessee() const { return {.owner = caller->name(), .connection = connection.get()}; }
-  // For the handler's calls.
+  // Returns the context in which the handler calls functions.
   CallContext Context() {
     return {.cancellation = &cancellation(),
             .pending_flush = &pending_flush,
@@ -61,19 +62,20 @@ struct Rpc : RequestInfo {
 
   // Null over HTTP.
   std::shared_ptr<ClientConnection> connection;
-  // It is carried out however long it has waited, and also if its client has left. See Method.
+  // Whether the request runs however long it has waited, even if its client has left. See Method.
   bool is_never_shed = false;
-  // Has the client's deadline, and is cancelled if the client leaves.
+  // This has the client's deadline, and is cancelled if the client leaves.
   Cancellation client;
-  // A child of that, if the daemon has a time limit of its own for the request.
+  // A child of `client`, if the daemon has a time limit of its own for the request.
   std::optional<Cancellation> limited;
-  // If the handler sets it, the reply waits for it, on no thread.
+  // If the handler sets this, the reply waits until the commit is stored, without holding a thread.
   PendingFlush pending_flush;
-  // If this is true, the handler may set the sequel, and what it then returns does not count.
+  // If this is true, the handler may set `continuation`, in which case its own status is ignored.
   bool allows_continuation = false;
   std::optional<Continuation> continuation;
 
-  // Set if another replica could answer the request. That one gets the other two with it.
+  // Set if the request may be forwarded to another replica, which then gets the authorization and
+  // the deadline too.
   std::optional<Redirect> redirect;
   std::string authorization;
   std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
@@ -81,14 +83,15 @@ struct Rpc : RequestInfo {
 
 // Who may use a method, and when.
 struct Access {
-  // The least that may.
+  // The lowest role that may call the method.
   Role role = Role::kAdmin;
-  // It frees memory or only lists, and so is offered when memory has run out.
+  // The method frees memory or only lists things, so it is still offered when memory has run out.
   bool is_allowed_when_out_of_memory = false;
-  // It needs no token, takes only small requests, and does not queue behind calls.
+  // The method needs no token, takes only small requests, and does not queue behind other calls.
   bool is_public = false;
 };
 
+// One gRPC method and its handler.
 struct Method {
   using RequestFilter = bool (*)(google::protobuf::io::CodedInputStream&);
 
@@ -97,15 +100,17 @@ struct Method {
   Access access;
   const google::protobuf::Message* request_prototype;
   const google::protobuf::Message* response_prototype;
-  // Runs on a thread of its own, so it may block. It may take from the request.
+  // The handler may block, and may move data out of the request.
   std::function<absl::Status(Rpc&, google::protobuf::Message&, google::protobuf::Message&)> handle;
   bool is_stream = false;
-  // It needs nothing that an earlier request has left on this replica.
+  // Whether another replica can answer it, because it needs nothing that an earlier request has
+  // left on this one.
   bool is_forwardable = false;
-  // Picks the requests that take little time and that clients do not send again, so that shedding
-  // one would leak or lose what they have opened. Null if there are none.
+  // Picks the requests that are exempt from load shedding. They are quick and clients do not retry
+  // them, so shedding one would leak or lose what the client has opened. Null if there are none.
   RequestFilter is_never_shed = nullptr;
-  // Writes a failed call's status into an empty response. Without it, a failure ends the stream.
+  // Writes a failed call's status into an empty response. If this is null, a failure ends the
+  // stream.
   std::function<void(const absl::Status&, google::protobuf::Message&)> report_failure;
 };
 
@@ -121,7 +126,7 @@ inline std::string ServiceName(const Service& service) {
 // Answers an HTTP request, and may block. The response is used only if the handler succeeds.
 using HttpHandler = std::function<absl::Status(Rpc&, const HttpRequest&, HttpResponse&)>;
 
-// Makes Methods of the member functions of an adapter. Before each runs,
+// Builds a Service from the member functions of an adapter. Before each of them runs,
 // `Adapter::Authorize(caller, request)` checks that what the request names is in the caller's
 // scope.
 template <typename Adapter>
@@ -148,7 +153,7 @@ class ServiceBuilder {
     return *this;
   }
 
-  // A bidirectional stream, in which `member` answers each request in turn.
+  // Adds a bidirectional stream, in which `member` answers each request in turn.
   template <typename Request, typename Response>
   ServiceBuilder& AddStream(std::string_view name, Role role,
                             absl::Status (Adapter::*member)(Rpc&, Request&, Response&),
@@ -163,13 +168,13 @@ class ServiceBuilder {
     return *this;
   }
 
-  // Of the method that was added last. See Access.
+  // Sets Access::is_allowed_when_out_of_memory for the method that was added last.
   ServiceBuilder& AllowWhenOutOfMemory() {
     service_.back().access.is_allowed_when_out_of_memory = true;
     return *this;
   }
 
-  // Of the method that was added last. See Method.
+  // Sets Method::is_never_shed for the method that was added last.
   ServiceBuilder& NeverShed(Method::RequestFilter filter =
                                 [](google::protobuf::io::CodedInputStream& /*any*/) {
                                   return true;
@@ -178,7 +183,7 @@ class ServiceBuilder {
     return *this;
   }
 
-  // Of all the methods that have been added. See Method.
+  // Sets Method::is_forwardable for all the methods added so far.
   ServiceBuilder& Forwardable() {
     for (Method& method : service_) method.is_forwardable = true;
     return *this;

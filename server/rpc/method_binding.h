@@ -8,15 +8,15 @@
 
 namespace partita {
 
-// What the calls of one method share.
+// A method as it is offered on one port, with what its calls share.
 struct MethodBinding {
   const Method& method;
   RequestPipeline::MethodGuard& guard;
-  // Streams join it.
+  // Each stream joins this drain.
   Drain& drain;
-  // Null unless its requests may be sent on to other replicas.
+  // Null unless the method's requests may be forwarded to other replicas.
   Forwarder* forwarder = nullptr;
-  // Whether they come from other replicas.
+  // Whether this is the port on which other replicas' forwarded requests arrive.
   bool is_for_peers = false;
 };
 

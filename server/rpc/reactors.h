@@ -1,4 +1,5 @@
-// Takes gRPC's calls from their request's bytes to their reply's. The reactors delete themselves.
+// Starts the reactors of gRPC's callback API, which take a call through the request pipeline. A
+// reactor deletes itself when its call is done.
 
 #ifndef PARTITA_SERVER_RPC_REACTORS_H_
 #define PARTITA_SERVER_RPC_REACTORS_H_
@@ -10,7 +11,7 @@
 
 namespace partita {
 
-// It empties `request`.
+// The call empties `request`.
 grpc::ServerUnaryReactor* StartUnaryCall(const MethodBinding& binding,
                                          grpc::CallbackServerContext& context,
                                          grpc::ByteBuffer& request, grpc::ByteBuffer& reply);

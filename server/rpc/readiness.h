@@ -12,7 +12,7 @@ namespace partita {
 // Declared in server/models/model_manager.h.
 class ModelManager;
 
-// What a stopping daemon says.
+// Returns the status with which a stopping daemon refuses or ends a call.
 absl::Status ShuttingDown();
 
 // Whether the daemon should be sent calls, for /readyz and gRPC's health checks. Thread-safe.
@@ -21,11 +21,12 @@ class Readiness {
   class Observer {
    public:
     virtual ~Observer() = default;
-    // The answer may have changed. It must not block.
+    // Runs when the readiness may have changed. It must not block.
     virtual void Update() = 0;
   };
 
-  // Anyone may ask, so a daemon that has tokens hides its models' names.
+  // Health checks need no token, so a daemon that has tokens sets `hides_names` to keep its models'
+  // names out of the answers.
   Readiness(ModelManager& models, bool hides_names);
   Readiness(const Readiness&) = delete;
   Readiness& operator=(const Readiness&) = delete;
@@ -33,11 +34,11 @@ class Readiness {
 
   // Fails if the daemon is stopping, or some model has no version available.
   absl::Status Check() const;
-  // What observers were last told, which costs no look at the models.
+  // Returns what observers were last told, without looking at the models.
   bool was_ready() const { return has_models_ && !is_stopping_; }
   bool is_stopping() const { return is_stopping_; }
 
-  // Calls may still be taken for a while, but no more should be sent.
+  // Reports the daemon as not ready from now on, although it may still take calls for a while.
   void NoteStopping();
   void Add(std::weak_ptr<Observer> observer) { observers_.Add(std::move(observer)); }
 

@@ -14,7 +14,7 @@ using ReflectionResponse = grpc::reflection::v1::ServerReflectionResponse;
 
 constexpr char kReflectionName[] = "grpc.reflection.v1.ServerReflection";
 
-// The file, and then all that it imports.
+// Adds the file, and then all that it imports.
 void AddFiles(const protobuf::FileDescriptor& file, std::set<std::string_view>& seen,
               ReflectionResponse& response) {
   if (!seen.insert(file.name()).second) return;

@@ -30,7 +30,8 @@ absl::Status RequestPipeline::MethodGuard::Authenticate(Rpc& rpc,
   rpc.start.reset();
   rpc.failure_in_body = absl::OkStatus();
   rpc.caller = access_.is_public ? pipeline_.public_caller_ : nullptr;
-  // No name has a slash. Callers with no token are told apart by their address.
+  // Callers with no token get a queue for each address. No caller's name has a slash, so these
+  // cannot clash.
   rpc.queue_name = absl::StrCat("/", rpc.peer, access_.is_public ? "/public" : "");
   if (access_.is_public) return absl::OkStatus();
   ASSIGN_OR_RETURN(rpc.caller, pipeline_.authenticator_.Authenticate(authorization));
@@ -45,7 +46,8 @@ void RequestPipeline::MethodGuard::Submit(Rpc& rpc, size_t bytes, Task body,
   if (access_.is_public && bytes > kMaxPublicBytes)
     return then(ResourceExhausted("this method takes at most ", kMaxPublicBytes, " bytes"));
   rpc.arrival = Clock::now();
-  // There it neither waits behind the caller's calls nor fills their queue.
+  // In a queue of its own, the request neither waits behind the caller's calls nor fills their
+  // queue.
   if (rpc.is_never_shed) rpc.queue_name += "/never-shed";
   if (access_.role != Role::kAdmin && pipeline_.limits_.call_time.count() > 0) {
     rpc.limited.emplace().set_parents(&rpc.client, &rpc.client);
@@ -92,7 +94,7 @@ void RequestPipeline::MethodGuard::Record(const RequestInfo& info, const absl::S
     }
   }
   if (status.ok() && access_.role != Role::kAdmin) return;
-  // Other messages than the daemon's own refusals may hold a caller's data.
+  // The status's message is not logged, since it may hold a caller's data.
   LogFields fields = {{"method", name_},
                       {"caller", info.caller != nullptr ? info.caller->name() : ""},
                       {"peer", info.peer},

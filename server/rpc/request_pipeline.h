@@ -18,29 +18,30 @@
 
 namespace partita {
 
-// What is known of the requests for one method.
+// The metrics of one method.
 struct MethodUsage {
-  // By the number of their status.
+  // How many requests have ended with each status code.
   std::array<int64_t, static_cast<int>(absl::StatusCode::kUnauthenticated) + 1> outcomes{};
-  // From arriving to being answered, of those that started.
+  // The time from arrival to reply, for the requests whose handler started.
   Timings latency;
   Timings queue_time;
 };
 
-// The way that every request takes, over gRPC or HTTP: it is authenticated, queued, limited,
-// counted and logged. Thread-safe.
+// The steps that every request goes through, over gRPC or HTTP: it is authenticated, queued, run
+// within its limits, counted and logged. Thread-safe.
 class RequestPipeline {
  public:
   struct Limits {
     Connections::Limits connections;
     Admission::Limits admission;
     size_t message_bytes = 0;
-    // These two are for all but administrators' methods. Zero time means no limit.
+    // These two do not apply to administrators' methods. A time of zero means no limit.
     size_t call_bytes = 0;
     std::chrono::milliseconds call_time{0};
   };
 
-  // One method's way.
+  // Applies the pipeline to the requests for one method. A transport calls Authenticate, Submit,
+  // RunWithinLimits and Record, in that order.
   class MethodGuard {
    public:
     MethodGuard(RequestPipeline& pipeline, std::string name, Access access)
@@ -50,13 +51,13 @@ class RequestPipeline {
 
     // Starts a request: sets the Rpc's caller, and checks its role. Rpc::peer must be set.
     absl::Status Authenticate(Rpc& rpc, std::string_view authorization) const;
-    // As Admission::Submit. The body must use RunWithinLimits.
+    // Queues the request; see Admission::Job. `body` must run the handler through RunWithinLimits.
     void Submit(Rpc& rpc, size_t bytes, Task body,
                 absl::AnyInvocable<void(absl::Status)> then) const;
     // Runs a handler within the limits of one call. If a library throws, unwinding has undone the
     // call, so the daemon can go on.
     absl::Status RunWithinLimits(Rpc& rpc, absl::FunctionRef<absl::Status()> handler) const;
-    // Ends a request, whether or not it was identified.
+    // Counts and logs a finished request, whether or not it was authenticated.
     void Record(const RequestInfo& info, const absl::Status& outcome);
 
     MethodUsage usage() const;
@@ -72,7 +73,8 @@ class RequestPipeline {
   RequestPipeline(std::shared_ptr<EventLoop> loop, const Authenticator& authenticator,
                   Readiness& readiness, const Limits& limits);
 
-  // Before any request comes. One name has one door.
+  // Returns the guard with this name, and creates it if need be. Call it only before the server
+  // accepts requests.
   MethodGuard& GuardOf(const std::string& name, Access access);
   const std::map<std::string, MethodGuard>& guards() const { return guards_; }
 
@@ -103,10 +105,10 @@ class RequestPipeline {
   RateLimitedLog limit_log_;
 };
 
-// Calls `then` with the call's final status, once what it wrote or saw is stored.
+// Calls `then` with a call's final status, once the commits that the call made or saw are durable.
 template <typename Then>
 void WhenStored(PendingFlush taken, absl::Status outcome, Then then) {
-  // `then` may delete the call that they came from.
+  // These are moved out first, since `then` may delete the call that they came from.
   const PendingFlush pending_flush = std::move(taken);
   const absl::Status status = std::move(outcome);
   if (pending_flush == nullptr) {

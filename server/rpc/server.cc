@@ -14,7 +14,7 @@
 namespace partita {
 namespace {
 
-// For a client that has begun to connect to finish, and to send its first request.
+// The time allowed for a client that has begun to connect to finish, and to send its first request.
 constexpr std::chrono::milliseconds kConnectTime(50);
 constexpr std::chrono::milliseconds kDrainPoll(5);
 
@@ -54,8 +54,8 @@ class RpcServerImpl final : public RpcServer {
       for (Listener* listener : group->listeners) listener->Stop();
       group->drain.Close();
     }
-    // Before gRPC stops, which would answer late calls with CANCELLED. Clients take the end of a
-    // connection for UNAVAILABLE, and try again elsewhere.
+    // Connections are shut down before gRPC stops, which would answer late calls with CANCELLED.
+    // Clients take the end of a connection for UNAVAILABLE, and retry elsewhere.
     pipeline_.connections()->ShutDownAll();
     pipeline_.loop()->poller().ShutDownSockets();
     if (http_ != nullptr) http_->CancelCalls();
@@ -66,7 +66,7 @@ class RpcServerImpl final : public RpcServer {
   }
 
  private:
-  // Those that stop together.
+  // Ports that stop together.
   struct PortGroup {
     std::vector<Listener*> listeners;
     Drain drain;
@@ -82,7 +82,8 @@ class RpcServerImpl final : public RpcServer {
     std::this_thread::sleep_for(std::min(kConnectTime, grace));
     for (Listener* listener : clients_.listeners) listener->StopAccepting();
     while (!try_finish(clients_) && passed() < grace) std::this_thread::sleep_for(kDrainPoll);
-    // Only now, since replicas that stop together keep their containers and forward to one another.
+    // The peers' port closes last, since replicas that stop together keep their containers and
+    // still forward to one another.
     for (Listener* listener : peers_.listeners) listener->StopAccepting();
     while (!(try_finish(peers_) && try_finish(clients_)) && passed() < grace)
       std::this_thread::sleep_for(kDrainPoll);

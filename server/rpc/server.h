@@ -18,15 +18,17 @@
 
 namespace partita {
 
-// Services that are offered together, with reflection and health checks.
+// Services that are offered together on some addresses. Clients also get reflection and health
+// checks there.
 struct GrpcPortOptions {
-  // As for Listener::Open.
+  // Each is HOST:PORT or unix:PATH.
   std::vector<std::string> addresses;
   std::vector<Service> services;
-  // Null for none.
+  // Null for a port without TLS.
   std::shared_ptr<const Tls> tls;
   std::vector<std::pair<std::string, std::string>> channel_arguments;
-  // It takes the requests that other replicas forward, each request of a stream by itself.
+  // Whether the port takes the requests that other replicas forward. Each request of a stream then
+  // arrives as a unary call.
   bool is_for_peers = false;
 };
 
@@ -58,17 +60,18 @@ class RpcServer {
     std::optional<HttpPortOptions> http;
     // Null for a lone daemon.
     Forwarder* forwarder = nullptr;
-    // Gets the first port of each gRPC entrance, before any connection is accepted.
+    // Receives the first port number of each entry in `grpc`, before any connection is accepted.
     std::function<absl::Status(std::span<const int>)> when_bound;
   };
 
-  // The intake's loop serves it, and is stopped with it, or if it does not start.
+  // The server runs on the pipeline's event loop. It stops that loop when it stops, or if it fails
+  // to start.
   static absl::StatusOr<std::unique_ptr<RpcServer>> Start(RequestPipeline& pipeline,
                                                           Options options);
 
   virtual ~RpcServer() = default;
 
-  // That of the first address of the first gRPC entrance.
+  // Returns the first port number of the first entry in Options::grpc.
   virtual int port() const = 0;
 
   // Refuses new connections, asks the clients to leave, and answers what they still send. After

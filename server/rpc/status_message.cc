@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-// How many bytes of the range fit in `limit` once gRPC has encoded them.
+// Returns how many bytes of the range fit in `limit` once gRPC has percent-encoded them.
 template <typename Iterator>
 size_t FittingLength(Iterator begin, const Iterator& end, size_t limit) {
   size_t length = 0;

@@ -20,7 +20,8 @@ absl::Status IsElsewhere(std::string_view what, std::string_view device, std::st
       task, "/device:CPU:0')`, or pass its value instead");
 }
 
-// Tells operations of one name apart. A map's order changes from message to message.
+// Returns a cache key that tells apart operations of the same name. The attributes are sorted,
+// since a map's order changes from message to message.
 std::string VariantOf(const tf::eager::Operation& operation) {
   absl::InlinedVector<const google::protobuf::MapPair<std::string, tf::AttrValue>*, 8> attrs;
   for (const auto& attr : operation.attrs()) attrs.push_back(&attr);
@@ -108,7 +109,7 @@ absl::Status EagerQueue::Perform(QueueItem& item, tf::eager::QueueResponse& resp
     case QueueItem::kCleanupFunction:
       context_.DropStep(item.cleanup_function().step_id());
       return absl::OkStatus();
-    // All that came before has finished.
+    // Items run in order, so all earlier ones have finished.
     case QueueItem::kSyncRemoteExecutorForStream:
       return absl::OkStatus();
     default:
@@ -133,7 +134,8 @@ absl::Status EagerQueue::Register(tf::eager::RegisterFunctionOp& item) {
 }
 
 absl::StatusOr<Tensor> EagerQueue::Receive(const tf::TensorProto& proto) const {
-  // The op that uses it fails. If sending it did, the client would lose the message.
+  // A handle or variant gets a placeholder, and the op that uses it fails. If sending it failed
+  // instead, the client would lose the error's message.
   if (proto.dtype() == tf::DT_RESOURCE || proto.dtype() == tf::DT_VARIANT)
     return Tensor::Described(static_cast<DType>(proto.dtype()), {});
   return DecodeFeed(proto, runtime_);

@@ -9,7 +9,8 @@ namespace partita {
 
 // Whether an item of that kind frees a tensor, a function or a step.
 bool IsRelease(int item_case);
-// Of a serialized EnqueueRequest. It reads no further than the first other item.
+// Whether a serialized EnqueueRequest holds only such items. It stops reading at the first other
+// item.
 bool HasOnlyReleases(google::protobuf::io::CodedInputStream& request);
 
 // Carries out the items of an eager client's queue, for one request.
@@ -18,11 +19,12 @@ class EagerQueue {
   EagerQueue(Runtime& runtime, EagerContext& context, const CallContext& call)
       : runtime_(runtime), context_(context), call_(call) {}
 
-  // It takes from the item.
+  // May move data out of `item`.
   absl::Status Perform(tensorflow::eager::QueueItem& item,
                        tensorflow::eager::QueueResponse& response);
 
-  // Keeps output i as number `places[i]` of the op or, with no places, as number i.
+  // Runs the operation, and keeps its output i under the number `places[i]` or, if `places` is
+  // empty, under i.
   absl::Status Execute(const tensorflow::eager::Operation& operation, std::span<const int> places,
                        Rendezvous::Step& step, tensorflow::eager::QueueResponse& response);
 

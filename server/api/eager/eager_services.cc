@@ -71,7 +71,7 @@ class EagerAdapter {
     return absl::OkStatus();
   }
 
-  // A request from before the last update is stale, and so is one for a context that has expired.
+  // Ignores a request from before the last update, and one for a context that has expired.
   absl::Status CloseContext(Rpc& rpc, eager::CloseContextRequest& request,
                             eager::Nothing& /*response*/) {
     const auto context = Find(rpc, request.context_id());

@@ -14,7 +14,7 @@ namespace wire = tensorflow::rpc;
 
 constexpr std::string_view kDefaultContainer = "default";
 
-// A method is FUNCTION, or CONTAINER/FUNCTION.
+// A method's name, which is FUNCTION or CONTAINER/FUNCTION.
 struct Address {
   explicit Address(std::string_view method) {
     const size_t slash = method.rfind('/');
@@ -26,7 +26,8 @@ struct Address {
   std::string_view function;
 };
 
-// The caller gives each input but the variables that have a default. It gives the others' names.
+// Whether the client passes this input. It passes all but the variables that have a default, and
+// passes a variable by name.
 bool IsGiven(const StoredFunction& function, size_t input) {
   return function.signature.inputs[input].type != DType::kResource ||
          function.input_hints[input].default_variable.empty();

@@ -67,7 +67,8 @@ class ContainerAdapter {
                              v1::SetDurabilityResponse& /*response*/) {
     ASSIGN_OR_RETURN(const Durability mode, DecodeDurability(request.durability()));
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
-    // This brings the container here, or sends the request to its owner.
+    // Listing the resources loads the container on this replica, or redirects the request to its
+    // owner.
     if (runtime_.cluster() != nullptr)
       RETURN_IF_ERROR(ListResources(runtime_, resolver, rpc.Context()).status());
     if (request.realm() == v1::REALM_NATIVE)

@@ -46,14 +46,15 @@ class DeployAdapter {
       return InvalidArgument("an upload needs a name of up to ", kMaxUploadNameBytes, " bytes");
     const Uploads::Key key = KeyOf(rpc, request);
     if (request.discard()) uploads_.Take(key);
-    // This brings the container here, or sends the request to its owner, where Deploy will run.
+    // This look-up loads the container on this replica, or redirects the request to its owner,
+    // where Deploy will run.
     if (runtime_.cluster() != nullptr) {
       RETURN_IF_ERROR(Variables(runtime_, functions_.ResolverFor(key.container), rpc.Context())
                           .Find(key.upload)
                           .status());
     }
     if (request.discard()) return absl::OkStatus();
-    // The method is offered when memory has run out, so that an upload can be discarded.
+    // The method is offered when memory has run out only so that an upload can be discarded.
     if (!HeapGuard::Reset()) return HeapGuard::Exhausted();
     for (const v1::TensorPiece& piece : request.pieces()) {
       RETURN_IF_ERROR(WithContext(Stage(key, piece), "the value of '", piece.name(), "'"));

@@ -1,4 +1,4 @@
-// What DescribeFunction says of a function's nodes, calls and plans.
+// Fills in what the native API reports of devices, and of a function's nodes, plans and calls.
 
 #ifndef PARTITA_SERVER_API_NATIVE_NATIVE_INSPECTION_H_
 #define PARTITA_SERVER_API_NATIVE_NATIVE_INSPECTION_H_

@@ -33,7 +33,7 @@ class ModelAdapter {
  public:
   ModelAdapter(ModelManager& models, bool is_public) : models_(models), is_public_(is_public) {}
 
-  // It reads any folder of the machine, and the model's ops may use the whole file root.
+  // AddModel can read any folder of the machine, and the model's ops may use the whole file root.
   static absl::Status Authorize(const Caller& caller, const v1::AddModelRequest& /*any*/) {
     return caller.RequireEverything();
   }

@@ -200,7 +200,8 @@ class NativeAdapter {
     if (!request.request_id().empty()) {
       if (request.request_id().size() > kMaxRequestIdBytes)
         return InvalidArgument("a request id may have at most ", kMaxRequestIdBytes, " bytes");
-      // Or one caller could collect another's results, or block its calls.
+      // The id includes the caller's name. Otherwise one caller could collect another's results, or
+      // block its calls.
       const std::string& name = caller.name();
       id = {.log = &runtime_.native_requests(),
             .container = resolver.Container(""),

@@ -1,4 +1,5 @@
-// Between the native API's arguments, results and signatures, and the server's.
+// Converts arguments, results and signatures between the native API's messages and the server's
+// types.
 
 #ifndef PARTITA_SERVER_API_NATIVE_NATIVE_VALUES_H_
 #define PARTITA_SERVER_API_NATIVE_NATIVE_VALUES_H_
@@ -16,7 +17,7 @@ std::string_view ContainerOf(const Request& request) {
   return request.container().empty() ? std::string_view("default") : request.container();
 }
 
-// The request's arguments in the function's order.
+// Returns the request's arguments in the order of the function's inputs.
 absl::StatusOr<std::vector<Tensor>> DecodeArguments(const v1::RunRequest& request,
                                                     const StoredFunction& function,
                                                     const Resolver& resolver, Allocator& allocator);

@@ -26,7 +26,7 @@ absl::Status NoVersion(std::string_view model, std::optional<int64_t> number) {
 }  // namespace
 
 void EncodeStatus(const absl::Status& status, serving::StatusProto& proto) {
-  // Room for a long list of what a model lacks.
+  // This leaves room for a long list of what a model lacks.
   constexpr size_t kMaxBytes = 64 << 10;
   proto.set_error_code(static_cast<serving::StatusProto::Code>(status.code()));
   proto.set_error_message(FitMessage(status.message(), kMaxBytes));
@@ -75,7 +75,7 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
 void ServingApi::Record(InferenceRecord& record, const Servable* servable,
                         const absl::Status& status,
                         std::chrono::steady_clock::time_point arrival) const {
-  // The replica that runs it records it.
+  // A forwarded request is recorded by the replica that runs it.
   if (metrics_ == nullptr || record.inference.context.is_referred()) return;
   const Signature* signature =
       servable != nullptr ? servable->FindSignature(record.signature).value_or(nullptr) : nullptr;

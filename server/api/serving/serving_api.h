@@ -10,20 +10,22 @@
 namespace partita {
 
 struct ModelMetadata {
-  // Not among TensorFlow Serving's fields, so a reply has it only if there is a problem.
+  // TensorFlow Serving has no such field, so a reply has it only if there is a problem.
   static constexpr char kProblemsField[] = "signature_problems";
 
   serving::ModelSpec chosen;
   serving::SignatureDefMap signatures;
-  // By the name of each signature that cannot run, the cause.
+  // Maps the name of each signature that cannot run to the cause.
   google::protobuf::Struct problems;
 };
 
-// What TensorFlow Serving's gRPC and REST adapters share. Thread-safe.
+// The logic that TensorFlow Serving's gRPC and REST APIs share: it authorizes a request, chooses
+// the model's version and records the metrics. Thread-safe.
 class ServingApi {
  public:
-  // Sets the record's signature and examples, and runs its inference. If the Rpc allows a sequel,
-  // it may run again there, so it must refer to nothing that ends with the handler.
+  // Sets the record's signature and examples, and runs its inference. If the Rpc allows a
+  // continuation, the body may run again in that, so it must refer to nothing that ends with the
+  // handler.
   using Body = std::function<absl::Status(const Servable&, InferenceRecord&)>;
 
   // Without metrics, nothing is recorded.
@@ -33,11 +35,11 @@ class ServingApi {
   ModelManager& models() const { return models_; }
   const ServingMetrics* metrics() const { return metrics_.get(); }
 
-  // Chooses the version, and records how the body went.
+  // Chooses the version, runs `body` on it, and records the outcome.
   absl::Status Serve(Rpc& rpc, const serving::ModelSpec& spec, InferenceRecord record,
                      Body body) const;
 
-  // For a request that has a model_spec and an input of examples.
+  // Serves a request that has a model_spec and an input of tf.Examples.
   template <typename Request, typename Response>
   absl::Status ServeExamples(Rpc& rpc, const Request& request, InferenceRecord record,
                              Response& response) const {

@@ -35,7 +35,7 @@ struct ServingMetrics::Families {
     return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
   }
 
-  // Models may come and go without end, and their series stay.
+  // Bounds the number of series, since models may come and go without end while their series stay.
   bool HasRoomFor(const InferenceRecord& record) {
     constexpr size_t kMaxSignatures = 1000;
     std::pair key(record.model, record.signature);

@@ -9,8 +9,8 @@
 
 namespace partita {
 
-// A request for an inference, once it is over. Labels hold only names that the daemon knows, so
-// callers cannot make them grow.
+// What the metrics record of one inference request. Labels hold only names that the daemon knows,
+// so callers cannot create series at will.
 struct InferenceRecord {
   // Such as "Predict".
   std::string_view api;
@@ -20,7 +20,7 @@ struct InferenceRecord {
   std::string signature;
   int64_t examples = 0;
   absl::StatusCode code = absl::StatusCode::kOk;
-  // The first is part of the second.
+  // `latency` includes `wait_for_thread`.
   std::chrono::nanoseconds wait_for_thread{0};
   std::chrono::nanoseconds latency{0};
   Inference inference;
@@ -33,7 +33,7 @@ class ServingMetrics {
   ~ServingMetrics();
 
   void Record(const InferenceRecord& record);
-  // In Prometheus's text format.
+  // Returns the metrics in Prometheus's text format.
   std::string Export() const;
 
  private:

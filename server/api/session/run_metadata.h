@@ -1,4 +1,4 @@
-// What a session's client may ask to be told of a step.
+// Fills in the RunMetadata that a session's client may request for a step.
 
 #ifndef PARTITA_SERVER_API_SESSION_RUN_METADATA_H_
 #define PARTITA_SERVER_API_SESSION_RUN_METADATA_H_
@@ -11,7 +11,7 @@ namespace partita {
 
 void EncodeTrace(const Trace& trace, tensorflow::RunMetadata& metadata);
 
-// A graph for each device, with the name, op and device of the nodes that it runs.
+// Adds a graph for each device, with the name, op and device of the nodes that it runs.
 void EncodePartitions(const Program& program, tensorflow::RunMetadata& metadata);
 
 }  // namespace partita

@@ -9,13 +9,13 @@ namespace partita {
 
 std::string EscapeHtml(std::string_view text);
 
-// A titled table. Whatever it is given stays text.
+// A table with a title. It escapes all the text that it is given.
 class HtmlTable {
  public:
   // Further rows are only counted.
   static constexpr size_t kMaxRows = 200;
 
-  // The columns from `first_number` on are set flush right.
+  // The columns from `first_number` on are aligned to the right.
   HtmlTable(std::string_view title, std::vector<std::string> headings, size_t first_number)
       : title_(title), headings_(std::move(headings)), first_number_(first_number) {}
 

@@ -1,3 +1,5 @@
+// The daemon's Prometheus metrics.
+
 #include <ctime>
 #include <limits>
 
@@ -15,10 +17,12 @@ using prometheus::ClientMetric;
 using prometheus::MetricType;
 using Labels = std::vector<ClientMetric::Label>;
 
-// The most called have series of their own, so callers cannot make the output grow without end.
+// Only the most called functions have series of their own, so callers cannot make the output grow
+// without end.
 constexpr size_t kMaxFunctions = 200;
 
-// The numbers are kept where they arise, and only copied here, so no call pays for a look-up.
+// The metrics of one scrape. Each component keeps its own counters, which are only copied here, so
+// no call pays for a look-up in a registry.
 class Snapshot {
  public:
   void Counter(const char* name, const char* help, Labels labels, double value) {

@@ -1,4 +1,4 @@
-// What an operator sees of the daemon over HTTP.
+// The pages that an operator sees over HTTP: status, metrics and health checks.
 
 #ifndef PARTITA_SERVER_DAEMON_MONITORING_PAGES_H_
 #define PARTITA_SERVER_DAEMON_MONITORING_PAGES_H_
@@ -16,7 +16,7 @@
 
 namespace partita {
 
-// The parts of the daemon that are reported on.
+// The parts of the daemon that the pages report on.
 struct DaemonView {
   std::string_view version;
   Runtime& runtime;
@@ -35,24 +35,26 @@ struct FunctionUsage {
   Callable::Usage usage;
 };
 
-// Those that the caller may see, the most called first.
+// Returns the functions that the caller may see, the most called first.
 std::vector<FunctionUsage> ListFunctionUsage(const FunctionRegistry& functions,
                                              const Caller& caller);
 
-// In Prometheus's text format.
+// Returns the metrics in Prometheus's text format.
 std::string ExportMetrics(const DaemonView& daemon);
 
-// As HTML, with only what the caller may see.
+// Returns the status page as HTML, with only what the caller may see.
 std::string RenderStatusPage(const DaemonView& daemon, const Caller& caller);
 
 struct PageOptions {
-  // Where TensorFlow Serving's configuration wants the metrics. Empty: nowhere.
+  // A further path for the metrics, from TensorFlow Serving's monitoring configuration. It may be
+  // empty.
   std::string metrics_path;
-  // If not, the status page and /metrics are refused.
+  // Whether the port is loopback or has an access policy. If not, the status page and /metrics are
+  // refused.
   bool is_protected = false;
 };
 
-// Puts the status page, the metrics, /healthz and /readyz before the entrance's handler.
+// Puts the status page, the metrics, /healthz and /readyz in front of the port's handler.
 void AddPages(const DaemonView& daemon, PageOptions options, HttpPortOptions& port);
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// A gRPC EventEngine that runs tasks and timers on our event loop.
+
 #include "grpc/event_engine/event_engine.h"
 
 #include "grpc/grpc.h"
@@ -59,7 +61,8 @@ class LoopEngine final : public engine::EventEngine {
 
 void RunGrpcOn(std::shared_ptr<EventLoop> loop) {
   engine::SetDefaultEventEngine(std::make_shared<LoopEngine>(std::move(loop)));
-  // Never undone, or gRPC would tear itself down on whichever thread drops the last connection.
+  // There is no matching grpc_shutdown, or gRPC would tear itself down on whichever thread drops
+  // the last connection.
   grpc_init();
 }
 

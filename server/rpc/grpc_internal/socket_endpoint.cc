@@ -1,3 +1,6 @@
+// An EventEngine endpoint, through which gRPC reads and writes our sockets on the event loop. It
+// also accounts for the memory of requests and streams, and sends GOAWAY when the server stops.
+
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -37,8 +40,9 @@ constexpr size_t kBytesPerStream = 16 << 10;
 constexpr std::chrono::milliseconds kQuietAfterGoaway(500);
 constexpr uint32_t kAnyStream = std::numeric_limits<int32_t>::max();
 
-// HTTP/2's frame that tells a client to open no more streams, and that those after `last_stream`
-// will not run. gRPC sends its own only once it has begun to cancel the calls that arrive.
+// Makes the HTTP/2 frame that tells a client to open no more streams, and that those after
+// `last_stream` will not run. gRPC sends its own too late: only once it has begun to cancel the
+// calls that arrive.
 Slice GoawayFrame(uint32_t last_stream) {
   // A header with the payload's length and the type, then the stream, and zero for no error.
   constexpr int kHeaderBytes = 9;
@@ -48,7 +52,8 @@ Slice GoawayFrame(uint32_t last_stream) {
   return Slice::FromCopiedBuffer(frame.data(), frame.size());
 }
 
-// Its bytes count as held by the socket for as long as gRPC or a call refers to them.
+// Allocates a slice whose bytes count against the socket for as long as gRPC or a call refers to
+// them.
 Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
   struct Header {
     std::shared_ptr<Socket> socket;
@@ -68,8 +73,8 @@ Slice NewHeldSlice(const std::shared_ptr<Socket>& socket, size_t size) {
       header));
 }
 
-// Appends what has arrived, which may be nothing. Slices are made to measure, so a request that
-// waits holds no more memory than its size, and an idle connection holds none.
+// Appends what has arrived, which may be nothing. Slices are sized to fit, so a request that waits
+// holds no more memory than its size, and an idle connection holds none.
 absl::Status Receive(const std::shared_ptr<Socket>& socket, SliceBuffer& buffer) {
   while (buffer.Length() < Socket::kMaxBytesPerTask) {
     const size_t available = socket->Available();
@@ -103,7 +108,8 @@ absl::Status Send(Socket& socket, SliceBuffer& buffer) {
   return absl::OkStatus();
 }
 
-// Waiting tasks share it with the endpoint, so the socket stays open while it is watched.
+// The state of an endpoint. Tasks that wait in the poller share it, so the socket stays open while
+// it is watched.
 class Http2Connection final : public Drain::Member,
                               public std::enable_shared_from_this<Http2Connection> {
  public:
@@ -136,8 +142,8 @@ class Http2Connection final : public Drain::Member,
     loop_.poller().WhenReadable(socket_->descriptor(), std::move(read));
   }
 
-  // True if all was sent at once. Otherwise it calls back, but never from within. gRPC writes whole
-  // frames.
+  // Returns true if all was sent at once. Otherwise it calls `done` later, never before it returns.
+  // gRPC writes whole frames, so one of ours can follow.
   bool Write(SliceBuffer& buffer, IoCallback& done) {
     {
       const std::lock_guard lock(mutex_);
@@ -163,26 +169,27 @@ class Http2Connection final : public Drain::Member,
            (role_ == EndpointRole::kServer ? kQuietAfterGoaway : Drain::kQuietTime);
   }
 
-  // A client whose request crosses this knows that it has not run, and gRPC's send it elsewhere.
+  // Sends the final GOAWAY. A client whose request crosses it knows that the request has not run,
+  // and gRPC's clients then retry elsewhere.
   void Close() override {
     const std::lock_guard lock(mutex_);
-    // First, so that gRPC gets no stream which the frame leaves out.
+    // This is set first, so that gRPC gets no stream that the frame leaves out.
     is_closed_ = true;
     owes_goaway_ = false;
     if (MaySendGoaway()) SendBetweenWrites(GoawayFrame(streams_.newest()));
   }
 
  private:
-  // gRPC's first write has its settings, which no frame may precede.
+  // gRPC's first write is its SETTINGS frame, which no other frame may precede.
   enum class Output : uint8_t { kUnused, kWriting, kIdle };
 
-  // gRPC sends its own for a connection that has grown too old, and a later one must not name a
-  // higher stream.
+  // gRPC sends its own GOAWAY on a connection that has grown too old, and a later one must not name
+  // a higher stream.
   bool MaySendGoaway() const {
     return role_ == EndpointRole::kServer && !streams_.has_sent_goaway();
   }
 
-  // Needs the mutex. False if now is not the time.
+  // Requires `mutex_`. Returns false if the frame cannot be sent yet.
   bool SendBetweenWrites(Slice frame) {
     if (output_ != Output::kIdle || !socket_->HasRoom()) return false;
     SliceBuffer buffer;
@@ -241,9 +248,9 @@ EventEngine::ResolvedAddress AddressOf(int socket, decltype(getsockname)* query)
   return {reinterpret_cast<const sockaddr*>(&address), size};
 }
 
-// The peer's address is all that gRPC tells a call of its connection. The real one does not tell
-// connections apart, since ports are reused and Unix sockets have none. So gRPC gets the path
-// ID@HOST.
+// The peer's address is all that gRPC tells a call about its connection. The real address does not
+// identify one, since ports are reused and Unix sockets have none. So gRPC is given a Unix address
+// with the path ID@HOST, which ParseClientAddress reads back.
 EventEngine::ResolvedAddress TaggedAddressOf(const Socket& socket) {
   sockaddr_un address{.sun_family = AF_UNIX};
   absl::StrCat(socket.client()->id(), "@", socket.host())

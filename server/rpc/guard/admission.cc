@@ -6,7 +6,7 @@ namespace partita {
 namespace {
 
 constexpr std::chrono::milliseconds kSweepPeriod(20);
-// A smaller reply takes little more than its call does anyway.
+// Smaller replies are not counted, since they take little more memory than their call does anyway.
 constexpr size_t kMinReservedBytes = 16 << 10;
 
 template <typename... Parts>
@@ -33,7 +33,7 @@ absl::Status Admission::CheckRoom(const CallerQueue& queue, size_t bytes,
   if (CanStart(queue)) return absl::OkStatus();
   if (std::ssize(queue.queued) >= limits_.queued)
     return Overloaded("this caller has --max_queued_calls waiting");
-  // One that came now would most likely wait in vain.
+  // A call that joined the queue now would most likely time out in it.
   if (!queue.queued.empty() && now - queue.queued.front().arrival > limits_.wait / 2)
     return Overloaded("this caller's calls have waited half of --max_queue_time");
   return absl::OkStatus();

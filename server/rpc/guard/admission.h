@@ -15,17 +15,17 @@
 
 namespace partita {
 
-// Gives each caller a share of the event loop and a queue of its own, and sheds what does not fit.
-// So a caller's flood delays only itself, and the threads that read and refuse requests never
-// compete with hundreds that compute. Thread-safe.
+// Admission control. It gives each caller a share of the event loop and a queue of its own, and
+// sheds the load that does not fit. So a caller's flood delays only that caller, and the threads
+// that read and refuse requests never compete with hundreds that compute. Thread-safe.
 class Admission {
  public:
-  // All are for one caller.
+  // Each limit applies to one caller.
   struct Limits {
-    // Calls that wait for a lock or for a batch do not count.
+    // Calls that wait for a lock or for a batch do not count as running.
     int running = 16;
     int queued = 1024;
-    // Of its requests that are not finished, and of its replies that it has not taken.
+    // The bytes of the caller's unfinished requests and unread replies.
     size_t bytes = size_t{1} << 30;
     std::chrono::milliseconds wait = std::chrono::seconds(10);
   };
@@ -35,11 +35,12 @@ class Admission {
   struct Job {
     size_t bytes = 0;
     const Cancellation* cancellation = nullptr;
-    // If not, it stays queued until it runs. The connections' limit on bytes bounds such jobs.
+    // A job that may not be shed stays queued until it runs. The connections' limit on bytes bounds
+    // such jobs.
     bool may_be_shed = true;
-    // May block.
+    // The body may block.
     Task body;
-    // Gets OK after the body, or else why that did not run. It must not block.
+    // Receives OK after the body has run, or else the reason why it did not. It must not block.
     absl::AnyInvocable<void(absl::Status)> then;
   };
   struct Counts {
@@ -57,8 +58,8 @@ class Admission {
   ReplyReservation ReserveReply(const std::string& caller, size_t bytes);
   Counts counts() const;
 
-  // Says that this thread's call may wait for calls that have yet to start. Elsewhere it does
-  // nothing.
+  // Notes that this thread's call is about to wait for calls that have yet to start, so that it no
+  // longer counts as running. Outside a call it does nothing.
   static void NoteWaiting();
 
  private:
@@ -75,7 +76,7 @@ class Admission {
   struct CallerQueue {
     Entries queued;
     Entries started;
-    // Those of the started that do not wait.
+    // How many of the started calls are not waiting.
     int running = 0;
     size_t request_bytes = 0;
     size_t reply_bytes = 0;
@@ -85,20 +86,20 @@ class Admission {
   void Finish(Entries::iterator entry);
   void Sweep();
 
-  // These need the mutex.
+  // These require `mutex_`.
   bool CanStart(const CallerQueue& queue) const;
   absl::Status CheckRoom(const CallerQueue& queue, size_t bytes, Clock::time_point now) const;
-  // Starts what can start, and drops the lane if it is unused.
+  // Starts the calls that can start, and erases the queue if it is unused.
   void Advance(CallerQueues::iterator named);
   void ScheduleSweep();
 
-  // Of the call that this thread runs.
+  // These belong to the call that this thread is running.
   static thread_local Admission* current_admission;
   static thread_local Entry* current_entry;
 
   EventLoop& loop_;
   const Limits limits_;
-  // Taken before the loop's.
+  // Lock order: this mutex is taken before the event loop's.
   mutable std::mutex mutex_;
   CallerQueues queues_;
   int64_t shed_ = 0;

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kLeastTokenBytes = 16;
 constexpr size_t kMaxNameBytes = 64;
 
-// It names a folder too.
+// A caller's name is also the name of its folder under the file root, which limits its characters.
 bool IsName(std::string_view word) {
   const auto is_allowed = [](char letter) {
     return absl::ascii_isalnum(letter) || absl::StrContains("._-@", letter);
@@ -27,7 +27,7 @@ bool IsName(std::string_view word) {
          std::ranges::all_of(word, is_allowed);
 }
 
-// Empty for everything.
+// Returns no scopes for "*", which means everything.
 absl::StatusOr<std::vector<Scope>> ParseScopes(std::string_view word) {
   std::vector<Scope> scopes;
   if (word == "*") return scopes;
@@ -59,7 +59,7 @@ absl::StatusOr<Authenticator::Digest> Authenticator::ParseToken(std::string_view
     if (!absl::HexStringToBytes(word, &bytes) || bytes.size() != digest.size())
       return InvalidArgument("sha256: must be followed by 64 hexadecimal digits");
     std::ranges::copy(bytes, digest.begin());
-    // As when a script has hashed a variable that was not set.
+    // This happens when a script hashes a variable that was not set.
     if (digest == DigestOf("")) return InvalidArgument("its hash is that of no token at all");
     return digest;
   }
@@ -125,7 +125,7 @@ absl::StatusOr<std::shared_ptr<const Caller>> Authenticator::Authenticate(
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const Entries> entries = entries_;
   lock.unlock();
-  // All of every entry is compared, so the time tells nothing of any token.
+  // Every entry is compared in full, so the timing reveals nothing about any token.
   const Entry* match = nullptr;
   for (const Entry& entry : *entries) {
     if (CRYPTO_memcmp(entry.digest.data(), digest.data(), digest.size()) == 0) match = &entry;

@@ -13,7 +13,7 @@
 
 namespace partita {
 
-// Tells from a request's token who has sent it. Thread-safe.
+// Maps a request's bearer token to its caller. Thread-safe.
 class Authenticator {
  public:
   // With no file, it lets anyone do anything. With one, it admits nobody until that is loaded.
@@ -31,7 +31,7 @@ class Authenticator {
  private:
   using Digest = std::array<unsigned char, 32>;
   struct Entry {
-    // Of the empty token for those who send none.
+    // The token's SHA-256. The entry for anonymous callers has that of the empty token.
     Digest digest;
     std::shared_ptr<const Caller> caller;
   };

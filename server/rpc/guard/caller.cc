@@ -10,7 +10,7 @@
 namespace partita {
 namespace {
 
-// Both in the order of their enum.
+// Both are in the order of their enum.
 constexpr std::array<std::string_view, 3> kRoleNames = {"call", "write", "admin"};
 constexpr std::array<std::string_view, 4> kScopePrefixes = {"", "session:", "model:", "page:"};
 

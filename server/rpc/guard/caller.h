@@ -14,15 +14,15 @@
 
 namespace partita {
 
-// Each may do all that those before it may.
+// Each role includes the rights of those before it.
 enum class Role : uint8_t { kCall, kWrite, kAdmin };
 std::optional<Role> RoleFromName(std::string_view name);
 
-// Some of the things of one kind.
+// The containers, models or pages of one name or prefix, to which a caller has access.
 struct Scope {
   enum class Kind : uint8_t { kContainer, kSessionContainer, kModel, kPage };
 
-  // From NAME, session:NAME, model:NAME or page:metrics. A name may end in a star.
+  // Parses NAME, session:NAME, model:NAME or page:metrics. A name may end in a star.
   static std::optional<Scope> Parse(std::string_view text);
 
   Kind kind = Kind::kContainer;
@@ -33,9 +33,9 @@ struct Scope {
 // Who has sent a request, and what they may do. Immutable.
 class Caller final : public Permit {
  public:
-  // Any caller of a daemon that has no tokens. It has no name, and every right.
+  // Makes the caller of a daemon that has no tokens. It has no name, and every right.
   Caller() = default;
-  // With no scopes and no files, it is unconfined.
+  // A caller with no scopes and no `files` is unconfined.
   Caller(std::string name, bool has_token, Role role, std::vector<Scope> scopes,
          std::unique_ptr<FileAccess> files)
       : name_(std::move(name)),
@@ -47,7 +47,7 @@ class Caller final : public Permit {
   const std::string& name() const { return name_; }
   bool has_token() const { return has_token_; }
   bool is_confined() const { return !scopes_.empty(); }
-  // Null if it may use the whole file root.
+  // Returns null if the caller may use the whole file root.
   const FileAccess* files() const { return files_.get(); }
 
   bool Covers(Scope::Kind kind, std::string_view name) const;

@@ -12,8 +12,8 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Each waits on a thread. The rest of the threads are for the calls that others forward here, or
-// two replicas could each wait for the other.
+// Each forwarded call holds a thread while it waits. The other threads are left for the calls that
+// replicas forward here, or two replicas could deadlock.
 constexpr int kMaxInFlight = 2 * Admission::kMaxThreads;
 constexpr milliseconds kCancellationPoll(10);
 constexpr milliseconds kLongestPause(100);

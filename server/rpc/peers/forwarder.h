@@ -18,20 +18,21 @@ class ByteBuffer;
 
 namespace partita {
 
-// A forwarded request has its client's address and `authorization` in these headers. The second is
-// binary, since HTTP lets through bytes at which gRPC would abort.
+// A forwarded request carries its client's address and `authorization` in these headers. The second
+// is binary, since HTTP allows bytes that would make gRPC abort.
 inline constexpr char kClientHeader[] = "partita-client";
 inline constexpr char kAuthorizationHeader[] = "partita-authorization-bin";
-// Its reply has this trailer, which says whether it ran. A status without it is gRPC's own.
+// The reply has this trailer, which says whether the request ran. A status without it comes from
+// gRPC itself.
 inline constexpr char kOutcomeTrailer[] = "partita-outcome";
 inline constexpr char kAnswered[] = "answered";
 inline constexpr char kDeclined[] = "declined";
 
-// Takes requests to the replicas that own their containers. A request makes one hop: a replica that
-// cannot answer it declines, and the first one looks again. Thread-safe.
+// Forwards requests to the replicas that own their containers. A request makes one hop: a replica
+// that cannot answer it declines, and the first replica looks up the owner again. Thread-safe.
 class Forwarder {
  public:
-  // The request's bytes, and where its reply's go.
+  // A call in serialized form.
   struct RawCall {
     const std::string& path;
     // Called only if the request has to go elsewhere.
@@ -44,11 +45,11 @@ class Forwarder {
   Forwarder& operator=(const Forwarder&) = delete;
   ~Forwarder();
 
-  // Tries `here`, perhaps more than once, and forwards the request if that refers it. It goes with
-  // the caller's token and deadline. It is never sent again once it may have run.
+  // Runs `here`, perhaps more than once, and forwards the request if that redirects it. The request
+  // goes with the caller's token and deadline, and is never sent again once it may have run.
   absl::Status Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here, const RawCall& call);
 
-  // Waits for the requests on their way, which must have been cancelled, and ends the connections.
+  // Waits for the requests in flight, which must have been cancelled, and closes the channels.
   void Close();
 
   int64_t forwarded() const { return forwarded_; }
@@ -56,12 +57,13 @@ class Forwarder {
  private:
   struct Attempt {
     absl::Status status;
-    // If not, the status says why.
+    // If this is false, the status says why the request did not run.
     bool may_have_run = false;
   };
 
   absl::StatusOr<std::shared_ptr<PeerChannel>> ChannelTo(const Replica& replica);
-  // Whether a link to it is kept between calls. One that is leaving waits for its links to close.
+  // Whether a channel to the replica is kept between calls. A replica that is leaving waits for its
+  // peers' channels to close.
   bool IsStaying(int64_t replica) const;
   void DropChannels();
   Attempt Forward(const Rpc& rpc, int64_t owner, const RawCall& call);

@@ -44,7 +44,8 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> PeerChannel::Open() {
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   channel_ = ChannelOverSocket(std::move(socket), loop_, arguments);
-  // Such a channel fails its calls, rather than queue them, until the server's settings have come.
+  // Such a channel fails its calls, rather than queue them, until the server's SETTINGS frame has
+  // arrived.
   const auto limit = std::chrono::steady_clock::now() + kConnectTimeout;
   while (!is_ready(/*connects=*/true)) {
     if (std::chrono::steady_clock::now() > limit) return NoAnswer();

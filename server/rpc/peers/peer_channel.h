@@ -14,8 +14,8 @@ class Channel;
 
 namespace partita {
 
-// The connection to one other replica. It is opened here rather than by gRPC, so that a failure to
-// connect is known to have sent nothing. Thread-safe.
+// The gRPC channel to one other replica. We connect rather than gRPC, so that a failure to connect
+// is known to have sent nothing. Thread-safe.
 class PeerChannel {
  public:
   PeerChannel(Replica replica, EventLoop& loop, std::shared_ptr<Connections> connections)

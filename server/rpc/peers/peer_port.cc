@@ -24,7 +24,7 @@ absl::Status AddPeerPort(const HostPort& listen, const std::string& public_host,
                        // The replica that took the request has applied the limits.
                        .channel_arguments = {{GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, "-1"}},
                        .is_for_peers = true};
-  // The first entrance has every service that a later one has.
+  // The first port has every service that a later one has.
   std::ranges::copy_if(options.grpc.front().services, std::back_inserter(port.services),
                        [](const Service& service) { return service.front().is_forwardable; });
   options.grpc.push_back(std::move(port));

@@ -6,9 +6,10 @@
 
 namespace partita {
 
-// Adds the port on which other replicas' calls come in, with all that the other entrances may
-// forward, and has the daemon join its cluster once the ports are known. The port's TLS key is new,
-// and is published only in PostgreSQL. The cluster must outlive the options.
+// Adds a port at `listen` for the calls that other replicas forward, with every forwardable
+// service. Once the ports are bound, the daemon joins its cluster as `public_host`. The port's
+// pre-shared TLS key is made afresh, and is published only in PostgreSQL. The cluster must outlive
+// the options.
 absl::Status AddPeerPort(const HostPort& listen, const std::string& public_host, Cluster& cluster,
                          HttpHandler rest, RpcServer::Options& options);
 

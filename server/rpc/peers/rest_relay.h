@@ -1,3 +1,5 @@
+// Forwards REST requests between replicas, wrapped in gRPC calls.
+
 #ifndef PARTITA_SERVER_RPC_PEERS_REST_RELAY_H_
 #define PARTITA_SERVER_RPC_PEERS_REST_RELAY_H_
 
@@ -6,10 +8,10 @@
 
 namespace partita {
 
-// The REST API, with its POSTs forwarded where need be.
+// Wraps the REST handler so that a POST is forwarded if another replica owns its state.
 HttpHandler WithForwarding(HttpHandler rest, Forwarder& forwarder);
 
-// partita.peer.Peer, which answers those.
+// Makes partita.peer.Peer, which answers the forwarded POSTs with `rest`.
 Service MakePeerService(HttpHandler rest);
 
 }  // namespace partita

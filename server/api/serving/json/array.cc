@@ -13,7 +13,7 @@ namespace {
 
 using Type = JsonCursor::Type;
 
-// It bounds the recursion.
+// This limit on nesting bounds the recursion.
 constexpr size_t kMaxLevels = 64;
 constexpr size_t kFirstBytes = 256;
 
@@ -141,7 +141,7 @@ bool JsonArray::PushInteger(const JsonCursor::Number& number) {
 }
 
 bool JsonArray::Store(const JsonCursor::Number& number) {
-  // The common dtypes take a quicker way than the rest.
+  // The common dtypes have a fast path.
   switch (element_.dtype()) {
     case DType::kFloat32:
       Push(NumberAs<float>(number));

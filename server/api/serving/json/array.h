@@ -15,12 +15,12 @@ class JsonArray {
  public:
   static absl::StatusOr<JsonArray> Create(DType dtype, Allocator& allocator);
 
-  // Takes one value, which must have the shape of those before. A number that the dtype cannot
+  // Reads one value, which must have the shape of those before it. A number that the dtype cannot
   // hold is refused, except that floats are rounded.
   absl::Status Append(JsonCursor& json);
   int64_t rows() const { return rows_; }
 
-  // With `stacks`, the values are the tensor's rows. Without, there must be one.
+  // With `stacks`, the values become the tensor's rows. Otherwise there must be exactly one value.
   absl::StatusOr<Tensor> TakeTensor(bool stacks);
 
  private:
@@ -34,7 +34,7 @@ class JsonArray {
   void Push(T value);
   template <typename T>
   bool PushInteger(const JsonCursor::Number& number);
-  // Where the next element goes.
+  // Grows the buffer if need be, and returns where the next element goes.
   char* Room(size_t width);
   absl::Status Ragged(size_t level, std::string_view detail) const;
 
@@ -47,8 +47,8 @@ class JsonArray {
   std::vector<char> bytes_;
   std::vector<std::string> texts_;
 
-  // Of the value that is being read. Its first element, or first empty list, settles the rank. A
-  // size is -1 until a list of that level has closed.
+  // The state of the value that is being read. Its first element, or first empty list, settles the
+  // rank. A size is -1 until a list of that level has closed.
   Dims sizes_;
   Dims indices_;
   bool has_rank_ = false;

@@ -12,12 +12,13 @@
 
 namespace partita {
 
-// A place in a document, which must outlive it. A copy can look ahead. The caller checks a value's
-// type before taking it.
+// A position in a JsonDocument, which must outlive it. A copy can look ahead. The caller checks a
+// value's type before taking it.
 class JsonCursor {
  public:
   enum class Type : uint8_t { kNull, kBool, kNumber, kString, kList, kObject };
-  // The first that holds it. A number with a fraction or an exponent is a double.
+  // A number has the first of these types that can hold it. One with a fraction or an exponent is a
+  // double.
   using Number = std::variant<int64_t, uint64_t, double>;
 
   explicit JsonCursor(const JsonDocument& document) : document_(&document) {}
@@ -39,11 +40,11 @@ class JsonCursor {
         return Type::kNumber;
     }
   }
-  // As TensorFlow Serving's messages give it.
+  // Returns the type's name as TensorFlow Serving's messages give it.
   std::string_view TypeName() const;
 
-  // For a list or an object: `for (json.Enter(); json.Next();)`, with a body that takes one value,
-  // or a key and a value.
+  // These iterate over a list or an object: `for (json.Enter(); json.Next();)`, with a body that
+  // takes one value, or a key and a value.
   void Enter() { ++at_; }
   bool Next() {
     if (token() != Token::kEnd) return true;
@@ -58,14 +59,14 @@ class JsonCursor {
     if (kind == Token::kDouble) return std::bit_cast<double>(bits);
     return kind == Token::kInteger ? Number(static_cast<int64_t>(bits)) : Number(bits);
   }
-  // Also for a key.
+  // Takes a string or an object's key.
   std::string_view TakeString();
   void Skip();
 
   // Whether the value is {"b64": "…"}.
   bool IsBase64() const;
   bool IsBytes() const { return type() == Type::kString || IsBase64(); }
-  // For a string or {"b64": "…"}.
+  // Takes a string, or decodes {"b64": "…"}.
   absl::StatusOr<std::string> TakeBytes();
 
  private:

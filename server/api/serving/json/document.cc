@@ -21,7 +21,7 @@ using Token = JsonDocument::Token;
 constexpr unsigned kFlags = rapidjson::kParseInsituFlag | rapidjson::kParseIterativeFlag |
                             rapidjson::kParseNanAndInfFlag | rapidjson::kParseStopWhenDoneFlag |
                             rapidjson::kParseNumbersAsStringsFlag;
-// Its vector loops read whole blocks, up to the one that has the NUL at the end.
+// RapidJSON's SIMD loops read whole blocks, up to the one that has the final NUL.
 constexpr size_t kPadding = 16;
 
 // RapidJSON calls these in place of its base's.
@@ -37,7 +37,7 @@ class Handler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Handler> 
   bool EndObject(uint32_t /*count*/) { return Add(Token::kEnd); }
   bool EndArray(uint32_t /*count*/) { return Add(Token::kEnd); }
 
-  // Also for keys.
+  // RapidJSON calls this for keys too.
   bool String(const char* start, uint32_t size, bool /*copy*/) {
     const auto offset = static_cast<uint32_t>(start - document_.text.data());
     return Add(Token::kString, JsonDocument::Span{.offset = offset, .size = size});
@@ -78,7 +78,7 @@ absl::StatusOr<std::unique_ptr<const JsonDocument>> JsonDocument::Parse(std::str
   auto document = std::make_unique<JsonDocument>();
   document->text.reserve(body.size() + kPadding);
   document->text.append(body).append(kPadding, '\0');
-  // Growing would copy them. Pages that are not written cost nothing.
+  // Reserve generously: growing would copy the values, and pages that are not written cost nothing.
   document->values.reserve(std::min<size_t>(body.size() / 4, 1 << 22));
 
   Handler handler(*document);

@@ -30,13 +30,13 @@ struct JsonDocument {
     uint32_t size;
   };
 
-  // It takes what TensorFlow Serving does, which goes beyond the standard: a number may be NaN, Inf
+  // Accepts what TensorFlow Serving does, which goes beyond the standard: a number may be NaN, Inf
   // or Infinity, strings are any bytes, and whatever follows the document is ignored.
   static absl::StatusOr<std::unique_ptr<const JsonDocument>> Parse(std::string_view body);
 
   // The body, in which strings have been unescaped.
   std::string text;
-  // A key is a string before its value.
+  // An object's key is a string token just before its value.
   std::vector<Token> tokens;
   // For each token, the bits of its number or of its Span in the text.
   std::vector<uint64_t> values;

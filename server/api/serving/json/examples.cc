@@ -1,4 +1,4 @@
-// ReadJsonExamples.
+// Reads the tf.Examples of a :classify or :regress request.
 
 #include "formats/io/bytes.h"
 #include "server/api/serving/json/requests.h"
@@ -64,7 +64,7 @@ absl::Status ReadExample(JsonCursor& json, tf::JsonExample& example) {
   for (json.Enter(); json.Next();) {
     RETURN_IF_ERROR(HeapGuard::Check());
     const std::string name = ToUtf8(json.TakeString());
-    // The last of a name counts.
+    // If a name is repeated, the last one counts.
     tf::Feature& feature = features[name];
     feature.Clear();
     const bool has_float = HasFloat(json);

@@ -1,4 +1,5 @@
-// ReadJsonInputs.
+// Reads the tensors of a :predict request, in row format ("instances") or columnar format
+// ("inputs").
 
 #include <map>
 

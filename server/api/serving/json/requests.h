@@ -12,8 +12,8 @@
 
 namespace partita {
 
-// Where the members of a request are. As in TensorFlow Serving, the first of a name counts, and
-// whatever is not used need only be JSON.
+// A parsed request, with a cursor at each member that it has. As in TensorFlow Serving, the first
+// of a repeated name counts, and unused members need only be valid JSON.
 struct JsonRequest {
   static absl::StatusOr<JsonRequest> Parse(std::string_view body);
 
@@ -25,11 +25,11 @@ struct JsonRequest {
   std::unique_ptr<const JsonDocument> document;
 };
 
-// For :predict. An input that has a default may be left out.
+// Reads the inputs of :predict. An input that has a default may be left out.
 absl::StatusOr<NamedTensors> ReadJsonInputs(const JsonRequest& request, const Signature& signature,
                                             Allocator& allocator);
 
-// For :classify and :regress.
+// Reads the examples of :classify or :regress.
 absl::Status ReadJsonExamples(const JsonRequest& request, serving::Input& input);
 
 }  // namespace partita

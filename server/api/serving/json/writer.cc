@@ -14,7 +14,7 @@
 namespace partita {
 namespace {
 
-// With the fewest digits that give it back, and so that no reader takes it for an integer.
+// Writes the fewest digits that round-trip, in a form that no reader takes for an integer.
 template <typename T>
 void AppendFloat(T value, std::string& out) {
   if (!std::isfinite(value)) {
@@ -46,7 +46,7 @@ class TensorWriter {
   TensorWriter(std::string_view name, const Tensor& tensor, std::string& out)
       : tensor_(tensor), is_binary_(name.ends_with("_bytes")), out_(out) {}
 
-  // The part whose indices before `axis` come to `position`.
+  // Writes the slice of the tensor whose indices before `axis` flatten to `position`.
   void Append(int axis, int64_t position) {
     if (axis == tensor_.rank()) return AppendElement(position);
     const int64_t size = tensor_.dim(axis);

@@ -9,13 +9,14 @@
 
 namespace partita {
 
-// The text must be UTF-8.
+// Appends `text`, which must be UTF-8, as a JSON string.
 void AppendJsonText(std::string_view text, std::string& out);
 
-// {"predictions": …} with an entry for each row, or {"outputs": …}. A lone output loses its name.
+// Returns {"predictions": …} with an entry for each row, or else {"outputs": …}. A lone output is
+// written without its name.
 absl::StatusOr<std::string> PredictionsToJson(const NamedTensors& outputs, bool by_row);
 
-// {"results": …}
+// These return {"results": …}.
 std::string ResultsToJson(const serving::ClassificationResult& result);
 std::string ResultsToJson(const serving::RegressionResult& result);
 
