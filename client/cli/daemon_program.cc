@@ -14,6 +14,7 @@
 #include "client/cli/files.h"
 #include "client/cli/output.h"
 #include "formats/io/descriptor.h"
+#include "formats/io/program_folder.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"
 #include "tensor/errors.h"
@@ -57,10 +58,8 @@ std::string MessageOf(std::string_view line) {
 }  // namespace
 
 absl::StatusOr<std::string> RunDaemonProgram(std::vector<std::string> arguments) {
-  std::error_code error;
-  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
-  if (error) return absl::ErrnoToStatus(error.value(), "cannot find this program's folder");
-  arguments.insert(arguments.begin(), {self.parent_path() / "partitad", "--log_format=json"});
+  ASSIGN_OR_RETURN(const std::filesystem::path folder, ProgramFolder());
+  arguments.insert(arguments.begin(), {folder / "partitad", "--log_format=json"});
   // Memory files never fill up as pipes do, so nothing has to read them while the child runs.
   const Descriptor output(memfd_create("output", MFD_CLOEXEC));
   const Descriptor log(memfd_create("log", MFD_CLOEXEC));

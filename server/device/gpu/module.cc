@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "formats/io/program_folder.h"
 #include "tensor/errors.h"
 
 namespace partita::gpu {
@@ -12,10 +13,10 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::StatusOr<fs::path> FindCudaModule() {
-  std::error_code error;
-  const fs::path program = fs::read_symlink("/proc/self/exe", error);
-  fs::path path = program.parent_path().parent_path() / "lib/libpartita_cuda.so";
-  if (error || !fs::exists(path, error)) return NotFound("there is no ", path.string());
+  ASSIGN_OR_RETURN(const fs::path folder, ProgramFolder());
+  fs::path path = folder.parent_path() / "lib/libpartita_cuda.so";
+  if (std::error_code ignored; !fs::exists(path, ignored))
+    return NotFound("there is no ", path.string());
   // Loading CUDA's libraries takes time and memory, so a machine that cannot use them is spared it.
   if (dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)
     return NotFound("there is no NVIDIA driver (libcuda.so.1)");

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "formats/io/program_folder.h"
+
 namespace partita::postgres {
 namespace {
 
@@ -44,7 +46,7 @@ bool UserMayHave(std::string_view file) {
 std::string SystemAuthorities() {
   if (!Environment("SSL_CERT_FILE").empty() || !Environment("SSL_CERT_DIR").empty()) return kSystem;
   std::error_code ignored;
-  const fs::path prefix = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const fs::path prefix = ProgramFolder().value_or(fs::path()).parent_path();
   // Debian's, Fedora's two, SUSE's and Alpine's; then the copy in our tarball.
   const std::array<fs::path, 6> bundles = {"/etc/ssl/certs/ca-certificates.crt",
                                            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
