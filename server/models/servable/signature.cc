@@ -86,12 +86,6 @@ absl::Status WrongNames(const Signature& signature, const NamedTensors& inputs) 
   return InvalidArgument(start, older, " (", detail, ")");
 }
 
-std::string_view TensorFlowName(DType dtype) {
-  if (dtype == DType::kFloat16) return "half";
-  if (dtype == DType::kFloat32) return "float";
-  return dtype == DType::kFloat64 ? "double" : DTypeName(dtype);
-}
-
 }  // namespace
 
 absl::StatusOr<Signature> DecodeSignature(const std::string& name, const std::string& bytes,

@@ -54,6 +54,13 @@ absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
 absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
                          const NamedTensors& inputs);
 
+// Returns the name that TensorFlow Serving's errors give a dtype.
+inline std::string_view TensorFlowName(DType dtype) {
+  if (dtype == DType::kFloat16) return "half";
+  if (dtype == DType::kFloat32) return "float";
+  return dtype == DType::kFloat64 ? "double" : DTypeName(dtype);
+}
+
 // As TensorFlow Serving's errors list names: {a,b}.
 template <typename Map>
 std::string KeysOf(const Map& map) {

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_join.h"
 #include "formats/tensor/number.h"
+#include "server/models/servable/signature.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -33,12 +34,6 @@ std::string Describe(JsonCursor json) {
   const JsonCursor::Number number = json.TakeNumber();
   const char* kind = std::holds_alternative<double>(number) ? "the float " : "";
   return std::visit([&](auto value) { return absl::StrCat(kind, value); }, number);
-}
-
-// What TensorFlow Serving's messages call it.
-std::string ServingNameOf(DType dtype) {
-  if (dtype == DType::kFloat32) return "float";
-  return dtype == DType::kFloat64 ? "double" : absl::StrCat(dtype);
 }
 
 }  // namespace
@@ -115,7 +110,7 @@ absl::Status JsonArray::ReadElement(JsonCursor& json) {
   }
   if (!fits) {
     return InvalidArgument("element ", count_, " is ", Describe(start),
-                           ", which is not of expected type: ", ServingNameOf(dtype));
+                           ", which is not of expected type: ", TensorFlowName(dtype));
   }
   ++count_;
   return absl::OkStatus();
