@@ -8,6 +8,7 @@
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/flags/usage_config.h"
+#include "absl/strings/match.h"
 #include "server/daemon/command_line.h"
 #include "server/daemon/daemon.h"
 #include "server/daemon/log_output.h"
@@ -31,8 +32,7 @@ constexpr char kModelServerVersion[] =
 void DescribeProgram(bool is_model_server) {
   absl::FlagsUsageConfig usage;
   usage.contains_help_flags = [](std::string_view file) {
-    return file.ends_with("rpc/main.cc") || file.ends_with("rpc/daemon.cc") ||
-           file.ends_with("_flags.cc");
+    return absl::StrContains(file, "server/daemon/");
   };
   usage.version_string = [is_model_server] {
     return absl::StrCat(is_model_server ? kModelServerVersion : "",

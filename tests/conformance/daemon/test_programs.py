@@ -67,6 +67,12 @@ def test_libraries_as_people_save_them(partita, tmp_path, encoding, newline):
     assert partita("run", "f", "[1, 2]", "[[10], [20]]") == "identity = [[11, 12], [21, 22]]\n"
 
 
+def test_the_daemons_help_lists_the_flags_of_every_file(bin_dir):
+    page = subprocess.run([bin_dir / "partitad", "--help"], capture_output=True, text=True).stdout
+    for flag in ("log_format", "shutdown_grace", "listen", "tokens_file", "store", "data_dir"):
+        assert f"--{flag} (" in page
+
+
 def test_exit_codes(partita, bin_dir):
     assert "No such file" in partita("register", "absent.pbtxt", status=1)
     assert "--help" in partita("run", status=2)
