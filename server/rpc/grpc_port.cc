@@ -46,8 +46,8 @@ absl::Status GrpcPort::Bind() {
   return absl::OkStatus();
 }
 
-std::unique_ptr<grpc::Service> GrpcPort::MakeService(const Service& methods,
-                                                     Forwarder* forwarder) const {
+std::unique_ptr<RawService> GrpcPort::MakeService(const Service& methods,
+                                                  Forwarder* forwarder) const {
   const bool is_for_peers = options_.is_for_peers;
   auto service = std::make_unique<RawService>();
   for (const Method& method : methods) {
@@ -91,7 +91,7 @@ absl::Status GrpcPort::Build(Forwarder* forwarder) {
   }
   for (const Service& methods : options_.services)
     services_.push_back(MakeService(methods, forwarder));
-  for (const auto& service : services_) builder.RegisterService(service.get());
+  for (const auto& service : services_) service->RegisterWith(builder);
   server_ = builder.BuildAndStart();
   return server_ != nullptr ? absl::OkStatus() : absl::InternalError("gRPC did not start");
 }

@@ -33,14 +33,14 @@ class GrpcPort {
   void Stop();
 
  private:
-  std::unique_ptr<grpc::Service> MakeService(const Service& methods, Forwarder* forwarder) const;
+  std::unique_ptr<RawService> MakeService(const Service& methods, Forwarder* forwarder) const;
 
   // gRPC's services point into these options' methods.
   GrpcPortOptions options_;
   RequestPipeline& pipeline_;
   Drain& drain_;
   std::vector<std::unique_ptr<Listener>> listeners_;
-  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::vector<std::unique_ptr<RawService>> services_;
   SocketAcceptor acceptor_;
   std::unique_ptr<grpc::Server> server_;
 };

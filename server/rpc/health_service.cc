@@ -6,7 +6,6 @@
 
 #include "grpcpp/impl/proto_utils.h"
 #include "grpcpp/server_context.h"
-#include "server/rpc/grpc_internal/shim.h"
 #include "serving/health.pb.h"
 
 namespace partita {
@@ -148,8 +147,8 @@ class HealthService final : public RawService {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> MakeHealthService(const std::vector<std::string>& services,
-                                                 Readiness& readiness, Drain& drain) {
+std::unique_ptr<RawService> MakeHealthService(const std::vector<std::string>& services,
+                                              Readiness& readiness, Drain& drain) {
   return std::make_unique<HealthService>(services, readiness, drain);
 }
 

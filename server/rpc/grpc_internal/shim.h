@@ -60,10 +60,13 @@ ClientAddress ParseClientAddress(std::string_view uri);
 // A service whose methods are registered as generated code would, but take and give serialized
 // bytes. So the adapters need not include gRPC's headers, and a malformed request gets our error.
 // Each `path` must outlive the service.
-class RawService : public grpc::Service {
+class RawService {
  public:
   using Bytes = grpc::ByteBuffer;
   using Context = grpc::CallbackServerContext;
+
+  RawService();
+  virtual ~RawService();
 
   void AddUnary(const char* path,
                 std::function<grpc::ServerUnaryReactor*(Context*, const Bytes*, Bytes*)> start);
@@ -73,8 +76,13 @@ class RawService : public grpc::Service {
   void AddBidiStream(const char* path,
                      std::function<grpc::ServerBidiReactor<Bytes, Bytes>*(Context*)> start);
 
+  // Call this after the last method has been added. The service must outlive the server.
+  void RegisterWith(grpc::ServerBuilder& builder);
+
  private:
-  int method_count_ = 0;
+  class Methods;
+
+  const std::unique_ptr<Methods> methods_;
 };
 
 }  // namespace partita
