@@ -4,6 +4,7 @@
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/arena.h"
 #include "server/compiler/passes/fold_constants.h"
+#include "server/compiler/passes/passes.h"
 
 namespace partita {
 namespace {
@@ -39,23 +40,22 @@ class Specialization {
       Tidy(graph);
     }
     MoveInvariants();
-    if (IsOn(Pass::kLoopInvariants)) BatchLoopProducts(module_);
+    if (IsOn("loop_invariants")) BatchLoopProducts(module_);
     Place(module_, target_, is_large);
-    if (IsOn(Pass::kProducts)) {
+    if (IsOn("products")) {
       LowerAllProducts();
       MoveInvariants();
     }
     std::vector<HoistedFunction> hoisted_functions;
-    if (IsOn(Pass::kHoist)) hoisted_functions = Hoist(module_, variables_);
-    if (IsOn(Pass::kFuse)) {
+    if (IsOn("hoist")) hoisted_functions = Hoist(module_, variables_);
+    if (IsOn("fuse")) {
       for (Graph& graph : module_.functions) graph = RemoveDeadNodes(Fuse(graph));
     }
-    return MakeProgram(std::move(module_), std::move(hoisted_functions), target_,
-                       IsOn(Pass::kArena));
+    return MakeProgram(std::move(module_), std::move(hoisted_functions), target_, IsOn("arena"));
   }
 
  private:
-  bool IsOn(Pass pass) const { return !target_.disabled_passes.contains(pass); }
+  bool IsOn(std::string_view pass) const { return !target_.disabled_passes.contains(pass); }
 
   void Fold(const std::vector<Shape>& arg_shapes) {
     std::vector<Facts> args;
@@ -65,7 +65,7 @@ class Specialization {
                       .variable = variables_.OfArgument(i)});
     }
     const Device& device = target_.default_device();
-    if (IsOn(Pass::kFunctions)) {
+    if (IsOn("functions")) {
       module_ = SpecializeFunctions(generic_.module, args, variables_, device);
     } else {
       FoldContext context{.device = device, .variables = &variables_};
@@ -76,16 +76,16 @@ class Specialization {
 
   void Tidy(Graph& graph) const {
     graph = ReleasePins(std::move(graph));
-    if (IsOn(Pass::kForwardVariables)) {
+    if (IsOn("forward_variables")) {
       graph = ForwardVariables(graph, variables_, /*is_entry=*/&graph == module_.functions.data());
     }
-    if (IsOn(Pass::kSimplify)) graph = Simplify(graph);
-    if (IsOn(Pass::kCommonSubexpressions)) graph = MergeCommonSubexpressions(graph);
+    if (IsOn("simplify")) graph = Simplify(graph);
+    if (IsOn("common_subexpressions")) graph = MergeCommonSubexpressions(graph);
     graph = ReleasePins(RemoveDeadNodes(std::move(graph)));
   }
 
   void MoveInvariants() {
-    if (IsOn(Pass::kLoopInvariants)) MoveLoopInvariants(module_, variables_);
+    if (IsOn("loop_invariants")) MoveLoopInvariants(module_, variables_);
   }
 
   void LowerAllProducts() {
@@ -93,22 +93,21 @@ class Specialization {
     std::vector<int> conditions(module_.functions.size(), -1);
     for (size_t index = 0; index < module_.functions.size(); ++index) {
       Graph& graph = module_.functions[index];
-      const bool is_body = conditions[index] >= 0 && IsOn(Pass::kLoopInvariants);
+      const bool is_body = conditions[index] >= 0 && IsOn("loop_invariants");
       std::vector<bool> is_invariant(graph.nodes.size());
       if (is_body)
         is_invariant =
             FindLoopInvariantNodes(module_.functions[conditions[index]], graph, variables_);
-      if (index == 0 && IsOn(Pass::kHoist))
-        is_invariant = FindCallInvariantNodes(graph, variables_);
+      if (index == 0 && IsOn("hoist")) is_invariant = FindCallInvariantNodes(graph, variables_);
       const auto is_invariant_value = [&](Value value) -> bool {
         if (value.is_argument()) return is_body && IsPassedThrough(graph, value);
         return is_invariant[value.node];
       };
-      graph = LowerGemms(graph, is_invariant_value, IsOn(Pass::kWinograd));
+      graph = LowerGemms(graph, is_invariant_value, IsOn("winograd"));
       // Small constant weights are packed here and now.
       FoldContext context{.device = target_.default_device()};
       graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
-      if (IsOn(Pass::kBands)) graph = RunInBands(graph);
+      if (IsOn("bands")) graph = RunInBands(graph);
       for (const Node& node : graph.nodes) {
         if (IsSpecializedLoop(module_, node)) conditions[node.callees[1]] = node.callees[0];
       }

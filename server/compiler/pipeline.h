@@ -3,6 +3,7 @@
 #ifndef PARTITA_SERVER_COMPILER_PIPELINE_H_
 #define PARTITA_SERVER_COMPILER_PIPELINE_H_
 
+#include "server/compiler/analysis/known_variables.h"
 #include "server/compiler/plan.h"
 
 namespace partita {

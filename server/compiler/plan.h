@@ -11,7 +11,8 @@
 
 #include "graph/ir/graph.h"
 #include "kernels/framework/bound_op.h"
-#include "server/compiler/passes/passes.h"
+#include "server/compiler/passes/hoisted_function.h"
+#include "server/compiler/passes/target.h"
 
 namespace partita {
 

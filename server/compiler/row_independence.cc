@@ -12,6 +12,7 @@
 #include "graph/ir/node_errors.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/linalg/einsum.h"
+#include "server/compiler/passes/passes.h"
 
 namespace partita {
 namespace {

@@ -112,7 +112,7 @@ absl::StatusOr<Runtime::Options> ReadRuntimeFlags(bool has_default_data_dir) {
   const absl::StatusOr<PassSet> disabled = PassSet::Parse(absl::GetFlag(FLAGS_disable_passes));
   if (!disabled.ok()) return InvalidArgument("--disable_passes ", disabled.status().message());
   options.disabled_passes = *disabled;
-  if (!absl::GetFlag(FLAGS_fast_math)) options.disabled_passes.insert(Pass::kWinograd);
+  if (!absl::GetFlag(FLAGS_fast_math)) options.disabled_passes.insert("winograd");
   options.file_root = absl::GetFlag(FLAGS_file_root);
   RETURN_IF_ERROR(OpenGpus(options));
   return options;

@@ -125,7 +125,7 @@ PlanCache::Usage PlanCache::usage() const {
 absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::Make(const Signature& signature,
                                                                   bool hoists) const {
   Target target = target_;
-  if (!hoists) target.disabled_passes.insert(Pass::kHoist);
+  if (!hoists) target.disabled_passes.insert("hoist");
   ASSIGN_OR_RETURN(Program program, Specialize(compiled_, signature.ArgumentShapes(),
                                                signature.Variables(), target, IsLarge(signature)));
   int64_t bytes = 0;

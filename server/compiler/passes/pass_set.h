@@ -8,32 +8,17 @@
 
 namespace partita {
 
-// The passes that a specialised plan can do without.
-enum class Pass : uint8_t {
-  kFunctions,
-  kSimplify,
-  kCommonSubexpressions,
-  kForwardVariables,
-  kLoopInvariants,
-  kProducts,
-  kWinograd,
-  kBands,
-  kHoist,
-  kFuse,
-  kArena,
-};
-
+// A set of optional compiler passes, by name. The names are those of kOptionalPasses in passes.h.
 class PassSet {
  public:
-  // Names with commas between them, or "all".
+  // Parses a comma-separated list of names, or "all", as --disable_passes takes it.
   static absl::StatusOr<PassSet> Parse(std::string_view names);
 
-  bool contains(Pass pass) const { return (bits_ & BitOf(pass)) != 0; }
-  void insert(Pass pass) { bits_ |= BitOf(pass); }
+  // These two are for names that the program spells itself, and abort on an unknown one.
+  bool contains(std::string_view name) const;
+  void insert(std::string_view name);
 
  private:
-  static uint32_t BitOf(Pass pass) { return uint32_t{1} << static_cast<int>(pass); }
-
   uint32_t bits_ = 0;
 };
 

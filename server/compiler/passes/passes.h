@@ -3,8 +3,9 @@
 #ifndef PARTITA_SERVER_COMPILER_PASSES_PASSES_H_
 #define PARTITA_SERVER_COMPILER_PASSES_PASSES_H_
 
+#include <array>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -12,9 +13,26 @@
 #include "server/compiler/analysis/facts.h"
 #include "server/compiler/analysis/known_variables.h"
 #include "server/compiler/passes/fold_constants.h"
+#include "server/compiler/passes/hoisted_function.h"
 #include "server/compiler/passes/target.h"
 
 namespace partita {
+
+// The passes that --disable_passes can turn off. The tests get this list from the daemon, and
+// compare random graphs with TensorFlow under each pass on and off.
+inline constexpr auto kOptionalPasses = std::to_array<std::string_view>({
+    "functions",
+    "simplify",
+    "common_subexpressions",
+    "forward_variables",
+    "loop_invariants",
+    "products",
+    "winograd",
+    "bands",
+    "hoist",
+    "fuse",
+    "arena",
+});
 
 // Replaces calls with their functions' nodes, except for recursion and calls
 // that would make the module too large. Drops functions that are then unused.
@@ -78,19 +96,6 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
 
 // Makes one op of a product with large images as its result and their channelwise convolution.
 Graph RunInBands(const Graph& graph);
-
-// A function whose results stay the same for as long as some variables do.
-struct HoistedFunction {
-  int function = 0;
-  // The entry's arguments that it takes, all of them handles.
-  std::vector<int> arguments;
-  // Those that it reads, as KnownVariables numbers them.
-  std::vector<int> variables;
-  // Functions with the same one give the same results from the same versions of their variables.
-  std::string fingerprint;
-  // Of its results.
-  int64_t bytes = 0;
-};
 
 // Moves the entry's steady work to new functions, whose results become further arguments.
 std::vector<HoistedFunction> Hoist(Module& module, const KnownVariables& variables);

@@ -72,7 +72,7 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
                    {"sum:z:0"}));
   EXPECT_EQ(Steps(compiled.program), "call/size call/scaled sum ");
   EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target, false)), "sum! ");
-  target.disabled_passes.insert(Pass::kFuse);
+  target.disabled_passes.insert("fuse");
   EXPECT_EQ(Steps(*Specialize(compiled, {{5}}, {}, target, false)), "call/scaled! sum! ");
 }
 
