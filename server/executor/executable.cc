@@ -2,13 +2,13 @@
 
 #include <chrono>
 
-#include "absl/cleanup/cleanup.h"
 #include "graph/ir/node_errors.h"
 #include "kernels/framework/end_of_sequence.h"
 #include "kernels/framework/truth.h"
 #include "server/executor/call_streams.h"
 #include "tensor/heap_guard.h"
 #include "tensor/interrupt.h"
+#include "tensor/recursion_guard.h"
 
 namespace partita {
 namespace {
@@ -16,14 +16,12 @@ namespace {
 // Frames beyond those of this many concurrent calls are not kept.
 constexpr size_t kMaxIdlePools = 32;
 
-// Of function calls. A kernel that calls a function starts another execution on the same stack.
-thread_local int call_depth = 0;
-
 int64_t NowNanos() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 absl::Status BlameStep(const absl::Status& status, const Step& step) {
+  if (status.ok()) return status;
   // The caller knows the op that it wrote, and not the one that the compiler made of it.
   const auto written = std::ranges::find(step.absorbed, step.origin, &Absorbed::origin);
   const OpDef& def = written != step.absorbed.end() ? *written->def : *step.operation->def;
@@ -144,16 +142,14 @@ class Execution {
   }
 
   [[gnu::noinline]] absl::Status RunFunctions(const Step& step, Frame& frame) {
-    if (call_depth >= Executable::kMaxCallDepth) {
-      return BlameStep(ResourceExhausted("functions call each other more than ",
-                                         Executable::kMaxCallDepth, " deep"),
-                       step);
-    }
+    // The count is the thread's, since a kernel that calls a function starts another Execution on
+    // the same stack.
+    const RecursionGuard<Executable> guard;
+    RETURN_IF_ERROR(
+        BlameStep(guard.Check(Executable::kMaxCallDepth, "functions call each other"), step));
     const size_t outer_prefix = trace_prefix_.size();
-    if (trace_ != nullptr && call_depth < kMaxTracedDepth)
+    if (trace_ != nullptr && guard.depth() <= kMaxTracedDepth)
       absl::StrAppend(&trace_prefix_, step.origin->Path(), "/");
-    ++call_depth;
-    const absl::Cleanup back = [] { --call_depth; };
     absl::Status status =
         step.kind == Step::Kind::kWhile ? RunLoop(step, frame) : RunChosen(step, frame);
     trace_prefix_.resize(outer_prefix);

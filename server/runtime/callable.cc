@@ -2,13 +2,13 @@
 
 #include <chrono>
 
-#include "absl/cleanup/cleanup.h"
 #include "graph/link/instantiator.h"
 #include "kernels/framework/end_of_sequence.h"
 #include "server/compiler/row_independence.h"
 #include "server/runtime/call_positions.h"
 #include "server/runtime/call_printer.h"
 #include "tensor/interrupt.h"
+#include "tensor/recursion_guard.h"
 
 namespace partita {
 
@@ -121,11 +121,8 @@ absl::StatusOr<std::vector<Tensor>> Callable::Call(std::span<const Tensor> args,
   RETURN_IF_ERROR(CheckArguments(args));
   // Through a variable, a dataset can come to run itself.
   constexpr int kMaxDepth = 500;
-  thread_local int depth = 0;
-  if (depth == kMaxDepth)
-    return ResourceExhausted("datasets' functions run each other more than ", kMaxDepth, " deep");
-  ++depth;
-  const absl::Cleanup back = [] { --depth; };
+  const RecursionGuard<Callable> guard;
+  RETURN_IF_ERROR(guard.Check(kMaxDepth, "datasets' functions run each other"));
   // A plan for particular shapes would rest on variables that the outer call may have changed.
   if (!compiled_.footprint.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice,

@@ -1,9 +1,9 @@
 #include "kernels/cpu/data/dataset_cursor.h"
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/hash/hash.h"
 #include "kernels/cpu/data/dataset.h"
 #include "tensor/heap_guard.h"
+#include "tensor/recursion_guard.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {
@@ -52,11 +52,8 @@ NextElement Cursor::Next(const KernelEnv& env) {
   RETURN_IF_ERROR(HeapGuard::Check());
   // Through a variable, a dataset can come to read itself.
   constexpr int kMaxDepth = 400;
-  thread_local int depth = 0;
-  if (depth == kMaxDepth)
-    return ResourceExhausted("datasets read each other more than ", kMaxDepth, " deep");
-  ++depth;
-  const absl::Cleanup back = [] { --depth; };
+  const RecursionGuard<Cursor> guard;
+  RETURN_IF_ERROR(guard.Check(kMaxDepth, "datasets read each other"));
   NextElement next = step_(*this, env);
   if (next.ok() && !next->has_value()) *this = Cursor();
   return next;
