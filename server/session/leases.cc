@@ -37,15 +37,6 @@ struct UntypedLeases::ClosedConnections {
 UntypedLeases::UntypedLeases(SessionLimits limits)
     : limits_(std::move(limits)), closed_connections_(std::make_shared<ClosedConnections>()) {}
 
-UntypedLeases::~UntypedLeases() {
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  changed_.notify_all();
-  if (reaper_.joinable()) reaper_.join();
-}
-
 absl::Status UntypedLeases::AddUntyped(const Lessee& lessee, std::string_view name,
                                        std::shared_ptr<void> item, Cancellation& lifetime,
                                        std::chrono::milliseconds timeout) {
@@ -56,7 +47,7 @@ absl::Status UntypedLeases::AddUntyped(const Lessee& lessee, std::string_view na
   }
   std::shared_ptr<Entry> evicted;
   const std::lock_guard lock(mutex_);
-  if (!reaper_.joinable()) reaper_ = std::thread([this] { Expire(); });
+  if (!reaper_.joinable()) reaper_ = std::jthread(std::bind_front(&UntypedLeases::Expire, this));
   if (Lookup(lessee.owner, name) != nullptr) return AlreadyExists("'", name, "' is open already");
   if (Owner& owner = owners_[entry->owner]; std::ssize(owner.entries) >= limits_.max_sessions) {
     DetachClosedConnections();
@@ -173,9 +164,9 @@ UntypedLeases::Entry* UntypedLeases::LongestIdle(ByTime& abandoned) {
   return nullptr;
 }
 
-void UntypedLeases::Expire() {
+void UntypedLeases::Expire(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (!is_stopping_) {
+  while (!stop.stop_requested()) {
     std::vector<std::shared_ptr<Entry>> closed;
     const Clock::time_point now = Clock::now();
     while (!by_expiry_.empty() && by_expiry_.begin()->first <= now) {
@@ -189,7 +180,8 @@ void UntypedLeases::Expire() {
     if (closed.empty()) {
       const Clock::time_point next =
           by_expiry_.empty() ? now + kForEver : by_expiry_.begin()->first;
-      changed_.wait_until(lock, next);
+      changed_.wait_until(lock, stop, next,
+                          [&] { return !by_expiry_.empty() && by_expiry_.begin()->first < next; });
       continue;
     }
     lock.unlock();

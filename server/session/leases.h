@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <vector>
@@ -45,7 +46,6 @@ struct Lessee {
 class UntypedLeases {
  public:
   explicit UntypedLeases(SessionLimits limits);
-  ~UntypedLeases();
 
   // Whether there was one.
   bool Close(std::string_view owner, std::string_view name);
@@ -69,7 +69,7 @@ class UntypedLeases {
     ByTime abandoned;
   };
 
-  void Expire();
+  void Expire(const std::stop_token& stop);
 
   // These need the mutex. The entries that they return are to be destroyed after it is released.
   const std::shared_ptr<Entry>* Lookup(std::string_view owner, std::string_view name) const;
@@ -86,10 +86,10 @@ class UntypedLeases {
   // Has every connection whose closing will be reported, also if its entries are gone.
   absl::flat_hash_map<uint64_t, absl::flat_hash_set<Entry*>> by_connection_;
   const std::shared_ptr<ClosedConnections> closed_connections_;
-  bool is_stopping_ = false;
-  std::condition_variable changed_;
-  // Started with the first entry.
-  std::thread reaper_;
+  std::condition_variable_any changed_;
+  // Closes idle entries. It starts with the first entry, and is declared last so that it stops
+  // before the other members are destroyed.
+  std::jthread reaper_;
 };
 
 template <typename T>

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -36,18 +38,15 @@ UnnamedResources::UnnamedResources(const Connection& connection, std::string con
 
 UnnamedResources::~UnnamedResources() {
   if (!thread_.joinable()) return;
-  {
-    const std::lock_guard lock(mutex_);
-    is_stopping_ = true;
-  }
-  stopping_.notify_all();
+  thread_.request_stop();
   thread_.join();
   for (const std::string& name : names_) Delete(name);
 }
 
 std::string UnnamedResources::NewName() {
   const std::lock_guard lock(mutex_);
-  if (!thread_.joinable()) thread_ = std::thread([this] { Serve(); });
+  if (!thread_.joinable())
+    thread_ = std::jthread(std::bind_front(&UnnamedResources::KeepAlive, this));
   return *names_.insert(absl::StrCat(owner_, "_", UnixSeconds(), "_", count_++)).first;
 }
 
@@ -57,11 +56,12 @@ void UnnamedResources::Release(const std::string& name) {
   names_.erase(name);
 }
 
-void UnnamedResources::Serve() {
+void UnnamedResources::KeepAlive(const std::stop_token& stop) {
   DeleteAbandoned().IgnoreError();
   std::unique_lock lock(mutex_);
   std::chrono::seconds pause = kRenewal;
-  while (!stopping_.wait_for(lock, pause, [this] { return is_stopping_; })) {
+  std::condition_variable_any timer;
+  while (!timer.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) {
     names_.insert(owner_);
     lock.unlock();
     pause = StoreTime().ok() ? kRenewal : kRetry;

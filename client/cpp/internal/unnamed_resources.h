@@ -1,10 +1,10 @@
 #ifndef PARTITA_CLIENT_CPP_INTERNAL_UNNAMED_RESOURCES_H_
 #define PARTITA_CLIENT_CPP_INTERNAL_UNNAMED_RESOURCES_H_
 
-#include <condition_variable>
 #include <cstdint>
 #include <mutex>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <thread>
 
@@ -31,7 +31,7 @@ class UnnamedResources {
   void Release(const std::string& name);
 
  private:
-  void Serve();
+  void KeepAlive(const std::stop_token& stop);
   absl::Status DeleteAbandoned() const;
   absl::Status StoreTime() const;
   void Delete(const std::string& name) const;
@@ -44,10 +44,8 @@ class UnnamedResources {
   std::mutex mutex_;
   std::set<std::string> names_;
   int64_t count_ = 0;
-  bool is_stopping_ = false;
-  std::condition_variable stopping_;
   // Started with the first name.
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace partita::client::internal
