@@ -2,6 +2,7 @@
 
 #include "client/cpp/function.h"
 #include "client/cpp/internal/trace.h"
+#include "graph/autodiff/differentiator.h"
 #include "graph/ir/formula.h"
 
 namespace partita::client {
@@ -16,13 +17,12 @@ absl::StatusOr<std::vector<Array>> AddGradients(const Array& target,
   Trace* trace = Trace::Current();
   if (trace == nullptr)
     return FailedPrecondition("Gradients needs a trace; outside one, use Differentiate");
-  constexpr DTypeSet kInexact = kFloatTypes | kComplexTypes;
-  if (!kInexact.contains(target.dtype()))
+  if (!autodiff::kInexactTypes.contains(target.dtype()))
     return InvalidArgument("the target is ", target.dtype(), ", which has no gradient");
   std::vector<Array> values;
   for (const Source& source : sources) {
     RETURN_IF_ERROR(source.value.status());
-    if (!kInexact.contains(source.spec.dtype))
+    if (!autodiff::kInexactTypes.contains(source.spec.dtype))
       return InvalidArgument("source ", values.size(), " is ", source.spec.dtype,
                              ", which has no gradient");
     if (source.value.state().number)

@@ -27,6 +27,9 @@ class Functions {
   virtual absl::StatusOr<std::optional<int>> FindGradient(int function) = 0;
 };
 
+// The dtypes that a gradient tensor can have.
+inline constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
+
 // Floats and complex numbers, and lists and variables, which may hold them.
 bool IsDifferentiable(DType dtype);
 

@@ -14,11 +14,6 @@ bool IsPlainIdentity(const Node& node) {
   return node.def().name.starts_with("Identity") && node.gradient_op.empty();
 }
 
-Value Append(Graph& graph, Node node) {
-  graph.nodes.push_back(std::move(node));
-  return {.node = static_cast<int>(graph.nodes.size()) - 1};
-}
-
 class Splitter {
  public:
   Splitter(const Joint& joint, const std::vector<bool>& may_be_passed)
@@ -37,7 +32,7 @@ class Splitter {
     for (int index = joint_.num_own_nodes; index < std::ssize(graph_.nodes); ++index) {
       if (!is_needed[index]) continue;
       if (IsBetterEarly(graph_.nodes[index])) {
-        early_[index] = Append(forward, graph_.nodes[index]).node;
+        early_[index] = forward.Append(graph_.nodes[index]);
       } else {
         late.push_back(index);
       }
@@ -46,7 +41,7 @@ class Splitter {
     for (const int index : late) {
       Node node = graph_.nodes[index];
       for (Value& input : node.inputs) input = InBackward(input);
-      late_[index] = Append(halves_.backward, std::move(node)).node;
+      late_[index] = halves_.backward.Append(std::move(node));
     }
     for (const Value gradient : joint_.gradients) {
       const Value result = InBackward(gradient);
@@ -111,7 +106,8 @@ class Splitter {
     value = Canonical(value);
     if (const auto given = given_.find(value); given != given_.end()) return given->second;
     if (!IsOwn(value)) return {.node = late_.at(value.node), .index = value.index};
-    return given_[value] = Append(halves_.backward, graph_.nodes[value.node]);  // a constant
+    // What is left is a constant of the forward function, which is copied instead of saved.
+    return given_[value] = {.node = halves_.backward.Append(graph_.nodes[value.node])};
   }
 
   const Joint& joint_;

@@ -10,8 +10,7 @@ bool IsConstant(const Node& node) {
 }
 
 bool IsDifferentiable(DType dtype) {
-  return (kFloatTypes | kComplexTypes | DTypeSet{DType::kResource, DType::kVariant})
-      .contains(dtype);
+  return (kInexactTypes | DTypeSet{DType::kResource, DType::kVariant}).contains(dtype);
 }
 
 Differentiator::Sweep::Sweep(const Graph& function)

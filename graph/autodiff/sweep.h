@@ -67,14 +67,6 @@ void Append(std::vector<T>& to, const std::vector<T>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
 
-template <typename T>
-std::vector<T> Pick(const std::vector<T>& from, const std::vector<int>& positions) {
-  std::vector<T> picked;
-  picked.reserve(positions.size());
-  for (const int position : positions) picked.push_back(from[position]);
-  return picked;
-}
-
 }  // namespace partita::autodiff
 
 #endif  // PARTITA_GRAPH_AUTODIFF_SWEEP_H_

@@ -134,10 +134,7 @@ Outputs GraphBuilder::Add(std::string_view op, std::span<const Expr> inputs, Att
   return node.ok() ? Add(*std::move(node)) : Outputs(*this, kDud);
 }
 
-Outputs GraphBuilder::Add(Node node) {
-  graph_.nodes.push_back(std::move(node));
-  return {*this, static_cast<int>(graph_.nodes.size()) - 1};
-}
+Outputs GraphBuilder::Add(Node node) { return {*this, graph_.Append(std::move(node))}; }
 
 Outputs GraphBuilder::AddCaller(std::string_view op, std::span<const Expr> inputs,
                                 std::vector<int> callees, std::vector<DType> output_types) {

@@ -1,5 +1,7 @@
 #include "graph/ir/graph.h"
 
+#include <algorithm>
+
 #include "kernels/framework/attr_value.h"
 #include "kernels/ops/all_ops.h"
 
@@ -23,6 +25,17 @@ Tensor Graph::FactOf(Value value) const {
   const OpContext::OutputShapes& shapes = nodes[value.node].output_shapes;
   if (shapes.empty() || !shapes[value.index]) return {};
   return Tensor::Described(TypeOf(value), *shapes[value.index]);
+}
+
+std::vector<Value> Graph::OutputsOf(int node) const {
+  std::vector<Value> outputs(nodes[node].num_outputs());
+  for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = {.node = node, .index = i};
+  return outputs;
+}
+
+int Graph::Append(Node node) {
+  nodes.push_back(std::move(node));
+  return static_cast<int>(nodes.size()) - 1;
 }
 
 absl::Status CheckInputs(const Graph& graph, const Node& node) {
@@ -52,6 +65,12 @@ std::vector<DType> DTypesOf(const std::vector<Port>& ports) {
   dtypes.reserve(ports.size());
   for (const Port& port : ports) dtypes.push_back(port.dtype);
   return dtypes;
+}
+
+bool HoldsTensor(const Attrs& attrs) {
+  return std::ranges::any_of(attrs.entries(), [](const Attrs::Entry& entry) {
+    return entry.value->kind() == AttrKind::kTensor || entry.value->kind() == AttrKind::kTensors;
+  });
 }
 
 void Absorb(const Node& part, Node& whole) {

@@ -84,6 +84,10 @@ struct Graph {
   const Tensor* ConstantOf(Value value) const;
   // What is known before a call: a constant, a Tensor::Described, or no tensor.
   Tensor FactOf(Value value) const;
+  std::vector<Value> OutputsOf(int node) const;
+
+  // Adds a node at the end, and returns its index.
+  int Append(Node node);
 
   std::string name;
   std::vector<DType> arg_types;
@@ -102,6 +106,19 @@ struct Module {
 absl::Status CheckInputs(const Graph& graph, const Node& node);
 std::vector<DType> ResultTypes(const Graph& graph);
 std::vector<DType> DTypesOf(const std::vector<Port>& ports);
+
+// Whether any attribute is a tensor. If so, Attrs::ToString shows only its start, and cannot serve
+// as a key.
+bool HoldsTensor(const Attrs& attrs);
+
+// Returns the items at these positions, such as a subset of a function's arguments.
+template <typename T>
+std::vector<T> Pick(const std::vector<T>& from, const std::vector<int>& positions) {
+  std::vector<T> picked;
+  picked.reserve(positions.size());
+  for (const int position : positions) picked.push_back(from[position]);
+  return picked;
+}
 
 // Notes that `whole` does the work of `part`, and of all that `part` stood for.
 void Absorb(const Node& part, Node& whole);

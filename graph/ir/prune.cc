@@ -1,5 +1,7 @@
 #include "graph/ir/prune.h"
 
+#include "graph/ir/order.h"
+
 namespace partita {
 
 std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& values,
@@ -20,21 +22,15 @@ std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& value
 
 Graph KeepOnly(Graph graph, const std::vector<bool>& is_kept) {
   std::vector<int> new_index(graph.nodes.size());
-  const auto renumber = [&](std::vector<Value>& values) {
-    for (Value& value : values) {
-      if (!value.is_argument()) value.node = new_index[value.node];
-    }
-  };
   int count = 0;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     if (!is_kept[index]) continue;
     if (count != index) graph.nodes[count] = std::move(graph.nodes[index]);
-    renumber(graph.nodes[count].inputs);
     graph.nodes[count].control_inputs.clear();
     new_index[index] = count++;
   }
   graph.nodes.resize(count);
-  renumber(graph.results);
+  Renumber(graph, [&](int node) { return new_index[node]; });
   return graph;
 }
 

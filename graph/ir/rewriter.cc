@@ -17,11 +17,7 @@ Node Rewriter::Mapped(int node) const {
 }
 
 std::vector<Value> Rewriter::Add(Node node) {
-  std::vector<Value> outputs(node.num_outputs());
-  for (int i = 0; i < node.num_outputs(); ++i)
-    outputs[i] = {.node = static_cast<int>(graph_.nodes.size()), .index = i};
-  graph_.nodes.push_back(std::move(node));
-  return outputs;
+  return graph_.OutputsOf(graph_.Append(std::move(node)));
 }
 
 Value Rewriter::AddArgument(DType dtype, const Shape& shape) {

@@ -11,9 +11,7 @@ namespace {
 
 using autodiff::Append;
 using autodiff::kCallOp;
-using autodiff::Pick;
-
-constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
+using autodiff::kInexactTypes;
 
 // The positions of the named arguments, or else of all that have one of the dtypes.
 absl::StatusOr<std::vector<int>> Choose(const std::vector<ArgDef>& args,

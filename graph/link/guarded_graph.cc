@@ -10,14 +10,6 @@ namespace {
 
 Tensor Zero(DType dtype) { return Tensor::Zeros(HostAllocator::Default(), dtype, {}).value(); }
 
-std::vector<Value> Append(Node node, Graph& graph) {
-  std::vector<Value> outputs(node.num_outputs());
-  for (int i = 0; i < node.num_outputs(); ++i)
-    outputs[i] = {.node = static_cast<int>(graph.nodes.size()), .index = i};
-  graph.nodes.push_back(std::move(node));
-  return outputs;
-}
-
 // Some consecutive nodes as a function.
 struct Outline {
   Graph function;
@@ -43,7 +35,8 @@ Outline CutOut(const Graph& graph, int begin, int end, const std::map<Value, int
       }
       input = Value::Argument(argument->second);
     }
-    for (const Value output : Append(std::move(node), outline.function)) {
+    const int copy = outline.function.Append(std::move(node));
+    for (const Value output : outline.function.OutputsOf(copy)) {
       const auto use = last_use.find({.node = index, .index = output.index});
       if (use == last_use.end() || use->second < end) continue;
       outline.outputs.push_back(use->first);
@@ -65,7 +58,7 @@ std::vector<Value> GuardedGraph::Add(Node node, const Guard& guard) {
       guard.empty() ? std::nullopt : std::optional(Holds(node, guard));
   conditions_.push_back(condition);
   node.control_inputs.clear();
-  return Append(std::move(node), graph_);
+  return graph_.OutputsOf(graph_.Append(std::move(node)));
 }
 
 Value GuardedGraph::AddOp(const Node& cause, std::string_view op, std::vector<Value> inputs) {
@@ -200,7 +193,7 @@ Graph GuardedGraph::Finish(std::vector<Value> results) {
     Outline outline = CutOut(graph_, begin, end, last_use);
     Graph skipped{.name = graph_.name, .arg_types = outline.function.arg_types};
     for (const DType dtype : ResultTypes(outline.function))
-      skipped.results.push_back(Append(ConstantNode(first, Zero(dtype)), skipped)[0]);
+      skipped.results.push_back({.node = skipped.Append(ConstantNode(first, Zero(dtype)))});
     std::vector<Value> inputs = {rewriter.Map(*conditions_[begin])};
     for (const Value input : outline.inputs) inputs.push_back(rewriter.Map(input));
     const std::vector<Value> outputs =

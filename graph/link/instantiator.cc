@@ -40,12 +40,6 @@ std::string_view AdviceOn(std::string_view op) {
   return "";
 }
 
-bool HoldsTensor(const Attrs& attrs) {
-  return std::ranges::any_of(attrs.entries(), [](const Attrs::Entry& entry) {
-    return entry.value->kind() == AttrKind::kTensor || entry.value->kind() == AttrKind::kTensors;
-  });
-}
-
 }  // namespace
 
 absl::StatusOr<Instance> Instance::Create(const StoredFunction& function, const Attrs& attrs) {

@@ -124,14 +124,11 @@ class ArenaPlanner {
 
   Slot& OwnerOf(int slot) { return slots_[slots_[slot].owner]; }
   bool IsPlaced(int slot) { return OwnerOf(slot).bytes > 0; }
-  std::span<Location> OperandsOf(const Step& step) {
-    return std::span(plan_.operands).subspan(step.first_operand, step.num_operands);
-  }
 
   void FindLifetimes() {
     for (int index = 0; index < std::ssize(plan_.steps); ++index) {
       const Step& step = plan_.steps[index];
-      const std::span<Location> operands = OperandsOf(step);
+      const std::span<Location> operands = plan_.OperandsOf(step);
       if (IsReshape(step)) {
         if (!operands[0].is_constant)
           slots_[step.first_output].owner = slots_[operands[0].index].owner;
@@ -165,7 +162,7 @@ class ArenaPlanner {
   // An input that dies with the step, and that the step reads under no other name.
   Slot* FindDonor(int index, int output) {
     const Step& step = plan_.steps[index];
-    const std::span<Location> operands = OperandsOf(step);
+    const std::span<Location> operands = plan_.OperandsOf(step);
     for (uint64_t donors = step.bound.value().DonorsOf(output); donors != 0; donors &= donors - 1) {
       const Location& operand = operands[std::countr_zero(donors)];
       if (operand.is_constant) continue;
@@ -201,7 +198,7 @@ class ArenaPlanner {
                                             step.bound.value().output_shapes()[i].value())});
     }
     for (int i = 0; i < outputs; ++i) FreeIfDead(step.first_output + i, index);
-    for (const Location& operand : OperandsOf(step)) {
+    for (const Location& operand : plan_.OperandsOf(step)) {
       if (!operand.is_constant) FreeIfDead(operand.index, index);
     }
   }
@@ -217,7 +214,7 @@ class ArenaPlanner {
     step.releases.erase(std::remove_if(step.releases.begin(), step.releases.end(),
                                        [&](int slot) { return IsPlaced(slot); }),
                         step.releases.end());
-    const std::span<Location> operands = OperandsOf(step);
+    const std::span<Location> operands = plan_.OperandsOf(step);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].is_constant || !IsPlaced(operands[i].index)) continue;
       operands[i].is_last_use = false;

@@ -127,8 +127,7 @@ class Planner {
       for (int i = 0; i < std::ssize(step->operation->outputs); ++i) {
         if (!is_needed[step->first_output + i]) step->releases.push_back(step->first_output + i);
       }
-      const std::span<Location> operands(plan_.operands.data() + step->first_operand,
-                                         step->num_operands);
+      const std::span<Location> operands = plan_.OperandsOf(*step);
       for (const Location& operand : operands) {
         if (!operand.is_constant && !is_needed[operand.index]) ++uses_in_step[operand.index];
       }

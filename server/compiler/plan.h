@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -69,6 +70,13 @@ struct Placement {
 
 // One function. Its arguments arrive in the first slots.
 struct Plan {
+  std::span<Location> OperandsOf(const Step& step) {
+    return std::span(operands).subspan(step.first_operand, step.num_operands);
+  }
+  std::span<const Location> OperandsOf(const Step& step) const {
+    return std::span(operands).subspan(step.first_operand, step.num_operands);
+  }
+
   std::string name;
   std::vector<bool> is_arg_used;
   int num_slots = 0;

@@ -96,11 +96,7 @@ std::vector<int> CountUses(const Graph& graph) {
 
 std::string ComputationKey(const Node& node) {
   if (node.Is(kConstant)) return ConstantKey(node.attrs().TensorAttr("value"));
-  const auto holds_tensors = [](const Attrs::Entry& attr) {
-    return attr.value->kind() == AttrKind::kTensor || attr.value->kind() == AttrKind::kTensors;
-  };
-  if (node.def().RunsFunctions() || node.operation->fused != nullptr ||
-      std::ranges::any_of(node.attrs().entries(), holds_tensors))
+  if (node.def().RunsFunctions() || node.operation->fused != nullptr || HoldsTensor(node.attrs()))
     return "";
   return absl::StrCat(node.def().name, node.attrs().ToString(), node.device);
 }

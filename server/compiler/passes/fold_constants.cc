@@ -76,8 +76,7 @@ class Folder {
 
   void Show(int index) const {
     const Node& node = source_.nodes[index];
-    std::vector<Value> outputs(node.num_outputs());
-    for (int i = 0; i < node.num_outputs(); ++i) outputs[i] = {.node = index, .index = i};
+    const std::vector<Value> outputs = source_.OutputsOf(index);
     context_.observer->SeeNode(node, FactsOf(Mapped(node.inputs)), FactsOf(Mapped(outputs)));
   }
 

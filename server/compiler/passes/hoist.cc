@@ -37,7 +37,7 @@ class HoistedFunctionWriter {
     }
     const std::string computation = ComputationKey(node);
     absl::StrAppend(&hoisted_.fingerprint, inputs, " ", computation.size(), " ", computation, ";");
-    positions_[index] = Append(std::move(node)).node;
+    positions_[index] = graph_.Append(std::move(node));
   }
 
   void AddResult(Value value) {
@@ -63,18 +63,11 @@ class HoistedFunctionWriter {
       if (!entry_.nodes[index].Is(kReshapesInput)) break;
       index = entry_.nodes[index].inputs[0].node;
     }
-    for (const int node : std::views::reverse(missing)) {
-      if (!positions_.contains(node)) Copy(node);
-    }
-  }
-
-  Value Append(Node node) {
-    graph_.nodes.push_back(std::move(node));
-    return {.node = static_cast<int>(graph_.nodes.size()) - 1, .index = 0};
+    for (const int node : std::views::reverse(missing)) Copy(node);
   }
 
   Value CopyHandle(Value handle) {
-    if (!handle.is_argument()) return Append(entry_.nodes[handle.node]);
+    if (!handle.is_argument()) return {.node = graph_.Append(entry_.nodes[handle.node])};
     hoisted_.arguments.push_back(handle.index);
     graph_.arg_types.push_back(DType::kResource);
     graph_.arg_shapes.push_back(entry_.arg_shapes[handle.index]);

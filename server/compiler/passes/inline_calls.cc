@@ -98,10 +98,7 @@ class Inliner {
         continue;
       }
       for (int& callee : node.callees) callee = Keep(callee, node.device);
-      for (int output = 0; output < node.num_outputs(); ++output) {
-        outputs[i].push_back({.node = static_cast<int>(out.nodes.size()), .index = output});
-      }
-      out.nodes.push_back(std::move(node));
+      outputs[i] = out.OutputsOf(out.Append(std::move(node)));
     }
     stack_.pop_back();
     std::vector<Value> results = map(function.results);

@@ -32,14 +32,6 @@ std::vector<int> FindNeededArguments(const Graph& condition, const Graph& body) 
   return needed;
 }
 
-template <typename T>
-std::vector<T> Picked(const std::vector<T>& all, const std::vector<int>& positions) {
-  std::vector<T> picked;
-  picked.reserve(positions.size());
-  for (const int position : positions) picked.push_back(all[position]);
-  return picked;
-}
-
 void KeepArguments(const std::vector<int>& kept, Graph& function) {
   const auto renumber = [&](Value& value) {
     if (value.is_argument())
@@ -71,16 +63,16 @@ std::vector<Value> LoopEditor::Finish(std::vector<Value> results, Module& module
   body = RemoveDeadNodes(inside_.Finish(std::move(results)));
 
   const std::vector<int> kept = FindNeededArguments(condition, body);
-  body.results = Picked(body.results, kept);
-  condition.arg_types = body.arg_types = Picked(body.arg_types, kept);
-  condition.arg_shapes = body.arg_shapes = Picked(body.arg_shapes, kept);
+  body.results = Pick(body.results, kept);
+  condition.arg_types = body.arg_types = Pick(body.arg_types, kept);
+  condition.arg_shapes = body.arg_shapes = Pick(body.arg_shapes, kept);
   KeepArguments(kept, condition);
   KeepArguments(kept, body);
 
   Attrs attrs = loop_.attrs();
   attrs.Set("T", body.arg_types);
   attrs.Set("output_shapes", AttrValue::EmptyList(AttrKind::kShapes));
-  Node loop = DeriveNode(loop_, loop_.def().name, attrs, Picked(loop_.inputs, kept)).value();
+  Node loop = DeriveNode(loop_, loop_.def().name, attrs, Pick(loop_.inputs, kept)).value();
   loop.callees = loop_.callees;
   loop.output_shapes.assign(body.arg_shapes.begin(), body.arg_shapes.end());
   const std::vector<Value> ends = outside_.Add(std::move(loop));

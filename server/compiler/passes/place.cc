@@ -86,8 +86,7 @@ class Placer {
 
   std::vector<Value> PortsOf(int index) const {
     std::vector<Value> values = graph_.nodes[index].inputs;
-    for (int i = 0; i < graph_.nodes[index].num_outputs(); ++i)
-      values.push_back({.node = index, .index = i});
+    for (const Value output : graph_.OutputsOf(index)) values.push_back(output);
     return values;
   }
 

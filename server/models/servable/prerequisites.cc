@@ -16,8 +16,7 @@ std::map<const Resource*, std::vector<const Step*>> FindUsers(const Callable& fu
   const Plan& plan = EntryOf(function);
   std::map<const Resource*, std::vector<const Step*>> users;
   for (const Step& step : plan.steps) {
-    for (const Location& operand :
-         std::span(plan.operands).subspan(step.first_operand, step.num_operands)) {
+    for (const Location& operand : plan.OperandsOf(step)) {
       if (operand.is_constant) users[TargetOf(plan.constants[operand.index])].push_back(&step);
     }
   }
