@@ -27,14 +27,7 @@ void HoistCache::CacheEntry::Keep(std::span<const uint64_t> versions,
 
 std::shared_ptr<HoistCache::CacheEntry> HoistCache::EntryFor(const std::string& fingerprint) {
   const std::lock_guard lock(mutex_);
-  if (cache_entries_.size() >= sweep_at_) {
-    absl::erase_if(cache_entries_, [](const auto& item) { return item.second.expired(); });
-    sweep_at_ = 2 * cache_entries_.size() + 1;
-  }
-  std::weak_ptr<CacheEntry>& known = cache_entries_[fingerprint];
-  std::shared_ptr<CacheEntry> entry = known.lock();
-  if (entry == nullptr) known = entry = std::make_shared<CacheEntry>(*this);
-  return entry;
+  return cache_entries_.FindOrMake(fingerprint, *this);
 }
 
 }  // namespace partita

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "server/device/weak_cache.h"
 #include "tensor/tensor.h"
 
 namespace partita {
@@ -46,9 +46,7 @@ class HoistCache {
   const int64_t budget_;
   std::atomic<int64_t> bytes_ = 0;
   std::mutex mutex_;
-  absl::flat_hash_map<std::string, std::weak_ptr<CacheEntry>> cache_entries_;
-  // Shelves that are gone are forgotten when there are this many.
-  size_t sweep_at_ = 0;
+  WeakCache<std::string, CacheEntry> cache_entries_;
 };
 
 }  // namespace partita

@@ -77,6 +77,12 @@ class Callable final : public KernelFunction {
   static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,
                                                           Resolver resolver, DeviceSet devices,
                                                           bool soft_placement);
+  // The same for the daemon's default devices, with soft placement.
+  static absl::StatusOr<std::shared_ptr<Callable>> Create(const Module& module, Runtime& runtime,
+                                                          Resolver resolver) {
+    return Create(module, runtime, std::move(resolver), runtime.devices().default_devices(),
+                  /*soft_placement=*/true);
+  }
 
   const std::vector<DType>& arg_types() const { return compiled_.entry().arg_types; }
   const Program& generic_program() const { return compiled_.program; }

@@ -281,9 +281,7 @@ absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Compile(
                     .last_epoch = std::make_shared<std::atomic<uint64_t>>(0)};
   ASSIGN_OR_RETURN(const Module module,
                    LinkFunction(*prepared.function, sources, runtime_.allocator()));
-  ASSIGN_OR_RETURN(prepared.callable,
-                   Callable::Create(module, runtime_, ResolverFor(container),
-                                    runtime_.devices().default_devices(), /*soft_placement=*/true));
+  ASSIGN_OR_RETURN(prepared.callable, Callable::Create(module, runtime_, ResolverFor(container)));
   prepared.stateful_ops = std::make_shared<const StatefulOpCounts>(CountStatefulOps(module));
   return prepared;
 }

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <utility>
-#include <vector>
+
+#include "server/runtime/one_shot_event.h"
 
 namespace partita {
 
@@ -18,26 +18,12 @@ class ClientConnection {
   uint64_t id() const { return id_; }
 
   // Calls back at once if it is closed already. The callback must not block.
-  void WhenClosed(std::function<void()> callback) {
-    std::unique_lock lock(mutex_);
-    if (!is_closed_) return callbacks_.push_back(std::move(callback));
-    lock.unlock();
-    callback();
-  }
-
-  void NoteClosed() {
-    std::unique_lock lock(mutex_);
-    is_closed_ = true;
-    const std::vector<std::function<void()>> callbacks = std::exchange(callbacks_, {});
-    lock.unlock();
-    for (const std::function<void()>& callback : callbacks) callback();
-  }
+  void WhenClosed(std::function<void()> callback) { closed_.Subscribe(std::move(callback)); }
+  void NoteClosed() { closed_.Fire(); }
 
  private:
   const uint64_t id_;
-  std::mutex mutex_;
-  bool is_closed_ = false;
-  std::vector<std::function<void()>> callbacks_;
+  OneShotEvent closed_;
 };
 
 }  // namespace partita

@@ -139,10 +139,8 @@ absl::StatusOr<std::shared_ptr<const Callable>> EagerContext::Prepare(
   for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
   ASSIGN_OR_RETURN(Module module, LinkLastNode(graph, dtypes, library, runtime_.allocator()));
   ContinueRandomStream(key, module.functions[0]);
-  ASSIGN_OR_RETURN(
-      const std::shared_ptr<const Callable> callable,
-      Callable::Create(module, runtime_, resolver_, runtime_.devices().default_devices(),
-                       /*soft_placement=*/true));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable,
+                   Callable::Create(module, runtime_, resolver_));
   lock.lock();
   return plans.FindOrAdd(key) = callable;
 }

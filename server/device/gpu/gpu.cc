@@ -51,14 +51,7 @@ void Gpu::ReturnStreams::operator()(GpuStreams* streams) const {
 
 std::shared_ptr<Mirror> Gpu::MirrorOf(const Tensor& constant) {
   const std::lock_guard lock(mutex_);
-  if (mirrors_.size() >= sweep_at_) {
-    std::erase_if(mirrors_, [](const auto& item) { return item.second.expired(); });
-    sweep_at_ = 2 * mirrors_.size() + 1;
-  }
-  std::weak_ptr<Mirror>& known = mirrors_[{constant.data(), constant.byte_size()}];
-  std::shared_ptr<Mirror> mirror = known.lock();
-  if (mirror == nullptr) known = mirror = std::make_shared<Mirror>(constant);
-  return mirror;
+  return mirrors_.FindOrMake({constant.data(), constant.byte_size()}, constant);
 }
 
 absl::Status Gpu::DownloadShared(const void* address, void* to, size_t bytes) {

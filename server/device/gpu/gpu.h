@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -13,6 +12,7 @@
 #include "kernels/framework/cancellation.h"
 #include "server/device/gpu/gpu_streams.h"
 #include "server/device/gpu/kernel_cache.h"
+#include "server/device/weak_cache.h"
 
 namespace partita::gpu {
 
@@ -87,9 +87,8 @@ class Gpu {
   std::vector<std::unique_ptr<GpuStreams>> stream_sets_;
   // The lowest is taken first, since it has the most blocks and recordings.
   std::set<int> idle_stream_sets_;
-  std::map<std::pair<const void*, size_t>, std::weak_ptr<Mirror>> mirrors_;
-  // Mirrors that are gone are forgotten when there are this many.
-  size_t sweep_at_ = 0;
+  // The key is the address and size of the host tensor.
+  WeakCache<std::pair<const void*, size_t>, Mirror> mirrors_;
 };
 
 }  // namespace partita::gpu

@@ -4,6 +4,7 @@
 
 #include "formats/io/bytes.h"
 #include "server/compiler/row_independence.h"
+#include "server/runtime/one_shot_event.h"
 
 namespace partita {
 namespace {
@@ -48,17 +49,9 @@ Tensor RowsOf(const Tensor& tensor, int64_t first, int64_t count) {
 
 }  // namespace
 
+// The batcher's mutex guards a batch until its state is kDone or kGivenUp.
 struct Batcher::Batch {
   enum class State : uint8_t { kWaiting, kRunning, kDone, kGivenUp };
-
-  // Needs a final state, and no lock.
-  void ResumePaused() {
-    std::unique_lock lock(resumptions_mutex);
-    is_over = true;
-    const std::vector<std::function<void()>> taken = std::move(resumptions);
-    lock.unlock();
-    for (const std::function<void()>& resume : taken) resume();
-  }
 
   std::string key;
   Clock::time_point due;
@@ -72,20 +65,12 @@ struct Batcher::Batch {
   std::vector<Tensor> results;
   std::condition_variable changed;
 
-  // Guards these two. The batcher's mutex guards the rest, until the state is final.
-  std::mutex resumptions_mutex;
-  bool is_over = false;
-  std::vector<std::function<void()>> resumptions;
+  // Resumes the paused calls. It is fired once the state is final, with no lock held.
+  OneShotEvent ended;
 };
 
 void Batcher::Seat::WhenOver(std::function<void()> callback) const {
-  std::unique_lock lock(batch_->resumptions_mutex);
-  if (!batch_->is_over) {
-    batch_->resumptions.push_back(std::move(callback));
-    return;
-  }
-  lock.unlock();
-  callback();
+  batch_->ended.Subscribe(std::move(callback));
 }
 
 Batcher::Batcher(const Callable& function, Allocator& allocator, BatchingOptions options,
@@ -202,7 +187,7 @@ void Batcher::Leave(const std::shared_ptr<Batch>& batch, std::unique_lock<std::m
   batch->state = Batch::State::kGivenUp;
   WakeWaiting();
   lock.unlock();
-  batch->ResumePaused();
+  batch->ended.Fire();
 }
 
 void Batcher::WakeWaiting() {
@@ -242,7 +227,7 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     WakeWaiting();
     batch->changed.notify_all();
     lock.unlock();
-    batch->ResumePaused();
+    batch->ended.Fire();
     break;
   }
   return absl::OkStatus();

@@ -55,8 +55,7 @@ absl::StatusOr<bool> ModelState::IsMarked(const CallContext& context) const {
 
 absl::Status ModelState::Run(const Step& step, const CallContext& context) const {
   ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> function,
-                   Callable::Create(step.module, runtime_, resolver_,
-                                    runtime_.devices().default_devices(), /*soft_placement=*/true));
+                   Callable::Create(step.module, runtime_, resolver_));
   return function->Call(step.paths, context,
                         [](std::span<const Tensor>) { return absl::OkStatus(); });
 }

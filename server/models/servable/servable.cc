@@ -41,11 +41,6 @@ absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) 
                             "' has ", KeysOf(signatures_));
 }
 
-absl::StatusOr<std::shared_ptr<const Callable>> Servable::Compile(const Module& module) const {
-  return Callable::Create(module, runtime_, resolver_, runtime_.devices().default_devices(),
-                          /*soft_placement=*/true);
-}
-
 absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
     const Signature& signature, const std::set<std::string>& filter) const {
   auto entry = std::make_shared<Entry>();
@@ -65,7 +60,7 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
   ASSIGN_OR_RETURN(const Module module,
                    LinkCut(model_.graph, cut, feed_types, model_.functions, allocator()));
   RETURN_IF_ERROR(omissions_.Check(cut));
-  ASSIGN_OR_RETURN(entry->function, Compile(module));
+  ASSIGN_OR_RETURN(entry->function, Callable::Create(module, runtime_, resolver_));
   if (!batching_) return entry;
   // Only once, since callers choose the shapes.
   const auto explain = [this, &signature,

@@ -93,7 +93,6 @@ class Servable {
   Servable(Runtime& runtime, const Options& options, const ModelConfig& config, int64_t version,
            const std::filesystem::path& folder);
 
-  absl::StatusOr<std::shared_ptr<const Callable>> Compile(const Module& module) const;
   absl::StatusOr<std::shared_ptr<Entry>> MakeEntry(const Signature& signature,
                                                    const std::set<std::string>& filter) const;
   absl::StatusOr<std::shared_ptr<Entry>> EntryFor(const Signature& signature,
