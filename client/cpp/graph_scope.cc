@@ -9,7 +9,7 @@ namespace {
 
 using internal::Trace;
 
-absl::Status CheckCut(const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
+absl::Status CheckEndpoints(const std::vector<Array>& inputs, const std::vector<Array>& outputs) {
   std::set<const Trace*> graphs;
   for (const std::vector<Array>* side : {&inputs, &outputs}) {
     RETURN_IF_ERROR(internal::FirstError(*side));
@@ -42,7 +42,7 @@ Array GraphScope::Placeholder(const TensorSpec& spec) {
 absl::StatusOr<ConcreteFunction> GraphToFunctionDef(const std::vector<Array>& inputs,
                                                     const std::vector<Array>& outputs,
                                                     const FunctionOptions& options) {
-  RETURN_IF_ERROR(CheckCut(inputs, outputs));
+  RETURN_IF_ERROR(CheckEndpoints(inputs, outputs));
   const auto copy = [&](const Nest& args) {
     Trace& trace = *Trace::Current();
     for (size_t i = 0; i < inputs.size(); ++i) trace.Substitute(inputs[i], args[i].array());

@@ -14,7 +14,7 @@ using internal::Remote;
 using internal::Trace;
 
 // Gives each plain number the dtype that the op wants there, or that a neighbour has.
-void SettleNumbers(std::string_view op, std::vector<Array>& inputs) {
+void InferLiteralDTypes(std::string_view op, std::vector<Array>& inputs) {
   const OpDef* def = AllOps().Find(op);
   if (def == nullptr || def->inputs.size() != inputs.size()) return;
   const std::vector<Array> given = inputs;
@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<Array>> OpOutputs(std::string_view op, std::vector<Ar
         return InvalidArgument(op, " has no attribute '", attr.name, "'");
       given.Set(attr.name, attr.value);
     }
-    SettleNumbers(op, inputs);
+    InferLiteralDTypes(op, inputs);
     return trace != nullptr ? trace->AddOp(op, inputs, given) : RunAlone(op, inputs, given);
   };
   absl::StatusOr<std::vector<Array>> outputs = run();

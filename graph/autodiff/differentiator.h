@@ -15,9 +15,9 @@
 namespace partita::autodiff {
 
 // A module that may grow, and whose functions may be linked only when asked for.
-class Functions {
+class FunctionProvider {
  public:
-  virtual ~Functions() = default;
+  virtual ~FunctionProvider() = default;
 
   // The pointer stays good.
   virtual absl::StatusOr<const Graph*> Get(int function) = 0;
@@ -45,7 +45,7 @@ class Differentiator {
     std::vector<DType> seeds;
   };
 
-  explicit Differentiator(Functions& functions) : functions_(functions) {}
+  explicit Differentiator(FunctionProvider& functions) : functions_(functions) {}
 
   // Appends the nodes that give the gradient for each source, from those of the
   // targets. One is empty if no target depends on its source. Calls among the
@@ -55,7 +55,7 @@ class Differentiator {
 
  private:
   // A function with its gradients appended, which more nodes may follow.
-  class Sweep;
+  class BackwardPass;
   // A function's halves, in the module.
   struct Derivative {
     int forward = 0;
@@ -67,21 +67,22 @@ class Differentiator {
     std::vector<DType> gradient_types;
   };
 
-  absl::StatusOr<std::unique_ptr<Sweep>> RunSweep(const Request& request);
+  absl::StatusOr<std::unique_ptr<BackwardPass>> RunBackwardPass(const Request& request);
   absl::StatusOr<const Derivative*> Derive(const Request& request);
 
   // Each gives the gradients of the node's inputs. `wanted` is by input too.
-  absl::StatusOr<Exprs> OfNode(const Site& site, const std::vector<bool>& wanted);
-  absl::StatusOr<Exprs> OfCall(const Site& site, const std::vector<bool>& wanted);
-  absl::StatusOr<Exprs> OfOwnGradient(const Site& site, int gradient);
-  absl::StatusOr<Exprs> OfBranches(const Site& site, const std::vector<bool>& wanted);
-  absl::StatusOr<Exprs> OfLoop(const Site& site, const std::vector<bool>& wanted);
+  absl::StatusOr<Exprs> GradientOfNode(const GradContext& context, const std::vector<bool>& wanted);
+  absl::StatusOr<Exprs> GradientOfCall(const GradContext& context, const std::vector<bool>& wanted);
+  absl::StatusOr<Exprs> CallCustomGradient(const GradContext& context, int gradient);
+  absl::StatusOr<Exprs> GradientOfBranches(const GradContext& context,
+                                           const std::vector<bool>& wanted);
+  absl::StatusOr<Exprs> GradientOfLoop(const GradContext& context, const std::vector<bool>& wanted);
 
-  Functions& functions_;
+  FunctionProvider& functions_;
   std::map<Request, Derivative> derivatives_;
   // The functions that are being swept.
   std::set<int> open_;
-  int64_t nodes_swept_ = 0;
+  int64_t nodes_visited_ = 0;
 };
 
 }  // namespace partita::autodiff

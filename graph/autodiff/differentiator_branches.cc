@@ -1,7 +1,7 @@
 // The gradient of If and Case is the same choice among the branches' backward
 // functions. Every branch gives the saved values of all, with blanks for the others'.
 
-#include "graph/autodiff/sweep.h"
+#include "graph/autodiff/backward_pass.h"
 
 namespace partita::autodiff {
 namespace {
@@ -9,8 +9,8 @@ namespace {
 using namespace formula;  // NOLINT(google-build-using-namespace)
 
 // The branch's own saved values stand at `offset` among all of them.
-absl::StatusOr<Graph> PadForward(const Halves& halves, const std::vector<DType>& saved_types,
-                                 size_t offset) {
+absl::StatusOr<Graph> PadForward(const ForwardBackward& halves,
+                                 const std::vector<DType>& saved_types, size_t offset) {
   GraphBuilder builder(halves.forward);
   Exprs results = builder.At(halves.forward.results);
   const size_t num_own = halves.saved_types.size();
@@ -26,37 +26,36 @@ absl::StatusOr<Graph> PadForward(const Halves& halves, const std::vector<DType>&
 
 }  // namespace
 
-absl::StatusOr<Exprs> Differentiator::OfBranches(const Site& site,
-                                                 const std::vector<bool>& wanted) {
-  const Exprs all_seeds = SeedsOf(site);
+absl::StatusOr<Exprs> Differentiator::GradientOfBranches(const GradContext& context,
+                                                         const std::vector<bool>& wanted) {
+  const Exprs all_seeds = SeedsOf(context);
   Request request{.wanted = {wanted.begin() + 1, wanted.end()},
                   .seeds = GradientTypesOf(all_seeds)};
-  std::vector<std::unique_ptr<Sweep>> sweeps;
+  std::vector<std::unique_ptr<BackwardPass>> passes;
   std::vector<DType> types(request.wanted.size(), DType::kInvalid);
-  for (const int branch : site.node().callees) {
+  for (const int branch : context.node().callees) {
     request.function = branch;
-    ASSIGN_OR_RETURN(sweeps.emplace_back(), RunSweep(request));
-    const std::vector<DType> own = GradientTypesOf(sweeps.back()->gradients());
+    ASSIGN_OR_RETURN(passes.emplace_back(), RunBackwardPass(request));
+    const std::vector<DType> own = GradientTypesOf(passes.back()->gradients());
     for (const int i : PositionsOf(own)) types[i] = own[i];
   }
   std::vector<int> sources = PositionsOf(types);
   if (sources.empty()) return Exprs();
 
-  std::vector<Halves> branches;
+  std::vector<ForwardBackward> branches;
   std::vector<DType> saved_types;
-  for (const std::unique_ptr<Sweep>& sweep : sweeps) {
-    ASSIGN_OR_RETURN(branches.emplace_back(),
-                     sweep->Finish(types, std::vector(types.size(), true)));
+  for (const std::unique_ptr<BackwardPass>& pass : passes) {
+    ASSIGN_OR_RETURN(branches.emplace_back(), pass->Finish(types, std::vector(types.size(), true)));
     Append(saved_types, branches.back().saved_types);
   }
 
-  const std::vector<DType> input_types = DTypesOf(site.inputs());
+  const std::vector<DType> input_types = DTypesOf(context.inputs());
   const Exprs seeds = Pick(all_seeds, PositionsOf(request.seeds));
   const std::vector<DType> gradient_types = Pick(types, sources);
   std::vector<int> forwards;
   std::vector<int> backwards;
   size_t offset = 0;
-  for (Halves& halves : branches) {
+  for (ForwardBackward& halves : branches) {
     ASSIGN_OR_RETURN(Graph forward, PadForward(halves, saved_types, offset));
     forwards.push_back(functions_.Add(std::move(forward)));
 
@@ -73,13 +72,13 @@ absl::StatusOr<Exprs> Differentiator::OfBranches(const Site& site,
     backwards.push_back(functions_.Add(std::move(backward)));
   }
 
-  const std::string& op = site.node().def().name;
-  Exprs inputs = site.inputs();
-  Append(inputs, Extend(site, op, std::move(forwards), saved_types));
+  const std::string& op = context.node().def().name;
+  Exprs inputs = context.inputs();
+  Append(inputs, ReplaceWithMoreOutputs(context, op, std::move(forwards), saved_types));
   Append(inputs, seeds);
   for (int& source : sources) ++source;  // past the selector
-  return ByInput(site, sources,
-                 site.builder().AddCaller(op, inputs, std::move(backwards), gradient_types));
+  return ByInput(context, sources,
+                 context.builder().AddCaller(op, inputs, std::move(backwards), gradient_types));
 }
 
 }  // namespace partita::autodiff

@@ -2,7 +2,7 @@
 // onto lists. The backward loop takes as many steps, pops those values, and carries
 // the gradients.
 
-#include "graph/autodiff/sweep.h"
+#include "graph/autodiff/backward_pass.h"
 
 namespace partita::autodiff {
 namespace {
@@ -18,7 +18,7 @@ std::vector<DType> CounterAndLists(size_t num_lists) {
 // A value is wanted if it comes to depend on a wanted one in any number of steps.
 std::vector<bool> SpreadWanted(const Graph& body, std::vector<bool> wanted) {
   for (bool has_grown = true; has_grown;) {
-    const Activity is_active(body, ArgumentsWhere(wanted));
+    const ActivityAnalysis is_active(body, ArgumentsWhere(wanted));
     has_grown = false;
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (wanted[i] || !is_active[body.results[i]]) continue;
@@ -36,7 +36,7 @@ std::vector<bool> FindInvariants(const Graph& body) {
   return is_invariant;
 }
 
-absl::StatusOr<Graph> RecordingBody(const Halves& halves) {
+absl::StatusOr<Graph> RecordingBody(const ForwardBackward& halves) {
   GraphBuilder builder(halves.forward);
   builder.SetOrigin({.name = "saved", .function = halves.forward.name}, "");
   const size_t num_values = halves.forward.arg_types.size();
@@ -50,14 +50,15 @@ absl::StatusOr<Graph> RecordingBody(const Halves& halves) {
 }
 
 // A function in place of the loop, since the counter and the lists must be made before it.
-absl::StatusOr<Graph> RecordingLoop(const Site& site, const Halves& halves, Functions& functions) {
-  ASSIGN_OR_RETURN(const Graph* original_condition, functions.Get(site.node().callees[0]));
+absl::StatusOr<Graph> RecordingLoop(const GradContext& context, const ForwardBackward& halves,
+                                    FunctionProvider& functions) {
+  ASSIGN_OR_RETURN(const Graph* original_condition, functions.Get(context.node().callees[0]));
   Graph condition = *original_condition;
   Append(condition.arg_types, CounterAndLists(halves.saved_types.size()));
   ASSIGN_OR_RETURN(Graph body, RecordingBody(halves));
 
-  GraphBuilder builder({.name = site.builder().graph().name});
-  builder.SetOrigin(*site.node().origin, "");
+  GraphBuilder builder({.name = context.builder().graph().name});
+  builder.SetOrigin(*context.node().origin, "");
   Exprs values = builder.AddArguments(halves.forward.arg_types);
   const Expr counter = builder.AddConstant(Tensor::Scalar<int32_t>(0));
   values.push_back(counter);
@@ -69,7 +70,7 @@ absl::StatusOr<Graph> RecordingLoop(const Site& site, const Halves& halves, Func
 }
 
 // The backward loop's values are the counter, the lists, the gradients and the invariants.
-absl::StatusOr<Graph> BackwardBody(Halves halves, Functions& functions) {
+absl::StatusOr<Graph> BackwardBody(ForwardBackward halves, FunctionProvider& functions) {
   const std::vector<DType> gradient_types = ResultTypes(halves.backward);
   GraphBuilder builder({.name = halves.backward.name});
   builder.SetOrigin({.name = "backward", .function = halves.backward.name}, "");
@@ -103,20 +104,21 @@ absl::StatusOr<Graph> BackwardCondition(const Graph& body) {
 
 }  // namespace
 
-absl::StatusOr<Exprs> Differentiator::OfLoop(const Site& site, const std::vector<bool>& wanted) {
-  ASSIGN_OR_RETURN(const Graph* body, functions_.Get(site.node().callees[1]));
-  Request request{.function = site.node().callees[1],
+absl::StatusOr<Exprs> Differentiator::GradientOfLoop(const GradContext& context,
+                                                     const std::vector<bool>& wanted) {
+  ASSIGN_OR_RETURN(const Graph* body, functions_.Get(context.node().callees[1]));
+  Request request{.function = context.node().callees[1],
                   .wanted = SpreadWanted(*body, wanted),
-                  .seeds = GradientTypesOf(SeedsOf(site))};
+                  .seeds = GradientTypesOf(SeedsOf(context))};
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (!request.wanted[i]) request.seeds[i] = DType::kInvalid;
   }
   // A gradient that one step gives is a seed of the step before.
-  std::unique_ptr<Sweep> sweep;
-  for (std::vector<DType> swept; swept != request.seeds;) {
-    swept = request.seeds;
-    ASSIGN_OR_RETURN(sweep, RunSweep(request));
-    const std::vector<DType> given = GradientTypesOf(sweep->gradients());
+  std::unique_ptr<BackwardPass> pass;
+  for (std::vector<DType> tried; tried != request.seeds;) {
+    tried = request.seeds;
+    ASSIGN_OR_RETURN(pass, RunBackwardPass(request));
+    const std::vector<DType> given = GradientTypesOf(pass->gradients());
     for (const int i : PositionsOf(given)) {
       if (request.seeds[i] == DType::kInvalid) request.seeds[i] = given[i];
     }
@@ -124,22 +126,23 @@ absl::StatusOr<Exprs> Differentiator::OfLoop(const Site& site, const std::vector
   const std::vector<int> carried = PositionsOf(request.seeds);
   if (carried.empty()) return Exprs();
   const std::vector<bool> is_invariant = FindInvariants(*body);
-  ASSIGN_OR_RETURN(Halves halves, sweep->Finish(request.seeds, is_invariant));
+  ASSIGN_OR_RETURN(ForwardBackward halves, pass->Finish(request.seeds, is_invariant));
 
-  ASSIGN_OR_RETURN(Graph forward, RecordingLoop(site, halves, functions_));
-  Exprs values = Extend(site, kCallOp, {functions_.Add(std::move(forward))},
-                        CounterAndLists(halves.saved_types.size()));
+  ASSIGN_OR_RETURN(Graph forward, RecordingLoop(context, halves, functions_));
+  Exprs values = ReplaceWithMoreOutputs(context, kCallOp, {functions_.Add(std::move(forward))},
+                                        CounterAndLists(halves.saved_types.size()));
   const int first_gradient = static_cast<int>(values.size());
   for (const int i : carried) {
-    const Expr last = is_invariant[i] ? site.x(i) : site.y(i);
-    values.push_back(site.has_dy(i) ? site.dy(i) : Zeros(last, request.seeds[i]));
+    const Expr last = is_invariant[i] ? context.x(i) : context.y(i);
+    values.push_back(context.has_dy(i) ? context.dy(i) : Zeros(last, request.seeds[i]));
   }
-  Append(values, Pick(site.inputs(), halves.passed));
+  Append(values, Pick(context.inputs(), halves.passed));
   ASSIGN_OR_RETURN(Graph backward, BackwardBody(std::move(halves), functions_));
   ASSIGN_OR_RETURN(Graph condition, BackwardCondition(backward));
   std::vector<int> callees = {functions_.Add(std::move(condition)),
                               functions_.Add(std::move(backward))};
-  return ByInput(site, carried, site.builder().AddCaller("While", values, std::move(callees), {}),
+  return ByInput(context, carried,
+                 context.builder().AddCaller("While", values, std::move(callees), {}),
                  first_gradient);
 }
 

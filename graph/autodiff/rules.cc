@@ -7,17 +7,17 @@ namespace partita::autodiff {
 
 using namespace formula;  // NOLINT(google-build-using-namespace)
 
-Site::Site(GraphBuilder& builder, int node, Exprs output_gradients)
+GradContext::GradContext(GraphBuilder& builder, int node, Exprs output_gradients)
     : builder_(builder),
       index_(node),
       node_(builder.graph().nodes[node]),
       dys_(std::move(output_gradients)) {}
 
-Expr Site::dy(int output) const {
+Expr GradContext::dy(int output) const {
   return has_dy(output) ? dys_[output] : Zeros(y(output), y(output).dtype());
 }
 
-Exprs Site::dys() const {
+Exprs GradContext::dys() const {
   Exprs all(dys_.size());
   for (int i = 0; i < std::ssize(all); ++i) all[i] = dy(i);
   return all;

@@ -15,9 +15,9 @@
 namespace partita::autodiff {
 
 // A node of the forward graph, and the gradients of its outputs.
-class Site {
+class GradContext {
  public:
-  Site(GraphBuilder& builder, int node, Exprs output_gradients);
+  GradContext(GraphBuilder& builder, int node, Exprs output_gradients);
 
   GraphBuilder& builder() const { return builder_; }
   int index() const { return index_; }
@@ -34,7 +34,7 @@ class Site {
   Exprs dys() const;
 
   // An op with this node's attributes.
-  Expr Like(std::string_view op, std::initializer_list<Expr> inputs) const {
+  Expr WithSameAttrs(std::string_view op, std::initializer_list<Expr> inputs) const {
     return formula::OpWith(attrs(), op, inputs);
   }
 
@@ -48,7 +48,7 @@ class Site {
 
 // Gives a gradient for each input; those left out or empty are zero. What is not
 // wanted is pruned, so a rule need not ask.
-using Rule = std::function<Exprs(const Site&)>;
+using Rule = std::function<Exprs(const GradContext&)>;
 
 class Rules {
  public:

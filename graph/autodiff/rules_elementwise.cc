@@ -13,15 +13,16 @@ Expr InverseRoot(Expr x) { return Op("Rsqrt", {x}); }
 Expr IsPositive(Expr x) { return Op("Greater", {x, Scalar(x, 0)}); }
 Expr Where(Expr condition, Expr x) { return Select(condition, x, Scalar(x, 0)); }
 Expr Unless(Expr condition, Expr x) { return Select(condition, Scalar(x, 0), x); }
-Expr Bell(Expr x) { return 2 * std::numbers::inv_sqrtpi * Op("Exp", {-Square(x)}); }
+Expr ErfDerivative(Expr x) { return 2 * std::numbers::inv_sqrtpi * Op("Exp", {-Square(x)}); }
 
-Rule WithSlope(Expr (*slope)(Expr x, Expr y)) {
-  return [slope](const Site& s) { return Exprs{s.dy() * Conj(slope(s.x(), s.y()))}; };
+Rule FromDerivative(Expr (*slope)(Expr x, Expr y)) {
+  return
+      [slope](const GradContext& ctx) { return Exprs{ctx.dy() * Conj(slope(ctx.x(), ctx.y()))}; };
 }
 
 void AddUnaryRules(Rules& rules) {
   const auto add = [&](std::string_view op, Expr (*slope)(Expr x, Expr y)) {
-    rules.Add(op, WithSlope(slope));
+    rules.Add(op, FromDerivative(slope));
   };
   add("Abs", [](Expr x, Expr) { return Op("Sign", {x}); });
   add("Square", [](Expr x, Expr) { return 2 * x; });
@@ -40,45 +41,47 @@ void AddUnaryRules(Rules& rules) {
   add("Asinh", [](Expr, Expr y) { return Inverse(Op("Cosh", {y})); });
   add("Acosh", [](Expr, Expr y) { return Inverse(Op("Sinh", {y})); });
   add("Atanh", [](Expr x, Expr) { return Inverse(1 - Square(x)); });
-  add("Erf", [](Expr x, Expr) { return Bell(x); });
-  add("Erfc", [](Expr x, Expr) { return -Bell(x); });
-  add("Erfinv", [](Expr, Expr y) { return Inverse(Bell(y)); });
+  add("Erf", [](Expr x, Expr) { return ErfDerivative(x); });
+  add("Erfc", [](Expr x, Expr) { return -ErfDerivative(x); });
+  add("Erfinv", [](Expr, Expr y) { return Inverse(ErfDerivative(y)); });
   add("Lgamma", [](Expr x, Expr) { return Op("Digamma", {x}); });
   add("Digamma", [](Expr x, Expr) { return Op("Polygamma", {Scalar(x, 1), x}); });
   add("Softplus", [](Expr x, Expr) { return Op("Sigmoid", {x}); });
   add("Softsign", [](Expr x, Expr) { return Inverse(Square(Op("Abs", {x}) + 1)); });
-  rules.Add("Neg", [](const Site& s) { return Exprs{-s.dy()}; });
-  rules.Add("CheckNumerics",
-            [](const Site& s) { return Exprs{s.Like("CheckNumerics", {s.dy()})}; });
-  rules.Add("Cast", [](const Site& s) { return Exprs{Cast(s.dy(), s.x().dtype())}; });
+  rules.Add("Neg", [](const GradContext& ctx) { return Exprs{-ctx.dy()}; });
+  rules.Add("CheckNumerics", [](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs("CheckNumerics", {ctx.dy()})};
+  });
+  rules.Add("Cast", [](const GradContext& ctx) { return Exprs{Cast(ctx.dy(), ctx.x().dtype())}; });
   rules.AddConstant({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "TruncateDiv"});
 }
 
-// The op has a fused gradient op G(y, dy) = dy * f(y), where f' is `bend`. Some take the
+// The op has a fused gradient op G(y, dy) = dy * f(y), where f' is `derivative`. Some take the
 // conjugate of y themselves.
-void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates, Expr (*bend)(Expr y)) {
+void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates,
+                      Expr (*derivative)(Expr y)) {
   const std::string fused = op + "Grad";
-  rules.Add(op, [=](const Site& s) {
-    return Exprs{Op(fused, {conjugates ? s.y() : Conj(s.y()), s.dy()})};
+  rules.Add(op, [=](const GradContext& ctx) {
+    return Exprs{Op(fused, {conjugates ? ctx.y() : Conj(ctx.y()), ctx.dy()})};
   });
-  rules.Add(fused, [=](const Site& s) {
-    const Expr of_y =
-        conjugates ? Conj(s.dy() * bend(s.x(0))) * s.x(1) : s.dy() * Conj(bend(s.x(0)) * s.x(1));
-    return Exprs{of_y, Op(fused, {Conj(s.x(0)), s.dy()})};
+  rules.Add(fused, [=](const GradContext& ctx) {
+    const Expr of_y = conjugates ? Conj(ctx.dy() * derivative(ctx.x(0))) * ctx.x(1)
+                                 : ctx.dy() * Conj(derivative(ctx.x(0)) * ctx.x(1));
+    return Exprs{of_y, Op(fused, {Conj(ctx.x(0)), ctx.dy()})};
   });
 }
 
 // The fused gradient op G(dy, v) is piecewise constant in the input or output v, or else
 // grows with it where it is negative.
-void AddActivation(Rules& rules, const std::string& op, bool takes_output, bool bends) {
+void AddActivation(Rules& rules, const std::string& op, bool takes_output, bool is_exponential) {
   const std::string fused = op + "Grad";
-  rules.Add(op, [=](const Site& s) {
-    return Exprs{s.Like(fused, {s.dy(), takes_output ? s.y() : s.x()})};
+  rules.Add(op, [=](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(fused, {ctx.dy(), takes_output ? ctx.y() : ctx.x()})};
   });
-  rules.Add(fused, [=](const Site& s) {
-    const Expr is_negative = Op("Less", {s.x(1), Scalar(s.x(1), 0)});
-    return Exprs{s.Like(fused, {s.dy(), s.x(1)}),
-                 bends ? Where(is_negative, s.dy() * s.x(0)) : Expr()};
+  rules.Add(fused, [=](const GradContext& ctx) {
+    const Expr is_negative = Op("Less", {ctx.x(1), Scalar(ctx.x(1), 0)});
+    return Exprs{ctx.WithSameAttrs(fused, {ctx.dy(), ctx.x(1)}),
+                 is_exponential ? Where(is_negative, ctx.dy() * ctx.x(0)) : Expr()};
   });
 }
 
@@ -90,133 +93,141 @@ void AddFusedRules(Rules& rules) {
   AddFusedByOutput(rules, "Rsqrt", /*conjugates=*/true, [](Expr y) { return -1.5 * Square(y); });
   AddFusedByOutput(rules, "Reciprocal", /*conjugates=*/true, [](Expr y) { return -2 * y; });
   AddFusedByOutput(rules, "Inv", /*conjugates=*/true, [](Expr y) { return -2 * y; });
-  AddActivation(rules, "Relu", /*takes_output=*/true, /*bends=*/false);
-  AddActivation(rules, "Relu6", /*takes_output=*/true, /*bends=*/false);
-  AddActivation(rules, "LeakyRelu", /*takes_output=*/false, /*bends=*/false);
-  AddActivation(rules, "Elu", /*takes_output=*/true, /*bends=*/true);
-  AddActivation(rules, "Selu", /*takes_output=*/true, /*bends=*/true);
+  AddActivation(rules, "Relu", /*takes_output=*/true, /*is_exponential=*/false);
+  AddActivation(rules, "Relu6", /*takes_output=*/true, /*is_exponential=*/false);
+  AddActivation(rules, "LeakyRelu", /*takes_output=*/false, /*is_exponential=*/false);
+  AddActivation(rules, "Elu", /*takes_output=*/true, /*is_exponential=*/true);
+  AddActivation(rules, "Selu", /*takes_output=*/true, /*is_exponential=*/true);
 }
 
 // For a rule that gives gradients in the shape of the output.
-Rule Broadcasting(Exprs (*rule)(const Site&)) {
-  return [rule](const Site& s) {
-    Exprs gradients = rule(s);
+Rule Broadcasting(Exprs (*rule)(const GradContext&)) {
+  return [rule](const GradContext& ctx) {
+    Exprs gradients = rule(ctx);
     for (int i = 0; i < std::ssize(gradients); ++i) {
-      if (gradients[i]) gradients[i] = SumTo(gradients[i], s.x(i));
+      if (gradients[i]) gradients[i] = SumTo(gradients[i], ctx.x(i));
     }
     return gradients;
   };
 }
 
-Exprs Product(const Site& s) { return {s.dy() * Conj(s.x(1)), s.dy() * Conj(s.x(0))}; }
-
-Exprs Quotient(const Site& s) {
-  const Expr share = s.dy() / Conj(s.x(1));
-  return {share, -share * Conj(s.y())};
+Exprs Multiply(const GradContext& ctx) {
+  return {ctx.dy() * Conj(ctx.x(1)), ctx.dy() * Conj(ctx.x(0))};
 }
 
-Exprs SafeQuotient(const Site& s) {
-  const Expr share = Op("DivNoNan", {s.dy(), Conj(s.x(1))});
-  return {share, -share * Conj(s.y())};
+Exprs Divide(const GradContext& ctx) {
+  const Expr share = ctx.dy() / Conj(ctx.x(1));
+  return {share, -share * Conj(ctx.y())};
 }
 
-Exprs Power(const Site& s) {
-  const Expr base = s.x(0);
-  const Expr exponent = s.x(1);
+Exprs DivideNoNan(const GradContext& ctx) {
+  const Expr share = Op("DivNoNan", {ctx.dy(), Conj(ctx.x(1))});
+  return {share, -share * Conj(ctx.y())};
+}
+
+Exprs Power(const GradContext& ctx) {
+  const Expr base = ctx.x(0);
+  const Expr exponent = ctx.x(1);
   const Expr has_log = kComplexTypes.contains(base.dtype())
                            ? Op("NotEqual", {base, Scalar(base, 0)})
                            : IsPositive(base);
   const Expr log = Op("Log", {Select(has_log, base, Scalar(base, 1))});
-  return {s.dy() * Conj(exponent * Op("Pow", {base, exponent + -1})), s.dy() * Conj(s.y() * log)};
+  return {ctx.dy() * Conj(exponent * Op("Pow", {base, exponent + -1})),
+          ctx.dy() * Conj(ctx.y() * log)};
 }
 
 // A tie goes to the first.
-Exprs Choice(const Site& s, std::string_view first_wins) {
-  const Expr is_first = Op(first_wins, {s.x(0), s.x(1)});
-  return {Where(is_first, s.dy()), Unless(is_first, s.dy())};
+Exprs Choice(const GradContext& ctx, std::string_view first_wins) {
+  const Expr is_first = Op(first_wins, {ctx.x(0), ctx.x(1)});
+  return {Where(is_first, ctx.dy()), Unless(is_first, ctx.dy())};
 }
 
-Exprs SquaredDifference(const Site& s) {
-  const Expr gradient = 2 * s.dy() * (s.x(0) - s.x(1));
+Exprs SquaredDifference(const GradContext& ctx) {
+  const Expr gradient = 2 * ctx.dy() * (ctx.x(0) - ctx.x(1));
   return {gradient, -gradient};
 }
 
-Exprs Angle(const Site& s) {
-  const Expr scale = s.dy() / (Square(s.x(0)) + Square(s.x(1)));
-  return {scale * s.x(1), -scale * s.x(0)};
+Exprs Angle(const GradContext& ctx) {
+  const Expr scale = ctx.dy() / (Square(ctx.x(0)) + Square(ctx.x(1)));
+  return {scale * ctx.x(1), -scale * ctx.x(0)};
 }
 
 // x * f(y), which is zero wherever x is. The second input is shifted for Xlog1py.
-Exprs TimesLog(const Site& s, double shift) {
-  const Expr is_live = Cast(Op("NotEqual", {s.x(0), Scalar(s.x(0), 0)}), s.x(0).dtype());
-  return {s.dy() * Conj(Op(s.node().def().name, {is_live, s.x(1)})),
-          s.dy() * Conj(Op("Xdivy", {s.x(0), s.x(1) + shift}))};
+Exprs TimesLog(const GradContext& ctx, double shift) {
+  const Expr is_live = Cast(Op("NotEqual", {ctx.x(0), Scalar(ctx.x(0), 0)}), ctx.x(0).dtype());
+  return {ctx.dy() * Conj(Op(ctx.node().def().name, {is_live, ctx.x(1)})),
+          ctx.dy() * Conj(Op("Xdivy", {ctx.x(0), ctx.x(1) + shift}))};
 }
 
-Exprs Clip(const Site& s) {
-  if (kComplexTypes.contains(s.x().dtype())) {
-    s.builder().Fail(Unimplemented("it has no gradient for complex values"));
+Exprs Clip(const GradContext& ctx) {
+  if (kComplexTypes.contains(ctx.x().dtype())) {
+    ctx.builder().Fail(Unimplemented("it has no gradient for complex values"));
     return {};
   }
   // Where the bounds cross, the lower wins.
-  const Expr is_low = Op("Less", {Op("Minimum", {s.x(0), s.x(2)}), s.x(1)});
-  const Expr is_high = Op("Greater", {s.x(0), s.x(2)});
-  const Expr rest = Unless(is_low, s.dy());
-  return {Unless(is_high, rest), Where(is_low, s.dy()), Where(is_high, rest)};
+  const Expr is_low = Op("Less", {Op("Minimum", {ctx.x(0), ctx.x(2)}), ctx.x(1)});
+  const Expr is_high = Op("Greater", {ctx.x(0), ctx.x(2)});
+  const Expr rest = Unless(is_low, ctx.dy());
+  return {Unless(is_high, rest), Where(is_low, ctx.dy()), Where(is_high, rest)};
 }
 
 void AddBinaryRules(Rules& rules) {
-  const auto add = [&](std::initializer_list<std::string_view> ops, Exprs (*rule)(const Site&)) {
-    rules.Add(ops, Broadcasting(rule));
-  };
-  add({"Add", "AddV2"}, [](const Site& s) { return Exprs{s.dy(), s.dy()}; });
-  add({"Sub"}, [](const Site& s) { return Exprs{s.dy(), -s.dy()}; });
-  add({"Mul"}, Product);
-  add({"MulNoNan"}, [](const Site& s) {
-    return Exprs{Op("MulNoNan", {s.dy(), Conj(s.x(1))}), Op("MulNoNan", {Conj(s.x(0)), s.dy()})};
+  const auto add = [&](std::initializer_list<std::string_view> ops,
+                       Exprs (*rule)(const GradContext&)) { rules.Add(ops, Broadcasting(rule)); };
+  add({"Add", "AddV2"}, [](const GradContext& ctx) { return Exprs{ctx.dy(), ctx.dy()}; });
+  add({"Sub"}, [](const GradContext& ctx) { return Exprs{ctx.dy(), -ctx.dy()}; });
+  add({"Mul"}, Multiply);
+  add({"MulNoNan"}, [](const GradContext& ctx) {
+    return Exprs{Op("MulNoNan", {ctx.dy(), Conj(ctx.x(1))}),
+                 Op("MulNoNan", {Conj(ctx.x(0)), ctx.dy()})};
   });
-  add({"Div", "RealDiv"}, Quotient);
-  add({"DivNoNan"}, SafeQuotient);
-  add({"FloorMod"},
-      [](const Site& s) { return Exprs{s.dy(), -s.dy() * Op("FloorDiv", {s.x(0), s.x(1)})}; });
+  add({"Div", "RealDiv"}, Divide);
+  add({"DivNoNan"}, DivideNoNan);
+  add({"FloorMod"}, [](const GradContext& ctx) {
+    return Exprs{ctx.dy(), -ctx.dy() * Op("FloorDiv", {ctx.x(0), ctx.x(1)})};
+  });
   add({"Pow"}, Power);
-  add({"Maximum"}, [](const Site& s) { return Choice(s, "GreaterEqual"); });
-  add({"Minimum"}, [](const Site& s) { return Choice(s, "LessEqual"); });
+  add({"Maximum"}, [](const GradContext& ctx) { return Choice(ctx, "GreaterEqual"); });
+  add({"Minimum"}, [](const GradContext& ctx) { return Choice(ctx, "LessEqual"); });
   add({"SquaredDifference"}, SquaredDifference);
   add({"Atan2"}, Angle);
-  add({"Xlogy"}, [](const Site& s) { return TimesLog(s, 0); });
-  add({"Xlog1py"}, [](const Site& s) { return TimesLog(s, 1); });
-  add({"Xdivy"}, [](const Site& s) {
-    const Expr is_live = Cast(Op("NotEqual", {s.x(0), Scalar(s.x(0), 0)}), s.x(0).dtype());
-    return Exprs{s.dy() * Conj(Op("Xdivy", {is_live, s.x(1)})),
-                 -s.dy() * Conj(Op("Xdivy", {s.x(0), Square(s.x(1))}))};
+  add({"Xlogy"}, [](const GradContext& ctx) { return TimesLog(ctx, 0); });
+  add({"Xlog1py"}, [](const GradContext& ctx) { return TimesLog(ctx, 1); });
+  add({"Xdivy"}, [](const GradContext& ctx) {
+    const Expr is_live = Cast(Op("NotEqual", {ctx.x(0), Scalar(ctx.x(0), 0)}), ctx.x(0).dtype());
+    return Exprs{ctx.dy() * Conj(Op("Xdivy", {is_live, ctx.x(1)})),
+                 -ctx.dy() * Conj(Op("Xdivy", {ctx.x(0), Square(ctx.x(1))}))};
   });
   add({"ClipByValue"}, Clip);
-  add({"SelectV2"},
-      [](const Site& s) { return Exprs{{}, Where(s.x(0), s.dy()), Unless(s.x(0), s.dy())}; });
-  rules.Add("Select", [](const Site& s) {
-    const Expr zeros = Zeros(s.dy(), s.dy().dtype());
-    return Exprs{{}, Op("Select", {s.x(0), s.dy(), zeros}), Op("Select", {s.x(0), zeros, s.dy()})};
+  add({"SelectV2"}, [](const GradContext& ctx) {
+    return Exprs{{}, Where(ctx.x(0), ctx.dy()), Unless(ctx.x(0), ctx.dy())};
   });
-  rules.Add("AddN", [](const Site& s) { return Exprs(s.num_inputs(), s.dy()); });
+  rules.Add("Select", [](const GradContext& ctx) {
+    const Expr zeros = Zeros(ctx.dy(), ctx.dy().dtype());
+    return Exprs{
+        {}, Op("Select", {ctx.x(0), ctx.dy(), zeros}), Op("Select", {ctx.x(0), zeros, ctx.dy()})};
+  });
+  rules.Add("AddN", [](const GradContext& ctx) { return Exprs(ctx.num_inputs(), ctx.dy()); });
 }
 
 void AddComplexRules(Rules& rules) {
-  const auto turned = [](Expr real, DType dtype) {
+  const auto imaginary = [](Expr real, DType dtype) {
     return Op("Complex", {Scalar(real, 0), real}, {{"Tout", dtype}});
   };
-  rules.Add("Conj", [](const Site& s) { return Exprs{Conj(s.dy())}; });
-  rules.Add("Real", [](const Site& s) { return Exprs{Cast(s.dy(), s.x().dtype())}; });
-  rules.Add("Imag", [=](const Site& s) { return Exprs{turned(s.dy(), s.x().dtype())}; });
-  rules.Add("Angle",
-            [=](const Site& s) { return Exprs{turned(s.dy(), s.x().dtype()) / Conj(s.x())}; });
-  rules.Add("ComplexAbs", [](const Site& s) {
-    return Exprs{Cast(Op("DivNoNan", {s.dy(), s.y()}), s.x().dtype()) * s.x()};
+  rules.Add("Conj", [](const GradContext& ctx) { return Exprs{Conj(ctx.dy())}; });
+  rules.Add("Real", [](const GradContext& ctx) { return Exprs{Cast(ctx.dy(), ctx.x().dtype())}; });
+  rules.Add("Imag",
+            [=](const GradContext& ctx) { return Exprs{imaginary(ctx.dy(), ctx.x().dtype())}; });
+  rules.Add("Angle", [=](const GradContext& ctx) {
+    return Exprs{imaginary(ctx.dy(), ctx.x().dtype()) / Conj(ctx.x())};
   });
-  rules.Add("Complex", Broadcasting([](const Site& s) {
-              const DType part = s.x().dtype();
-              return Exprs{Op("Real", {s.dy()}, {{"Tout", part}}),
-                           Op("Imag", {s.dy()}, {{"Tout", part}})};
+  rules.Add("ComplexAbs", [](const GradContext& ctx) {
+    return Exprs{Cast(Op("DivNoNan", {ctx.dy(), ctx.y()}), ctx.x().dtype()) * ctx.x()};
+  });
+  rules.Add("Complex", Broadcasting([](const GradContext& ctx) {
+              const DType part = ctx.x().dtype();
+              return Exprs{Op("Real", {ctx.dy()}, {{"Tout", part}}),
+                           Op("Imag", {ctx.dy()}, {{"Tout", part}})};
             }));
 }
 

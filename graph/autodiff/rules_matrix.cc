@@ -15,25 +15,25 @@ Expr Times(Expr a, Expr b, bool adjoint_a = false, bool adjoint_b = false) {
 }
 
 // Gradients of a product in which either factor may be turned. `times` turns them likewise.
-Exprs OfProduct(Expr a, Expr b, Expr dy, bool turn_a, bool turn_b,
-                Expr (*times)(Expr, Expr, bool, bool)) {
-  return {turn_a ? times(b, dy, turn_b, true) : times(dy, b, false, !turn_b),
-          turn_b ? times(dy, a, true, turn_a) : times(a, dy, !turn_a, false)};
+Exprs MatMulGradients(Expr a, Expr b, Expr dy, bool transpose_a, bool transpose_b,
+                      Expr (*times)(Expr, Expr, bool, bool)) {
+  return {transpose_a ? times(b, dy, transpose_b, true) : times(dy, b, false, !transpose_b),
+          transpose_b ? times(dy, a, true, transpose_a) : times(a, dy, !transpose_a, false)};
 }
 
-Exprs MatMul(const Site& s) {
-  const auto times = [](Expr a, Expr b, bool turn_a, bool turn_b) {
-    return Op("MatMul", {a, b}, {{"transpose_a", turn_a}, {"transpose_b", turn_b}});
+Exprs MatMul(const GradContext& ctx) {
+  const auto times = [](Expr a, Expr b, bool transpose_a, bool transpose_b) {
+    return Op("MatMul", {a, b}, {{"transpose_a", transpose_a}, {"transpose_b", transpose_b}});
   };
-  return OfProduct(Conj(s.x(0)), Conj(s.x(1)), s.dy(), s.attrs().Bool("transpose_a"),
-                   s.attrs().Bool("transpose_b"), times);
+  return MatMulGradients(Conj(ctx.x(0)), Conj(ctx.x(1)), ctx.dy(), ctx.attrs().Bool("transpose_a"),
+                         ctx.attrs().Bool("transpose_b"), times);
 }
 
-Exprs BatchMatMul(const Site& s) {
-  const DType dtype = s.dy().dtype();
-  Exprs gradients = OfProduct(Cast(s.x(0), dtype), Cast(s.x(1), dtype), s.dy(),
-                              s.attrs().Bool("adj_x"), s.attrs().Bool("adj_y"), Times);
-  for (const int i : {0, 1}) gradients[i] = Cast(SumTo(gradients[i], s.x(i)), s.x(i).dtype());
+Exprs BatchMatMul(const GradContext& ctx) {
+  const DType dtype = ctx.dy().dtype();
+  Exprs gradients = MatMulGradients(Cast(ctx.x(0), dtype), Cast(ctx.x(1), dtype), ctx.dy(),
+                                    ctx.attrs().Bool("adj_x"), ctx.attrs().Bool("adj_y"), Times);
+  for (const int i : {0, 1}) gradients[i] = Cast(SumTo(gradients[i], ctx.x(i)), ctx.x(i).dtype());
   return gradients;
 }
 
@@ -56,13 +56,14 @@ Expr Unreduce(Expr gradient, const std::string& reduced, Expr x, const std::stri
   return Einsum(absl::StrCat(reduced, ",", own, "->", own), {gradient, Op("OnesLike", {x})});
 }
 
-Expr OfEinsumOperand(const Site& s, int operand, const std::vector<std::string>& inputs,
+Expr OfEinsumOperand(const GradContext& ctx, int operand, const std::vector<std::string>& inputs,
                      const std::string& output) {
   const std::string& own = inputs[operand];
   const std::string& other = inputs[1 - operand];
-  const Expr x = s.x(operand);
+  const Expr x = ctx.x(operand);
   const auto contract = [&](const std::string& result) {
-    return Einsum(absl::StrCat(output, ",", other, "->", result), {s.dy(), Conj(s.x(1 - operand))});
+    return Einsum(absl::StrCat(output, ",", other, "->", result),
+                  {ctx.dy(), Conj(ctx.x(1 - operand))});
   };
   const std::string shared = SharedLabels(own, other + output);
   if (!absl::StrContains(own + other, '.')) {
@@ -75,19 +76,19 @@ Expr OfEinsumOperand(const Site& s, int operand, const std::vector<std::string>&
   return shared == own ? gradient : Unreduce(gradient, shared, x, own);
 }
 
-Exprs OfEinsum(const Site& s) {
-  const std::string equation = absl::StrReplaceAll(s.attrs().String("equation"), {{" ", ""}});
+Exprs OfEinsum(const GradContext& ctx) {
+  const std::string equation = absl::StrReplaceAll(ctx.attrs().String("equation"), {{" ", ""}});
   const std::pair<std::string, std::string> sides = absl::StrSplit(equation, "->");
   const std::vector<std::string> inputs = absl::StrSplit(sides.first, ',');
-  if (std::ssize(inputs) != s.num_inputs() || inputs.size() > 2) {
-    s.builder().Fail(InvalidArgument("'", equation, "' does not fit the inputs"));
+  if (std::ssize(inputs) != ctx.num_inputs() || inputs.size() > 2) {
+    ctx.builder().Fail(InvalidArgument("'", equation, "' does not fit the inputs"));
     return {};
   }
   if (inputs.size() == 2)
-    return {OfEinsumOperand(s, 0, inputs, sides.second),
-            OfEinsumOperand(s, 1, inputs, sides.second)};
+    return {OfEinsumOperand(ctx, 0, inputs, sides.second),
+            OfEinsumOperand(ctx, 1, inputs, sides.second)};
   return {Einsum(absl::StrCat(sides.second, ",", inputs[0], "->", inputs[0]),
-                 {s.dy(), Op("OnesLike", {s.x()})})};
+                 {ctx.dy(), Op("OnesLike", {ctx.x()})})};
 }
 
 Expr AsMatrices(Expr scalars) {
@@ -100,29 +101,29 @@ Expr Triangle(Expr x, bool lower) {
   return Op("MatrixBandPart", {x, Int(x, lower ? -1 : 0), Int(x, lower ? 0 : -1)});
 }
 
-Exprs MatrixInverse(const Site& s) {
-  const Expr gradient = -Times(s.y(), Times(s.dy(), s.y(), false, true), true);
-  return {s.attrs().Bool("adjoint") ? Adjoint(gradient) : gradient};
+Exprs MatrixInverse(const GradContext& ctx) {
+  const Expr gradient = -Times(ctx.y(), Times(ctx.dy(), ctx.y(), false, true), true);
+  return {ctx.attrs().Bool("adjoint") ? Adjoint(gradient) : gradient};
 }
 
-Exprs Solve(const Site& s) {
-  const bool adjoint = s.attrs().Bool("adjoint");
-  const bool is_triangular = s.attrs().Has("lower");
-  const bool lower = is_triangular && s.attrs().Bool("lower");
+Exprs Solve(const GradContext& ctx) {
+  const bool adjoint = ctx.attrs().Bool("adjoint");
+  const bool is_triangular = ctx.attrs().Has("lower");
+  const bool lower = is_triangular && ctx.attrs().Bool("lower");
   const Expr of_rhs =
-      Op(s.node().def().name, {s.x(0), s.dy()}, {{"adjoint", !adjoint}, {"lower", lower}});
+      Op(ctx.node().def().name, {ctx.x(0), ctx.dy()}, {{"adjoint", !adjoint}, {"lower", lower}});
   Expr of_matrix =
-      -(adjoint ? Times(s.y(), of_rhs, false, true) : Times(of_rhs, s.y(), false, true));
+      -(adjoint ? Times(ctx.y(), of_rhs, false, true) : Times(of_rhs, ctx.y(), false, true));
   if (is_triangular) of_matrix = Triangle(of_matrix, lower);
-  return {SumTo(of_matrix, s.x(0)), SumTo(of_rhs, s.x(1))};
+  return {SumTo(of_matrix, ctx.x(0)), SumTo(of_rhs, ctx.x(1))};
 }
 
 // With P the lower triangle of L^H dL, its diagonal halved: the Hermitian part of L^-H P L^-1.
-Exprs Cholesky(const Site& s) {
+Exprs Cholesky(const GradContext& ctx) {
   const auto solve = [&](Expr x) {
-    return Op("MatrixTriangularSolve", {s.y(), x}, {{"adjoint", true}});
+    return Op("MatrixTriangularSolve", {ctx.y(), x}, {{"adjoint", true}});
   };
-  const Expr product = Times(s.y(), s.dy(), true);
+  const Expr product = Times(ctx.y(), ctx.dy(), true);
   const Expr diagonal = Op("MatrixBandPart", {product, Int(product, 0), Int(product, 0)});
   const Expr gradient = solve(Adjoint(solve(Triangle(product, true) - 0.5 * diagonal)));
   return {0.5 * (gradient + Adjoint(gradient))};
@@ -137,11 +138,12 @@ void AddMatrixRules(Rules& rules) {
   rules.Add("MatrixInverse", MatrixInverse);
   rules.Add({"MatrixSolve", "MatrixTriangularSolve"}, Solve);
   rules.Add("Cholesky", Cholesky);
-  rules.Add("MatrixDeterminant", [](const Site& s) {
-    return Exprs{AsMatrices(s.dy() * Conj(s.y())) * InverseAdjoint(s.x())};
+  rules.Add("MatrixDeterminant", [](const GradContext& ctx) {
+    return Exprs{AsMatrices(ctx.dy() * Conj(ctx.y())) * InverseAdjoint(ctx.x())};
   });
-  rules.Add("LogMatrixDeterminant",
-            [](const Site& s) { return Exprs{AsMatrices(s.dy(1)) * InverseAdjoint(s.x())}; });
+  rules.Add("LogMatrixDeterminant", [](const GradContext& ctx) {
+    return Exprs{AsMatrices(ctx.dy(1)) * InverseAdjoint(ctx.x())};
+  });
 }
 
 }  // namespace partita::autodiff

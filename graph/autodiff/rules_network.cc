@@ -11,85 +11,93 @@ Expr AsColumn(Expr x) { return Op("ExpandDims", {x, Int(x, -1)}); }
 Expr OfSoftmax(Expr softmax, Expr dy) { return (dy - RowSums(dy * softmax)) * softmax; }
 
 // The second output is the first's derivative, so a gradient of it is of second order.
-Expr OfLogits(const Site& s) {
-  const Expr gradient = AsColumn(s.dy(0)) * s.y(1);
-  return s.has_dy(1) ? gradient + OfSoftmax(Op("Softmax", {s.x()}), s.dy(1)) : gradient;
+Expr OfLogits(const GradContext& ctx) {
+  const Expr gradient = AsColumn(ctx.dy(0)) * ctx.y(1);
+  return ctx.has_dy(1) ? gradient + OfSoftmax(Op("Softmax", {ctx.x()}), ctx.dy(1)) : gradient;
 }
 
-Exprs CrossEntropy(const Site& s) {
-  Expr of_labels = -AsColumn(s.dy(0)) * Op("LogSoftmax", {s.x()});
-  if (s.has_dy(1)) of_labels = of_labels - s.dy(1);
-  return {SumTo(OfLogits(s), s.x(0)), SumTo(of_labels, s.x(1))};
+Exprs CrossEntropy(const GradContext& ctx) {
+  Expr of_labels = -AsColumn(ctx.dy(0)) * Op("LogSoftmax", {ctx.x()});
+  if (ctx.has_dy(1)) of_labels = of_labels - ctx.dy(1);
+  return {SumTo(OfLogits(ctx), ctx.x(0)), SumTo(of_labels, ctx.x(1))};
 }
 
-Exprs SpreadBias(const Site& s) {
-  return {s.Like("BiasAdd", {Zeros(s.x(), s.x().dtype()), s.dy()})};
+Exprs SpreadBias(const GradContext& ctx) {
+  return {ctx.WithSameAttrs("BiasAdd", {Zeros(ctx.x(), ctx.x().dtype()), ctx.dy()})};
 }
 
 // The three ops are linear in each tensor, and each one's gradients are the other two.
 void AddConvolution(Rules& rules, const char* forward, const char* of_input,
                     const char* of_filter) {
-  rules.Add(forward, [=](const Site& s) {
-    return Exprs{s.Like(of_input, {ShapeOf(s.x(0)), s.x(1), s.dy()}),
-                 s.Like(of_filter, {s.x(0), ShapeOf(s.x(1)), s.dy()})};
+  rules.Add(forward, [=](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(of_input, {ShapeOf(ctx.x(0)), ctx.x(1), ctx.dy()}),
+                 ctx.WithSameAttrs(of_filter, {ctx.x(0), ShapeOf(ctx.x(1)), ctx.dy()})};
   });
-  rules.Add(of_input, [=](const Site& s) {
+  rules.Add(of_input, [=](const GradContext& ctx) {
     return Exprs{{},
-                 s.Like(of_filter, {s.dy(), ShapeOf(s.x(1)), s.x(2)}),
-                 s.Like(forward, {s.dy(), s.x(1)})};
+                 ctx.WithSameAttrs(of_filter, {ctx.dy(), ShapeOf(ctx.x(1)), ctx.x(2)}),
+                 ctx.WithSameAttrs(forward, {ctx.dy(), ctx.x(1)})};
   });
-  rules.Add(of_filter, [=](const Site& s) {
-    return Exprs{
-        s.Like(of_input, {ShapeOf(s.x(0)), s.dy(), s.x(2)}), {}, s.Like(forward, {s.x(0), s.dy()})};
+  rules.Add(of_filter, [=](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(of_input, {ShapeOf(ctx.x(0)), ctx.dy(), ctx.x(2)}),
+                 {},
+                 ctx.WithSameAttrs(forward, {ctx.x(0), ctx.dy()})};
   });
 }
 
 void AddPooling(Rules& rules, const std::string& suffix) {
   const std::string max = "MaxPool" + suffix;
   const std::string mean = "AvgPool" + suffix;
-  rules.Add(max,
-            [=](const Site& s) { return Exprs{s.Like(max + "Grad", {s.x(), s.y(), s.dy()})}; });
-  rules.Add(max + "Grad", [=](const Site& s) {
-    return Exprs{{}, {}, s.Like(max + "GradGrad", {s.x(0), s.x(1), s.dy()})};
+  rules.Add(max, [=](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(max + "Grad", {ctx.x(), ctx.y(), ctx.dy()})};
   });
-  rules.Add(mean,
-            [=](const Site& s) { return Exprs{s.Like(mean + "Grad", {ShapeOf(s.x()), s.dy()})}; });
-  rules.Add(mean + "Grad", [=](const Site& s) { return Exprs{{}, s.Like(mean, {s.dy()})}; });
+  rules.Add(max + "Grad", [=](const GradContext& ctx) {
+    return Exprs{{}, {}, ctx.WithSameAttrs(max + "GradGrad", {ctx.x(0), ctx.x(1), ctx.dy()})};
+  });
+  rules.Add(mean, [=](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(mean + "Grad", {ShapeOf(ctx.x()), ctx.dy()})};
+  });
+  rules.Add(mean + "Grad",
+            [=](const GradContext& ctx) { return Exprs{{}, ctx.WithSameAttrs(mean, {ctx.dy()})}; });
 }
 
 // As in TensorFlow, the batch's statistics count as constants where they are used further.
 Rule BatchNorm(const char* fused) {
-  return [fused](const Site& s) {
-    const bool is_training = s.attrs().Bool("is_training");
-    Exprs inputs = {s.dy(), s.x(0), s.x(1)};
-    for (const int i : {3, 4}) inputs.push_back(is_training ? s.y(i) : s.x(i));
-    if (s.node().num_outputs() > 5) inputs.push_back(s.y(5));
-    const Outputs gradients = s.builder().Add(fused, inputs, s.attrs());
+  return [fused](const GradContext& ctx) {
+    const bool is_training = ctx.attrs().Bool("is_training");
+    Exprs inputs = {ctx.dy(), ctx.x(0), ctx.x(1)};
+    for (const int i : {3, 4}) inputs.push_back(is_training ? ctx.y(i) : ctx.x(i));
+    if (ctx.node().num_outputs() > 5) inputs.push_back(ctx.y(5));
+    const Outputs gradients = ctx.builder().Add(fused, inputs, ctx.attrs());
     return Exprs{gradients[0], gradients[1], gradients[2]};
   };
 }
 
 Rule Resize(const char* fused) {
-  return [fused](const Site& s) { return Exprs{s.Like(fused, {s.dy(), s.x()})}; };
+  return [fused](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs(fused, {ctx.dy(), ctx.x()})};
+  };
 }
 
-Exprs ResizeNearest(const Site& s) {
-  const Expr size = Op("Gather", {ShapeOf(s.x()), Ints(s.x(), {1, 2})});
-  return {s.Like("ResizeNearestNeighborGrad", {s.dy(), size})};
+Exprs ResizeNearest(const GradContext& ctx) {
+  const Expr size = Op("Gather", {ShapeOf(ctx.x()), Ints(ctx.x(), {1, 2})});
+  return {ctx.WithSameAttrs("ResizeNearestNeighborGrad", {ctx.dy(), size})};
 }
 
 }  // namespace
 
 void AddNetworkRules(Rules& rules) {
-  rules.Add("BiasAdd",
-            [](const Site& s) { return Exprs{s.dy(), s.Like("BiasAddGrad", {s.dy()})}; });
+  rules.Add("BiasAdd", [](const GradContext& ctx) {
+    return Exprs{ctx.dy(), ctx.WithSameAttrs("BiasAddGrad", {ctx.dy()})};
+  });
   rules.Add("BiasAddGrad", SpreadBias);
-  rules.Add("Softmax", [](const Site& s) { return Exprs{OfSoftmax(s.y(), s.dy())}; });
-  rules.Add("LogSoftmax",
-            [](const Site& s) { return Exprs{s.dy() - RowSums(s.dy()) * Op("Exp", {s.y()})}; });
+  rules.Add("Softmax", [](const GradContext& ctx) { return Exprs{OfSoftmax(ctx.y(), ctx.dy())}; });
+  rules.Add("LogSoftmax", [](const GradContext& ctx) {
+    return Exprs{ctx.dy() - RowSums(ctx.dy()) * Op("Exp", {ctx.y()})};
+  });
   rules.Add("SoftmaxCrossEntropyWithLogits", CrossEntropy);
   rules.Add("SparseSoftmaxCrossEntropyWithLogits",
-            [](const Site& s) { return Exprs{OfLogits(s)}; });
+            [](const GradContext& ctx) { return Exprs{OfLogits(ctx)}; });
 
   AddConvolution(rules, "Conv2D", "Conv2DBackpropInput", "Conv2DBackpropFilter");
   AddConvolution(rules, "Conv3D", "Conv3DBackpropInputV2", "Conv3DBackpropFilterV2");
@@ -97,14 +105,17 @@ void AddNetworkRules(Rules& rules) {
                  "DepthwiseConv2dNativeBackpropFilter");
   AddPooling(rules, "");
   AddPooling(rules, "3D");
-  rules.Add("MaxPoolV2", [](const Site& s) {
-    return Exprs{s.Like("MaxPoolGradV2", {s.x(), s.y(), s.dy(), s.x(1), s.x(2)})};
+  rules.Add("MaxPoolV2", [](const GradContext& ctx) {
+    return Exprs{
+        ctx.WithSameAttrs("MaxPoolGradV2", {ctx.x(), ctx.y(), ctx.dy(), ctx.x(1), ctx.x(2)})};
   });
 
   rules.Add("FusedBatchNorm", BatchNorm("FusedBatchNormGrad"));
   rules.Add("FusedBatchNormV2", BatchNorm("FusedBatchNormGradV2"));
   rules.Add("FusedBatchNormV3", BatchNorm("FusedBatchNormGradV3"));
-  rules.Add("LRN", [](const Site& s) { return Exprs{s.Like("LRNGrad", {s.dy(), s.x(), s.y()})}; });
+  rules.Add("LRN", [](const GradContext& ctx) {
+    return Exprs{ctx.WithSameAttrs("LRNGrad", {ctx.dy(), ctx.x(), ctx.y()})};
+  });
   rules.Add("ResizeBilinear", Resize("ResizeBilinearGrad"));
   rules.Add("ResizeBicubic", Resize("ResizeBicubicGrad"));
   rules.Add("ResizeNearestNeighbor", ResizeNearest);

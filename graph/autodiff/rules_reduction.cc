@@ -8,116 +8,122 @@ using namespace formula;  // NOLINT(google-build-using-namespace)
 Expr Spread(Expr x, Expr like) { return Op("BroadcastTo", {x, ShapeOf(like)}); }
 
 // Gives a result of the reduction the axes back that it took, each of size 1.
-Expr WithKeptDims(const Site& s, Expr reduced) {
-  if (s.attrs().Bool("keep_dims")) return reduced;
-  const Expr axes = NormalAxes(s.x(1), s.x());
-  const Expr all_axes = Range(Int(axes, 0), RankOf(s.x()));
+Expr WithKeptDims(const GradContext& ctx, Expr reduced) {
+  if (ctx.attrs().Bool("keep_dims")) return reduced;
+  const Expr axes = NormalAxes(ctx.x(1), ctx.x());
+  const Expr all_axes = Range(Int(axes, 0), RankOf(ctx.x()));
   const Expr ones = Op("OnesLike", {axes});
-  return Reshape(reduced, Op("DynamicStitch", {all_axes, axes, ShapeOf(s.x()), ones}));
+  return Reshape(reduced, Op("DynamicStitch", {all_axes, axes, ShapeOf(ctx.x()), ones}));
 }
 
-Exprs Mean(const Site& s) {
+Exprs Mean(const GradContext& ctx) {
   const auto size = [](Expr x) { return Op("Size", {x}, {{"out_type", DType::kInt64}}); };
-  const Expr results = size(s.y());
-  const Expr count = Op("FloorDiv", {size(s.x()), Op("Maximum", {results, Scalar(results, 1)})});
-  return {Spread(WithKeptDims(s, s.dy()) / Cast(count, s.x().dtype()), s.x())};
+  const Expr results = size(ctx.y());
+  const Expr count = Op("FloorDiv", {size(ctx.x()), Op("Maximum", {results, Scalar(results, 1)})});
+  return {Spread(WithKeptDims(ctx, ctx.dy()) / Cast(count, ctx.x().dtype()), ctx.x())};
 }
 
 // Ties share alike.
-Exprs Extreme(const Site& s) {
-  const Expr is_chosen = Cast(Op("Equal", {s.x(), WithKeptDims(s, s.y())}), s.x().dtype());
-  return {is_chosen * (WithKeptDims(s, s.dy()) / Sum(is_chosen, s.x(1), true))};
+Exprs Extreme(const GradContext& ctx) {
+  const Expr is_chosen = Cast(Op("Equal", {ctx.x(), WithKeptDims(ctx, ctx.y())}), ctx.x().dtype());
+  return {is_chosen * (WithKeptDims(ctx, ctx.dy()) / Sum(is_chosen, ctx.x(1), true))};
 }
 
 // The product of the other elements, found without dividing by a zero.
-Exprs ReducedProduct(const Site& s) {
-  const Expr x = s.x();
+Exprs ReducedProduct(const GradContext& ctx) {
+  const Expr x = ctx.x();
   const Expr is_zero = Op("Equal", {x, Scalar(x, 0)});
   const Expr zeros = Cast(is_zero, DType::kInt32);
   const Expr nonzero = Select(is_zero, Scalar(x, 1), x);
-  const Expr others = Op("Prod", {nonzero, s.x(1)}, {{"keep_dims", true}}) / nonzero;
+  const Expr others = Op("Prod", {nonzero, ctx.x(1)}, {{"keep_dims", true}}) / nonzero;
   // A single zero among the others is kept as a factor, for the second derivative.
   const Expr zero = Select(is_zero, x, Scalar(x, 0));
-  const Expr other_zeros = Sum(zeros, s.x(1), true) - zeros;
+  const Expr other_zeros = Sum(zeros, ctx.x(1), true) - zeros;
   const auto has_zeros = [&](int32_t count) { return Op("Equal", {other_zeros, Int(x, count)}); };
   const Expr factor = Select(has_zeros(0), Scalar(x, 1),
-                             Select(has_zeros(1), Sum(zero, s.x(1), true) - zero, Scalar(x, 0)));
-  return {WithKeptDims(s, s.dy()) * Conj(Op("MulNoNan", {others, factor}))};
+                             Select(has_zeros(1), Sum(zero, ctx.x(1), true) - zero, Scalar(x, 0)));
+  return {WithKeptDims(ctx, ctx.dy()) * Conj(Op("MulNoNan", {others, factor}))};
 }
 
-Expr SumBack(const Site& s, Expr x) {
-  return Op("Cumsum", {x, s.x(1)},
-            {{"exclusive", s.attrs().Bool("exclusive")}, {"reverse", !s.attrs().Bool("reverse")}});
+Expr SumBack(const GradContext& ctx, Expr x) {
+  return Op(
+      "Cumsum", {x, ctx.x(1)},
+      {{"exclusive", ctx.attrs().Bool("exclusive")}, {"reverse", !ctx.attrs().Bool("reverse")}});
 }
 
 // The first zero counts as a one in its own derivative. That of a later zero is zero.
-Exprs RunningProduct(const Site& s) {
-  const Expr x = s.x();
+Exprs RunningProduct(const GradContext& ctx) {
+  const Expr x = ctx.x();
   const Expr is_zero = Op("Equal", {x, Scalar(x, 0)});
-  const Expr zeros_so_far = Op("Cumsum", {Cast(is_zero, DType::kInt32), s.x(1)},
-                               {{"reverse", s.attrs().Bool("reverse")}});
+  const Expr zeros_so_far = Op("Cumsum", {Cast(is_zero, DType::kInt32), ctx.x(1)},
+                               {{"reverse", ctx.attrs().Bool("reverse")}});
   const Expr is_first = Op("LogicalAnd", {is_zero, Op("Equal", {zeros_so_far, Int(x, 1)})});
-  const Expr without = OpWith(s.attrs(), "Cumprod", {Select(is_first, Scalar(x, 1), x), s.x(1)});
-  return {Select(is_first, SumBack(s, Conj(without) * s.dy()),
-                 Op("DivNoNan", {SumBack(s, Conj(s.y()) * s.dy()), Conj(x)}))};
+  const Expr without =
+      OpWith(ctx.attrs(), "Cumprod", {Select(is_first, Scalar(x, 1), x), ctx.x(1)});
+  return {Select(is_first, SumBack(ctx, Conj(without) * ctx.dy()),
+                 Op("DivNoNan", {SumBack(ctx, Conj(ctx.y()) * ctx.dy()), Conj(x)}))};
 }
 
 Expr Rows(Expr x, Expr indices) { return Op("Gather", {x, indices}); }
 
 // A negative id belongs to no segment, and gets the zeros of one more row.
 Expr RowsOrZeros(Expr x, Expr ids) {
-  const Expr row_shape = Join({Ints(x, {1}), Tail(ShapeOf(x), Int(x, 1))});
+  const Expr row_shape = Join({Ints(x, {1}), SliceFrom(ShapeOf(x), Int(x, 1))});
   const Expr padded = Op("ConcatV2", {Op("Fill", {row_shape, Scalar(x, 0)}), x, Int(x, 0)});
   return Rows(padded, Op("Maximum", {ids + 1, Scalar(ids, 0)}));
 }
 
-Exprs SegmentExtreme(const Site& s) {
-  const Expr ids = s.x(1);
-  const Expr is_chosen = Cast(Op("Equal", {s.x(), RowsOrZeros(s.y(), ids)}), s.x().dtype());
-  const Expr ties = Op("UnsortedSegmentSum", {is_chosen, ids, DimOf(s.y(), Int(ids, 0))});
-  return {is_chosen * RowsOrZeros(Op("DivNoNan", {s.dy(), ties}), ids)};
+Exprs SegmentExtreme(const GradContext& ctx) {
+  const Expr ids = ctx.x(1);
+  const Expr is_chosen = Cast(Op("Equal", {ctx.x(), RowsOrZeros(ctx.y(), ids)}), ctx.x().dtype());
+  const Expr ties = Op("UnsortedSegmentSum", {is_chosen, ids, DimOf(ctx.y(), Int(ids, 0))});
+  return {is_chosen * RowsOrZeros(Op("DivNoNan", {ctx.dy(), ties}), ids)};
 }
 
-Exprs SparseSegments(const Site& s, std::string_view fused) {
-  return {Op(fused, {s.dy(), s.x(1), s.x(2), DimOf(s.x(), Int(s.x(), 0))})};
+Exprs SparseSegments(const GradContext& ctx, std::string_view fused) {
+  return {Op(fused, {ctx.dy(), ctx.x(1), ctx.x(2), DimOf(ctx.x(), Int(ctx.x(), 0))})};
 }
 
-Exprs TopK(const Site& s) {
-  const Expr shape = ShapeOf(s.x());
-  const Expr size = Op("Size", {s.x()});
-  const Expr width = DimOf(s.x(), Int(size, -1));
+Exprs TopK(const GradContext& ctx) {
+  const Expr shape = ShapeOf(ctx.x());
+  const Expr size = Op("Size", {ctx.x()});
+  const Expr width = DimOf(ctx.x(), Int(size, -1));
   const Expr row_starts = Op("Range", {Int(size, 0), size, Op("Maximum", {width, Int(size, 1)})});
-  const Expr by_row = Pack({Op("Size", {row_starts}), DimOf(s.y(), Int(size, -1))});
+  const Expr by_row = Pack({Op("Size", {row_starts}), DimOf(ctx.y(), Int(size, -1))});
   const Expr sources =
-      Reshape(Cast(s.y(1), DType::kInt32), by_row) + Op("ExpandDims", {row_starts, Int(size, 1)});
-  return {Reshape(Op("UnsortedSegmentSum", {Reshape(s.dy(), by_row), sources, size}), shape)};
+      Reshape(Cast(ctx.y(1), DType::kInt32), by_row) + Op("ExpandDims", {row_starts, Int(size, 1)});
+  return {Reshape(Op("UnsortedSegmentSum", {Reshape(ctx.dy(), by_row), sources, size}), shape)};
 }
 
 }  // namespace
 
 void AddReductionRules(Rules& rules) {
-  rules.Add("Sum", [](const Site& s) { return Exprs{Spread(WithKeptDims(s, s.dy()), s.x())}; });
+  rules.Add("Sum", [](const GradContext& ctx) {
+    return Exprs{Spread(WithKeptDims(ctx, ctx.dy()), ctx.x())};
+  });
   rules.Add("Mean", Mean);
   rules.Add({"Max", "Min"}, Extreme);
   rules.Add("Prod", ReducedProduct);
-  rules.Add("EuclideanNorm",
-            [](const Site& s) { return Exprs{s.x() * WithKeptDims(s, s.dy() / s.y())}; });
-  rules.Add("L2Loss", [](const Site& s) { return Exprs{s.x() * s.dy()}; });
-  rules.Add("Cumsum", [](const Site& s) { return Exprs{SumBack(s, s.dy())}; });
+  rules.Add("EuclideanNorm", [](const GradContext& ctx) {
+    return Exprs{ctx.x() * WithKeptDims(ctx, ctx.dy() / ctx.y())};
+  });
+  rules.Add("L2Loss", [](const GradContext& ctx) { return Exprs{ctx.x() * ctx.dy()}; });
+  rules.Add("Cumsum", [](const GradContext& ctx) { return Exprs{SumBack(ctx, ctx.dy())}; });
   rules.Add("Cumprod", RunningProduct);
   rules.Add({"TopK", "TopKV2"}, TopK);
 
-  rules.Add("SegmentSum", [](const Site& s) { return Exprs{Rows(s.dy(), s.x(1))}; });
-  rules.Add("SegmentMean", [](const Site& s) {
-    const Expr counts = Op("SegmentSum", {Op("OnesLike", {s.x()}), s.x(1)});
-    return Exprs{Rows(s.dy() / counts, s.x(1))};
+  rules.Add("SegmentSum", [](const GradContext& ctx) { return Exprs{Rows(ctx.dy(), ctx.x(1))}; });
+  rules.Add("SegmentMean", [](const GradContext& ctx) {
+    const Expr counts = Op("SegmentSum", {Op("OnesLike", {ctx.x()}), ctx.x(1)});
+    return Exprs{Rows(ctx.dy() / counts, ctx.x(1))};
   });
-  rules.Add("UnsortedSegmentSum", [](const Site& s) { return Exprs{RowsOrZeros(s.dy(), s.x(1))}; });
+  rules.Add("UnsortedSegmentSum",
+            [](const GradContext& ctx) { return Exprs{RowsOrZeros(ctx.dy(), ctx.x(1))}; });
   rules.Add({"SegmentMax", "SegmentMin", "UnsortedSegmentMax", "UnsortedSegmentMin"},
             SegmentExtreme);
   for (const std::string op : {"SparseSegmentSum", "SparseSegmentMean", "SparseSegmentSqrtN"}) {
     rules.Add({op, op + "WithNumSegments"},
-              [fused = op + "Grad"](const Site& s) { return SparseSegments(s, fused); });
+              [fused = op + "Grad"](const GradContext& ctx) { return SparseSegments(ctx, fused); });
   }
 }
 

@@ -16,10 +16,10 @@ bool IsPlainIdentity(const Node& node) {
 
 class Splitter {
  public:
-  Splitter(const Joint& joint, const std::vector<bool>& may_be_passed)
+  Splitter(const JointGraph& joint, const std::vector<bool>& may_be_passed)
       : joint_(joint), graph_(joint.graph), may_be_passed_(may_be_passed) {}
 
-  Halves Run() {
+  ForwardBackward Run() {
     Graph& forward = halves_.forward;
     forward = {
         .name = graph_.name,
@@ -31,7 +31,7 @@ class Splitter {
     std::vector<int> late;
     for (int index = joint_.num_own_nodes; index < std::ssize(graph_.nodes); ++index) {
       if (!is_needed[index]) continue;
-      if (IsBetterEarly(graph_.nodes[index])) {
+      if (BelongsInForward(graph_.nodes[index])) {
         early_[index] = forward.Append(graph_.nodes[index]);
       } else {
         late.push_back(index);
@@ -60,7 +60,7 @@ class Splitter {
   }
 
   // Saving a shape is cheaper than saving its tensor.
-  bool IsBetterEarly(const Node& node) const {
+  bool BelongsInForward(const Node& node) const {
     if (!node.Is(kReadsOnlyShapes) || !kIndexTypes.contains(node.operation->outputs[0].dtype))
       return false;
     return std::ranges::all_of(node.inputs, [&](Value input) {
@@ -110,10 +110,10 @@ class Splitter {
     return given_[value] = {.node = halves_.backward.Append(graph_.nodes[value.node])};
   }
 
-  const Joint& joint_;
+  const JointGraph& joint_;
   const Graph& graph_;
   const std::vector<bool>& may_be_passed_;
-  Halves halves_;
+  ForwardBackward halves_;
   // Where the gradients' nodes have gone, in the forward and in the backward function.
   std::map<int, int> early_;
   std::map<int, int> late_;
@@ -122,7 +122,7 @@ class Splitter {
 
 }  // namespace
 
-Halves Split(const Joint& joint, const std::vector<bool>& may_be_passed) {
+ForwardBackward Split(const JointGraph& joint, const std::vector<bool>& may_be_passed) {
   return Splitter(joint, may_be_passed).Run();
 }
 

@@ -9,7 +9,7 @@ namespace partita::autodiff {
 
 // A function, followed by the nodes that compute its gradients. Those take more
 // arguments, the seeds, after the function's own.
-struct Joint {
+struct JointGraph {
   // Its results are still the function's.
   Graph graph;
   int num_own_nodes = 0;
@@ -17,7 +17,7 @@ struct Joint {
   std::vector<Value> gradients;
 };
 
-struct Halves {
+struct ForwardBackward {
   // Gives the function's results, and then the values that it saves.
   Graph forward;
   // From the passed arguments, the saved values and the seeds, to the gradients.
@@ -29,7 +29,7 @@ struct Halves {
 
 // Saves only what the gradients need. An argument that they need is saved too,
 // unless it `may_be_passed`.
-Halves Split(const Joint& joint, const std::vector<bool>& may_be_passed);
+ForwardBackward Split(const JointGraph& joint, const std::vector<bool>& may_be_passed);
 
 // Where the value comes from, past any identities.
 Value SourceOf(const Graph& graph, Value value);

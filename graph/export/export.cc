@@ -8,7 +8,7 @@
 #include "absl/strings/match.h"
 #include "compat/graph.pb.h"
 #include "formats/tensor/tensor_proto.h"
-#include "graph/export/sequencer.h"
+#include "graph/export/control_dependencies.h"
 #include "graph/import/attr_proto.h"
 #include "graph/import/function_proto.h"
 #include "graph/ir/node_errors.h"
@@ -82,7 +82,7 @@ Attrs CallerAttrs(const Node& node, std::vector<FunctionRef> callees) {
 class Exporter {
  public:
   Exporter(const Graph& graph, FindCallee callee)
-      : graph_(graph), callee_(callee), sequencer_(graph) {}
+      : graph_(graph), callee_(callee), dependencies_(graph) {}
 
   absl::StatusOr<tf::FunctionDef> Run(const FunctionHeader& header) {
     function_.mutable_signature()->set_description(header.description);
@@ -94,7 +94,7 @@ class Exporter {
       outputs.push_back(names_.ForArgument(is_named ? header.output_names[i] : "output"));
     }
     for (int i = 0; i < std::ssize(graph_.nodes); ++i)
-      RETURN_IF_ERROR(Blame(AddNode(i), graph_.nodes[i]));
+      RETURN_IF_ERROR(WithNodeContext(AddNode(i), graph_.nodes[i]));
     for (size_t i = 0; i < outputs.size(); ++i) {
       tf::OpDef::ArgDef& output = *function_.mutable_signature()->add_output_arg();
       output.set_name(outputs[i]);
@@ -161,7 +161,7 @@ class Exporter {
     const bool has_effect = is_stateful && (node.Is(kHasEffect) || node.def().RunsFunctions());
     if (is_stateful) {
       function_.mutable_signature()->set_is_stateful(true);
-      for (const int earlier : sequencer_.Add(index, has_effect))
+      for (const int earlier : dependencies_.Add(index, has_effect))
         proto.add_input("^" + function_.node_def(earlier).name());
     }
     if (has_effect || node.must_run) {
@@ -173,7 +173,7 @@ class Exporter {
 
   const Graph& graph_;
   FindCallee callee_;
-  Sequencer sequencer_;
+  ControlDependencyTracker dependencies_;
   Names names_;
   tf::FunctionDef function_;
 };

@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-constexpr int kDud = -2;
+constexpr int kInvalidNode = -2;
 
 bool IsList(const ArgDef& arg) { return !arg.number_attr.empty() || !arg.type_list_attr.empty(); }
 
@@ -58,21 +58,21 @@ absl::Status InferAttrs(const OpDef& def, std::span<const DType> dtypes, Attrs& 
 }  // namespace
 
 DType Expr::dtype() const {
-  return value_.node == kDud ? DType::kInvalid : builder_->graph().TypeOf(value_);
+  return value_.node == kInvalidNode ? DType::kInvalid : builder_->graph().TypeOf(value_);
 }
 
 const Tensor* Expr::constant() const {
-  return value_.node == kDud ? nullptr : builder_->graph().ConstantOf(value_);
+  return value_.node == kInvalidNode ? nullptr : builder_->graph().ConstantOf(value_);
 }
 
 Expr Outputs::operator[](int index) const {
   const bool exists =
-      node_ != kDud && index >= 0 && index < builder_->graph().nodes[node_].num_outputs();
-  return builder_->At(Value{.node = exists ? node_ : kDud, .index = index});
+      node_ != kInvalidNode && index >= 0 && index < builder_->graph().nodes[node_].num_outputs();
+  return builder_->At(Value{.node = exists ? node_ : kInvalidNode, .index = index});
 }
 
 Exprs Outputs::all() const {
-  Exprs outputs(node_ == kDud ? 0 : builder_->graph().nodes[node_].num_outputs());
+  Exprs outputs(node_ == kInvalidNode ? 0 : builder_->graph().nodes[node_].num_outputs());
   for (int i = 0; i < std::ssize(outputs); ++i) outputs[i] = (*this)[i];
   return outputs;
 }
@@ -105,7 +105,7 @@ Exprs GraphBuilder::AddArguments(std::span<const DType> dtypes) {
 
 Expr GraphBuilder::AddConstant(Tensor value) {
   if (!value.valid()) Fail(InvalidArgument("a constant has no value"));
-  if (!status_.ok()) return Outputs(*this, kDud)[0];
+  if (!status_.ok()) return Outputs(*this, kInvalidNode)[0];
   return Add(ConstantNode({.origin = origin_, .device = device_}, std::move(value)))[0];
 }
 
@@ -128,10 +128,10 @@ absl::StatusOr<Node> GraphBuilder::MakeNode(std::string_view op, std::span<const
 }
 
 Outputs GraphBuilder::Add(std::string_view op, std::span<const Expr> inputs, Attrs attrs) {
-  if (!status_.ok()) return {*this, kDud};
+  if (!status_.ok()) return {*this, kInvalidNode};
   absl::StatusOr<Node> node = MakeNode(op, inputs, std::move(attrs));
   Fail(WithContext(node.status(), op));
-  return node.ok() ? Add(*std::move(node)) : Outputs(*this, kDud);
+  return node.ok() ? Add(*std::move(node)) : Outputs(*this, kInvalidNode);
 }
 
 Outputs GraphBuilder::Add(Node node) { return {*this, graph_.Append(std::move(node))}; }

@@ -101,7 +101,7 @@ Expr Join(const Exprs& vectors) {
   return vectors[0].builder().Add("ConcatV2", inputs)[0];
 }
 
-Expr Tail(Expr vector, Expr begin) {
+Expr SliceFrom(Expr vector, Expr begin) {
   return Op("Slice", {vector, Reshape(begin, Ints(begin, {1})), Ints(begin, {-1})});
 }
 

@@ -65,7 +65,7 @@ Expr NormalAxes(Expr axes, Expr of);
 Expr DimOf(Expr x, Expr axis);
 Expr Join(const Exprs& vectors);
 // The elements from `begin` on.
-Expr Tail(Expr vector, Expr begin);
+Expr SliceFrom(Expr vector, Expr begin);
 
 }  // namespace partita::formula
 

@@ -9,18 +9,20 @@ constexpr std::string_view kNodePayload = "partita/node";
 
 }  // namespace
 
-absl::Status Blame(const absl::Status& status, const Origin& origin, std::string_view op) {
+absl::Status WithNodeContext(const absl::Status& status, const Origin& origin,
+                             std::string_view op) {
   if (status.ok()) return status;
   const std::string place =
       origin.function.empty() ? "" : absl::StrCat(" in function '", origin.function, "'");
-  return PassThrough(WithContext(status, "node '", origin.Path(), "' (", op, ")", place), origin);
+  return WithOutermostNode(WithContext(status, "node '", origin.Path(), "' (", op, ")", place),
+                           origin);
 }
 
-absl::Status Blame(const absl::Status& status, const Node& node) {
-  return Blame(status, *node.origin, node.def().name);
+absl::Status WithNodeContext(const absl::Status& status, const Node& node) {
+  return WithNodeContext(status, *node.origin, node.def().name);
 }
 
-absl::Status PassThrough(absl::Status status, const Origin& caller) {
+absl::Status WithOutermostNode(absl::Status status, const Origin& caller) {
   const Origin* outermost = &caller;
   while (outermost->call_site != nullptr) outermost = outermost->call_site.get();
   if (outermost->function.empty()) status.SetPayload(kNodePayload, absl::Cord(outermost->name));

@@ -13,11 +13,11 @@
 namespace partita {
 
 // Puts the node's name, op and function before the message.
-absl::Status Blame(const absl::Status& status, const Origin& origin, std::string_view op);
-absl::Status Blame(const absl::Status& status, const Node& node);
+absl::Status WithNodeContext(const absl::Status& status, const Origin& origin, std::string_view op);
+absl::Status WithNodeContext(const absl::Status& status, const Node& node);
 
 // For an error that was blamed inside a function that this node ran.
-absl::Status PassThrough(absl::Status status, const Origin& caller);
+absl::Status WithOutermostNode(absl::Status status, const Origin& caller);
 
 // The outermost node that an error came through: the one that a session's
 // client can find in its own graph.

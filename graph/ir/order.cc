@@ -29,8 +29,8 @@ absl::Status CycleError(const Graph& graph, const std::vector<int>& waiting_for)
     const std::vector<int> before = Predecessors(graph.nodes[node]);
     node = *std::ranges::find_if(before, is_stuck);
   }
-  return Blame(InvalidArgument("it is part of a cycle, and so waits for itself"),
-               graph.nodes[node]);
+  return WithNodeContext(InvalidArgument("it is part of a cycle, and so waits for itself"),
+                         graph.nodes[node]);
 }
 
 }  // namespace

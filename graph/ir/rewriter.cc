@@ -32,7 +32,7 @@ void Rewriter::SetArgumentShape(int argument, std::optional<Shape> shape) {
   graph_.arg_shapes[argument] = std::move(shape);
 }
 
-void Rewriter::Pin(Value value) {
+void Rewriter::MarkMustRun(Value value) {
   if (!value.is_argument()) graph_.nodes[value.node].must_run = true;
 }
 

@@ -32,7 +32,7 @@ class Rewriter {
   Value AddArgument(DType dtype, const Shape& shape);
   void SetArgumentShape(int argument, std::optional<Shape> shape);
   // Keeps the producer of a value of the new graph from being pruned.
-  void Pin(Value value);
+  void MarkMustRun(Value value);
 
   Graph Finish();
   // With other results than the source's.

@@ -71,10 +71,10 @@ const OpDef* BodyLinker::FindOp(int node) const {
   return function == nullptr ? nullptr : &function->signature;
 }
 
-absl::Status BodyLinker::BlameStored(const absl::Status& status, int node) const {
+absl::Status BodyLinker::WithStoredNodeContext(const absl::Status& status, int node) const {
   if (status.ok()) return status;
-  return Blame(status, {.name = stored_.node(node).name(), .function = function_},
-               stored_.node(node).op());
+  return WithNodeContext(status, {.name = stored_.node(node).name(), .function = function_},
+                         stored_.node(node).op());
 }
 
 absl::StatusOr<Attrs> BodyLinker::AttrsOf(int node) {
@@ -131,7 +131,7 @@ BodyLinker::Reached& BodyLinker::Reach(int node) {
   if (FindOp(node) == nullptr) {
     instantiator_.ReportMissingOp(stored.op(), *reached.node.origin);
   } else {
-    instantiator_.ReportFault(BlameStored(Resolve(node, reached), node));
+    instantiator_.ReportFault(WithStoredNodeContext(Resolve(node, reached), node));
   }
   if (reached.node.operation == nullptr) instantiator_.SearchFunctionsOf(stored);
   return reached;
@@ -169,15 +169,16 @@ absl::Status BodyLinker::ConnectInputs(int node) {
     if (!input.starts_with('^')) {
       const absl::StatusOr<std::vector<Value>> values = FindValues(input);
       if (!values.ok())
-        return BlameStored(InvalidArgument("input '", input, "': ", values.status().message()),
-                           node);
+        return WithStoredNodeContext(
+            InvalidArgument("input '", input, "': ", values.status().message()), node);
       linked.inputs.insert(linked.inputs.end(), values->begin(), values->end());
       continue;
     }
     const std::optional<int> control = stored_.Find(input.substr(1));
     if (control ? IsSupplied(*control) : IsArgument(input.substr(1))) continue;
     if (!control)
-      return BlameStored(InvalidArgument("control input '", input, "' names no node"), node);
+      return WithStoredNodeContext(InvalidArgument("control input '", input, "' names no node"),
+                                   node);
     Require(*control);
     linked.control_inputs.push_back(*control);
   }
@@ -204,7 +205,8 @@ absl::StatusOr<Graph> BodyLinker::Finish(std::vector<DType> arg_types, std::vect
   }
   if (has_failed()) return absl::AbortedError("an earlier fault stands");
   Graph graph = Collect(std::move(arg_types), std::move(results));
-  for (const Node& node : graph.nodes) RETURN_IF_ERROR(Blame(CheckNode(graph, node), node));
+  for (const Node& node : graph.nodes)
+    RETURN_IF_ERROR(WithNodeContext(CheckNode(graph, node), node));
   const BackEdges back_edges = CutBackEdges(graph);
   RETURN_IF_ERROR(SortNodes(graph));
   ASSIGN_OR_RETURN(graph, LowerReferenceVariables(graph));

@@ -42,7 +42,7 @@ class BodyLinker {
   const OpDef* FindOp(int node) const;
   // A node's outputs, without reaching it.
   absl::StatusOr<std::vector<Port>> PeekOutputs(int node);
-  absl::Status BlameStored(const absl::Status& status, int node) const;
+  absl::Status WithStoredNodeContext(const absl::Status& status, int node) const;
 
   // Tensor `index` of the named output, or of all outputs if the name is empty.
   absl::StatusOr<Value> ReachOutput(int node, std::string_view output, int index);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/autodiff/sweep.h"
+#include "graph/autodiff/backward_pass.h"
 #include "graph/export/export.h"
 #include "graph/link/module_linker.h"
 
@@ -56,7 +56,8 @@ class Deriver {
     ASSIGN_OR_RETURN(sources_, Choose(signature_.inputs, request.inputs, variables_too, "input"));
     ASSIGN_OR_RETURN(targets_,
                      Choose(signature_.outputs, request.outputs, kInexactTypes, "output"));
-    ASSIGN_OR_RETURN(autodiff::Halves halves, SplitInHalves(index, !request.inputs.empty()));
+    ASSIGN_OR_RETURN(autodiff::ForwardBackward halves,
+                     SplitInHalves(index, !request.inputs.empty()));
     result_ = {.forward = request.prefix + "_forward",
                .backward = request.prefix + "_backward",
                .gradient = request.prefix + "_gradient"};
@@ -66,7 +67,7 @@ class Deriver {
 
  private:
   // Drops a variable that has no gradient from the sources, unless it was asked for by name.
-  absl::StatusOr<autodiff::Halves> SplitInHalves(int index, bool are_named) {
+  absl::StatusOr<autodiff::ForwardBackward> SplitInHalves(int index, bool are_named) {
     ASSIGN_OR_RETURN(const Graph* graph, linker_.Get(index));
     GraphBuilder builder({.name = function_.name()});
     builder.SetOrigin({.name = "forward", .function = function_.name()}, "");
@@ -103,7 +104,7 @@ class Deriver {
                            is_variable);
   }
 
-  absl::StatusOr<Graph> Join(const autodiff::Halves& halves, int forward, int backward) {
+  absl::StatusOr<Graph> Join(const autodiff::ForwardBackward& halves, int forward, int backward) {
     GraphBuilder builder({.name = function_.name()});
     builder.SetOrigin({.name = "forward", .function = function_.name()}, "");
     const Exprs args = builder.AddArguments(halves.forward.arg_types);
@@ -123,7 +124,7 @@ class Deriver {
     return builder.Finish(results);
   }
 
-  absl::Status ExportAll(const autodiff::Halves& halves) {
+  absl::Status ExportAll(const autodiff::ForwardBackward& halves) {
     const std::vector<std::string> inputs = NamesOf(signature_.inputs);
     const std::vector<std::string> outputs = NamesOf(signature_.outputs);
     const std::vector<std::string> d_inputs = NamesOf(Pick(signature_.inputs, sources_), "d_");

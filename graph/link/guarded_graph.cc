@@ -18,7 +18,7 @@ struct Outline {
   std::vector<Value> outputs;
 };
 
-Outline CutOut(const Graph& graph, int begin, int end, const std::map<Value, int>& last_use) {
+Outline OutlineNodes(const Graph& graph, int begin, int end, const std::map<Value, int>& last_use) {
   Outline outline{.function = {.name = graph.name}};
   std::map<Value, int> arguments;
   for (int index = begin; index < end; ++index) {
@@ -190,7 +190,7 @@ Graph GuardedGraph::Finish(std::vector<Value> results) {
     }
     while (end < count && conditions_[end] == conditions_[begin]) ++end;
     const Node& first = graph_.nodes[begin];
-    Outline outline = CutOut(graph_, begin, end, last_use);
+    Outline outline = OutlineNodes(graph_, begin, end, last_use);
     Graph skipped{.name = graph_.name, .arg_types = outline.function.arg_types};
     for (const DType dtype : ResultTypes(outline.function))
       skipped.results.push_back({.node = skipped.Append(ConstantNode(first, Zero(dtype)))});

@@ -207,8 +207,8 @@ absl::Status Instantiator::status() const {
     if (missing.count > 1) absl::StrAppend(&item, " and ", missing.count - 1, " more");
     absl::StrAppend(&item, AdviceOn(op), ")");
   }
-  return PassThrough(Unimplemented("no such op or function: ", absl::StrJoin(items, ", ")),
-                     missing_.begin()->second.first);
+  return WithOutermostNode(Unimplemented("no such op or function: ", absl::StrJoin(items, ", ")),
+                           missing_.begin()->second.first);
 }
 
 }  // namespace partita

@@ -22,9 +22,9 @@ absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name
 
 namespace {
 
-class CutLinker final : public BodyLinker {
+class SubgraphLinker final : public BodyLinker {
  public:
-  CutLinker(const StoredGraph& graph, Instantiator& instantiator)
+  SubgraphLinker(const StoredGraph& graph, Instantiator& instantiator)
       : BodyLinker(graph, "", {}, instantiator) {}
 
   absl::StatusOr<Graph> Link(const Cut& cut, const std::vector<DType>& feed_types) {
@@ -75,11 +75,12 @@ class CutLinker final : public BodyLinker {
     const absl::StatusOr<std::vector<Port>> outputs = PeekOutputs(tensor.node);
     if (!outputs.ok()) return absl::OkStatus();
     if (tensor.index >= std::ssize(*outputs))
-      return BlameStored(InvalidArgument("it has no output ", tensor.index, " to feed"),
-                         tensor.node);
+      return WithStoredNodeContext(InvalidArgument("it has no output ", tensor.index, " to feed"),
+                                   tensor.node);
     const DType wanted = (*outputs)[tensor.index].dtype;
     if (wanted != dtype)
-      return BlameStored(InvalidArgument("it was fed ", dtype, ", but is ", wanted), tensor.node);
+      return WithStoredNodeContext(InvalidArgument("it was fed ", dtype, ", but is ", wanted),
+                                   tensor.node);
     return absl::OkStatus();
   }
 
@@ -107,7 +108,8 @@ absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
                                const std::vector<DType>& feed_types, const FunctionLibrary& library,
                                Allocator& allocator) {
   Instantiator instantiator(library, allocator);
-  return ModuleLinker(instantiator).Complete(CutLinker(graph, instantiator).Link(cut, feed_types));
+  return ModuleLinker(instantiator)
+      .Complete(SubgraphLinker(graph, instantiator).Link(cut, feed_types));
 }
 
 absl::Status CheckCut(const StoredGraph& graph, const Cut& cut) {
@@ -126,7 +128,7 @@ absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const Functi
 absl::StatusOr<Module> LinkLastNode(const StoredGraph& graph, const std::vector<DType>& feed_types,
                                     const FunctionLibrary& library, Allocator& allocator) {
   Instantiator instantiator(library, allocator);
-  CutLinker linker(graph, instantiator);
+  SubgraphLinker linker(graph, instantiator);
   return ModuleLinker(instantiator).Complete(linker.Link(linker.AroundLastNode(), feed_types));
 }
 

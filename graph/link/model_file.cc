@@ -64,10 +64,10 @@ std::vector<std::string> FindInitOps(const tf::MetaGraphDef& proto) {
   return ops;
 }
 
-Loading ImportLoading(const tf::MetaGraphDef& proto) {
-  Loading loading{.restore_op = proto.saver_def().restore_op_name(),
-                  .prefix_tensor = proto.saver_def().filename_tensor_name(),
-                  .init_ops = FindInitOps(proto)};
+LoadingOps ImportLoading(const tf::MetaGraphDef& proto) {
+  LoadingOps loading{.restore_op = proto.saver_def().restore_op_name(),
+                     .prefix_tensor = proto.saver_def().filename_tensor_name(),
+                     .init_ops = FindInitOps(proto)};
   for (const tf::AssetFileDef& asset : proto.asset_file_def())
     loading.assets[asset.tensor_info().name()] = asset.filename();
   const auto older = proto.collection_def().find("saved_model_assets");

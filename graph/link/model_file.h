@@ -22,7 +22,7 @@ struct EntryPoint {
 };
 
 // What must run before a model's signatures.
-struct Loading {
+struct LoadingOps {
   // Empty if it has no checkpoint. The tensor takes the checkpoint's prefix.
   std::string restore_op;
   std::string prefix_tensor;
@@ -37,7 +37,7 @@ struct Model {
   FunctionLibrary functions;
   // Its signatures, and what must run before them. Empty if it has no signature.
   std::vector<EntryPoint> entry_points;
-  Loading loading;
+  LoadingOps loading;
   // Serialised SignatureDefs, by name. Also those that IsOpSignature.
   std::map<std::string, std::string> signatures;
 };

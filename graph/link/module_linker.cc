@@ -155,7 +155,7 @@ absl::StatusOr<Graph> ModuleLinker::Link(const Instance& instance) {
   if (!instance.gradient_node) return instance.made;
   absl::StatusOr<Graph> gradient = autodiff::SymbolicGradient(
       instance.made, *instance.gradient_node->operation, differentiator_);
-  RETURN_IF_ERROR(Blame(gradient.status(), *instance.gradient_node));
+  RETURN_IF_ERROR(WithNodeContext(gradient.status(), *instance.gradient_node));
   return gradient;
 }
 

@@ -17,7 +17,7 @@ absl::StatusOr<Graph> LinkInstance(const Instance& instance, Instantiator& insta
 absl::StatusOr<Module> LinkModule(const StoredFunction& function, Instantiator& instantiator);
 
 // Links instances when they are asked for, since differentiating one asks for others.
-class ModuleLinker final : public autodiff::Functions {
+class ModuleLinker final : public autodiff::FunctionProvider {
  public:
   explicit ModuleLinker(Instantiator& instantiator) : instantiator_(instantiator) {}
 

@@ -19,7 +19,7 @@ class ReferenceLowering {
 
   absl::StatusOr<Graph> Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
-      RETURN_IF_ERROR(Blame(Lower(index), source_.nodes[index]));
+      RETURN_IF_ERROR(WithNodeContext(Lower(index), source_.nodes[index]));
       position_[index] = static_cast<int>(rewriter_.graph().nodes.size()) - 1;
     }
     std::vector<Value> results;
@@ -40,7 +40,7 @@ class ReferenceLowering {
   // variable. In TensorFlow that shares the variable's memory, so a reader that
   // waits for an update sees the update. An Identity that is itself ordered
   // against other nodes is a read at that point.
-  bool IsStandingRead(const Node& node) const {
+  bool IsSnapshotRead(const Node& node) const {
     if (!node.Is(kIdentity) || node.inputs.size() != 1 || node.must_run ||
         !node.control_inputs.empty())
       return false;
@@ -70,7 +70,7 @@ class ReferenceLowering {
   absl::Status Lower(int index) {
     const Node& original = source_.nodes[index];
     Node node = rewriter_.Mapped(index);
-    if (IsStandingRead(original)) {
+    if (IsSnapshotRead(original)) {
       forwards_[index] = true;
       rewriter_.Replace(index, node.inputs);
       return absl::OkStatus();

@@ -57,14 +57,14 @@ class ControlFlowLowering {
 
   absl::StatusOr<Graph> Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index)
-      RETURN_IF_ERROR(Blame(AssignFrame(index), node(index)));
+      RETURN_IF_ERROR(WithNodeContext(AssignFrame(index), node(index)));
     GuardedGraph out(source_.name, source_.arg_types, instantiator_);
     RETURN_IF_ERROR(EmitFrame(0, out));
     std::vector<Value> results;
     for (const Value result : source_.results) {
       if (OutputFrame(result.node) != 0)
-        return Blame(InvalidArgument("it is inside a loop, so it cannot be a result"),
-                     node(result.node));
+        return WithNodeContext(InvalidArgument("it is inside a loop, so it cannot be a result"),
+                               node(result.node));
       if (!result.is_argument()) out.Require(node(result.node), Lookup(result).guard);
       results.push_back(Lookup(result).value);
     }
@@ -155,7 +155,7 @@ class ControlFlowLowering {
   absl::Status EmitFrame(int frame, GuardedGraph& out) {
     ASSIGN_OR_RETURN(const std::vector<int> steps, OrderSteps(frame));
     for (const int step : steps) {
-      RETURN_IF_ERROR(frame_of_[step] == frame ? Blame(EmitNode(step, out), node(step))
+      RETURN_IF_ERROR(frame_of_[step] == frame ? WithNodeContext(EmitNode(step, out), node(step))
                                                : EmitLoop(frame_of_[step], out));
     }
     return absl::OkStatus();
@@ -207,7 +207,8 @@ class ControlFlowLowering {
     const std::vector<int>& members = frames_[frame].nodes;
     const auto is_condition = [&](int index) { return RoleOf(node(index)) == Role::kLoopCond; };
     if (std::ranges::count_if(members, is_condition) != 1) {
-      return Blame(InvalidArgument("its loop must have exactly one LoopCond"), node(members[0]));
+      return WithNodeContext(InvalidArgument("its loop must have exactly one LoopCond"),
+                             node(members[0]));
     }
     std::vector<Carried> carried = {
         {.initial = out.Constant(node(members[0]), Tensor::Scalar(true)),
@@ -228,7 +229,7 @@ class ControlFlowLowering {
         if (member.inputs.size() != 1 || RoleOf(node(member.inputs[0].node)) != Role::kEnter ||
             frame_of_[next] != frame ||
             node(next).operation->outputs[0].dtype != member.operation->outputs[0].dtype) {
-          return Blame(
+          return WithNodeContext(
               InvalidArgument(
                   "it must merge one Enter with a NextIteration of the same loop and dtype"),
               member);

@@ -37,13 +37,13 @@ class Specialization {
     for (Graph& graph : module_.functions) {
       ASSIGN_OR_RETURN(
           graph, GatherFromVariables(RemoveDeadNodes(std::move(graph)), variables_.effects()));
-      Tidy(graph);
+      RunLocalPasses(graph);
     }
     MoveInvariants();
     if (IsOn("loop_invariants")) BatchLoopProducts(module_);
     Place(module_, target_, is_large);
     if (IsOn("products")) {
-      LowerAllProducts();
+      LowerAllGemms();
       MoveInvariants();
     }
     std::vector<HoistedFunction> hoisted_functions;
@@ -58,7 +58,7 @@ class Specialization {
   bool IsOn(std::string_view pass) const { return !target_.disabled_passes.contains(pass); }
 
   void Fold(const std::vector<Shape>& arg_shapes) {
-    std::vector<Facts> args;
+    std::vector<ValueFacts> args;
     args.reserve(arg_shapes.size());
     for (int i = 0; i < std::ssize(arg_shapes); ++i) {
       args.push_back({.tensor = Tensor::Described(generic_.entry().arg_types[i], arg_shapes[i]),
@@ -74,21 +74,21 @@ class Specialization {
     }
   }
 
-  void Tidy(Graph& graph) const {
-    graph = ReleasePins(std::move(graph));
+  void RunLocalPasses(Graph& graph) const {
+    graph = RelaxMustRun(std::move(graph));
     if (IsOn("forward_variables")) {
       graph = ForwardVariables(graph, variables_, /*is_entry=*/&graph == module_.functions.data());
     }
     if (IsOn("simplify")) graph = Simplify(graph);
     if (IsOn("common_subexpressions")) graph = MergeCommonSubexpressions(graph);
-    graph = ReleasePins(RemoveDeadNodes(std::move(graph)));
+    graph = RelaxMustRun(RemoveDeadNodes(std::move(graph)));
   }
 
   void MoveInvariants() {
     if (IsOn("loop_invariants")) MoveLoopInvariants(module_, variables_);
   }
 
-  void LowerAllProducts() {
+  void LowerAllGemms() {
     // By the number of a loop's body, that of its condition.
     std::vector<int> conditions(module_.functions.size(), -1);
     for (size_t index = 0; index < module_.functions.size(); ++index) {

@@ -32,11 +32,11 @@ bool KeepsHostBusy(const Step& step) {
   return !step.bound || std::ranges::any_of(step.bound->output_shapes(), is_many);
 }
 
-void FindEndsOfRuns(std::vector<Step>& steps) {
+void MarkSubmitPoints(std::vector<Step>& steps) {
   std::set<const Device*> running;
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     if (step->kind == Step::Kind::kGpuOp) {
-      step->ends_run = running.insert(step->device).second;
+      step->submits_queue = running.insert(step->device).second;
     } else if (KeepsHostBusy(*step)) {
       running.clear();
     }
@@ -58,12 +58,12 @@ class Planner {
         plan_.constants.push_back(node.attrs().TensorAttr("value"));
       } else {
         first_index_[index] = plan_.num_slots;
-        RETURN_IF_ERROR(Blame(AddStep(node), node));
+        RETURN_IF_ERROR(WithNodeContext(AddStep(node), node));
       }
     }
     for (const Value result : graph_.results) plan_.results.push_back(LocationOf(result));
     FindLastUses();
-    FindEndsOfRuns(plan_.steps);
+    MarkSubmitPoints(plan_.steps);
     return std::move(plan_);
   }
 
@@ -90,7 +90,7 @@ class Planner {
       RETURN_IF_ERROR(ChooseKernel(node, step));
     if (step.kind == Step::Kind::kCopy) {
       if (const Tensor* constant = graph_.ConstantOf(node.inputs[0]))
-        step.mirror = step.device->gpu->MirrorOf(*constant);
+        step.device_constant = step.device->gpu->DeviceConstantFor(*constant);
     }
     plan_.steps.push_back(std::move(step));
     return absl::OkStatus();

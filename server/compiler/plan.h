@@ -30,7 +30,7 @@ struct Step {
 
   Kind kind = Kind::kOp;
   // For a GPU's op: the work so far should start now, since the host has its own to do next.
-  bool ends_run = false;
+  bool submits_queue = false;
   // Its inputs are the plan's operands from here on, and its outputs the slots.
   int first_operand = 0;
   int num_operands = 0;
@@ -55,7 +55,7 @@ struct Step {
   std::vector<Absorbed> absorbed;
   const Device* device = nullptr;
   // For a copy of a constant.
-  std::shared_ptr<gpu::Mirror> mirror;
+  std::shared_ptr<gpu::DeviceConstant> device_constant;
 };
 
 // A slot whose tensor is a fixed part of the frame's arena.

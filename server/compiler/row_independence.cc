@@ -107,15 +107,15 @@ class RowChecker final : public FoldObserver {
 
   const absl::Status& status() const { return status_; }
 
-  void SeeNode(const Node& node, std::span<const Facts> inputs,
-               std::span<const Facts> outputs) override {
+  void OnNode(const Node& node, std::span<const ValueFacts> inputs,
+              std::span<const ValueFacts> outputs) override {
     if (!status_.ok()) return;
     if (const char* fault = FindFault({node, inputs, outputs}))
-      status_ = Blame(FailedPrecondition(fault), node);
+      status_ = WithNodeContext(FailedPrecondition(fault), node);
   }
 
   // A function's caller may lose sight of what its results count.
-  void SeeResults(std::span<const Facts> results) override {
+  void OnResults(std::span<const ValueFacts> results) override {
     results_.assign(results.begin(), results.end());
     if (AnyOf(results, &RowChecker::CountsRows))
       status_.Update(FailedPrecondition("a result depends on the number of rows"));
@@ -123,7 +123,7 @@ class RowChecker final : public FoldObserver {
 
   // The entry's results are the last to be seen.
   bool HaveAllResultsRowsFirst() const {
-    return std::ranges::all_of(results_, [&](const Facts& result) {
+    return std::ranges::all_of(results_, [&](const ValueFacts& result) {
       return AxisOf(result) == 0 && result.tensor.dim(0) == prime_;
     });
   }
@@ -133,8 +133,8 @@ class RowChecker final : public FoldObserver {
 
   struct Seen {
     const Node& node;
-    std::span<const Facts> inputs;
-    std::span<const Facts> outputs;
+    std::span<const ValueFacts> inputs;
+    std::span<const ValueFacts> outputs;
   };
 
   bool IsMultiple(int64_t size) const { return size != 0 && size % prime_ == 0; }
@@ -142,28 +142,29 @@ class RowChecker final : public FoldObserver {
     return std::ranges::count_if(sizes, [&](int64_t size) { return IsMultiple(size); });
   }
 
-  int AxisOf(const Facts& value) const {
+  int AxisOf(const ValueFacts& value) const {
     for (int axis = 0; value.tensor.valid() && axis < value.tensor.rank(); ++axis) {
       if (IsMultiple(value.tensor.dim(axis))) return axis;
     }
     return kNone;
   }
-  int64_t RowsOf(const Facts& value) const {
+  int64_t RowsOf(const ValueFacts& value) const {
     return HasRows(value) ? value.tensor.dim(AxisOf(value)) : 0;
   }
 
-  bool HasRows(const Facts& value) const { return AxisOf(value) != kNone; }
-  bool CountsRows(const Facts& value) const {
+  bool HasRows(const ValueFacts& value) const { return AxisOf(value) != kNone; }
+  bool CountsRows(const ValueFacts& value) const {
     const Tensor& tensor = value.tensor;
     return tensor.has_data() && kIndexTypes.contains(tensor.dtype()) && tensor.rank() <= 1 &&
            tensor.size() <= Shape::kMaxRank && CountMultiples(Integers(tensor)) > 0;
   }
-  bool IsUnclear(const Facts& value) const {
+  bool IsUnclear(const ValueFacts& value) const {
     const Tensor& tensor = value.tensor;
     return !tensor.valid() || CountMultiples(tensor.shape().dims()) > 1 ||
            IsMultiple(RowsOf(value) / prime_) || (tensor.dtype() == DType::kVariant && !value.list);
   }
-  bool AnyOf(std::span<const Facts> values, bool (RowChecker::*test)(const Facts&) const) const {
+  bool AnyOf(std::span<const ValueFacts> values,
+             bool (RowChecker::*test)(const ValueFacts&) const) const {
     return std::ranges::any_of(values, std::bind_front(test, this));
   }
 
@@ -186,7 +187,7 @@ class RowChecker final : public FoldObserver {
     }
     if (IsListOp(node))
       return node.Is(OpRole::kListOfRows) && AxisOf(inputs[0]) == 0 ? "it lists the rows" : nullptr;
-    const auto is_list = [](const Facts& value) { return value.list.has_value(); };
+    const auto is_list = [](const ValueFacts& value) { return value.list.has_value(); };
     if (std::ranges::any_of(inputs, is_list)) return "it is not known what it does to a list";
     if (AnyOf(inputs, &RowChecker::HasRows))
       return KeepsRowsApart(seen) ? nullptr : "it may mix the rows";
@@ -216,7 +217,7 @@ class RowChecker final : public FoldObserver {
   // Whether the outputs are again sizes, in which a count can be recognised.
   static bool KeepsCount(const Seen& seen, size_t input) {
     const auto& [node, inputs, outputs] = seen;
-    const auto is_sizes = [](const Facts& value) {
+    const auto is_sizes = [](const ValueFacts& value) {
       return value.tensor.has_data() && kIndexTypes.contains(value.tensor.dtype()) &&
              value.tensor.rank() <= 1 && value.tensor.size() <= Shape::kMaxRank;
     };
@@ -228,7 +229,7 @@ class RowChecker final : public FoldObserver {
     if (!node.Is(OpRole::kMultiply) && node.def().name != "Prod") return false;
     // A product that overflowed would no longer be a multiple.
     double bound = 1;
-    for (const Facts& factor : inputs.first(node.Is(OpRole::kMultiply) ? 2 : 1)) {
+    for (const ValueFacts& factor : inputs.first(node.Is(OpRole::kMultiply) ? 2 : 1)) {
       for (const int64_t size : Integers(factor.tensor))
         bound *= std::max(1.0, std::fabs(static_cast<double>(size)));
     }
@@ -247,12 +248,12 @@ class RowChecker final : public FoldObserver {
 
   bool EinsumKeepsRows(const Seen& seen) const {
     std::vector<const Tensor*> operands;
-    for (const Facts& input : seen.inputs) operands.push_back(&input.tensor);
+    for (const ValueFacts& input : seen.inputs) operands.push_back(&input.tensor);
     const auto einsum = EinsumGeometry::Of(OpContext(*seen.node.operation, operands));
     return einsum.ok() && CountMultiples(einsum->sizes) == 1;
   }
 
-  bool NamesRowAxis(const Facts& axes, const Facts& value) const {
+  bool NamesRowAxis(const ValueFacts& axes, const ValueFacts& value) const {
     const int axis = AxisOf(value);
     if (!axes.tensor.has_data()) return true;
     return axis != kNone && std::ranges::any_of(Integers(axes.tensor), [&](int64_t named) {
@@ -268,7 +269,7 @@ class RowChecker final : public FoldObserver {
     if (node.Is(OpRole::kBatchNorm))
       return !node.attrs().Bool("is_training") && !AnyOf(inputs.subspan(1), &RowChecker::HasRows);
     const int64_t rows = RowsOf(outputs[0]);
-    const auto has_others = [&](const Facts& value) { return RowsOf(value) != rows; };
+    const auto has_others = [&](const ValueFacts& value) { return RowsOf(value) != rows; };
     if (std::ranges::any_of(outputs, has_others)) return false;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (HasRows(inputs[i]) && (has_others(inputs[i]) || node.operation->inputs[i].arg->is_host))
@@ -287,7 +288,8 @@ class RowChecker final : public FoldObserver {
       case Rule::kFirstAxis:
         // The second input is a filter or a size.
         return AxisOf(outputs[0]) == 0 && (inputs.size() == 1 || !HasRows(inputs[1])) &&
-               std::ranges::all_of(inputs, [&](const Facts& input) { return AxisOf(input) <= 0; });
+               std::ranges::all_of(inputs,
+                                   [&](const ValueFacts& input) { return AxisOf(input) <= 0; });
       case Rule::kNotLastAxis:
         return HasRows(inputs[0]) && AxisOf(inputs[0]) != inputs[0].tensor.rank() - 1;
       case Rule::kNotNamedAxis:
@@ -300,12 +302,12 @@ class RowChecker final : public FoldObserver {
 
   const int64_t prime_;
   absl::Status status_;
-  std::vector<Facts> results_;
+  std::vector<ValueFacts> results_;
 };
 
 absl::Status CheckWith(int64_t prime, const Compiled& compiled, std::span<const Tensor> args,
                        const KnownVariables& variables, const Target& target) {
-  std::vector<Facts> facts;
+  std::vector<ValueFacts> facts;
   for (const Tensor& arg : args) {
     if (arg.rank() == 0) return FailedPrecondition("an input is a scalar");
     Dims dims = arg.shape().dims();

@@ -21,9 +21,9 @@ CallStreams::Entry& CallStreams::Find(const Device& gpu) {
 absl::StatusOr<Tensor> CallStreams::Copy(const Step& step, Tensor input) {
   if (step.device->gpu == nullptr) return ToHost(std::move(input), *host_.allocator);
   gpu::GpuStreams& streams = StreamsOf(*step.device);
-  if (step.mirror == nullptr) return ToDevice(std::move(input), streams, *host_.allocator);
+  if (step.device_constant == nullptr) return ToDevice(std::move(input), streams, *host_.allocator);
   // Constants with the same bytes share a mirror.
-  ASSIGN_OR_RETURN(const Tensor copy, step.mirror->Get(streams));
+  ASSIGN_OR_RETURN(const Tensor copy, step.device_constant->Get(streams));
   return copy.Reinterpreted(input.dtype(), input.shape());
 }
 

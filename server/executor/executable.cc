@@ -20,12 +20,12 @@ int64_t NowNanos() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-absl::Status BlameStep(const absl::Status& status, const Step& step) {
+absl::Status WithStepContext(const absl::Status& status, const Step& step) {
   if (status.ok()) return status;
   // The caller knows the op that it wrote, and not the one that the compiler made of it.
   const auto written = std::ranges::find(step.absorbed, step.origin, &Absorbed::origin);
   const OpDef& def = written != step.absorbed.end() ? *written->def : *step.operation->def;
-  return Blame(status, *step.origin, def.name);
+  return WithNodeContext(status, *step.origin, def.name);
 }
 
 // One call.
@@ -39,7 +39,7 @@ class Execution {
     if (frame.needs_arena()) [[unlikely]] {
       if (absl::Status status = frame.AllocateArena(*env_.allocator); !status.ok()) {
         frame.Clear();
-        return BlameStep(status, frame.plan.steps.front());
+        return WithStepContext(status, frame.plan.steps.front());
       }
     }
     for (const Step& step : frame.plan.steps) {
@@ -49,13 +49,13 @@ class Execution {
       }
       for (const int slot : step.releases) frame.slots[slot].Reset();
     }
-    for (const Location& result : frame.plan.results) frame.Pass(result, *results++);
+    for (const Location& result : frame.plan.results) frame.MoveOrCopy(result, *results++);
     return absl::OkStatus();
   }
 
-  absl::Status ProvideResults(const HoistedFunction& hoisted_function,
-                              HoistCache::CacheEntry& entry, std::span<const Tensor> args,
-                              std::span<const uint64_t> versions, std::span<Tensor> results) {
+  absl::Status FindOrComputeHoisted(const HoistedFunction& hoisted_function,
+                                    HoistCache::CacheEntry& entry, std::span<const Tensor> args,
+                                    std::span<const uint64_t> versions, std::span<Tensor> results) {
     absl::InlinedVector<uint64_t, 8> own_versions;
     for (const int variable : hoisted_function.variables)
       own_versions.push_back(versions[variable]);
@@ -73,14 +73,14 @@ class Execution {
  private:
   absl::Status RunStep(const Step& step, Frame& frame) {
     if (env_.cancellation->ShouldStop()) [[unlikely]]
-      return BlameStep(env_.cancellation->Check(), step);
+      return WithStepContext(env_.cancellation->Check(), step);
     if (HeapGuard::IsAlarmed()) [[unlikely]]
-      return BlameStep(HeapGuard::Exhausted(), step);
+      return WithStepContext(HeapGuard::Exhausted(), step);
     if (step.kind != Step::Kind::kOp && !step.callees.empty()) return RunFunctions(step, frame);
     absl::Status status = trace_ == nullptr ? RunOp(step, frame) : RunOpTraced(step, frame);
     if (status.ok()) [[likely]]
       return status;
-    return BlameStep(status, step);
+    return WithStepContext(status, step);
   }
 
   absl::Status RunOp(const Step& step, Frame& frame) {
@@ -104,12 +104,12 @@ class Execution {
     gpu::GpuStreams& streams = call_streams_.StreamsOf(*step.device);
     // A trace has the time that the op takes, and not the time to queue it.
     if (trace_ != nullptr) return streams.Wait();
-    return step.ends_run ? streams.Submit() : absl::OkStatus();
+    return step.submits_queue ? streams.Submit() : absl::OkStatus();
   }
 
   [[gnu::noinline]] absl::Status RunCopy(const Step& step, Frame& frame) {
     Tensor input;
-    frame.Pass(frame.plan.operands[step.first_operand], input);
+    frame.MoveOrCopy(frame.plan.operands[step.first_operand], input);
     ASSIGN_OR_RETURN(frame.slots[step.first_output], call_streams_.Copy(step, std::move(input)));
     return absl::OkStatus();
   }
@@ -146,14 +146,14 @@ class Execution {
     // the same stack.
     const RecursionGuard<Executable> guard;
     RETURN_IF_ERROR(
-        BlameStep(guard.Check(Executable::kMaxCallDepth, "functions call each other"), step));
+        WithStepContext(guard.Check(Executable::kMaxCallDepth, "functions call each other"), step));
     const size_t outer_prefix = trace_prefix_.size();
     if (trace_ != nullptr && guard.depth() <= kMaxTracedDepth)
       absl::StrAppend(&trace_prefix_, step.origin->Path(), "/");
     absl::Status status =
         step.kind == Step::Kind::kWhile ? RunLoop(step, frame) : RunChosen(step, frame);
     trace_prefix_.resize(outer_prefix);
-    return status.ok() ? status : PassThrough(std::move(status), *step.origin);
+    return status.ok() ? status : WithOutermostNode(std::move(status), *step.origin);
   }
 
   static absl::StatusOr<int> ChooseCallee(const Step& step, const Frame& frame) {
@@ -165,13 +165,13 @@ class Execution {
 
   absl::Status RunChosen(const Step& step, Frame& frame) {
     const absl::StatusOr<int> plan = ChooseCallee(step, frame);
-    if (!plan.ok()) return BlameStep(plan.status(), step);
+    if (!plan.ok()) return WithStepContext(plan.status(), step);
     const FramePool::Lease callee(pool_, *plan);
     const std::vector<bool>& is_used = callee->plan.is_arg_used;
     const Location* args =
         frame.plan.operands.data() + step.first_operand + (step.num_operands - is_used.size());
     for (size_t i = 0; i < is_used.size(); ++i) {
-      if (is_used[i]) frame.Pass(args[i], callee->slots[i]);
+      if (is_used[i]) frame.MoveOrCopy(args[i], callee->slots[i]);
     }
     return RunFrame(*callee, frame.slots.data() + step.first_output);
   }
@@ -181,19 +181,19 @@ class Execution {
   absl::Status RunLoop(const Step& step, Frame& frame) {
     Tensor* values = frame.slots.data() + step.first_output;
     for (int i = 0; i < step.num_operands; ++i)
-      frame.Pass(frame.plan.operands[step.first_operand + i], values[i]);
+      frame.MoveOrCopy(frame.plan.operands[step.first_operand + i], values[i]);
     const FramePool::Lease condition(pool_, step.callees[0]);
     const FramePool::Lease body(pool_, step.callees[1]);
     while (true) {
       // Functions with no steps would never look.
-      if (env_.cancellation->ShouldStop()) return BlameStep(env_.cancellation->Check(), step);
+      if (env_.cancellation->ShouldStop()) return WithStepContext(env_.cancellation->Check(), step);
       for (int i = 0; i < step.num_operands; ++i) {
         if (condition->plan.is_arg_used[i]) condition->slots[i] = values[i];
       }
       Tensor verdict;
       RETURN_IF_ERROR(RunFrame(*condition, &verdict));
       const absl::StatusOr<bool> goes_on = IsTrue(verdict);
-      if (!goes_on.ok()) return BlameStep(goes_on.status(), step);
+      if (!goes_on.ok()) return WithStepContext(goes_on.status(), step);
       if (!*goes_on) return absl::OkStatus();
       for (int i = 0; i < step.num_operands; ++i) {
         if (body->plan.is_arg_used[i]) body->slots[i] = std::move(values[i]);
@@ -238,8 +238,8 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
     for (size_t i = 0; i < cache_entries_.size(); ++i) {
       const HoistedFunction& hoisted_function = program_.hoisted_functions[i];
       const size_t count = program_.plans[hoisted_function.function]->results.size();
-      RETURN_IF_ERROR(execution.ProvideResults(hoisted_function, *cache_entries_[i], args, versions,
-                                               hoisted.first(count)));
+      RETURN_IF_ERROR(execution.FindOrComputeHoisted(hoisted_function, *cache_entries_[i], args,
+                                                     versions, hoisted.first(count)));
       for (const Tensor& value : hoisted.first(count)) call_streams.Protect(value);
       hoisted = hoisted.subspan(count);
     }

@@ -19,7 +19,7 @@ struct Frame {
     return {operands.data() + step.first_operand, static_cast<size_t>(step.num_operands)};
   }
   // Moves the tensor out if nothing else will read it.
-  void Pass(const Location& operand, Tensor& to) {
+  void MoveOrCopy(const Location& operand, Tensor& to) {
     if (operand.is_last_use) {
       to = std::move(slots[operand.index]);
     } else {

@@ -18,7 +18,7 @@ bool ListRetry::IsDue(const ModelConfigs& changed) {
   return is_still && std::chrono::steady_clock::now() >= due_;
 }
 
-bool ListRetry::Note(const absl::Status& outcome, const RetryPolicy& policy) {
+bool ListRetry::RecordOutcome(const absl::Status& outcome, const RetryPolicy& policy) {
   due_ = policy.After(++failures_);
   return std::exchange(refusal_, outcome) != outcome && !outcome.ok();
 }

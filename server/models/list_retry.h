@@ -18,7 +18,7 @@ class ListRetry {
   // `changed` has the models that the list adds or changes.
   bool IsDue(const ModelConfigs& changed);
   // Of the try that was due. True if it is a refusal that the last try did not give.
-  bool Note(const absl::Status& outcome, const RetryPolicy& policy);
+  bool RecordOutcome(const absl::Status& outcome, const RetryPolicy& policy);
 
   const absl::Status& refusal() const { return refusal_; }
 

@@ -103,10 +103,10 @@ absl::Status ModelManager::Switch(ModelList next, absl::FunctionRef<absl::Status
   InParallel(steps.size(), [&](size_t i) {
     if (has_failed) return;
     steps[i].draft = steps[i].model->Prepare(steps[i].config, Trigger::kNewConfig);
-    if (!steps[i].draft.shortfall.ok()) has_failed = true;
+    if (!steps[i].draft.unavailable.ok()) has_failed = true;
   });
   for (const Step& step : steps)
-    RETURN_IF_ERROR(WithContext(step.draft.shortfall, "model '", step.config.name, "'"));
+    RETURN_IF_ERROR(WithContext(step.draft.unavailable, "model '", step.config.name, "'"));
   RETURN_IF_ERROR(store());
 
   for (Step& step : steps) step.model->Commit(std::move(step.draft));

@@ -18,7 +18,7 @@ Clock::time_point RetryPolicy::After(int failures) const {
                                                     : Clock::time_point::max();
 }
 
-bool ModelVersion::Look(const std::filesystem::path& folder, Trigger trigger) {
+bool ModelVersion::CheckFolder(const std::filesystem::path& folder, Trigger trigger) {
   FolderStamp stamp = FolderStamp::Of(folder);
   const Clock::time_point now = Clock::now();
   if (folder != folder_ || stamp != stamp_) {
@@ -33,7 +33,7 @@ bool ModelVersion::Look(const std::filesystem::path& folder, Trigger trigger) {
   return servable_ == nullptr && !is_waiting_ && (problem_.ok() || trigger == Trigger::kNewConfig);
 }
 
-void ModelVersion::Examine(bool is_durable, const RetryPolicy& retries, Loader load) {
+void ModelVersion::TryLoad(bool is_durable, const RetryPolicy& retries, Loader load) {
   is_waiting_ = false;
   problem_ = TryFiles(is_durable, load);
   if (is_waiting_) return;

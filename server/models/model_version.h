@@ -39,10 +39,10 @@ class ModelVersion {
   using Loader = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Servable>>()>;
 
   // Notes what the folder has now, and says whether Examine should run.
-  bool Look(const std::filesystem::path& folder, Trigger trigger);
+  bool CheckFolder(const std::filesystem::path& folder, Trigger trigger);
   // Loads the files, unless they are those being served or seem to be of two exports. If that
   // fails, the servable stays.
-  void Examine(bool is_durable, const RetryPolicy& retries, Loader load);
+  void TryLoad(bool is_durable, const RetryPolicy& retries, Loader load);
   // For a poll that finds no folder. True until the folder has been away for a moment.
   bool MayComeBack();
   // For a version that the policy no longer asks for. It keeps its servable.
@@ -54,7 +54,7 @@ class ModelVersion {
   // Why the files in its folder are not those being served.
   const absl::Status& problem() const { return problem_; }
   // Set while it waits to see whether the files change.
-  std::optional<Clock::time_point> next_look() const {
+  std::optional<Clock::time_point> next_check() const {
     return is_waiting_ ? std::optional(due_) : std::nullopt;
   }
   // Whether calls still use a servable that has been unloaded.

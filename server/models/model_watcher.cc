@@ -22,7 +22,7 @@ absl::StatusOr<std::optional<ModelConfigs>> ModelManager::ReadConfig() {
 absl::Status ModelManager::TrySwitch(const ModelList& next, ListRetry& retry,
                                      std::string_view source) {
   if (retry.IsDue(ChangedBy(next)) &&
-      retry.Note(Switch(next, absl::OkStatus), options_.serving.retries)) {
+      retry.RecordOutcome(Switch(next, absl::OkStatus), options_.serving.retries)) {
     options_.serving.warn(absl::StrCat("the models stay as they are until all that ", source,
                                        " asks for loads: ", retry.refusal().message()));
   }
@@ -47,7 +47,7 @@ void ModelManager::FollowStore() {
   } else {
     switched = TrySwitch(next, store_retry_, "the stored list");
   }
-  if (follower_->Answer(list_, switched)) return;
+  if (follower_->Acknowledge(list_, switched)) return;
   const std::lock_guard lock(mutex_);
   store_due_ = std::min(store_due_, Clock::now() + std::chrono::seconds(1));
   changed_.notify_all();
@@ -68,7 +68,7 @@ void ModelManager::PollFolders(bool all) {
   const std::lock_guard update_lock(update_mutex_);
   const size_t before = runtime_.allocator().available();
   for (const auto& [name, model] : models_) {
-    if (all || model->NextLook()) model->Refresh(Trigger::kPoll).IgnoreError();
+    if (all || model->NextCheck()) model->Refresh(Trigger::kPoll).IgnoreError();
   }
   FollowConfig();
   Notify();
@@ -88,7 +88,7 @@ void ModelManager::Watch() {
     // A daemon with no models never wakes.
     Clock::time_point due = std::min(config_due, store_due_);
     for (const auto& [name, model] : models_)
-      due = std::min({due, folders_due, model->NextLook().value_or(kNever)});
+      due = std::min({due, folders_due, model->NextCheck().value_or(kNever)});
     if (due == kNever) {
       changed_.wait(lock);
       continue;

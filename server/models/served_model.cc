@@ -92,14 +92,14 @@ ServedModel::Draft ServedModel::Prepare(ModelConfig config, Trigger trigger) {
   // The folder may be away for a moment, so nothing is unloaded.
   if (!folders.ok()) {
     for (auto& [number, version] : next.versions) version.StopWaiting();
-    draft.shortfall = folders.status();
-    next.remarks = {std::string(folders.status().message())};
+    draft.unavailable = folders.status();
+    next.warnings = {std::string(folders.status().message())};
     return draft;
   }
-  next.remarks = {folders->skipped.begin(), folders->skipped.end()};
+  next.warnings = {folders->skipped.begin(), folders->skipped.end()};
   const auto note = [&](const absl::Status& status) {
-    if (!status.ok()) next.remarks.emplace(status.message());
-    draft.shortfall.Update(status);
+    if (!status.ok()) next.warnings.emplace(status.message());
+    draft.unavailable.Update(status);
   };
   note(CheckFolders(next.config, *folders));
   ChooseVersions(*folders, trigger, draft);
@@ -124,8 +124,8 @@ void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger,
     if (!is_wanted && !is_labelled) continue;
     seen.insert(number);
     ModelVersion& version = next.versions[number];
-    if (version.Look(folder, trigger)) {
-      version.Examine(config.is_durable, options_.retries,
+    if (version.CheckFolder(folder, trigger)) {
+      version.TryLoad(config.is_durable, options_.retries,
                       [&] { return Load(config, number, folder); });
     }
     if (is_wanted && version.servable() != nullptr) chosen.insert(number);
@@ -133,7 +133,7 @@ void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger,
     problem.Update(WithContext(ProblemOf(version), "version ", number));
   }
   // A policy that names no version is content with the highest that loads.
-  if (chosen.empty() || !config.versions.empty()) draft.shortfall.Update(refusal);
+  if (chosen.empty() || !config.versions.empty()) draft.unavailable.Update(refusal);
   // If all that should replace the old versions is refused or unfinished, they go on serving.
   const bool keeps_old = chosen.empty() && !seen.empty();
   for (auto& [number, version] : next.versions) {
@@ -202,8 +202,8 @@ void ServedModel::Retire() {
 
 void ServedModel::LogChanges(const State& before) const {
   const std::string model = absl::StrCat("model '", state_.config.name, "'");
-  for (const std::string& remark : state_.remarks) {
-    if (!before.remarks.contains(remark)) options_.warn(absl::StrCat(model, ": ", remark));
+  for (const std::string& warning : state_.warnings) {
+    if (!before.warnings.contains(warning)) options_.warn(absl::StrCat(model, ": ", warning));
   }
   for (const auto& [number, version] : state_.versions) {
     const std::string subject = absl::StrCat(model, ", version ", number);
@@ -221,11 +221,11 @@ void ServedModel::LogChanges(const State& before) const {
   }
 }
 
-std::optional<ModelVersion::Clock::time_point> ServedModel::NextLook() const {
+std::optional<ModelVersion::Clock::time_point> ServedModel::NextCheck() const {
   const std::lock_guard lock(mutex_);
   std::optional<ModelVersion::Clock::time_point> first;
   for (const auto& [number, version] : state_.versions) {
-    if (const auto time = version.next_look()) first = std::min(first.value_or(*time), *time);
+    if (const auto time = version.next_check()) first = std::min(first.value_or(*time), *time);
   }
   return first;
 }
@@ -258,7 +258,7 @@ ServedModel::Report ServedModel::Describe() const {
         .number = number, .problem = ProblemOf(version), .servable = version.servable()};
     if (entry.servable != nullptr) {
       entry.state = VersionState::kAvailable;
-    } else if (version.next_look() && entry.problem.ok()) {
+    } else if (version.next_check() && entry.problem.ok()) {
       entry.state = VersionState::kLoading;
     } else if (version.is_unloading()) {
       entry.state = VersionState::kUnloading;

@@ -72,14 +72,14 @@ class ServedModel {
     std::set<int64_t> chosen;
     std::map<std::string, int64_t> labels;
     // What is amiss apart from refused versions. Each is logged when it first appears.
-    std::set<std::string> remarks;
+    std::set<std::string> warnings;
   };
 
   // What the model would be under some configuration. Dropping it leaves the model as it is.
   struct Draft {
     State state;
     // Set if that configuration asks for something that is not available.
-    absl::Status shortfall;
+    absl::Status unavailable;
     // Set if a version goes on serving files that have been replaced.
     absl::Status stale;
   };
@@ -100,7 +100,7 @@ class ServedModel {
   // For the thread that changes it.
   const ModelConfig& config() const { return state_.config; }
   // Set if some version waits to see whether its files change.
-  std::optional<ModelVersion::Clock::time_point> NextLook() const;
+  std::optional<ModelVersion::Clock::time_point> NextCheck() const;
 
   absl::StatusOr<std::shared_ptr<const Servable>> Find(const VersionChoice& choice) const;
   Report Describe() const;

@@ -148,7 +148,7 @@ PreparedFunction FunctionContainer::Keep(PreparedFunction prepared,
     depends_on.insert(function->callees.begin(), function->callees.end());
   }
   *prepared.last_epoch = std::numeric_limits<uint64_t>::max();
-  const Compiled& entry =
+  const CompiledEntry& entry =
       compiled_[name] = {.prepared = std::move(prepared), .depends_on = std::move(depends_on)};
   for (const std::string& source : entry.depends_on) dependents_.emplace(source, name);
   return entry.prepared;

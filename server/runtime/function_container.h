@@ -80,7 +80,7 @@ class FunctionContainer {
  private:
   // A name, and a function that depends on it. There may be no function of the first name.
   using Edges = std::set<std::pair<std::string, std::string>>;
-  struct Compiled {
+  struct CompiledEntry {
     PreparedFunction prepared;
     std::set<std::string> depends_on;
   };
@@ -97,7 +97,7 @@ class FunctionContainer {
   int64_t bytes_ = 0;
   // From a callee to each function that names it.
   Edges callers_;
-  std::map<std::string, Compiled, std::less<>> compiled_;
+  std::map<std::string, CompiledEntry, std::less<>> compiled_;
   // From a name to each compiled function that reaches it.
   Edges dependents_;
 };

@@ -87,7 +87,7 @@ class PlanCache::Signature {
   std::string key_;
 };
 
-bool PlanCache::Entry::AreWeightsSettled(std::span<const uint64_t> versions) {
+bool PlanCache::Entry::AreWeightsStable(std::span<const uint64_t> versions) {
   // Preparing weights anew costs about what this many calls gain from it.
   constexpr int kCostOfChange = 3;
   constexpr int kTolerated = 4 * kCostOfChange;
@@ -122,8 +122,8 @@ PlanCache::Usage PlanCache::usage() const {
   return usage;
 }
 
-absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::Make(const Signature& signature,
-                                                                  bool hoists) const {
+absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::CompilePlan(const Signature& signature,
+                                                                         bool hoists) const {
   Target target = target_;
   if (!hoists) target.disabled_passes.insert("hoist");
   ASSIGN_OR_RETURN(Program program, Specialize(compiled_, signature.ArgumentShapes(),
@@ -131,7 +131,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::Make(const Signatur
   int64_t bytes = 0;
   for (const HoistedFunction& hoisted_function : program.hoisted_functions)
     bytes = SaturatingAdd(bytes, hoisted_function.bytes);
-  if (bytes > runtime_.hoist_cache().budget()) return Make(signature, /*hoists=*/false);
+  if (bytes > runtime_.hoist_cache().budget()) return CompilePlan(signature, /*hoists=*/false);
   return std::make_shared<const Executable>(std::move(program), runtime_.hoist_cache());
 }
 
@@ -169,13 +169,13 @@ absl::StatusOr<PlanCache::Choice> PlanCache::Choose(std::span<const Tensor> args
   } else {
     ++entry->specialization.calls;
     choice.plan =
-        entry->AreWeightsSettled(choice.versions) ? entry->specialization.plan : entry->unhoisted;
+        entry->AreWeightsStable(choice.versions) ? entry->specialization.plan : entry->unhoisted;
     if (choice.plan != nullptr) return choice;
     entry->unhoisted = entry->specialization.plan;
   }
   lock.unlock();
   const auto start = std::chrono::steady_clock::now();
-  ASSIGN_OR_RETURN(choice.plan, Make(signature, /*hoists=*/is_new));
+  ASSIGN_OR_RETURN(choice.plan, CompilePlan(signature, /*hoists=*/is_new));
   runtime_.specialize_times().AddSince(start);
   lock.lock();
   if (is_new) {

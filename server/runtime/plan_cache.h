@@ -52,7 +52,7 @@ class PlanCache {
   class Signature;
   struct Entry {
     // Notes the versions that a call sees. False if they change too often for hoisting to pay.
-    bool AreWeightsSettled(std::span<const uint64_t> versions);
+    bool AreWeightsStable(std::span<const uint64_t> versions);
 
     Specialization specialization;
     // The plan that hoists nothing, once it has been needed.
@@ -61,8 +61,8 @@ class PlanCache {
     int recent_changes = 0;
   };
 
-  absl::StatusOr<std::shared_ptr<const Executable>> Make(const Signature& signature,
-                                                         bool hoists) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> CompilePlan(const Signature& signature,
+                                                                bool hoists) const;
   // Whether its products are taken to be worth a GPU, where their shapes are unknown.
   bool IsLarge(const Signature& signature) const;
   // Needs the mutex.

@@ -1,23 +1,23 @@
 // Session's methods for partial runs.
 
-#include "graph/link/partial_cut.h"
+#include "graph/link/partial_run_planner.h"
 #include "server/session/session.h"
 
 namespace partita {
 
 struct Session::PartialRun {
-  explicit PartialRun(PartialCut whole) : cut(std::move(whole)) {}
+  explicit PartialRun(PartialRunPlanner whole) : planner(std::move(whole)) {}
 
   // Held for a step.
   std::mutex mutex;
-  PartialCut cut;
+  PartialRunPlanner planner;
   // All that has been fed or fetched.
   std::map<Value, Tensor> values;
 };
 
 absl::StatusOr<std::string> Session::StartPartialRun(const Cut& cut) {
   std::shared_lock graph_lock(graph_mutex_);
-  ASSIGN_OR_RETURN(PartialCut whole, PartialCut::Create(graph_, cut));
+  ASSIGN_OR_RETURN(PartialRunPlanner whole, PartialRunPlanner::Create(graph_, cut));
   graph_lock.unlock();
   const std::lock_guard lock(mutex_);
   std::string handle = absl::StrCat("partial-", next_handle_++);
@@ -42,7 +42,7 @@ absl::Status Session::ContinuePartialRun(std::string_view handle, const Cut& cut
   const std::unique_lock step_lock(run->mutex, std::try_to_lock);
   if (!step_lock) return FailedPrecondition("another step of this partial run is under way");
   std::shared_lock graph_lock(graph_mutex_);
-  ASSIGN_OR_RETURN(const PartialCut::Step step, run->cut.Plan(cut.feeds, cut.fetches));
+  ASSIGN_OR_RETURN(const PartialRunPlanner::Step step, run->planner.Plan(cut.feeds, cut.fetches));
   graph_lock.unlock();
 
   std::vector<Tensor> args(feeds.begin(), feeds.end());
@@ -54,8 +54,8 @@ absl::Status Session::ContinuePartialRun(std::string_view handle, const Cut& cut
   }));
   for (size_t i = 0; i < feeds.size(); ++i) run->values[step.feeds[i]] = feeds[i];
   for (size_t i = 0; i < results.size(); ++i) run->values[step.fetches[i]] = results[i];
-  run->cut.Advance(step);
-  if (run->cut.is_finished()) {
+  run->planner.Advance(step);
+  if (run->planner.is_finished()) {
     const std::lock_guard lock(mutex_);
     partial_runs_.Erase(handle);
   }

@@ -12,7 +12,7 @@ namespace partita::client::internal {
 
 // Numbers the functions that one trace's nodes run. They come as definitions from other
 // traces, or as graphs from the differentiator, and each becomes the other when asked for.
-class FunctionTable final : public autodiff::Functions {
+class FunctionTable final : public autodiff::FunctionProvider {
  public:
   int Import(const Definition::Pointer& definition);
   absl::StatusOr<Definition::Pointer> DefinitionOf(int function);

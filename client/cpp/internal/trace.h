@@ -124,7 +124,7 @@ class Trace : public std::enable_shared_from_this<Trace> {
   std::map<int, Array> captured_args_;
   std::vector<Array> captures_;
   // What arrays and symbols from outside have become. An array is kept, so that its address is.
-  std::map<const ArrayState*, std::pair<Array, Expr>> outsiders_;
+  std::map<const ArrayState*, std::pair<Array, Expr>> external_values_;
   std::map<Foreign, Value> copies_;
 
   std::set<int> initializers_;

@@ -20,7 +20,7 @@ Expr Trace::Use(const Array& array) {
   const ArrayState& state = array.state();
   if (!array.ok()) return Refuse(array.status());
   if (state.trace.get() == this) return builder_.At(state.symbol);
-  if (const auto known = outsiders_.find(&state); known != outsiders_.end())
+  if (const auto known = external_values_.find(&state); known != external_values_.end())
     return known->second.second;
   if (array.is_symbolic() && !state.trace->IsOpen()) {
     return Refuse(InvalidArgument("a symbol has outlived its trace, or comes from another thread; ",
@@ -28,7 +28,7 @@ Expr Trace::Use(const Array& array) {
   }
   const bool is_constant = state.is_literal && array.dtype() != DType::kResource;
   const Expr expr = is_constant || allowed_stateful_ops_ ? CaptureByValue(array) : Capture(array);
-  outsiders_.emplace(&state, std::pair(array, expr));
+  external_values_.emplace(&state, std::pair(array, expr));
   return expr;
 }
 

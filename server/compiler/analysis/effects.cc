@@ -6,13 +6,13 @@ namespace partita {
 namespace {
 
 Effects OfOp(const OpDef& op) {
-  const auto reach = [&](OpTrait trait) {
-    if (op.Is(kRunsUnknownFunctions)) return Reach::kAny;
-    return op.Is(trait) ? Reach::kInputs : Reach::kNone;
+  const auto scope = [&](OpTrait trait) {
+    if (op.Is(kRunsUnknownFunctions)) return EffectScope::kAny;
+    return op.Is(trait) ? EffectScope::kInputs : EffectScope::kNone;
   };
-  return {.uses = reach(kReadsResource),
-          .writes = reach(kWritesResource),
-          .reshapes = reach(kReplacesResource)};
+  return {.uses = scope(kReadsResource),
+          .writes = scope(kWritesResource),
+          .reshapes = scope(kReplacesResource)};
 }
 
 }  // namespace
@@ -22,7 +22,7 @@ EffectAnalysis::EffectAnalysis(const Module& module) : of_functions_() {
     for (const Node& node : function.nodes) {
       const Effects own = OfOp(node.def());
       for (const auto part : {&Effects::uses, &Effects::writes, &Effects::reshapes}) {
-        if (own.*part != Reach::kNone) of_functions_.*part = Reach::kAny;
+        if (own.*part != EffectScope::kNone) of_functions_.*part = EffectScope::kAny;
       }
     }
   }
@@ -33,8 +33,8 @@ Effects EffectAnalysis::Of(const Node& node) const {
 }
 
 bool EffectAnalysis::MayWrite(const Graph& function) const {
-  return std::ranges::any_of(function.nodes,
-                             [&](const Node& node) { return Of(node).writes != Reach::kNone; });
+  return std::ranges::any_of(
+      function.nodes, [&](const Node& node) { return Of(node).writes != EffectScope::kNone; });
 }
 
 }  // namespace partita

@@ -8,7 +8,7 @@
 namespace partita {
 
 // Which resources a node may do something to.
-enum class Reach : uint8_t {
+enum class EffectScope : uint8_t {
   kNone,
   // Those whose handles are its inputs. Any two handles may be one resource.
   kInputs,
@@ -17,10 +17,10 @@ enum class Reach : uint8_t {
 
 // Each is at most the one before.
 struct Effects {
-  Reach uses = Reach::kNone;
-  Reach writes = Reach::kNone;
+  EffectScope uses = EffectScope::kNone;
+  EffectScope writes = EffectScope::kNone;
   // Giving a variable another shape, or taking its value away.
-  Reach reshapes = Reach::kNone;
+  EffectScope reshapes = EffectScope::kNone;
 };
 
 // Passes and a transaction's claims learn only from this what a node may read or write. What it
@@ -38,7 +38,8 @@ class EffectAnalysis {
 
  private:
   // Of a node that runs functions of the module.
-  Effects of_functions_{.uses = Reach::kAny, .writes = Reach::kAny, .reshapes = Reach::kAny};
+  Effects of_functions_{
+      .uses = EffectScope::kAny, .writes = EffectScope::kAny, .reshapes = EffectScope::kAny};
 };
 
 }  // namespace partita

@@ -30,9 +30,9 @@ void AddSources(const Sources& more, Sources& sources) {
   if (sources.size() < kMaxSources) sources.insert(more.begin(), more.end());
 }
 
-class Analysis {
+class HandleFlowAnalysis {
  public:
-  Analysis(const Module& module, const EffectAnalysis& effects)
+  HandleFlowAnalysis(const Module& module, const EffectAnalysis& effects)
       : module_(module), effects_(effects), summaries_(module.functions.size()) {}
 
   const Summary& Summarize(int index, int depth) {
@@ -78,7 +78,7 @@ class Analysis {
                                Summary& summary) const {
     const Effects effects = effects_.Of(node);
     const KernelFunction* function = node.operation->function.get();
-    if (effects.uses == Reach::kNone && function == nullptr) {
+    if (effects.uses == EffectScope::kNone && function == nullptr) {
       Sources all;
       for (const Sources& input : inputs) AddSources(input, all);
       std::vector<Sources> outputs(node.num_outputs(), all);
@@ -87,8 +87,8 @@ class Analysis {
     // What a dataset's function captures is claimed where it is captured.
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool is_handle = node.operation->inputs[i].dtype == DType::kResource;
-      const bool writes =
-          function != nullptr ? function->MayWrite() : is_handle && effects.writes != Reach::kNone;
+      const bool writes = function != nullptr ? function->MayWrite()
+                                              : is_handle && effects.writes != EffectScope::kNone;
       for (const Source& source : inputs[i]) summary.uses[source] |= writes;
     }
     return {};
@@ -131,7 +131,7 @@ Footprint FindFootprint(const Module& module) {
   Footprint footprint{.effects = EffectAnalysis(module)};
   const Graph& entry = module.functions[0];
   footprint.writes = footprint.effects.MayWrite(entry);
-  Analysis analysis(module, footprint.effects);
+  HandleFlowAnalysis analysis(module, footprint.effects);
   std::map<const Resource*, size_t> use_of_target;
   for (const auto& [source, writes] : analysis.Summarize(0, 0).uses) {
     if (source.argument >= 0 && entry.arg_types[source.argument] != DType::kResource) continue;

@@ -69,7 +69,7 @@ bool CannotFail(const Graph& graph, const Node& node) {
   return node.Is(kReshapesInput) || node.Is(kElementwise) || !node.Is(OpRole::kNone);
 }
 
-bool OnlyCounts(const Node& node) {
+bool IsIndexArithmetic(const Node& node) {
   const auto counts = [](const Port& port) {
     return (kIntegerTypes | DTypeSet{DType::kBool, DType::kResource}).contains(port.dtype);
   };
@@ -113,8 +113,9 @@ std::vector<bool> FindCallInvariantNodes(const Graph& entry, const KnownVariable
   bool may_all_have_changed = false;
   for (size_t index = 0; index < entry.nodes.size(); ++index) {
     const Node& node = entry.nodes[index];
-    if (const Reach writes = variables.effects().Of(node).writes; writes != Reach::kNone) {
-      may_all_have_changed |= !variables.are_distinct() || writes == Reach::kAny ||
+    if (const EffectScope writes = variables.effects().Of(node).writes;
+        writes != EffectScope::kNone) {
+      may_all_have_changed |= !variables.are_distinct() || writes == EffectScope::kAny ||
                               std::ranges::any_of(node.inputs, is_unknown_handle);
     } else if (node.Is(kReadsWholeVariable)) {
       const int variable = variables.Of(entry, node.inputs[0]);

@@ -23,7 +23,7 @@ bool IsStatic(const Graph& graph, const Node& node);
 bool CannotFail(const Graph& graph, const Node& node);
 
 // Whether it takes and gives only integers, booleans and handles.
-bool OnlyCounts(const Node& node);
+bool IsIndexArithmetic(const Node& node);
 
 // Holds from ResolveDevices on. After Place, such a node also has a kernel there.
 bool IsOnGpu(const Node& node);

@@ -9,7 +9,7 @@ namespace partita {
 
 void Editor::Substitute(int node, Value value) {
   const Node& original = source_.nodes[node];
-  if (original.must_run) Pin(value);
+  if (original.must_run) MarkMustRun(value);
   const Node* producer = ProducerOf(value);
   if (producer != nullptr && producer->origin == original.origin && producer->absorbed.empty() &&
       !producer->Is(kReshapesInput))

@@ -23,25 +23,25 @@ std::optional<Shape> ShapeIfKnown(const Tensor& fact) {
 }
 
 // A node that fails here is left as it is, to fail if and when it runs.
-class Folder {
+class ConstantFolder {
  public:
-  Folder(const Graph& source, FoldContext& context)
+  ConstantFolder(const Graph& source, FoldContext& context)
       : source_(source), context_(context), rewriter_(source) {}
 
-  Folded Run(std::span<const Facts> args) {
+  FoldResult Run(std::span<const ValueFacts> args) {
     for (int i = 0; i < std::ssize(args); ++i) AssumeOfArgument(i, args[i]);
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
       Visit(index);
-      if (context_.observer != nullptr) Show(index);
+      if (context_.observer != nullptr) NotifyObserver(index);
     }
     const std::vector<Value> results = Mapped(source_.results);
-    std::vector<Facts> facts = FactsOf(results);
-    if (context_.observer != nullptr) context_.observer->SeeResults(facts);
+    std::vector<ValueFacts> facts = FactsOf(results);
+    if (context_.observer != nullptr) context_.observer->OnResults(facts);
     return {.graph = rewriter_.Finish(results), .results = std::move(facts)};
   }
 
  private:
-  void AssumeOfArgument(int index, const Facts& facts) {
+  void AssumeOfArgument(int index, const ValueFacts& facts) {
     const Value argument = Value::Argument(index);
     rewriter_.SetArgumentShape(index, ShapeIfKnown(facts.tensor));
     facts_.emplace(argument, facts);
@@ -59,37 +59,37 @@ class Folder {
     return values;
   }
 
-  Facts FactsOf(Value value) const {
+  ValueFacts FactsOf(Value value) const {
     if (const auto known = facts_.find(value); known != facts_.end()) return known->second;
-    Facts facts{.tensor = rewriter_.graph().FactOf(value)};
+    ValueFacts facts{.tensor = rewriter_.graph().FactOf(value)};
     if (facts.tensor.has_data() && context_.variables != nullptr)
       facts.variable = context_.variables->OfConstant(facts.tensor);
     return facts;
   }
 
-  std::vector<Facts> FactsOf(const std::vector<Value>& values) const {
-    std::vector<Facts> facts;
+  std::vector<ValueFacts> FactsOf(const std::vector<Value>& values) const {
+    std::vector<ValueFacts> facts;
     facts.reserve(values.size());
     for (const Value value : values) facts.push_back(FactsOf(value));
     return facts;
   }
 
-  void Show(int index) const {
+  void NotifyObserver(int index) const {
     const Node& node = source_.nodes[index];
     const std::vector<Value> outputs = source_.OutputsOf(index);
-    context_.observer->SeeNode(node, FactsOf(Mapped(node.inputs)), FactsOf(Mapped(outputs)));
+    context_.observer->OnNode(node, FactsOf(Mapped(node.inputs)), FactsOf(Mapped(outputs)));
   }
 
   void Visit(int index) {
     Node node = source_.nodes[index];
     node.inputs = Mapped(std::move(node.inputs));
     node.control_inputs.clear();
-    std::vector<Facts> outputs;
+    std::vector<ValueFacts> outputs;
     if (node.def().RunsFunctions()) {
       if (context_.visit_functions) {
         outputs = context_.visit_functions(node, FactsOf(node.inputs));
       } else {
-        context_.PassOver(node);
+        context_.SkipNode(node);
       }
     } else if (context_.visit_functions && IsListOp(node)) {
       outputs = FactsAfterListOp(node, FactsOf(node.inputs));
@@ -102,9 +102,10 @@ class Folder {
     Add(index, std::move(node), outputs);
   }
 
-  void Add(int index, Node node, const std::vector<Facts>& outputs) {
+  void Add(int index, Node node, const std::vector<ValueFacts>& outputs) {
     if (!outputs.empty()) node.output_shapes.clear();
-    for (const Facts& output : outputs) node.output_shapes.push_back(ShapeIfKnown(output.tensor));
+    for (const ValueFacts& output : outputs)
+      node.output_shapes.push_back(ShapeIfKnown(output.tensor));
     std::vector<Value> values = rewriter_.Add(std::move(node));
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i].tensor.has_data())
@@ -124,13 +125,13 @@ class Folder {
 
   void TrackVariables(Node& node) {
     const Effects effects = context_.variables->effects().Of(node);
-    if (effects.uses != Reach::kInputs || node.inputs.empty()) return context_.PassOver(node);
+    if (effects.uses != EffectScope::kInputs || node.inputs.empty()) return context_.SkipNode(node);
     const int number = FactsOf(node.inputs[0]).variable;
     const Tensor variable =
         number == KnownVariables::kUnknown ? Tensor() : (*context_.variables)[number].description;
     const Tensor operand =
         node.inputs.size() > 1 ? rewriter_.graph().FactOf(node.inputs[1]) : Tensor();
-    if (effects.reshapes != Reach::kNone) {
+    if (effects.reshapes != EffectScope::kNone) {
       // Any two handles may be one variable, so a change of shape that cannot be
       // ruled out ends what is known of all of them.
       if (!variable.valid() || !operand.valid() || operand.shape() != variable.shape())
@@ -191,18 +192,19 @@ class Folder {
   Rewriter rewriter_;
   std::map<Value, Value> constant_args_;
   // Of those values of the new graph about which more is known than the graph says.
-  std::map<Value, Facts> facts_;
+  std::map<Value, ValueFacts> facts_;
 };
 
 }  // namespace
 
-void FoldContext::PassOver(const Node& node) {
-  if (variables != nullptr && variables->effects().Of(node).reshapes != Reach::kNone)
+void FoldContext::SkipNode(const Node& node) {
+  if (variables != nullptr && variables->effects().Of(node).reshapes != EffectScope::kNone)
     variables = nullptr;
 }
 
-Folded FoldConstants(const Graph& graph, std::span<const Facts> args, FoldContext& context) {
-  return Folder(graph, context).Run(args);
+FoldResult FoldConstants(const Graph& graph, std::span<const ValueFacts> args,
+                         FoldContext& context) {
+  return ConstantFolder(graph, context).Run(args);
 }
 
 }  // namespace partita

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "server/compiler/analysis/facts.h"
+#include "server/compiler/analysis/value_facts.h"
 #include "server/device/device_manager.h"
 
 namespace partita {
@@ -16,33 +16,34 @@ class FoldObserver {
  public:
   virtual ~FoldObserver() = default;
 
-  virtual void SeeNode(const Node& node, std::span<const Facts> inputs,
-                       std::span<const Facts> outputs) = 0;
-  virtual void SeeResults(std::span<const Facts> results) = 0;
+  virtual void OnNode(const Node& node, std::span<const ValueFacts> inputs,
+                      std::span<const ValueFacts> outputs) = 0;
+  virtual void OnResults(std::span<const ValueFacts> results) = 0;
 };
 
 // What folding carries from node to node, and into the functions that they run.
 struct FoldContext {
   // For a node whose work on variables is not followed.
-  void PassOver(const Node& node);
+  void SkipNode(const Node& node);
 
   const Device& device;
   // Null unless each variable still has the shape that it had when the call started.
   const KnownVariables* variables = nullptr;
   // If set, it is given each node that runs functions and the facts of its inputs. It may change
   // the node, and returns the facts of its outputs, or none.
-  std::function<std::vector<Facts>(Node&, std::span<const Facts>)> visit_functions;
+  std::function<std::vector<ValueFacts>(Node&, std::span<const ValueFacts>)> visit_functions;
   FoldObserver* observer = nullptr;
 };
 
-struct Folded {
+struct FoldResult {
   Graph graph;
-  std::vector<Facts> results;
+  std::vector<ValueFacts> results;
 };
 
 // Works out the shapes that are the same in every call, and computes the small
 // values that are. `args` may be empty.
-Folded FoldConstants(const Graph& graph, std::span<const Facts> args, FoldContext& context);
+FoldResult FoldConstants(const Graph& graph, std::span<const ValueFacts> args,
+                         FoldContext& context);
 
 }  // namespace partita
 

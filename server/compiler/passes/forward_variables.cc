@@ -10,19 +10,19 @@
 namespace partita {
 namespace {
 
-class Forwarder {
+class VariableForwarder {
  public:
-  Forwarder(const Graph& source, const KnownVariables& variables, bool is_entry)
+  VariableForwarder(const Graph& source, const KnownVariables& variables, bool is_entry)
       : source_(source), variables_(variables), is_entry_(is_entry), editor_(source) {}
 
   Graph Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) Visit(index);
-    SettleAll();
+    FlushAll();
     return editor_.Finish();
   }
 
  private:
-  struct Contents {
+  struct KnownValue {
     Value handle;
     Value value;
     // The node that gave it the value, if the variable has yet to be told.
@@ -30,7 +30,7 @@ class Forwarder {
   };
   // Variables known to differ from each other go by their numbers, as arguments would. The others
   // go by their handles, and may be any variable.
-  using Table = std::map<Value, Contents>;
+  using Table = std::map<Value, KnownValue>;
 
   std::pair<Table*, Value> Locate(Value handle) {
     const int number = is_entry_ && variables_.are_distinct()
@@ -40,48 +40,48 @@ class Forwarder {
     return {&distinct_, Value::Argument(number)};
   }
 
-  Contents* Find(Value handle) {
+  KnownValue* Find(Value handle) {
     const auto [table, key] = Locate(handle);
     const auto found = table->find(key);
     return found == table->end() ? nullptr : &found->second;
   }
 
-  void Record(const Contents& contents) {
-    const auto [table, key] = Locate(contents.handle);
-    (*table)[key] = contents;
+  void Record(const KnownValue& known) {
+    const auto [table, key] = Locate(known.handle);
+    (*table)[key] = known;
   }
 
-  void Settle(Contents& contents) {
-    if (!contents.assignment) return;
-    editor_.StandInFor(*contents.assignment);
-    editor_.Add(editor_.MakeNode("AssignVariableOp", {contents.handle, contents.value}));
-    contents.assignment.reset();
+  void Flush(KnownValue& known) {
+    if (!known.assignment) return;
+    editor_.StandInFor(*known.assignment);
+    editor_.Add(editor_.MakeNode("AssignVariableOp", {known.handle, known.value}));
+    known.assignment.reset();
   }
 
   // Makes the assignments that were put off, and forgets all.
-  void Settle(Table& table) {
-    for (auto& [key, contents] : table) Settle(contents);
+  void Flush(Table& table) {
+    for (auto& [key, known] : table) Flush(known);
     table.clear();
   }
 
-  void SettleAll() {
-    Settle(distinct_);
-    Settle(others_);
+  void FlushAll() {
+    Flush(distinct_);
+    Flush(others_);
   }
 
   // Settles every variable that the handle may stand for, but for its own entry.
-  void SettleAliases(Value handle) {
+  void FlushAliases(Value handle) {
     const auto [table, key] = Locate(handle);
-    if (table == &distinct_) return Settle(others_);
+    if (table == &distinct_) return Flush(others_);
     Table::node_type own = others_.extract(key);
-    SettleAll();
+    FlushAll();
     if (own) others_.insert(std::move(own));
   }
 
   // For a node that needs the real variable.
   void Prepare(Value handle, bool writes) {
-    if (writes || has_put_off_) SettleAliases(handle);
-    if (Contents* contents = Find(handle)) Settle(*contents);
+    if (writes || has_deferred_) FlushAliases(handle);
+    if (KnownValue* known = Find(handle)) Flush(*known);
     const auto [table, key] = Locate(handle);
     if (writes) table->erase(key);
   }
@@ -95,25 +95,25 @@ class Forwarder {
   }
 
   // An update that cannot fail is put off, so that the arithmetic on both sides of it can fuse.
-  bool PutOff(int index, const Node& node) {
+  bool TryDefer(int index, const Node& node) {
     const bool is_assignment =
         node.Is(kReplacesResource) && node.inputs.size() == 2 && node.num_outputs() == 0;
     const bool adds = node.Is(OpRole::kAddToVariable);
     if (!is_assignment && !adds && !node.Is(OpRole::kSubtractFromVariable)) return false;
     const Value handle = node.inputs[0];
     Value value = node.inputs[1];
-    const Contents* contents = Find(handle);
-    if (contents == nullptr || !AreAlike(contents->value, value)) return false;
+    const KnownValue* known = Find(handle);
+    if (known == nullptr || !AreAlike(known->value, value)) return false;
     if (!is_assignment) {
       if (!kFloatTypes.contains(editor_.graph().TypeOf(value)) &&
           !kIndexTypes.contains(editor_.graph().TypeOf(value)))
         return false;
       editor_.StandInFor(index);
-      value = editor_.Op(adds ? "AddV2" : "Sub", {contents->value, value});
+      value = editor_.Op(adds ? "AddV2" : "Sub", {known->value, value});
     }
-    SettleAliases(handle);
+    FlushAliases(handle);
     Record({.handle = handle, .value = value, .assignment = index});
-    has_put_off_ = true;
+    has_deferred_ = true;
     return true;
   }
 
@@ -121,22 +121,22 @@ class Forwarder {
     Node node = editor_.Mapped(index);
     const bool is_read = node.Is(kReadsWholeVariable);
     if (is_read) {
-      const Contents* contents = Find(node.inputs[0]);
+      const KnownValue* known = Find(node.inputs[0]);
       // Later nodes may count on the shape of the read.
-      const bool loses_shape = contents != nullptr && CannotFail(source_, node) &&
-                               KnownShape(editor_.graph(), contents->value) == nullptr;
-      if (contents != nullptr && !loses_shape &&
-          editor_.graph().TypeOf(contents->value) == node.operation->outputs[0].dtype)
-        return editor_.Replace(index, {contents->value});
+      const bool loses_shape = known != nullptr && CannotFail(source_, node) &&
+                               KnownShape(editor_.graph(), known->value) == nullptr;
+      if (known != nullptr && !loses_shape &&
+          editor_.graph().TypeOf(known->value) == node.operation->outputs[0].dtype)
+        return editor_.Replace(index, {known->value});
     }
-    if (PutOff(index, node)) return;
+    if (TryDefer(index, node)) return;
     const Effects effects = variables_.effects().Of(node);
-    if (effects.uses == Reach::kAny) {
-      SettleAll();
-    } else if (effects.uses == Reach::kInputs) {
+    if (effects.uses == EffectScope::kAny) {
+      FlushAll();
+    } else if (effects.uses == EffectScope::kInputs) {
       for (const Value input : node.inputs) {
         if (editor_.graph().TypeOf(input) == DType::kResource)
-          Prepare(input, effects.writes != Reach::kNone);
+          Prepare(input, effects.writes != EffectScope::kNone);
       }
     }
     const Value handle = is_read ? node.inputs[0] : Value();
@@ -151,13 +151,13 @@ class Forwarder {
   Editor editor_;
   Table distinct_;
   Table others_;
-  bool has_put_off_ = false;
+  bool has_deferred_ = false;
 };
 
 }  // namespace
 
 Graph ForwardVariables(const Graph& graph, const KnownVariables& variables, bool is_entry) {
-  return Forwarder(graph, variables, is_entry).Run();
+  return VariableForwarder(graph, variables, is_entry).Run();
 }
 
 }  // namespace partita

@@ -26,7 +26,7 @@ std::vector<bool> FindReadsToDrop(const Graph& graph, const EffectAnalysis& effe
       const bool can_gather = i == 0 && input.node > last_write && GathersRows(graph, node);
       (can_gather ? is_gathered : is_needed)[input.node] = true;
     }
-    if (effects.Of(node).writes != Reach::kNone) last_write = index;
+    if (effects.Of(node).writes != EffectScope::kNone) last_write = index;
   }
   for (const Value result : graph.results) {
     if (!result.is_argument()) is_needed[result.node] = true;

@@ -22,7 +22,7 @@ Graph MergeCommonSubexpressions(const Graph& graph) {
     for (const Value input : node.inputs) absl::StrAppend(&key, input.node, ":", input.index, ",");
     std::vector<Value>& outputs = computed[absl::StrCat(key, " ", computation)];
     if (outputs.empty()) outputs = rewriter.Add(std::move(node));
-    if (graph.nodes[index].must_run) rewriter.Pin(outputs[0]);
+    if (graph.nodes[index].must_run) rewriter.MarkMustRun(outputs[0]);
     rewriter.Replace(index, outputs);
   }
   return rewriter.Finish();

@@ -27,12 +27,13 @@ struct Boundary {
   std::vector<Memory> args;
   std::vector<Memory> results;
   // For each argument, the memory that all its uses agree on.
-  std::vector<Memory> wishes;
+  std::vector<Memory> preferred;
 };
 
-class Needs {
+class MemoryRequirements {
  public:
-  Needs(const Module& module, const Target& target, const std::vector<Boundary>& boundaries)
+  MemoryRequirements(const Module& module, const Target& target,
+                     const std::vector<Boundary>& boundaries)
       : module_(module), target_(target), boundaries_(boundaries) {}
 
   Memory HomeOf(const Node& node) const {
@@ -47,7 +48,7 @@ class Needs {
       const Boundary& body = boundaries_[node.callees[1]];
       const bool stays =
           IsPassedThrough(module_.functions[node.callees[1]], Value::Argument(input));
-      return stays ? body.wishes[input] : std::nullopt;
+      return stays ? body.preferred[input] : std::nullopt;
     }
     if (node.def().RunsFunctions()) return input == 0 && !node.Is(kCall) ? kHost : std::nullopt;
     if (node.Is(kReshapesInput) && input == 0) return std::nullopt;
@@ -66,12 +67,12 @@ class Needs {
         if (const Memory memory = OfInput(node, i)) wanted[node.inputs[i]].insert(*memory);
       }
     }
-    std::vector<Memory> wishes(graph.arg_types.size());
-    for (int i = 0; i < std::ssize(wishes); ++i) {
+    std::vector<Memory> preferred(graph.arg_types.size());
+    for (int i = 0; i < std::ssize(preferred); ++i) {
       const std::set<const Device*>& memories = wanted[Value::Argument(i)];
-      if (memories.size() == 1) wishes[i] = *memories.begin();
+      if (memories.size() == 1) preferred[i] = *memories.begin();
     }
-    return wishes;
+    return preferred;
   }
 
  private:
@@ -82,15 +83,15 @@ class Needs {
 
 class Partitioner {
  public:
-  Partitioner(const Graph& source, const Needs& needs, const Boundary& boundary)
-      : source_(source), needs_(needs), boundary_(boundary), rewriter_(source) {}
+  Partitioner(const Graph& source, const MemoryRequirements& requirements, const Boundary& boundary)
+      : source_(source), requirements_(requirements), boundary_(boundary), rewriter_(source) {}
 
   Graph Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
       Node node = rewriter_.Mapped(index);
       for (int i = 0; i < std::ssize(node.inputs); ++i)
-        node.inputs[i] = Provide(node.inputs[i], needs_.OfInput(node, i), node.origin);
-      Memory memory = node.def().RunsFunctions() ? std::nullopt : needs_.HomeOf(node);
+        node.inputs[i] = Provide(node.inputs[i], requirements_.OfInput(node, i), node.origin);
+      Memory memory = node.def().RunsFunctions() ? std::nullopt : requirements_.HomeOf(node);
       if (node.Is(kReshapesInput)) memory = MemoryOf(node.inputs[0]);
       rewriter_.Replace(index, Add(std::move(node), memory));
     }
@@ -136,7 +137,7 @@ class Partitioner {
   }
 
   const Graph& source_;
-  const Needs& needs_;
+  const MemoryRequirements& requirements_;
   const Boundary& boundary_;
   Rewriter rewriter_;
   // By node of the new graph.
@@ -165,7 +166,7 @@ void PlaceHoistedResults(std::span<HoistedFunction> hoisted_functions,
     argument -= boundaries[hoisted_function.function].results.size();
   for (HoistedFunction& hoisted_function : hoisted_functions) {
     for (Memory& memory : boundaries[hoisted_function.function].results) {
-      const Device* gpu = entry.wishes[argument].value_or(nullptr);
+      const Device* gpu = entry.preferred[argument].value_or(nullptr);
       memory = entry.args[argument++] = gpu;
       absl::StrAppend(&hoisted_function.fingerprint, gpu != nullptr ? gpu->full_name : "", ";");
     }
@@ -192,12 +193,12 @@ DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions
     const Memory outside = boundaries.empty() ? kHost : std::nullopt;
     boundaries.push_back({.args = std::vector(graph.arg_types.size(), outside),
                           .results = std::vector(graph.results.size(), outside),
-                          .wishes = std::vector<Memory>(graph.arg_types.size())});
+                          .preferred = std::vector<Memory>(graph.arg_types.size())});
   }
-  const Needs needs(module, target, boundaries);
+  const MemoryRequirements requirements(module, target, boundaries);
   // Inner loops first.
   for (size_t index = module.functions.size(); index-- > 0;) {
-    boundaries[index].wishes = needs.OfArguments(module.functions[index]);
+    boundaries[index].preferred = requirements.OfArguments(module.functions[index]);
     for (const Node& node : module.functions[index].nodes) {
       if (node.Is(kWhile)) boundaries[node.callees[0]].results = {kHost};
     }
@@ -206,7 +207,8 @@ DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions
   std::vector<Graph> functions;
   functions.reserve(module.functions.size());
   for (size_t index = 0; index < module.functions.size(); ++index)
-    functions.push_back(Partitioner(module.functions[index], needs, boundaries[index]).Run());
+    functions.push_back(
+        Partitioner(module.functions[index], requirements, boundaries[index]).Run());
   module.functions = std::move(functions);
   return gpus;
 }

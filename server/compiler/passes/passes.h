@@ -10,8 +10,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "graph/ir/graph.h"
-#include "server/compiler/analysis/facts.h"
 #include "server/compiler/analysis/known_variables.h"
+#include "server/compiler/analysis/value_facts.h"
 #include "server/compiler/passes/fold_constants.h"
 #include "server/compiler/passes/hoisted_function.h"
 #include "server/compiler/passes/target.h"
@@ -63,12 +63,12 @@ Graph RemoveDeadNodes(Graph graph);
 // Folds the entry for these arguments. Each loop and branch gets copies of its functions that are
 // folded for what it passes them, and a branch that is always taken is inlined. A function comes
 // before those that only it runs.
-Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+Module SpecializeFunctions(const Module& generic, std::span<const ValueFacts> args,
                            const KnownVariables& variables, const Device& device,
                            FoldObserver* observer = nullptr);
 
 // Nodes that cannot fail need not run as they are, unless running them is all that was asked.
-Graph ReleasePins(Graph graph);
+Graph RelaxMustRun(Graph graph);
 
 // Drops work that changes nothing, and splits compound ops into those that fuse.
 Graph Simplify(const Graph& graph);

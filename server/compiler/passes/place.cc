@@ -62,9 +62,9 @@ class Placer {
     }
     for (int index = 0; index < count; ++index) {
       if (!IsFree(index)) continue;
-      const Verdict& verdict = VerdictOf(index);
-      if ((verdict.gain > 0 && verdict.fits) || target_.gpu_work == GpuWork::kAll)
-        graph_.nodes[index].device = verdict.gpu.empty() ? first_gpu_.full_name : verdict.gpu;
+      const Estimate& estimate = EstimateOf(index);
+      if ((estimate.gain > 0 && estimate.fits) || target_.gpu_work == GpuWork::kAll)
+        graph_.nodes[index].device = estimate.gpu.empty() ? first_gpu_.full_name : estimate.gpu;
     }
   }
 
@@ -72,7 +72,7 @@ class Placer {
   // Stands for a user of a value that needs it in host memory.
   static constexpr int kHost = -1;
 
-  struct Verdict {
+  struct Estimate {
     // The time that a GPU would save.
     double gain = 0;
     // Whether each op's tensors would leave half of its memory.
@@ -93,7 +93,7 @@ class Placer {
   void FindKernel(int index) {
     Node& node = graph_.nodes[index];
     const auto is_few = [&](Value value) { return ElementsOf(graph_, value) <= kMostHostIntegers; };
-    if (!OnlyCounts(node) || !std::ranges::all_of(PortsOf(index), is_few))
+    if (!IsIndexArithmetic(node) || !std::ranges::all_of(PortsOf(index), is_few))
       kernels_[index] = gpu::GpuKernels::Get().Find(*node.operation);
     if (kernels_[index] == nullptr && IsOnGpu(node)) node.device.clear();
   }
@@ -103,7 +103,7 @@ class Placer {
            graph_.nodes[index].device.empty();
   }
   bool IsPinned(int index) const { return index >= 0 && IsOnGpu(graph_.nodes[index]); }
-  Verdict& VerdictOf(int index) { return verdicts_[groups_.Find(index)]; }
+  Estimate& EstimateOf(int index) { return estimates_[groups_.Find(index)]; }
 
   // A reshape stays in the memory that its input is in.
   Value SourceOf(Value value) {
@@ -174,9 +174,9 @@ class Placer {
   void Weigh(int index) {
     const Node& node = graph_.nodes[index];
     if (IsFree(index)) {
-      Verdict& verdict = VerdictOf(index);
-      verdict.gain += GainOf(index);
-      verdict.fits &=
+      Estimate& estimate = EstimateOf(index);
+      estimate.gain += GainOf(index);
+      estimate.fits &=
           2 * TouchedBytes(index) <= static_cast<double>(first_gpu_.gpu->memory().budget());
     }
     if (node.Is(kReadsOnlyShapes)) return;
@@ -194,9 +194,9 @@ class Placer {
     const auto [member, other] =
         IsFree(reader) ? std::pair(reader, source.node) : std::pair(source.node, reader);
     if (!weighed_.emplace(source, groups_.Find(member), IsPinned(other)).second) return;
-    Verdict& verdict = VerdictOf(member);
-    verdict.gain += IsPinned(other) ? CopyNanos(source) : -CopyNanos(source);
-    if (IsPinned(other)) verdict.gpu = graph_.nodes[other].device;
+    Estimate& estimate = EstimateOf(member);
+    estimate.gain += IsPinned(other) ? CopyNanos(source) : -CopyNanos(source);
+    if (IsPinned(other)) estimate.gpu = graph_.nodes[other].device;
   }
 
   Graph& graph_;
@@ -212,7 +212,7 @@ class Placer {
   std::set<Variable> read_;
   std::set<Variable> written_on_host_;
   std::set<std::tuple<Value, int, bool>> weighed_;
-  std::map<int, Verdict> verdicts_;
+  std::map<int, Estimate> estimates_;
 };
 
 }  // namespace

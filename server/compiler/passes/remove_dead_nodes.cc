@@ -4,7 +4,7 @@
 
 namespace partita {
 
-Graph ReleasePins(Graph graph) {
+Graph RelaxMustRun(Graph graph) {
   const std::vector<int> uses = CountUses(graph);
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     Node& node = graph.nodes[index];

@@ -14,7 +14,7 @@ Graph RemoveIdentities(const Graph& graph) {
     }
     std::vector<Value> inputs = rewriter.Mapped(index).inputs;
     if (node.must_run) {
-      for (const Value input : inputs) rewriter.Pin(input);
+      for (const Value input : inputs) rewriter.MarkMustRun(input);
     }
     rewriter.Replace(index, std::move(inputs));
   }

@@ -33,7 +33,7 @@ bool IsBookkeeping(const Node& node) {
     return port.dtype == DType::kResource || port.dtype == DType::kVariant;
   };
   return !BoundOp::NeedsKernel(node.def()) || node.Is(kReadsOnlyShapes) ||
-         node.num_outputs() == 0 || OnlyCounts(node) ||
+         node.num_outputs() == 0 || IsIndexArithmetic(node) ||
          std::ranges::any_of(node.operation->inputs, is_object) ||
          std::ranges::any_of(node.operation->outputs, is_object);
 }

@@ -36,7 +36,7 @@ absl::StatusOr<Graph> ResolveHandles(const Graph& graph, const Resolver& resolve
     }
     const std::string& shared_name = node.attrs().String("shared_name");
     const auto spec = TableSpec::Of(node.def().name, node.attrs());
-    RETURN_IF_ERROR(Blame(spec.status(), node));
+    RETURN_IF_ERROR(WithNodeContext(spec.status(), node));
     ResourceHandle handle = resolver.Handle(ContainerOf(node.attrs(), resolver),
                                             shared_name.empty() ? node.origin->name : shared_name);
     handle.spec = *spec;

@@ -15,8 +15,8 @@ constexpr int kMaxRounds = 4;
 constexpr int64_t kWorkFactor = 16;
 constexpr int64_t kFreeWork = 10'000;
 
-std::vector<Facts> Either(std::vector<Facts> a, const std::vector<Facts>& b) {
-  for (size_t i = 0; i < a.size(); ++i) a[i] = Facts::Either(a[i], b[i]);
+std::vector<ValueFacts> Either(std::vector<ValueFacts> a, const std::vector<ValueFacts>& b) {
+  for (size_t i = 0; i < a.size(); ++i) a[i] = ValueFacts::Either(a[i], b[i]);
   return a;
 }
 
@@ -42,7 +42,7 @@ class Specializer {
       budget_ += kWorkFactor * std::ssize(function.nodes);
   }
 
-  Module Run(std::span<const Facts> args) {
+  Module Run(std::span<const ValueFacts> args) {
     Graph entry = FoldConstants(generic_.functions[0], args, context_).graph;
     module_.functions[0] = std::move(entry);
     if (module_.functions.size() == 1) return std::move(module_);
@@ -50,18 +50,18 @@ class Specializer {
   }
 
  private:
-  std::vector<Facts> Visit(Node& node, std::span<const Facts> inputs) {
-    std::optional<std::vector<Facts>> outputs;
+  std::vector<ValueFacts> Visit(Node& node, std::span<const ValueFacts> inputs) {
+    std::optional<std::vector<ValueFacts>> outputs;
     if (!node.Is(kCall) && depth_ < kMaxDepth && budget_ > 0) {
       ++depth_;
       outputs = node.Is(kWhile) ? VisitLoop(node, inputs) : VisitBranches(node, inputs);
       --depth_;
     }
-    if (!outputs) context_.PassOver(node);
-    return outputs.value_or(std::vector<Facts>());
+    if (!outputs) context_.SkipNode(node);
+    return outputs.value_or(std::vector<ValueFacts>());
   }
 
-  Folded Fold(int function, std::span<const Facts> args) {
+  FoldResult Fold(int function, std::span<const ValueFacts> args) {
     budget_ -= std::ssize(generic_.functions[function].nodes) + std::ssize(args) + 1;
     return FoldConstants(generic_.functions[function], args, context_);
   }
@@ -71,8 +71,8 @@ class Specializer {
     return static_cast<int>(module_.functions.size()) - 1;
   }
 
-  std::optional<std::vector<Facts>> VisitLoop(Node& node, std::span<const Facts> inputs) {
-    std::vector<Facts> values(inputs.begin(), inputs.end());
+  std::optional<std::vector<ValueFacts>> VisitLoop(Node& node, std::span<const ValueFacts> inputs) {
+    std::vector<ValueFacts> values(inputs.begin(), inputs.end());
     const std::vector<Value>& results = generic_.functions[node.callees[1]].results;
     for (int i = 0; i < std::ssize(values); ++i) {
       Tensor& value = values[i].tensor;
@@ -81,9 +81,9 @@ class Specializer {
     }
     for (int round = 0; round < kMaxRounds && budget_ > 0; ++round) {
       const KnownVariables* const variables = context_.variables;
-      Folded condition = Fold(node.callees[0], values);
-      Folded body = Fold(node.callees[1], values);
-      std::vector<Facts> next = Either(values, body.results);
+      FoldResult condition = Fold(node.callees[0], values);
+      FoldResult body = Fold(node.callees[1], values);
+      std::vector<ValueFacts> next = Either(values, body.results);
       if (next != values || context_.variables != variables) {
         values = std::move(next);
         continue;
@@ -97,16 +97,16 @@ class Specializer {
     return std::nullopt;
   }
 
-  std::vector<Facts> VisitBranches(Node& node, std::span<const Facts> inputs) {
+  std::vector<ValueFacts> VisitBranches(Node& node, std::span<const ValueFacts> inputs) {
     if (const std::optional<int> taken = FindBranchTaken(node, inputs[0].tensor))
       node = CallOf(node, *taken);
-    std::optional<std::vector<Facts>> outputs;
+    std::optional<std::vector<ValueFacts>> outputs;
     for (int& callee : node.callees) {
-      Folded branch = Fold(callee, inputs.subspan(1));
+      FoldResult branch = Fold(callee, inputs.subspan(1));
       callee = AddFunction(std::move(branch.graph));
       outputs = outputs ? Either(*outputs, branch.results) : branch.results;
     }
-    return outputs.value_or(std::vector<Facts>());
+    return outputs.value_or(std::vector<ValueFacts>());
   }
 
   Node CallOf(const Node& choice, int callee) const {
@@ -134,7 +134,7 @@ class Specializer {
 
 }  // namespace
 
-Module SpecializeFunctions(const Module& generic, std::span<const Facts> args,
+Module SpecializeFunctions(const Module& generic, std::span<const ValueFacts> args,
                            const KnownVariables& variables, const Device& device,
                            FoldObserver* observer) {
   return Specializer(generic, variables, device, observer).Run(args);

@@ -12,7 +12,7 @@ constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 }  // namespace
 
-absl::StatusOr<Tensor> Mirror::Get(GpuStreams& streams) {
+absl::StatusOr<Tensor> DeviceConstant::Get(GpuStreams& streams) {
   const std::lock_guard lock(mutex_);
   if (!copy_.valid()) {
     ASSIGN_OR_RETURN(copy_, streams.UploadShared(constant_));
@@ -49,9 +49,9 @@ void Gpu::ReturnStreams::operator()(GpuStreams* streams) const {
   gpu->streams_returned_.notify_one();
 }
 
-std::shared_ptr<Mirror> Gpu::MirrorOf(const Tensor& constant) {
+std::shared_ptr<DeviceConstant> Gpu::DeviceConstantFor(const Tensor& constant) {
   const std::lock_guard lock(mutex_);
-  return mirrors_.FindOrMake({constant.data(), constant.byte_size()}, constant);
+  return device_constants_.FindOrMake({constant.data(), constant.byte_size()}, constant);
 }
 
 absl::Status Gpu::DownloadShared(const void* address, void* to, size_t bytes) {

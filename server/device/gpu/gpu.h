@@ -17,9 +17,9 @@
 namespace partita::gpu {
 
 // A constant's copy on one GPU, which is made when it is first needed. Thread-safe.
-class Mirror {
+class DeviceConstant {
  public:
-  explicit Mirror(Tensor constant) : constant_(std::move(constant)) {}
+  explicit DeviceConstant(Tensor constant) : constant_(std::move(constant)) {}
 
   absl::StatusOr<Tensor> Get(GpuStreams& streams);
 
@@ -66,7 +66,7 @@ class Gpu {
   // A call that needs several GPUs must ask for them in their order.
   absl::StatusOr<Lease> TakeStreams(const Cancellation& cancellation);
   // Plans that have the same constant share one.
-  std::shared_ptr<Mirror> MirrorOf(const Tensor& constant);
+  std::shared_ptr<DeviceConstant> DeviceConstantFor(const Tensor& constant);
 
  private:
   friend class GpuStreams;
@@ -88,7 +88,7 @@ class Gpu {
   // The lowest is taken first, since it has the most blocks and recordings.
   std::set<int> idle_stream_sets_;
   // The key is the address and size of the host tensor.
-  WeakCache<std::pair<const void*, size_t>, Mirror> mirrors_;
+  WeakCache<std::pair<const void*, size_t>, DeviceConstant> device_constants_;
 };
 
 }  // namespace partita::gpu

@@ -34,7 +34,7 @@ ModelConfig DecodeStoredConfig(const std::string& name, const storage::ModelConf
           .is_durable = proto.is_durable()};
 }
 
-ModelEdit DecodeStoredConfig(const std::string& name, const storage::ModelEdit& proto) {
+ModelEdit DecodeStoredEdit(const std::string& name, const storage::ModelEdit& proto) {
   ModelEdit edit{.kind = static_cast<ModelEdit::Kind>(proto.kind()), .basis = proto.basis()};
   if (proto.has_config()) edit.config = DecodeStoredConfig(name, proto.config());
   return edit;
@@ -69,7 +69,7 @@ void ModelStore::Take(std::span<const Contents::Record> records, int64_t version
   // Damage has been logged.
   for (const Contents::Record& record : records) {
     if (storage::ModelEdit proto; record.bytes.ok() && proto.ParseFromString(*record.bytes))
-      snapshot.edits[record.key.name] = DecodeStoredConfig(record.key.name, proto);
+      snapshot.edits[record.key.name] = DecodeStoredEdit(record.key.name, proto);
   }
   const std::lock_guard lock(mutex_);
   latest_ = std::move(snapshot);

@@ -21,7 +21,7 @@ ModelList StoreFollower::Follow(ModelList list) {
   return list;
 }
 
-bool StoreFollower::Answer(const ModelList& list, const absl::Status& switched) {
+bool StoreFollower::Acknowledge(const ModelList& list, const absl::Status& switched) {
   const std::pair answer(latest_.version, switched.ok() ? mismatch_ : switched);
   if (answer != acknowledged_ && store_.Acknowledge(answer.first, answer.second).ok())
     acknowledged_ = answer;
@@ -31,19 +31,19 @@ bool StoreFollower::Answer(const ModelList& list, const absl::Status& switched) 
   std::erase_if(ended, [&](const auto& marker) {
     return Lookup(latest_.edits, marker.first) != Lookup(edits_at_start_, marker.first);
   });
-  if (!ended.empty() && HasOutlivedElders()) Write(ended);
+  if (!ended.empty() && HaveOlderReplicasLeft()) Write(ended);
   return ended.empty() && answer == acknowledged_ && switched.ok();
 }
 
-bool StoreFollower::HasOutlivedElders() {
+bool StoreFollower::HaveOlderReplicasLeft() {
   const Cluster* cluster = runtime_.cluster();
   if (cluster == nullptr) return true;
   const int64_t self = cluster->settings().id;
   const std::shared_ptr<const Replicas> live = cluster->membership().live();
   if (live->Find(self) == nullptr) return false;
-  if (!elders_) elders_ = live->all;
-  return std::ranges::none_of(*elders_, [&](const Replica& elder) {
-    return elder.id != self && live->Find(elder.id) != nullptr;
+  if (!older_replicas_) older_replicas_ = live->all;
+  return std::ranges::none_of(*older_replicas_, [&](const Replica& older) {
+    return older.id != self && live->Find(older.id) != nullptr;
   });
 }
 

@@ -26,14 +26,14 @@ class StoreFollower {
   ModelList Follow(ModelList list);
   // Tells the other replicas how the switch to that has gone. `list` is the one in force. False if
   // both steps should be taken again in a moment.
-  bool Answer(const ModelList& list, const absl::Status& switched);
+  bool Acknowledge(const ModelList& list, const absl::Status& switched);
 
   // Marks in the store the edits that the list's flags or file have ended.
   void Supersede(const ModelList& list) { Write(list.Supersede(store_.Read().edits)); }
 
  private:
   // Whether the replicas that were live when this one joined have all gone.
-  bool HasOutlivedElders();
+  bool HaveOlderReplicasLeft();
   void Write(const ModelEditChanges& markers);
 
   Runtime& runtime_;
@@ -44,7 +44,7 @@ class StoreFollower {
   // Set if the latest change was made under other flags, so that this replica cannot follow it.
   absl::Status mismatch_;
   std::pair<int64_t, absl::Status> acknowledged_;
-  std::optional<std::vector<Replica>> elders_;
+  std::optional<std::vector<Replica>> older_replicas_;
 };
 
 }  // namespace partita

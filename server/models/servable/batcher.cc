@@ -109,36 +109,36 @@ std::string Batcher::KeyOf(std::span<const Tensor> args) {
 }
 
 absl::Status Batcher::Call(std::span<const Tensor> args, const CallContext& context,
-                           Callable::ResultSink sink, Ticket& ticket) {
-  const std::optional<Seat> earlier = std::exchange(ticket.paused, std::nullopt);
+                           Callable::ResultSink sink, CallState& call) {
+  const std::optional<Seat> earlier = std::exchange(call.paused, std::nullopt);
   if (earlier) {
     RETURN_IF_ERROR(context.cancellation->Check());
     if (earlier->batch_->state == Batch::State::kDone)
-      return Collect(*earlier, args, context, sink, ticket);
+      return Collect(*earlier, args, context, sink, call);
   }
   const std::string key = KeyOf(args);
   if (key.empty()) return function_.Call(args, context, sink);
   std::unique_lock lock(mutex_);
   ASSIGN_OR_RETURN(const Seat seat, Join(key, args, earlier ? earlier->arrival_ : Clock::now()));
-  if (ticket.may_pause && !earlier && seat.batch_->blocked_callers > 0) {
-    ticket.paused = seat;
+  if (call.may_pause && !earlier && seat.batch_->blocked_callers > 0) {
+    call.paused = seat;
     return absl::UnavailableError("the call is paused until its batch has run");
   }
   ++seat.batch_->blocked_callers;
   lock.unlock();
   hooks_.will_wait();
   RETURN_IF_ERROR(Await(seat.batch_, context));
-  return Collect(seat, args, context, sink, ticket);
+  return Collect(seat, args, context, sink, call);
 }
 
 absl::Status Batcher::Collect(const Seat& seat, std::span<const Tensor> args,
                               const CallContext& context, Callable::ResultSink sink,
-                              Ticket& ticket) const {
+                              CallState& call) const {
   const Batch& batch = *seat.batch_;
-  ticket.queue_time = batch.start - seat.arrival_;
+  call.queue_time = batch.start - seat.arrival_;
   // The fault may be a neighbour's.
   if (batch.results.empty()) return function_.Call(args, context, sink);
-  ticket.rows = batch.rows;
+  call.rows = batch.rows;
   std::vector<Tensor> own;
   own.reserve(batch.results.size());
   for (const Tensor& result : batch.results)

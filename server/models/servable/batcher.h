@@ -56,7 +56,7 @@ class Batcher {
   };
 
   // How a call may wait, and how it was run.
-  struct Ticket {
+  struct CallState {
     // A thread for each waiting call costs about as much as a row of a small model. So rather than
     // block, such a call may set `paused` and fail. It must be made again with this ticket when
     // that seat's batch is over, and does not pause twice.
@@ -72,7 +72,7 @@ class Batcher {
   Batcher(const Callable& function, Allocator& allocator, BatchingOptions options, Hooks hooks);
 
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
-                    Callable::ResultSink sink, Ticket& ticket);
+                    Callable::ResultSink sink, CallState& call);
 
   // Makes the plans for batches of such calls. Failures are left for real calls to meet.
   void WarmUp(std::span<const Tensor> args, const CallContext& context, int times);
@@ -90,7 +90,7 @@ class Batcher {
   void WakeWaiting();
   // Gives the sink the call's own rows of a batch that has run.
   absl::Status Collect(const Seat& seat, std::span<const Tensor> args, const CallContext& context,
-                       Callable::ResultSink sink, Ticket& ticket) const;
+                       Callable::ResultSink sink, CallState& call) const;
   // Empty if it failed.
   std::vector<Tensor> Run(std::span<const std::vector<Tensor>> requests, int64_t size,
                           const CallContext& context) const;

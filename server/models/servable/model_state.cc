@@ -83,7 +83,7 @@ absl::Status ModelState::SetUp(const Cancellation& cancellation) const {
   return is_durable_ ? RestoreUnlessMarked(context) : Restore(context);
 }
 
-absl::Status ModelState::TakeUp(const CallContext& context) const {
+absl::Status ModelState::EnsureOwned(const CallContext& context) const {
   LocalShards& shards = runtime_.store().shards();
   const std::string_view group = GroupOf(mark_resolver_.realm_prefix());
   while (true) {

@@ -45,7 +45,7 @@ class ModelState {
   absl::StatusOr<bool> IsMarked(const CallContext& context) const;
   // For state that has one owner among replicas, before each call. It fails as the call would if
   // this replica is not the owner, and otherwise sets the state up if need be.
-  absl::Status TakeUp(const CallContext& context) const;
+  absl::Status EnsureOwned(const CallContext& context) const;
 
  private:
   absl::Status Run(const Step& step, const CallContext& context) const;

@@ -59,7 +59,7 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
   }
   ASSIGN_OR_RETURN(const Module module,
                    LinkCut(model_.graph, cut, feed_types, model_.functions, allocator()));
-  RETURN_IF_ERROR(omissions_.Check(cut));
+  RETURN_IF_ERROR(skipped_.Check(cut));
   ASSIGN_OR_RETURN(entry->function, Callable::Create(module, runtime_, resolver_));
   if (!batching_) return entry;
   // Only once, since callers choose the shapes.
@@ -127,7 +127,7 @@ absl::Status Servable::Run(const Signature& signature, const NamedTensors& input
   CallContext context = inference.context;
   context.files = &files_;
   if (owned_state_ != nullptr && !inference.is_warm_up) {
-    RETURN_IF_ERROR(owned_state_->TakeUp(context));
+    RETURN_IF_ERROR(owned_state_->EnsureOwned(context));
     // A call that had paused could no longer be forwarded.
     inference.batching.may_pause = false;
   }
@@ -147,7 +147,7 @@ absl::Status Servable::Run(const Signature& signature, const NamedTensors& input
   } else {
     status = entry->function->Call(args, context, name_outputs);
   }
-  return BlameShapes(status, signature, inputs);
+  return WithShapeMismatch(status, signature, inputs);
 }
 
 }  // namespace partita

@@ -16,8 +16,8 @@
 #include "server/models/servable/batcher.h"
 #include "server/models/servable/model_files.h"
 #include "server/models/servable/model_state.h"
-#include "server/models/servable/omissions.h"
 #include "server/models/servable/signature.h"
+#include "server/models/servable/skipped_nodes.h"
 
 namespace partita {
 
@@ -27,7 +27,7 @@ struct Inference {
   // A warm-up makes plans, and commits nothing.
   bool is_warm_up = false;
 
-  Batcher::Ticket batching;
+  Batcher::CallState batching;
   std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds run_time{0};
 };
@@ -111,7 +111,7 @@ class Servable {
 
   // These are set while it loads.
   Model model_;
-  Omissions omissions_{model_.graph, allocator()};
+  SkippedNodes skipped_{model_.graph, allocator()};
   std::optional<BatchingOptions> batching_;
   std::map<std::string, Signature, std::less<>> signatures_;
   // Of the signatures that have no problem.

@@ -58,7 +58,7 @@ class ServableLoader {
       : servable_(servable),
         graph_(servable.model_.graph),
         loading_(servable.model_.loading),
-        omissions_(servable.omissions_),
+        skipped_(servable.skipped_),
         prefix_(servable.folder_ / "variables/variables"),
         cancellation_(cancellation) {}
 
@@ -67,7 +67,7 @@ class ServableLoader {
     RETURN_IF_ERROR(ReadBatching());
     for (const auto& [tensor, file] : loading_.assets) {
       const absl::Status status = CheckExists(AssetPath(file));
-      if (!status.ok()) omissions_.OmitTensor(tensor, status);
+      if (!status.ok()) skipped_.SkipTensor(tensor, status);
     }
     absl::StatusOr<Step> restore = LinkRestore();
     absl::StatusOr<Step> init = LinkUsable("initialising", loading_.init_ops, "");
@@ -113,7 +113,7 @@ class ServableLoader {
     }
     const auto add = [](std::string* out, const absl::Status& cause) { *out += cause.message(); };
     std::string text = absl::StrJoin(causes, "; ", add);
-    for (const std::string& cause : omissions_.causes()) {
+    for (const std::string& cause : skipped_.causes()) {
       if (text.find(cause) == std::string::npos) absl::StrAppend(&text, "; ", cause);
     }
     return {causes.at(0).code(), text};
@@ -124,7 +124,7 @@ class ServableLoader {
       servable_.options_.inform(absl::StrCat("model '", servable_.name_, "', version ",
                                              servable_.version_, ": ", parts...));
     };
-    for (const std::string& cause : omissions_.causes()) log("loading goes on, although ", cause);
+    for (const std::string& cause : skipped_.causes()) log("loading goes on, although ", cause);
     for (const auto& [name, signature] : servable_.signatures_) {
       if (!signature.problem.ok()) log(CannotRun(signature, signature.problem).message());
     }
@@ -212,7 +212,7 @@ class ServableLoader {
   absl::StatusOr<Step> LinkStep(std::vector<std::string> targets,
                                 const std::string& prefix_tensor) {
     Cut cut{.targets = std::move(targets)};
-    RETURN_IF_ERROR(omissions_.Check(cut));
+    RETURN_IF_ERROR(skipped_.Check(cut));
     Step step;
     for (const auto& [tensor, file] : loading_.assets) {
       if (!FindTensor(graph_, tensor).ok()) continue;
@@ -233,22 +233,22 @@ class ServableLoader {
   // model's, and TensorFlow would refuse it too.
   absl::StatusOr<Step> LinkUsable(std::string_view task, const std::vector<std::string>& targets,
                                   const std::string& prefix_tensor) {
-    const auto needs_omitted = [](const absl::Status& status) {
+    const auto needs_skipped = [](const absl::Status& status) {
       return absl::IsFailedPrecondition(status);
     };
-    const auto may_omit = [&](const absl::Status& status) {
-      return needs_omitted(status) || absl::IsUnimplemented(status);
+    const auto may_skip = [&](const absl::Status& status) {
+      return needs_skipped(status) || absl::IsUnimplemented(status);
     };
     absl::StatusOr<Step> step = LinkStep(targets, prefix_tensor);
-    if (may_omit(step.status())) {
+    if (may_skip(step.status())) {
       std::vector<std::string> kept;
       for (const std::string& target : Ungroup(graph_, targets)) {
         const absl::Status status = LinkStep({target}, prefix_tensor).status();
-        if (!may_omit(status)) {
+        if (!may_skip(status)) {
           kept.push_back(target);
           continue;
         }
-        omissions_.OmitTarget(target, needs_omitted(status) ? status : WithContext(status, task));
+        skipped_.SkipTarget(target, needs_skipped(status) ? status : WithContext(status, task));
         // Stored state that was set up without it must not pass for complete later on.
         checksum_ = Crc32c(target, checksum_);
       }
@@ -266,8 +266,8 @@ class ServableLoader {
     if (has_checkpoint_)
       return LinkUsable("restoring", {loading_.restore_op}, loading_.prefix_tensor);
     // What the init ops overwrite would get nothing from a checkpoint either.
-    omissions_.OmitTarget(loading_.restore_op, missing_checkpoint_,
-                          FindAssigned(graph_, loading_.init_ops));
+    skipped_.SkipTarget(loading_.restore_op, missing_checkpoint_,
+                        FindAssigned(graph_, loading_.init_ops));
     return LinkStep({}, "");
   }
 
@@ -335,8 +335,8 @@ class ServableLoader {
 
   Servable& servable_;
   const StoredGraph& graph_;
-  const Loading& loading_;
-  Omissions& omissions_;
+  const LoadingOps& loading_;
+  SkippedNodes& skipped_;
   const std::string prefix_;
   const Cancellation& cancellation_;
   uint32_t checksum_ = 0;

@@ -133,8 +133,8 @@ absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
   return args;
 }
 
-absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
-                         const NamedTensors& inputs) {
+absl::Status WithShapeMismatch(const absl::Status& status, const Signature& signature,
+                               const NamedTensors& inputs) {
   if (!absl::IsInvalidArgument(status)) return status;
   for (const auto& [name, tensor] : inputs) {
     const PartialShape& declared = signature.inputs.at(name).shape;

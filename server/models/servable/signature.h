@@ -51,8 +51,8 @@ absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
 
 // Other shapes than the declared ones are let through, as TensorFlow Serving does. If the call then
 // fails, they are the likely cause.
-absl::Status BlameShapes(const absl::Status& status, const Signature& signature,
-                         const NamedTensors& inputs);
+absl::Status WithShapeMismatch(const absl::Status& status, const Signature& signature,
+                               const NamedTensors& inputs);
 
 // Returns the name that TensorFlow Serving's errors give a dtype.
 inline std::string_view TensorFlowName(DType dtype) {

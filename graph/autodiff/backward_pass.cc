@@ -1,4 +1,4 @@
-#include "graph/autodiff/sweep.h"
+#include "graph/autodiff/backward_pass.h"
 
 #include <algorithm>
 
@@ -13,14 +13,14 @@ bool IsDifferentiable(DType dtype) {
   return (kInexactTypes | DTypeSet{DType::kResource, DType::kVariant}).contains(dtype);
 }
 
-Differentiator::Sweep::Sweep(const Graph& function)
+Differentiator::BackwardPass::BackwardPass(const Graph& function)
     : builder_(function),
       num_own_nodes_(static_cast<int>(function.nodes.size())),
       num_own_args_(static_cast<int>(function.arg_types.size())),
       gradients_(num_own_args_) {}
 
-absl::StatusOr<Halves> Differentiator::Sweep::Finish(const std::vector<DType>& gradient_types,
-                                                     const std::vector<bool>& may_be_passed) {
+absl::StatusOr<ForwardBackward> Differentiator::BackwardPass::Finish(
+    const std::vector<DType>& gradient_types, const std::vector<bool>& may_be_passed) {
   std::vector<Value> gradients;
   for (const int i : PositionsOf(gradient_types)) {
     const Expr arg = builder_.At(Value::Argument(i));
@@ -38,7 +38,7 @@ absl::StatusOr<Halves> Differentiator::Sweep::Finish(const std::vector<DType>& g
                may_be_passed);
 }
 
-Activity::Activity(const Graph& graph, std::span<const Value> sources)
+ActivityAnalysis::ActivityAnalysis(const Graph& graph, std::span<const Value> sources)
     : args_(graph.arg_types.size()) {
   for (const Node& node : graph.nodes) outputs_.emplace_back(node.num_outputs());
   for (const Value source : sources) {
@@ -77,35 +77,36 @@ std::vector<Value> ArgumentsWhere(const std::vector<bool>& is_chosen) {
   return args;
 }
 
-Exprs SeedsOf(const Site& site) {
-  Exprs seeds(site.node().num_outputs());
+Exprs SeedsOf(const GradContext& context) {
+  Exprs seeds(context.node().num_outputs());
   for (int i = 0; i < std::ssize(seeds); ++i) {
-    if (site.has_dy(i)) seeds[i] = site.dy(i);
+    if (context.has_dy(i)) seeds[i] = context.dy(i);
   }
   return seeds;
 }
 
-Exprs Extend(const Site& site, std::string_view op, std::vector<int> callees,
-             const std::vector<DType>& more_outputs) {
-  GraphBuilder& builder = site.builder();
-  std::vector<DType> output_types = DTypesOf(site.node().operation->outputs);
+Exprs ReplaceWithMoreOutputs(const GradContext& context, std::string_view op,
+                             std::vector<int> callees, const std::vector<DType>& more_outputs) {
+  GraphBuilder& builder = context.builder();
+  std::vector<DType> output_types = DTypesOf(context.node().operation->outputs);
   Append(output_types, more_outputs);
-  builder.AddCaller(op, site.inputs(), std::move(callees), output_types);
+  builder.AddCaller(op, context.inputs(), std::move(callees), output_types);
   if (builder.status().ok()) {
     std::vector<Node>& nodes = builder.graph().nodes;
-    nodes[site.index()].operation = nodes.back().operation;
-    nodes[site.index()].callees = nodes.back().callees;
+    nodes[context.index()].operation = nodes.back().operation;
+    nodes[context.index()].callees = nodes.back().callees;
     nodes.pop_back();
   }
   Exprs added;
-  const Outputs outputs(builder, site.index());
-  for (int i = site.node().num_outputs(); i < std::ssize(output_types); ++i)
+  const Outputs outputs(builder, context.index());
+  for (int i = context.node().num_outputs(); i < std::ssize(output_types); ++i)
     added.push_back(outputs[i]);
   return added;
 }
 
-Exprs ByInput(const Site& site, const std::vector<int>& positions, const Outputs& node, int first) {
-  Exprs gradients(site.num_inputs());
+Exprs ByInput(const GradContext& context, const std::vector<int>& positions, const Outputs& node,
+              int first) {
+  Exprs gradients(context.num_inputs());
   for (const int position : positions) gradients[position] = node[first++];
   return gradients;
 }

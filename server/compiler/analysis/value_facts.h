@@ -1,7 +1,7 @@
 // What holds of a value in every call of a plan.
 
-#ifndef PARTITA_SERVER_COMPILER_ANALYSIS_FACTS_H_
-#define PARTITA_SERVER_COMPILER_ANALYSIS_FACTS_H_
+#ifndef PARTITA_SERVER_COMPILER_ANALYSIS_VALUE_FACTS_H_
+#define PARTITA_SERVER_COMPILER_ANALYSIS_VALUE_FACTS_H_
 
 #include <optional>
 #include <span>
@@ -22,10 +22,10 @@ struct ListFacts {
   std::optional<Shape> item;
 };
 
-struct Facts {
+struct ValueFacts {
   // What holds of a value that is one or the other.
-  static Facts Either(const Facts& a, const Facts& b);
-  friend bool operator==(const Facts& a, const Facts& b);
+  static ValueFacts Either(const ValueFacts& a, const ValueFacts& b);
+  friend bool operator==(const ValueFacts& a, const ValueFacts& b);
 
   // As from Graph::FactOf.
   Tensor tensor;
@@ -35,8 +35,8 @@ struct Facts {
 
 bool IsListOp(const Node& node);
 // What holds of its outputs if it succeeds.
-std::vector<Facts> FactsAfterListOp(const Node& node, std::span<const Facts> inputs);
+std::vector<ValueFacts> FactsAfterListOp(const Node& node, std::span<const ValueFacts> inputs);
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_COMPILER_ANALYSIS_FACTS_H_
+#endif  // PARTITA_SERVER_COMPILER_ANALYSIS_VALUE_FACTS_H_

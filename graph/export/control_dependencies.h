@@ -1,5 +1,5 @@
-#ifndef PARTITA_GRAPH_EXPORT_SEQUENCER_H_
-#define PARTITA_GRAPH_EXPORT_SEQUENCER_H_
+#ifndef PARTITA_GRAPH_EXPORT_CONTROL_DEPENDENCIES_H_
+#define PARTITA_GRAPH_EXPORT_CONTROL_DEPENDENCIES_H_
 
 #include <map>
 #include <optional>
@@ -12,9 +12,9 @@ namespace partita {
 
 // Finds the control edges that keep a graph's stateful nodes in program order. Handles
 // that are different values count as different resources, as they do in TensorFlow.
-class Sequencer {
+class ControlDependencyTracker {
  public:
-  explicit Sequencer(const Graph& graph) : graph_(graph) {}
+  explicit ControlDependencyTracker(const Graph& graph) : graph_(graph) {}
 
   // Takes the stateful nodes in order, and gives the nodes that each must wait for.
   std::set<int> Add(int node, bool has_effect);
@@ -30,9 +30,9 @@ class Sequencer {
   const Graph& graph_;
   std::map<Value, History> resources_;
   // Of effects on no resource, such as assertions and prints.
-  History world_;
+  History other_effects_;
 };
 
 }  // namespace partita
 
-#endif  // PARTITA_GRAPH_EXPORT_SEQUENCER_H_
+#endif  // PARTITA_GRAPH_EXPORT_CONTROL_DEPENDENCIES_H_

@@ -1,4 +1,4 @@
-#include "server/compiler/analysis/facts.h"
+#include "server/compiler/analysis/value_facts.h"
 
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/control/tensor_list.h"
@@ -68,7 +68,7 @@ std::optional<Shape> ShapeStacked(const std::optional<ListFacts>& list,
   return *std::move(shape);
 }
 
-std::optional<ListFacts> ListAfter(const Node& node, std::span<const Facts> inputs) {
+std::optional<ListFacts> ListAfter(const Node& node, std::span<const ValueFacts> inputs) {
   const Tensor& second = inputs[1].tensor;
   switch (node.def().role) {
     case OpRole::kEmptyList:
@@ -96,8 +96,8 @@ std::optional<ListFacts> ListAfter(const Node& node, std::span<const Facts> inpu
 
 }  // namespace
 
-Facts Facts::Either(const Facts& a, const Facts& b) {
-  Facts either;
+ValueFacts ValueFacts::Either(const ValueFacts& a, const ValueFacts& b) {
+  ValueFacts either;
   if (AreOneConstant(a.tensor, b.tensor)) {
     either.tensor = a.tensor;
   } else if (HaveOneShape(a.tensor, b.tensor)) {
@@ -108,7 +108,7 @@ Facts Facts::Either(const Facts& a, const Facts& b) {
   return either;
 }
 
-bool operator==(const Facts& a, const Facts& b) {
+bool operator==(const ValueFacts& a, const ValueFacts& b) {
   if (a.variable != b.variable || a.list != b.list) return false;
   if (a.tensor.has_data() || b.tensor.has_data()) return AreOneConstant(a.tensor, b.tensor);
   return HaveOneShape(a.tensor, b.tensor) || (!a.tensor.valid() && !b.tensor.valid());
@@ -118,15 +118,15 @@ bool IsListOp(const Node& node) {
   return node.def().role >= OpRole::kEmptyList && node.def().role <= OpRole::kStackItems;
 }
 
-std::vector<Facts> FactsAfterListOp(const Node& node, std::span<const Facts> inputs) {
+std::vector<ValueFacts> FactsAfterListOp(const Node& node, std::span<const ValueFacts> inputs) {
   const auto items = [&](const std::optional<Shape>& shape) {
     const DType dtype = node.operation->outputs.back().dtype;
-    return Facts{.tensor = shape ? Tensor::Described(dtype, *shape) : Tensor()};
+    return ValueFacts{.tensor = shape ? Tensor::Described(dtype, *shape) : Tensor()};
   };
   const Tensor& element_shape = inputs.back().tensor;
   if (node.Is(OpRole::kGetItem)) return {items(ShapeRead(inputs[0].list, element_shape))};
   if (node.Is(OpRole::kStackItems)) return {items(ShapeStacked(inputs[0].list, element_shape))};
-  std::vector<Facts> outputs = {
+  std::vector<ValueFacts> outputs = {
       {.tensor = Tensor::Described(DType::kVariant, {}), .list = ListAfter(node, inputs)}};
   if (node.Is(OpRole::kPopItem)) outputs.push_back(items(ShapeRead(inputs[0].list, element_shape)));
   return outputs;

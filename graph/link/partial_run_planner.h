@@ -1,7 +1,7 @@
 // A cut that is run in several steps, in which each node still runs only once.
 
-#ifndef PARTITA_GRAPH_LINK_PARTIAL_CUT_H_
-#define PARTITA_GRAPH_LINK_PARTIAL_CUT_H_
+#ifndef PARTITA_GRAPH_LINK_PARTIAL_RUN_PLANNER_H_
+#define PARTITA_GRAPH_LINK_PARTIAL_RUN_PLANNER_H_
 
 #include <map>
 #include <set>
@@ -15,7 +15,7 @@ namespace partita {
 // Works on names alone. Each step is an ordinary cut that also fetches what later
 // steps need, and is fed what earlier ones have fetched. Values inside TensorFlow
 // 1's loops and branches cannot be fetched, so a later step computes them again.
-class PartialCut {
+class PartialRunPlanner {
  public:
   struct Step {
     // Its feeds are all that has been fed or fetched before and is needed, after
@@ -31,7 +31,7 @@ class PartialCut {
   };
 
   // The graph must outlive the cut, and may grow only between calls.
-  static absl::StatusOr<PartialCut> Create(const StoredGraph& graph, const Cut& whole);
+  static absl::StatusOr<PartialRunPlanner> Create(const StoredGraph& graph, const Cut& whole);
 
   // The step that leaves no feed or fetch over also runs the targets.
   absl::StatusOr<Step> Plan(const std::vector<std::string>& feeds,
@@ -41,7 +41,7 @@ class PartialCut {
   bool is_finished() const { return unfed_.empty() && unfetched_.empty(); }
 
  private:
-  struct NodeFacts {
+  struct NodeInfo {
     // A control input has the index kControl.
     std::vector<Value> inputs;
     // Positive inside TensorFlow 1's loops and branches.
@@ -52,9 +52,9 @@ class PartialCut {
   };
   static constexpr int kControl = -1;
 
-  explicit PartialCut(const StoredGraph& graph) : graph_(&graph) {}
+  explicit PartialRunPlanner(const StoredGraph& graph) : graph_(&graph) {}
 
-  absl::Status Survey(std::vector<int> roots);
+  absl::Status CollectNodes(std::vector<int> roots);
   absl::Status AddNode(int node);
   void MeasureDepth(int node);
   absl::Status FindNodesToRun(std::vector<Value> wanted, Step& step) const;
@@ -62,7 +62,7 @@ class PartialCut {
   std::string NameOf(Value tensor) const;
 
   const StoredGraph* graph_;
-  std::map<int, NodeFacts> nodes_;
+  std::map<int, NodeInfo> nodes_;
   std::set<Value> feeds_;
   std::set<Value> unfed_;
   std::set<Value> unfetched_;
@@ -71,4 +71,4 @@ class PartialCut {
 
 }  // namespace partita
 
-#endif  // PARTITA_GRAPH_LINK_PARTIAL_CUT_H_
+#endif  // PARTITA_GRAPH_LINK_PARTIAL_RUN_PLANNER_H_

@@ -1,4 +1,4 @@
-#include "server/models/servable/omissions.h"
+#include "server/models/servable/skipped_nodes.h"
 
 #include <algorithm>
 
@@ -10,7 +10,8 @@ namespace {
 
 // Walks back from the cut's results as far as its feeds, but not past a node that `passes` refuses.
 // Names that the graph lacks are left for linking to report.
-std::set<int> Reach(const StoredGraph& graph, const Cut& cut, absl::FunctionRef<bool(int)> passes) {
+std::set<int> WalkInputs(const StoredGraph& graph, const Cut& cut,
+                         absl::FunctionRef<bool(int)> passes) {
   std::set<Value> fed;
   for (const std::string& feed : cut.feeds) fed.insert(FindTensor(graph, feed).value_or(Value()));
   std::vector<std::string_view> pending(cut.fetches.begin(), cut.fetches.end());
@@ -29,13 +30,13 @@ std::set<int> Reach(const StoredGraph& graph, const Cut& cut, absl::FunctionRef<
   return reached;
 }
 
-std::set<int> ReachAll(const StoredGraph& graph, const Cut& cut) {
-  return Reach(graph, cut, [](int) { return true; });
+std::set<int> FindDependencies(const StoredGraph& graph, const Cut& cut) {
+  return WalkInputs(graph, cut, [](int) { return true; });
 }
 
 std::set<int> Members(const StoredGraph& graph, const std::vector<std::string>& targets) {
   const auto is_group = [&](int node) { return graph.node(node).op() == "NoOp"; };
-  std::set<int> nodes = Reach(graph, {.targets = targets}, is_group);
+  std::set<int> nodes = WalkInputs(graph, {.targets = targets}, is_group);
   std::erase_if(nodes, is_group);
   return nodes;
 }
@@ -61,7 +62,7 @@ std::set<int> FindAssigned(const StoredGraph& graph, const std::vector<std::stri
   return variables;
 }
 
-bool Omissions::MayGiveResource(int node) const {
+bool SkippedNodes::MayGiveResource(int node) const {
   const OpDef* def = AllOps().Find(graph_.node(node).op());
   if (def == nullptr) return true;
   if (def->Is(kConstant)) return false;
@@ -73,23 +74,23 @@ bool Omissions::MayGiveResource(int node) const {
   });
 }
 
-void Omissions::OmitTensor(const std::string& tensor, const absl::Status& cause) {
+void SkippedNodes::SkipTensor(const std::string& tensor, const absl::Status& cause) {
   const std::string& text = *causes_.emplace(cause.message()).first;
   if (const absl::StatusOr<Value> value = FindTensor(graph_, tensor); value.ok())
     cause_of_node_.emplace(value->node, &text);
 }
 
-void Omissions::OmitTarget(const std::string& target, const absl::Status& cause,
-                           const std::set<int>& set_later) {
+void SkippedNodes::SkipTarget(const std::string& target, const absl::Status& cause,
+                              const std::set<int>& set_later) {
   const std::string& text = *causes_.emplace(cause.message()).first;
-  for (const int node : ReachAll(graph_, {.targets = {target}})) {
+  for (const int node : FindDependencies(graph_, {.targets = {target}})) {
     if (!set_later.contains(node) && MayGiveResource(node)) cause_of_node_.emplace(node, &text);
   }
 }
 
-absl::Status Omissions::Check(const Cut& cut) const {
+absl::Status SkippedNodes::Check(const Cut& cut) const {
   if (cause_of_node_.empty()) return absl::OkStatus();
-  for (const int node : ReachAll(graph_, cut)) {
+  for (const int node : FindDependencies(graph_, cut)) {
     if (const auto cause = cause_of_node_.find(node); cause != cause_of_node_.end())
       return FailedPrecondition(*cause->second);
   }

@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_MODELS_SERVABLE_OMISSIONS_H_
-#define PARTITA_SERVER_MODELS_SERVABLE_OMISSIONS_H_
+#ifndef PARTITA_SERVER_MODELS_SERVABLE_SKIPPED_NODES_H_
+#define PARTITA_SERVER_MODELS_SERVABLE_SKIPPED_NODES_H_
 
 #include <map>
 #include <set>
@@ -19,15 +19,15 @@ std::set<int> FindAssigned(const StoredGraph& graph, const std::vector<std::stri
 // What loading has to leave out of a version, for want of a file or an op, and the nodes that are
 // then not to be used. It works on stored nodes, since what it leaves out may not link.
 // Thread-safe once nothing more is left out.
-class Omissions {
+class SkippedNodes {
  public:
   // The graph must outlive it.
-  Omissions(const StoredGraph& graph, Allocator& allocator)
+  SkippedNodes(const StoredGraph& graph, Allocator& allocator)
       : graph_(graph), allocator_(allocator) {}
 
-  void OmitTensor(const std::string& tensor, const absl::Status& cause);
+  void SkipTensor(const std::string& tensor, const absl::Status& cause);
   // Each resource that the target could have set is then of no use, but for those `set_later`.
-  void OmitTarget(const std::string& target, const absl::Status& cause,
+  void SkipTarget(const std::string& target, const absl::Status& cause,
                   const std::set<int>& set_later = {});
 
   // Fails with FAILED_PRECONDITION and the cause, if the cut needs what was left out.
@@ -46,4 +46,4 @@ class Omissions {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_MODELS_SERVABLE_OMISSIONS_H_
+#endif  // PARTITA_SERVER_MODELS_SERVABLE_SKIPPED_NODES_H_

@@ -1,8 +1,9 @@
-#include "graph/export/sequencer.h"
+#include "graph/export/control_dependencies.h"
 
 namespace partita {
 
-void Sequencer::Access(History& history, int node, bool writes, std::set<int>& earlier) {
+void ControlDependencyTracker::Access(History& history, int node, bool writes,
+                                      std::set<int>& earlier) {
   if (history.write) earlier.insert(*history.write);
   if (writes) {
     earlier.insert(history.reads_since.begin(), history.reads_since.end());
@@ -12,7 +13,7 @@ void Sequencer::Access(History& history, int node, bool writes, std::set<int>& e
   }
 }
 
-std::set<int> Sequencer::Add(int node, bool has_effect) {
+std::set<int> ControlDependencyTracker::Add(int node, bool has_effect) {
   std::set<int> earlier;
   bool uses_resource = false;
   for (Value handle : graph_.nodes[node].inputs) {
@@ -25,7 +26,7 @@ std::set<int> Sequencer::Add(int node, bool has_effect) {
     uses_resource = true;
   }
   if (has_effect && (!uses_resource || graph_.nodes[node].def().RunsFunctions()))
-    Access(world_, node, true, earlier);
+    Access(other_effects_, node, true, earlier);
   earlier.erase(node);
   return earlier;
 }

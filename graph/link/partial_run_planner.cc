@@ -1,4 +1,4 @@
-#include "graph/link/partial_cut.h"
+#include "graph/link/partial_run_planner.h"
 
 #include <algorithm>
 
@@ -17,9 +17,9 @@ bool IsRepeatable(const OpDef* def) {
 }
 
 // Takes the named tensors out of `pending`.
-absl::StatusOr<std::vector<Value>> Claim(const StoredGraph& graph,
-                                         const std::vector<std::string>& names,
-                                         std::string_view role, std::set<Value> pending) {
+absl::StatusOr<std::vector<Value>> TakePending(const StoredGraph& graph,
+                                               const std::vector<std::string>& names,
+                                               std::string_view role, std::set<Value> pending) {
   std::vector<Value> tensors;
   for (const std::string& name : names) {
     ASSIGN_OR_RETURN(tensors.emplace_back(), FindTensor(graph, name));
@@ -33,29 +33,30 @@ absl::StatusOr<std::vector<Value>> Claim(const StoredGraph& graph,
 
 }  // namespace
 
-absl::StatusOr<PartialCut> PartialCut::Create(const StoredGraph& graph, const Cut& whole) {
-  PartialCut cut(graph);
+absl::StatusOr<PartialRunPlanner> PartialRunPlanner::Create(const StoredGraph& graph,
+                                                            const Cut& whole) {
+  PartialRunPlanner planner(graph);
   std::vector<int> roots;
   for (const std::string& name : whole.feeds) {
     ASSIGN_OR_RETURN(const Value tensor, FindTensor(graph, name));
-    cut.feeds_.insert(tensor);
+    planner.feeds_.insert(tensor);
   }
   for (const std::string& name : whole.fetches) {
     ASSIGN_OR_RETURN(const Value tensor, FindTensor(graph, name));
-    cut.unfetched_.insert(tensor);
-    if (!cut.feeds_.contains(tensor)) roots.push_back(tensor.node);
+    planner.unfetched_.insert(tensor);
+    if (!planner.feeds_.contains(tensor)) roots.push_back(tensor.node);
   }
   for (const std::string& name : whole.targets) {
     ASSIGN_OR_RETURN(const Value tensor, FindTensor(graph, name));
-    cut.targets_.push_back({.node = tensor.node, .index = kControl});
+    planner.targets_.push_back({.node = tensor.node, .index = kControl});
     roots.push_back(tensor.node);
   }
-  cut.unfed_ = cut.feeds_;
-  RETURN_IF_ERROR(cut.Survey(std::move(roots)));
-  return cut;
+  planner.unfed_ = planner.feeds_;
+  RETURN_IF_ERROR(planner.CollectNodes(std::move(roots)));
+  return planner;
 }
 
-absl::Status PartialCut::AddNode(int node) {
+absl::Status PartialRunPlanner::AddNode(int node) {
   std::vector<Value>& inputs = nodes_[node].inputs;
   for (std::string_view name : graph_->node(node).inputs()) {
     const bool is_control = absl::ConsumePrefix(&name, "^");
@@ -70,7 +71,7 @@ absl::Status PartialCut::AddNode(int node) {
 
 // Depth first, so that each node is measured after its inputs. The edges that
 // close loops are followed last.
-absl::Status PartialCut::Survey(std::vector<int> roots) {
+absl::Status PartialRunPlanner::CollectNodes(std::vector<int> roots) {
   std::vector<std::pair<int, size_t>> path;
   const auto enter = [&](int node) {
     if (nodes_.contains(node)) return absl::OkStatus();
@@ -101,29 +102,29 @@ absl::Status PartialCut::Survey(std::vector<int> roots) {
 
 // A Switch leads in and a Merge out. A loop is entered twice, by Enter and by
 // Switch, and left by Exit; the Merge at its head leaves nothing.
-void PartialCut::MeasureDepth(int node) {
-  NodeFacts& facts = nodes_[node];
+void PartialRunPlanner::MeasureDepth(int node) {
+  NodeInfo& info = nodes_[node];
   bool heads_loop = false;
-  for (const Value input : facts.inputs) {
+  for (const Value input : info.inputs) {
     const auto source = nodes_.find(input.node);
     if (FlowOp(graph_->node(input.node)) == "NextIteration") {
       heads_loop = true;
     } else if (source != nodes_.end() && !feeds_.contains(input)) {
-      facts.depth = std::max(facts.depth, source->second.depth);
+      info.depth = std::max(info.depth, source->second.depth);
     }
   }
   const std::string_view op = FlowOp(graph_->node(node));
-  if (op == "Switch" || op == "Enter") facts.depth += 1;
-  if (op == "Merge" && !heads_loop) facts.depth -= 1;
-  if (op == "Exit") facts.depth -= 2;
-  facts.is_kept = facts.depth <= 0 && !IsRepeatable(AllOps().Find(graph_->node(node).op()));
+  if (op == "Switch" || op == "Enter") info.depth += 1;
+  if (op == "Merge" && !heads_loop) info.depth -= 1;
+  if (op == "Exit") info.depth -= 2;
+  info.is_kept = info.depth <= 0 && !IsRepeatable(AllOps().Find(graph_->node(node).op()));
 }
 
-std::string PartialCut::NameOf(Value tensor) const {
+std::string PartialRunPlanner::NameOf(Value tensor) const {
   return absl::StrCat(graph_->node(tensor.node).name(), ":", tensor.index);
 }
 
-absl::Status PartialCut::FindNodesToRun(std::vector<Value> wanted, Step& step) const {
+absl::Status PartialRunPlanner::FindNodesToRun(std::vector<Value> wanted, Step& step) const {
   std::set<Value> known(step.feeds.begin(), step.feeds.end());
   std::set<int> running;
   while (!wanted.empty()) {
@@ -136,32 +137,32 @@ absl::Status PartialCut::FindNodesToRun(std::vector<Value> wanted, Step& step) c
       step.feeds.push_back(tensor);
       continue;
     }
-    const NodeFacts& facts = nodes_.at(tensor.node);
+    const NodeInfo& info = nodes_.at(tensor.node);
     const StoredNode& node = graph_->node(tensor.node);
-    if (facts.has_run && facts.is_kept) {
+    if (info.has_run && info.is_kept) {
       if (tensor.index == kControl) step.cut.finished.push_back(node.name());
       if (tensor.index != kControl) step.feeds.push_back(tensor);
       continue;
     }
     const OpDef* def = AllOps().Find(node.op());
-    if (facts.has_run && !IsRepeatable(def) && (def == nullptr || def->Is(kStateful))) {
+    if (info.has_run && !IsRepeatable(def) && (def == nullptr || def->Is(kStateful))) {
       return Unimplemented("node '", node.name(),
                            "' is stateful and inside a TensorFlow 1 loop or ",
                            "branch, so it cannot serve two steps of a partial run");
     }
     if (running.insert(tensor.node).second)
-      wanted.insert(wanted.end(), facts.inputs.begin(), facts.inputs.end());
+      wanted.insert(wanted.end(), info.inputs.begin(), info.inputs.end());
   }
   step.nodes.assign(running.begin(), running.end());
   return absl::OkStatus();
 }
 
-void PartialCut::AddFetchesForLater(Step& step) const {
+void PartialRunPlanner::AddFetchesForLater(Step& step) const {
   const auto runs_now = [&](int node) { return std::ranges::binary_search(step.nodes, node); };
   std::set<Value> needed = unfetched_;
-  for (const auto& [node, facts] : nodes_) {
-    const bool is_over = facts.is_kept && (facts.has_run || runs_now(node));
-    if (!is_over) needed.insert(facts.inputs.begin(), facts.inputs.end());
+  for (const auto& [node, info] : nodes_) {
+    const bool is_over = info.is_kept && (info.has_run || runs_now(node));
+    if (!is_over) needed.insert(info.inputs.begin(), info.inputs.end());
   }
   for (const Value tensor : step.fetches) needed.erase(tensor);
   for (const Value tensor : needed) {
@@ -170,11 +171,11 @@ void PartialCut::AddFetchesForLater(Step& step) const {
   }
 }
 
-absl::StatusOr<PartialCut::Step> PartialCut::Plan(const std::vector<std::string>& feeds,
-                                                  const std::vector<std::string>& fetches) const {
+absl::StatusOr<PartialRunPlanner::Step> PartialRunPlanner::Plan(
+    const std::vector<std::string>& feeds, const std::vector<std::string>& fetches) const {
   Step step{.num_own_feeds = feeds.size(), .num_own_fetches = fetches.size()};
-  ASSIGN_OR_RETURN(step.feeds, Claim(*graph_, feeds, "feed", unfed_));
-  ASSIGN_OR_RETURN(step.fetches, Claim(*graph_, fetches, "fetch", unfetched_));
+  ASSIGN_OR_RETURN(step.feeds, TakePending(*graph_, feeds, "feed", unfed_));
+  ASSIGN_OR_RETURN(step.fetches, TakePending(*graph_, fetches, "fetch", unfetched_));
   std::vector<Value> wanted = step.fetches;
   const bool is_last = feeds.size() == unfed_.size() && fetches.size() == unfetched_.size();
   for (const Value target : targets_) {
@@ -189,7 +190,7 @@ absl::StatusOr<PartialCut::Step> PartialCut::Plan(const std::vector<std::string>
   return step;
 }
 
-void PartialCut::Advance(const Step& step) {
+void PartialRunPlanner::Advance(const Step& step) {
   for (size_t i = 0; i < step.num_own_feeds; ++i) unfed_.erase(step.feeds[i]);
   for (size_t i = 0; i < step.num_own_fetches; ++i) unfetched_.erase(step.fetches[i]);
   for (const int node : step.nodes) nodes_.at(node).has_run = true;

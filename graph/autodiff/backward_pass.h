@@ -1,7 +1,7 @@
 // What the Differentiator's files share.
 
-#ifndef PARTITA_GRAPH_AUTODIFF_SWEEP_H_
-#define PARTITA_GRAPH_AUTODIFF_SWEEP_H_
+#ifndef PARTITA_GRAPH_AUTODIFF_BACKWARD_PASS_H_
+#define PARTITA_GRAPH_AUTODIFF_BACKWARD_PASS_H_
 
 #include <vector>
 
@@ -9,17 +9,17 @@
 
 namespace partita::autodiff {
 
-class Differentiator::Sweep {
+class Differentiator::BackwardPass {
  public:
-  explicit Sweep(const Graph& function);
+  explicit BackwardPass(const Graph& function);
 
   GraphBuilder& builder() { return builder_; }
   // By argument.
   Exprs& gradients() { return gradients_; }
 
   // Has `backward` give the arguments that have a dtype here a gradient, if only zeros.
-  absl::StatusOr<Halves> Finish(const std::vector<DType>& gradient_types,
-                                const std::vector<bool>& may_be_passed);
+  absl::StatusOr<ForwardBackward> Finish(const std::vector<DType>& gradient_types,
+                                         const std::vector<bool>& may_be_passed);
 
  private:
   GraphBuilder builder_;
@@ -32,9 +32,9 @@ class Differentiator::Sweep {
 bool IsConstant(const Node& node);
 
 // The values that depend on the sources in a way that may have a gradient.
-class Activity {
+class ActivityAnalysis {
  public:
-  Activity(const Graph& graph, std::span<const Value> sources);
+  ActivityAnalysis(const Graph& graph, std::span<const Value> sources);
 
   bool operator[](Value value) const {
     return value.is_argument() ? args_[value.index] : outputs_[value.node][value.index];
@@ -51,13 +51,13 @@ std::vector<DType> GradientTypesOf(const Exprs& gradients);
 std::vector<int> PositionsOf(const std::vector<DType>& gradient_types);
 std::vector<Value> ArgumentsWhere(const std::vector<bool>& is_chosen);
 // The gradients of the node's outputs, empty where there are none.
-Exprs SeedsOf(const Site& site);
+Exprs SeedsOf(const GradContext& context);
 
 // Puts `op` in place of the site's node, with the same inputs and more outputs, which it returns.
-Exprs Extend(const Site& site, std::string_view op, std::vector<int> callees,
-             const std::vector<DType>& more_outputs);
+Exprs ReplaceWithMoreOutputs(const GradContext& context, std::string_view op,
+                             std::vector<int> callees, const std::vector<DType>& more_outputs);
 // The node gives gradients for the inputs at `positions`. This gives them by input.
-Exprs ByInput(const Site& site, const std::vector<int>& positions, const Outputs& node,
+Exprs ByInput(const GradContext& context, const std::vector<int>& positions, const Outputs& node,
               int first = 0);
 
 inline constexpr std::string_view kCallOp = "StatefulPartitionedCall";
@@ -69,4 +69,4 @@ void Append(std::vector<T>& to, const std::vector<T>& more) {
 
 }  // namespace partita::autodiff
 
-#endif  // PARTITA_GRAPH_AUTODIFF_SWEEP_H_
+#endif  // PARTITA_GRAPH_AUTODIFF_BACKWARD_PASS_H_
