@@ -18,9 +18,10 @@ using partita::PartialShape;
 using partita::Shape;
 using partita::Tensor;
 
+// A dtype and a partly known shape, like tf.TensorSpec.
 struct TensorSpec {
   TensorSpec() = default;
-  // Of any shape.
+  // Matches any shape.
   TensorSpec(DType dtype) : dtype(dtype) {}  // NOLINT(google-explicit-constructor)
   TensorSpec(DType dtype, PartialShape shape) : dtype(dtype), shape(std::move(shape)) {}
   // A negative size is unknown.
@@ -28,7 +29,7 @@ struct TensorSpec {
 
   // Whether every tensor that fits `other` fits this.
   bool Covers(const TensorSpec& other) const;
-  // The narrowest that covers both shapes.
+  // Returns the narrowest spec that covers both this shape and `other`.
   TensorSpec Relaxed(const PartialShape& other) const;
   std::string ToString() const;
 
@@ -38,11 +39,12 @@ struct TensorSpec {
   PartialShape shape;
 };
 
-// What ops take and give: a tensor, or inside a trace a symbol for one. It may hold an
-// error instead, which ops pass on, so a formula needs one check at its end. Immutable.
+// The type that ops take and return. It is a concrete tensor or, while a function is being traced,
+// a symbol that stands for one. It may hold an error instead, which ops pass on, so a formula needs
+// only one check at its end. Immutable.
 class Array {
  public:
-  // An error, until it is assigned.
+  // A default Array holds an error until it is assigned.
   Array();
   // NOLINTBEGIN(google-explicit-constructor): literals stand for arrays.
   Array(Tensor value);
@@ -55,7 +57,7 @@ class Array {
   // NOLINTEND(google-explicit-constructor)
   explicit Array(std::shared_ptr<const internal::ArrayState> state) : state_(std::move(state)) {}
 
-  // Inside a trace, it fails the trace too.
+  // Returns an Array that holds the error. Inside a trace, this fails the trace too.
   static Array Error(absl::Status status);
 
   const absl::Status& status() const;
@@ -65,10 +67,10 @@ class Array {
   const TensorSpec& spec() const;
   DType dtype() const { return spec().dtype; }
   const PartialShape& shape() const { return spec().shape; }
-  // -1 if it is not known. A negative axis counts from the end.
+  // Returns the size of an axis, or -1 if it is unknown. A negative axis counts from the end.
   int64_t dim(int axis) const;
 
-  // A symbol has none.
+  // Returns the concrete tensor. Fails for a symbol.
   absl::StatusOr<Tensor> value() const;
 
   const internal::ArrayState& state() const { return *state_; }

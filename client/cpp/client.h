@@ -15,20 +15,20 @@ class Remote;
 
 struct ClientOptions {
   std::string container = "default";
-  // For each request. Zero means none.
+  // The timeout of each request. Zero means none.
   double timeout_seconds = 0;
   Credentials credentials = {};
 };
 
-// A container of a daemon. Calls and new variables go to the newest Client that is alive,
-// unless a ClientScope says otherwise or the call uses variables of another. It connects on
-// first use. Thread-safe.
+// A connection to one container of a daemon. Calls and new variables go to the newest Client that
+// is alive, unless a ClientScope says otherwise or the call uses another Client's variables. It
+// connects on first use. Thread-safe.
 class Client {
  public:
   explicit Client(std::string address, ClientOptions options = {});
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
-  // Deletes its variables and tables that have no name.
+  // Deletes the unnamed variables and tables that were created through this client.
   ~Client();
 
   // Calls a function that anyone has registered. Its last arguments may be left out if

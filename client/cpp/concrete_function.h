@@ -17,38 +17,42 @@ struct Traced;
 }  // namespace internal
 
 struct FunctionOptions {
-  // Of the first trace. Later ones add a hash of their content, which is also the default.
+  // The name of the first trace. Later traces, and all traces if this is empty, get a name that
+  // ends in a hash of their content.
   std::string name;
   std::string description;
-  // For the arrays among the arguments and results, depth first.
+  // Names for the arrays among the arguments and the results, depth first.
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
-  // Of the FunctionDef.
+  // Attributes of the FunctionDef.
   std::vector<Attr> attributes;
   // Whether it may replace a different function of its name on the daemon.
   bool replace = false;
 
-  // One for each array among the arguments. Arrays that fit share one trace; others are refused.
+  // One spec for each array among the arguments. All arrays that fit share one trace, and others
+  // are refused.
   std::optional<std::vector<TensorSpec>> input_signature;
-  // When only shapes differ from an earlier trace, the new one leaves those sizes open.
+  // If set, a new trace that differs from an earlier one only in shapes leaves those sizes unknown.
   bool relax_shapes = false;
-  // Gets the warning that it retraces often, in place of the log.
+  // If set, this receives the warning about frequent retracing, in place of the log.
   std::function<void(const std::string&)> on_warning;
 
-  // Copies in what it uses from outside, with the nodes that compute it, rather than taking
-  // more inputs. A stateful op must be on the list; a variable needs "VarHandleOp".
+  // If set, a value from outside the function is copied in, with the nodes that compute it, instead
+  // of becoming a further input. A stateful op is copied only if it is in `allowed_stateful_ops`. A
+  // variable needs "VarHandleOp" there.
   bool capture_by_value = false;
   std::set<std::string> allowed_stateful_ops;
 
-  // From the argument arrays and a gradient for each result, to one for each argument array.
-  // It captures by value. What the function itself captures gets no gradient, and so must
-  // not be a variable.
+  // A custom gradient. It takes the argument arrays and a gradient for each result, and returns a
+  // gradient for each argument array. It captures by value. What the function itself captures gets
+  // no gradient, and so must not be a variable.
   std::function<std::vector<Array>(const std::vector<Array>& args,
                                    const std::vector<Array>& result_gradients)>
       gradient;
 };
 
-// One trace: a FunctionDef, and what it captured. Copies share it. Thread-safe.
+// One trace of a function: a FunctionDef, and the values that it has captured. Copies share the
+// trace. Thread-safe.
 class ConcreteFunction {
  public:
   explicit ConcreteFunction(std::shared_ptr<const internal::Traced> traced)
@@ -61,9 +65,10 @@ class ConcreteFunction {
   // A serialised FunctionDefLibrary: the functions that it calls, and then itself.
   std::string library() const;
 
-  // Inside a trace, adds a call. Outside one, registers it once and runs it on the daemon.
+  // Inside a trace, adds a call node. Outside one, registers the function once and runs it on the
+  // daemon.
   absl::StatusOr<Nest> Call(std::vector<Array> args) const;
-  // Puts it on the daemon for others to call, without running it.
+  // Registers the function on the daemon for others to call, without running it.
   absl::Status Register() const;
 
  private:

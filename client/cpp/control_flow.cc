@@ -15,8 +15,8 @@ struct Part {
   Nest results;
 };
 
-// It first captures what `sibling` has, if there is one, so that both take the same inputs.
-// Variables that it makes are initialised by the enclosing trace, from `args`.
+// Traces one part. It first captures all that `sibling` has captured, if there is one, so that both
+// take the same inputs. The enclosing trace initialises the variables that it makes, from `args`.
 absl::StatusOr<Part> TracePart(std::string name, const Body& body, const Nest& args,
                                std::span<const TensorSpec> specs, const Part* sibling) {
   Part part{.trace = Trace::Create(std::move(name))};
@@ -33,7 +33,7 @@ absl::StatusOr<Part> TracePart(std::string name, const Body& body, const Nest& a
   return part;
 }
 
-// The loosest shapes of two structures that must otherwise be alike.
+// Returns specs that cover both structures, which may differ only in their shapes.
 absl::StatusOr<std::vector<TensorSpec>> Unify(const Nest& one, const Nest& other) {
   if (const std::string difference = Signature(one).Difference(Signature(other), Shapes::kIgnore);
       !difference.empty())
@@ -95,7 +95,7 @@ absl::StatusOr<Nest> TraceWhile(const Body& condition, const Body& body,
                    TracePart("condition", condition, initial_values, specs, &step));
   RETURN_IF_ERROR(CheckScalar(test.results.array()));
 
-  // What is captured becomes values that the body passes on.
+  // Captures become loop-carried values that the body passes on unchanged.
   const std::vector<Array> captures = step.trace->captures();
   std::vector<Array> next = step.results.Flatten();
   next.insert(next.end(), captures.begin(), captures.end());

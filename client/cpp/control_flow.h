@@ -1,4 +1,5 @@
-// Inside a trace these add If and While. Outside one they are C++'s own.
+// Cond and While, like tf.cond and tf.while_loop. Inside a trace they add an If or a While node.
+// Outside one they run as ordinary C++ branches and loops.
 
 #ifndef PARTITA_CLIENT_CPP_CONTROL_FLOW_H_
 #define PARTITA_CLIENT_CPP_CONTROL_FLOW_H_
@@ -11,7 +12,7 @@
 namespace partita::client {
 namespace internal {
 
-// A failure is one array that holds the error.
+// These two return a failure as a Nest of one array that holds the error.
 Nest Cond(const Array& condition, const std::function<Nest()>& then_branch,
           const std::function<Nest()>& else_branch);
 Nest While(const std::function<Nest(const Nest&)>& condition,
@@ -19,7 +20,8 @@ Nest While(const std::function<Nest(const Nest&)>& condition,
 
 }  // namespace internal
 
-// The branches give the same structure and dtypes. If they give nothing, this gives a status.
+// The branches must return the same structure and dtypes. If they return void, Cond returns a
+// status.
 template <typename Then, typename Else>
 auto Cond(const Array& condition, Then then_branch, Else else_branch) {
   return internal::Unwrap<std::invoke_result_t<Then&>>(internal::Cond(
@@ -27,8 +29,8 @@ auto Cond(const Array& condition, Then then_branch, Else else_branch) {
       [&] { return internal::CallForNest(else_branch); }));
 }
 
-// Both functions take the values, and the body gives the next as a tuple. A value whose shape
-// the body changes is traced again with a looser one.
+// Both functions take the loop's values, and the body returns the next values as a tuple. If the
+// body changes a value's shape, it is traced again with a looser shape.
 template <typename Condition, typename Body, typename... Values>
 std::tuple<Values...> While(Condition condition, Body body,
                             const std::tuple<Values...>& initial_values) {

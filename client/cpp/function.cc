@@ -19,7 +19,7 @@ using internal::Signature;
 using internal::Traced;
 
 constexpr size_t kMaxReasons = 100;
-// It retraces often if it does so in this many of its recent calls.
+// The warning about retracing comes once kOften of the last kRecentCalls calls have retraced.
 constexpr size_t kRecentCalls = 10;
 constexpr size_t kOften = 5;
 // A function may call itself with other plain arguments, but not for ever.
@@ -41,7 +41,7 @@ class TracedFunction::Cache {
 
   const std::function<Nest(const Nest&)>& body() const { return body_; }
 
-  // The arguments, with plain numbers in the dtypes of the input signature.
+  // Checks the arguments against the input signature, and converts plain numbers to its dtypes.
   absl::StatusOr<Nest> Conform(const Nest& args) const {
     RETURN_IF_ERROR(args.status());
     if (!options_.input_signature) return args;
@@ -67,7 +67,8 @@ class TracedFunction::Cache {
     signature.Add("the variable scope", VariableScope::Current());
     if (options_.input_signature) signature.SetSpecs(*options_.input_signature);
 
-    // Traces that are dropped may delete variables, which needs no lock.
+    // Dropping a trace may delete variables on the daemon, so that happens after the lock is
+    // released.
     std::vector<Entry> dropped;
     const std::lock_guard lock(mutex_);
     recent_retraces_ <<= 1;

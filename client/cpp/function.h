@@ -12,22 +12,23 @@
 
 namespace partita::client {
 
-// A function of any structure, with a trace for each signature: the arrays' dtypes and shapes,
-// the other arguments' values, and the caller's device and variable scope.
+// The untyped form of Function, which works like tf.function. It keeps one trace for each
+// signature, which consists of the arrays' dtypes and shapes, the values of the other arguments,
+// and the caller's device and variable scope.
 //
-// A signature's first trace may make variables. It is then traced once more, and must make none.
-// Copies share the traces. Thread-safe.
+// A signature's first trace may create variables. The body is then traced once more, and must not
+// create any. Copies share the traces. Thread-safe.
 class TracedFunction {
  public:
   explicit TracedFunction(std::function<Nest(const Nest&)> body, FunctionOptions options = {});
 
   absl::StatusOr<Nest> CallNested(const Nest& args) const;
-  // The trace for these arguments. Their arrays may come from Example.
+  // Returns the trace for these arguments, whose arrays may come from Example.
   absl::StatusOr<ConcreteFunction> TraceNested(const Nest& args) const;
 
   // How many signatures it has been traced for.
   int64_t tracing_count() const;
-  // Why it was traced again, for each of the last hundred times.
+  // The reasons for the last hundred retraces.
   std::vector<std::string> retrace_reasons() const;
 
  private:
@@ -36,7 +37,7 @@ class TracedFunction {
   std::shared_ptr<Cache> cache_;
 };
 
-// Stands for any array of this kind, to get a trace with no data at hand.
+// Returns a symbol that stands for any array of this spec, to get a trace without having data.
 Array Example(TensorSpec spec);
 
 // A TracedFunction with the types of a lambda. They may be any for which there are NestTraits.
@@ -56,8 +57,9 @@ class Function<std::function<Result(Args...)>> : public TracedFunction {
             },
             std::move(options)) {}
 
-  // An error is in the result's arrays, and fails the trace if there is one. With no result,
-  // this gives a status. A vector or map is empty after an error: use Call for those.
+  // An error is returned in the result's arrays, and fails the current trace if there is one. If
+  // the body returns void, this returns a status. A vector or map is empty after an error, so use
+  // Call for those.
   auto operator()(const std::decay_t<Args>&... args) const {
     const absl::StatusOr<Nest> result = CallNested(Nest::List({ToNest(args)...}));
     return internal::Unwrap<Result>(result.ok() ? *result : Array::Error(result.status()));

@@ -9,7 +9,7 @@
 
 namespace partita::client {
 
-// What a gradient is taken for.
+// An array or a variable with respect to which a gradient is taken.
 struct Source {
   // NOLINTBEGIN(google-explicit-constructor): lists mix both.
   Source(const Array& array) : value(array), spec(array.spec()) {}
@@ -17,12 +17,13 @@ struct Source {
   // NOLINTEND(google-explicit-constructor)
 
   Array value;
-  // Of the gradient.
+  // The dtype and shape of the gradient.
   TensorSpec spec;
 };
 
-// Inside a trace: the gradient of `target`'s sum, weighted by `seed`, for each source. It is
-// zero for one that the target does not depend on. It may be differentiated again.
+// Returns the gradient of the sum of `target`, weighted by `seed`, for each source. It works only
+// inside a trace. A gradient is zero if the target does not depend on its source, and may be
+// differentiated again.
 std::vector<Array> Gradients(const Array& target, const std::vector<Source>& sources,
                              const std::optional<Array>& seed = std::nullopt);
 
@@ -31,8 +32,8 @@ struct ValueAndGradients {
   std::vector<Array> gradients;
 };
 
-// The same for what `compute` gives, and anywhere: outside a trace it is traced and run as one
-// call.
+// Does the same for the result of `compute`, and works anywhere. Outside a trace, it traces
+// `compute` and runs it with its gradients as one call.
 ValueAndGradients Differentiate(const std::function<Array()>& compute,
                                 const std::vector<Source>& sources);
 

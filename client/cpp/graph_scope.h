@@ -8,7 +8,8 @@
 
 namespace partita::client {
 
-// While it lives, this thread's ops build a graph, out of which functions can be cut.
+// While a GraphScope lives, this thread's ops build a graph, as in TensorFlow 1. GraphToFunctionDef
+// makes functions from parts of it.
 class GraphScope {
  public:
   GraphScope();
@@ -23,9 +24,9 @@ class GraphScope {
   std::unique_ptr<Recording> recording_;
 };
 
-// The nodes between `inputs` and `outputs`, as a function. All are symbols of one graph, whose
-// scope may have ended. An input may be any node's output. Tensors and variables that the
-// nodes use are captured.
+// Makes a function of the nodes between `inputs` and `outputs`. These must all be symbols of one
+// graph, whose scope may have ended. An input may be the output of any node. Tensors and variables
+// that the nodes use are captured.
 absl::StatusOr<ConcreteFunction> GraphToFunctionDef(const std::vector<Array>& inputs,
                                                     const std::vector<Array>& outputs,
                                                     const FunctionOptions& options = {});

@@ -18,17 +18,18 @@
 
 namespace partita::client {
 
-// The arguments or results of a function: arrays and other leaves in lists and dictionaries.
+// A nested structure of arguments or results, as in tf.nest: arrays and other leaves inside lists
+// and dictionaries.
 class Nest {
  public:
-  // Equal only to itself.
+  // An opaque leaf, which is compared by identity.
   struct Object {
     std::shared_ptr<const void> pointer;
     std::type_index type;
   };
   struct ListTag {};
   struct DictTag {};
-  // A leaf, or the kind of container that it is. The first is an absent value.
+  // Either a leaf, or a tag for the kind of container. std::monostate is an absent value.
   using Content = std::variant<std::monostate, Array, bool, int64_t, double, std::string, Object,
                                ListTag, DictTag>;
 
@@ -41,19 +42,19 @@ class Nest {
   const Content& content() const { return content_; }
   bool is_absent() const { return content_.index() == 0; }
   const std::vector<Nest>& items() const { return items_; }
-  // Of a dictionary's items, in order.
+  // The keys of a dictionary's items, in order.
   const std::vector<std::string>& keys() const { return keys_; }
 
-  // What is not there, or is no array, gives an array that holds the error.
+  // If an item is missing or is not an array, these three return an array that holds the error.
   Nest operator[](size_t index) const;
   Nest operator[](std::string_view key) const;
   Array array() const;
 
-  // The arrays, depth first.
+  // Returns the arrays, depth first.
   std::vector<Array> Flatten() const;
-  // The same structure with these arrays, of which there must be as many.
+  // Returns the same structure with its arrays replaced by these, which must be as many.
   Nest Pack(std::span<const Array> arrays) const;
-  // The first error among its arrays.
+  // Returns the first error among its arrays.
   absl::Status status() const;
 
  private:
@@ -174,7 +175,7 @@ struct NestTraits<std::tuple<Types...>> {
 };
 
 namespace internal {
-// Calls the function, and gives nothing as an absent value.
+// Calls the function and converts its result. A void result becomes an absent value.
 template <typename Body, typename... Args>
 Nest CallForNest(Body& body, Args&&... args) {
   if constexpr (std::is_void_v<std::invoke_result_t<Body&, Args...>>) {
@@ -185,14 +186,14 @@ Nest CallForNest(Body& body, Args&&... args) {
   }
 }
 
-// Calls it with the items of a list.
+// Calls the function with the items of a list as its arguments.
 template <typename... Args, typename Body>
 Nest Apply(Body& body, const Nest& args) {
   return std::apply([&](const Args&... each) { return CallForNest(body, each...); },
                     FromNest<std::tuple<Args...>>(args));
 }
 
-// What a call that may fail gives in place of `Result`.
+// Converts a Nest back to `Result`, or to a status if `Result` is void.
 template <typename Result>
 auto Unwrap(const Nest& nest) {
   if constexpr (std::is_void_v<Result>) {

@@ -35,7 +35,7 @@ absl::StatusOr<std::vector<Array>> RunAlone(std::string_view op, const std::vect
                                             const Attrs& attrs) {
   RETURN_IF_ERROR(internal::FirstError(inputs));
   ASSIGN_OR_RETURN(const std::shared_ptr<Remote> remote, Remote::For(inputs));
-  // With no shapes, so that one function serves all.
+  // The specs have no shapes, so that one registered function serves all shapes.
   std::vector<TensorSpec> specs;
   specs.reserve(inputs.size());
   for (const Array& input : inputs) specs.emplace_back(input.dtype());

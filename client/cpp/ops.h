@@ -29,10 +29,10 @@ struct Attr {
   std::shared_ptr<const AttrValue> value;
 };
 
-// Any op that `partita ops` lists. Attributes that the inputs decide may be left out.
+// Applies any op that `partita ops` lists. Attributes that follow from the inputs may be left out.
 absl::StatusOr<std::vector<Array>> OpOutputs(std::string_view op, std::vector<Array> inputs,
                                              const std::vector<Attr>& attrs = {});
-// Its first output. Of an op with none, only the status means anything.
+// Returns the op's first output. If it has none, only the result's status means anything.
 Array Op(std::string_view op, std::vector<Array> inputs, const std::vector<Attr>& attrs = {});
 
 Array operator-(const Array& x);
@@ -67,7 +67,7 @@ Array Relu(const Array& x);
 Array Tanh(const Array& x);
 Array Softmax(const Array& x);
 Array ArgMax(const Array& x, int axis);
-// Over all axes, if none is given.
+// These two reduce over all axes if none is given.
 Array Sum(const Array& x, const std::vector<int64_t>& axes = {});
 Array Mean(const Array& x, const std::vector<int64_t>& axes = {});
 

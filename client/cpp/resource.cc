@@ -9,7 +9,7 @@
 namespace partita::client {
 namespace {
 
-// The outermost first.
+// Returns this thread's open scopes of one type, the outermost first.
 template <typename Scope>
 std::vector<Scope*>& Open() {
   thread_local std::vector<Scope*> scopes;

@@ -13,7 +13,8 @@
 
 namespace partita::client {
 
-// Derive from it for a type of your own, and make those through CreateResource.
+// The base class of variables and tables. For a type of your own, derive from it, and create the
+// objects through CreateResource.
 class Resource {
  public:
   virtual ~Resource() = default;
@@ -28,7 +29,8 @@ struct ResourceRequest {
 };
 
 using ResourceMaker = std::function<absl::StatusOr<std::shared_ptr<Resource>>(ResourceRequest)>;
-// It may change the request, call `next` any number of times, or give a resource that exists.
+// Intercepts the creation of a resource. It may change the request, call `next` any number of
+// times, or return an existing resource.
 using ResourceCreator = std::function<absl::StatusOr<std::shared_ptr<Resource>>(
     const ResourceMaker& next, ResourceRequest request)>;
 
@@ -53,6 +55,7 @@ class ResourceTracker {
   std::vector<std::shared_ptr<Resource>> resources_;
 };
 
+// While it is open, `creator` intercepts this thread's requests for resources of these types.
 class ResourceCreatorScope {
  public:
   ResourceCreatorScope(std::set<std::string> types, ResourceCreator creator);
@@ -61,7 +64,8 @@ class ResourceCreatorScope {
   // Closes it, and logs the error if there is one.
   ~ResourceCreatorScope();
 
-  // It is closed in any case, but it is an error if a later scope is still open.
+  // Closes the scope. It is an error if a later scope is still open, but this one is closed even
+  // then.
   absl::Status Close();
 
  private:

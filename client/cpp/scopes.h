@@ -51,8 +51,8 @@ class InitScope {
   std::unique_ptr<Pause> pause_;
 };
 
-// For debugging, in all threads: a function is not traced, and each op in it is a call of its
-// own, whose result can be looked at. So it is no longer one transaction.
+// Turns tracing off in all threads, for debugging. Each op in a function is then a call of its own,
+// whose result can be inspected, and the function is not one transaction.
 void RunFunctionsOpByOp(bool enabled);
 bool FunctionsRunOpByOp();
 

@@ -11,8 +11,8 @@ namespace partita::client {
 // A hash table on a daemon.
 class Table final : public Resource {
  public:
-  // The keys and values must be tensors, not symbols: it is filled at once, also while
-  // tracing. With a name, it outlives the process, and one that exists gains these entries.
+  // The keys and values must be concrete tensors, since the table is filled at once, even during
+  // tracing. A named table outlives the process. If it exists already, it gains these entries.
   static absl::StatusOr<std::shared_ptr<Table>> Create(const Array& keys, const Array& values,
                                                        const std::string& name = "");
 

@@ -11,17 +11,17 @@ namespace partita::client {
 
 // A variable on a daemon. Copies refer to the same one. Like an Array, it may hold an error.
 //
-// One that is made while tracing gets its value before the function's first call, and only
-// then. The initial value may depend on that call's arguments.
+// A variable that is created during tracing is initialised once, before the function's first call.
+// The initial value may depend on that call's arguments.
 class Variable {
  public:
-  // An error, until it is assigned.
+  // A default Variable holds an error until it is assigned.
   Variable() = default;
   // A new variable with no name. It is deleted from the daemon when neither a copy nor a
   // function refers to it.
   explicit Variable(const Array& initial_value,
                     std::source_location place = std::source_location::current());
-  // An error unless the resource is a variable.
+  // The result holds an error unless the resource is a variable.
   static Variable From(const absl::StatusOr<std::shared_ptr<Resource>>& resource);
 
   const absl::Status& status() const { return handle_.status(); }
@@ -33,7 +33,8 @@ class Variable {
 
   Array Read() const;
   operator Array() const { return Read(); }  // NOLINT(google-explicit-constructor)
-  // Inside a trace their errors fail it too, so they need no checking there.
+  // Inside a trace, an error in these three fails the trace, so their results need no checking
+  // there.
   Array Assign(const Array& value) const;
   Array AssignAdd(const Array& value) const;
   Array AssignSub(const Array& value) const;
@@ -49,7 +50,7 @@ class Variable {
 // initial value is used only if the daemon has none yet, but must fit the one that it has.
 Variable GetVariable(const std::string& name, const Array& initial_value);
 
-// As an argument, each variable has a trace of its own.
+// A function gets a separate trace for each variable that is passed to it as an argument.
 template <>
 struct NestTraits<Variable> {
   static Nest To(const Variable& variable) {

@@ -1,4 +1,4 @@
-// What the Differentiator's files share.
+// Internal helpers that the Differentiator's source files share.
 
 #ifndef PARTITA_GRAPH_AUTODIFF_BACKWARD_PASS_H_
 #define PARTITA_GRAPH_AUTODIFF_BACKWARD_PASS_H_
@@ -9,15 +9,17 @@
 
 namespace partita::autodiff {
 
+// A copy of a function to which gradient nodes are being appended.
 class Differentiator::BackwardPass {
  public:
   explicit BackwardPass(const Graph& function);
 
   GraphBuilder& builder() { return builder_; }
-  // By argument.
+  // The gradient of each argument, which is empty if it has none.
   Exprs& gradients() { return gradients_; }
 
-  // Has `backward` give the arguments that have a dtype here a gradient, if only zeros.
+  // Splits the function. The backward half returns a gradient for each argument that has a valid
+  // dtype in `gradient_types`, which is zeros if none was computed.
   absl::StatusOr<ForwardBackward> Finish(const std::vector<DType>& gradient_types,
                                          const std::vector<bool>& may_be_passed);
 
@@ -28,10 +30,10 @@ class Differentiator::BackwardPass {
   Exprs gradients_;
 };
 
-// Whether the node's outputs count as constants.
+// Whether the node's gradient is always zero.
 bool IsConstant(const Node& node);
 
-// The values that depend on the sources in a way that may have a gradient.
+// Finds the active values: those that depend on the sources in a way that may have a gradient.
 class ActivityAnalysis {
  public:
   ActivityAnalysis(const Graph& graph, std::span<const Value> sources);
@@ -45,18 +47,20 @@ class ActivityAnalysis {
   std::vector<std::vector<bool>> outputs_;
 };
 
-// kInvalid for an empty one.
+// Returns each gradient's dtype, and kInvalid for an empty one.
 std::vector<DType> GradientTypesOf(const Exprs& gradients);
-// The positions of the dtypes that are valid.
+// Returns the positions of the valid dtypes.
 std::vector<int> PositionsOf(const std::vector<DType>& gradient_types);
 std::vector<Value> ArgumentsWhere(const std::vector<bool>& is_chosen);
-// The gradients of the node's outputs, empty where there are none.
+// Returns the gradients of the node's outputs, which are empty where there are none.
 Exprs SeedsOf(const GradContext& context);
 
-// Puts `op` in place of the site's node, with the same inputs and more outputs, which it returns.
+// Replaces the context's node by `op`, which has the same inputs and further outputs. Returns those
+// further outputs.
 Exprs ReplaceWithMoreOutputs(const GradContext& context, std::string_view op,
                              std::vector<int> callees, const std::vector<DType>& more_outputs);
-// The node gives gradients for the inputs at `positions`. This gives them by input.
+// The outputs of `node`, from `first` on, are the gradients of the inputs at `positions`. This
+// returns them indexed by input.
 Exprs ByInput(const GradContext& context, const std::vector<int>& positions, const Outputs& node,
               int first = 0);
 

@@ -10,11 +10,11 @@
 namespace partita::autodiff {
 namespace {
 
-// Each level takes some of the stack, and a loop is swept several times.
+// Each level of nesting uses stack, and a loop's body is differentiated several times.
 constexpr size_t kMaxNesting = 64;
 constexpr int64_t kMaxNodesVisited = 10'000'000;
 
-// The parts of each value's gradient, which are added up when it is needed.
+// Collects the contributions to each value's gradient, and adds them up when the total is needed.
 class GradientAccumulator {
  public:
   explicit GradientAccumulator(GraphBuilder& builder) : builder_(builder) {}
@@ -43,7 +43,7 @@ absl::StatusOr<Exprs> ApplyRule(const GradContext& context) {
   const Node& node = context.node();
   const Rule* rule = Rules::Global().Find(node.def().name);
   if (!node.gradient_op.empty()) {
-    // Of the gradients that a client may put in, only this one fits any op.
+    // Of the overrides that a client may name, only Identity is valid for any op.
     if (node.gradient_op == "Identity" && node.inputs.size() == 1) return Exprs{context.dy()};
     return Unimplemented("its gradient is '", node.gradient_op, "', which only the client has");
   }

@@ -1,4 +1,5 @@
-// Reverse-mode differentiation of the IR.
+// Reverse-mode automatic differentiation of the IR, by transforming graphs. There is no tape at run
+// time: the gradient is ordinary nodes, so it can be compiled and differentiated again.
 
 #ifndef PARTITA_GRAPH_AUTODIFF_DIFFERENTIATOR_H_
 #define PARTITA_GRAPH_AUTODIFF_DIFFERENTIATOR_H_
@@ -14,27 +15,32 @@
 
 namespace partita::autodiff {
 
-// A module that may grow, and whose functions may be linked only when asked for.
+// Gives the differentiator the functions that nodes call, and takes the functions that it
+// generates. The linker and the C++ client each implement it.
 class FunctionProvider {
  public:
   virtual ~FunctionProvider() = default;
 
-  // The pointer stays good.
+  // Returns a function, which may be linked on demand. The pointer stays valid.
   virtual absl::StatusOr<const Graph*> Get(int function) = 0;
   virtual int Add(Graph function) = 0;
-  // The function's own gradient function, if it has one. That takes the arguments
-  // and a gradient for each result, and gives a gradient for each argument.
+  // Returns the function's custom gradient function, if it has one. That takes the arguments and a
+  // gradient for each result, and returns a gradient for each argument.
   virtual absl::StatusOr<std::optional<int>> FindGradient(int function) = 0;
 };
 
 // The dtypes that a gradient tensor can have.
 inline constexpr DTypeSet kInexactTypes = kFloatTypes | kComplexTypes;
 
-// Floats and complex numbers, and lists and variables, which may hold them.
+// True for floats and complex numbers, and for lists and variables, which may hold them.
 bool IsDifferentiable(DType dtype);
 
+// Appends gradient nodes to a graph. An ordinary op uses its rule from rules.h. A call, a branch or
+// a loop is replaced by a forward function that also returns the intermediates which its backward
+// function needs. A seed is the gradient of a result, from which backpropagation starts.
 class Differentiator {
  public:
+  // Says which derivative of a function is wanted.
   struct Request {
     friend auto operator<=>(const Request&, const Request&) = default;
 
@@ -47,16 +53,16 @@ class Differentiator {
 
   explicit Differentiator(FunctionProvider& functions) : functions_(functions) {}
 
-  // Appends the nodes that give the gradient for each source, from those of the
-  // targets. One is empty if no target depends on its source. Calls among the
-  // builder's nodes may gain outputs. Errors go to the builder.
+  // Appends the nodes that compute the gradient for each source, given a seed for each target. A
+  // gradient is empty if no target depends on its source. Calls among the builder's nodes may gain
+  // outputs. Errors go to the builder.
   Exprs Backpropagate(GraphBuilder& builder, std::span<const Expr> targets,
                       std::span<const Expr> seeds, std::span<const Expr> sources);
 
  private:
-  // A function with its gradients appended, which more nodes may follow.
+  // A copy of a function with its gradient nodes appended. See backward_pass.h.
   class BackwardPass;
-  // A function's halves, in the module.
+  // A ForwardBackward whose two functions have been added to the module.
   struct Derivative {
     int forward = 0;
     int backward = 0;
@@ -70,7 +76,7 @@ class Differentiator {
   absl::StatusOr<std::unique_ptr<BackwardPass>> RunBackwardPass(const Request& request);
   absl::StatusOr<const Derivative*> Derive(const Request& request);
 
-  // Each gives the gradients of the node's inputs. `wanted` is by input too.
+  // Each of these returns the gradients of the node's inputs. `wanted` has one flag for each input.
   absl::StatusOr<Exprs> GradientOfNode(const GradContext& context, const std::vector<bool>& wanted);
   absl::StatusOr<Exprs> GradientOfCall(const GradContext& context, const std::vector<bool>& wanted);
   absl::StatusOr<Exprs> CallCustomGradient(const GradContext& context, int gradient);
@@ -80,7 +86,7 @@ class Differentiator {
 
   FunctionProvider& functions_;
   std::map<Request, Derivative> derivatives_;
-  // The functions that are being swept.
+  // The functions that are being differentiated, for detecting recursion.
   std::set<int> open_;
   int64_t nodes_visited_ = 0;
 };

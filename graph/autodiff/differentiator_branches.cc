@@ -1,5 +1,6 @@
-// The gradient of If and Case is the same choice among the branches' backward
-// functions. Every branch gives the saved values of all, with blanks for the others'.
+// The gradient of an If or a Case makes the same choice among the branches' backward functions. All
+// branches must have the same results, so each forward branch returns the saved values of all, with
+// dummy values in place of the other branches'.
 
 #include "graph/autodiff/backward_pass.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 using namespace formula;  // NOLINT(google-build-using-namespace)
 
-// The branch's own saved values stand at `offset` among all of them.
+// Makes a forward branch return all of `saved_types`. Its own saved values start at `offset`.
 absl::StatusOr<Graph> PadForward(const ForwardBackward& halves,
                                  const std::vector<DType>& saved_types, size_t offset) {
   GraphBuilder builder(halves.forward);

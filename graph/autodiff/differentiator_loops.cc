@@ -1,5 +1,5 @@
-// The gradient of While. The forward loop counts its steps and pushes what each saves
-// onto lists. The backward loop takes as many steps, pops those values, and carries
+// The gradient of While. The forward loop counts its iterations, and pushes the values that each
+// one saves onto lists. The backward loop runs as many iterations, pops those values, and carries
 // the gradients.
 
 #include "graph/autodiff/backward_pass.h"
@@ -15,7 +15,8 @@ std::vector<DType> CounterAndLists(size_t num_lists) {
   return types;
 }
 
-// A value is wanted if it comes to depend on a wanted one in any number of steps.
+// A loop-carried value needs a gradient if it depends on a wanted one after any number of
+// iterations.
 std::vector<bool> SpreadWanted(const Graph& body, std::vector<bool> wanted) {
   for (bool has_grown = true; has_grown;) {
     const ActivityAnalysis is_active(body, ArgumentsWhere(wanted));
@@ -49,7 +50,8 @@ absl::StatusOr<Graph> RecordingBody(const ForwardBackward& halves) {
   return builder.Finish(results);
 }
 
-// A function in place of the loop, since the counter and the lists must be made before it.
+// Returns the function that replaces the loop. It creates the counter and the lists, and then
+// loops.
 absl::StatusOr<Graph> RecordingLoop(const GradContext& context, const ForwardBackward& halves,
                                     FunctionProvider& functions) {
   ASSIGN_OR_RETURN(const Graph* original_condition, functions.Get(context.node().callees[0]));
@@ -113,7 +115,8 @@ absl::StatusOr<Exprs> Differentiator::GradientOfLoop(const GradContext& context,
   for (size_t i = 0; i < wanted.size(); ++i) {
     if (!request.wanted[i]) request.seeds[i] = DType::kInvalid;
   }
-  // A gradient that one step gives is a seed of the step before.
+  // The gradients that one iteration returns are the seeds of the iteration before it, so the body
+  // is differentiated until the set of seeds reaches a fixed point.
   std::unique_ptr<BackwardPass> pass;
   for (std::vector<DType> tried; tried != request.seeds;) {
     tried = request.seeds;

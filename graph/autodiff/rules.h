@@ -1,5 +1,8 @@
-// The gradient of each op, written as ordinary ops. For complex values a gradient
-// is the conjugate of the derivative, as in TensorFlow.
+// The gradient rule of each op, written in ordinary ops. For complex values a gradient is the
+// conjugate of the derivative, as in TensorFlow. To add a rule, register it in the rules_*.cc file
+// of its family:
+//
+//   rules.Add("L2Loss", [](const GradContext& ctx) { return Exprs{ctx.x() * ctx.dy()}; });
 
 #ifndef PARTITA_GRAPH_AUTODIFF_RULES_H_
 #define PARTITA_GRAPH_AUTODIFF_RULES_H_
@@ -14,7 +17,8 @@
 
 namespace partita::autodiff {
 
-// A node of the forward graph, and the gradients of its outputs.
+// What a gradient rule gets: a node of the forward graph, its inputs `x` and outputs `y`, and the
+// gradients `dy` of its outputs.
 class GradContext {
  public:
   GradContext(GraphBuilder& builder, int node, Exprs output_gradients);
@@ -29,11 +33,11 @@ class GradContext {
   Expr x(int input = 0) const { return builder_.At(node_.inputs[input]); }
   Expr y(int output = 0) const { return builder_.At(Value{.node = index_, .index = output}); }
   bool has_dy(int output) const { return static_cast<bool>(dys_[output]); }
-  // Zeros, for an output that has no gradient.
+  // Returns zeros for an output that has no gradient.
   Expr dy(int output = 0) const;
   Exprs dys() const;
 
-  // An op with this node's attributes.
+  // Adds another op with this node's attributes.
   Expr WithSameAttrs(std::string_view op, std::initializer_list<Expr> inputs) const {
     return formula::OpWith(attrs(), op, inputs);
   }
@@ -41,25 +45,26 @@ class GradContext {
  private:
   GraphBuilder& builder_;
   int index_;
-  // A copy, since the graph grows.
+  // This is a copy, since adding nodes moves the graph's own.
   Node node_;
   Exprs dys_;
 };
 
-// Gives a gradient for each input; those left out or empty are zero. What is not
-// wanted is pruned, so a rule need not ask.
+// A rule returns a gradient for each input, and one that is missing or empty counts as zero.
+// Unwanted gradients are pruned later, so a rule may compute them all.
 using Rule = std::function<Exprs(const GradContext&)>;
 
+// The gradient rules, by the name of the op.
 class Rules {
  public:
   static const Rules& Global();
 
   void Add(std::string_view op, Rule rule);
   void Add(std::initializer_list<std::string_view> ops, const Rule& rule);
-  // For ops whose outputs count as constants.
+  // Registers ops whose gradient is always zero, such as Floor and StopGradient.
   void AddConstant(std::initializer_list<std::string_view> ops) { Add(ops, nullptr); }
 
-  // Null if the op has no gradient, and empty if it is constant.
+  // Returns null if the op has no gradient, and an empty rule if its gradient is always zero.
   const Rule* Find(std::string_view op) const;
 
  private:
@@ -73,7 +78,7 @@ void AddNetworkRules(Rules& rules);
 void AddReductionRules(Rules& rules);
 void AddStateRules(Rules& rules);
 
-// Undoes the broadcasting of `operand`.
+// Sums `gradient` over the axes along which `operand` was broadcast.
 Expr SumTo(Expr gradient, Expr operand);
 
 }  // namespace partita::autodiff

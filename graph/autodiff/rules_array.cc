@@ -9,12 +9,12 @@ using namespace formula;  // NOLINT(google-build-using-namespace)
 Expr ShapeAs(Expr x, Expr indices) { return Cast(ShapeOf(x), indices.dtype()); }
 Expr ZerosLike(Expr x) { return Zeros(x, x.dtype()); }
 
-// For an op that only picks elements of its first input, or fills in zeros: runs
-// it on their positions to see where each went.
+// The gradient of an op that only selects elements of its first input, or fills in zeros. It runs
+// the op on the elements' positions to see where each one went.
 Exprs ByPositionWith(const GradContext& ctx, Exprs inputs) {
   const Expr shape = ShapeOf(ctx.x());
   const Expr size = Op("Prod", {Cast(shape, DType::kInt64), Int(shape, 0)});
-  // From one, so that a zero that was filled in ends up in no segment.
+  // Positions start at one, so that a zero which the op fills in belongs to no segment.
   inputs[0] = Reshape(Range(Scalar(size, 1), size + 1), shape);
   const Expr sources = ctx.builder().Add(ctx.node().def().name, inputs, ctx.attrs())[0] + -1;
   return {Reshape(Op("UnsortedSegmentSum", {ctx.dy(), sources, size}), shape)};
@@ -65,7 +65,8 @@ Exprs Slice(const GradContext& ctx) {
   return {Op("Pad", {ctx.dy(), Pack({before, ShapeOf(ctx.x()) - ShapeOf(ctx.y()) - before}, 1)})};
 }
 
-// The last input is a scalar, which stands wherever the first input's elements do not.
+// Returns the gradient of the last input, a scalar that fills every position of the output which
+// the first input does not.
 Expr PaddingValueGradient(const GradContext& ctx, Expr of_first) {
   const Expr filler = ctx.x(ctx.num_inputs() - 1);
   return SumTo(ctx.dy(), filler) - SumTo(of_first, filler);
@@ -79,7 +80,7 @@ Exprs Pad(const GradContext& ctx) {
   return {inside, {}, PaddingValueGradient(ctx, inside)};
 }
 
-// Each axis becomes two, of which the first counts the copies.
+// Splits each axis in two, of which the first counts the copies, and sums over those.
 Exprs Tile(const GradContext& ctx) {
   const Expr shape = ShapeOf(ctx.x());
   const Expr split = Reshape(Pack({Cast(ctx.x(1), DType::kInt32), shape}, 1), Ints(shape, {-1}));
@@ -166,7 +167,7 @@ void AddIndexRules(Rules& rules) {
   });
 }
 
-// The op undoes itself, or has an inverse with the same other inputs and attributes.
+// The rule for an op whose gradient is the op `inverse` with the same other inputs and attributes.
 Rule ByInverse(std::string inverse) {
   return [inverse = std::move(inverse)](const GradContext& ctx) {
     Exprs inputs = ctx.inputs();

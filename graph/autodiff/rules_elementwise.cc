@@ -56,8 +56,8 @@ void AddUnaryRules(Rules& rules) {
   rules.AddConstant({"Floor", "Ceil", "Round", "Rint", "Sign", "FloorDiv", "TruncateDiv"});
 }
 
-// The op has a fused gradient op G(y, dy) = dy * f(y), where f' is `derivative`. Some take the
-// conjugate of y themselves.
+// For an op with a fused gradient op G(y, dy) = dy * f(y), such as TanhGrad. `derivative` is f',
+// for the gradient of G itself. `conjugates` says that G takes the conjugate of y by itself.
 void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates,
                       Expr (*derivative)(Expr y)) {
   const std::string fused = op + "Grad";
@@ -71,8 +71,8 @@ void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates,
   });
 }
 
-// The fused gradient op G(dy, v) is piecewise constant in the input or output v, or else
-// grows with it where it is negative.
+// For an activation with a fused gradient op G(dy, v), where v is the activation's input or output.
+// G is piecewise constant in v unless `is_exponential`, in which case it is linear in a negative v.
 void AddActivation(Rules& rules, const std::string& op, bool takes_output, bool is_exponential) {
   const std::string fused = op + "Grad";
   rules.Add(op, [=](const GradContext& ctx) {
@@ -100,7 +100,7 @@ void AddFusedRules(Rules& rules) {
   AddActivation(rules, "Selu", /*takes_output=*/true, /*is_exponential=*/true);
 }
 
-// For a rule that gives gradients in the shape of the output.
+// Wraps a rule that returns gradients in the output's shape, and sums each to its input's shape.
 Rule Broadcasting(Exprs (*rule)(const GradContext&)) {
   return [rule](const GradContext& ctx) {
     Exprs gradients = rule(ctx);
@@ -136,7 +136,7 @@ Exprs Power(const GradContext& ctx) {
           ctx.dy() * Conj(ctx.y() * log)};
 }
 
-// A tie goes to the first.
+// On a tie, the first input gets the gradient.
 Exprs Choice(const GradContext& ctx, std::string_view first_wins) {
   const Expr is_first = Op(first_wins, {ctx.x(0), ctx.x(1)});
   return {Where(is_first, ctx.dy()), Unless(is_first, ctx.dy())};
@@ -152,7 +152,7 @@ Exprs Angle(const GradContext& ctx) {
   return {scale * ctx.x(1), -scale * ctx.x(0)};
 }
 
-// x * f(y), which is zero wherever x is. The second input is shifted for Xlog1py.
+// For x * log(y + shift), which is defined as zero wherever x is zero.
 Exprs TimesLog(const GradContext& ctx, double shift) {
   const Expr is_live = Cast(Op("NotEqual", {ctx.x(0), Scalar(ctx.x(0), 0)}), ctx.x(0).dtype());
   return {ctx.dy() * Conj(Op(ctx.node().def().name, {is_live, ctx.x(1)})),
@@ -164,7 +164,7 @@ Exprs Clip(const GradContext& ctx) {
     ctx.builder().Fail(Unimplemented("it has no gradient for complex values"));
     return {};
   }
-  // Where the bounds cross, the lower wins.
+  // Where the bounds cross, the lower bound wins.
   const Expr is_low = Op("Less", {Op("Minimum", {ctx.x(0), ctx.x(2)}), ctx.x(1)});
   const Expr is_high = Op("Greater", {ctx.x(0), ctx.x(2)});
   const Expr rest = Unless(is_low, ctx.dy());

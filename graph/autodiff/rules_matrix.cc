@@ -14,7 +14,8 @@ Expr Times(Expr a, Expr b, bool adjoint_a = false, bool adjoint_b = false) {
   return Op("BatchMatMulV2", {a, b}, {{"adj_x", adjoint_a}, {"adj_y", adjoint_b}});
 }
 
-// Gradients of a product in which either factor may be turned. `times` turns them likewise.
+// Returns the gradients of a matrix multiplication in which either operand may be transposed.
+// `times` multiplies with the same kind of transposition.
 Exprs MatMulGradients(Expr a, Expr b, Expr dy, bool transpose_a, bool transpose_b,
                       Expr (*times)(Expr, Expr, bool, bool)) {
   return {transpose_a ? times(b, dy, transpose_b, true) : times(dy, b, false, !transpose_b),
@@ -50,7 +51,8 @@ std::string SharedLabels(std::string_view subscripts, std::string_view others) {
   return shared;
 }
 
-// The gradient of x, given that of its reduction to `reduced`.
+// Returns the gradient of x, which has the subscripts `own`, from the gradient of its reduction to
+// the subscripts `reduced`.
 Expr Unreduce(Expr gradient, const std::string& reduced, Expr x, const std::string& own) {
   if (reduced.size() == own.size()) return Einsum(absl::StrCat(reduced, "->", own), {gradient});
   return Einsum(absl::StrCat(reduced, ",", own, "->", own), {gradient, Op("OnesLike", {x})});
@@ -69,7 +71,7 @@ Expr OfEinsumOperand(const GradContext& ctx, int operand, const std::vector<std:
   if (!absl::StrContains(own + other, '.')) {
     return shared == own ? contract(own) : Unreduce(contract(shared), shared, x, own);
   }
-  // Only an ellipsis broadcasts. With it in front, that is undone as for any other op.
+  // Only the axes of an ellipsis broadcast. Once they come first, SumTo can undo that.
   const std::string leading = shared.starts_with('.') ? shared : "..." + shared;
   const Expr reduced = shared == own ? x : Einsum(absl::StrCat(own, "->", shared), {x});
   const Expr gradient = SumTo(contract(leading), reduced);

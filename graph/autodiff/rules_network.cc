@@ -10,7 +10,7 @@ Expr RowSums(Expr x) { return Sum(x, Int(x, -1), true); }
 Expr AsColumn(Expr x) { return Op("ExpandDims", {x, Int(x, -1)}); }
 Expr OfSoftmax(Expr softmax, Expr dy) { return (dy - RowSums(dy * softmax)) * softmax; }
 
-// The second output is the first's derivative, so a gradient of it is of second order.
+// The second output is the derivative of the first, so a gradient for it is of second order.
 Expr OfLogits(const GradContext& ctx) {
   const Expr gradient = AsColumn(ctx.dy(0)) * ctx.y(1);
   return ctx.has_dy(1) ? gradient + OfSoftmax(Op("Softmax", {ctx.x()}), ctx.dy(1)) : gradient;
@@ -61,7 +61,7 @@ void AddPooling(Rules& rules, const std::string& suffix) {
             [=](const GradContext& ctx) { return Exprs{{}, ctx.WithSameAttrs(mean, {ctx.dy()})}; });
 }
 
-// As in TensorFlow, the batch's statistics count as constants where they are used further.
+// As in TensorFlow, no gradient flows back through the outputs that give the batch's statistics.
 Rule BatchNorm(const char* fused) {
   return [fused](const GradContext& ctx) {
     const bool is_training = ctx.attrs().Bool("is_training");

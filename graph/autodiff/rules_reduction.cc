@@ -7,7 +7,7 @@ using namespace formula;  // NOLINT(google-build-using-namespace)
 
 Expr Spread(Expr x, Expr like) { return Op("BroadcastTo", {x, ShapeOf(like)}); }
 
-// Gives a result of the reduction the axes back that it took, each of size 1.
+// Restores the reduced axes, each with size 1, to a tensor in the shape of the reduction's result.
 Expr WithKeptDims(const GradContext& ctx, Expr reduced) {
   if (ctx.attrs().Bool("keep_dims")) return reduced;
   const Expr axes = NormalAxes(ctx.x(1), ctx.x());
@@ -23,13 +23,13 @@ Exprs Mean(const GradContext& ctx) {
   return {Spread(WithKeptDims(ctx, ctx.dy()) / Cast(count, ctx.x().dtype()), ctx.x())};
 }
 
-// Ties share alike.
+// Elements that tie for the maximum or minimum share the gradient equally.
 Exprs Extreme(const GradContext& ctx) {
   const Expr is_chosen = Cast(Op("Equal", {ctx.x(), WithKeptDims(ctx, ctx.y())}), ctx.x().dtype());
   return {is_chosen * (WithKeptDims(ctx, ctx.dy()) / Sum(is_chosen, ctx.x(1), true))};
 }
 
-// The product of the other elements, found without dividing by a zero.
+// An element's derivative is the product of the other elements, computed without dividing by zero.
 Exprs ReducedProduct(const GradContext& ctx) {
   const Expr x = ctx.x();
   const Expr is_zero = Op("Equal", {x, Scalar(x, 0)});
@@ -66,7 +66,7 @@ Exprs RunningProduct(const GradContext& ctx) {
 
 Expr Rows(Expr x, Expr indices) { return Op("Gather", {x, indices}); }
 
-// A negative id belongs to no segment, and gets the zeros of one more row.
+// A negative id belongs to no segment, so it selects an added row of zeros.
 Expr RowsOrZeros(Expr x, Expr ids) {
   const Expr row_shape = Join({Ints(x, {1}), SliceFrom(ShapeOf(x), Int(x, 1))});
   const Expr padded = Op("ConcatV2", {Op("Fill", {row_shape, Scalar(x, 0)}), x, Int(x, 0)});

@@ -1,5 +1,5 @@
-// Variables and lists. A handle's gradient is a dense tensor like the variable's
-// value, and a list's is a list, in which an item that was never set is zero.
+// Gradient rules for variables and lists. A handle's gradient is a dense tensor in the shape of the
+// variable's value. A list's gradient is a list, in which an item that was never set is zero.
 
 #include "graph/autodiff/rules.h"
 

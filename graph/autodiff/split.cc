@@ -9,7 +9,7 @@
 namespace partita::autodiff {
 namespace {
 
-// Other identities stop or change gradients.
+// Other ops with the trait kIdentity, such as StopGradient, stop or change gradients.
 bool IsPlainIdentity(const Node& node) {
   return node.def().name.starts_with("Identity") && node.gradient_op.empty();
 }
@@ -59,7 +59,8 @@ class Splitter {
     return value.is_argument() && IsOwn(value) && may_be_passed_[value.index];
   }
 
-  // Saving a shape is cheaper than saving its tensor.
+  // A node that only reads the shapes of forward values moves to the forward function, since saving
+  // a shape is cheaper than saving its tensor.
   bool BelongsInForward(const Node& node) const {
     if (!node.Is(kReadsOnlyShapes) || !kIndexTypes.contains(node.operation->outputs[0].dtype))
       return false;
@@ -114,7 +115,7 @@ class Splitter {
   const Graph& graph_;
   const std::vector<bool>& may_be_passed_;
   ForwardBackward halves_;
-  // Where the gradients' nodes have gone, in the forward and in the backward function.
+  // The new indices of the gradient nodes that went to the forward and to the backward function.
   std::map<int, int> early_;
   std::map<int, int> late_;
   std::map<Value, Value> given_;

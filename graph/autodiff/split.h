@@ -1,3 +1,5 @@
+// Partitions a function and its gradient nodes into a forward and a backward function.
+
 #ifndef PARTITA_GRAPH_AUTODIFF_SPLIT_H_
 #define PARTITA_GRAPH_AUTODIFF_SPLIT_H_
 
@@ -7,31 +9,33 @@
 
 namespace partita::autodiff {
 
-// A function, followed by the nodes that compute its gradients. Those take more
-// arguments, the seeds, after the function's own.
+// A function whose nodes are followed by those that compute its gradients. The seeds are further
+// arguments after the function's own.
 struct JointGraph {
-  // Its results are still the function's.
+  // The graph's results are still those of the original function.
   Graph graph;
+  // How many of the nodes and of the arguments belong to the original function.
   int num_own_nodes = 0;
   int num_own_args = 0;
   std::vector<Value> gradients;
 };
 
+// The two halves of a differentiated function.
 struct ForwardBackward {
-  // Gives the function's results, and then the values that it saves.
+  // Returns the function's results, and then the intermediates that it saves for `backward`.
   Graph forward;
-  // From the passed arguments, the saved values and the seeds, to the gradients.
+  // Takes the passed arguments, the saved values and the seeds, and returns the gradients.
   Graph backward;
   // The function's arguments that `backward` takes from its caller.
   std::vector<int> passed;
   std::vector<DType> saved_types;
 };
 
-// Saves only what the gradients need. An argument that they need is saved too,
-// unless it `may_be_passed`.
+// Saves only the values that the gradients need. If they need an argument, it is saved too, unless
+// `may_be_passed` allows the caller to pass it again.
 ForwardBackward Split(const JointGraph& joint, const std::vector<bool>& may_be_passed);
 
-// Where the value comes from, past any identities.
+// Follows a value back through any Identity nodes.
 Value SourceOf(const Graph& graph, Value value);
 
 }  // namespace partita::autodiff

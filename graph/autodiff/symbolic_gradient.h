@@ -5,8 +5,8 @@
 
 namespace partita::autodiff {
 
-// The function that a SymbolicGradient node runs. It takes the arguments of `forward` and
-// a gradient for each result, runs `forward` again, and gives a gradient for each argument.
+// Builds the function that a SymbolicGradient node runs. It takes the arguments of `forward` and a
+// gradient for each result, runs `forward` again, and returns a gradient for each argument.
 absl::StatusOr<Graph> SymbolicGradient(const Graph& forward, const Operation& operation,
                                        Differentiator& differentiator);
 

@@ -10,13 +10,14 @@
 
 namespace partita {
 
-// Finds the control edges that keep a graph's stateful nodes in program order. Handles
-// that are different values count as different resources, as they do in TensorFlow.
+// Finds the control edges that keep a graph's stateful nodes in program order, as tf.function's
+// automatic control dependencies do. As there, handles that are different values count as different
+// resources.
 class ControlDependencyTracker {
  public:
   explicit ControlDependencyTracker(const Graph& graph) : graph_(graph) {}
 
-  // Takes the stateful nodes in order, and gives the nodes that each must wait for.
+  // Must be called for each stateful node in order. Returns the nodes that this one must wait for.
   std::set<int> Add(int node, bool has_effect);
 
  private:
@@ -29,7 +30,7 @@ class ControlDependencyTracker {
 
   const Graph& graph_;
   std::map<Value, History> resources_;
-  // Of effects on no resource, such as assertions and prints.
+  // For effects that touch no resource, such as assertions and prints.
   History other_effects_;
 };
 

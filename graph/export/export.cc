@@ -21,7 +21,7 @@ using FindCallee = absl::FunctionRef<absl::StatusOr<const ExportedFunction*>(int
 
 constexpr size_t kHashDigits = 16;
 
-// Arguments and nodes share one space of names.
+// Makes valid, unique names. Arguments and nodes share one namespace.
 class Names {
  public:
   std::string ForArgument(std::string_view wanted) {

@@ -1,4 +1,4 @@
-// From the IR to FunctionDefs, which TensorFlow reads too.
+// Exports the IR as FunctionDefs, which the daemon can store and TensorFlow can read.
 
 #ifndef PARTITA_GRAPH_EXPORT_EXPORT_H_
 #define PARTITA_GRAPH_EXPORT_EXPORT_H_
@@ -14,11 +14,13 @@
 
 namespace partita {
 
+// The parts of a FunctionDef that a Graph does not have.
 struct FunctionHeader {
-  // If it is empty, the name is the graph's with a hash of the content.
+  // If this is empty, the name is the graph's name followed by a hash of the content.
   std::string name;
   std::string description;
-  // All three may be short. Names are made unique, and fit for TensorFlow.
+  // These three may have fewer items than the graph has arguments or results. Names are changed as
+  // needed to be unique and valid in TensorFlow.
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
   std::vector<StoredFunction::InputHint> input_hints;
@@ -30,13 +32,14 @@ struct FunctionHeader {
 struct ExportedFunction {
   FunctionRef ref;
   bool is_stateful = false;
-  // A FunctionDefLibrary of this function alone. Several, joined, are one library.
+  // A serialised FunctionDefLibrary of this function alone. Concatenating several gives one
+  // library.
   std::string library;
 };
 
-// The order of the nodes becomes control edges: an access to a resource waits for the last
-// write to it, a write also for the reads since, and any other effect for the one before.
-// `callee` is asked for each of Node::callees.
+// Exports one function. Program order becomes control edges: an access to a resource waits for the
+// last write to it, a write also waits for the reads since then, and any other effect waits for the
+// effect before it. `callee` is called for each of Node::callees.
 absl::StatusOr<ExportedFunction> ExportFunction(
     const Graph& graph, const FunctionHeader& header,
     absl::FunctionRef<absl::StatusOr<const ExportedFunction*>(int)> callee);

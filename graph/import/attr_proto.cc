@@ -66,7 +66,8 @@ absl::StatusOr<AttrValue> Wrap(absl::StatusOr<T> value) {
 
 absl::Status EncodeAll(const Attrs& attrs, google::protobuf::Map<std::string, AttrProto>& protos);
 
-// TensorFlow's Python reads strings only from their own field.
+// Strings go in `string_val`, since TensorFlow's Python code does not read them from
+// `tensor_content`.
 absl::Status Encode(const Tensor& tensor, tensorflow::TensorProto& proto) {
   const bool is_empty_variant = tensor.dtype() == DType::kVariant && tensor.size() <= 1 &&
                                 (tensor.size() == 0 || tensor.scalar<Variant>() == nullptr);

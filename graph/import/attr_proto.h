@@ -1,4 +1,4 @@
-// Attributes in TensorFlow's messages.
+// Converts attributes to and from TensorFlow's AttrValue messages.
 
 #ifndef PARTITA_GRAPH_IMPORT_ATTR_PROTO_H_
 #define PARTITA_GRAPH_IMPORT_ATTR_PROTO_H_
@@ -15,7 +15,8 @@ namespace partita {
 
 absl::StatusOr<AttrValue> DecodeAttr(const tensorflow::AttrValue& proto, Allocator& allocator);
 
-// Leaves out the hints, whose names start with an underscore, but for the one on gradients.
+// Leaves out TensorFlow's internal attributes, whose names start with an underscore, except for
+// `_gradient_op_type`.
 absl::StatusOr<Attrs> DecodeNodeAttrs(const tensorflow::NodeDef& node, Allocator& allocator);
 
 absl::Status EncodeAttrs(const Attrs& attrs, tensorflow::NodeDef& node);

@@ -25,7 +25,7 @@ std::string WithoutTask(std::string_view device) {
   return rest;
 }
 
-// Of _MklNativeConv2D it is Conv2D, and of _MklNativeFusedMatMul _FusedMatMul.
+// Strips the vendor prefix: _MklNativeConv2D gives Conv2D, and _MklNativeFusedMatMul _FusedMatMul.
 std::string PlainOp(std::string_view op) {
   if (op == "_EagerConst") return "Identity";
   if (op == "_HostSend") return "_Send";
@@ -43,7 +43,8 @@ void ReplaceOp(tf::NodeDef& node) {
 // A function names a tensor `node:output:index`, and a graph `node:index`.
 enum class Scope : uint8_t { kFunction, kGraph };
 
-// The nodes that replace one fused node. The last has its name, so that control inputs still hold.
+// Builds the nodes that replace one fused node. The last of them takes the fused node's name, so
+// control inputs that refer to it stay valid.
 class Expansion {
  public:
   Expansion(const tf::NodeDef& fused, Scope scope) : fused_(fused), scope_(scope) {
@@ -51,9 +52,10 @@ class Expansion {
       (input.starts_with('^') ? controls_ : inputs_).push_back(input);
   }
 
-  // False if it is of a kind that is not known.
+  // Returns false if the node, or one of its fused steps, is of an unknown kind.
   bool Run() {
-    // Real ones have a few short steps. Each part copies the attributes and control inputs.
+    // Each new node copies the attributes and control inputs, so their size is limited. Real fused
+    // nodes are far smaller.
     constexpr size_t kMaxBytes = 64 << 10;
     constexpr int kMaxSteps = 16;
     if (fused_.ByteSizeLong() > kMaxBytes || HeapGuard::IsAlarmed() ||
@@ -85,7 +87,8 @@ class Expansion {
     return is_known_ ? inputs_[taken_++] : "";
   }
 
-  // Each part gets all the attributes, and takes those that it knows. Gives its first output.
+  // Adds a node and returns the name of its first output. The node gets all of the fused node's
+  // attributes, and its op ignores those that it does not know.
   std::string Add(const std::string& op, const std::vector<std::string>& inputs) {
     tf::NodeDef& node = nodes_.emplace_back();
     node.set_name(absl::StrCat(fused_.name(), "/part_", nodes_.size()));
@@ -115,7 +118,7 @@ class Expansion {
     return Add("Mul", {value, Constant(factor)});
   }
 
-  // Twice the share of its input that it lets through is 1 plus `gate`.
+  // Computes 0.5 * value * (1 + gate), which is the form of both kinds of GELU.
   std::string Gated(const std::string& value, const std::string& gate) {
     return Add("Mul", {Scaled(value, 0.5), Add("AddV2", {gate, Constant(1)})});
   }
@@ -177,7 +180,7 @@ class Expansion {
   std::vector<tf::NodeDef> nodes_;
 };
 
-// By a node's name, what its first output is called now, where that may have changed.
+// Maps a node's name to the new name of its first output, for nodes whose op has changed.
 using OutputNames = std::map<std::string, std::string, std::less<>>;
 
 OutputNames ReplaceInBody(google::protobuf::RepeatedPtrField<tf::NodeDef>& body, Scope scope) {

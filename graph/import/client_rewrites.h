@@ -1,5 +1,6 @@
-// An eager client optimises parts of functions for its own machine before it sends them. Some
-// tools save models that they have optimised in the same way.
+// Undoes the optimisations that TensorFlow (Grappler) has applied to a graph before it reaches us.
+// An eager client optimises parts of functions for its own machine, which leaves private ops such
+// as _FusedMatMul and _MklNativeConv2D. Some tools save models that are optimised in the same way.
 
 #ifndef PARTITA_GRAPH_IMPORT_CLIENT_REWRITES_H_
 #define PARTITA_GRAPH_IMPORT_CLIENT_REWRITES_H_
@@ -12,15 +13,15 @@ class NodeDef;
 
 namespace partita {
 
-// Gives the node the public op that its private one stands for, if there is one, and a device that
-// names no job or task.
+// Replaces the node's private op by the public op that it stands for, if there is one, and removes
+// the job, replica and task from its device.
 void UndoClientRewrites(tensorflow::NodeDef& node);
 
-// The same for every node. Fused nodes become the ops that they were made of; one that cannot is
-// left for linking to refuse.
+// Does the same for every node of a function, and expands each fused node into the ops that it was
+// made of. A node that cannot be expanded is left for the linker to refuse.
 void UndoClientRewrites(tensorflow::FunctionDef& function);
 
-// The same for a graph's nodes and functions, but devices stay as they are.
+// Does the same for a graph's nodes and functions, but leaves their devices as they are.
 void ReplacePrivateOps(tensorflow::GraphDef& graph);
 
 }  // namespace partita

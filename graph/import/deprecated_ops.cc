@@ -20,7 +20,7 @@ namespace tf = tensorflow;
 
 using OpNames = absl::flat_hash_map<std::string, std::string>;
 
-// By deprecated op, the current one.
+// Maps each deprecated op to the current one.
 OpNames ListReplacements() {
   OpNames ops = {{"PlaceholderV2", "Placeholder"},
                  {"RandomPoisson", "RandomPoissonV2"},
@@ -40,7 +40,7 @@ OpNames ListReplacements() {
   return ops;
 }
 
-// Gives a stack the input `max_size`, and returns the constant that sets no limit.
+// Adds the input `max_size` to a stack, and returns the constant node that sets it to no limit.
 tf::NodeDef AddMaxSize(tf::NodeDef& stack) {
   tf::NodeDef constant;
   constant.set_name(stack.name() + "/_max_size");
@@ -55,8 +55,9 @@ tf::NodeDef AddMaxSize(tf::NodeDef& stack) {
   return constant;
 }
 
-// Arrays and stacks had strings for handles, and now have resources. That changes the dtype of the
-// nodes that pass a handle on, into loops and branches.
+// The handles of the old tensor arrays and stacks were strings, and those of the current ones are
+// resources. This changes the dtype of the nodes that forward such a handle into loops and
+// branches.
 void RetypeHandles(std::vector<const tf::NodeDef*> sources, tf::GraphDef& graph) {
   static constexpr std::array<std::string_view, 6> kForwardingOps = {
       "Enter", "Exit", "Identity", "Merge", "NextIteration", "Switch"};

@@ -9,8 +9,9 @@ class GraphDef;
 
 namespace partita {
 
-// Gives each such node of the graph the current op that does the same. Nodes keep their names and
-// their outputs' positions. Functions are left alone, since they are younger than these ops.
+// Replaces each such op in the graph by the current op that does the same. Nodes keep their names
+// and the positions of their outputs. Functions are left alone, since TensorFlow introduced them
+// after it had replaced these ops.
 void ReplaceDeprecatedOps(tensorflow::GraphDef& graph);
 
 }  // namespace partita

@@ -1,4 +1,4 @@
-// What import and export share about FunctionDef.
+// Conventions for FunctionDef that import and export share.
 
 #ifndef PARTITA_GRAPH_IMPORT_FUNCTION_PROTO_H_
 #define PARTITA_GRAPH_IMPORT_FUNCTION_PROTO_H_
@@ -12,16 +12,16 @@ class FunctionDef;
 
 namespace partita {
 
-// A library lists gradients apart from their functions. Kept in this attribute instead, they
-// are stored, compared and replaced with them.
+// A FunctionDefLibrary lists gradient functions in a table of their own. Import moves each entry
+// into this attribute of its function, so that the two are stored, compared and replaced together.
 inline constexpr std::string_view kGradientAttr = "_partita_gradient";
-// On a resource argument: the variable to use if the caller names none.
+// An attribute of a resource argument: the variable to use if the caller names none.
 inline constexpr std::string_view kDefaultVariableAttr = "_partita_variable";
 inline constexpr std::string_view kShapesAttr = "_output_shapes";
 
-// The same function gives the same bytes, however it was encoded.
+// Serialises deterministically, so that equal functions give equal bytes however they were encoded.
 std::string CanonicalBytes(tensorflow::FunctionDef& function);
-// In hexadecimal.
+// Returns the digest in hexadecimal.
 std::string Sha256(std::string_view bytes);
 
 }  // namespace partita

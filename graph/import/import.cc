@@ -69,7 +69,7 @@ absl::Status ImportSignature(const tensorflow::OpDef& proto, Allocator& allocato
   return status;
 }
 
-// A hint that cannot be read is no hint.
+// A hint that cannot be decoded is ignored.
 StoredFunction::InputHint ImportHint(const tensorflow::FunctionDef& function, int input) {
   const tensorflow::OpDef::ArgDef& arg = function.signature().input_arg(input);
   if (arg.type() == tensorflow::DT_RESOURCE) {

@@ -12,21 +12,22 @@
 
 namespace partita {
 
-// A function as a client sent it. Immutable.
+// A FunctionDef as a client sent it, imported but not linked. Immutable.
 struct StoredFunction {
-  // What the function says an input was traced for. Calls need not keep to it.
+  // The shape and dtype for which an input was traced. Calls need not match them.
   struct InputHint {
     PartialShape shape;
     DType variable_dtype = DType::kInvalid;
-    // For a resource: the one to use if a native call names none.
+    // For a resource argument, the variable to use if a native call names none.
     std::string default_variable;
   };
 
   const std::string& name() const { return signature.name; }
 
-  // It has kHasEffect if the function says that it is stateful.
+  // The inputs, outputs and attributes, in the form of an op. It has the trait kHasEffect if the
+  // function says that it is stateful.
   OpDef signature;
-  // Why the signature is of no use, such as a dtype that Partita lacks.
+  // Set if the signature is unusable, for example because Partita lacks one of its dtypes.
   absl::Status signature_status;
   std::string description;
   // Those of the FunctionDef's own attributes that are strings.
@@ -34,18 +35,19 @@ struct StoredFunction {
   std::vector<InputHint> input_hints;
 
   StoredGraph body;
-  // From an output's name to the tensor that it returns.
+  // Maps each output's name to the name of the tensor that it returns.
   std::map<std::string, std::string, std::less<>> returns;
   // Nodes that must run whether or not an output needs them.
   std::vector<std::string> control_returns;
-  // The function that is its gradient, if its library names one.
+  // The name of its gradient function, if its library gives one.
   std::string gradient;
-  // That, and the names that its nodes give as functions or as ops that Partita lacks.
+  // The functions that it may call: its gradient function, those that its nodes' attributes name,
+  // and any op name that is not a known op.
   std::set<std::string> callees;
 
   // SHA-256 of the canonical FunctionDef, in hexadecimal.
   std::string fingerprint;
-  // That FunctionDef, if the importer was asked to keep it.
+  // The canonical FunctionDef itself, if the importer was asked to keep it.
   std::string definition;
 };
 

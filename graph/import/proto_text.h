@@ -1,4 +1,5 @@
-// Protobuf's text format, as people save it.
+// Parses Protobuf's text format, and tolerates the byte order marks and line ends that editors
+// write.
 
 #ifndef PARTITA_GRAPH_IMPORT_PROTO_TEXT_H_
 #define PARTITA_GRAPH_IMPORT_PROTO_TEXT_H_
@@ -16,7 +17,7 @@ namespace partita {
 
 enum class UnknownFields : uint8_t { kRefuse, kSkip };
 
-// A failure gives the line and the column.
+// An error gives the line and the column.
 absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
                             google::protobuf::Message& message);
 

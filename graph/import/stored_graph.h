@@ -21,7 +21,7 @@ class NodeDef;
 
 namespace partita {
 
-// Thread-safe.
+// One NodeDef, whose attributes are decoded lazily. Thread-safe.
 class StoredNode {
  public:
   explicit StoredNode(tensorflow::NodeDef&& proto);
@@ -34,8 +34,10 @@ class StoredNode {
   // The functions that its attributes name.
   const std::vector<std::string>& function_names() const { return function_names_; }
 
-  // Decoded on first use and then shared, so all plans hold one copy of a constant.
+  // The attributes are decoded on first use and then shared, so all plans hold one copy of a
+  // constant.
   absl::StatusOr<Attrs> attrs(Allocator& allocator) const;
+  // The state of a random op belongs to the stored node, so that all plans continue one sequence.
   std::shared_ptr<RandomStream> random_stream() const;
 
  private:
@@ -52,6 +54,7 @@ class StoredNode {
   mutable std::shared_ptr<RandomStream> random_stream_;
 };
 
+// An append-only list of stored nodes, indexed by name: a session's graph or a function's body.
 class StoredGraph {
  public:
   using Nodes = std::vector<std::unique_ptr<const StoredNode>>;

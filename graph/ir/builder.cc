@@ -13,7 +13,7 @@ constexpr int kInvalidNode = -2;
 
 bool IsList(const ArgDef& arg) { return !arg.number_attr.empty() || !arg.type_list_attr.empty(); }
 
-// How many tensors each input stands for.
+// Returns how many of the `total` tensors belong to each of the op's declared inputs.
 absl::StatusOr<std::vector<size_t>> CountInputs(const OpDef& def, const Attrs& attrs,
                                                 size_t total) {
   std::set<std::string> list_attrs;
@@ -42,7 +42,8 @@ absl::StatusOr<std::vector<size_t>> CountInputs(const OpDef& def, const Attrs& a
 
 absl::Status InferAttrs(const OpDef& def, std::span<const DType> dtypes, Attrs& attrs) {
   ASSIGN_OR_RETURN(const std::vector<size_t> counts, CountInputs(def, attrs, dtypes.size()));
-  // Backwards, so that of two inputs that disagree the later is blamed.
+  // The loop runs backwards so that the first input decides a shared dtype. If two inputs disagree,
+  // the error then names the later one.
   for (size_t i = def.inputs.size(); i-- > 0;) {
     const ArgDef& arg = def.inputs[i];
     const std::span<const DType> own = dtypes.last(counts[i]);

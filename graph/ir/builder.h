@@ -1,4 +1,6 @@
-// Appends nodes to a graph, working out their dtype attributes from their inputs.
+// GraphBuilder appends nodes to a graph, and infers their dtype attributes from their inputs.
+// Automatic differentiation, the linker and the C++ client build graphs with it. formula.h adds
+// operators and other shorthand.
 
 #ifndef PARTITA_GRAPH_IR_BUILDER_H_
 #define PARTITA_GRAPH_IR_BUILDER_H_
@@ -15,7 +17,8 @@ namespace partita {
 
 class GraphBuilder;
 
-// A value of a graph that is being built. By default, no value at all.
+// A value together with the builder of its graph, so that operators can append nodes. A default
+// Expr is empty, and converts to false.
 class Expr {
  public:
   Expr() = default;
@@ -24,9 +27,9 @@ class Expr {
   explicit operator bool() const { return builder_ != nullptr; }
   GraphBuilder& builder() const { return *builder_; }
   Value value() const { return value_; }
-  // kInvalid if the builder failed to make it.
+  // Returns kInvalid if the builder failed to make the value.
   DType dtype() const;
-  // Null unless it is a constant. Good until the graph next grows.
+  // Returns null unless the value is a constant. The pointer is valid until a node is added.
   const Tensor* constant() const;
 
  private:
@@ -36,7 +39,8 @@ class Expr {
 
 using Exprs = std::vector<Expr>;
 
-// A node's outputs. If it could not be made there are none, and any index gives a dud.
+// The outputs of one node. If the node could not be made there are none, and any index gives an
+// Expr whose dtype is kInvalid.
 class Outputs {
  public:
   Outputs(GraphBuilder& builder, int node) : builder_(&builder), node_(node) {}
@@ -49,11 +53,12 @@ class Outputs {
   int node_;
 };
 
-// Keeps its first error and from then on adds nothing, so that a formula needs one check.
+// The builder keeps its first error and from then on adds no ops, so a caller can write a whole
+// formula and check status() or Finish once at the end.
 class GraphBuilder {
  public:
   explicit GraphBuilder(Graph graph = {});
-  // Exprs point at it.
+  // Each Expr points at its builder, so a builder cannot be copied.
   GraphBuilder(const GraphBuilder&) = delete;
   GraphBuilder& operator=(const GraphBuilder&) = delete;
 
@@ -64,7 +69,7 @@ class GraphBuilder {
 
   void ReplaceError(absl::Status error) { status_ = std::move(error); }
 
-  // For the nodes that follow.
+  // Sets the origin and the device of the nodes that are added from here on.
   void SetOrigin(Origin origin, std::string device);
 
   Expr At(Value value) { return {*this, value}; }
@@ -72,10 +77,11 @@ class GraphBuilder {
   Expr AddArgument(DType dtype);
   Exprs AddArguments(std::span<const DType> dtypes);
   Expr AddConstant(Tensor value);
-  // Inputs that differ in number must be all the lists of the op, or have their counts in `attrs`.
+  // Adds a node of the named op. If the op takes lists of inputs, they must all have the same
+  // length, or else `attrs` must give their lengths.
   Outputs Add(std::string_view op, std::span<const Expr> inputs, Attrs attrs = {});
   Outputs Add(Node node);
-  // A call, If, Case or While that runs functions of the module.
+  // Adds a call, If, Case or While whose `callees` are functions of the module.
   Outputs AddCaller(std::string_view op, std::span<const Expr> inputs, std::vector<int> callees,
                     std::vector<DType> output_types);
 

@@ -26,12 +26,14 @@ struct Attr {
 };
 Attrs MakeAttrs(std::initializer_list<Attr> attrs);
 
-// These give the op's first output. There must be an input.
+// These two add a node and return its first output. There must be at least one input, since the
+// inputs supply the builder.
 Expr Op(std::string_view op, std::initializer_list<Expr> inputs,
         std::initializer_list<Attr> attrs = {});
 Expr OpWith(const Attrs& attrs, std::string_view op, std::initializer_list<Expr> inputs);
 
-// Constants in the graph of `beside`. Scalar has its dtype too; the others are int32.
+// These three add a constant to the graph of `beside`. Scalar gives it the dtype of `beside`, and
+// the other two make it int32.
 Expr Scalar(Expr beside, double value);
 Expr Int(Expr beside, int32_t value);
 Expr Ints(Expr beside, std::initializer_list<int32_t> values);
@@ -53,18 +55,19 @@ Expr Select(Expr condition, Expr then, Expr otherwise);
 Expr Reshape(Expr x, Expr shape);
 Expr Sum(Expr x, Expr axes, bool keep_dims = false);
 Expr Pack(const Exprs& values, int64_t axis = 0);
-// Zeros in the shape of a tensor, a list or a variable's value.
+// Returns zeros in the shape of a tensor, a list or a variable's value.
 Expr Zeros(Expr like, DType dtype);
 
-// Shapes, and vectors in general. Sizes and axes are int32.
+// The rest is arithmetic on shapes and other vectors. Sizes and axes are int32.
 Expr ShapeOf(Expr x);
 Expr RankOf(Expr x);
 Expr Range(Expr begin, Expr end);
-// Counted from the start.
+// Turns negative axes of the tensor `of` into non-negative ones.
 Expr NormalAxes(Expr axes, Expr of);
 Expr DimOf(Expr x, Expr axis);
+// Concatenates vectors.
 Expr Join(const Exprs& vectors);
-// The elements from `begin` on.
+// Returns the elements from position `begin` to the end.
 Expr SliceFrom(Expr vector, Expr begin);
 
 }  // namespace partita::formula

@@ -1,4 +1,6 @@
-// The one IR. Link makes it from stored nodes, and the compiler's passes rewrite it.
+// The intermediate representation (IR) that every stage shares. A Module is a list of functions,
+// and each function is a Graph: a list of nodes in static single assignment (SSA) form. The linker
+// (graph/link) makes a Module from stored nodes, and the passes in server/compiler rewrite it.
 
 #ifndef PARTITA_GRAPH_IR_GRAPH_H_
 #define PARTITA_GRAPH_IR_GRAPH_H_
@@ -15,7 +17,7 @@
 
 namespace partita {
 
-// An output of a node, or an argument of the graph.
+// An SSA value: output `index` of a node, or argument `index` of the graph.
 struct Value {
   static constexpr int kArgument = -1;
 
@@ -28,24 +30,26 @@ struct Value {
   int index = 0;
 };
 
-// Where a node comes from. It survives every pass, for errors and traces.
+// The source location of a node. It survives every pass, so that errors and traces can name the
+// node that the user wrote.
 struct Origin {
-  // The names of the inlined calls that lead to the node, and then its own.
+  // Joins the names of the inlined calls that lead to the node, and the node's own, with slashes.
   std::string Path() const;
 
   std::string name;
-  // Empty in a session's own graph.
+  // The function that holds the node. It is empty for a node of a session's top-level graph.
   std::string function;
-  // The call that it was inlined from, if any.
+  // The call from which the node was inlined, if any.
   std::shared_ptr<const Origin> call_site;
 };
 
-// A node whose work another has taken over.
+// An op of the user's graph that the compiler has fused into, or replaced by, another node.
 struct Absorbed {
   std::shared_ptr<const Origin> origin;
   const OpDef* def = nullptr;
 };
 
+// One application of an op to values.
 struct Node {
   const OpDef& def() const { return *operation->def; }
   bool Is(OpTrait trait) const { return def().Is(trait); }
@@ -55,21 +59,21 @@ struct Node {
 
   std::shared_ptr<const Origin> origin;
   std::shared_ptr<const Operation> operation;
-  // As requested, and so perhaps partial or empty.
+  // The device that the graph asks for. It may be partial or empty until ResolveDevices has run.
   std::string device;
   std::vector<Value> inputs;
-  // Only while linking. After that, the order of the nodes says it.
+  // Control edges exist only during linking. After that, the order of the nodes implies them.
   std::vector<int> control_inputs;
-  // Functions of the module: a call's one; then and else; Case's branches;
-  // condition and body.
+  // The functions that the node runs, as indices into the module: the one function of a call, the
+  // then and else branches of an If, the branches of a Case, or the condition and body of a While.
   std::vector<int> callees;
-  // The op whose gradient the client gave it in place of its own, if any.
+  // The op whose gradient replaces this node's own, if the client has overridden it.
   std::string gradient_op;
-  // It was a target or a control input, so it runs even if no output is used.
+  // The node was a target or a control input, so it runs even if none of its outputs is used.
   bool must_run = false;
-  // What the compiler has proved. Empty if nothing.
+  // The static shapes that the compiler has proved. Empty if it has proved none.
   OpContext::OutputShapes output_shapes;
-  // For a node that the compiler has made of others, those others in order.
+  // If the compiler has made this node from others, these are those others in program order.
   std::vector<Absorbed> absorbed;
 };
 
@@ -80,9 +84,10 @@ struct Graph {
     return value.is_argument() ? arg_types[value.index]
                                : nodes[value.node].operation->outputs[value.index].dtype;
   }
-  // Null unless the value is a constant.
+  // Returns null unless the value is a constant.
   const Tensor* ConstantOf(Value value) const;
-  // What is known before a call: a constant, a Tensor::Described, or no tensor.
+  // Returns what is known of the value at compile time: its constant tensor, or else a tensor with
+  // only a dtype and shape (Tensor::Described), or else an invalid tensor.
   Tensor FactOf(Value value) const;
   std::vector<Value> OutputsOf(int node) const;
 
@@ -91,18 +96,19 @@ struct Graph {
 
   std::string name;
   std::vector<DType> arg_types;
-  // What is known in a specialised function; empty otherwise.
+  // The static shapes of the arguments of a specialised function. Empty in a generic one.
   std::vector<std::optional<Shape>> arg_shapes;
   std::vector<Node> nodes;
   std::vector<Value> results;
 };
 
-// A function and all that it can reach. The first is the entry, which no node calls.
+// A function and all the functions that it can reach. The first is the entry function, which no
+// node calls.
 struct Module {
   std::vector<Graph> functions;
 };
 
-// Whether the node has the inputs that its operation takes.
+// Checks that the number and dtypes of the node's inputs are those that its operation takes.
 absl::Status CheckInputs(const Graph& graph, const Node& node);
 std::vector<DType> ResultTypes(const Graph& graph);
 std::vector<DType> DTypesOf(const std::vector<Port>& ports);
@@ -120,10 +126,11 @@ std::vector<T> Pick(const std::vector<T>& from, const std::vector<int>& position
   return picked;
 }
 
-// Notes that `whole` does the work of `part`, and of all that `part` stood for.
+// Records in `whole` that it does the work of `part`, or of the ops that `part` was itself made
+// from.
 void Absorb(const Node& part, Node& whole);
 
-// A node of another op that stands in for `original`, with its origin and device.
+// Makes a node of another op that has the origin and device of `original`.
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,
                                 std::vector<Value> inputs);
 Node ConstantNode(const Node& original, Tensor value);

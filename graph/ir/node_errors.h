@@ -12,15 +12,16 @@
 
 namespace partita {
 
-// Puts the node's name, op and function before the message.
+// Prefixes an error's message with the node's name, op and function. An OK status stays OK.
 absl::Status WithNodeContext(const absl::Status& status, const Origin& origin, std::string_view op);
 absl::Status WithNodeContext(const absl::Status& status, const Node& node);
 
-// For an error that was blamed inside a function that this node ran.
+// For an error that comes out of a function which `caller` ran. It leaves the message as it is, and
+// records the outermost node for FailedNodeName.
 absl::Status WithOutermostNode(absl::Status status, const Origin& caller);
 
-// The outermost node that an error came through: the one that a session's
-// client can find in its own graph.
+// Returns the outermost node that an error came through, which is the one that a session's client
+// can find in its own graph.
 std::optional<std::string> BlamedNode(const absl::Status& status);
 
 }  // namespace partita

@@ -17,8 +17,8 @@ std::vector<int> Predecessors(const Node& node) {
   return nodes;
 }
 
-// Every node that still waits has a predecessor that does, so walking back from
-// one must come round.
+// Names a node on the cycle. Every unsorted node has an unsorted predecessor, so walking back from
+// any of them must visit some node twice.
 absl::Status CycleError(const Graph& graph, const std::vector<int>& waiting_for) {
   const auto is_stuck = [&](int node) { return waiting_for[node] > 0; };
   int node = 0;

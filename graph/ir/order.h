@@ -6,11 +6,11 @@
 
 namespace partita {
 
-// Puts the nodes in program order: after their data and control inputs, and
-// otherwise as they stand. Fails on a cycle.
+// Sorts the nodes topologically into program order: each comes after its data and control inputs,
+// and ties keep their present order. Fails if there is a cycle.
 absl::Status SortNodes(Graph& graph);
 
-// Changes every reference to a node, but moves none.
+// Maps the node index in every input, control input and result. The nodes themselves do not move.
 void Renumber(Graph& graph, absl::FunctionRef<int(int)> new_index);
 
 }  // namespace partita

@@ -1,3 +1,5 @@
+// Dead code elimination.
+
 #ifndef PARTITA_GRAPH_IR_PRUNE_H_
 #define PARTITA_GRAPH_IR_PRUNE_H_
 
@@ -8,14 +10,14 @@
 
 namespace partita {
 
-// For each node, whether it is a root, or a root or one of the values needs it.
+// Marks the live nodes: the roots, and all that the roots or `values` depend on.
 std::vector<bool> FindNeeded(const Graph& graph, const std::vector<Value>& values,
                              absl::FunctionRef<bool(int node)> is_root);
 
-// Removes the other nodes. No node that is kept, and no result, may need them.
+// Removes the nodes that are not marked. No kept node and no result may use a removed one.
 Graph KeepOnly(Graph graph, const std::vector<bool>& is_kept);
 
-// Keeps the roots, and what they and the results need.
+// Keeps only the roots and the nodes that they or the results depend on.
 Graph Prune(const Graph& graph, absl::FunctionRef<bool(int node)> is_root);
 
 }  // namespace partita

@@ -7,8 +7,19 @@
 
 namespace partita {
 
-// Builds a graph from another. A pass goes through the source's nodes in order
-// and keeps, replaces or skips each.
+// Builds a new graph from a source graph, which is how passes transform the IR. A pass visits the
+// source's nodes in order and keeps, replaces or skips each one. The rewriter remembers what each
+// value of the source has become, so later nodes pick up the replacements.
+//
+//   Rewriter rewriter(graph);
+//   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
+//     if (graph.nodes[index].Is(kIdentity)) {
+//       rewriter.Replace(index, rewriter.Mapped(index).inputs);
+//     } else {
+//       rewriter.Keep(index);
+//     }
+//   }
+//   return rewriter.Finish();
 class Rewriter {
  public:
   // The source must outlive the rewriter.
@@ -17,25 +28,27 @@ class Rewriter {
   // The new graph so far.
   const Graph& graph() const { return graph_; }
 
-  // What a value of the source has become.
+  // Returns the value of the new graph that a value of the source has become.
   Value Map(Value value) const {
     return value.is_argument() ? value : replacements_[value.node][value.index];
   }
-  // A copy of a node of the source that takes its inputs from the new graph.
+  // Returns a copy of a source node whose inputs are values of the new graph.
   Node Mapped(int node) const;
 
   // Appends a node to the new graph and returns its outputs.
   std::vector<Value> Add(Node node);
+  // Makes later uses of a source node's outputs refer to these values of the new graph.
   void Replace(int node, std::vector<Value> outputs) { replacements_[node] = std::move(outputs); }
+  // Copies a source node to the new graph unchanged.
   void Keep(int node) { Replace(node, Add(Mapped(node))); }
   // Gives the new graph one more argument.
   Value AddArgument(DType dtype, const Shape& shape);
   void SetArgumentShape(int argument, std::optional<Shape> shape);
-  // Keeps the producer of a value of the new graph from being pruned.
+  // Sets must_run on the producer of a value of the new graph, so that it is never pruned.
   void MarkMustRun(Value value);
 
   Graph Finish();
-  // With other results than the source's.
+  // Finishes with these values of the new graph as results, in place of the source's results.
   Graph Finish(std::vector<Value> results);
 
  protected:

@@ -13,7 +13,7 @@
 namespace partita {
 namespace {
 
-// Puts the function's own attributes in for the placeholders.
+// Replaces attribute placeholders, such as $T, by the values of the function's own attributes.
 absl::StatusOr<Attrs> Substitute(const Attrs& attrs, const Attrs& values) {
   Attrs result = attrs;
   for (const auto& [name, value] : attrs.entries()) {

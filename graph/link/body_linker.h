@@ -1,4 +1,4 @@
-// Part of linking: one graph or function body.
+// Links one top-level graph or one function body.
 
 #ifndef PARTITA_GRAPH_LINK_BODY_LINKER_H_
 #define PARTITA_GRAPH_LINK_BODY_LINKER_H_
@@ -13,9 +13,9 @@
 
 namespace partita {
 
-// Follows inputs back from the nodes that are reached, and builds a Graph of
-// them. Subclasses know how tensors are named. Until Finish, a Value's node is
-// an index into the stored graph.
+// Follows inputs back from the nodes that a subclass asks for, and builds a Graph of all that it
+// reaches. Subclasses resolve the names of tensors, which differ between graphs and functions.
+// Until Finish, Value::node is an index into the stored graph.
 class BodyLinker {
  public:
   virtual ~BodyLinker() = default;
@@ -29,34 +29,38 @@ class BodyLinker {
         attrs_(std::move(attrs)),
         instantiator_(instantiator) {}
 
-  // The tensors that an input names. They call ReachOutput for nodes' outputs.
+  // These two resolve the name of an input. For a node's output they call ReachOutput or
+  // ReachOutputs.
   virtual absl::StatusOr<Value> FindValue(std::string_view name) = 0;
   virtual absl::StatusOr<std::vector<Value>> FindValues(std::string_view name);
-  // Control inputs that need no waiting for.
+  // A control input is dropped if it names an argument, or a node that is fed or has already run.
   virtual bool IsArgument(std::string_view /*name*/) const { return false; }
   virtual bool IsSupplied(int /*node*/) const { return false; }
 
   const StoredGraph& stored() const { return stored_; }
   bool has_failed() const { return instantiator_.has_failed(); }
-  // The op or the function's signature that the node names, if there is one.
+  // Returns the op, or the signature of the function, that the node names. Null if there is
+  // neither.
   const OpDef* FindOp(int node) const;
-  // A node's outputs, without reaching it.
+  // Returns a node's outputs without adding the node to the graph.
   absl::StatusOr<std::vector<Port>> PeekOutputs(int node);
   absl::Status WithStoredNodeContext(const absl::Status& status, int node) const;
 
-  // Tensor `index` of the named output, or of all outputs if the name is empty.
+  // Adds the node to the graph, and returns tensor `index` of the named output. With an empty name,
+  // `index` counts through all outputs.
   absl::StatusOr<Value> ReachOutput(int node, std::string_view output, int index);
   std::vector<Value> ReachOutputs(int node, std::string_view output);
-  // Makes the node run, whatever becomes of its outputs.
+  // Adds the node to the graph, and makes it run even if its outputs are unused.
   void Require(int node);
 
   absl::StatusOr<Graph> Finish(std::vector<DType> arg_types, std::vector<Value> results);
 
  private:
   struct Reached {
-    // It has no operation if its op is missing or its attributes are at fault.
+    // The node has no operation if its op is missing or its attributes are invalid.
     Node node;
-    // A call by name has the function's output names, not its operation's.
+    // A node that calls a function by its name has that function's output names, and not those of
+    // the StatefulPartitionedCall that it becomes.
     std::vector<Port> outputs;
   };
 
@@ -70,7 +74,7 @@ class BodyLinker {
   const std::string function_;
   const Attrs attrs_;
   Instantiator& instantiator_;
-  // In the stored order, which breaks ties in the program order.
+  // Sorted by stored index, which breaks ties in the program order.
   std::map<int, Reached> reached_;
   std::vector<int> unconnected_;
 };

@@ -7,7 +7,7 @@ namespace {
 
 using namespace formula;  // NOLINT(google-build-using-namespace)
 
-// The loop's values start with these. They are int64, so that the counter cannot wrap.
+// The first loop-carried values. They are int64, so that the counter cannot wrap.
 enum Bound : uint8_t { kCounter, kLimit, kStep, kNumBounds };
 
 Exprs StartFunction(GraphBuilder& builder, DType bound_type, const std::vector<DType>& types,

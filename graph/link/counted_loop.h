@@ -1,4 +1,4 @@
-// TensorFlow's For, as a While.
+// Lowers TensorFlow's For op to a While.
 
 #ifndef PARTITA_GRAPH_LINK_COUNTED_LOOP_H_
 #define PARTITA_GRAPH_LINK_COUNTED_LOOP_H_
@@ -10,8 +10,9 @@
 
 namespace partita {
 
-// Adds a function from a start, a limit, a step and values of `types` to those values
-// after the loop. `body` takes the counter and the values. `add` gives a function's index.
+// Adds a function that takes a start, a limit, a step and values of `types`, runs the loop, and
+// returns the final values. `body` takes the counter and the values. `add` adds a function to the
+// module and returns its index.
 absl::StatusOr<int> AddCountedLoop(int body, const std::vector<DType>& types, const Origin& origin,
                                    absl::FunctionRef<int(Graph)> add);
 

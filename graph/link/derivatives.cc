@@ -13,7 +13,7 @@ using autodiff::Append;
 using autodiff::kCallOp;
 using autodiff::kInexactTypes;
 
-// The positions of the named arguments, or else of all that have one of the dtypes.
+// Returns the positions of the named arguments or, with no names, of all that have one of `dtypes`.
 absl::StatusOr<std::vector<int>> Choose(const std::vector<ArgDef>& args,
                                         const std::vector<std::string>& names, DTypeSet dtypes,
                                         std::string_view side) {
@@ -66,7 +66,8 @@ class Deriver {
   }
 
  private:
-  // Drops a variable that has no gradient from the sources, unless it was asked for by name.
+  // A variable that turns out to have no gradient is dropped from `sources_`, unless it was asked
+  // for by name.
   absl::StatusOr<autodiff::ForwardBackward> SplitInHalves(int index, bool are_named) {
     ASSIGN_OR_RETURN(const Graph* graph, linker_.Get(index));
     GraphBuilder builder({.name = function_.name()});
@@ -157,7 +158,7 @@ class Deriver {
         .status();
   }
 
-  // A function of the library is only referred to.
+  // Exports a function that differentiation has made. One from the library is only referred to.
   absl::StatusOr<const ExportedFunction*> Export(int index, const FunctionHeader& header = {}) {
     if (const auto known = exported_.find(index); known != exported_.end()) return &known->second;
     const Instance& instance = instantiator_.instances()[index - 1];

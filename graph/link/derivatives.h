@@ -1,4 +1,5 @@
-// A stored function's derivative, as functions that can be stored beside it.
+// Differentiates a stored function, and exports the result as FunctionDefs that can be stored
+// beside it. The differentiation itself is in graph/autodiff.
 
 #ifndef PARTITA_GRAPH_LINK_DERIVATIVES_H_
 #define PARTITA_GRAPH_LINK_DERIVATIVES_H_
@@ -11,14 +12,15 @@
 namespace partita {
 
 struct DerivativeRequest {
-  // The functions' names start with it.
+  // The names of the new functions start with this.
   std::string prefix;
-  // The inputs to give gradients for. If there are none: each that has one.
+  // The inputs to differentiate with respect to. If empty, all that have a gradient.
   std::vector<std::string> inputs;
-  // The outputs to take gradients of. If there are none: each float or complex one.
+  // The outputs to differentiate. If empty, all that are floats or complex.
   std::vector<std::string> outputs;
 };
 
+// The names of the three new functions, and their definitions.
 struct Derivatives {
   // (inputs) -> (outputs, saved values)
   std::string forward;
@@ -26,7 +28,7 @@ struct Derivatives {
   std::string backward;
   // (inputs, d_outputs) -> (outputs, d_inputs). Each d_output is broadcast.
   std::string gradient;
-  // A FunctionDefLibrary of those three and their parts.
+  // A serialised FunctionDefLibrary of those three and the new functions that they call.
   std::string library;
 };
 

@@ -10,10 +10,10 @@ namespace {
 
 Tensor Zero(DType dtype) { return Tensor::Zeros(HostAllocator::Default(), dtype, {}).value(); }
 
-// Some consecutive nodes as a function.
+// A range of consecutive nodes, outlined as a function.
 struct Outline {
   Graph function;
-  // Values of the graph that they were cut from.
+  // The function's arguments and results, as values of the original graph.
   std::vector<Value> inputs;
   std::vector<Value> outputs;
 };
@@ -143,7 +143,8 @@ Node GuardedGraph::FunctionNode(const Node& cause, std::string_view op, const At
                                 std::vector<Value> inputs, Graph first, Graph second) {
   Node node = DeriveNode(cause, op, attrs, std::move(inputs)).value();
   node.device.clear();
-  // With a function's name, it leaves an error blamed on the node inside that failed.
+  // An origin that names a function is never taken for the outermost node, so an error still names
+  // the inner node that failed.
   node.origin = std::make_shared<const Origin>(
       Origin{.name = absl::StrCat(cause.origin->name, "/", op),
              .function = graph_.name.empty() ? "(graph)" : graph_.name});

@@ -1,4 +1,4 @@
-// Part of linking TensorFlow 1's control flow: nodes that run only under conditions.
+// Predicated nodes, which v1_control_flow.cc uses to turn Switch and Merge into If.
 
 #ifndef PARTITA_GRAPH_LINK_GUARDED_GRAPH_H_
 #define PARTITA_GRAPH_LINK_GUARDED_GRAPH_H_
@@ -13,8 +13,8 @@
 
 namespace partita {
 
-// What must all hold for a node to run: each a bool scalar, and the value that it
-// must have. A predicate's own guard is part of any guard that it is in.
+// The conditions that must all hold for a node to run. Each is a bool scalar and the value that it
+// must have. A guard that holds a predicate also holds that predicate's own guard.
 using Guard = std::set<std::pair<Value, bool>>;
 
 struct GuardedValue {
@@ -22,8 +22,8 @@ struct GuardedValue {
   Guard guard;
 };
 
-// Builds a graph from guarded nodes. Each run of nodes with one guard becomes an
-// If, whose other branch gives placeholders that nothing looks at.
+// Builds a graph from guarded nodes. Finish turns each run of consecutive nodes with the same guard
+// into an If, whose else branch returns dummy values that nothing reads.
 class GuardedGraph {
  public:
   GuardedGraph(std::string function, std::vector<DType> arg_types, Instantiator& instantiator);
@@ -31,17 +31,17 @@ class GuardedGraph {
   DType TypeOf(Value value) const { return graph_.TypeOf(value); }
 
   std::vector<Value> Add(Node node, const Guard& guard);
-  // Nodes that these make are blamed on `cause`.
+  // Errors in the nodes that these methods add are reported as errors of `cause`.
   Value Constant(const Node& cause, Tensor value);
   Value Placeholder(const Node& cause, DType dtype);
-  // The value, checked to be a scalar.
+  // Returns the value, after a run-time check that it is a scalar.
   Value Predicate(const Node& cause, const GuardedValue& value);
-  // The first of the values whose guard holds, and its position.
+  // Returns the two outputs of a Merge: the first input whose guard holds, and its position.
   std::vector<GuardedValue> Merge(const Node& cause, const std::vector<GuardedValue>& inputs);
-  // Fails the call if the guard does not hold.
+  // Adds an assertion that fails the call if the guard does not hold.
   void Require(const Node& cause, const Guard& guard);
 
-  // An If or a While on these functions, which it adds to the module.
+  // These two add the functions to the module, and return a node that runs them.
   Node If(const Node& cause, std::vector<Value> inputs, Graph then_branch, Graph else_branch);
   Node While(const Node& cause, std::vector<Value> inputs, Graph condition, Graph body);
 
@@ -49,7 +49,7 @@ class GuardedGraph {
 
  private:
   Value AddOp(const Node& cause, std::string_view op, std::vector<Value> inputs);
-  // A bool scalar that says whether the guard holds.
+  // Returns a bool scalar that says whether the guard holds.
   Value Holds(const Node& cause, const Guard& guard);
   Guard EitherOf(const Node& cause, const Guard& a, const Guard& b);
   Node FunctionNode(const Node& cause, std::string_view op, const Attrs& attrs,
@@ -57,7 +57,7 @@ class GuardedGraph {
 
   Instantiator& instantiator_;
   Graph graph_;
-  // For each node, what says whether it runs. Nothing if it always does.
+  // For each node, the value that says whether it runs. Empty if it always runs.
   std::vector<std::optional<Value>> conditions_;
   std::map<Guard, Value> holds_;
   std::map<Value, Value> predicates_;

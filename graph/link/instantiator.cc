@@ -27,7 +27,7 @@ absl::Status CheckTypes(const Instance& instance, std::string_view side,
                          absl::StrJoin(wanted, ", "), ")");
 }
 
-// For the ops that are left out on purpose.
+// Returns advice for the error message, if the op is unsupported on purpose.
 std::string_view AdviceOn(std::string_view op) {
   if (absl::StrContains(op, "PyFunc")) return "; it needs the client's Python";
   if (absl::StrContains(op, "Queue")) return "; queues are not supported, so feed the data";
@@ -101,7 +101,7 @@ absl::StatusOr<std::shared_ptr<const LinkedFunction>> Instantiator::LinkForKerne
   return entry->second = std::move(linked);
 }
 
-// With no `outputs`, the function is a condition and gives one tensor of any dtype.
+// If `outputs` is null, the function is a loop's condition, and returns one tensor of any dtype.
 absl::StatusOr<int> Instantiator::Request(const FunctionRef& function,
                                           std::span<const DType> inputs,
                                           const std::vector<DType>* outputs) {
@@ -128,7 +128,8 @@ absl::StatusOr<int> Instantiator::RequestCountedLoop(const Operation& operation,
                         [this](Graph graph) { return AddFunction(std::move(graph)); });
 }
 
-// What is differentiated is a graph of one node: a call of the function, or else the op.
+// The function to differentiate is a graph of one node, which is the op that `f` names or else a
+// call of the function that it names.
 absl::StatusOr<int> Instantiator::RequestGradient(const Operation& operation,
                                                   const Origin& origin) {
   const FunctionRef& function = *operation.attrs.Find("f")->As<FunctionRef>();
@@ -159,7 +160,7 @@ absl::StatusOr<int> Instantiator::RequestGradient(const Operation& operation,
 absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& operation,
                                                               const Origin& origin) {
   const OpDef& def = *operation.def;
-  // These two are calls of a function that is made here.
+  // For and SymbolicGradient become calls of a generated function.
   if (def.name == "For" || def.name == "SymbolicGradient") {
     ASSIGN_OR_RETURN(const int callee, def.name == "For" ? RequestCountedLoop(operation, origin)
                                                          : RequestGradient(operation, origin));
@@ -170,7 +171,7 @@ absl::StatusOr<std::vector<int>> Instantiator::RequestCallees(const Operation& o
   const bool has_selector = def.Is(kIf) || def.Is(kCase);
   const std::span<const DType> args = std::span(input_types).subspan(has_selector ? 1 : 0);
 
-  // The op's row lists its functions in the order of Node::callees.
+  // An op's definition lists its function attributes in the order of Node::callees.
   std::vector<int> callees;
   for (const AttrDef& attr : def.attrs) {
     const AttrValue& value = *operation.attrs.Find(attr.name);

@@ -1,4 +1,4 @@
-// Part of linking: the functions that a module needs, and the ops that it lacks.
+// Keeps the list of functions that a module needs while it is linked.
 
 #ifndef PARTITA_GRAPH_LINK_INSTANTIATOR_H_
 #define PARTITA_GRAPH_LINK_INSTANTIATOR_H_
@@ -14,7 +14,7 @@
 
 namespace partita {
 
-// A function with values for its attributes.
+// An instantiation of a function: the function, and values for its attributes.
 struct Instance {
   static absl::StatusOr<Instance> Create(const StoredFunction& function, const Attrs& attrs);
 
@@ -22,13 +22,14 @@ struct Instance {
   Attrs attrs;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  // With no `function`: one that linking has made itself.
+  // If `function` is null, the body of a function that the linker has generated.
   Graph made;
   // If set, the instance is the gradient of `made`, with the inputs and outputs of this node.
   std::optional<Node> gradient_node;
 };
 
-// A kernel's function, as linking leaves it. It must be compiled before it can be called.
+// A function that a kernel takes as an attribute, such as a dataset's map function, after linking.
+// Callable replaces it by its compiled form, and only that can be called.
 struct LinkedFunction final : KernelFunction {
   absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> /*args*/,
                                            const KernelEnv& /*env*/) const override {
@@ -38,6 +39,8 @@ struct LinkedFunction final : KernelFunction {
   Module module;
 };
 
+// Gives each distinct instantiation of a library function an index in the module, and collects the
+// errors of linking. ModuleLinker then links the body of each instance.
 class Instantiator {
  public:
   Instantiator(const FunctionLibrary& library, Allocator& allocator)
@@ -46,24 +49,24 @@ class Instantiator {
   Allocator& allocator() const { return allocator_; }
   const StoredFunction* FindFunction(std::string_view name) const;
 
-  // The indices in the module of the functions that the operation runs, having
-  // checked that their signatures suit it.
+  // Returns the module indices of the functions that the operation runs, after checking that their
+  // signatures suit it.
   absl::StatusOr<std::vector<int>> RequestCallees(const Operation& operation, const Origin& origin);
   absl::StatusOr<int> Request(const FunctionRef& function);
   // Links a module of its own, since a kernel may keep the function for longer than the plan lives.
   absl::StatusOr<std::shared_ptr<const LinkedFunction>> LinkForKernel(const FunctionRef& function);
-  // Returns its index in the module.
+  // Adds a generated function, and returns its index in the module.
   int AddFunction(Graph graph);
-  // Instance i is function i + 1 of the module. It grows as they are linked.
+  // Instance i is function i + 1 of the module. The list grows while its members are linked.
   const std::deque<Instance>& instances() const { return instances_; }
 
-  // Linking goes on after a fault, so that it finds every missing op.
+  // Linking goes on after an error, so that one message can list every missing op.
   void ReportMissingOp(const std::string& op, const Origin& origin);
   void ReportFault(const absl::Status& status) { first_fault_.Update(status); }
-  // For a node that cannot be linked: has the functions that it names searched too.
+  // Requests the functions that an unlinkable node names, so that their missing ops are listed too.
   void SearchFunctionsOf(const StoredNode& node);
   bool has_failed() const { return !missing_.empty() || !first_fault_.ok(); }
-  // The missing ops, or else the first fault.
+  // Returns an error that lists the missing ops if there are any, and otherwise the first error.
   absl::Status status() const;
 
  private:
@@ -83,7 +86,8 @@ class Instantiator {
   std::map<std::string, int> index_by_key_;
   std::map<std::string, MissingOp> missing_;
   absl::Status first_fault_;
-  // Shared with the instantiators of those functions, which know how deep they are.
+  // The functions that LinkForKernel has linked. The nested instantiators that link them share this
+  // map, and each has its own depth.
   using KernelFunctions =
       std::map<std::string, absl::StatusOr<std::shared_ptr<const LinkedFunction>>>;
   std::shared_ptr<KernelFunctions> kernel_functions_ = std::make_shared<KernelFunctions>();

@@ -57,7 +57,7 @@ class SubgraphLinker final : public BodyLinker {
     const int last = stored().size() - 1;
     const std::string& name = stored().node(last).name();
     Cut cut{.feeds = stored().node(last).inputs(), .targets = {name}};
-    // If the node is at fault, linking it says so.
+    // If the node is invalid, linking it reports the error.
     const size_t count = PeekOutputs(last).value_or(std::vector<Port>()).size();
     for (size_t i = 0; i < count; ++i) cut.fetches.push_back(absl::StrCat(name, ":", i));
     return cut;
@@ -70,7 +70,7 @@ class SubgraphLinker final : public BodyLinker {
     return absl::OkStatus();
   }
 
-  // A fed node does not run, so it may well be one that cannot.
+  // A fed node does not run, so it is no error if its op is unknown or invalid.
   absl::Status CheckFeed(Value tensor, DType dtype) {
     const absl::StatusOr<std::vector<Port>> outputs = PeekOutputs(tensor.node);
     if (!outputs.ok()) return absl::OkStatus();

@@ -1,6 +1,7 @@
-// From stored nodes to the IR. Linking keeps only what the results need, checks
-// it, and leaves one dialect: attributes complete, every call a
-// StatefulPartitionedCall, no reference variables, no Switch or Merge, nodes in program order.
+// Linking turns stored nodes into the IR. It keeps only the nodes that the results need, checks
+// them, and lowers them to one dialect: all attributes are filled in, every call is a
+// StatefulPartitionedCall, there are no reference variables and no Switch or Merge, and the nodes
+// are in program order.
 
 #ifndef PARTITA_GRAPH_LINK_LINK_H_
 #define PARTITA_GRAPH_LINK_LINK_H_
@@ -14,34 +15,37 @@
 
 namespace partita {
 
-// A part of a session's graph, as a function from its feeds to its fetches.
+// Selects a part of a top-level graph as Session.run does: a function from feeds to fetches, which
+// also runs the targets.
 struct Cut {
-  // Tensors are `node` or `node:index`; targets are nodes.
+  // A tensor is named `node` or `node:index`. Targets are the names of nodes.
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
   // The first tensor of each pair is used in place of the second.
   std::vector<std::pair<std::string, std::string>> connections;
-  // Nodes that have run before, and so are not waited for.
+  // Nodes that an earlier step of a partial run has run. Control edges from them are dropped.
   std::vector<std::string> finished;
 };
 
-// The Value's node is an index into the stored graph.
+// Resolves a tensor's name. Value::node of the result is an index into the stored graph.
 absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name);
 
-// One refusal lists every op that the part needs and Partita lacks. The feeds'
-// dtypes are given because a fed node's op need not be known.
+// Links a subgraph. If ops are missing, one error lists them all. The caller gives the dtypes of
+// the feeds, because the op of a fed node may be unknown.
 absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
                                const std::vector<DType>& feed_types, const FunctionLibrary& library,
                                Allocator& allocator);
 
-// The function that takes the last node's inputs and gives all of its outputs.
+// Links the function that takes the last node's inputs and returns all of its outputs. This is how
+// a single eager op runs.
 absl::StatusOr<Module> LinkLastNode(const StoredGraph& graph, const std::vector<DType>& feed_types,
                                     const FunctionLibrary& library, Allocator& allocator);
 
-// Checks the names alone.
+// Checks only that the feeds, fetches and targets name nodes of the graph.
 absl::Status CheckCut(const StoredGraph& graph, const Cut& cut);
 
+// Links a function that has no attributes, and all that it can reach.
 absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const FunctionLibrary& library,
                                     Allocator& allocator);
 

@@ -16,7 +16,7 @@ namespace tf = tensorflow;
 constexpr std::string_view kInitSignature = "__saved_model_init_op";
 constexpr std::string_view kTrainSignature = "__saved_model_train_op";
 
-// The dense tensors behind a value, with the numbers of their dtypes.
+// Collects the dense tensors that make up a value, each with the number of its dtype.
 void Flatten(const tf::TensorInfo& info, std::map<std::string, int>& tensors) {
   if (info.has_name()) tensors[info.name()] = info.dtype();
   if (info.has_coo_sparse()) {
@@ -35,7 +35,7 @@ std::map<std::string, int> TensorsOf(
   return tensors;
 }
 
-// A dtype that cannot be read is a fault of this signature alone, which linking it reports.
+// An unknown dtype breaks only this signature, so it is left for the linker to report.
 EntryPoint ImportSignature(std::string_view name, const tf::SignatureDef& proto) {
   EntryPoint entry{.description = absl::StrCat("signature '", name, "'")};
   for (const auto& [tensor, number] : TensorsOf(proto.inputs())) {
@@ -48,7 +48,7 @@ EntryPoint ImportSignature(std::string_view name, const tf::SignatureDef& proto)
   return entry;
 }
 
-// A model may name its initialiser in several ways, of which the first counts.
+// A model may name its initialiser in several ways, and the first one found is used.
 std::vector<std::string> FindInitOps(const tf::MetaGraphDef& proto) {
   std::vector<std::string> ops;
   if (const auto init = proto.signature_def().find(kInitSignature);
@@ -93,7 +93,8 @@ void ImportSignatures(const tf::MetaGraphDef& proto, Model& model) {
     model.entry_points.insert(model.entry_points.begin(), std::move(loading));
 }
 
-// Many messages parse as one another, but the nodes of none other have both of these.
+// Protobuf messages often parse as one another. Only a real GraphDef has nodes that all have both a
+// name and an op.
 bool HasNodes(const tf::GraphDef& graph) {
   const auto is_node = [](const tf::NodeDef& node) {
     return !node.name().empty() && !node.op().empty();
@@ -101,7 +102,7 @@ bool HasNodes(const tf::GraphDef& graph) {
   return !graph.node().empty() && std::ranges::all_of(graph.node(), is_node);
 }
 
-// Whichever of the four messages it is, as the first.
+// Parses any of the four kinds of message, and wraps it in a SavedModel.
 absl::StatusOr<tf::SavedModel> Parse(std::string_view content, Encoding encoding) {
   absl::Status syntax;
   const auto parses_as = [&](google::protobuf::Message& message) {

@@ -1,4 +1,4 @@
-// The files in which TensorFlow saves graphs.
+// Reads the files in which TensorFlow saves graphs.
 
 #ifndef PARTITA_GRAPH_LINK_MODEL_FILE_H_
 #define PARTITA_GRAPH_LINK_MODEL_FILE_H_
@@ -13,7 +13,7 @@
 
 namespace partita {
 
-// A part of a model that its user runs.
+// A subgraph that a model's user runs: a signature, or the ops that load the model.
 struct EntryPoint {
   // Such as "signature 'serving_default'".
   std::string description;
@@ -21,24 +21,25 @@ struct EntryPoint {
   std::vector<DType> feed_types;
 };
 
-// What must run before a model's signatures.
+// The ops that must run before a model's signatures: restoring the checkpoint, and initialising.
 struct LoadingOps {
-  // Empty if it has no checkpoint. The tensor takes the checkpoint's prefix.
+  // These two are empty if there is no checkpoint. The tensor is fed the checkpoint's path prefix.
   std::string restore_op;
   std::string prefix_tensor;
   std::vector<std::string> init_ops;
-  // Tensors that take the paths of files in the folder `assets`, and those files' names.
+  // Maps each tensor that is fed an asset's path to the name of that file in the folder `assets`.
   std::map<std::string, std::string> assets;
 };
 
+// One MetaGraphDef, imported but not linked.
 struct Model {
   std::vector<std::string> tags;
   StoredGraph graph;
   FunctionLibrary functions;
-  // Its signatures, and what must run before them. Empty if it has no signature.
+  // The signatures, and what must run before them. Empty if the model has no signature.
   std::vector<EntryPoint> entry_points;
   LoadingOps loading;
-  // Serialised SignatureDefs, by name. Also those that IsOpSignature.
+  // Serialised SignatureDefs by name, including those for which IsOpSignature holds.
   std::map<std::string, std::string> signatures;
 };
 
@@ -47,8 +48,8 @@ bool IsOpSignature(std::string_view name);
 
 enum class Encoding : uint8_t { kBinary, kText };
 
-// From a SavedModel, which may hold several, a MetaGraphDef, a GraphDef or a
-// FunctionDefLibrary. The content says which it is.
+// Imports a SavedModel, which may hold several models, or a MetaGraphDef, GraphDef or
+// FunctionDefLibrary. It tells which of them it is from the content.
 absl::StatusOr<std::vector<Model>> ImportModels(std::string_view content, Encoding encoding,
                                                 Allocator& allocator);
 

@@ -36,7 +36,7 @@ class FunctionLinker final : public BodyLinker {
                                "' that it does not have");
       Require(*node);
     }
-    // Functions from before control outputs existed rely on this.
+    // Every node with an effect runs, since old FunctionDefs have no control outputs to say so.
     for (int node = 0; node < stored().size(); ++node) {
       const OpDef* def = FindOp(node);
       if (def != nullptr && def->Is(kHasEffect)) Require(node);
@@ -70,7 +70,8 @@ class FunctionLinker final : public BodyLinker {
     return values[0];
   }
 
-  // `argument` and `node:output` are all of a list; `:index` after them picks one.
+  // The names `argument` and `node:output` mean a whole list of tensors, and a further `:index`
+  // picks one of them.
   absl::StatusOr<std::vector<Value>> FindValues(std::string_view name) override {
     std::string_view list_name = name;
     int index = -1;

@@ -1,4 +1,4 @@
-// Part of linking: all the functions of a module.
+// Links all the functions of a module.
 
 #ifndef PARTITA_GRAPH_LINK_MODULE_LINKER_H_
 #define PARTITA_GRAPH_LINK_MODULE_LINKER_H_
@@ -11,18 +11,21 @@
 
 namespace partita {
 
+// Links the body of one instance, and requests the functions that it calls from the instantiator.
 absl::StatusOr<Graph> LinkInstance(const Instance& instance, Instantiator& instantiator);
 
-// The function, which has no attributes, and all that it can reach.
+// Links a function that has no attributes, and all that it can reach.
 absl::StatusOr<Module> LinkModule(const StoredFunction& function, Instantiator& instantiator);
 
-// Links instances when they are asked for, since differentiating one asks for others.
+// Links the instantiator's instances on demand, since differentiating one function needs the linked
+// bodies of its callees.
 class ModuleLinker final : public autodiff::FunctionProvider {
  public:
   explicit ModuleLinker(Instantiator& instantiator) : instantiator_(instantiator) {}
 
   // Links the functions that have been requested, and those that they request.
   absl::Status LinkAll();
+  // Links all that the entry function needs, and returns the whole module.
   absl::StatusOr<Module> Complete(absl::StatusOr<Graph> entry);
 
   autodiff::Differentiator& differentiator() { return differentiator_; }

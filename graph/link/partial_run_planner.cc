@@ -10,13 +10,13 @@ namespace {
 
 std::string_view FlowOp(const StoredNode& node) { return absl::StripPrefix(node.op(), "Ref"); }
 
-// It gives the same every time, and at no cost.
+// Whether the op returns the same every time and costs nothing, so that any step may run it again.
 bool IsRepeatable(const OpDef* def) {
   if (def == nullptr) return false;
   return def->Is(kConstant) || (def->Is(kNamesResource) && def->outputs[0].is_ref);
 }
 
-// Takes the named tensors out of `pending`.
+// Resolves the names, and checks that each is in `pending` and is named only once.
 absl::StatusOr<std::vector<Value>> TakePending(const StoredGraph& graph,
                                                const std::vector<std::string>& names,
                                                std::string_view role, std::set<Value> pending) {
@@ -69,8 +69,8 @@ absl::Status PartialRunPlanner::AddNode(int node) {
   return absl::OkStatus();
 }
 
-// Depth first, so that each node is measured after its inputs. The edges that
-// close loops are followed last.
+// Finds all the nodes that the roots need. The search is depth first, so each node's depth is
+// computed after those of its inputs. The back edges of loops are followed last.
 absl::Status PartialRunPlanner::CollectNodes(std::vector<int> roots) {
   std::vector<std::pair<int, size_t>> path;
   const auto enter = [&](int node) {
@@ -100,8 +100,8 @@ absl::Status PartialRunPlanner::CollectNodes(std::vector<int> roots) {
   return absl::OkStatus();
 }
 
-// A Switch leads in and a Merge out. A loop is entered twice, by Enter and by
-// Switch, and left by Exit; the Merge at its head leaves nothing.
+// A Switch enters a branch and a Merge leaves it. A loop adds two levels, by its Enter and its
+// Switch, and its Exit removes both. The Merge at the head of a loop changes nothing.
 void PartialRunPlanner::MeasureDepth(int node) {
   NodeInfo& info = nodes_[node];
   bool heads_loop = false;

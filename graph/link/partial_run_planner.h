@@ -1,4 +1,5 @@
-// A cut that is run in several steps, in which each node still runs only once.
+// TensorFlow's partial runs, in which a subgraph is fed and fetched over several steps, and each
+// node still runs only once.
 
 #ifndef PARTITA_GRAPH_LINK_PARTIAL_RUN_PLANNER_H_
 #define PARTITA_GRAPH_LINK_PARTIAL_RUN_PLANNER_H_
@@ -12,31 +13,32 @@
 
 namespace partita {
 
-// Works on names alone. Each step is an ordinary cut that also fetches what later
-// steps need, and is fed what earlier ones have fetched. Values inside TensorFlow
-// 1's loops and branches cannot be fetched, so a later step computes them again.
+// Splits a partial run into ordinary runs, without linking anything. Each step also fetches the
+// values that later steps will need, and is fed those that earlier steps have fetched. Values
+// inside TensorFlow 1's loops and branches cannot be fetched, so a later step computes them again.
 class PartialRunPlanner {
  public:
   struct Step {
-    // Its feeds are all that has been fed or fetched before and is needed, after
-    // the step's own. Its fetches start with the step's own.
+    // The feeds are those that the client gives in this step, and then the values from earlier
+    // steps that it needs. The fetches likewise start with those that the client asks for.
     Cut cut;
-    // What each of the cut's feeds and fetches is. A Value's node is the stored graph's.
+    // The same feeds and fetches as values, whose nodes are indices into the stored graph.
     std::vector<Value> feeds;
     std::vector<Value> fetches;
-    // How many of each are the step's own.
+    // How many of the feeds and of the fetches are the client's own.
     size_t num_own_feeds = 0;
     size_t num_own_fetches = 0;
+    // The nodes that the step runs, in ascending order.
     std::vector<int> nodes;
   };
 
-  // The graph must outlive the cut, and may grow only between calls.
+  // The graph must outlive the planner, and may grow only between calls of its methods.
   static absl::StatusOr<PartialRunPlanner> Create(const StoredGraph& graph, const Cut& whole);
 
-  // The step that leaves no feed or fetch over also runs the targets.
+  // Plans the next step. The one that uses up the last feeds and fetches also runs the targets.
   absl::StatusOr<Step> Plan(const std::vector<std::string>& feeds,
                             const std::vector<std::string>& fetches) const;
-  // After the step has succeeded.
+  // Records that the step has succeeded.
   void Advance(const Step& step);
   bool is_finished() const { return unfed_.empty() && unfetched_.empty(); }
 
@@ -44,7 +46,7 @@ class PartialRunPlanner {
   struct NodeInfo {
     // A control input has the index kControl.
     std::vector<Value> inputs;
-    // Positive inside TensorFlow 1's loops and branches.
+    // The nesting depth, which is positive inside TensorFlow 1's loops and branches.
     int depth = 0;
     bool has_run = false;
     // Whether its outputs are kept once it has run, so that it need not run again.

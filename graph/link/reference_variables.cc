@@ -36,10 +36,10 @@ class ReferenceLowering {
            source_.nodes[value.node].operation->outputs[value.index].arg->is_ref;
   }
 
-  // Python reads a variable through one Identity that it makes along with the
-  // variable. In TensorFlow that shares the variable's memory, so a reader that
-  // waits for an update sees the update. An Identity that is itself ordered
-  // against other nodes is a read at that point.
+  // TensorFlow's Python code reads a variable through one Identity, the snapshot, which it makes
+  // along with the variable. That Identity shares the variable's memory, so a reader that waits for
+  // an update sees the update, and it must stay a reference here. An Identity that has control
+  // edges of its own is a real read at that point.
   bool IsSnapshotRead(const Node& node) const {
     if (!node.Is(kIdentity) || node.inputs.size() != 1 || node.must_run ||
         !node.control_inputs.empty())
@@ -59,7 +59,8 @@ class ReferenceLowering {
     return rewriter_.Add(std::move(read))[0];
   }
 
-  // An update's reference becomes the handle that it was given, which would lose the edge.
+  // The output of an update becomes the handle that the update was given. That loses the data edge
+  // from the update, so a control edge replaces it.
   void WaitForUpdate(Value input, Node& node) const {
     if (IsReference(input) && !forwards_[input.node] &&
         rewriter_.Map(input).node != position_[input.node]) {
@@ -113,7 +114,7 @@ class ReferenceLowering {
   const Graph& source_;
   Rewriter rewriter_;
   std::vector<bool> forwards_;
-  // What each node has become. A standing read has become none.
+  // The index of each source node in the new graph. A snapshot read has no node of its own.
   std::vector<int> position_;
 };
 

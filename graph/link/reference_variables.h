@@ -5,9 +5,9 @@
 
 namespace partita {
 
-// Turns TensorFlow 1's reference variables into resource variables. A reference
-// becomes a handle, which is read just before each node that wants its value.
-// The nodes must be sorted and still have their control inputs, which the result keeps.
+// Turns TensorFlow 1's reference variables into resource variables. A reference becomes a handle,
+// which is read just before each node that needs its value. The nodes must be sorted and still have
+// their control inputs, which the result keeps.
 absl::StatusOr<Graph> LowerReferenceVariables(const Graph& graph);
 
 }  // namespace partita

@@ -1,6 +1,6 @@
-// A Switch does not become a node: it only adds its predicate to the guard of
-// what comes after. A loop's frame becomes the body of a While that runs the whole
-// frame, condition included, and goes on for as long as that condition was true.
+// A Switch does not become a node. It only adds its predicate to the guard of the nodes that depend
+// on it (see guarded_graph.h). A loop's frame becomes the body of a While that runs the whole
+// frame, condition included, and repeats for as long as that condition was true.
 
 #include "graph/link/v1_control_flow.h"
 
@@ -36,7 +36,7 @@ Role RoleOf(const Node& node) {
                            kNames.begin());
 }
 
-// The outermost frame is the graph itself. A loop's has its Enter and Exit nodes.
+// The nodes of one loop, including its Enter and Exit nodes. Frame 0 is the graph itself.
 struct LoopFrame {
   int parent = -1;
   int depth = 0;
@@ -121,8 +121,8 @@ class ControlFlowLowering {
     return guard;
   }
 
-  // The frame's own nodes and its inner loops, in an order in which each loop can
-  // run as one step. An inner loop is given as its last node.
+  // Sorts the frame's own nodes and its inner loops so that each inner loop can run as one step. An
+  // inner loop is represented by its last node.
   absl::StatusOr<std::vector<int>> OrderSteps(int frame) const {
     std::vector<int> steps = frames_[frame].nodes;
     for (const auto& [name, child] : frames_[frame].children)
@@ -132,7 +132,8 @@ class ControlFlowLowering {
       const int member = frame_of_[index] == frame ? index : frames_[frame_of_[index]].nodes.back();
       return static_cast<int>(std::ranges::lower_bound(steps, member) - steps.begin());
     };
-    // Stand-ins with only the edges. Each result follows its stand-in through the sort.
+    // A graph with one node for each step, and only the edges, is sorted. Its results track where
+    // each node ends up.
     Graph order;
     for (const int step : steps) {
       Node stand_in{.origin = node(step).origin, .operation = node(step).operation};
@@ -162,7 +163,7 @@ class ControlFlowLowering {
   }
 
   absl::Status EmitNode(int index, GuardedGraph& out) {
-    // EmitLoop has made it an argument of the body.
+    // FindCarried has already made this node an argument of the loop's body.
     if (!outputs_[index].empty()) return absl::OkStatus();
     const Role role = RoleOf(node(index));
     if (role == Role::kControlTrigger) return absl::OkStatus();
@@ -195,14 +196,15 @@ class ControlFlowLowering {
     return absl::OkStatus();
   }
 
-  // One of the values that a While passes from one round to the next.
+  // A loop-carried value of the While.
   struct Carried {
     Value initial;
     // The node whose output is its next value.
     int next;
   };
 
-  // The first is the condition. It makes the Enter and head Merge nodes arguments.
+  // Returns the loop-carried values, of which the first is the condition. It also makes the frame's
+  // Enter nodes and head Merge nodes into arguments of the body.
   absl::StatusOr<std::vector<Carried>> FindCarried(int frame, GuardedGraph& out) {
     const std::vector<int>& members = frames_[frame].nodes;
     const auto is_condition = [&](int index) { return RoleOf(node(index)) == Role::kLoopCond; };
@@ -234,7 +236,8 @@ class ControlFlowLowering {
                   "it must merge one Enter with a NextIteration of the same loop and dtype"),
               member);
         }
-        // The Enter's place is taken over, so that nothing else holds the first value.
+        // The Merge reuses the Enter's loop-carried value if it can, so that nothing else keeps the
+        // initial tensor alive.
         const GuardedValue current = outputs_[member.inputs[0].node][0];
         Carried& slot = carried[current.value.index];
         const bool is_free =
@@ -284,7 +287,8 @@ class ControlFlowLowering {
     return absl::OkStatus();
   }
 
-  // As Carried::next, for a head Merge's second output: 0 in the first round, then 1.
+  // A special Carried::next for a head Merge's second output, which is 0 in the first iteration and
+  // 1 in the later ones.
   static constexpr int kLaterRound = -1;
 
   const Graph& source_;
@@ -292,7 +296,8 @@ class ControlFlowLowering {
   Instantiator& instantiator_;
   std::vector<LoopFrame> frames_;
   std::map<const Origin*, int> next_iterations_;
-  // By node. Values and guards are those of the graph that its frame becomes.
+  // These three are indexed by source node. Values and guards belong to the graph that the node's
+  // frame becomes.
   std::vector<int> frame_of_;
   std::vector<Guard> guards_;
   std::vector<std::vector<GuardedValue>> outputs_;

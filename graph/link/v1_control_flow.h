@@ -1,5 +1,5 @@
-// TensorFlow 1's control flow (Switch, Merge, Enter, Exit and NextIteration),
-// made into If and While.
+// Lowers TensorFlow 1's dataflow control ops (Switch, Merge, Enter, Exit and NextIteration) to the
+// structured If and While.
 
 #ifndef PARTITA_GRAPH_LINK_V1_CONTROL_FLOW_H_
 #define PARTITA_GRAPH_LINK_V1_CONTROL_FLOW_H_
@@ -10,13 +10,13 @@
 
 namespace partita {
 
-// For each Merge at the head of a loop, its NextIteration. Origins stand for the
-// nodes, since they outlast sorting and rewriting.
+// Maps each Merge at the head of a loop to its NextIteration. Nodes are identified by their
+// origins, which survive sorting and rewriting.
 using BackEdges = std::map<const Origin*, const Origin*>;
 
 bool HasDataflowOps(const Graph& graph);
 
-// Takes out the edges that close loops, so that the nodes can be sorted.
+// Removes the back edges of loops, so that the nodes can be sorted.
 BackEdges CutBackEdges(Graph& graph);
 
 // The nodes must be sorted, and still have their control inputs.

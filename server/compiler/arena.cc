@@ -12,10 +12,10 @@
 namespace partita {
 namespace {
 
-// Larger tensors are allocated by themselves, so that a lack of memory is blamed on their node.
+// Larger tensors are allocated separately, so that running out of memory names their node.
 constexpr int64_t kMaxPlacedElements = int64_t{1} << 23;
 
-// Hands out ranges of bytes, the best fit first.
+// A best-fit allocator of offsets, which merges adjacent free ranges.
 class RangeAllocator {
  public:
   int64_t end() const { return end_; }
@@ -74,6 +74,7 @@ class RangeAllocator {
 
 bool IsReshape(const Step& step) { return step.bound && step.operation->def->Is(kReshapesInput); }
 
+// Whether the step moves so few bytes that its kernel copies them instead of returning a view.
 bool OnlyCopies(const Step& step) {
   const OpRole role = step.operation->def->role;
   if (role != OpRole::kMove && role != OpRole::kTranspose && role != OpRole::kBroadcast)
@@ -85,6 +86,7 @@ bool OnlyCopies(const Step& step) {
                              });
 }
 
+// Whether the kernel fills the output buffers that it is given, and keeps no reference to an input.
 // Kernels for 16-bit floats and for objects may replace their outputs.
 bool SharesNothing(const Step& step) {
   const auto is_ordinary = [](const Port& port) {
@@ -113,7 +115,8 @@ class ArenaPlanner {
 
  private:
   struct Slot {
-    // The slot whose elements it has. The other members count only in that one.
+    // The slot whose buffer this one uses, which differs for a reshape. The other members are valid
+    // only in the owner.
     int owner = 0;
     // Zero unless it is in the arena.
     int64_t bytes = 0;
@@ -159,7 +162,8 @@ class ArenaPlanner {
     }
   }
 
-  // An input that dies with the step, and that the step reads under no other name.
+  // Finds an input whose buffer the output can take over in place. The input must die with the
+  // step, and must not alias another of the step's inputs.
   Slot* FindDonor(int index, int output) {
     const Step& step = plan_.steps[index];
     const std::span<Location> operands = plan_.OperandsOf(step);
@@ -209,7 +213,7 @@ class ArenaPlanner {
       ranges_.Give(owner.offset, owner.bytes);
   }
 
-  // A slot in the arena keeps its tensor from run to run.
+  // A slot in the arena keeps its tensor from call to call, so no step may move or release it.
   void StopReleasing(Step& step) {
     step.releases.erase(std::remove_if(step.releases.begin(), step.releases.end(),
                                        [&](int slot) { return IsPlaced(slot); }),

@@ -5,8 +5,10 @@
 
 namespace partita {
 
-// Gives a place in the plan's arena to every tensor of known shape that only kernels which share
-// nothing ever see, and drops the steps that reshape such tensors. The last uses must be marked.
+// Static memory planning. Gives each intermediate tensor a fixed offset in one allocation, the
+// arena, and reuses the space of tensors that are dead. A tensor qualifies if its shape is static
+// and no kernel that sees it may keep or alias its buffer. Reshapes of such tensors need no step,
+// and are removed. MakePlan must have marked the last uses.
 void LayOutArena(Plan& plan);
 
 }  // namespace partita

@@ -26,6 +26,7 @@ absl::StatusOr<Program> MakeGenericProgram(Module module, const Target& target, 
   return MakeProgram(std::move(module), {}, target, /*has_arenas=*/false);
 }
 
+// The pass pipeline for one set of shapes.
 class Specialization {
  public:
   Specialization(const Compiled& generic, const VariableAssumptions& assumptions,
@@ -74,6 +75,7 @@ class Specialization {
     }
   }
 
+  // The passes that look at one function at a time, before any lowering.
   void RunLocalPasses(Graph& graph) const {
     graph = RelaxMustRun(std::move(graph));
     if (IsOn("forward_variables")) {
@@ -89,7 +91,7 @@ class Specialization {
   }
 
   void LowerAllGemms() {
-    // By the number of a loop's body, that of its condition.
+    // Maps the index of a loop's body to the index of its condition.
     std::vector<int> conditions(module_.functions.size(), -1);
     for (size_t index = 0; index < module_.functions.size(); ++index) {
       Graph& graph = module_.functions[index];
@@ -104,7 +106,7 @@ class Specialization {
         return is_invariant[value.node];
       };
       graph = LowerGemms(graph, is_invariant_value, IsOn("winograd"));
-      // Small constant weights are packed here and now.
+      // Folding prepacks small constant weights at compile time.
       FoldContext context{.device = target_.default_device()};
       graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
       if (IsOn("bands")) graph = RunInBands(graph);
@@ -124,7 +126,7 @@ class Specialization {
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
   Compiled compiled{.module = InlineCalls(module)};
-  // Before any node is folded away, so that a missing device is always an error.
+  // This comes before any node is folded away, so that a missing device is always an error.
   ResolveDevices(compiled.module, target);
   const EffectAnalysis effects(compiled.module);
   for (Graph& graph : compiled.module.functions) {

@@ -1,4 +1,6 @@
-// From a linked module to plans.
+// The compiler's entry points, which run the passes and turn a linked module into plans. Compile
+// runs once for a function, and gives a generic program for any shapes. Specialize runs for each
+// set of shapes that recurs (see PlanCache), and does nearly all of the optimisation.
 
 #ifndef PARTITA_SERVER_COMPILER_PIPELINE_H_
 #define PARTITA_SERVER_COMPILER_PIPELINE_H_
@@ -8,11 +10,11 @@
 
 namespace partita {
 
-// A function ready for arguments of any shapes.
+// A function that is compiled for arguments of any shapes.
 struct Compiled {
   const Graph& entry() const { return module.functions[0]; }
 
-  // After the passes. Specialising starts from here.
+  // The module after the generic passes. Specialize starts from here.
   Module module;
   Program program;
   Footprint footprint;
@@ -20,10 +22,11 @@ struct Compiled {
 
 absl::StatusOr<Compiled> Compile(const Module& module, const Target& target);
 
-// Another program for arguments of any shapes, whose products run on a GPU.
+// Returns a second generic program, in which GEMMs of unknown size run on a GPU.
 absl::StatusOr<Program> PlanLargeCalls(const Compiled& generic, const Target& target);
 
-// The program for calls whose arguments and variables have these shapes. See Place for `is_large`.
+// Returns the optimised program for calls whose arguments and variables have these shapes. See
+// Place for `is_large`.
 absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
                                    const VariableAssumptions& variables, const Target& target,
                                    bool is_large);

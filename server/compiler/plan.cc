@@ -20,7 +20,8 @@ Step::Kind KindOf(const Node& node) {
   return IsOnGpu(node) ? Step::Kind::kGpuOp : Step::Kind::kOp;
 }
 
-// Steps that are over at once do not part a GPU's ops, which are cheaper to start together.
+// A GPU's ops are cheaper to submit together, so a trivial host step between them does not split
+// them.
 bool KeepsHostBusy(const Step& step) {
   constexpr int64_t kFewElements = 1024;
   if (step.kind != Step::Kind::kOp) return !step.callees.empty();
@@ -114,7 +115,7 @@ class Planner {
     return absl::OkStatus();
   }
 
-  // Walks backwards, so the first use that it meets is the last.
+  // Liveness analysis. It walks backwards, so the first use that it meets is the last to run.
   void FindLastUses() {
     std::vector<bool> is_needed(plan_.num_slots);
     for (auto result = plan_.results.rbegin(); result != plan_.results.rend(); ++result) {
@@ -147,7 +148,7 @@ class Planner {
   const Graph& graph_;
   const Target& target_;
   Plan plan_;
-  // For each node, its constant or its first slot.
+  // For each node, the index of its constant or of its first slot.
   std::vector<int> first_index_;
 };
 

@@ -1,7 +1,9 @@
-// The function is folded for a prime number of rows. An axis whose size is a multiple of that prime
-// is then the one along which the rows lie, and an integer that is a multiple of it counts rows.
-// Each node must leave every value with at most one such axis, and keep that of its inputs. Two
-// primes must agree, in case a size of the model's own is a multiple of one.
+// The function's shapes are inferred for a prime number of rows. An axis whose size is a multiple
+// of that prime is then the batch axis, and an integer that is a multiple of it is a count of rows.
+// Each node must leave every value with at most one such axis, and must preserve that axis of its
+// inputs. Two primes must agree, in case one of the model's own sizes is a multiple of one.
+//
+// The rules here look at op names as well as at traits. An op that has no rule fails the proof.
 
 #include "server/compiler/row_independence.h"
 
@@ -19,15 +21,15 @@ namespace {
 
 using Names = std::set<std::string_view>;
 
-// What an op does along the axis of the rows, given that its output has an axis of the same size.
+// When an op keeps the rows apart, given that its output has a batch axis of the same size.
 enum class Rule : uint8_t {
   kUnknown,
-  // It could mix rows only by changing that size.
+  // Always, since it could mix rows only by changing that size.
   kKeepsApart,
-  // It keeps apart the positions of the first axis, or those of all axes but the last.
+  // Only if the batch axis is the first axis, or only if it is not the last.
   kFirstAxis,
   kNotLastAxis,
-  // It works along the axes that its second input names.
+  // Only if the batch axis is not among the axes that its second input names.
   kNotNamedAxis,
 };
 
@@ -114,7 +116,7 @@ class RowChecker final : public FoldObserver {
       status_ = WithNodeContext(FailedPrecondition(fault), node);
   }
 
-  // A function's caller may lose sight of what its results count.
+  // A count of rows must not leave a function, since its caller may lose track of it.
   void OnResults(std::span<const ValueFacts> results) override {
     results_.assign(results.begin(), results.end());
     if (AnyOf(results, &RowChecker::CountsRows))
@@ -168,7 +170,7 @@ class RowChecker final : public FoldObserver {
     return std::ranges::any_of(values, std::bind_front(test, this));
   }
 
-  // Null if there is none.
+  // Returns why the node breaks the proof, or null if it does not.
   const char* FindFault(const Seen& seen) const {
     const auto& [node, inputs, outputs] = seen;
     if (node.Is(kRandom)) return "it draws random numbers";
@@ -180,7 +182,7 @@ class RowChecker final : public FoldObserver {
       return outputs[0].tensor.has_data() || HasRows(outputs[0]) ? nullptr : "it counts too many";
     if (!UsesCountsAsSizes(seen)) return "it depends on the number of rows";
     if (node.def().RunsFunctions()) {
-      // Known outputs show that its functions have been seen.
+      // If the outputs' shapes are known, the node's functions have been checked.
       const bool is_unseen = outputs.empty() && AnyOf(inputs, &RowChecker::HasRows);
       if (node.Is(kCall) || is_unseen) return "its functions cannot be followed";
       return !node.Is(kWhile) && HasRows(inputs[0]) ? "it branches on the rows" : nullptr;
@@ -265,7 +267,7 @@ class RowChecker final : public FoldObserver {
     const auto& [node, inputs, outputs] = seen;
     if (node.Is(kReshapesInput)) return ReshapeKeepsRows(seen);
     if (outputs.empty() || !HasRows(outputs[0])) return false;
-    // The other outputs are the statistics that it was given.
+    // Its other outputs are the statistics that it was given as inputs.
     if (node.Is(OpRole::kBatchNorm))
       return !node.attrs().Bool("is_training") && !AnyOf(inputs.subspan(1), &RowChecker::HasRows);
     const int64_t rows = RowsOf(outputs[0]);

@@ -1,3 +1,5 @@
+// Proves that it is safe to batch calls of a function along the first axis.
+
 #ifndef PARTITA_SERVER_COMPILER_ROW_INDEPENDENCE_H_
 #define PARTITA_SERVER_COMPILER_ROW_INDEPENDENCE_H_
 
@@ -7,12 +9,12 @@
 
 namespace partita {
 
-// What CheckRowIndependence shows holds for up to so many rows.
+// The proof holds for batches of up to this many rows.
 inline constexpr int64_t kMaxIndependentRows = 1024;
 
-// Succeeds if, for arguments that differ from these only along their first axes, each row of each
-// result depends on the same row of the arguments alone: neither on the others, nor on how many
-// there are. Otherwise it says what stands in the way of showing that.
+// Succeeds if each row of each result depends only on the same row of the arguments, and neither on
+// the other rows nor on their number. This covers all arguments that differ from `args` only in
+// their elements and in the size of the first axis. An error says what prevents the proof.
 absl::Status CheckRowIndependence(const Compiled& compiled, std::span<const Tensor> args,
                                   const VariableAssumptions& variables, const Target& target);
 

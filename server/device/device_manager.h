@@ -15,13 +15,13 @@
 
 namespace partita {
 
-// Lives as long as its manager.
+// A CPU or GPU on which nodes can be placed. It lives as long as its DeviceManager.
 struct Device {
   DeviceName name;
   std::string full_name;
-  // Differs from one run of the daemon to the next.
+  // A random number by which TensorFlow's clients detect that the daemon has restarted.
   uint64_t incarnation = 0;
-  // The host's, also for a GPU.
+  // These three are the host's, even for a GPU.
   const KernelRegistry* kernels = nullptr;
   Allocator* allocator = nullptr;
   ParallelRunner* runner = nullptr;
@@ -38,9 +38,9 @@ class DeviceManager {
   static constexpr int kMaxCpuDevices = 256;
 
   struct Options {
-    // Zero: all that the cgroup allows.
+    // Zero means all the cores that the cgroup allows.
     int threads = 0;
-    // For tensors. Zero: 80% of what the cgroup allows.
+    // The budget for tensors. Zero means 80% of what the cgroup allows.
     uint64_t memory_bytes = 0;
     int cpu_devices = 1;
     std::vector<std::shared_ptr<gpu::Driver>> gpus;
@@ -52,8 +52,9 @@ class DeviceManager {
   explicit DeviceManager(const Options& options);
 
   const DeviceSet& default_devices() const { return default_devices_; }
-  // The default devices, with more CPUs if those are too few. CPU devices are names for placement:
-  // all share the one pool and budget, since more pools than cores would only compete.
+  // Returns the default devices, with more CPUs if they have fewer than `count`. CPU devices are
+  // only names for placement. They all share one thread pool and one budget, since more threads
+  // than cores would only compete.
   absl::StatusOr<DeviceSet> WithCpus(int count);
 
   HostAllocator& host_allocator() { return allocator_; }

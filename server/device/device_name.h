@@ -9,12 +9,12 @@
 
 namespace partita {
 
-// /job:localhost/replica:0/task:0/device:CPU:0, of which any part may be left open.
+// A device name such as /job:localhost/replica:0/task:0/device:CPU:0. Any part may be unspecified.
 struct DeviceName {
-  // Also takes the old spelling, /cpu:0, and * for a part that is open.
+  // Also accepts the old spelling /cpu:0, and * for an unspecified part.
   static absl::StatusOr<DeviceName> Parse(std::string_view text);
 
-  // Takes the parts that are open here from `outer`.
+  // Returns this name with its unspecified parts filled in from `outer`.
   DeviceName Within(const DeviceName& outer) const;
   // Whether every part that is given here is the same in `full`.
   bool Matches(const DeviceName& full) const;

@@ -11,7 +11,7 @@
 
 namespace partita {
 
-// Keeps the values that were used most recently. Not thread-safe.
+// A map from strings that evicts the least recently used entry when it is full. Not thread-safe.
 template <typename T>
 class LruCache {
  public:
@@ -20,10 +20,10 @@ class LruCache {
   using Items = std::list<std::pair<std::string, T>>;
 
   size_t size() const { return items_.size(); }
-  // The most recent first.
+  // The most recently used comes first.
   const Items& items() const { return items_; }
 
-  // Null if the key is absent. Good until the next FindOrAdd.
+  // Returns null if the key is absent. The pointer is valid until the next FindOrAdd.
   T* Find(std::string_view key) {
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The file's words, as numbers. "max" and what is missing read as 0: no limit.
+// Reads the word at `position` as a number. "max" or a missing word gives 0, which means no limit.
 int64_t ReadNumber(const fs::path& path, int position = 0) {
   std::ifstream file(path);
   std::string word;

@@ -13,8 +13,8 @@ struct MachineLimits {
   uint64_t memory_bytes = 0;
 };
 
-// The least of the hardware, the CPU affinity and the limits of the process's
-// cgroup (v1 or v2) and its ancestors. `root` stands in for "/" in tests.
+// Returns the tightest of the limits of the hardware, the CPU affinity, and the process's cgroup
+// (v1 or v2) and its ancestors. `root` stands in for "/" in tests.
 MachineLimits ReadMachineLimits(const std::filesystem::path& root = "/");
 
 }  // namespace partita

@@ -23,8 +23,8 @@ namespace {
 // Long enough to bridge the serial ops between two parallel ones. A helper
 // spins only while a call is running, so an idle daemon uses no CPU.
 constexpr std::chrono::microseconds kSpinTime(300);
-// Calls that have filled the cores leave gaps, while their threads read and write. For this long
-// such a gap is not taken for an idle core.
+// When calls fill all the cores, there are still gaps while their threads read requests and write
+// replies. For this long, such a gap is not taken for an idle core.
 constexpr std::chrono::milliseconds kCrowdMemory(1);
 // How long a caller spins for a helper before it lets other threads run.
 constexpr int kSpinsBeforeYield = 2000;
@@ -47,11 +47,11 @@ void Pause() { asm volatile("yield"); }
 
 }  // namespace
 
-// Each thread starts on its own share of the tasks, the same in every job, so that it finds
-// the last op's results in its own cache. Then it helps with the others' shares.
+// One parallel loop. Each thread starts on its own share of the tasks, the same in every job, so
+// that it finds the last op's results in its own cache. It then steals from the other shares.
 struct ThreadPool::Job {
   struct alignas(64) Share {
-    // Takes from the front, or else from the back, away from where the owner is working.
+    // The owner takes tasks from the front, and other threads steal them from the back.
     std::optional<int> Take(bool is_owner) {
       if (unclaimed.fetch_sub(1, std::memory_order_relaxed) <= 0) return std::nullopt;
       return is_owner ? front++ : back.fetch_sub(1, std::memory_order_relaxed) - 1;
@@ -87,10 +87,10 @@ struct ThreadPool::Job {
   absl::FunctionRef<void(int)> task;
   const bool allocations_throw = HeapGuard::Throws();
   const Interrupt::State interrupt = Interrupt::Current();
-  // The caller throws it again, once no helper needs its stack.
+  // The caller rethrows the first exception, once no helper uses its stack any more.
   std::atomic<bool> has_thrown = false;
   std::exception_ptr thrown;
-  // The first is the caller's.
+  // The first share is the caller's.
   absl::FixedArray<Share, 16> shares;
   std::atomic<int> joined = 1;
   // Helpers that may still look at this job.
@@ -157,7 +157,8 @@ void ThreadPool::AwaitOffer(Helper& helper) {
       continue;
     std::unique_lock lock(helper.mutex);
     helper.asleep.store(true);
-    // One wait only: if the offer is gone by then, the next is probably near.
+    // This waits only once. If the offer is withdrawn by then, the next one is probably near, so
+    // the helper spins again.
     if (!has_news()) helper.wakeup.wait(lock);
     helper.asleep.store(false);
     return;

@@ -10,9 +10,8 @@
 
 namespace partita {
 
-// Helpers for the threads that run calls. A call runs on its own thread and
-// borrows whichever helpers are idle, so with as many calls as cores, each call
-// gets one core. Thread-safe.
+// The intra-op thread pool. A call runs on its own thread and borrows whichever helper threads are
+// idle, so with as many calls as cores, each call gets one core. Thread-safe.
 class ThreadPool final : public ParallelRunner {
  public:
   // Marks the current thread as running a call, and has it flush denormals to
@@ -47,7 +46,8 @@ class ThreadPool final : public ParallelRunner {
 
   std::vector<std::unique_ptr<Helper>> helpers_;
   std::atomic<int> active_calls_ = 0;
-  // Until then, on the steady clock, more calls are likely to want the cores. Zero once it is past.
+  // Until this time on the steady clock, other calls are likely to want the cores, so no helpers
+  // are used. Zero once it has passed.
   std::atomic<std::chrono::nanoseconds> crowded_until_{};
 };
 

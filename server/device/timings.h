@@ -10,10 +10,10 @@
 
 namespace partita {
 
-// A histogram of durations. Each bucket reaches twice as far as the one before.
+// A histogram of durations. Each bucket's upper bound is twice that of the one before.
 struct Timings {
   static constexpr std::chrono::nanoseconds kFirstBound = std::chrono::microseconds(16);
-  // The last has no bound, and starts at about two minutes.
+  // The last bucket has no upper bound, and starts at about two minutes.
   static constexpr int kBuckets = 25;
 
   static std::chrono::nanoseconds BoundOf(int bucket) { return kFirstBound * (1 << bucket); }
@@ -26,7 +26,7 @@ struct Timings {
     longest = std::max(longest, time);
   }
 
-  // A time that at least this share of the durations do not exceed.
+  // Returns a time that at least this share of the durations do not exceed.
   std::chrono::nanoseconds Quantile(double share) const {
     int64_t seen = 0;
     for (int bucket = 0; bucket < kBuckets - 1; ++bucket) {
@@ -42,7 +42,7 @@ struct Timings {
   std::chrono::nanoseconds longest{0};
 };
 
-// Thread-safe.
+// Timings behind a mutex.
 class SharedTimings {
  public:
   void AddSince(std::chrono::steady_clock::time_point start) {

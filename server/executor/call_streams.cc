@@ -22,7 +22,7 @@ absl::StatusOr<Tensor> CallStreams::Copy(const Step& step, Tensor input) {
   if (step.device->gpu == nullptr) return ToHost(std::move(input), *host_.allocator);
   gpu::GpuStreams& streams = StreamsOf(*step.device);
   if (step.device_constant == nullptr) return ToDevice(std::move(input), streams, *host_.allocator);
-  // Constants with the same bytes share a mirror.
+  // Constants that share a buffer share one copy, though their dtypes and shapes may differ.
   ASSIGN_OR_RETURN(const Tensor copy, step.device_constant->Get(streams));
   return copy.Reinterpreted(input.dtype(), input.shape());
 }

@@ -8,25 +8,26 @@
 
 namespace partita {
 
-// One call's lanes on the GPUs that its program uses, and the steps that run on them.
+// Holds the GpuStreams that one call has leased on each GPU that its program uses.
 class CallStreams {
  public:
-  // The environment must outlive it.
+  // `host` must outlive this object.
   explicit CallStreams(const KernelEnv& host) : host_(host) {}
 
+  // Leases streams on each of the GPUs, and waits if none are free.
   absl::Status Take(const DeviceSet& gpus);
 
-  // For a GPU's kernels.
+  // Returns the environment for kernels that run on this GPU.
   const KernelEnv& EnvOf(const Device& gpu) { return Find(gpu).env; }
   gpu::GpuStreams& StreamsOf(const Device& gpu) { return *Find(gpu).lease; }
 
-  // The result of a step of the kind kCopy.
+  // Runs a step of the kind kCopy.
   absl::StatusOr<Tensor> Copy(const Step& step, Tensor input);
 
-  // Waits for all the work so far, whose tensors other calls may then use.
+  // Waits for all the queued work, after which other calls may use its tensors.
   absl::Status Publish();
 
-  // Holds a published tensor until the call ends, so that no op takes it for its own to overwrite.
+  // Holds a reference to a shared tensor until the call ends, so that no op overwrites it in place.
   void Protect(const Tensor& tensor) {
     if (tensor.device_memory() != nullptr) protected_.push_back(tensor);
   }

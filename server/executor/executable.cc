@@ -13,7 +13,7 @@
 namespace partita {
 namespace {
 
-// Frames beyond those of this many concurrent calls are not kept.
+// The frames of at most this many concurrent calls are kept for reuse.
 constexpr size_t kMaxIdlePools = 32;
 
 int64_t NowNanos() {
@@ -22,13 +22,13 @@ int64_t NowNanos() {
 
 absl::Status WithStepContext(const absl::Status& status, const Step& step) {
   if (status.ok()) return status;
-  // The caller knows the op that it wrote, and not the one that the compiler made of it.
+  // The error names the op that the user wrote, and not the one that the compiler has made of it.
   const auto written = std::ranges::find(step.absorbed, step.origin, &Absorbed::origin);
   const OpDef& def = written != step.absorbed.end() ? *written->def : *step.operation->def;
   return WithNodeContext(status, *step.origin, def.name);
 }
 
-// One call.
+// The interpreter's state for one call.
 class Execution {
  public:
   Execution(FramePool& pool, const KernelEnv& env, CallStreams& call_streams, Trace* trace)
@@ -102,7 +102,7 @@ class Execution {
   [[gnu::noinline]] absl::Status RunOnGpu(const Step& step, Frame& frame) {
     RETURN_IF_ERROR(RunKernel(step, frame, call_streams_.EnvOf(*step.device)));
     gpu::GpuStreams& streams = call_streams_.StreamsOf(*step.device);
-    // A trace has the time that the op takes, and not the time to queue it.
+    // A trace should show the time that the op takes, and not the time to queue it.
     if (trace_ != nullptr) return streams.Wait();
     return step.submits_queue ? streams.Submit() : absl::OkStatus();
   }
@@ -127,7 +127,7 @@ class Execution {
     const int64_t end = NowNanos();
     const auto record = [&](const Origin& origin, const OpDef& def) {
       if (trace_->events.size() >= Trace::kMaxEvents) return;
-      // The time of nodes that run as one goes to the node that names the step.
+      // When nodes are fused, all the time goes to the one whose origin the step has.
       const bool takes_time = &origin == step.origin.get();
       trace_->events.push_back(
           {.node = trace_prefix_ + origin.Path(),
@@ -185,7 +185,7 @@ class Execution {
     const FramePool::Lease condition(pool_, step.callees[0]);
     const FramePool::Lease body(pool_, step.callees[1]);
     while (true) {
-      // Functions with no steps would never look.
+      // Cancellation is otherwise checked at each step, and these functions may have none.
       if (env_.cancellation->ShouldStop()) return WithStepContext(env_.cancellation->Check(), step);
       for (int i = 0; i < step.num_operands; ++i) {
         if (condition->plan.is_arg_used[i]) condition->slots[i] = values[i];
@@ -223,7 +223,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
                                                     std::span<const uint64_t> versions,
                                                     const KernelEnv& env, Trace* trace) const {
   const Interrupt::Scope interrupt(env.cancellation);
-  // After a failure the stock is dropped: it may hold the thousand frames of a recursion.
+  // After a failure the pool is dropped, since it may hold the thousand frames of a recursion.
   std::unique_ptr<FramePool> pool = TakePool();
   std::vector<Tensor> results(program_.plans[0]->results.size());
   {
@@ -244,7 +244,7 @@ absl::StatusOr<std::vector<Tensor>> Executable::Run(std::span<const Tensor> args
       hoisted = hoisted.subspan(count);
     }
     const absl::Status status = execution.RunFrame(*frame, results.data());
-    // The call may then commit what it has done so far.
+    // A call that reaches the end of an iterator may still commit what it has done so far.
     if (status.ok() || IsEndOfSequence(status)) RETURN_IF_ERROR(call_streams.Publish());
     RETURN_IF_ERROR(status);
   }

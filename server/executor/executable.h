@@ -12,19 +12,21 @@
 
 namespace partita {
 
-// Runs a program, step by step on the calling thread, which only queues a GPU's steps. Thread-safe.
+// The executor. It runs a Program step by step on the calling thread; kernels use the thread pool,
+// and GPU steps are only queued. Each concurrent call has frames of its own. Thread-safe.
 class Executable {
  public:
-  // How deep functions may call functions.
+  // The deepest that calls, branches and loops may nest at run time.
   static constexpr int kMaxCallDepth = 1000;
 
   Executable(Program program, HoistCache& cache);
 
   const Program& program() const { return program_; }
 
-  // The arguments must have the entry's dtypes, and the shapes that the program
-  // was specialised for, if any. `versions` has one for each variable that it was
-  // specialised for, which differs whenever the value does. `trace` may be null.
+  // The arguments must have the entry's dtypes, and the shapes that the program was specialised
+  // for, if any. `versions` has a number for each variable that it was specialised for, which
+  // changes whenever the value does; cached hoisted results are checked against those. `trace` may
+  // be null.
   absl::StatusOr<std::vector<Tensor>> Run(std::span<const Tensor> args,
                                           std::span<const uint64_t> versions, const KernelEnv& env,
                                           Trace* trace) const;
@@ -34,7 +36,8 @@ class Executable {
   void ReturnPool(std::unique_ptr<FramePool> pool) const;
 
   const Program program_;
-  // One for each recipe. Fingerprints name the program's constants by address, so these go first.
+  // One for each hoisted function. Fingerprints identify the program's constants by address, so
+  // these must be destroyed before `program_`.
   std::vector<std::shared_ptr<HoistCache::CacheEntry>> cache_entries_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<FramePool>> idle_pools_;

@@ -21,7 +21,7 @@ absl::Status Frame::AllocateArena(Allocator& allocator) {
 }
 
 void FramePool::Trim() {
-  // Setting up a larger one again takes no time, next to the work that fills it.
+  // Allocating a larger arena again costs little compared with the work that fills it.
   constexpr int64_t kMaxIdleArenaBytes = 64 << 10;
   for (size_t plan = 0; plan < spares_.size(); ++plan) {
     if (program_.plans[plan]->arena_bytes <= kMaxIdleArenaBytes) continue;

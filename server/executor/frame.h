@@ -10,8 +10,9 @@
 
 namespace partita {
 
-// The slots of one run of a plan. It also keeps the kernels of the steps that
-// are bound late, which serve again for as long as the shapes stay the same.
+// The activation record of a plan: the slots and the arena for one run. Frames are reused from call
+// to call, so they also cache the kernels of late-bound steps for as long as the shapes stay the
+// same.
 struct Frame {
   explicit Frame(const Plan& source);
 
@@ -28,22 +29,22 @@ struct Frame {
   }
   bool needs_arena() const { return plan.arena_bytes > 0 && !has_arena; }
   absl::Status AllocateArena(Allocator& allocator);
-  // Gives up the arena too.
+  // Releases all tensors, and the arena too.
   void Clear();
 
   const Plan& plan;
   bool has_arena = false;
-  // Between runs only those in the arena hold elements.
+  // Between runs, only the slots in the arena hold a tensor.
   std::vector<Tensor> slots;
-  // Where each of the plan's operands is.
+  // The address of each of the plan's operands.
   std::vector<const Tensor*> operands;
   std::vector<std::optional<BoundOp>> late_bindings;
 };
 
-// The frames of one call at a time, kept from call to call.
+// The idle frames of a program. One call at a time uses a pool, and later calls reuse it.
 class FramePool {
  public:
-  // Gives its frame back when it goes.
+  // Borrows a frame for one plan, and returns it to the pool when it is destroyed.
   class Lease {
    public:
     Lease(FramePool& pool, int plan);
@@ -66,7 +67,7 @@ class FramePool {
 
  private:
   const Program& program_;
-  // By plan. Only recursion needs more than one of each.
+  // Indexed by plan. Only recursion needs more than one frame for a plan.
   std::vector<std::vector<std::unique_ptr<Frame>>> spares_;
 };
 

@@ -13,10 +13,11 @@
 
 namespace partita {
 
-// The results of recipes, shared by all the plans that have the same ones. Thread-safe.
+// Caches the results of hoisted functions, such as prepacked weights, within a memory budget. Plans
+// whose hoisted functions have the same fingerprint share one entry. Thread-safe.
 class HoistCache {
  public:
-  // The latest results of one recipe. They go when the last plan that uses them does.
+  // The latest results of one hoisted function. They are freed with the last plan that uses them.
   class CacheEntry {
    public:
     explicit CacheEntry(HoistCache& cache) : cache_(cache) {}
@@ -24,9 +25,9 @@ class HoistCache {
     CacheEntry& operator=(const CacheEntry&) = delete;
     ~CacheEntry() { cache_.bytes_ -= bytes_; }
 
-    // Copies the results, if they come from these versions of the recipe's variables.
+    // Copies the results out, if they were computed from these versions of the variables.
     bool Find(std::span<const uint64_t> versions, Tensor* results) const;
-    // Keeps nothing if the budget is spent.
+    // Replaces the results. It keeps nothing if the entry is empty and the budget is spent.
     void Keep(std::span<const uint64_t> versions, std::span<const Tensor> results, int64_t bytes);
 
    private:

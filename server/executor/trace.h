@@ -7,7 +7,7 @@
 
 namespace partita {
 
-// When each op of a call ran.
+// The profile of one call: when each op ran, and for how long.
 struct Trace {
   // A long loop would otherwise fill the memory. Later events are dropped.
   static constexpr size_t kMaxEvents = 100'000;

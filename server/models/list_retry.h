@@ -10,20 +10,21 @@
 
 namespace partita {
 
-// Paces the tries at a list that no caller is waiting for, such as a polled file's. One that was
-// refused is tried again once the files of its models have changed and are still, and as the policy
-// says.
+// Decides when to retry a list of models that no caller is waiting for, such as that of a polled
+// configuration file. A refused list is tried again once the files of its models have changed and
+// then stayed the same for one poll, and also as the RetryPolicy says.
 class ListRetry {
  public:
   // `changed` has the models that the list adds or changes.
   bool IsDue(const ModelConfigs& changed);
-  // Of the try that was due. True if it is a refusal that the last try did not give.
+  // Records the outcome of the attempt that was due. Returns true if it is an error that differs
+  // from the last attempt's, and so should be logged.
   bool RecordOutcome(const absl::Status& outcome, const RetryPolicy& policy);
 
   const absl::Status& refusal() const { return refusal_; }
 
  private:
-  // By the folders of versions.
+  // Keyed by the path of a version's folder.
   using Stamps = std::map<std::string, FolderStamp>;
 
   absl::Status refusal_;

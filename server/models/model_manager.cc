@@ -159,7 +159,7 @@ void ModelManager::Observe(std::function<void()> observer) {
 
 void ModelManager::Notify() {
   {
-    // So that the watcher is not between reading the models and waiting.
+    // Holding the mutex ensures that the watcher is not between reading the models and waiting.
     const std::lock_guard lock(mutex_);
     changed_.notify_all();
   }

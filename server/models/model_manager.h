@@ -17,42 +17,45 @@
 
 namespace partita {
 
-// The models that the daemon serves. It follows their folders, the configuration file and what
-// other replicas change. Once it has started, its list changes wholly or not at all. Thread-safe.
+// Owns the models that the daemon serves. A background thread watches their folders, the
+// configuration file and the changes that other replicas make. After the start, each change to the
+// list is atomic: all its models are loaded before any is switched. Thread-safe.
 class ModelManager {
  public:
   struct Options {
     ServingOptions serving;
-    // If there is a file, it has the list of models, and `models` only tells where models are kept.
+    // If there is a configuration file, it has the list of models, and `models` only says in which
+    // folders models may be kept.
     std::string config_file;
     std::vector<ModelConfig> models;
-    // The names of those that are durable, whichever list they come in.
+    // The names of the models that are durable, whichever list they come in.
     std::set<std::string> durable_models;
-    // Zero: only once.
+    // The intervals between polls. Zero means that the folders or the file are read only once.
     std::chrono::milliseconds folder_poll = std::chrono::seconds(1);
     std::chrono::milliseconds config_poll{0};
     // How many models of a list load at once.
     int load_threads = 1;
-    // Runs after versions may have come or gone.
+    // Called after versions may have been loaded or unloaded.
     std::function<void()> tidy = [] {};
   };
 
-  // Who asks for a change.
+  // The caller that asks for a change.
   struct Requester {
-    // Ends the wait for other replicas, but not the change.
+    // Cancelling ends the wait for other replicas, but does not undo the change.
     const Cancellation& cancellation;
-    // If so, only models within the ModelRoots may be loaded.
+    // If this is set, only models within the ModelRoots may be loaded.
     bool is_confined = false;
   };
 
-  // Returns once each model has been tried. Only a bad list fails: a model may come later.
+  // Returns once it has tried to load each model. Only an invalid list is an error, since a model's
+  // files may arrive later.
   static absl::StatusOr<std::unique_ptr<ModelManager>> Start(Runtime& runtime, Options options);
   ~ModelManager();
 
   const InferenceOptions& inference_options() const { return options_.serving.inference; }
 
   // See ModelList for these four. Each returns once its change is stored and every replica serves
-  // it. If one cannot, it fails and the list is as it was.
+  // it. If some replica cannot, the request fails and the list stays as it was.
   absl::Status Reload(const serving::ModelServerConfig& proto, const Requester& requester);
   absl::Status Add(ModelConfig config, const Requester& requester);
   absl::Status SetVersions(const std::string& name, const std::set<int64_t>& versions,
@@ -61,15 +64,16 @@ class ModelManager {
   absl::Status Remove(const std::string& name, bool forgets_state, Redirect* redirect,
                       const Requester& requester);
 
-  // It also finds a model that was removed lately, all of whose versions have ended. Null if there
-  // is none.
+  // Returns null if there is no such model. It also finds a model that was removed recently, all of
+  // whose versions have ended.
   std::shared_ptr<const ServedModel> Find(std::string_view name) const;
   std::vector<ServedModel::Report> Describe() const;
 
-  // The name of some model that has no version available. The daemon is ready while there is none.
+  // Returns the name of some model that has no available version. The daemon is ready while there
+  // is no such model.
   std::optional<std::string> FindUnavailable() const;
-  // Replaces the observer, which runs now and whenever that may have changed. It runs on one
-  // thread at a time, and may call only the const methods.
+  // Replaces the observer, which runs at once and then whenever readiness may have changed. It runs
+  // on one thread at a time, and may call only the const methods.
   void Observe(std::function<void()> observer);
 
  private:
@@ -92,18 +96,19 @@ class ModelManager {
   void InParallel(size_t count, absl::FunctionRef<void(size_t)> work) const;
   void Notify();
 
-  // In model_requests.cc. The first gives whether the list has changed.
+  // These are in model_requests.cc. Edit returns whether the list has changed.
   absl::StatusOr<bool> Edit(ListEdit edit, bool outlasts_start, const Requester& requester);
   absl::StatusOr<Stored> EditHere(ListEdit edit, bool outlasts_start, bool is_confined);
   absl::Status Undo(const Stored& stored, const Cancellation& cancellation);
   absl::Status CheckRoots(const ModelList& before, const ModelList& next) const;
 
-  // These need `update_mutex_`. The first gives the models that the list adds or changes.
+  // These need `update_mutex_`. ChangedBy returns the models that the list adds or changes.
   ModelConfigs ChangedBy(const ModelList& next) const;
-  // Loads all that the list needs, runs `store`, and only then changes anything.
+  // A two-phase switch: loads all that the list needs, runs `store`, and only then changes what is
+  // served.
   absl::Status Switch(ModelList next, absl::FunctionRef<absl::Status()> store);
 
-  // In model_watcher.cc. The first gives nothing if the file is as it was.
+  // These are in model_watcher.cc. ReadConfig returns nothing if the file has not changed.
   absl::StatusOr<std::optional<ModelConfigs>> ReadConfig();
   void Watch();
   void PollConfig();
@@ -123,7 +128,7 @@ class ModelManager {
   // Held while models are changed, and before the other mutexes.
   std::mutex update_mutex_;
   ModelList list_;
-  // What the file says, while that cannot be served.
+  // The list that the file asks for, while it cannot be served yet.
   std::optional<ModelConfigs> pending_config_;
   ListRetry config_retry_;
   ListRetry store_retry_;
@@ -136,12 +141,12 @@ class ModelManager {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Models models_;
-  // The latest first.
+  // Recently removed models, the latest first.
   std::deque<Models::value_type> removed_;
   // When the watcher should next read the store.
   Clock::time_point store_due_ = Clock::time_point::max();
 
-  // After what its callback uses.
+  // This is declared after the members that its callback uses, so that it is destroyed first.
   std::unique_ptr<ModelStore> store_;
   std::thread watcher_;
 };

@@ -23,7 +23,7 @@ absl::StatusOr<ModelManager::Stored> ModelManager::EditHere(ListEdit edit, bool 
                                                             bool is_confined) {
   const std::lock_guard update_lock(update_mutex_);
   Stored stored{.before = store_->Read().edits};
-  // The watcher may have yet to follow another replica.
+  // The watcher may not have applied another replica's latest change yet.
   ModelList before = list_;
   before.Follow(stored.before);
   ModelList next = before;
@@ -43,7 +43,7 @@ absl::Status ModelManager::Undo(const Stored& stored, const Cancellation& cancel
   std::unique_lock update_lock(update_mutex_);
   const ModelEdits now = store_->Read().edits;
   ModelEditChanges changes;
-  // What a later request has changed again is left to it.
+  // An edit that a later request has changed again is not undone.
   for (const auto& [name, edit] : stored.changes) {
     if (Lookup(now, name) == edit) changes[name] = Lookup(stored.before, name);
   }
@@ -56,7 +56,8 @@ absl::Status ModelManager::Undo(const Stored& stored, const Cancellation& cancel
 absl::StatusOr<bool> ModelManager::Edit(ListEdit edit, bool outlasts_start,
                                         const Requester& requester) {
   ASSIGN_OR_RETURN(const Stored stored, EditHere(edit, outlasts_start, requester.is_confined));
-  // Without the update mutex, since another replica may be waiting for this one in the same way.
+  // This waits without the update mutex, since another replica may be waiting for this one in the
+  // same way.
   const absl::StatusOr<std::string> refusal =
       store_->AwaitReplicas(stored.version, requester.cancellation);
   RETURN_IF_ERROR(

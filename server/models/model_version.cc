@@ -5,7 +5,7 @@ namespace {
 
 using Clock = ModelVersion::Clock;
 
-// How long files must stay as they are before a poll takes them.
+// How long files must stay unchanged before a poll loads them.
 constexpr std::chrono::seconds kQuietTime(1);
 // The same for files that look like a copy which has stopped halfway. They may also have been put
 // together on purpose, and nothing but time can tell.
@@ -57,8 +57,9 @@ absl::Status ModelVersion::CheckFingerprint(const VersionContent& content) {
         "fingerprint.pb is that of a new export, but the checkpoint is still the old one; finish "
         "the copy, or delete fingerprint.pb if these weights are meant");
   }
-  // Weights that came after it were put there on purpose, and TensorFlow Serving loads those. In a
-  // copy of such a folder, either may come first. A file server's clock may be ahead.
+  // Weights that arrived after fingerprint.pb were put there on purpose, and TensorFlow Serving
+  // loads those. In a copy of such a folder, either file may arrive first. The age is an absolute
+  // value because a file server's clock may be ahead.
   const auto age = std::chrono::abs(std::chrono::system_clock::now().time_since_epoch() - arrival);
   if (is_served || delay.count() <= 0 || age >= kLongQuietTime) return absl::OkStatus();
   return WaitUntil(Clock::now() + kLongQuietTime - age,
@@ -68,7 +69,7 @@ absl::Status ModelVersion::CheckFingerprint(const VersionContent& content) {
 absl::Status ModelVersion::CheckReplacement(const VersionContent& content, bool is_durable) {
   if (stamp_.SharesFileWith(loaded_stamp_) && Clock::now() < changed_ + kLongQuietTime)
     return WaitUntil(changed_ + kLongQuietTime, "only some have changed, and the rest may follow");
-  // Among replicas, only a call would find that out.
+  // This is checked here because, among replicas, the mismatch would otherwise show only in a call.
   const bool has_same_start =
       content.graph == loaded_content_.graph && content.checkpoint == loaded_content_.checkpoint;
   return is_durable && !has_same_start ? ModelState::StartedFromOtherFiles() : absl::OkStatus();

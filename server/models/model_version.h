@@ -11,55 +11,56 @@
 
 namespace partita {
 
-// Why a model's folders are being looked at.
+// Why a model's folders are being checked.
 enum class Trigger : uint8_t {
-  // A copy may be under way, so files must first stay as they are for a moment.
+  // A periodic poll. A copy may be under way, so the files must first stay unchanged for a moment.
   kPoll,
   // The daemon is starting, or someone has asked and waits for the answer.
   kRequest,
-  // The same, for a new configuration. What was refused is tried again.
+  // Like kRequest, for a new configuration. Versions that failed to load are tried again.
   kNewConfig,
 };
 
-// For what was refused, while its files stay the same.
+// How often to retry a load that has failed, while its files stay the same.
 struct RetryPolicy {
-  // When the next try is due.
+  // Returns the time of the next attempt.
   std::chrono::steady_clock::time_point After(int failures) const;
 
-  // Negative: no limit.
+  // A negative number means no limit.
   int max_retries = 5;
   std::chrono::microseconds interval = std::chrono::minutes(1);
 };
 
-// One numbered version of a model: what is served under that number, and when the files in its
-// folder should be loaded. Copies share the servable.
+// One numbered version of a model. It holds the servable for that number, and decides when the
+// files in its folder should be loaded, or loaded again. Copies share the servable.
 class ModelVersion {
  public:
   using Clock = std::chrono::steady_clock;
   using Loader = absl::FunctionRef<absl::StatusOr<std::shared_ptr<const Servable>>()>;
 
-  // Notes what the folder has now, and says whether Examine should run.
+  // Records the present state of the folder's files, and returns whether TryLoad should run.
   bool CheckFolder(const std::filesystem::path& folder, Trigger trigger);
-  // Loads the files, unless they are those being served or seem to be of two exports. If that
-  // fails, the servable stays.
+  // Loads the files, unless they are those being served or seem to be a mix of two exports. If that
+  // fails, the old servable stays.
   void TryLoad(bool is_durable, const RetryPolicy& retries, Loader load);
-  // For a poll that finds no folder. True until the folder has been away for a moment.
+  // Call this when a poll finds no folder. Returns true until the folder has been missing for a
+  // moment.
   bool MayComeBack();
-  // For a version that the policy no longer asks for. It keeps its servable.
+  // Call this when the policy has stopped asking for the version. It keeps its servable.
   void StopWaiting() { is_waiting_ = false; }
   void Unload();
 
-  // Null unless it is available.
+  // Null unless the version is available.
   const std::shared_ptr<const Servable>& servable() const { return servable_; }
   // Why the files in its folder are not those being served.
   const absl::Status& problem() const { return problem_; }
-  // Set while it waits to see whether the files change.
+  // The time of the next check, while the version waits to see whether its files change.
   std::optional<Clock::time_point> next_check() const {
     return is_waiting_ ? std::optional(due_) : std::nullopt;
   }
   // Whether calls still use a servable that has been unloaded.
   bool is_unloading() const { return !unloaded_.expired(); }
-  // Whether its weights are not those of its fingerprint, which TensorFlow Serving allows.
+  // Whether the checkpoint differs from the one in fingerprint.pb, which TensorFlow Serving allows.
   bool has_other_weights() const { return loaded_content_.HasFingerprintOfOtherCheckpoint(); }
 
  private:
@@ -70,15 +71,15 @@ class ModelVersion {
 
   std::shared_ptr<const Servable> servable_;
   std::weak_ptr<const Servable> unloaded_;
-  // Of the files that the servable came from.
+  // These two describe the files that the servable was loaded from.
   FolderStamp loaded_stamp_;
   VersionContent loaded_content_;
 
-  // What the latest look has found, and since when. The path is empty if there was no folder.
+  // What the latest check has found, and since when. The path is empty if there was no folder.
   std::filesystem::path folder_;
   FolderStamp stamp_;
   Clock::time_point changed_;
-  // When those files are next examined.
+  // When TryLoad should next run on those files.
   Clock::time_point due_ = Clock::time_point::max();
   bool is_waiting_ = false;
   absl::Status problem_;

@@ -10,7 +10,8 @@ absl::StatusOr<std::optional<ModelConfigs>> ModelManager::ReadConfig() {
   if (content == last_config_) return std::nullopt;
   serving::ModelServerConfig proto;
   RETURN_IF_ERROR(ReadConfigFile(options_.config_file, proto));
-  // A file may be empty until it has had a list. After that, a writer may just have truncated it.
+  // The file may be empty until it has had a list once. After that an empty file is an error, since
+  // a writer may just have truncated it.
   if (!last_config_ && proto.config_case() == proto.CONFIG_NOT_SET) return std::nullopt;
   absl::StatusOr<std::vector<ModelConfig>> configs =
       DecodeModelConfigs(proto, options_.serving.warn);

@@ -9,7 +9,7 @@ namespace {
 
 using State = ServedModel::State;
 
-// Of those that are not served.
+// The most versions that are remembered although they are not served.
 constexpr size_t kMaxRememberedVersions = 100;
 
 std::shared_ptr<const Servable> ServableOf(const State& state, int64_t number) {
@@ -82,7 +82,8 @@ std::string_view ServedModel::VersionReport::StateName() const {
 ServedModel::Draft ServedModel::Prepare(ModelConfig config, Trigger trigger) {
   Draft draft{.state = state_};
   State& next = draft.state;
-  // Then its versions are other ones, whatever their numbers.
+  // With another path or durability the versions are different ones, even if their numbers are
+  // equal.
   if (config.base_path != next.config.base_path || config.is_durable != next.config.is_durable) {
     for (auto& [number, version] : next.versions) version.Unload();
     next.chosen.clear();
@@ -117,7 +118,7 @@ void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger,
   for (const auto& [number, folder] : std::views::reverse(folders.by_number)) {
     const bool is_wanted = chosen.size() < config.max_versions &&
                            (config.versions.empty() || config.versions.contains(number));
-    // A label keeps its version, also across a restart, but a new one cannot bring a version in.
+    // A label keeps its version loaded, even across a restart, but a new label cannot cause a load.
     const bool is_labelled =
         std::ranges::count(std::views::values(config.labels), number) > 0 &&
         (trigger != Trigger::kNewConfig || ServableOf(next, number) != nullptr);
@@ -132,7 +133,7 @@ void ServedModel::ChooseVersions(const VersionFolders& folders, Trigger trigger,
     absl::Status& problem = version.servable() != nullptr ? draft.stale : refusal;
     problem.Update(WithContext(ProblemOf(version), "version ", number));
   }
-  // A policy that names no version is content with the highest that loads.
+  // A policy that names no version is satisfied by the highest one that loads.
   if (chosen.empty() || !config.versions.empty()) draft.unavailable.Update(refusal);
   // If all that should replace the old versions is refused or unfinished, they go on serving.
   const bool keeps_old = chosen.empty() && !seen.empty();
@@ -182,7 +183,7 @@ void ServedModel::Commit(Draft draft) {
   for (const auto& [number, version] : state_.versions) {
     if (version.servable() != nullptr) version.servable()->KeepState();
   }
-  // The old versions end with the draft, outside the lock.
+  // The old versions are destroyed with the draft, outside the lock.
   LogChanges(draft.state);
 }
 

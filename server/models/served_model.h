@@ -18,21 +18,22 @@ namespace partita {
 struct ServingOptions {
   Servable::Options loading;
   InferenceOptions inference;
-  // Zero: no warm-up.
+  // Zero means no warm-up.
   int warm_up_iterations = 1;
   RetryPolicy retries;
   bool allows_labels_of_unavailable_versions = false;
   Warn warn = [](std::string_view) {};
 };
 
-// Loads and warms one version, or gives every reason to refuse it.
+// Loads one version and warms it up. An error lists every reason to refuse it.
 absl::StatusOr<std::shared_ptr<const Servable>> LoadVersion(
     Runtime& runtime, const ServingOptions& options, const ModelConfig& config, int64_t number,
     const std::filesystem::path& folder, const Cancellation& cancellation);
 
 enum class VersionState : uint8_t { kLoading, kAvailable, kUnloading, kEnded };
 
-// With neither, the highest version that the policy has chosen.
+// The version that a request asks for. With neither member set, it is the highest version that the
+// policy has chosen.
 struct VersionChoice {
   std::optional<int64_t> number;
   std::optional<std::string> label;
@@ -42,26 +43,27 @@ struct VersionChoice {
 absl::Status ServableNotFound(std::string_view model, std::optional<int64_t> version,
                               std::string_view reason);
 
-// The versions of one model. Thread-safe, but only one thread at a time may change it, and none
-// between another's Prepare and Commit.
+// The versions of one model, with its version policy and labels. A change has two phases: Prepare
+// loads versions into a copy of the state, and Commit switches to that copy. Thread-safe, but only
+// one thread at a time may change the model, and none between another's Prepare and Commit.
 class ServedModel {
  public:
   struct VersionReport {
-    // loading, available, unloading, ended or refused.
+    // Returns "loading", "available", "unloading", "ended" or "refused".
     std::string_view StateName() const;
 
     int64_t number = 0;
     VersionState state = VersionState::kEnded;
-    // Why it was refused or, if it is available, why the files that have replaced its own were.
+    // Why the version was refused or, if it is available, why the newer files in its folder were.
     absl::Status problem;
-    // Null unless it is available.
+    // Null unless the version is available.
     std::shared_ptr<const Servable> servable;
   };
 
   struct Report {
-    // With the labels that are in force.
+    // Its labels are those that are in force.
     ModelConfig config;
-    // The highest first.
+    // The highest version comes first.
     std::vector<VersionReport> versions;
   };
 
@@ -71,11 +73,11 @@ class ServedModel {
     // The available versions that the policy has chosen. Others are loaded only for their labels.
     std::set<int64_t> chosen;
     std::map<std::string, int64_t> labels;
-    // What is amiss apart from refused versions. Each is logged when it first appears.
+    // Problems other than refused versions. Each is logged when it first appears.
     std::set<std::string> warnings;
   };
 
-  // What the model would be under some configuration. Dropping it leaves the model as it is.
+  // The state that the model would have under some configuration. Dropping a draft changes nothing.
   struct Draft {
     State state;
     // Set if that configuration asks for something that is not available.
@@ -84,7 +86,7 @@ class ServedModel {
     absl::Status stale;
   };
 
-  // All three must outlive it. Cancelling stops a load.
+  // All three arguments must outlive the model. Cancelling `lifetime` stops a load.
   ServedModel(Runtime& runtime, const ServingOptions& options, const Cancellation& lifetime)
       : runtime_(runtime), options_(options), lifetime_(lifetime) {}
 
@@ -92,14 +94,14 @@ class ServedModel {
   Draft Prepare(ModelConfig config, Trigger trigger);
   // Switches the versions and the labels in one step, and logs what has changed.
   void Commit(Draft draft);
-  // Both, under the present configuration. Gives the draft's `stale`.
+  // Runs Prepare and Commit under the present configuration, and returns the draft's `stale`.
   absl::Status Refresh(Trigger trigger);
-  // Ends every version.
+  // Unloads every version.
   void Retire();
 
-  // For the thread that changes it.
+  // Only the thread that changes the model may call this.
   const ModelConfig& config() const { return state_.config; }
-  // Set if some version waits to see whether its files change.
+  // Returns the earliest time at which a version wants its files checked again, if any does.
   std::optional<ModelVersion::Clock::time_point> NextCheck() const;
 
   absl::StatusOr<std::shared_ptr<const Servable>> Find(const VersionChoice& choice) const;

@@ -10,14 +10,15 @@
 
 namespace partita {
 
-// What one call has drawn from seeded streams, so that starting again skips none of their numbers.
-// Streams have no locks, so that calls which draw from one still run side by side.
+// Records the ranges that one call has drawn from seeded random streams, so that a restarted
+// transaction skips none of their numbers. Streams have no locks, so calls that draw from the same
+// one still run concurrently.
 class CallPositions final : public StreamPositions {
  public:
   uint64_t Reserve(const std::shared_ptr<RandomStream>& stream, uint64_t count) override;
 
-  // Takes back all draws. What a stream cannot take back, since another call has drawn after it,
-  // serves this call's next draws.
+  // Undoes all draws before a restart. A range that a stream cannot take back, because another call
+  // has drawn after it, is reused for this call's next draws.
   void Rewind();
 
  private:
@@ -26,7 +27,7 @@ class CallPositions final : public StreamPositions {
     uint64_t count = 0;
   };
   struct Draws {
-    // In the order of drawing, and the reverse of that.
+    // `taken` is in the order of drawing, and `spare` in the reverse order.
     std::vector<Range> taken;
     std::vector<Range> spare;
   };

@@ -12,8 +12,9 @@
 
 namespace partita {
 
-// Holds back what a call prints, so that an attempt which starts again prints nothing. A long call
-// is shown as it goes, and after starting again leaves out as many lines as have been shown.
+// Buffers what a call prints, so that an attempt which is restarted prints nothing. The output of a
+// long call is flushed as it goes. If such a call restarts, it skips as many lines as have already
+// been shown.
 class CallPrinter final : public Printer {
  public:
   using Sink = std::function<void(std::string_view)>;
@@ -21,12 +22,12 @@ class CallPrinter final : public Printer {
   // Longer text is cut, and ends in "...".
   static constexpr size_t kMaxBytes = 2000;
 
-  // The sink must outlive it.
+  // The sink must outlive the printer.
   explicit CallPrinter(const Sink& sink) : sink_(sink) {}
   ~CallPrinter() override { Flush(); }
 
   void Print(std::string_view text) override;
-  // Forgets what it holds.
+  // Discards the buffered lines before a restart.
   void Rewind();
 
  private:
@@ -35,7 +36,7 @@ class CallPrinter final : public Printer {
   const Sink& sink_;
   std::vector<std::string> held_;
   std::chrono::steady_clock::time_point first_print_;
-  // Of this attempt, and of all.
+  // The lines that this attempt has printed, and those that all attempts have shown.
   int64_t printed_ = 0;
   int64_t shown_ = 0;
 };

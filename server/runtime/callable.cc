@@ -12,7 +12,7 @@
 
 namespace partita {
 
-// What a call does outside its transaction, and must not be seen to do twice.
+// The effects of a call that lie outside its transaction, which a restart must not repeat.
 struct Callable::Attempts {
   CallPositions positions;
   CallPrinter printer;
@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<Callable>> Callable::Create(const Module& module,
                        .gpu_work = runtime.options().gpu_work,
                        .resolver = &callable->resolver_,
                        .disabled_passes = runtime.options().disabled_passes};
-  // Folding is computing too, and must round as a call does.
+  // Constant folding runs kernels, which must round as they do in a call.
   const ThreadPool::CallScope scope(runtime.devices().pool());
   const auto start = std::chrono::steady_clock::now();
   KernelFunctions known;
@@ -96,7 +96,8 @@ absl::StatusOr<Module> Callable::WithKernelFunctions(Module module, KernelFuncti
         const std::shared_ptr<Callable> inner(new Callable(runtime_, resolver_));
         inner->target_ = target_;
         inner->target_.resolver = &inner->resolver_;
-        // The outer call may hold a GPU's last lane.
+        // The inner function runs on the CPU, since the outer call may hold a GPU's last free
+        // streams.
         std::erase_if(inner->target_.devices,
                       [](const Device* device) { return device->gpu != nullptr; });
         inner->target_.soft_placement = true;
@@ -123,7 +124,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Call(std::span<const Tensor> args,
   constexpr int kMaxDepth = 500;
   const RecursionGuard<Callable> guard;
   RETURN_IF_ERROR(guard.Check(kMaxDepth, "datasets' functions run each other"));
-  // A plan for particular shapes would rest on variables that the outer call may have changed.
+  // A specialised plan would make assumptions about variables that the outer call may have changed.
   if (!compiled_.footprint.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice,
                    plans_->Choose(args, dynamic_cast<const Transaction&>(*env.resources)));
@@ -161,7 +162,8 @@ absl::StatusOr<std::vector<Tensor>> Callable::Execute(std::span<const Tensor> ar
                                                       Transaction& transaction,
                                                       Attempts& attempts) const {
   const ThreadPool::CallScope scope(runtime_.devices().pool());
-  // Specialising folds constants. A long fold that is interrupted is left for the plan to compute.
+  // Specialising folds constants. If a long fold is interrupted, the plan computes that node
+  // instead.
   const Interrupt::Scope interrupt(context.cancellation);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice, plans_->Choose(args, transaction));
   const Device& device = target_.default_device();
@@ -205,7 +207,7 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
     options.claims.push_back({.cell = resolver_.CellOf(guard->handle()), .writes = true});
   }
 
-  // The outcome of a call that has failed and still commits.
+  // The status of a call that has failed and still commits. See commits_at_end_of_sequence.
   absl::Status ending;
   Attempts attempts{.printer = CallPrinter(runtime_.options().print)};
   options.is_restarting = [&attempts] {

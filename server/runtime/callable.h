@@ -15,61 +15,64 @@
 
 namespace partita {
 
-// What a protocol adapter tells the one call path about a request.
+// The options of one call, which a protocol adapter fills in from its request.
 struct CallContext {
   const FileAccess& FilesOr(const Runtime& runtime) const {
     return files != nullptr ? *files : runtime.files();
   }
 
-  // Whether the call has failed only because it belongs to another replica.
+  // Whether the call has failed only because another replica owns its state.
   bool is_referred() const { return redirect != nullptr && redirect->owner != 0; }
 
   const Cancellation* cancellation = nullptr;
-  // Filled if it is not null.
+  // If not null, this receives the call's profile.
   Trace* trace = nullptr;
-  // Gets the plan that ran, if it is not null.
+  // If not null, this receives the plan that ran.
   std::shared_ptr<const Executable>* plan = nullptr;
-  // Gets what the reply must wait for. If it is null, the call itself waits.
+  // If not null, this receives the write to storage that the reply must wait for. If it is null,
+  // the call itself waits.
   PendingFlush* pending_flush = nullptr;
-  // What file ops may use. If it is null, the runtime's files.
+  // The files that file ops may use. Null means the runtime's files.
   const FileAccess* files = nullptr;
-  // If it is not null, a retry is not applied again.
+  // If not null, the call is idempotent: a retry with the same id is not applied again.
   const RequestId* request_id = nullptr;
-  // Gets what the call sends, each time that it is tried. If it is null, nothing can be sent.
+  // Receives the tensors that Send ops produce, on every attempt. If it is null, nothing can be
+  // sent.
   Outbox* outbox = nullptr;
-  // Whether a call that fails for the end of an iterator keeps what it has changed until then.
+  // Whether a call that fails at the end of an iterator still commits its changes up to then.
   bool commits_at_end_of_sequence = false;
-  // If it is null, the call may touch every container of its realm.
+  // Limits the containers that the call may touch. Null allows all those of its realm.
   const Permit* permit = nullptr;
-  // If it is null, the call cannot be forwarded to another replica.
+  // Receives the replica to forward the call to. If it is null, the call cannot be forwarded.
   Redirect* redirect = nullptr;
   // For these two, see TransactionOptions.
   bool may_acquire_leases = true;
   int64_t token = 0;
 };
 
-// With no claims yet.
+// Returns the options for a transaction in this context. The caller adds the claims.
 TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
                                   const CallContext& context, bool writes);
 
 // Destroys the resources of all of the resolver's containers. The context needs no cancellation.
 absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver, CallContext context = {});
 
-// The resources of the resolver's default container, as of one commit.
+// Lists the resources of the resolver's default container, from one snapshot.
 absl::StatusOr<std::vector<ResourceStore::Listing>> ListResources(Runtime& runtime,
                                                                   const Resolver& resolver,
                                                                   const CallContext& context);
 
-// A compiled function and its plans. Every protocol's calls come through here.
-// Thread-safe.
+// A compiled function with its plan cache. The calls of every protocol come through here: Call
+// opens a transaction, chooses a plan for the arguments' shapes, runs it, and commits. Thread-safe.
 class Callable final : public KernelFunction {
  public:
-  // Sees the results before the call commits. If it fails, the call does. A replica may refuse the
-  // commit and start the call again, so each use must replace all that an earlier one has left.
+  // Receives the results before the call commits, and an error from it aborts the call. A replica
+  // may refuse the commit and restart the call, so each invocation must replace all that an earlier
+  // one has produced.
   using ResultSink = absl::FunctionRef<absl::Status(std::span<const Tensor>)>;
 
   struct Usage : PlanCache::Usage {
-    // Waiting for locks counts, and waiting for the disk does not.
+    // The latency includes waiting for locks, but not waiting for the disk.
     Timings calls;
     int64_t failures = 0;
   };
@@ -96,13 +99,14 @@ class Callable final : public KernelFunction {
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
                     ResultSink sink) const;
 
-  // Runs it within the transaction of the call whose kernel has it.
+  // Runs the function for a kernel, such as a dataset's, inside the transaction of that kernel's
+  // call.
   absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
                                            const KernelEnv& env) const override;
   bool MayWrite() const override { return compiled_.footprint.writes; }
 
  private:
-  // By the linked function, its compiled form.
+  // Maps each LinkedFunction to its compiled form.
   using KernelFunctions = std::map<const KernelFunction*, std::shared_ptr<const Callable>>;
 
   struct Attempts;
@@ -130,7 +134,7 @@ class Callable final : public KernelFunction {
   std::vector<Claim> constant_claims_;
 
   mutable std::mutex mutex_;
-  // But for what is said of the plans.
+  // Only the counts of calls are kept here. usage() adds those of the plan cache.
   mutable Usage usage_;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array<std::string_view, 2> kRealms = {kNativeRealm, kSessionRealm};
 
-// By the store's names, which sort in the order of the realms.
+// The keys are the store's names for the containers, which sort in the order of kRealms.
 using Summaries = std::map<std::string, ContainerSummary>;
 
 ContainerSummary& EntryOf(const std::string& name, ResourceStore& store, Summaries& summaries) {

@@ -1,3 +1,5 @@
+// Summaries of the containers, which are the namespaces of functions and resources.
+
 #ifndef PARTITA_SERVER_RUNTIME_CONTAINERS_H_
 #define PARTITA_SERVER_RUNTIME_CONTAINERS_H_
 
@@ -17,18 +19,19 @@ struct ContainerSummary {
   Durability durability = Durability::kOff;
   int64_t functions = 0;
   int64_t resources = 0;
-  // These two are for replicas. Empty if none has it now; zero if only that one serves it.
+  // These two are for replicas. `owner` is empty if no replica holds the container. `max_staleness`
+  // is zero if only the owner serves it.
   std::string owner;
   std::chrono::milliseconds max_staleness{0};
 };
 
-// Those that the permit covers: the native containers by name, and then the ones that sessions
-// share. A replica tells of what it has in memory.
+// Returns the containers that the permit covers: the native ones by name, and then those that
+// sessions share. A replica reports only what it has in memory.
 std::vector<ContainerSummary> SummarizeContainers(Runtime& runtime,
                                                   const FunctionRegistry& functions,
                                                   const Permit& permit);
 
-// The same, but a replica tells of the others' containers too, as they are stored.
+// The same, but a replica also reports the other replicas' containers, as they are in storage.
 absl::StatusOr<std::vector<ContainerSummary>> SummarizeAllContainers(
     Runtime& runtime, const FunctionRegistry& functions, const Permit& permit);
 

@@ -18,7 +18,7 @@ std::string SpellTable(DType key_dtype, DType value_dtype) {
   return absl::StrCat("a table from ", key_dtype, " to ", value_dtype);
 }
 
-// Empty if the state fits.
+// Describes how the resource differs from the requirement. Returns an empty string if it fits.
 std::string Misfit(const ResourceState& state, const Requirement& needed) {
   std::string has = absl::StrCat("a ", state.kind());
   if (const auto* variable = dynamic_cast<const VariableState*>(&state)) {
@@ -46,7 +46,7 @@ absl::StatusOr<bool> IsKept(const Deployment& deployment, const Requirement& nee
   return FailedPrecondition("'", needed.name, "' is stored as ", misfit);
 }
 
-// It waits for no lock.
+// Checks the committed state, without waiting for a lock.
 absl::StatusOr<bool> IsKept(const Deployment& deployment, const Requirement& needed,
                             const Variables& variables) {
   ASSIGN_OR_RETURN(const StatePointer stored, variables.Find(needed.name));
@@ -63,7 +63,7 @@ absl::Status CheckNames(const Deployment& deployment) {
   return absl::OkStatus();
 }
 
-// Null if the upload lacks it.
+// Builds the resource from the uploaded tensors. Returns null if the upload lacks them.
 absl::StatusOr<StatePointer> TakeState(const Requirement& needed, Uploads::Tensors& values) {
   const auto value = values.extract({needed.name, false});
   const auto keys = values.extract({needed.name, true});
@@ -102,7 +102,7 @@ absl::StatusOr<Deployment::Outcome> Deploy(Runtime& runtime, FunctionRegistry& r
                                            const CallContext& context) {
   RETURN_IF_ERROR(CheckNames(deployment));
   const Resolver resolver = registry.ResolverFor(deployment.container);
-  // What it keeps must be on disk before functions that need it are.
+  // The resources that are kept must be on disk before the functions that need them are.
   CallContext waiting = context;
   waiting.pending_flush = nullptr;
   const Variables variables(runtime, resolver, waiting);

@@ -1,4 +1,4 @@
-// Functions and the state that they need, stored in one commit.
+// Functions and the resources that they need, which are stored together in one commit.
 
 #ifndef PARTITA_SERVER_RUNTIME_DEPLOYMENT_H_
 #define PARTITA_SERVER_RUNTIME_DEPLOYMENT_H_
@@ -15,7 +15,7 @@ struct Deployment {
   // A variable or a table.
   struct Requirement {
     std::string name;
-    // Of a table, that of its values.
+    // For a table, this is the dtype of its values.
     DType dtype = DType::kInvalid;
     PartialShape shape;
     // Valid only for a table.
@@ -30,17 +30,18 @@ struct Deployment {
   std::string container;
   LibraryEdit functions;
   std::vector<Requirement> resources;
-  // If not, a resource that is stored is kept, and must fit.
+  // If this is false, a resource that is already stored is kept, and must fit its requirement.
   bool overwrite = false;
 };
 
-// Says what Deploy would do, and changes nothing.
+// A dry run: returns what Deploy would do, and changes nothing.
 absl::StatusOr<Deployment::Outcome> PlanDeployment(Runtime& runtime,
                                                    const FunctionRegistry& registry,
                                                    const Deployment& deployment,
                                                    const CallContext& context);
 
-// All of it or nothing, for calls and on disk. It returns once it is stored.
+// Applies the deployment atomically, both for concurrent calls and on disk. Returns once it is
+// stored.
 absl::StatusOr<Deployment::Outcome> Deploy(Runtime& runtime, FunctionRegistry& registry,
                                            const Deployment& deployment, Uploads::Tensors values,
                                            const CallContext& context);

@@ -61,7 +61,7 @@ absl::Status FunctionContainer::PlanRemovals(const LibraryEdit& edit, LibraryCha
   }
   if (going.empty()) return absl::OkStatus();
 
-  // Each is a callee, and a caller of it that stays.
+  // Pairs of a callee, and a caller of it that is not being removed.
   std::vector<std::pair<std::string_view, std::string_view>> needed;
   for (const std::string_view name : going) {
     for (auto edge = callers_.lower_bound({std::string(name), ""});

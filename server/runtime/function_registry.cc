@@ -26,7 +26,7 @@ Catalog::Names NamesOf(const FunctionLibrary& functions) {
   return names;
 }
 
-// The caller's permit, for as long as the states are those of the function.
+// Wraps the caller's permit, and also refuses any state from after the function was replaced.
 class FunctionPermit final : public Permit {
  public:
   FunctionPermit(const Permit* caller, const PreparedFunction& prepared)
@@ -98,7 +98,7 @@ bool FunctionRegistry::Follow(std::string_view container, std::span<const Conten
     std::shared_ptr<const StoredFunction> function =
         known != nullptr ? known->Find(record.key.name) : nullptr;
     lock.unlock();
-    // One that was registered through this replica keeps its plans.
+    // A function that was registered through this replica is unchanged, and keeps its plans.
     if (function != nullptr && record.bytes.ok() && function->definition == *record.bytes) continue;
     function = functions[record.key.name] = Revive(record, runtime_.allocator());
     is_whole &= !IsDamaged(*function) || !absl::IsResourceExhausted(function->signature_status);
@@ -167,8 +167,8 @@ absl::StatusOr<FunctionRegistry::Committed> FunctionRegistry::Commit(
   const auto store = [&](Storage& storage) { return Store(container, functions, storage); };
   const auto end = [&](const absl::Status& outcome) {
     if (outcome.ok()) {
-      // No call gets a new function before the new states are there, and the old functions have
-      // their last epoch by then.
+      // Under the mutex, no call can get a new function before the new resources are published, and
+      // the old functions have their last epoch by then.
       const std::lock_guard lock(mutex_);
       Apply(container, functions);
       write->Publish();
@@ -228,7 +228,7 @@ absl::Status FunctionRegistry::SetDurability(std::string_view container, Durabil
   };
   RETURN_IF_ERROR(runtime_.journal().SetDurability(stored_name, mode, rewrite, bytes));
   lock.lock();
-  // This counts them under the new mode.
+  // An empty change updates the quota for the new mode.
   Apply(container, {});
   return absl::OkStatus();
 }
@@ -288,7 +288,8 @@ absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Compile(
 
 absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string_view container,
                                                                      std::string_view name) {
-  // A replica that has just thawed would otherwise run a function that was replaced meanwhile.
+  // A replica that has just resumed from a pause would otherwise run a function that has been
+  // replaced meanwhile.
   if (Cluster* cluster = runtime_.cluster(); cluster && cluster->membership().IsCatchingUp()) {
     if (runtime_.options().is_waiting != nullptr) runtime_.options().is_waiting();
     RETURN_IF_ERROR(cluster->membership().AwaitCatchingUp());
@@ -302,7 +303,7 @@ absl::StatusOr<FunctionRegistry::Prepared> FunctionRegistry::Prepare(std::string
   const uint64_t epoch = runtime_.store().epoch();
   ASSIGN_OR_RETURN(const FunctionLibrary sources, SourcesOf(container, name));
   ASSIGN_OR_RETURN(Prepared prepared, Compile(container, name, sources));
-  // In case it has been replaced meanwhile.
+  // This limit stays if the function was replaced during compilation. Otherwise Keep lifts it.
   *prepared.last_epoch = epoch;
   const std::lock_guard lock(mutex_);
   const auto entry = containers_.find(container);

@@ -14,7 +14,8 @@ namespace partita {
 
 StatefulOpCounts CountStatefulOps(const Module& module);
 
-// The functions of the native containers, and their compiled forms. Thread-safe.
+// The functions that clients have registered through the native API, by container. It stores them,
+// compiles each on first use, and keeps them in step with other replicas. Thread-safe.
 class FunctionRegistry {
  public:
   using Prepared = PreparedFunction;
@@ -32,7 +33,8 @@ class FunctionRegistry {
     std::shared_ptr<const Callable> callable;
   };
 
-  // Takes the functions that the runtime's journal has read back, or follows its cluster's.
+  // Loads the functions that the runtime's journal has read from storage, or on a replica
+  // subscribes to the cluster's catalog.
   explicit FunctionRegistry(Runtime& runtime);
   ~FunctionRegistry();
 
@@ -40,8 +42,8 @@ class FunctionRegistry {
     return {runtime_.store(), kNativeRealm, std::string(container)};
   }
 
-  // These three return once the change is on disk, unless the container is off. Replicas
-  // store functions even then, and wait for one another to have them.
+  // These three return once the change is on disk, unless the container's durability is off.
+  // Replicas store functions even then, and wait until all of them have the change.
   absl::StatusOr<LibraryChange> Edit(std::string_view container, const LibraryEdit& edit);
   absl::StatusOr<LibraryChange> Register(std::string_view container,
                                          const FunctionLibrary& functions, bool replace) {
@@ -49,38 +51,38 @@ class FunctionRegistry {
   }
   absl::Status SetDurability(std::string_view container, Durability mode);
 
-  // The steps of Edit. The first changes nothing. The second also changes these resources of the
-  // container, whose locks the caller holds, in the same commit.
+  // These three are the steps of Edit. Plan changes nothing. Commit also changes the given
+  // resources of the container in the same commit, and the caller must hold their locks.
   absl::StatusOr<LibraryChange> Plan(std::string_view container, const LibraryEdit& edit) const;
   absl::StatusOr<Committed> Commit(std::string_view container, const LibraryEdit& edit,
                                    std::vector<WriteThrough::Change> resources);
   absl::Status AwaitReplicas(const Committed& committed);
 
-  // By container.
+  // Returns the number of functions in each container.
   std::map<std::string, int64_t> FunctionCounts() const;
-  // Of every function. It compiles nothing.
+  // Returns an item for every function, without compiling any.
   std::vector<Activity> Activities() const;
-  // Those whose names start with the prefix.
+  // Returns the functions whose names start with the prefix.
   FunctionLibrary List(std::string_view container, std::string_view prefix = {}) const;
-  // The function and all that it may call.
+  // Returns the function and all that it may call.
   absl::StatusOr<FunctionLibrary> SourcesOf(std::string_view container,
                                             std::string_view name) const;
 
   // Compiles the function, unless that was done since it or a callee last changed.
   absl::StatusOr<Prepared> Prepare(std::string_view container, std::string_view name);
-  // Compiles one of the sources for the container, and keeps nothing.
+  // Compiles one of `sources` for the container, without caching it.
   absl::StatusOr<Prepared> Compile(std::string_view container, std::string_view name,
                                    const FunctionLibrary& sources) const;
-  // Prepares the function and has `call` run it in the context that it is given. If the function
-  // is replaced and the call would then see its successor's state, the call fails before it does,
-  // and is made again with the successor.
+  // Prepares the function, and invokes `call`, which must run it in the context that it is given.
+  // If the function is replaced meanwhile, the call fails before it can see the new function's
+  // state, and is then repeated with the new function.
   absl::Status Call(std::string_view container, std::string_view name, const CallContext& context,
                     absl::FunctionRef<absl::Status(const Prepared&, const CallContext&)> call);
 
  private:
   struct Container {
     FunctionContainer functions;
-    // What the quota counts for them.
+    // The bytes that the storage quota counts for these functions.
     int64_t charge = 0;
   };
 
@@ -90,19 +92,19 @@ class FunctionRegistry {
   bool IsStored(std::string_view container) const;
   absl::Status Store(std::string_view container, const FunctionLibrary& functions,
                      Storage& storage) const;
-  // Takes what storage has. `container` is the store's name for it. False if memory ran out for
-  // some function, which then stands there as a damaged one.
+  // Applies changes that were read from storage. `container` is the store's name for it. Returns
+  // false if memory ran out for some function, which is then marked as damaged.
   bool Follow(std::string_view container, std::span<const Contents::Record> changed,
               std::span<const std::string> removed);
-  // These two need `mutex_`. The first gives null if the container has no function.
+  // These two need `mutex_`. Find returns null if the container has no function.
   const FunctionContainer* Find(std::string_view container) const;
   void Apply(std::string_view container, const FunctionLibrary& functions);
 
   Runtime& runtime_;
-  // Held by whoever changes functions, and before the journal's mutex. Replicas have the catalog's
-  // lock instead.
+  // Serialises changes to functions, and is locked before the journal's mutex. Replicas use the
+  // catalog's lock instead.
   std::mutex change_mutex_;
-  // Taken after the journal's mutex, and before the store's.
+  // This is locked after the journal's mutex, and before the store's.
   mutable std::mutex mutex_;
   std::map<std::string, Container, std::less<>> containers_;
 };

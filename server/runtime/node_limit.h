@@ -1,3 +1,5 @@
+// The limit that --max_nodes sets on a container, a session or an eager context.
+
 #ifndef PARTITA_SERVER_RUNTIME_NODE_LIMIT_H_
 #define PARTITA_SERVER_RUNTIME_NODE_LIMIT_H_
 
@@ -10,7 +12,7 @@ namespace partita {
 // A function counts as one more than its nodes, so that empty ones count too.
 inline int64_t CountNodes(const StoredFunction& function) { return function.body.size() + 1; }
 
-// `holder` is such as "the session".
+// `holder` starts the error message, as in "the session".
 inline absl::Status CheckNodeCount(const Runtime& runtime, std::string_view holder, int64_t nodes) {
   if (nodes <= runtime.options().max_nodes) return absl::OkStatus();
   return ResourceExhausted(holder, " would have ", nodes, " nodes, but --max_nodes is ",

@@ -15,7 +15,8 @@ void AppendShape(const Shape& shape, std::string& key) {
 
 }  // namespace
 
-// All that a specialised plan assumes of a call.
+// The cache's key, which is all that a specialised plan assumes of a call: the shapes of the
+// arguments, the dtypes and shapes of the variables, and whether variables alias.
 class PlanCache::Signature {
  public:
   Signature(const Footprint& footprint, std::span<const Tensor> args,
@@ -31,7 +32,7 @@ class PlanCache::Signature {
       key_.push_back(static_cast<char>(variable != nullptr ? variable->dtype() : DType::kInvalid));
       if (variable != nullptr) AppendShape(variable->shape(), key_);
     }
-    // Only writes make it matter.
+    // Aliasing matters only to a function that writes.
     are_distinct_ = !footprint.writes || AreDistinct();
     key_.push_back(are_distinct_ ? 1 : 0);
   }
@@ -88,7 +89,7 @@ class PlanCache::Signature {
 };
 
 bool PlanCache::Entry::AreWeightsStable(std::span<const uint64_t> versions) {
-  // Preparing weights anew costs about what this many calls gain from it.
+  // Prepacking the weights again costs about as much as this many calls gain from it.
   constexpr int kCostOfChange = 3;
   constexpr int kTolerated = 4 * kCostOfChange;
   uint64_t sum = 0;

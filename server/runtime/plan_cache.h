@@ -15,7 +15,8 @@
 
 namespace partita {
 
-// The plans of one function: the generic one, and those for shapes that recur. Thread-safe.
+// The plans of one function. A call runs the generic plan until its shapes have recurred, and then
+// gets a plan that is specialised for them. Thread-safe.
 class PlanCache {
  public:
   // Plans are kept for this many sets of shapes.
@@ -27,22 +28,23 @@ class PlanCache {
     int64_t calls = 0;
   };
   struct Usage {
-    // How many plans for particular shapes it has made, and those that it keeps, latest first.
+    // How many specialised plans have been compiled, and those still cached, the latest first.
     int64_t specialization_count = 0;
     std::vector<Specialization> specializations;
   };
   struct Choice {
     std::shared_ptr<const Executable> plan;
-    // For Executable::Run.
+    // The versions of the variables, to pass to Executable::Run.
     absl::InlinedVector<uint64_t, 16> versions;
   };
 
-  // All three must outlive it.
+  // All three arguments must outlive the cache.
   PlanCache(const Compiled& compiled, const Target& target, Runtime& runtime);
 
-  // The transaction must have claimed the function's footprint, and changed nothing.
+  // Returns the plan for a call, and may compile one on this thread. The transaction must have
+  // claimed the function's access set, and must not have changed anything yet.
   absl::StatusOr<Choice> Choose(std::span<const Tensor> args, const Transaction& transaction);
-  // What a plan for the same call would take its variables to be.
+  // Returns what a specialised plan for this call would assume about the variables.
   VariableAssumptions AssumptionsFor(std::span<const Tensor> args,
                                      const Transaction& transaction) const;
   const Executable& generic() const { return *generic_; }
@@ -51,11 +53,12 @@ class PlanCache {
  private:
   class Signature;
   struct Entry {
-    // Notes the versions that a call sees. False if they change too often for hoisting to pay.
+    // Records the versions that a call sees. Returns false if the weights change too often for
+    // hoisting to pay.
     bool AreWeightsStable(std::span<const uint64_t> versions);
 
     Specialization specialization;
-    // The plan that hoists nothing, once it has been needed.
+    // A plan for the same shapes that hoists nothing. It is compiled when it is first needed.
     std::shared_ptr<const Executable> unhoisted;
     uint64_t sum_of_versions = 0;
     int recent_changes = 0;
@@ -63,9 +66,9 @@ class PlanCache {
 
   absl::StatusOr<std::shared_ptr<const Executable>> CompilePlan(const Signature& signature,
                                                                 bool hoists) const;
-  // Whether its products are taken to be worth a GPU, where their shapes are unknown.
+  // Whether the call is large enough that GEMMs of unknown size should run on a GPU.
   bool IsLarge(const Signature& signature) const;
-  // Needs the mutex.
+  // The caller must hold the mutex.
   absl::StatusOr<std::shared_ptr<const Executable>> GenericFor(const Signature& signature);
 
   const Compiled& compiled_;
@@ -74,10 +77,10 @@ class PlanCache {
   const std::shared_ptr<const Executable> generic_;
 
   mutable std::mutex mutex_;
-  // The other generic plan, once it has been needed.
+  // The generic plan for large calls. It is compiled when it is first needed.
   std::shared_ptr<const Executable> for_large_calls_;
-  // Both by signature. One must recur within the first's reach to get a plan,
-  // so ever-changing shapes cause no compiling.
+  // Both are keyed by signature. A signature must recur before the first cache evicts it to get a
+  // plan, so shapes that keep changing cause no compilation.
   LruCache<int> generic_call_counts_{4 * kMaxSpecializations};
   LruCache<Entry> specialized_{kMaxSpecializations};
   int64_t specialization_count_ = 0;

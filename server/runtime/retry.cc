@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-// It is stored, so it must stay the same from one version to the next.
+// The fingerprint is stored, so its layout must stay the same from one release to the next.
 uint32_t Fingerprint(std::string_view subject, std::span<const Tensor> args) {
   uint32_t crc = 0;
   const auto add = [&](std::string_view bytes) {

@@ -10,29 +10,30 @@
 
 namespace partita {
 
-// A client's name for one request, by which a retry is recognised.
+// An idempotency key: the client's name for one request, by which a retry is recognised.
 struct RequestId {
   RequestLog* log = nullptr;
   // Ids are unique within this container, and as durable as it is.
   std::string container;
   std::string id;
-  // What is being called.
+  // Identifies what is being called, so that reusing the id for something else is an error.
   std::string subject;
 };
 
-// Keeps one call that may write from being applied twice.
+// Makes a call that may write idempotent. Its results are stored in the call's own commit, and a
+// retry gets those instead of running again.
 class RetryGuard {
  public:
   RetryGuard(const RequestId& request, std::span<const Tensor> args);
 
   const ResourceHandle& handle() const { return handle_; }
 
-  // The results of the first time, or null if this is it. They are good until
-  // the transaction ends.
+  // Returns the results of the earlier call with this id, or null if there was none. The pointer is
+  // valid until the transaction ends.
   absl::StatusOr<const std::vector<Tensor>*> FindResults(Transaction& transaction);
-  // Adds the results to the transaction, if that has changed anything.
+  // Adds the results to the transaction, unless it has changed nothing.
   absl::Status Record(Transaction& transaction, std::span<const Tensor> results);
-  // After the transaction has committed.
+  // Adds the id to the request log. Call this after the transaction has committed.
   void Remember();
 
  private:

@@ -66,7 +66,7 @@ absl::StatusOr<std::unique_ptr<Runtime>> Runtime::Create(const Options& options)
 }
 
 absl::StatusOr<std::unique_ptr<FileAccess>> Runtime::FilesIn(const std::string& folder) const {
-  // Or a session could read what native containers have stored.
+  // The database is hidden, or else a session could read what native containers have stored.
   const std::string database = absl::StrCat(options_.data_dir, "/", kDatabaseFileName);
   return FilesInFolder(options_.file_root, folder, database);
 }

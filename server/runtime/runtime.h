@@ -16,18 +16,21 @@
 
 namespace partita {
 
-// The realms whose containers are stored. Their names are part of the stored format.
+// A realm is a namespace of containers. These three are stored, so their names are part of the
+// stored format.
 inline constexpr std::string_view kNativeRealm = "native";
 inline constexpr std::string_view kSessionRealm = "session";
-// Followed by a durable model's name and version.
+// A durable model's name and version follow this one.
 inline constexpr std::string_view kModelRealm = "model";
-// On replicas, says which of them has the state of a model that is not durable. It is not stored.
+// On replicas, the lease on this realm says which one holds the state of a model that is not
+// durable. Nothing in it is stored.
 inline constexpr std::string_view kMemoryModelRealm = "memory";
 
 // Declared in server/cluster/cluster.h.
 class Cluster;
 
-// What all callers share. It outlives every session, container and tensor.
+// What all the APIs share: the devices, the resource store, the journal and the cluster. The daemon
+// has one, which outlives every session, container and tensor.
 class Runtime {
  public:
   // The largest quota. See kMaxStoredBytes.
@@ -35,12 +38,12 @@ class Runtime {
 
   struct Options {
     DeviceManager::Options devices;
-    // With neither of these, nothing can be stored. With both, the first is not used.
+    // With neither of these two, nothing can be stored. With both, `data_dir` is not used.
     std::string data_dir;
     std::optional<ReplicaSettings> replica;
-    // For the stored containers whose mode was never set.
+    // The default for stored containers whose durability was never set.
     Durability durability = Durability::kSync;
-    // The quota. If it is zero, what the memory and the disk suggest.
+    // The storage quota. Zero derives one from the sizes of the memory and the disk.
     int64_t max_stored_bytes = 0;
     // File ops reach only below this folder. If it is empty, they are refused.
     std::string file_root;
@@ -50,7 +53,7 @@ class Runtime {
     PassSet disabled_passes;
     GpuWork gpu_work = GpuWork::kWorthwhile;
     RequestLog::Limits retry_window;
-    // In the functions of a native container, and in a session's graph and functions.
+    // The most nodes in the functions of a native container, or in a session's graph and functions.
     int64_t max_nodes = 2'000'000;
     // See TransactionOptions.
     void (*is_waiting)() = nullptr;
@@ -73,12 +76,12 @@ class Runtime {
   ResourceStore& store() { return store_; }
   Journal& journal() { return *journal_; }
   const FileAccess& files() const { return *files_; }
-  // Those in one folder of the file root.
+  // Returns access to the files in one folder of the file root.
   absl::StatusOr<std::unique_ptr<FileAccess>> FilesIn(const std::string& folder) const;
-  // Of making generic plans, and plans for particular shapes.
+  // The times taken to compile generic plans, and specialised ones.
   SharedTimings& compile_times() { return compile_times_; }
   SharedTimings& specialize_times() { return specialize_times_; }
-  // Apart, so that sessions, whose every step has an id, crowd out no native ids.
+  // The logs are separate because every step of a session has an id, which would evict native ids.
   RequestLog& native_requests() { return *native_requests_; }
   RequestLog& session_requests() { return *session_requests_; }
 

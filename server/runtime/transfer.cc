@@ -70,7 +70,7 @@ absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const
                                                          const CallContext& context) {
   if (prefix.empty() || prefix.ends_with('/'))
     return InvalidArgument("a checkpoint's prefix must end in a name, as models/today does");
-  // A file cannot be taken back, so it gets nothing that still could be.
+  // A file cannot be rolled back, so this waits until the snapshot is durable.
   CallContext waiting = context;
   waiting.pending_flush = nullptr;
   ASSIGN_OR_RETURN(const auto listings, ListResources(runtime, resolver, waiting));

@@ -13,8 +13,8 @@
 
 namespace partita {
 
-// Tensors that arrive in pieces, for a later request to take. They are never stored, and an upload
-// whose client falls silent is dropped. Thread-safe.
+// Reassembles tensors that are uploaded in pieces, until a deployment takes them. They are kept
+// only in memory, and an upload is dropped if its client falls silent. Thread-safe.
 class Uploads {
  public:
   struct Key {
@@ -24,18 +24,18 @@ class Uploads {
     std::string container;
     std::string upload;
   };
-  // A resource's name, and whether the tensor has a table's keys.
+  // A resource's name, and whether the tensor holds a table's keys.
   using TensorName = std::pair<std::string, bool>;
   using Tensors = std::map<TensorName, Tensor>;
 
   Uploads(Allocator& allocator, std::chrono::milliseconds idle_time)
       : allocator_(allocator), idle_time_(idle_time) {}
 
-  // `elements` follow the first `offset` of a tensor of that shape. Nothing else may share them. A
-  // piece may come again.
+  // Adds the piece that starts at element `offset` of a tensor of that shape. The caller must hold
+  // the only reference to `elements`. A piece may be sent again.
   absl::Status Add(const Key& key, const TensorName& name, const Shape& shape, int64_t offset,
                    Tensor elements);
-  // Ends the upload, and gives those of its tensors that are whole.
+  // Ends the upload, and returns those of its tensors that are complete.
   Tensors Take(const Key& key);
 
  private:

@@ -10,8 +10,8 @@
 
 namespace partita {
 
-// A container's variables, for callers that manage them directly. Each method
-// is one transaction.
+// Creates, reads, assigns and deletes a container's variables without running a function, as the
+// native API does. Each method is one transaction.
 class Variables {
  public:
   struct Description {
@@ -29,14 +29,16 @@ class Variables {
   Variables(Runtime& runtime, Resolver resolver, const CallContext& context)
       : runtime_(runtime), resolver_(std::move(resolver)), context_(context) {}
 
-  // Whether it was created. With `if_absent`, one of the same dtype is left alone.
+  // Returns whether the variable was created. With `if_absent`, an existing one of the same dtype
+  // is left alone.
   absl::StatusOr<bool> Create(std::string_view name, const Tensor& value, bool if_absent) const;
   absl::StatusOr<Tensor> Read(std::string_view name) const;
   absl::Status Assign(std::string_view name, ValueSource source, bool may_reshape) const;
   absl::Status Delete(std::string_view name) const;
-  // With a name, only that one.
+  // Lists all the resources, or only the named one if `name` is not empty.
   absl::StatusOr<std::vector<Description>> List(std::string_view name) const;
-  // The committed state, of whatever kind, or null. It waits for no lock, and never reads a copy.
+  // Returns the committed state of a resource of any kind, or null. It waits for no lock, and never
+  // reads a replica's cached copy.
   absl::StatusOr<std::shared_ptr<const ResourceState>> Find(std::string_view name) const;
 
  private:

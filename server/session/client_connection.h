@@ -9,10 +9,11 @@
 
 namespace partita {
 
-// Tells what a client has opened when its connection closes. It may outlive that. Thread-safe.
+// A client's network connection, as the sessions and eager contexts that it opens see it. It tells
+// them when the connection closes, and may outlive the socket. Thread-safe.
 class ClientConnection {
  public:
-  // No other connection of the process has had that id, which is not zero.
+  // `id` must be nonzero, and unique within the process.
   explicit ClientConnection(uint64_t id) : id_(id) {}
 
   uint64_t id() const { return id_; }

@@ -18,7 +18,7 @@ std::string NewRealm() {
 
 class CollectingOutbox final : public Outbox {
  public:
-  // A call that is tried again sends again.
+  // A call that restarts sends again, so the later value replaces the earlier.
   absl::Status Send(std::string key, Tensor value) override {
     sent.insert_or_assign(std::move(key), std::move(value));
     return absl::OkStatus();
@@ -63,12 +63,13 @@ absl::Status EagerContext::Register(const std::shared_ptr<const StoredFunction>&
   const std::lock_guard lock(mutex_);
   const auto known = functions_.find(function->name());
   if (known != functions_.end()) {
-    // Plans that call it would go on with the old one.
+    // A function cannot be replaced, since the plans that call it would keep the old one.
     if (known->second->stored->fingerprint == function->fingerprint) return absl::OkStatus();
     return InvalidArgument("the context already has a different function named '", function->name(),
                            "'");
   }
-  // Its calls fail instead: the client would not report why registering did.
+  // Over the limit, the function is registered as one whose calls fail, since the client would not
+  // report why a registration had failed.
   if (const absl::Status refusal =
           CheckNodeCount(runtime_, "the context", node_count_ + fresh->node_count);
       !refusal.ok()) {
@@ -125,7 +126,7 @@ absl::StatusOr<std::shared_ptr<const Callable>> EagerContext::Prepare(
   for (const Tensor& input : inputs) key += static_cast<char>(input.dtype());
   key += op.variant;
   std::unique_lock lock(mutex_);
-  // A function's plans go when it does.
+  // A function has its own plan cache, which is freed along with it.
   const auto named = functions_.find(op.name);
   const std::shared_ptr<Function> function = named != functions_.end() ? named->second : nullptr;
   Plans& plans = function != nullptr ? function->plans : op_plans_;

@@ -19,24 +19,24 @@
 
 namespace partita {
 
-// What one TensorFlow 2 program keeps on the daemon: tensors, functions and resources, all its own
-// and none of them stored. Thread-safe.
+// The server side of TensorFlow 2's remote eager execution. It holds one client program's tensors,
+// functions and resources, which are private to it and never stored. Thread-safe.
 class EagerContext {
  public:
-  // An op's number, which the client chooses, and one of its outputs.
+  // A remote tensor handle: an op's number, which the client chooses, and one of that op's outputs.
   using HandleId = std::pair<int64_t, int>;
 
   // An op, or a call of a function by its name.
   struct Op {
     std::string_view name;
-    // Tells it from others of that name whose inputs have the same dtypes.
+    // Distinguishes ops that have the same name and input dtypes, for the plan cache's key.
     std::string variant;
-    // Its node, after one for each input. It is asked for only if there is no plan yet.
+    // Builds a node for each input, and then the op's own. It is called only if no plan is cached.
     absl::FunctionRef<StoredGraph::Nodes()> nodes;
   };
 
-  // `task` is how the client names this daemon, such as "/job:worker/replica:0/task:0". What is
-  // sent outside of functions goes to `own_step`.
+  // `task` is the client's name for this daemon, such as "/job:worker/replica:0/task:0". Tensors
+  // that are sent outside of functions go to `own_step`.
   EagerContext(Runtime& runtime, std::string task, std::shared_ptr<Rendezvous::Step> own_step);
   ~EagerContext();
 
@@ -46,16 +46,17 @@ class EagerContext {
   std::atomic<uint64_t>& view() { return view_; }
 
   void Keep(HandleId id, Tensor value);
-  // Invalid if there is none.
+  // Returns an invalid tensor if there is no such handle.
   Tensor Find(HandleId id) const;
   void Release(HandleId id);
 
-  // Only the function sees `helpers`, which hide others of their names.
+  // Registers a function. `helpers` are visible only to it, and hide other functions of the same
+  // names.
   absl::Status Register(const std::shared_ptr<const StoredFunction>& function,
                         FunctionLibrary helpers);
   void Remove(std::string_view name);
 
-  // As one transaction. What it sends reaches `step` once it has committed.
+  // Runs the op as one transaction. The tensors that it sends reach `step` once it has committed.
   absl::StatusOr<std::vector<Tensor>> Run(const Op& op, std::span<const Tensor> inputs,
                                           CallContext context, Rendezvous::Step& step);
 
@@ -63,8 +64,9 @@ class EagerContext {
   void HoldStep(int64_t id, std::shared_ptr<Rendezvous::Step> step);
   void DropStep(int64_t id);
 
-  // Parts of functions come apart from the client's queue, and could overtake the ops that it sent
-  // before them. So they wait for the queue to fall idle, or to get past their own number.
+  // The client sends the components of a multi-device function outside its queue of ops, so they
+  // could overtake ops that it sent earlier. They therefore wait until the queue is idle, or has
+  // got past their own number.
   void NoteQueueItem(bool is_starting);
   void NoteQueuedOp(int64_t id) { last_queued_op_ = id; }
   absl::Status AwaitIdleQueue(const Cancellation& cancellation, int64_t op_id = -1) const;
@@ -84,9 +86,10 @@ class EagerContext {
 
   absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const Op& op,
                                                           std::span<const Tensor> inputs);
-  // A seeded op must not repeat its numbers because its plan has made way for others.
+  // Keeps a seeded op's random stream apart from its plan, so that it does not repeat its numbers
+  // after the plan is evicted.
   void ContinueRandomStream(const std::string& key, Graph& graph);
-  // Needs the mutex.
+  // Returns all the functions that the node may call. The caller must hold the mutex.
   FunctionLibrary LibraryFor(const StoredNode& node) const;
 
   Runtime& runtime_;
@@ -108,7 +111,7 @@ class EagerContext {
   std::map<int64_t, std::shared_ptr<Rendezvous::Step>> steps_;
 };
 
-// All eager clients' state. Contexts are named by their number.
+// The state of all eager clients. A context's name in the table is its number.
 struct EagerContexts {
   explicit EagerContexts(SessionLimits limits) : open(std::move(limits)) {}
 

@@ -28,7 +28,8 @@ struct UntypedLeases::Entry {
   std::optional<ByTime::iterator> abandoned_position;
 };
 
-// Shared with the connections, which may close under other locks, or after the leases are gone.
+// This is shared with the connections, which may close under other locks, or after the table is
+// gone.
 struct UntypedLeases::ClosedConnections {
   std::mutex mutex;
   std::vector<uint64_t> ids;
@@ -110,7 +111,7 @@ const std::shared_ptr<UntypedLeases::Entry>* UntypedLeases::Lookup(std::string_v
 void UntypedLeases::Attach(Entry& entry, ClientConnection* connection) {
   const uint64_t id = connection != nullptr ? connection->id() : 0;
   if (entry.connections.contains(id)) return;
-  // Here too, so that closed connections do not pile up below the limit.
+  // This runs here as well as at the limit, so that closed connections do not pile up.
   DetachClosedConnections();
   if (const auto position = std::exchange(entry.abandoned_position, std::nullopt))
     owners_[entry.owner].abandoned.erase(*position);

@@ -25,29 +25,31 @@ inline constexpr std::string_view kAffinityAdvice =
     "a client's requests to one replica";
 
 struct SessionLimits {
-  // For each owner.
+  // The most that each owner may have open.
   int max_sessions = 1024;
-  // A session that nobody has used for this long is closed. Zero: never.
+  // A session that nobody has used for this long is closed. Zero means never.
   std::chrono::milliseconds idle_timeout = std::chrono::hours(24);
-  // Runs after some have been closed for that.
+  // Called after idle sessions have been closed.
   std::function<void()> tidy = [] {};
 };
 
-// Who asks for a session or an eager context.
+// The client that opens or uses a session or an eager context.
 struct Lessee {
   std::string_view owner;
   // Null for a caller within the process, which counts as connected for good.
   ClientConnection* connection = nullptr;
 };
 
-// What clients have opened, and may never close: sessions or eager contexts. Each has an owner, and
-// does not exist for anyone else. It is abandoned while all the connections that have used it are
-// closed. Closing one cancels its lifetime. Thread-safe.
+// The open sessions, or the open eager contexts, by owner and name. Clients may never close them,
+// so the table closes those that are idle for too long. An entry is invisible to all but its owner.
+// It counts as abandoned while all the connections that have used it are closed. Closing an entry
+// cancels its lifetime. This base class holds the logic of SessionTable<T>, without the type.
+// Thread-safe.
 class UntypedLeases {
  public:
   explicit UntypedLeases(SessionLimits limits);
 
-  // Whether there was one.
+  // Returns whether there was such an entry.
   bool Close(std::string_view owner, std::string_view name);
   void CloseAll(std::string_view owner);
   size_t size() const;
@@ -61,29 +63,30 @@ class UntypedLeases {
   using Clock = std::chrono::steady_clock;
   struct Entry;
   struct ClosedConnections;
-  // A use does not reorder these, so a key may be too early. Whoever reads the first corrects it.
+  // Using an entry does not reorder these maps, so a key may be too early. The code that reads the
+  // first entry corrects its key.
   using ByTime = std::multimap<Clock::time_point, Entry*>;
   struct Owner {
     absl::flat_hash_map<std::string, std::shared_ptr<Entry>> entries;
-    // By their last use.
+    // The abandoned entries, by the time of their last use.
     ByTime abandoned;
   };
 
   void Expire(const std::stop_token& stop);
 
-  // These need the mutex. The entries that they return are to be destroyed after it is released.
+  // These need the mutex. The caller must release it before it destroys an entry that they return.
   const std::shared_ptr<Entry>* Lookup(std::string_view owner, std::string_view name) const;
   void Attach(Entry& entry, ClientConnection* connection);
   void DetachClosedConnections();
   std::shared_ptr<Entry> Remove(Entry& entry);
-  // Null if all are in use.
+  // Returns null if all of them are in use.
   static Entry* LongestIdle(ByTime& abandoned);
 
   const SessionLimits limits_;
   mutable std::mutex mutex_;
   std::map<std::string, Owner, std::less<>> owners_;
   ByTime by_expiry_;
-  // Has every connection whose closing will be reported, also if its entries are gone.
+  // Has a key for every connection whose closing will be reported, even if its entries are gone.
   absl::flat_hash_map<uint64_t, absl::flat_hash_set<Entry*>> by_connection_;
   const std::shared_ptr<ClosedConnections> closed_connections_;
   std::condition_variable_any changed_;
@@ -92,20 +95,21 @@ class UntypedLeases {
   std::jthread reaper_;
 };
 
+// T must have a method lifetime() that returns its Cancellation.
 template <typename T>
 class Leases : public UntypedLeases {
  public:
   using UntypedLeases::UntypedLeases;
 
-  // At the owner's limit, it closes the one that has been idle longest of those that are abandoned
-  // and not in use. A `timeout` above zero may shorten the usual one.
+  // At the owner's limit, this evicts the longest idle entry among those that are abandoned and not
+  // in use. A positive `timeout` may shorten the usual idle timeout.
   absl::Status Add(const Lessee& lessee, std::string_view name, std::unique_ptr<T> item,
                    std::chrono::milliseconds timeout = {}) {
     Cancellation& lifetime = item->lifetime();
     return AddUntyped(lessee, name, std::move(item), lifetime, timeout);
   }
 
-  // Null if there is none. It is in use while the pointer is held.
+  // Returns null if there is no such entry. The entry counts as in use while the pointer is held.
   std::shared_ptr<T> Find(const Lessee& lessee, std::string_view name) {
     return std::static_pointer_cast<T>(FindUntyped(lessee, name));
   }

@@ -14,18 +14,20 @@
 
 namespace partita {
 
-// Where tensors wait for the client that fetches them, and the client for tensors. A fetch names
-// only a step, and may come before anything else that does. Thread-safe.
+// TensorFlow's rendezvous, in which tensors from Send ops wait for the client that fetches them,
+// and the client waits for tensors. A fetch names only a step, and may arrive before any other
+// request for that step. Thread-safe.
 class Rendezvous {
  public:
-  // One step's tensors, by the key that Outbox gets. They go when nobody holds it.
+  // One step's tensors, by the key that Outbox::Send gets. They are freed when nobody holds the
+  // step.
   class Step {
    public:
     void Put(std::map<std::string, Tensor> tensors);
-    // Says that nothing more will be sent, or else why.
+    // Marks that nothing more will be sent, with the step's error if it has failed.
     void End(absl::Status outcome);
-    // Waits, and takes the tensor. Nothing if the step has ended well without sending it, as
-    // happens in a branch that is not taken.
+    // Waits for the tensor and removes it. Returns nothing if the step has succeeded without
+    // sending it, as happens in a branch that is not taken.
     absl::StatusOr<std::optional<Tensor>> Take(const std::string& key,
                                                const Cancellation& cancellation);
 
@@ -36,7 +38,7 @@ class Rendezvous {
     std::optional<absl::Status> outcome_;
   };
 
-  // It must outlive the result.
+  // Finds or creates a step. The rendezvous must outlive the result.
   std::shared_ptr<Step> Open(const std::string& owner, int64_t step);
 
  private:

@@ -18,22 +18,22 @@
 namespace partita {
 
 struct SessionOptions {
-  // At least so many.
+  // The least number of CPU devices that the session sees.
   int cpu_devices = 0;
   bool soft_placement = false;
-  // Its resources are its own, and go when it does.
+  // Whether its resources are private, and are destroyed with it.
   bool isolated = false;
-  // For steps that give none. Zero: no limit.
+  // The timeout of steps that do not give their own. Zero means no limit.
   std::chrono::milliseconds timeout{0};
-  // Nobody else can use or close it.
+  // The only caller who can use or close the session.
   std::string owner;
 };
 
-// A TensorFlow session: a graph that grows, whose parts are run as functions.
-// Thread-safe.
+// A TensorFlow 1 session. It holds a graph that only grows, and compiles each combination of feeds,
+// fetches and targets into a Callable, which it caches. Thread-safe.
 class Session {
  public:
-  // A cut that the client refers to by number.
+  // A subgraph that the client has registered with MakeCallable, and refers to by number.
   struct SavedCall {
     Cut cut;
     std::chrono::milliseconds timeout{0};
@@ -44,7 +44,7 @@ class Session {
   // TensorFlow names the default container after the job.
   static constexpr std::string_view kDefaultContainer = "localhost";
 
-  // Where its containers are if it is not isolated.
+  // Returns the resolver for the containers that sessions share unless they are isolated.
   static Resolver SharedResolver(Runtime& runtime, std::string_view container = "");
 
   Session(Runtime& runtime, std::string_view handle, DeviceSet devices, SessionOptions options);
@@ -55,11 +55,11 @@ class Session {
   // Cancelled when the session closes. Its calls' cancellations are children of it.
   Cancellation& lifetime() { return lifetime_; }
 
-  // Adds all or nothing, and returns the new version. A function may be sent
-  // again unchanged. `version` must be the current one.
+  // Adds all of the graph or nothing, and returns the new version. A function may be sent again if
+  // it is unchanged. `version` must be the current one.
   absl::StatusOr<int64_t> Extend(ImportedGraph graph, int64_t version);
 
-  // A step is applied once, however often it comes with one nonzero `request_id`.
+  // Runs one step. If `request_id` is nonzero, a retry with the same id is not applied again.
   absl::Status Run(const Cut& cut, std::span<const Tensor> feeds, int64_t request_id,
                    CallContext context, Callable::ResultSink sink);
 
@@ -67,8 +67,8 @@ class Session {
   absl::StatusOr<std::shared_ptr<const SavedCall>> FindSaved(int64_t handle) const;
   absl::Status Release(int64_t handle);
 
-  // A partial run takes the cut's feeds and gives its fetches in several steps.
-  // Each step is a transaction of its own, and one that fails may be tried again.
+  // A partial run takes the subgraph's feeds and returns its fetches over several steps. Each step
+  // is a transaction of its own, and one that fails may be tried again.
   absl::StatusOr<std::string> StartPartialRun(const Cut& cut);
   absl::Status ContinuePartialRun(std::string_view handle, const Cut& cut,
                                   std::span<const Tensor> feeds, const CallContext& context,
@@ -79,7 +79,7 @@ class Session {
 
   static constexpr size_t kMaxCompiledCuts = 256;
   static constexpr size_t kMaxSavedCalls = 65'536;
-  // Clients do not say when they give one up.
+  // Clients do not say when they abandon a partial run, so the least recently used is evicted.
   static constexpr size_t kMaxPartialRuns = 256;
 
   absl::StatusOr<std::shared_ptr<PartialRun>> FindPartialRun(std::string_view handle);
@@ -92,11 +92,11 @@ class Session {
   const Resolver resolver_;
   const DeviceSet devices_;
   const SessionOptions options_;
-  // Keeps the sessions' containers on this replica.
+  // Keeps the sessions' shared containers on this replica.
   std::shared_ptr<void> pin_;
   Cancellation lifetime_;
 
-  // The graph only grows, so what has been compiled stays right.
+  // The graph only grows, so what has been compiled stays valid.
   mutable std::shared_mutex graph_mutex_;
   StoredGraph graph_;
   FunctionLibrary library_;

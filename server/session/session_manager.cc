@@ -22,7 +22,7 @@ absl::Status NoSuchSession(std::string_view handle, const Cluster* cluster) {
                       absl::SimpleAtoi(handle.substr(handle.find('@') + 1), &id) &&
                       id != cluster->settings().id) {
     const std::shared_ptr<const Replicas> live = cluster->membership().live();
-    // Not ABORTED, on which a client would open one session after another.
+    // The code is not ABORTED, since a client would then open one session after another.
     if (const Replica* home = live->Find(id); home != nullptr && !home->is_leaving) {
       return FailedPrecondition("this session is on the replica ", home->name, ". ",
                                 kAffinityAdvice);

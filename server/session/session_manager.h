@@ -10,7 +10,7 @@
 
 namespace partita {
 
-// The open TensorFlow sessions. To all but its owner, a session does not exist. Thread-safe.
+// The open TensorFlow sessions. A session is invisible to all but its owner. Thread-safe.
 class SessionManager {
  public:
   struct Opened {
@@ -23,10 +23,10 @@ class SessionManager {
 
   absl::StatusOr<Opened> Open(ImportedGraph graph, const SessionOptions& options,
                               ClientConnection* connection = nullptr);
-  // ABORTED if there is none, which TensorFlow's clients take as a cue to reconnect. The session is
-  // not idle while the pointer is held.
+  // Fails with ABORTED if there is no such session, which TensorFlow's clients take as a cue to
+  // reconnect. The session is not idle while the pointer is held.
   absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view handle, const Lessee& lessee = {});
-  // Cancels the session's calls.
+  // Closes the session, and cancels its running calls.
   absl::Status Close(std::string_view handle, std::string_view owner = "");
 
   // Closes all of the owner's sessions, as TensorFlow does, and empties those containers, or the

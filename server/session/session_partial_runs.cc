@@ -8,7 +8,7 @@ namespace partita {
 struct Session::PartialRun {
   explicit PartialRun(PartialRunPlanner whole) : planner(std::move(whole)) {}
 
-  // Held for a step.
+  // Held for the duration of a step.
   std::mutex mutex;
   PartialRunPlanner planner;
   // All that has been fed or fetched.

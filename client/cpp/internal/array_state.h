@@ -18,7 +18,8 @@ class Trace;
 // A variable or table on a daemon.
 class RemoteResource {
  public:
-  // With no name it gets a random one, and is deleted from the daemon when this object goes.
+  // If `name` is empty, the resource gets a unique name, and is deleted from the daemon when this
+  // object is destroyed.
   RemoteResource(const std::shared_ptr<Remote>& remote, const std::string& name, TensorSpec value);
   RemoteResource(const RemoteResource&) = delete;
   RemoteResource& operator=(const RemoteResource&) = delete;
@@ -28,7 +29,7 @@ class RemoteResource {
   std::shared_ptr<Remote> remote() const { return remote_.lock(); }
   const std::string& name() const { return name_; }
   bool is_named() const { return is_named_; }
-  // Of a variable's value.
+  // The dtype and shape of a variable's value.
   const TensorSpec& value() const { return value_; }
 
  private:
@@ -38,26 +39,27 @@ class RemoteResource {
   TensorSpec value_;
 };
 
+// The contents of an Array.
 struct ArrayState {
   absl::Status status;
   TensorSpec spec;
 
-  // Of a tensor.
+  // Set for a concrete tensor.
   Tensor value;
-  // It becomes a constant of a trace, rather than an input.
+  // Whether a trace embeds it as a constant, rather than capturing it as an input.
   bool is_literal = false;
   // Set for a number that may take another dtype.
   std::optional<double> number;
   // Set for a handle.
   std::shared_ptr<const RemoteResource> resource;
 
-  // Of a symbol.
+  // Set for a symbol: its trace, and its value in that trace's graph.
   std::shared_ptr<Trace> trace;
   Value symbol;
 };
 
 Array HandleTo(std::shared_ptr<const RemoteResource> resource);
-// Changes only a number that has no dtype of its own.
+// Converts a plain number, which has no dtype of its own. Any other array is returned unchanged.
 Array WithDType(const Array& array, DType dtype);
 std::vector<TensorSpec> SpecsOf(std::span<const Array> arrays);
 absl::Status FirstError(std::span<const Array> arrays);

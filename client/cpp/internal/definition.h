@@ -9,7 +9,7 @@
 
 namespace partita::client::internal {
 
-// A finished function, with all that it calls. Immutable.
+// A traced and exported function, with all the functions that it calls. Immutable.
 struct Definition {
   using Pointer = std::shared_ptr<const Definition>;
 
@@ -18,7 +18,7 @@ struct Definition {
                                         absl::FunctionRef<absl::StatusOr<Pointer>(int)> callee);
 
   const std::string& name() const { return exported.ref.name; }
-  // A FunctionDefLibrary, in which it comes last.
+  // Returns a serialised FunctionDefLibrary of its callees, followed by the function itself.
   std::string Library() const;
 
   // Its nodes' callees are positions in `callees`.
@@ -26,7 +26,7 @@ struct Definition {
   std::vector<Pointer> callees;
   Pointer gradient;
   ExportedFunction exported;
-  // Of what was exported.
+  // A hash of the exported FunctionDef.
   size_t hash = 0;
   // Whether a call matters even if its results are not used.
   bool has_effect = false;

@@ -45,7 +45,7 @@ Remote::Remote(std::string address, ClientOptions options)
                                                options_.credentials)),
       unnamed_(*connection_, options_.container) {}
 
-// Failures are of no use here: a function that is left behind serves the next program.
+// Errors are ignored, since a function that is left behind can serve the next program.
 Remote::~Remote() {
   if (temporary_.empty()) return;
   v1::DeleteFunctionsRequest request;

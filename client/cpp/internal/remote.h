@@ -17,19 +17,19 @@
 
 namespace partita::client::internal {
 
-// One container of one daemon. Thread-safe.
+// The implementation of a Client: the requests to one container of one daemon. Thread-safe.
 class Remote {
  public:
   enum class Registration : uint8_t {
     kAdd,
     kReplace,
-    // It is deleted again with this object.
+    // The function is deleted from the daemon when this object is destroyed.
     kTemporary,
   };
 
-  // The thread's ClientScope, or else the newest Client.
+  // Returns the remote of the thread's ClientScope, or else that of the newest Client.
   static absl::StatusOr<std::shared_ptr<Remote>> Current();
-  // That of the first handle among the arrays, or else the current one.
+  // Returns the remote that owns the handles among the arrays, or else the current one.
   static absl::StatusOr<std::shared_ptr<Remote>> For(std::span<const Array> arrays);
 
   Remote(std::string address, ClientOptions options);
@@ -42,13 +42,13 @@ class Remote {
   absl::StatusOr<std::vector<Array>> Run(const std::string& function,
                                          std::span<const Array> inputs);
 
-  // Leaves one that exists as it is.
+  // Does nothing if the variable exists.
   absl::Status CreateVariable(const std::string& name, const Tensor& value);
   absl::StatusOr<std::optional<TensorSpec>> FindVariable(const std::string& name);
 
   UnnamedResources& unnamed() { return unnamed_; }
 
-  // The variables that GetVariable has given.
+  // A cache of the variables that GetVariable has returned.
   std::shared_ptr<Resource> FindNamed(const std::string& name);
   void KeepNamed(const std::string& name, std::shared_ptr<Resource> resource);
 
@@ -58,7 +58,7 @@ class Remote {
   UnnamedResources unnamed_;
 
   std::mutex mutex_;
-  // By name, a hash of the function.
+  // The hash of each registered function, by name.
   std::map<std::string, size_t> registered_;
   std::set<std::string> temporary_;
   std::map<std::string, std::shared_ptr<Resource>> named_;

@@ -1,5 +1,5 @@
-// Shape rules need whole shapes. So where sizes are unknown, the rule runs on several
-// examples of them, and what comes out the same for all of those is known.
+// Shape rules need fully known shapes. So where sizes are unknown, the rule runs with several
+// example sizes in their place, and an output size is known if it is the same for all of them.
 
 #include "client/cpp/internal/shape_inference.h"
 
@@ -11,7 +11,7 @@
 namespace partita::client::internal {
 namespace {
 
-// The least, and two that most sizes divide.
+// The smallest size, and two that most sizes divide.
 constexpr std::array<int64_t, 3> kExampleSizes = {1, 720, 10080};
 
 absl::StatusOr<OpContext::OutputShapes> RunRule(const Operation& operation,

@@ -9,7 +9,7 @@
 
 namespace partita::client::internal {
 
-// What the op's shape rule tells of its outputs. It is an error only if every input's
+// Infers the partial shapes of an op's outputs from its shape rule. It fails only if every input's
 // shape is known and the rule refuses them.
 absl::StatusOr<std::vector<PartialShape>> InferShapes(const Operation& operation,
                                                       std::span<const Array> inputs);

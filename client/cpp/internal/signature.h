@@ -13,21 +13,22 @@ namespace partita::client::internal {
 
 enum class Shapes : uint8_t { kCompare, kIgnore };
 
-// All of a structure but its arrays' elements. It keeps no object alive.
+// The key of the trace cache: all of a Nest except the elements of its arrays. It keeps no object
+// alive.
 class Signature {
  public:
   explicit Signature(const Nest& nest, const std::string& root = "value");
 
-  // For something else that a trace depends on.
+  // Adds something else that a trace depends on, such as the device.
   void Add(std::string what, std::string_view value);
 
-  // Empty if this one covers `other`. Otherwise, the first thing that differs.
+  // Returns an empty string if this signature covers `other`, and otherwise the first difference.
   std::string Difference(const Signature& other, Shapes shapes) const;
   // Whether one of its objects is gone, so that it can cover nothing again.
   bool has_expired() const;
 
   std::vector<TensorSpec> specs() const;
-  // There must be one for each array.
+  // `specs` must have one item for each array.
   void SetSpecs(const std::vector<TensorSpec>& specs);
 
  private:

@@ -15,13 +15,13 @@
 
 namespace partita::client::internal {
 
-// A function's definition, and what its callers add to the arguments.
+// A function's definition, and the captured values that its callers pass after the arguments.
 struct Closure {
   Definition::Pointer definition;
   std::vector<Array> captures;
 };
 
-// Outside a trace, sees the errors of this thread's ops, also those that nobody checks.
+// Collects the first error of this thread's ops outside a trace, even if nobody checks its Array.
 class ErrorWatch {
  public:
   ErrorWatch();
@@ -38,10 +38,11 @@ class ErrorWatch {
   absl::Status status_;
 };
 
-// A graph that is being recorded. It belongs to one thread.
+// A graph that is being recorded by running the user's C++ code on symbols. It belongs to one
+// thread.
 class Trace : public std::enable_shared_from_this<Trace> {
  public:
-  // While it lives, ops go to the trace; or, if that is null, to the daemon.
+  // While a Scope lives, ops are added to its trace. If the trace is null, they run on the daemon.
   class Scope {
    public:
     explicit Scope(Trace* trace);
@@ -56,18 +57,18 @@ class Trace : public std::enable_shared_from_this<Trace> {
 
   // Null outside a trace.
   static Trace* Current();
-  // With `allowed_stateful_ops`, it captures by value.
+  // If `allowed_stateful_ops` is given, the trace captures by value.
   static std::shared_ptr<Trace> Create(
       std::string name, std::optional<std::set<std::string>> allowed_stateful_ops = std::nullopt);
 
-  // Whether symbols of it may be used here.
+  // Whether the trace has an open scope on this thread, so that its symbols may be used.
   bool IsOpen() const;
   const absl::Status& status() const { return builder_.status(); }
   void Fail(const absl::Status& status) { builder_.Fail(status); }
 
-  // Arguments come before any capture.
+  // All arguments must be added before anything is captured.
   std::vector<Array> AddArguments(std::span<const TensorSpec> specs);
-  // The array as a value of this graph. One from outside is captured.
+  // Returns the array as a value of this graph, and captures it if it comes from outside.
   Expr Use(const Array& array);
   Exprs Use(std::span<const Array> arrays);
   const std::vector<Array>& captures() const { return captures_; }
@@ -78,26 +79,27 @@ class Trace : public std::enable_shared_from_this<Trace> {
   absl::StatusOr<std::vector<Array>> AddCaller(std::string_view op, std::span<const Array> inputs,
                                                const std::vector<Definition::Pointer>& callees,
                                                std::span<const TensorSpec> results);
-  // Empty where the target does not depend on the source.
+  // A gradient is empty if the target does not depend on its source.
   Exprs AddGradients(const Array& target, const Array& seed, std::span<const Array> sources);
 
-  // The last node gives a variable its first value. It is lifted out of the function.
+  // Marks the last node as one that initialises a variable. It is lifted out of the function.
   void MarkInitializer();
-  // Calls another trace's initializer, which may be empty, as one of this one's.
+  // Makes another trace's initializer, which may be empty, part of this trace's.
   void AddInitializer(const Closure& initializer, std::span<const Array> args);
   // Tells every open trace that a variable with no name was made, and where.
   static void NoteFreshVariable(const std::string& place);
   const std::vector<std::string>& fresh_variables() const { return fresh_variables_; }
 
-  // Has copies of the other trace's nodes take `value` in place of `original`.
+  // Makes Copy use `value` in place of `original`, which is a symbol of another trace.
   void Substitute(const Array& original, const Array& value);
   // Copies the nodes that symbols of other traces need.
   Exprs Copy(std::span<const Array> symbols);
 
-  // Keeps the nodes that the results need, and those with effects.
+  // Makes a function of the nodes that the results need, and of those with effects.
   absl::StatusOr<Closure> Finish(std::span<const Array> results, FunctionHeader header = {},
                                  Definition::Pointer gradient = nullptr);
-  // Takes the same arguments. Empty if there is nothing to initialise.
+  // Makes a function of the initializer nodes, with the same arguments. It is empty if there is
+  // nothing to initialise.
   absl::StatusOr<Closure> FinishInitializer();
 
  private:
@@ -119,11 +121,12 @@ class Trace : public std::enable_shared_from_this<Trace> {
   autodiff::Differentiator differentiator_{functions_};
   const std::optional<std::set<std::string>> allowed_stateful_ops_;
 
-  // By argument.
+  // Indexed by argument.
   std::vector<StoredFunction::InputHint> hints_;
   std::map<int, Array> captured_args_;
   std::vector<Array> captures_;
-  // What arrays and symbols from outside have become. An array is kept, so that its address is.
+  // What each array from outside has become in this graph. The array is kept alive, so that its
+  // address is not reused.
   std::map<const ArrayState*, std::pair<Array, Expr>> external_values_;
   std::map<Foreign, Value> copies_;
 

@@ -3,7 +3,8 @@
 namespace partita::client::internal {
 namespace {
 
-// A library's gradient function takes all inputs, captures too, and gives a gradient for each.
+// A gradient function in a FunctionDefLibrary takes all inputs, including captures, and returns a
+// gradient for each.
 absl::StatusOr<Definition::Pointer> TraceGradient(const FunctionOptions& options,
                                                   const Traced& forward,
                                                   const std::vector<Array>& captures) {

@@ -16,18 +16,18 @@ struct Traced {
   Closure function;
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
-  // Its arrays only mark places.
+  // The structure of the results. Its arrays are only placeholders.
   Nest results;
   bool replaces = false;
 
-  // Each may be run again, and then changes nothing.
+  // These initialise its variables. Running one again changes nothing.
   std::vector<Closure> initializers;
   mutable std::atomic<bool> is_initialized = false;
-  // Where it made variables that have no name.
+  // The source locations at which it created unnamed variables.
   std::vector<std::string> fresh_variables;
 };
 
-// The stem of its name.
+// Returns the start of the function's name, without the hash.
 std::string StemOf(const FunctionOptions& options);
 
 // Makes a function of a trace that has had these arguments.

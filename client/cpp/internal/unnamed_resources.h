@@ -16,14 +16,15 @@ class Connection;
 
 namespace partita::client::internal {
 
-// The variables and tables that one client owns in a container, and deletes when it ends.
+// The unnamed variables and tables that one client owns in a container, and deletes when it ends.
 //
-// A client that is killed cannot, so the next one does. Each is named `unnamed_CLIENT_TIME_NUMBER`,
-// and a client that runs for long keeps the time in the variable `unnamed_CLIENT`. With no time
-// from the last day, they are abandoned. Thread-safe.
+// A client that is killed cannot delete them, so the next client does. Each is named
+// `unnamed_CLIENT_TIME_NUMBER`, and a long-running client writes a heartbeat time to the variable
+// `unnamed_CLIENT`. If none of those times is from the last day, the resources are abandoned.
+// Thread-safe.
 class UnnamedResources {
  public:
-  // The connection must outlive it.
+  // The connection must outlive this object.
   UnnamedResources(const Connection& connection, std::string container);
   ~UnnamedResources();
 
@@ -38,13 +39,13 @@ class UnnamedResources {
 
   const Connection& connection_;
   const std::string container_;
-  // `unnamed_CLIENT`.
+  // The name of the heartbeat variable, `unnamed_CLIENT`.
   const std::string owner_;
 
   std::mutex mutex_;
   std::set<std::string> names_;
   int64_t count_ = 0;
-  // Started with the first name.
+  // Runs KeepAlive. It starts when the first name is handed out.
   std::jthread thread_;
 };
 

@@ -6,6 +6,7 @@
 
 namespace partita {
 
+// Union-find over the integers from 0 to count - 1.
 class DisjointSets {
  public:
   explicit DisjointSets(size_t count) : parents_(count) {

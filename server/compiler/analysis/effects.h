@@ -7,29 +7,31 @@
 
 namespace partita {
 
-// Which resources a node may do something to.
+// The resources to which an effect of a node may apply.
 enum class EffectScope : uint8_t {
   kNone,
-  // Those whose handles are its inputs. Any two handles may be one resource.
+  // The resources whose handles are its inputs. Any two handles may alias.
   kInputs,
   kAny,
 };
 
-// Each is at most the one before.
+// The side effects of one node. Each scope is no wider than the one before it.
 struct Effects {
   EffectScope uses = EffectScope::kNone;
   EffectScope writes = EffectScope::kNone;
-  // Giving a variable another shape, or taking its value away.
+  // Giving a variable another shape, or removing its value.
   EffectScope reshapes = EffectScope::kNone;
 };
 
-// Passes and a transaction's claims learn only from this what a node may read or write. What it
-// cannot see into, such as a dataset or an iterator, may do anything to any resource.
+// Says which resources a node may read or write. Passes and a transaction's lock claims all rely on
+// this one analysis. It is conservative: what it cannot see into, such as a dataset or an iterator,
+// may do anything to any resource.
 class EffectAnalysis {
  public:
-  // Assumes the worst of all functions.
+  // Assumes that every function may do anything.
   EffectAnalysis() = default;
-  // It stays true of what passes make of the module, since they move no effect into a function.
+  // The result stays valid while passes rewrite the module, since none moves an effect into a
+  // function.
   explicit EffectAnalysis(const Module& module);
 
   Effects Of(const Node& node) const;
@@ -37,7 +39,7 @@ class EffectAnalysis {
   bool MayWrite(const Graph& function) const;
 
  private:
-  // Of a node that runs functions of the module.
+  // The effects of any node that runs functions of the module.
   Effects of_functions_{
       .uses = EffectScope::kAny, .writes = EffectScope::kAny, .reshapes = EffectScope::kAny};
 };

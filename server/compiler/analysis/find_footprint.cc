@@ -7,11 +7,12 @@
 namespace partita {
 namespace {
 
-// Beyond these the guess is left incomplete, which transactions make up for.
+// Beyond these limits the access set is left incomplete. That is safe, since a transaction that
+// meets an unclaimed resource claims it then.
 constexpr int kMaxDepth = 64;
 constexpr size_t kMaxSources = 64;
 
-// Where a handle, or one within a variant, comes from: a constant, or else an argument.
+// The source of a handle, or of a handle inside a variant: a constant, or else an argument.
 struct Source {
   friend auto operator<=>(const Source&, const Source&) = default;
 
@@ -20,8 +21,9 @@ struct Source {
 };
 using Sources = std::set<Source>;
 
+// What a function does with handles, in terms of its own constants and arguments.
 struct Summary {
-  // Whether each is written.
+  // The sources that it accesses, and whether it writes each.
   std::map<Source, bool> uses;
   std::vector<Sources> results;
 };
@@ -38,7 +40,7 @@ class HandleFlowAnalysis {
   const Summary& Summarize(int index, int depth) {
     if (summaries_[index]) return *summaries_[index];
     const Graph& graph = module_.functions[index];
-    // What a recursive call sees.
+    // A recursive call sees this empty summary.
     summaries_[index] = Summary{.results = std::vector<Sources>(graph.results.size())};
     if (depth > kMaxDepth) return *summaries_[index];
 
@@ -84,7 +86,8 @@ class HandleFlowAnalysis {
       std::vector<Sources> outputs(node.num_outputs(), all);
       return outputs;
     }
-    // What a dataset's function captures is claimed where it is captured.
+    // A resource that a dataset's function captures counts as accessed by the node that captures
+    // it.
     for (size_t i = 0; i < inputs.size(); ++i) {
       const bool is_handle = node.operation->inputs[i].dtype == DType::kResource;
       const bool writes = function != nullptr ? function->MayWrite()

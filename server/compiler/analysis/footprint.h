@@ -1,3 +1,5 @@
+// The read and write set of a function, from which a call's transaction knows what to lock.
+
 #ifndef PARTITA_SERVER_COMPILER_ANALYSIS_FOOTPRINT_H_
 #define PARTITA_SERVER_COMPILER_ANALYSIS_FOOTPRINT_H_
 
@@ -8,26 +10,28 @@
 
 namespace partita {
 
-// A resource that the entry function may touch: a constant handle or an argument.
+// A resource that the entry function may access, through a constant handle or an argument.
 struct ResourceUse {
-  // One of these is set.
+  // Exactly one of these two is set.
   Tensor handle;
   int argument = -1;
   bool writes = false;
 };
 
+// The resources that a function may read or write.
 struct Footprint {
-  // A best guess. Handles that come out of resources, recursion or a dataset's own functions
-  // may be missing, so passes must not take it for all that a node touches.
+  // This list may be incomplete. It may lack handles that come out of resources, recursion or a
+  // dataset's own functions, so passes must ask `effects` what a node may touch.
   std::vector<ResourceUse> uses;
-  // Certain if false.
+  // Whether the function may write any resource. If this is false, it certainly writes none.
   bool writes = false;
   EffectAnalysis effects;
 };
 
 Footprint FindFootprint(const Module& module);
 
-// What a constant handle points to. Null unless it is one handle that has been resolved.
+// Returns the resource that a constant handle points to. Null unless the tensor is a single
+// resolved handle.
 const Resource* TargetOf(const Tensor& handle);
 
 }  // namespace partita

@@ -14,13 +14,13 @@ using Extent = FusedProgram::Extent;
 
 constexpr DTypeSet kFusedTypes = kWideFloats | kIndexTypes | DTypeSet{DType::kBool, DType::kUInt8};
 
-// A tensor with some of a shape's axes, as part of a matrix.
+// How a tensor that has only some of a shape's axes maps onto the matrix.
 struct Part {
   Extent extent;
   int64_t columns = 0;
 };
 
-// Nothing unless the kept axes come all before the others, or all after them.
+// Returns nothing unless the kept axes come all before the others, or all after them.
 std::optional<Part> PartWithAxes(const Shape& whole, const AxisSet& is_kept) {
   int64_t kept = 1;
   int changes = 0;
@@ -46,7 +46,7 @@ std::optional<FusionDomain> ElementwiseDomain(const Graph& graph, const Node& no
   FusionDomain domain{.size = result.num_elements()};
   for (const Value input : node.inputs) {
     const Shape& shape = *KnownShape(graph, input);
-    // A comparison of shapes that do not fit.
+    // This happens for a comparison of shapes that do not broadcast.
     if (shape.rank() > result.rank()) return std::nullopt;
     AxisSet is_kept;
     for (int axis = -shape.rank(); axis < 0; ++axis)
@@ -66,7 +66,7 @@ std::optional<FusionDomain> ReductionDomain(const Graph& graph, const Node& node
   const int64_t size = op.shape(0).num_elements();
   std::optional<Part> part = PartWithAxes(op.shape(0), ~ReducedAxes(op).value());
   if (!part || part->extent == Extent::kAll) return std::nullopt;
-  // As a single row, it can be used by later instructions.
+  // A total counts as the reduction of a single row, so that later instructions can use it.
   if (part->extent == Extent::kOne && size <= FusedProgram::kMaxColumns)
     part = {Extent::kPerRow, size};
   if (part->extent != Extent::kPerRow && !node.Is(OpRole::kSum)) return std::nullopt;

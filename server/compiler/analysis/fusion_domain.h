@@ -9,20 +9,23 @@
 
 namespace partita {
 
-// How a node stands to a matrix of positions, which it would share with those that it fuses with.
+// The iteration space of a node that may be fused. A fused group loops over one matrix of `size`
+// positions with `columns` in each row. An Extent says how a tensor maps onto that matrix: it has
+// an element for every position, for each row or for each column, or it has only one.
 struct FusionDomain {
   using Extent = FusedProgram::Extent;
 
-  // Nothing if the node cannot be part of a FusedProgram.
+  // Returns nothing if the node cannot be part of a FusedProgram.
   static std::optional<FusionDomain> Of(const Graph& graph, const Node& node);
 
-  // For a node without columns: the same, if each of its positions were a row of that many.
+  // For a node with no column count: returns its domain in a matrix that has one row of
+  // `row_length` for each of the node's positions.
   FusionDomain PerRowOf(int64_t row_length) const;
 
   int64_t size = 0;
-  // Zero if any number will do.
+  // Zero if the node works with any number of columns.
   int64_t columns = 0;
-  // Of the inputs that have elements to work on, which come first.
+  // The extents of the data inputs, which come before inputs such as a reduction's axes.
   absl::InlinedVector<Extent, 3> operands;
   Extent result = Extent::kAll;
 };

@@ -17,7 +17,7 @@ std::string ConstantKey(const Tensor& value) {
   return absl::StrCat(form, "@", absl::Hex(target != nullptr ? target : value.data()));
 }
 
-// Keeping a result that is far larger than what it is made from costs more than it saves.
+// Caching a result that is far larger than its inputs costs more than it saves.
 bool IsWorthKeeping(const Graph& graph, const Node& node) {
   constexpr int64_t kFreeElements = 1 << 16;
   int64_t allowance = kFreeElements;
@@ -62,7 +62,7 @@ bool IsStatic(const Graph& graph, const Node& node) {
 }
 
 bool CannotFail(const Graph& graph, const Node& node) {
-  // Its shape is known only if the variable has a value of its dtype.
+  // The shape of a read is known only if the variable has a value of the right dtype.
   if (node.Is(kReadsWholeVariable)) return !node.output_shapes.empty() && node.output_shapes[0];
   if (!IsStatic(graph, node)) return false;
   if (node.Is(kRefusesIntegers)) return kFloatTypes.contains(node.operation->inputs[0].dtype);

@@ -8,10 +8,12 @@
 
 namespace partita {
 
-// A node's inputs as far as they are known before a call, if that is enough to
-// run its shape rule and make its kernel.
+// A node's inputs as far as they are known at compile time, in the form that shape rules and kernel
+// factories take.
 class KnownInputs {
  public:
+  // Returns nothing unless every input has a static shape, and every input whose elements the shape
+  // rule reads is a constant.
   static std::optional<KnownInputs> Of(const Graph& graph, const Node& node);
 
   std::span<const Tensor* const> tensors() const { return addresses_; }
@@ -19,11 +21,12 @@ class KnownInputs {
 
  private:
   std::vector<Tensor> facts_;
-  // Into facts_, whose elements stay put when it is moved.
+  // These point into `facts_`, whose elements keep their addresses when the vector is moved.
   std::vector<const Tensor*> addresses_;
 };
 
-// A node whose inputs are known, as its shape rule sees it.
+// The OpContext of a node for which KnownInputs::Of succeeds, so that a pass can call the op's own
+// helpers.
 class StaticOp {
  public:
   StaticOp(const Graph& graph, const Node& node)

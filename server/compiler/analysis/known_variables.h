@@ -9,32 +9,35 @@
 
 namespace partita {
 
-// What a specialised plan may assume of the resources when its call starts.
+// What a specialised plan may assume about the resources at the start of a call.
 struct VariableAssumptions {
   struct Variable {
-    // Its dtype and shape. No tensor unless it is a variable that has a value.
+    // The dtype and shape. The tensor is invalid unless the resource is a variable that has a
+    // value.
     Tensor description;
-    // Tells it from others, so that plans share hoisted values. Calls may bring another.
+    // Identifies the variable, so that plans over the same one share hoisted values. A later call
+    // of the plan may still pass another variable.
     const void* identity = nullptr;
   };
 
-  // One for each of the footprint's uses, or none.
+  // One for each item of AccessSet::uses, or none at all.
   std::vector<Variable> variables;
-  // Whether no two of them are the same resource.
+  // Whether no two of them alias.
   bool are_distinct = false;
 };
 
-// Finds the assumptions about a handle. Variables are numbered as the footprint's uses are.
+// Maps a handle to the assumptions about its variable. A variable's number is its position in
+// AccessSet::uses.
 class KnownVariables {
  public:
   static constexpr int kUnknown = -1;
 
-  // Both must outlive it.
+  // Both arguments must outlive this object.
   KnownVariables(const Footprint& footprint, const VariableAssumptions& assumptions);
 
   int OfConstant(const Tensor& handle) const;
   int OfArgument(int argument) const;
-  // For a value of the entry function.
+  // Returns the number of the variable behind a value of the entry function, or kUnknown.
   int Of(const Graph& entry, Value handle) const;
 
   const VariableAssumptions::Variable& operator[](int number) const {

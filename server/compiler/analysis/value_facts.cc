@@ -46,8 +46,8 @@ std::optional<ListFacts> Lengthened(std::optional<ListFacts> list, int64_t chang
   return list;
 }
 
-// An unset item is read as zeros: of the shape that the list and the op declare together, or, if
-// that is incomplete, of the other items' shape.
+// Returns the shape of an item that is read. An unset item is read as zeros, in the shape that the
+// list and the op declare together or, if that is incomplete, in the shape of the other items.
 std::optional<Shape> ShapeRead(const std::optional<ListFacts>& list, const Tensor& element_shape) {
   if (!list) return std::nullopt;
   if (list->declared.AsShape()) return list->item;

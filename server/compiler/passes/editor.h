@@ -8,33 +8,35 @@
 
 namespace partita {
 
-// A Rewriter for passes that write new nodes on values of known shapes. It works out their type
-// attributes and output shapes. The ops must take the dtypes that they are given.
+// A Rewriter for passes that create nodes on values with static shapes. It infers the new nodes'
+// dtype attributes and output shapes. Giving an op a dtype that it does not take is a fatal error.
 class Editor : public Rewriter {
  public:
   explicit Editor(const Graph& source) : Rewriter(source), source_(source) {}
 
-  // From now on, new nodes get the origin and device of this node of the source.
+  // Gives the nodes that are created from here on the origin and device of this source node.
   void StandInFor(int node) { original_ = &source_.nodes[node]; }
-  // Replace, for a node with one output. If the node had to run, so does its replacement, and a
-  // replacement that is new takes its place in traces.
+  // Like Replace, for a node with one output. It also carries must_run over to the replacement, and
+  // lets a newly created replacement appear in traces as the original op.
   void Substitute(int node, Value value);
 
-  // These take and give values of the new graph.
+  // The remaining methods take and return values of the new graph.
   Shape ShapeOf(Value value) const { return graph().FactOf(value).shape(); }
-  // Null for an argument. Good until a node is added.
+  // Returns null for an argument. The pointer is valid until a node is added.
   const Node* ProducerOf(Value value) const {
     return value.is_argument() ? nullptr : &graph().nodes[value.node];
   }
-  // A node that has yet to be added. `op` may be an internal one.
+  // Creates a node without adding it. `op` may be one that only the compiler makes.
   Node MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs = {}) const;
-  // Sets the node's output shapes. False if its inputs do not fit.
+  // Sets the node's output shapes. Returns false if its inputs are unknown or do not fit the op.
   bool InferShapes(Node& node) const;
+  // Creates and adds a node, and returns its first output.
   Value Op(std::string_view op, std::vector<Value> inputs, Attrs attrs = {});
   Value Constant(Tensor value);
   Value Integers(const Dims& values);
-  // A float32 or float64.
+  // `dtype` must be float32 or float64.
   Value Scalar(DType dtype, double value);
+  // These two add no node if the value already has the shape.
   Value Reshaped(Value value, const Shape& shape);
   Value Broadcast(Value value, const Shape& shape);
 

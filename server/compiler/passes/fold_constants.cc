@@ -168,7 +168,7 @@ class ConstantFolder {
     const KernelFactory* factory = device.kernels->Find(node.def().name);
     if (factory == nullptr && BoundOp::NeedsKernel(node.def())) return false;
     const absl::StatusOr<BoundOp> bound = BoundOp::Bind(*node.operation, factory, inputs.tensors());
-    // Where the size of a result depends on the data, this keeps it small.
+    // If the size of a result depends on the data, this allocator's budget keeps it small.
     HostAllocator trial(2 * kMaxFoldedElements * sizeof(int64_t));
     const bool is_trial = std::ranges::any_of(node.output_shapes, std::logical_not());
     const KernelEnv env{.allocator = is_trial ? &trial : device.allocator, .runner = device.runner};
@@ -191,7 +191,7 @@ class ConstantFolder {
   FoldContext& context_;
   Rewriter rewriter_;
   std::map<Value, Value> constant_args_;
-  // Of those values of the new graph about which more is known than the graph says.
+  // The facts of those values of the new graph about which more is known than the graph records.
   std::map<Value, ValueFacts> facts_;
 };
 

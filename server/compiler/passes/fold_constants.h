@@ -1,3 +1,5 @@
+// Constant folding and shape inference, in one forward walk over a function.
+
 #ifndef PARTITA_SERVER_COMPILER_PASSES_FOLD_CONSTANTS_H_
 #define PARTITA_SERVER_COMPILER_PASSES_FOLD_CONSTANTS_H_
 
@@ -10,8 +12,9 @@
 
 namespace partita {
 
-// Sees each node, also those that are folded away, and each function's results. It may see a loop's
-// functions several times, the last time with the facts that hold in every round.
+// Is told of each node, including those that are folded away, and of each function's results. It
+// may see a loop's functions several times, and the last time is with the facts that hold in every
+// iteration.
 class FoldObserver {
  public:
   virtual ~FoldObserver() = default;
@@ -21,16 +24,17 @@ class FoldObserver {
   virtual void OnResults(std::span<const ValueFacts> results) = 0;
 };
 
-// What folding carries from node to node, and into the functions that they run.
+// The state that folding carries from node to node, and into the functions that nodes run.
 struct FoldContext {
-  // For a node whose work on variables is not followed.
+  // Call this for a node whose effects on variables are not tracked. If it may change a variable's
+  // shape, all that is known of variables is forgotten.
   void SkipNode(const Node& node);
 
   const Device& device;
-  // Null unless each variable still has the shape that it had when the call started.
+  // Null once some variable may have another shape than it had at the start of the call.
   const KnownVariables* variables = nullptr;
-  // If set, it is given each node that runs functions and the facts of its inputs. It may change
-  // the node, and returns the facts of its outputs, or none.
+  // If set, this is called for each node that runs functions, with the facts of its inputs. It may
+  // change the node. It returns the facts of the outputs, or an empty list.
   std::function<std::vector<ValueFacts>(Node&, std::span<const ValueFacts>)> visit_functions;
   FoldObserver* observer = nullptr;
 };
@@ -40,8 +44,8 @@ struct FoldResult {
   std::vector<ValueFacts> results;
 };
 
-// Works out the shapes that are the same in every call, and computes the small
-// values that are. `args` may be empty.
+// Infers the shapes that are the same in every call, and evaluates the small values that are.
+// `args` may be empty if nothing is known of the arguments.
 FoldResult FoldConstants(const Graph& graph, std::span<const ValueFacts> args,
                          FoldContext& context);
 

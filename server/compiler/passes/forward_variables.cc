@@ -1,3 +1,6 @@
+// Store-to-load forwarding for variables. A read of a variable whose value is known is replaced by
+// that value, and assignments are deferred until a node needs the real variable.
+
 #include <algorithm>
 #include <map>
 
@@ -25,11 +28,11 @@ class VariableForwarder {
   struct KnownValue {
     Value handle;
     Value value;
-    // The node that gave it the value, if the variable has yet to be told.
+    // The source node that assigned the value, while that assignment is still deferred.
     std::optional<int> assignment;
   };
-  // Variables known to differ from each other go by their numbers, as arguments would. The others
-  // go by their handles, and may be any variable.
+  // A variable that is known not to alias is in `distinct_`, under Value::Argument(its number). Any
+  // other is in `others_` under its handle, and may alias any variable.
   using Table = std::map<Value, KnownValue>;
 
   std::pair<Table*, Value> Locate(Value handle) {
@@ -58,7 +61,7 @@ class VariableForwarder {
     known.assignment.reset();
   }
 
-  // Makes the assignments that were put off, and forgets all.
+  // Emits the table's deferred assignments, and forgets its values.
   void Flush(Table& table) {
     for (auto& [key, known] : table) Flush(known);
     table.clear();
@@ -69,7 +72,7 @@ class VariableForwarder {
     Flush(others_);
   }
 
-  // Settles every variable that the handle may stand for, but for its own entry.
+  // Flushes every variable that the handle may alias, except for the handle's own entry.
   void FlushAliases(Value handle) {
     const auto [table, key] = Locate(handle);
     if (table == &distinct_) return Flush(others_);
@@ -78,7 +81,7 @@ class VariableForwarder {
     if (own) others_.insert(std::move(own));
   }
 
-  // For a node that needs the real variable.
+  // Brings the variable up to date for a node that accesses it directly.
   void Prepare(Value handle, bool writes) {
     if (writes || has_deferred_) FlushAliases(handle);
     if (KnownValue* known = Find(handle)) Flush(*known);
@@ -94,7 +97,8 @@ class VariableForwarder {
            *a_shape == *b_shape;
   }
 
-  // An update that cannot fail is put off, so that the arithmetic on both sides of it can fuse.
+  // Defers an update that cannot fail, so that the arithmetic before and after it can fuse. Returns
+  // false if the node is not such an update.
   bool TryDefer(int index, const Node& node) {
     const bool is_assignment =
         node.Is(kReplacesResource) && node.inputs.size() == 2 && node.num_outputs() == 0;

@@ -1,5 +1,6 @@
-// A group of nodes stays open, and is not yet in the new graph, for as long as only its own
-// members use its values. So open groups never depend on each other, and any two can be joined.
+// Fusion of elementwise ops and reductions. A group of nodes stays open, and is not yet in the new
+// graph, for as long as only its own members use its values. Open groups therefore never depend on
+// each other, and merging two of them cannot create a cycle.
 
 #include <algorithm>
 #include <map>
@@ -16,7 +17,7 @@ namespace {
 
 using Extent = FusedProgram::Extent;
 
-// Keeps a tile's scratch in the cache, and the pass linear.
+// This limit keeps a tile's scratch memory in the cache, and the time of the pass linear.
 constexpr size_t kMaxMembers = 96;
 
 struct FusionGroup {
@@ -27,6 +28,7 @@ struct FusionGroup {
   std::vector<int> members;
 };
 
+// Marks, for each output, the inputs whose buffers it may overwrite in place.
 void ChooseDonors(const std::vector<DType>& input_types, FusedProgram& program) {
   const int inputs = static_cast<int>(program.inputs.size());
   std::vector<int> last_reader(inputs);
@@ -70,10 +72,10 @@ class Fuser {
 
  private:
   struct State {
-    // For a reshape, where the elements come from. It is added only if something needs it.
+    // For a reshape, the value that it reshapes. The reshape is added only if some node needs it.
     std::optional<Value> reshapes;
     bool is_added = false;
-    // By nodes outside its group, directly or through reshapes.
+    // Its uses, directly or through reshapes. WriteInstructions subtracts those within its group.
     int uses = 0;
     int open_group = -1;
     FusionDomain domain;
@@ -122,7 +124,7 @@ class Fuser {
     editor_.Keep(index);
   }
 
-  // Arithmetic on the results of a reduction of rows goes on in the same pass.
+  // Lets arithmetic on the results of a row reduction join that reduction's group.
   FusionDomain Adapted(int index, FusionDomain domain) const {
     if (domain.columns != 0 || domain.result != Extent::kAll) return domain;
     for (const Value operand : OperandsOf(index, domain)) {
@@ -254,9 +256,9 @@ class Fuser {
 
   const Graph& source_;
   Editor editor_;
-  // By node of the source.
+  // Indexed by source node.
   std::vector<State> states_;
-  // Those that have been closed or joined to another are empty.
+  // A group is empty once it has been closed, or merged into another.
   std::vector<FusionGroup> groups_;
 };
 

@@ -13,7 +13,7 @@ bool GathersRows(const Graph& graph, const Node& node) {
   return axis != nullptr && axis->rank() == 0 && IntegerAt(*axis, 0) == 0;
 }
 
-// The reads that only gathers of rows use, with no write in between.
+// Marks the variable reads that are used only by gathers of rows, with no write in between.
 std::vector<bool> FindReadsToDrop(const Graph& graph, const EffectAnalysis& effects) {
   std::vector<bool> is_gathered(graph.nodes.size());
   std::vector<bool> is_needed(graph.nodes.size());

@@ -1,3 +1,5 @@
+// Hoisting of call-invariant work, such as prepacking weights, out of the entry function.
+
 #include <map>
 #include <ranges>
 #include <set>
@@ -10,7 +12,7 @@
 namespace partita {
 namespace {
 
-// Copies one connected group of steady nodes to a function of its own.
+// Copies one connected group of call-invariant nodes to a function of its own.
 class HoistedFunctionWriter {
  public:
   HoistedFunctionWriter(const Graph& entry, const KnownVariables& variables)
@@ -18,7 +20,7 @@ class HoistedFunctionWriter {
     graph_.name = absl::StrCat(entry.name, " (hoisted)");
   }
 
-  // Nodes must come in order.
+  // Nodes must be copied in program order.
   void Copy(int index) {
     Node node = entry_.nodes[index];
     std::string inputs;
@@ -54,8 +56,9 @@ class HoistedFunctionWriter {
   }
 
  private:
-  // Only constants, reads and reshapes of those are outside the group. A run of reshapes may have
-  // any length, so it is copied from its start.
+  // Copies an input of the group, which is a constant, a variable read, or a reshape of one of
+  // those. A chain of reshapes may have any length, so it is copied from its start, without
+  // recursion.
   void CopyFromOutside(int index) {
     std::vector<int> missing;
     while (!positions_.contains(index)) {
@@ -78,11 +81,12 @@ class HoistedFunctionWriter {
   const KnownVariables& variables_;
   Graph graph_;
   HoistedFunction hoisted_;
-  // From the entry's nodes to the function's.
+  // Maps the entry's node indices to those of the new function.
   std::map<int, int> positions_;
 };
 
-// The steady nodes that do work, or follow one that does.
+// Marks the call-invariant nodes that are worth hoisting. Constants and variable reads do no work,
+// and a reshape is hoisted only together with its input.
 std::vector<bool> FindHoisted(const Graph& entry, const KnownVariables& variables) {
   std::vector<bool> is_hoisted = FindCallInvariantNodes(entry, variables);
   for (size_t index = 0; index < entry.nodes.size(); ++index) {
@@ -99,7 +103,8 @@ struct HoistGroup {
   std::set<Value> results;
 };
 
-// Groups are kept apart, so that a change to one variable spoils no more than it must.
+// Each connected group gets its own function, so that a change to one variable invalidates only the
+// results that depend on it.
 std::map<int, HoistGroup> FindGroups(const Graph& entry, const std::vector<bool>& is_hoisted) {
   const auto is_hoisted_value = [&](Value value) {
     return !value.is_argument() && is_hoisted[value.node];

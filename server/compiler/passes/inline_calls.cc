@@ -7,11 +7,13 @@ namespace partita {
 namespace {
 
 constexpr size_t kMaxInlineDepth = 32;
-// Functions that each call the next twice would otherwise double at every level.
+// These limit the growth of the module. A chain of functions that each call the next one twice
+// would otherwise double it at every level.
 constexpr int64_t kGrowthFactor = 8;
 constexpr int64_t kFreeGrowth = 100'000;
 
-// A name that is malformed is passed on, for ResolveDevices to refuse.
+// Fills in the unspecified parts of a node's device from its caller's. A malformed name is passed
+// on, for ResolveDevices to refuse.
 std::string DeviceWithin(const std::string& inner, const std::string& outer) {
   if (inner.empty() || outer.empty()) return inner.empty() ? outer : inner;
   const absl::StatusOr<DeviceName> inner_name = DeviceName::Parse(inner);
@@ -49,7 +51,7 @@ class Inliner {
   // A function, and the device of the nodes that run it.
   using Instance = std::pair<int, std::string>;
 
-  // The instance's index in the new module.
+  // Schedules an instance to stay a function, and returns its index in the new module.
   int Keep(int function, const std::string& device) {
     const Instance instance(function, device);
     if (const auto known = new_index_.find(instance); known != new_index_.end())

@@ -10,7 +10,7 @@
 namespace partita {
 namespace {
 
-// The arguments that a function reads, or that change from round to round.
+// Returns the arguments that the condition or the body reads, or that change between iterations.
 std::vector<int> FindNeededArguments(const Graph& condition, const Graph& body) {
   std::vector<bool> is_needed(body.arg_types.size());
   const auto need = [&](Value value) {

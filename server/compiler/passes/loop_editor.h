@@ -8,29 +8,32 @@
 
 namespace partita {
 
-// Rewrites a loop's body, and adds to the graph that holds the loop.
+// Rewrites a loop's body together with the graph that holds the loop, for passes that move work out
+// of loops.
 class LoopEditor {
  public:
-  // Calls `edit` for each loop that has functions of its own, inner ones first. It must write the
-  // new body's nodes and return its results. Values that a loop only carries along leave it.
+  // Calls `edit` for each specialised loop, inner ones first. `edit` must write the new body's
+  // nodes through inside(), and return its results. Loop-carried values that the loop neither reads
+  // nor changes are then removed from it.
   static void EditEach(Module& module, absl::FunctionRef<std::vector<Value>(LoopEditor&)> edit);
 
-  // As they were.
+  // The loop's functions as they were before the rewrite.
   const Graph& condition() const { return condition_; }
   const Graph& body() const { return body_; }
 
   Editor& inside() { return inside_; }
-  // New nodes stand in for the loop, and come before it.
+  // Nodes that are added here come before the loop, and get its origin.
   Editor& outside() { return outside_; }
-  // The value outside that an argument of the body starts as.
+  // Returns the initial value, in the outer graph, of an argument of the body.
   Value StartOf(Value argument) const { return loop_.inputs[argument.index]; }
-  // A new argument of the body that always has this value from outside, whose shape is known.
+  // Passes a value of the outer graph, which must have a static shape, into every iteration.
+  // Returns the body's new argument.
   Value Carry(Value outer);
 
  private:
   LoopEditor(const Module& module, Node loop, Editor& outside);
 
-  // Adds the loop outside, and returns what its old outputs have become.
+  // Adds the loop to the outer graph, and returns what its old outputs have become.
   std::vector<Value> Finish(std::vector<Value> results, Module& module);
 
   Node loop_;

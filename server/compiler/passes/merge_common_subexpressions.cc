@@ -10,7 +10,8 @@ Graph MergeCommonSubexpressions(const Graph& graph) {
   absl::flat_hash_map<std::string, std::vector<Value>> computed;
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     Node node = rewriter.Mapped(index);
-    // Each of two lists can be changed in place, where one that is shared must be copied.
+    // Lists are not merged. Each of two lists can be changed in place, but a shared one must be
+    // copied.
     const bool can_merge = !node.Is(kStateful) && node.num_outputs() > 0 &&
                            node.operation->outputs[0].dtype != DType::kVariant;
     const std::string computation = can_merge ? ComputationKey(node) : "";

@@ -58,7 +58,7 @@ class InvariantMover {
   LoopEditor& loop_;
   const Graph& body_;
   const std::vector<bool> is_invariant_;
-  // By node of the body, its outputs outside.
+  // For each node of the body that has moved, its outputs in the outer graph.
   std::vector<std::vector<Value>> moved_;
   std::map<Value, Value> carried_;
 };

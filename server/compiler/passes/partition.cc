@@ -1,5 +1,6 @@
-// A function's arguments and the results of the functions that it runs may be in any memory, so
-// they too go through copies, which do nothing to a tensor that is in place.
+// Inserts the copies between host memory and GPU memory. A function's arguments, and the results of
+// the functions that it runs, may be in any memory. So they also go through copies, which do
+// nothing to a tensor that is already in the right place.
 
 #include <algorithm>
 #include <map>
@@ -18,7 +19,7 @@
 namespace partita {
 namespace {
 
-// A GPU's, or with null the host's. Nothing stands for any.
+// A memory space: a GPU's, or the host's if the pointer is null. An empty optional means any.
 using Memory = std::optional<const Device*>;
 constexpr Memory kHost = nullptr;
 
@@ -26,10 +27,11 @@ constexpr Memory kHost = nullptr;
 struct Boundary {
   std::vector<Memory> args;
   std::vector<Memory> results;
-  // For each argument, the memory that all its uses agree on.
+  // For each argument, the memory space that all its uses agree on, if there is one.
   std::vector<Memory> preferred;
 };
 
+// Says in which memory space a node needs each of its inputs.
 class MemoryRequirements {
  public:
   MemoryRequirements(const Module& module, const Target& target,
@@ -44,7 +46,7 @@ class MemoryRequirements {
     const Port& port = node.operation->inputs[input];
     if (!IsPlain(port.dtype) || port.arg->is_host) return kHost;
     if (node.Is(kWhile)) {
-      // Otherwise every round would copy it again.
+      // A loop-invariant value is copied before the loop, or else every iteration would copy it.
       const Boundary& body = boundaries_[node.callees[1]];
       const bool stays =
           IsPassedThrough(module_.functions[node.callees[1]], Value::Argument(input));
@@ -117,7 +119,7 @@ class Partitioner {
     return rewriter_.Add(std::move(node));
   }
 
-  // A copy is named after the first node that needs it.
+  // Returns the value in that memory space. A copy is named after the first node that needs it.
   Value Provide(Value value, Memory memory, std::shared_ptr<const Origin> user) {
     if (!memory || memory == MemoryOf(value)) return value;
     const auto [copy, is_new] = copies_.try_emplace({value, *memory});
@@ -140,7 +142,7 @@ class Partitioner {
   const MemoryRequirements& requirements_;
   const Boundary& boundary_;
   Rewriter rewriter_;
-  // By node of the new graph.
+  // For each node of the new graph, the memory space of its outputs.
   std::vector<Memory> memories_;
   std::map<std::pair<Value, const Device*>, Value> copies_;
 };
@@ -157,7 +159,7 @@ DeviceSet FindGpus(const Module& module, const Target& target) {
   return gpus;
 }
 
-// Hoisted values are kept in the memory where the entry wants them.
+// Hoisted values are cached in the memory space in which the entry function uses them.
 void PlaceHoistedResults(std::span<HoistedFunction> hoisted_functions,
                          std::vector<Boundary>& boundaries) {
   Boundary& entry = boundaries[0];
@@ -178,7 +180,7 @@ void PlaceHoistedResults(std::span<HoistedFunction> hoisted_functions,
 DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions,
                     const Target& target) {
   if (!target.has_gpu()) return {};
-  // Other passes may have given a GPU's name to nodes that compute nothing.
+  // Other passes may have assigned a GPU to nodes that have no kernel there, such as constants.
   for (Graph& graph : module.functions) {
     for (Node& node : graph.nodes) {
       if (IsOnGpu(node) && gpu::GpuKernels::Get().Find(*node.operation) == nullptr)
@@ -196,7 +198,7 @@ DeviceSet Partition(Module& module, std::span<HoistedFunction> hoisted_functions
                           .preferred = std::vector<Memory>(graph.arg_types.size())});
   }
   const MemoryRequirements requirements(module, target, boundaries);
-  // Inner loops first.
+  // Callees come after their callers, so this order visits inner loops first.
   for (size_t index = module.functions.size(); index-- > 0;) {
     boundaries[index].preferred = requirements.OfArguments(module.functions[index]);
     for (const Node& node : module.functions[index].nodes) {

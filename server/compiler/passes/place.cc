@@ -1,5 +1,6 @@
-// The nodes that are free to run on a GPU form groups, joined by their values and variables. A
-// group goes there whole or not at all, so nothing is copied within it.
+// Device placement by a cost model. A node is free if it has a GPU kernel and asks for no device,
+// and pinned if it asks for a GPU. Free nodes form groups, connected by their values and variables.
+// A group goes to a GPU as a whole or not at all, so nothing is copied within it.
 
 #include <algorithm>
 #include <limits>
@@ -17,10 +18,12 @@
 namespace partita {
 namespace {
 
-// Integers up to this many are taken for sizes, indices and counters, which the host needs.
+// Integer tensors up to this size are assumed to be sizes, indices or counters, which the host
+// needs.
 constexpr int64_t kMostHostIntegers = 1024;
 
-// Assumed orders of magnitude, in nanoseconds and in work per nanosecond.
+// The cost model. The first two are nanoseconds, and the rest are work per nanosecond. Only their
+// orders of magnitude matter.
 constexpr double kLaunchNanos = 3'000;
 constexpr double kCopyNanos = 10'000;
 constexpr double kCopiedBytes = 10;
@@ -29,7 +32,7 @@ constexpr double kThreadMultiplications = 30;
 constexpr double kGpuBytes = 500;
 constexpr double kGpuMultiplications = 5'000;
 
-// Zero if it is unknown.
+// Returns zero if the shape is unknown.
 int64_t ElementsOf(const Graph& graph, Value value) {
   const Shape* shape = KnownShape(graph, value);
   return shape == nullptr ? 0 : shape->num_elements();
@@ -73,11 +76,11 @@ class Placer {
   static constexpr int kHost = -1;
 
   struct Estimate {
-    // The time that a GPU would save.
+    // The nanoseconds that running the group on a GPU would save.
     double gain = 0;
-    // Whether each op's tensors would leave half of its memory.
+    // Whether each op's tensors fit in half of the GPU's memory.
     bool fits = true;
-    // That of a neighbour which asked for one.
+    // The GPU of a pinned neighbour, if there is one.
     std::string gpu;
   };
 
@@ -116,7 +119,7 @@ class Placer {
     return constant != nullptr ? Variable(TargetOf(*constant), {}) : Variable(nullptr, handle);
   }
 
-  // The node itself, unless it takes that input in host memory wherever it runs.
+  // Returns `index`, or kHost if the node reads that input from host memory wherever it runs.
   int ReaderOf(int index, size_t input) const {
     const Port& port = graph_.nodes[index].operation->inputs[input];
     return kernels_[index] == nullptr || kernels_[index]->ReadsOnHost(port) ? kHost : index;
@@ -185,7 +188,8 @@ class Placer {
     }
   }
 
-  // Charges a group for a copy that its move would add, and credits it with one that would go.
+  // Charges a group for a copy that moving it to a GPU would add, and credits it for one that the
+  // move would remove.
   void WeighEdge(Value value, int reader) {
     const Value source = SourceOf(value);
     // Constants are copied once, and a loop's values stay where its body leaves them.
@@ -204,7 +208,7 @@ class Placer {
   const Device& first_gpu_;
   const bool is_entry_;
   const bool is_large_;
-  // By node. Null for those that stay on the host.
+  // Each node's GPU kernel. Null for the nodes that stay on the host.
   std::vector<const gpu::GpuKernel*> kernels_;
   std::map<Value, Value> sources_;
   DisjointSets groups_;

@@ -17,7 +17,8 @@ Graph RelaxMustRun(Graph graph) {
 Graph RemoveDeadNodes(Graph graph) {
   const std::vector<bool> is_needed = FindNeeded(graph, graph.results, [&](int index) {
     const Node& node = graph.nodes[index];
-    // Whether a function has effects is only its client's word.
+    // A node that runs functions always stays, since the client's claim that a function is
+    // stateless is not checked.
     const bool matters = node.must_run || node.Is(kHasEffect) || node.def().RunsFunctions();
     return matters && !node.Is(kConstant);
   });

@@ -14,7 +14,7 @@
 namespace partita {
 namespace {
 
-// Null if the name leaves the choice open, or soft placement opens it.
+// Returns null if the name allows any device, or if it matches none and soft placement is on.
 absl::StatusOr<const Device*> FindDevice(const std::string& name, const Target& target) {
   ASSIGN_OR_RETURN(const DeviceName wanted, DeviceName::Parse(name));
   for (const Device* device : target.devices) {
@@ -27,7 +27,8 @@ absl::StatusOr<const Device*> FindDevice(const std::string& name, const Target& 
                          "; allow_soft_placement would let it run there");
 }
 
-// Work that the host does on a GPU's behalf, as in TensorFlow.
+// Whether the host runs this node on a GPU's behalf, as in TensorFlow, so that it needs no GPU
+// kernel.
 bool IsBookkeeping(const Node& node) {
   const auto is_object = [](const Port& port) {
     return port.dtype == DType::kResource || port.dtype == DType::kVariant;
@@ -57,7 +58,8 @@ class DeviceResolver {
   DeviceResolver(Module& module, const Target& target)
       : module_(module), target_(target), homes_(module.functions.size()) {}
 
-  // A function comes after the first node that runs it.
+  // A function comes after the first node that runs it, so its arguments' devices are known by
+  // then.
   void Run() {
     for (size_t function = 0; function < module_.functions.size(); ++function) {
       std::vector<Node>& nodes = module_.functions[function].nodes;
@@ -70,13 +72,13 @@ class DeviceResolver {
   }
 
  private:
-  // The devices that a function's handles were made on, for those that name one.
+  // For each handle in a function, the device on which it was created, if it names one.
   using Homes = std::map<Value, std::string>;
 
   void Colocate(Node& node, int index, Homes& homes) {
     if (node.Is(kNamesResource) && !node.device.empty()) homes[{.node = index}] = node.device;
     const int count = static_cast<int>(node.inputs.size());
-    // Backwards, so that the first resource decides.
+    // The loop runs backwards, so that the first resource among the inputs decides.
     for (int i = count - 1; i >= 0; --i) {
       const auto home = homes.find(node.inputs[i]);
       if (home == homes.end()) continue;
@@ -90,7 +92,7 @@ class DeviceResolver {
   }
 
   absl::Status Resolve(Node& node) {
-    // The nodes of its functions have taken its device over.
+    // InlineCalls has passed this node's device on to the nodes of its functions.
     if (node.def().RunsFunctions()) node.device.clear();
     if (node.device.empty()) return absl::OkStatus();
     const auto [known, is_new] = found_.try_emplace(node.device);

@@ -8,7 +8,8 @@
 namespace partita {
 namespace {
 
-// Where inputs say what the resource is like, the kernel makes the handle from these names.
+// A node whose inputs describe the resource cannot become a constant. It gets the resolved names,
+// from which its kernel makes the handle.
 absl::StatusOr<Node> Named(const Node& node, const ResourceHandle& handle) {
   Attrs attrs = node.attrs();
   attrs.Set("container", handle.container);

@@ -21,7 +21,8 @@ bool AreAllElementsEqual(const Tensor& tensor) {
   return bytes.substr(width) == bytes.substr(0, bytes.size() - width);
 }
 
-// Each rule gives the value that replaces the node's first output, or nothing.
+// Each rule returns the value that replaces the node's first output, or nothing if it does not
+// apply.
 class Simplifier {
  public:
   explicit Simplifier(const Graph& source)
@@ -109,7 +110,7 @@ class Simplifier {
     return editor_.Op("Transpose", {source, editor_.Integers(order)});
   }
 
-  // What a value is a broadcast of, or else the value itself.
+  // If the value is a broadcast, returns its source. Otherwise returns the value itself.
   Value Unbroadcast(Value value) {
     if (const Tensor* constant = editor_.graph().ConstantOf(value)) {
       if (constant->size() == 1 || !AreAllElementsEqual(*constant)) return value;
@@ -121,7 +122,7 @@ class Simplifier {
     return is_broadcast ? producer->inputs[0] : value;
   }
 
-  // NaN unless it is a constant float32 or float64 with one element.
+  // Returns NaN unless the value is a float32 or float64 constant with one element.
   double NumberOf(Value value) const {
     const Tensor* constant = editor_.graph().ConstantOf(value);
     if (constant == nullptr || constant->size() != 1 || !kWideFloats.contains(constant->dtype()))
@@ -145,9 +146,9 @@ class Simplifier {
     return std::nullopt;
   }
 
-  // Broadcasts are put off until after the op, where a later one may need them no more.
+  // Broadcasts are sunk below the op, where a later op may make them unnecessary.
   std::optional<Value> SimplifyElementwise(const Node& node) {
-    // Such an op compares shapes, and not elements, if they do not fit.
+    // Such an op returns a scalar, instead of failing, if the shapes do not broadcast.
     if (node.attrs().Has("incompatible_shape_error") &&
         !node.attrs().Bool("incompatible_shape_error"))
       return std::nullopt;
@@ -160,7 +161,7 @@ class Simplifier {
     return editor_.Broadcast(*value, OutputShape(node));
   }
 
-  // For an elementwise op.
+  // Adds an elementwise op, simplified if possible.
   Value Apply(std::string_view op, std::vector<Value> inputs) {
     Node node = editor_.MakeNode(op, std::move(inputs));
     if (const std::optional<Value> simpler = SimplifyElementwise(node)) return *simpler;
@@ -174,7 +175,7 @@ class Simplifier {
     return editor_.Op("Sum", {value, editor_.Integers(axes)});
   }
 
-  // A vector, shaped to be broadcast along every axis but one.
+  // Reshapes a vector so that it broadcasts along every axis except `axis`.
   Value AlongAxis(Value vector, int axis, int rank) {
     Dims dims(rank - axis, 1);
     dims[0] = editor_.ShapeOf(vector).num_elements();
@@ -197,8 +198,9 @@ class Simplifier {
         return std::accumulate(in.begin() + 1, in.end(), in[0],
                                [&](Value sum, Value term) { return Apply("AddV2", {sum, term}); });
       case OpRole::kClip:
-        // It passes over a bound that is NaN. Of two zeros it keeps its input, and these ops their
-        // second operand.
+        // ClipByValue ignores a bound that is NaN, which Minimum and Maximum do not. Given two
+        // zeros it keeps its input, and they keep their second operand, which decides the order
+        // here.
         if (std::isnan(NumberOf(in[1])) || std::isnan(NumberOf(in[2]))) return std::nullopt;
         return Apply("Maximum", {in[1], Apply("Minimum", {in[2], in[0]})});
       case OpRole::kSelect:

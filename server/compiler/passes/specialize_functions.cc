@@ -9,9 +9,9 @@ namespace partita {
 namespace {
 
 constexpr int kMaxDepth = 16;
-// How often a loop's body is folded in search of facts that it preserves.
+// How often a loop's body is folded in search of a fixed point of its facts.
 constexpr int kMaxRounds = 4;
-// Nested loops would otherwise multiply the work at every level.
+// These limit the total work, which nested loops would otherwise multiply at every level.
 constexpr int64_t kWorkFactor = 16;
 constexpr int64_t kFreeWork = 10'000;
 
@@ -20,7 +20,7 @@ std::vector<ValueFacts> Either(std::vector<ValueFacts> a, const std::vector<Valu
   return a;
 }
 
-// Which of its callees an If or a Case always runs.
+// Returns the callee that an If or a Case always runs, if its selector is a constant.
 std::optional<int> FindBranchTaken(const Node& node, const Tensor& selector) {
   if (!selector.has_data()) return std::nullopt;
   const absl::StatusOr<int> callee = node.Is(kIf) ? ChooseIfBranch(selector, node.callees)
@@ -119,7 +119,8 @@ class Specializer {
                            {choice.inputs.begin() + 1, choice.inputs.end()})
                     .value();
     call.callees = {callee};
-    // Nodes that run functions are never dropped, so neither may what they compute.
+    // A node that runs functions is never removed, so the nodes that are inlined for it must stay
+    // too.
     call.must_run = true;
     return call;
   }

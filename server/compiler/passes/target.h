@@ -10,20 +10,21 @@
 
 namespace partita {
 
-// What a GPU takes of the nodes that ask for no device.
+// Which of the nodes that ask for no device go to a GPU.
 enum class GpuWork : uint8_t {
-  // Those whose work pays for the copies.
+  // Those whose work outweighs the cost of the copies.
   kWorthwhile,
   kAll,
   kNone,
 };
 
-// Where a caller's functions run, and what their names mean.
+// The compiler's options: the devices to compile for, the resolver for the names of resources, and
+// the passes to leave out.
 struct Target {
   const Device& default_device() const { return *devices.front(); }
   bool has_gpu() const { return devices.back()->gpu != nullptr; }
 
-  // For a node's device, after ResolveDevices.
+  // Looks up Node::device after ResolveDevices. An empty name gives the default device.
   const Device& DeviceNamed(std::string_view full_name) const {
     for (const Device* device : devices) {
       if (device->full_name == full_name) return *device;
@@ -32,7 +33,7 @@ struct Target {
   }
 
   DeviceSet devices;
-  // Run a node elsewhere if it cannot run on the device that it asks for.
+  // Whether a node runs elsewhere if it cannot run on the device that it asks for.
   bool soft_placement = true;
   GpuWork gpu_work = GpuWork::kWorthwhile;
   const Resolver* resolver = nullptr;

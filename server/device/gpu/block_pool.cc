@@ -33,7 +33,7 @@ absl::StatusOr<Block> BlockPool::Take(int stream_set, size_t bytes) {
     return *idle;
   }
   absl::StatusOr<void*> address = AllocateWithinBudget(bytes);
-  // A request that could never be met should not cost the other calls their blocks.
+  // The cache is not emptied for a request that could not be met even then.
   if (absl::IsResourceExhausted(address.status()) && bytes <= budget_ - in_use_) {
     FreeIdle();
     address = AllocateWithinBudget(bytes);

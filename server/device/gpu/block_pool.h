@@ -12,6 +12,7 @@
 
 namespace partita::gpu {
 
+// A range of GPU memory.
 struct Block {
   friend auto operator<=>(const Block&, const Block&) = default;
 
@@ -19,8 +20,9 @@ struct Block {
   void* address = nullptr;
 };
 
-// Free blocks. What Take gives depends only on which there are, and not on the order in which they
-// came. So a call that repeats gets the same addresses, and its commands can be replayed.
+// A set of free blocks. What Take returns depends only on which blocks are free, and not on the
+// order in which they were added. So a repeated call gets the same addresses, and its commands can
+// be replayed.
 class FreeBlocks {
  public:
   void Add(Block block) { blocks_.insert(block); }
@@ -31,18 +33,18 @@ class FreeBlocks {
   std::set<Block> blocks_;
 };
 
-// A GPU's memory, up to a budget. It keeps blocks that no queued work uses, apart for each lane.
-// Thread-safe.
+// A caching allocator for one GPU's memory, up to a budget. It caches blocks that no queued work
+// uses, separately for each GpuStreams, whose number is `stream_set`. Thread-safe.
 class BlockPool {
  public:
   BlockPool(Driver& driver, size_t budget) : driver_(driver), budget_(budget) {}
   ~BlockPool();
 
-  // The size of block for a tensor. Less than an eighth of a large one is wasted.
+  // Rounds a tensor's size up to a block size. Less than an eighth of a large block is wasted.
   static size_t SizeClass(size_t bytes);
 
   size_t budget() const { return budget_; }
-  // In blocks that have been taken and not given back.
+  // The bytes in blocks that have been taken and not given back.
   size_t in_use() const;
 
   // `bytes` is a size class. When memory is short, all the idle blocks go back to the driver.

@@ -8,7 +8,7 @@
 namespace partita::gpu {
 namespace {
 
-// Starting a recording costs about as much as a few launches, and making one much more.
+// Replaying a recording costs about as much as a few launches, and capturing one costs much more.
 constexpr size_t kLeastRecordedCommands = 4;
 constexpr int kSightingsToRecord = 3;
 
@@ -34,7 +34,7 @@ const Recording* CommandQueue::FindRecording() {
     history_.splice(history_.begin(), history_, known);
   }
   Seen& seen = history_.front();
-  // If a library cannot be recorded, its commands go on being run one by one.
+  // If a library call cannot be captured, the list goes on being launched command by command.
   if (seen.count < kSightingsToRecord) {
     ++seen.count;
     if (seen.count == kSightingsToRecord)

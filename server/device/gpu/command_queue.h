@@ -11,11 +11,12 @@
 
 namespace partita::gpu {
 
-// A compute stream whose commands wait to be submitted together. A list that keeps coming with the
-// very same addresses and sizes is recorded, and from then on replayed. One thread at a time.
+// Buffers the commands for a compute stream, and submits them together. A list of commands that
+// recurs with exactly the same addresses and sizes is captured (as a CUDA graph), and from then on
+// replayed. Only one thread at a time may use it.
 class CommandQueue {
  public:
-  // `replays` counts them.
+  // The queue increments `replays` each time that it replays a list.
   static absl::StatusOr<std::unique_ptr<CommandQueue>> Create(Driver& driver,
                                                               std::atomic<int64_t>& replays);
 
@@ -24,9 +25,10 @@ class CommandQueue {
 
   void Add(Command command) { pending_.push_back(std::move(command)); }
   void Discard() { pending_.clear(); }
-  // Waits only if the GPU is several lists behind, so that a loop cannot outrun its cancellation.
+  // Submits the pending commands. It blocks only if the GPU is several lists behind, so that a loop
+  // cannot run far ahead of its cancellation.
   absl::Status Submit();
-  // Frees what it can of recordings. The stream must be idle.
+  // Forgets the least recent lists and their recordings. The stream must be idle.
   void Trim();
   bool needs_trimming() const { return history_.size() > 2 * kMaxLists; }
 
@@ -39,13 +41,13 @@ class CommandQueue {
     std::unique_ptr<Recording> recording;
   };
 
-  // Null if the pending commands are to be run one by one.
+  // Returns null if the pending commands must be launched one by one.
   const Recording* FindRecording();
 
   std::unique_ptr<Stream> stream_;
   std::atomic<int64_t>* replays_ = nullptr;
   std::vector<Command> pending_;
-  // The most recent first.
+  // The most recently submitted comes first.
   std::list<Seen> history_;
   std::array<std::unique_ptr<Event>, 8> progress_;
   size_t submissions_ = 0;

@@ -8,8 +8,8 @@
 
 namespace partita::gpu {
 
-// A stream for copies in one direction, through two pinned buffers: the host works on one while
-// the GPU works on the other. One thread at a time.
+// A stream for copies in one direction, with double buffering: the host works on one pinned buffer
+// while the GPU works on the other. Only one thread at a time may use it.
 class CopyChannel {
  public:
   static absl::StatusOr<std::unique_ptr<CopyChannel>> Create(Driver& driver);
@@ -26,13 +26,13 @@ class CopyChannel {
 
   struct Buffer {
     PinnedMemory memory;
-    // After the GPU's last use of it.
+    // Recorded after the GPU's last use of the buffer.
     std::unique_ptr<Event> done;
   };
 
   std::array<Buffer, 2> buffers_;
   std::unique_ptr<Stream> stream_;
-  // Small uploads follow each other in one buffer.
+  // Small uploads are packed one after another into the current buffer.
   size_t current_ = 0;
   size_t used_ = 0;
 };

@@ -7,7 +7,7 @@
 namespace partita::gpu {
 namespace {
 
-// How often a call that waits for a lane looks whether it should give up.
+// How often a call that waits for streams checks whether it has been cancelled.
 constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 }  // namespace

@@ -16,7 +16,7 @@
 
 namespace partita::gpu {
 
-// A constant's copy on one GPU, which is made when it is first needed. Thread-safe.
+// A constant's copy on one GPU, which is uploaded when it is first needed. Thread-safe.
 class DeviceConstant {
  public:
   explicit DeviceConstant(Tensor constant) : constant_(std::move(constant)) {}
@@ -29,20 +29,20 @@ class DeviceConstant {
   Tensor copy_;
 };
 
-// One GPU's streams, memory and kernels. It outlives its tensors. Thread-safe.
+// Owns one GPU's streams, memory and compiled kernels. It must outlive its tensors. Thread-safe.
 class Gpu {
  public:
-  // So many calls use it at once. Others wait.
+  // This many calls can use the GPU at once, and further ones wait.
   static constexpr size_t kMaxStreamSets = 8;
 
   struct Options {
-    // Zero: 90% of what is free.
+    // Zero means 90% of the memory that is free.
     uint64_t memory_bytes = 0;
-    // For compiled kernels. If it is empty, none are stored.
+    // Where compiled kernels are cached on disk. If it is empty, none are stored.
     std::string kernel_folder;
   };
 
-  // Since the start.
+  // Totals since the daemon started.
   struct Counts {
     std::atomic<int64_t> uploaded_bytes = 0;
     std::atomic<int64_t> downloaded_bytes = 0;
@@ -63,7 +63,8 @@ class Gpu {
   const BlockPool& memory() const { return pool_; }
   const Counts& counts() const { return counts_; }
 
-  // A call that needs several GPUs must ask for them in their order.
+  // Leases a set of streams, and waits if none is free. A call that needs several GPUs must ask for
+  // them in device order, to avoid deadlock.
   absl::StatusOr<Lease> TakeStreams(const Cancellation& cancellation);
   // Plans that have the same constant share one.
   std::shared_ptr<DeviceConstant> DeviceConstantFor(const Tensor& constant);
@@ -71,7 +72,7 @@ class Gpu {
  private:
   friend class GpuStreams;
 
-  // For a tensor that no queued work writes.
+  // Downloads a published tensor, which no queued work writes.
   absl::Status DownloadShared(const void* address, void* to, size_t bytes);
 
   const std::shared_ptr<Driver> driver_;
@@ -85,7 +86,7 @@ class Gpu {
   std::mutex mutex_;
   std::condition_variable streams_returned_;
   std::vector<std::unique_ptr<GpuStreams>> stream_sets_;
-  // The lowest is taken first, since it has the most blocks and recordings.
+  // The lowest number is taken first, since that set has the most cached blocks and recordings.
   std::set<int> idle_stream_sets_;
   // The key is the address and size of the host tensor.
   WeakCache<std::pair<const void*, size_t>, DeviceConstant> device_constants_;

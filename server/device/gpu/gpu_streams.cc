@@ -9,7 +9,8 @@ namespace partita::gpu {
 namespace {
 
 constexpr size_t kMaxPendingCommands = 1024;
-// A loop that never waits for a result would otherwise hold ever more.
+// These limit what is held for queued work. A loop that never waits for a result would otherwise
+// hold ever more.
 constexpr size_t kMaxUploadedBytes = 64 << 20;
 constexpr size_t kLeastCountedUpload = 64 << 10;
 constexpr size_t kMaxHeldRoutines = 4096;
@@ -100,7 +101,7 @@ absl::StatusOr<Tensor> GpuStreams::UploadShared(const Tensor& host) {
   Tensor tensor = Wrap(host.dtype(), host.shape(), block, kShared);
   gpu_.counts_.uploaded_bytes += static_cast<int64_t>(host.byte_size());
   absl::Status status = uploads_->Upload(host.data(), block.address, host.byte_size());
-  // Also after a failure, since the block then goes back to the pool.
+  // This also waits after a failure, since the block then goes back to the pool.
   status.Update(uploads_->stream().Synchronize());
   RETURN_IF_ERROR(status);
   return tensor;

@@ -15,11 +15,13 @@ namespace partita::gpu {
 
 class Gpu;
 
-// The streams on which one call at a time uses a GPU: one to compute, and one to copy each way.
+// The streams through which one call at a time uses a GPU: one for computing, and one for copies in
+// each direction.
 //
-// A tensor that it makes is private until Publish. Only this lane can have work queued on it, so
-// when it dies, the compute stream may use its block again at once. Every other tensor that a
-// command uses is kept alive until the command has run, so its block is idle when it dies.
+// A tensor that it allocates is private until Publish. Only these streams can have work queued on a
+// private tensor, so when one is freed, the compute stream may reuse its block at once. Every other
+// tensor that a command uses is kept alive until the command has run, so its block is idle when it
+// is freed.
 class GpuStreams final : public Launcher {
  public:
   static absl::StatusOr<std::unique_ptr<GpuStreams>> Create(Gpu& gpu, int number);
@@ -32,13 +34,13 @@ class GpuStreams final : public Launcher {
   absl::StatusOr<Tensor> UploadShared(const Tensor& host) override;
   void NoteDeclined() override;
 
-  // Starts the commands so far.
+  // Submits the commands that are queued so far.
   absl::Status Submit();
-  // Also waits for them.
+  // Submits them, and waits until they have run.
   absl::Status Wait();
-  // Also lets any thread use the tensors so far. None of them may be written after this.
+  // Waits, and then lets any thread use the tensors so far. None of them may be written after this.
   absl::Status Publish();
-  // For the next call. Tensors that were not published hold nothing of use.
+  // Prepares for the next call. The contents of tensors that were not published are undefined.
   void Reset();
 
  private:
@@ -73,7 +75,7 @@ class GpuStreams final : public Launcher {
   bool has_new_uploads_ = false;
   bool is_busy_ = false;
 
-  // Held until the work so far has run.
+  // These are held until the work that is queued so far has run.
   FreeBlocks freed_;
   absl::flat_hash_map<const DeviceMemory*, Tensor> borrowed_;
   absl::flat_hash_set<std::shared_ptr<const Routine>> routines_;

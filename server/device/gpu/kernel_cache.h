@@ -11,19 +11,19 @@
 
 namespace partita::gpu {
 
-// Compiles each kernel once. Files that cannot be read, written or trusted only cost a compile.
-// Thread-safe.
+// Compiles each generated GPU kernel once, and caches it in memory and on disk. A file that cannot
+// be read, written or verified only costs another compilation. Thread-safe.
 class KernelCache {
  public:
   // With an empty folder, nothing is stored.
   KernelCache(Driver& driver, std::filesystem::path folder)
       : driver_(driver), folder_(std::move(folder)) {}
 
-  // `source` follows the device library.
+  // `source` is compiled with the device library in front of it.
   absl::StatusOr<std::shared_ptr<const Routine>> Load(const std::string& source);
 
  private:
-  // A kernel has one of this many files, which it takes from any other.
+  // The disk cache is direct-mapped: a kernel hashes to one of this many files, and overwrites it.
   static constexpr uint32_t kMaxFiles = 4096;
   static constexpr size_t kMaxLoaded = 1024;
 

@@ -7,8 +7,8 @@
 
 namespace partita::gpu {
 
-// The GPUs of a module, which stays loaded. With an empty path, it is the CUDA module in the lib
-// folder beside the program's own.
+// Loads a GPU plug-in with dlopen, for good, and returns a driver for each of its GPUs. An empty
+// path means the CUDA module in the lib folder beside the program's own folder.
 Drivers OpenModule(const std::string& path, const DriverOptions& options);
 
 }  // namespace partita::gpu

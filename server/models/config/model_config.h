@@ -16,13 +16,14 @@ class ModelServerConfig;
 
 namespace partita {
 
+// Where one model's versions are, and which of them to serve.
 struct ModelConfig {
   friend bool operator==(const ModelConfig&, const ModelConfig&) = default;
 
   std::string name;
   std::string base_path;
-  // It serves the highest versions that load, up to so many, of those in `versions` if there are
-  // any.
+  // The version policy. The model serves the `max_versions` highest versions that load. If
+  // `versions` is not empty, it chooses only among those.
   size_t max_versions = 1;
   std::set<int64_t> versions;
   std::map<std::string, int64_t> labels;
@@ -31,7 +32,7 @@ struct ModelConfig {
 
 using Warn = std::function<void(std::string_view)>;
 
-// Also makes its path absolute.
+// Validates the configuration, and makes its path absolute.
 absl::Status CheckModelConfig(ModelConfig& config);
 
 absl::StatusOr<std::vector<ModelConfig>> DecodeModelConfigs(

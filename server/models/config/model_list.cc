@@ -9,7 +9,8 @@ namespace {
 
 using Kind = ModelEdit::Kind;
 
-// Its fingerprints are stored, so it can never change.
+// The text from which ModelEdit::basis is computed. Those fingerprints are stored, so this format
+// must never change.
 std::string Spell(const ModelConfig& config) {
   return absl::StrCat(config.name, "\n", config.base_path, "\n", config.max_versions, "\n",
                       absl::StrJoin(config.versions, ","), "\n",

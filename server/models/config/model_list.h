@@ -10,62 +10,65 @@
 
 namespace partita {
 
-// What a request has changed of one model.
+// A change that a request has made to one model. It overrides the flags or the configuration file.
 struct ModelEdit {
   // The numbers are stored.
   enum class Kind : uint8_t {
     // A model of the flags or the file was given other versions, or was removed.
     kChanged = 0,
-    // It came by itself, so a list that lacks it does not remove it.
+    // The model was added by itself, so a reloaded list that lacks it does not remove it.
     kAdded = 1,
-    // It came with a whole list.
+    // The model was set by a request that reloaded the whole list.
     kReloaded = 2,
-    // Some replica has found that the edit has ended, and the other fields are empty. Replicas
-    // that have yet to get the new flags or file keep what they had.
+    // A tombstone, whose other fields are empty: some replica has found that the edit has ended.
+    // Replicas that do not have the new flags or file yet keep what they had.
     kSuperseded = 3,
   };
 
   friend bool operator==(const ModelEdit&, const ModelEdit&) = default;
 
   Kind kind = Kind::kChanged;
-  // Nothing if the model was removed.
+  // Empty if the model was removed.
   std::optional<ModelConfig> config;
-  // A fingerprint of what the flags or the file said then: of all models for kReloaded, and else of
-  // this one. Once they say something else, they are the later word, and the edit ends.
+  // A fingerprint of what the flags or the file said when the edit was made. It covers all models
+  // for kReloaded, and otherwise this one. Once they say something else they take precedence, and
+  // the edit ends.
   uint64_t basis = 0;
 };
 
-// These are by the models' names.
+// These maps are keyed by the model's name.
 using ModelConfigs = std::map<std::string, ModelConfig>;
 using ModelEdits = std::map<std::string, ModelEdit>;
-// Nothing erases an edit.
+// An empty optional erases the edit.
 using ModelEditChanges = std::map<std::string, std::optional<ModelEdit>>;
 
 ModelConfigs ByName(std::vector<ModelConfig> configs);
 
-// Which models to serve: those of the flags or the file, as requests have changed them.
+// Says which models to serve: those of the flags or the configuration file, with the edits that
+// requests have made on top. It is a plain value, and loads nothing.
 class ModelList {
  public:
   ModelConfigs Models() const;
   const ModelConfigs& configured() const { return configured_; }
   const ModelEdits& edits() const { return edits_; }
 
-  // Takes what the flags or the file say, and drops the edits that this ends.
+  // Sets what the flags or the file say, and drops the edits that this ends.
   void Configure(ModelConfigs configured);
-  // Takes those of the stored edits that have not ended.
+  // Replaces the edits by those of the stored ones that have not ended.
   void Follow(const ModelEdits& stored);
-  // Marks those of the stored edits that have ended.
+  // Returns a tombstone for each stored edit that has ended.
   ModelEditChanges Supersede(const ModelEdits& stored) const;
   ModelEditChanges ChangesSince(const ModelList& before) const;
 
-  // These are what requests do. Adding what is there already changes nothing.
+  // The next four methods are what requests do. Adding an identical model again changes nothing.
   absl::Status Add(const ModelConfig& config);
-  // False if there is no such model.
+  // Returns false if there is no such model.
   bool Remove(const std::string& name);
-  // Replaces all but the models that were added.
+  // Replaces all the models except those that Add has added.
   void Reload(const ModelConfigs& configs);
-  // The labels that are named move, and the others stay. With neither versions nor labels, the
-  // model has the policy of the flags or the file again, or else serves the latest.
+  // Sets the served versions, and moves the named labels; other labels stay. With neither versions
+  // nor labels, the model returns to the policy of the flags or the file, or else serves the latest
+  // version.
   absl::Status SetVersions(const std::string& name, const std::set<int64_t>& versions,
                            const std::map<std::string, int64_t>& labels);
 
@@ -79,7 +82,7 @@ class ModelList {
 
   ModelConfigs configured_;
   uint64_t fingerprint_ = 0;
-  // None is superseded.
+  // None of these is a tombstone.
   ModelEdits edits_;
 };
 

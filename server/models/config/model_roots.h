@@ -14,11 +14,11 @@ namespace partita {
 class ModelRoots {
  public:
   void AddFolder(const std::filesystem::path& folder);
-  // The folder that holds a model, and so the models beside it. It is never the root of the disk.
-  // The path is as CheckModelConfig leaves it.
+  // Allows a model's folder and its parent, and so the models beside it, but never the root of the
+  // disk. The path must be as CheckModelConfig leaves it.
   void AddFolderAround(const std::filesystem::path& base_path);
 
-  // Fails with PERMISSION_DENIED, whether or not the path exists.
+  // Fails with PERMISSION_DENIED for a path outside the roots, whether or not that path exists.
   absl::Status Check(const std::string& base_path) const;
 
  private:

@@ -66,7 +66,7 @@ ModelStore::~ModelStore() {
 
 void ModelStore::Take(std::span<const Contents::Record> records, int64_t version) {
   Snapshot snapshot{.version = version};
-  // Damage has been logged.
+  // Damaged records are skipped. They were logged when they were read.
   for (const Contents::Record& record : records) {
     if (storage::ModelEdit proto; record.bytes.ok() && proto.ParseFromString(*record.bytes))
       snapshot.edits[record.key.name] = DecodeStoredEdit(record.key.name, proto);

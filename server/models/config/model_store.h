@@ -11,13 +11,14 @@
 
 namespace partita {
 
-// The edits to the list of models. They are stored with the rest of the state, and replicas share
-// them. A daemon that stores nothing has them in memory. Thread-safe.
+// Persists the edits to the list of models. They are stored with the rest of the state, and
+// replicas share them through the catalog. A daemon that has no storage keeps them in memory.
+// Thread-safe.
 class ModelStore {
  public:
   struct Snapshot {
     ModelEdits edits;
-    // That of the catalog when they last changed. Zero unless there are replicas.
+    // The catalog's version when the edits last changed. Zero unless there are replicas.
     int64_t version = 0;
   };
 
@@ -29,11 +30,12 @@ class ModelStore {
   ~ModelStore();
 
   Snapshot Read() const;
-  // Makes all of the changes or none, and gives a version that has them. Unless they
-  // `outlast_start`, a lone daemon only erases from the disk what they replace.
+  // Makes all of the changes or none, and returns a version that has them. Unless `outlast_start`
+  // is set, a daemon without replicas keeps the changes only in memory, and erases from the disk
+  // the edits that they replace.
   absl::StatusOr<int64_t> Write(const ModelEditChanges& changes, bool outlast_start);
 
-  // These two do nothing on a lone daemon. See Catalog.
+  // These two do nothing on a daemon without replicas. See Catalog.
   absl::Status Acknowledge(int64_t version, const absl::Status& outcome);
   absl::StatusOr<std::string> AwaitReplicas(int64_t version, const Cancellation& cancellation);
 

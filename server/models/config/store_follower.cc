@@ -25,8 +25,8 @@ bool StoreFollower::Acknowledge(const ModelList& list, const absl::Status& switc
   const std::pair answer(latest_.version, switched.ok() ? mismatch_ : switched);
   if (answer != acknowledged_ && store_.Acknowledge(answer.first, answer.second).ok())
     acknowledged_ = answer;
-  // A replica's flags end an edit for good only once they have replaced the old flags. It may be a
-  // stray, or its rollout may be undone.
+  // A replica's flags end an edit for good only once the older replicas have all left. Until then
+  // it may have been started by mistake, or its rollout may be undone.
   ModelEditChanges ended = list.Supersede(latest_.edits);
   std::erase_if(ended, [&](const auto& marker) {
     return Lookup(latest_.edits, marker.first) != Lookup(edits_at_start_, marker.first);

@@ -10,11 +10,12 @@
 
 namespace partita {
 
-// One daemon's side of following the stored edits: what it has read, what it has told the other
-// replicas, and which edits its flags or its file have ended. One thread at a time.
+// Keeps one daemon's ModelList in step with the stored edits. It tracks what the daemon has read,
+// what it has acknowledged to the other replicas, and which edits its own flags or file have ended.
+// Only one thread at a time may use it.
 class StoreFollower {
  public:
-  // Both must outlive it.
+  // The runtime and the store must outlive the follower.
   StoreFollower(Runtime& runtime, ModelStore& store, Warn warn)
       : runtime_(runtime),
         store_(store),
@@ -22,13 +23,13 @@ class StoreFollower {
         latest_(store.Read()),
         edits_at_start_(latest_.edits) {}
 
-  // The list with the edits that are stored now.
+  // Returns the list with the edits that are in the store at present.
   ModelList Follow(ModelList list);
-  // Tells the other replicas how the switch to that has gone. `list` is the one in force. False if
-  // both steps should be taken again in a moment.
+  // Tells the other replicas the outcome of switching to the list that Follow returned. `list` is
+  // the one in force. Returns false if both methods should be called again in a moment.
   bool Acknowledge(const ModelList& list, const absl::Status& switched);
 
-  // Marks in the store the edits that the list's flags or file have ended.
+  // Stores a tombstone for each edit that the list's flags or file have ended.
   void Supersede(const ModelList& list) { Write(list.Supersede(store_.Read().edits)); }
 
  private:

@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-// How often a waiting call looks whether it should give up.
+// How often a waiting call checks whether it has been cancelled.
 constexpr std::chrono::milliseconds kCancellationPoll(20);
 
 BatchingOptions Completed(BatchingOptions options) {
@@ -24,7 +24,7 @@ BatchingOptions Completed(BatchingOptions options) {
   return options;
 }
 
-// The requests' rows in order, and then those again until there are `size`.
+// Concatenates the requests' rows, and pads the result to `size` rows by repeating them.
 absl::StatusOr<Tensor> Stack(std::span<const std::vector<Tensor>> requests, size_t input,
                              int64_t size, Allocator& allocator) {
   const Tensor& first = requests[0][input];
@@ -59,9 +59,9 @@ struct Batcher::Batch {
   State state = State::kWaiting;
   std::vector<std::vector<Tensor>> requests;
   int64_t rows = 0;
-  // Those that could run it: neither paused nor given up.
+  // The callers that could run the batch, which are those that have neither paused nor given up.
   int blocked_callers = 0;
-  // Empty if it failed.
+  // Empty if the batch has failed.
   std::vector<Tensor> results;
   std::condition_variable changed;
 
@@ -136,7 +136,7 @@ absl::Status Batcher::Collect(const Seat& seat, std::span<const Tensor> args,
                               CallState& call) const {
   const Batch& batch = *seat.batch_;
   call.queue_time = batch.start - seat.arrival_;
-  // The fault may be a neighbour's.
+  // If the batch has failed, another request may be the cause, so this one runs again by itself.
   if (batch.results.empty()) return function_.Call(args, context, sink);
   call.rows = batch.rows;
   std::vector<Tensor> own;
@@ -215,8 +215,9 @@ absl::Status Batcher::Await(const std::shared_ptr<Batch>& batch, const CallConte
     batch->start = now;
     if (++running_ < options_.max_running_batches) WakeWaiting();
     lock.unlock();
-    // A receipt would hold back only this caller's reply, so the call itself waits for the disk.
-    // If the state has left this replica, each caller finds that out by itself.
+    // The context has no PendingFlush, which would hold back only this caller's reply, so the call
+    // itself waits for the disk. If the state has left this replica, each caller finds that out by
+    // itself.
     batch->results = Run(batch->requests, *std::ranges::lower_bound(options_.sizes, batch->rows),
                          {.cancellation = context.cancellation,
                           .files = context.files,

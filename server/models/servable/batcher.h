@@ -15,36 +15,38 @@
 namespace partita {
 
 struct BatchingOptions {
-  // In rows. A request that has more runs by itself.
+  // The most rows in a batch. A request that has more runs by itself.
   int64_t max_size = 1000;
-  // How long a batch that is not full waits for more. It also grows while it waits for its turn.
+  // How long a batch that is not full waits for more requests. It can also grow while it waits for
+  // its turn to run.
   std::chrono::microseconds timeout{0};
   int64_t max_waiting_batches = 10;
   int64_t max_running_batches = 1;
-  // Ascending. A batch is filled up to the next of these, so that few plans serve all sizes.
-  // If there are none, the sizes are 1, 2, 4, 6, 8, 12, 16, 24 and so on.
+  // The allowed batch sizes, in ascending order. A batch is padded to the next of these, so that a
+  // few specialised plans serve all sizes. The default is 1, 2, 4, 6, 8, 12, 16, 24 and so on.
   std::vector<int64_t> sizes;
 };
 
-// Runs calls of one function together, where that provably changes no answer. It has no threads:
-// one of a batch's callers runs it, and the others wait or pause. Thread-safe.
+// Dynamic batching for one function. Concurrent calls are concatenated along the first axis and run
+// as one, but only where CheckRowIndependence proves that this changes no answer. The batcher has
+// no threads: one of a batch's callers runs it, and the others block or pause. Thread-safe.
 class Batcher {
   using Clock = std::chrono::steady_clock;
   struct Batch;
 
  public:
   struct Hooks {
-    // The calling thread may be about to wait for calls that have yet to start.
+    // Called when the calling thread may be about to wait for calls that have not started yet.
     std::function<void()> will_wait = [] {};
-    // Told why calls of some shape run singly.
+    // Called with the reason why calls of some shape cannot be batched.
     std::function<void(const absl::Status&)> runs_singly = [](const absl::Status&) {};
   };
 
   // A call's place in a batch.
   class Seat {
    public:
-    // Calls back once the batch has run or been given up: at once, or else from the thread that
-    // ends it. The batcher may be gone by then.
+    // Runs the callback once the batch has run or been given up: at once if that has happened, and
+    // otherwise on the thread that ends the batch. The batcher may be gone by then.
     void WhenOver(std::function<void()> callback) const;
 
    private:
@@ -55,30 +57,31 @@ class Batcher {
     Clock::time_point arrival_;
   };
 
-  // How a call may wait, and how it was run.
+  // Says whether a call may pause, and receives how it was run.
   struct CallState {
-    // A thread for each waiting call costs about as much as a row of a small model. So rather than
-    // block, such a call may set `paused` and fail. It must be made again with this ticket when
-    // that seat's batch is over, and does not pause twice.
+    // Blocking a thread for each waiting call costs about as much as one row of a small model. So
+    // if `may_pause` is set, Call may instead set `paused` and fail. The caller must then repeat
+    // the call with this same object once that slot's batch is done. A call never pauses twice.
     bool may_pause = false;
     std::optional<Seat> paused;
 
     std::chrono::nanoseconds queue_time{0};
-    // Of the batch. Zero if it ran by itself.
+    // The rows in the call's batch. Zero if it ran by itself.
     int64_t rows = 0;
   };
 
-  // The function and the allocator must outlive it.
+  // The function and the allocator must outlive the batcher.
   Batcher(const Callable& function, Allocator& allocator, BatchingOptions options, Hooks hooks);
 
   absl::Status Call(std::span<const Tensor> args, const CallContext& context,
                     Callable::ResultSink sink, CallState& call);
 
-  // Makes the plans for batches of such calls. Failures are left for real calls to meet.
+  // Compiles the plans for batches of such calls. Errors are ignored, and left for real calls to
+  // meet.
   void WarmUp(std::span<const Tensor> args, const CallContext& context, int times);
 
  private:
-  // Empty if such a call must run by itself.
+  // Returns the key that calls must share to join one batch. Empty if the call must run by itself.
   std::string KeyOf(std::span<const Tensor> args);
   absl::StatusOr<Seat> Join(const std::string& key, std::span<const Tensor> args,
                             Clock::time_point arrival);
@@ -88,10 +91,10 @@ class Batcher {
   void Leave(const std::shared_ptr<Batch>& batch, std::unique_lock<std::mutex> lock);
   void Withdraw(const std::shared_ptr<Batch>& batch);
   void WakeWaiting();
-  // Gives the sink the call's own rows of a batch that has run.
+  // Passes the call's own rows of a finished batch to the sink.
   absl::Status Collect(const Seat& seat, std::span<const Tensor> args, const CallContext& context,
                        Callable::ResultSink sink, CallState& call) const;
-  // Empty if it failed.
+  // Runs the requests as one batch of `size` rows. Returns an empty list if it fails.
   std::vector<Tensor> Run(std::span<const std::vector<Tensor>> requests, int64_t size,
                           const CallContext& context) const;
 
@@ -105,7 +108,7 @@ class Batcher {
   LruCache<bool> verdicts_{256};
 
   std::mutex mutex_;
-  // The oldest first.
+  // The batches that have not started, the oldest first.
   std::list<std::shared_ptr<Batch>> waiting_;
   int64_t waiting_rows_ = 0;
   int64_t running_ = 0;

@@ -23,7 +23,7 @@ absl::Status DecodeQueue(const serving::BatchingParameters& proto, BatchingOptio
   if (proto.has_batch_timeout_micros()) {
     const std::chrono::microseconds timeout(proto.batch_timeout_micros().value());
     if (timeout.count() < 0) return InvalidArgument("batch_timeout_micros must be non-negative");
-    // So that the clock does not overflow.
+    // The timeout is capped so that the clock does not overflow.
     options.timeout = std::min<std::chrono::microseconds>(timeout, std::chrono::years(1));
   }
   // A batch gets the first size that holds it, so one that is out of order is never used.

@@ -8,11 +8,12 @@
 
 namespace partita {
 
-// Which of a file's parameters count. As in TensorFlow Serving, the threads are always the
-// daemon's, while the rest may be each version's own.
+// Which of a file's parameters to use. As in TensorFlow Serving, the number of threads is always
+// the daemon's, while each version may have its own queue parameters.
 enum class BatchingPart : uint8_t { kAll, kThreads, kQueue };
 
-// What the file does not set is as in `defaults`.
+// Reads a BatchingParameters message in text format. What the file does not set is as in
+// `defaults`.
 absl::StatusOr<BatchingOptions> ReadBatchingFile(const std::string& path, BatchingOptions defaults,
                                                  const Warn& warn,
                                                  BatchingPart part = BatchingPart::kAll);

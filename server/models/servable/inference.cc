@@ -18,7 +18,7 @@ absl::StatusOr<Tensor> SerializeExamples(const serving::Input& input, Allocator&
   const auto& examples = input.has_example_list() ? input.example_list().examples()
                                                   : input.example_list_with_context().examples();
   if (examples.empty()) return InvalidArgument("Input is empty. It must have an example");
-  // Messages merge when they are joined, and the later feature of a name wins.
+  // Serialised messages merge when they are concatenated, and the later feature of a name wins.
   const std::string context = input.example_list_with_context().context().SerializeAsString();
   if (context.size() > allocator.available() / examples.size())
     return ResourceExhausted("out of memory for a copy of the context in each example");
@@ -297,7 +297,7 @@ absl::Status Infer(const Servable& servable, const serving::MultiInferenceReques
                    const InferenceOptions& options, Inference& inference,
                    serving::MultiInferenceResponse& response) {
   RETURN_IF_ERROR(CheckTasks(servable, request));
-  // One receipt or ticket cannot stand for several calls, so each waits by itself.
+  // One PendingFlush or one paused batch slot cannot stand for several calls, so each call blocks.
   inference.context.pending_flush = nullptr;
   inference.batching.may_pause = false;
   for (const serving::InferenceTask& task : request.tasks()) {

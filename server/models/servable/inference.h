@@ -1,4 +1,5 @@
-// TensorFlow Serving's requests, on a version that has been chosen.
+// Runs TensorFlow Serving's Predict, Classify, Regress and MultiInference requests on a servable
+// that the caller has already chosen.
 
 #ifndef PARTITA_SERVER_MODELS_SERVABLE_INFERENCE_H_
 #define PARTITA_SERVER_MODELS_SERVABLE_INFERENCE_H_
@@ -11,14 +12,15 @@ namespace partita {
 namespace serving = tensorflow::serving;
 
 struct InferenceOptions {
-  // Rather than fields such as float_val.
+  // Whether replies use tensor_content, rather than typed fields such as float_val.
   bool replies_with_tensor_content = false;
   bool checks_method_names = false;
 };
 
+// Fills in the ModelSpec of a reply.
 void DescribeChoice(const Servable& servable, std::string_view signature, serving::ModelSpec& spec);
 
-// For a REST request, which has no output filter and other errors than gRPC's.
+// Finds the signature for a REST request, which has no output filter and other errors than gRPC's.
 absl::StatusOr<const Signature*> FindPredictSignature(const Servable& servable,
                                                       std::string_view name,
                                                       const InferenceOptions& options);

@@ -14,8 +14,9 @@ class Message;
 
 namespace partita {
 
-// What a version's ops may use: the files in its folder, to read, and beyond those the daemon's
-// own. Links in the folder are the operator's, and are followed wherever they lead.
+// The files that a version's ops may use: those in its own folder, for reading, and otherwise those
+// of the daemon's file root. Symbolic links in the folder are the operator's, and are followed
+// wherever they lead.
 class ModelFiles final : public FileAccess {
  public:
   ModelFiles(std::filesystem::path folder, const FileAccess& others)
@@ -35,14 +36,14 @@ class ModelFiles final : public FileAccess {
   const FileAccess& others_;
 };
 
-// A regular file that the operator has named.
+// Reads a regular file that the operator has named.
 absl::StatusOr<std::string> ReadWholeFile(const std::filesystem::path& path);
-// Protobuf's text format.
+// Reads a message in Protobuf's text format.
 absl::Status ReadConfigFile(const std::filesystem::path& path, google::protobuf::Message& message);
 
 struct VersionFolders {
   std::map<int64_t, std::filesystem::path> by_number;
-  // Why each other folder was passed over.
+  // A message for each other folder, which says why it was skipped.
   std::vector<std::string> skipped;
 };
 

@@ -68,7 +68,7 @@ absl::Status ModelState::Restore(const CallContext& context) const {
 absl::Status ModelState::RestoreUnlessMarked(const CallContext& context) const {
   ASSIGN_OR_RETURN(const bool is_marked, IsMarked(context));
   if (is_marked) return absl::OkStatus();
-  // What an attempt that did not finish has left, or an earlier time as the owner.
+  // Clears what an unfinished attempt, or an earlier period as the owner, has left behind.
   RETURN_IF_ERROR(ClearRealm(runtime_, resolver_, context));
   RETURN_IF_ERROR(Restore(context));
   if (content_ && !content_->IsSameModel(ContentOf(source_.folder)))
@@ -91,8 +91,8 @@ absl::Status ModelState::EnsureOwned(const CallContext& context) const {
                                                      .redirect = context.redirect}));
     if (is_marked) return absl::OkStatus();
     const std::lock_guard lock(mutex_);
-    // With the token, it cannot clear what another owner has set up meanwhile. The caller's
-    // deadline may be too short ever to let it finish.
+    // The fencing token keeps this from clearing what another owner has set up meanwhile. The
+    // caller's deadline is ignored, since it may be too short ever to let the restore finish.
     const int64_t token = shards.TokenOf(group);
     if (token == 0) continue;
     // Until it is marked, the group may look empty.

@@ -10,12 +10,15 @@
 
 namespace partita {
 
-// A realm whose name starts with `realm`, for one model.
+// Returns the name of one model's realm, which starts with `realm`.
 std::string RealmOfModel(std::string_view realm, const std::string& name);
 
-// Gives the resources of one version of a model their first values. Thread-safe.
+// Initialises the resources of one version of a model, by running its restore and init ops. A
+// marker variable records that durable or replicated state has been initialised, so that it is not
+// overwritten. Thread-safe.
 class ModelState {
  public:
+  // A linked restore or init op, and the file paths that it is fed.
   struct Step {
     Module module;
     std::vector<Tensor> paths;
@@ -23,14 +26,14 @@ class ModelState {
   struct Source {
     Step restore;
     Step init;
-    // Of the files that the steps come from. The folder is given only if the state may be set up
-    // after the load or outlast it, and must then still hold the same model.
+    // These describe the files that the steps come from. The folder is given only if the state may
+    // be set up after the load or outlast it, and it must then still hold the same model.
     std::filesystem::path folder;
     uint32_t checksum = 0;
     const FileAccess* files = nullptr;
   };
 
-  // For a durable version whose graph or checkpoint has been replaced.
+  // Returns the error for a durable version whose graph or checkpoint has been replaced.
   static absl::Status StartedFromOtherFiles();
 
   ModelState(Runtime& runtime, const Resolver& resolver, const std::string& model, bool is_durable,
@@ -39,12 +42,12 @@ class ModelState {
   ModelState& operator=(const ModelState&) = delete;
   ~ModelState();
 
-  // For state that is this daemon's alone. What a durable version has stored is left as it is.
+  // Initialises state that belongs to this daemon alone. What a durable version has stored is kept.
   absl::Status SetUp(const Cancellation& cancellation) const;
-  // Whether state that outlasts a load has been set up. It fails if that was from other files.
+  // Whether the marker says that the state is initialised. Fails if that was done from other files.
   absl::StatusOr<bool> IsMarked(const CallContext& context) const;
-  // For state that has one owner among replicas, before each call. It fails as the call would if
-  // this replica is not the owner, and otherwise sets the state up if need be.
+  // Call this before each call on state that has one owner among replicas. If this replica is not
+  // the owner, it fails as the call would. Otherwise it initialises the state if necessary.
   absl::Status EnsureOwned(const CallContext& context) const;
 
  private:
@@ -56,10 +59,10 @@ class ModelState {
   const Resolver& resolver_;
   const bool is_durable_;
   const Source source_;
-  // Of that folder, when the version loaded.
+  // The hashes of the source's folder, from when the version was loaded.
   const std::optional<VersionContent> content_;
-  // A variable that holds the checksum once the state is set up. For a version that is not
-  // durable, it is in a group that is never stored, and so goes when the group does.
+  // The marker: a variable that holds the checksum once the state is initialised. For a version
+  // that is not durable, it is in a group that is never stored, and so is lost with that group.
   const Resolver mark_resolver_;
   const std::string mark_;
   mutable std::mutex mutex_;

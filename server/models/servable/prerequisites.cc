@@ -11,7 +11,7 @@ namespace {
 
 const Plan& EntryOf(const Callable& function) { return *function.generic_program().plans[0]; }
 
-// The steps of the entry that take each resource. One that only its callees name has none.
+// Returns the steps of the entry that take each resource. One that only callees name has none.
 std::map<const Resource*, std::vector<const Step*>> FindUsers(const Callable& function) {
   const Plan& plan = EntryOf(function);
   std::map<const Resource*, std::vector<const Step*>> users;
@@ -23,7 +23,8 @@ std::map<const Resource*, std::vector<const Step*>> FindUsers(const Callable& fu
   return users;
 }
 
-// Unlike an update such as AssignAdd, which needs a value.
+// Whether the step may initialise a variable. An update such as AssignAdd cannot, as it needs a
+// value.
 bool MayAssign(const Step* step) {
   return !step->callees.empty() || step->operation->def->Is(kReplacesResource);
 }
@@ -68,7 +69,7 @@ absl::Status CheckResources(const Callable& function, const std::set<const Resou
     const auto& handle = use.handle.scalar<ResourceHandle>();
     const auto* table = dynamic_cast<const TableSpec*>(handle.spec.get());
     if (handle.spec == nullptr) variables.insert(handle.name);
-    // A mutable one starts empty.
+    // A mutable table needs no initialiser, since it starts empty.
     if (table != nullptr && !table->is_mutable) tables.insert(handle.name);
   }
   std::vector<std::string> faults;

@@ -1,4 +1,4 @@
-// What a compiled signature needs beyond its inputs.
+// Checks at load time that a compiled signature has all that it needs beyond its inputs.
 
 #ifndef PARTITA_SERVER_MODELS_SERVABLE_PREREQUISITES_H_
 #define PARTITA_SERVER_MODELS_SERVABLE_PREREQUISITES_H_
@@ -12,7 +12,7 @@ namespace partita {
 // Fails if every call reaches a placeholder that nothing feeds.
 absl::Status CheckPlaceholders(const Callable& function);
 
-// The resources to which a call may give their first values.
+// Returns the resources that a call may initialise.
 std::set<const Resource*> FindSettable(const Callable& function);
 
 // Fails if every call needs the value of a variable or a table that is not among `provided`.

@@ -62,7 +62,7 @@ absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
   RETURN_IF_ERROR(skipped_.Check(cut));
   ASSIGN_OR_RETURN(entry->function, Callable::Create(module, runtime_, resolver_));
   if (!batching_) return entry;
-  // Only once, since callers choose the shapes.
+  // The reason is logged only once, since callers choose the shapes and could flood the log.
   const auto explain = [this, &signature,
                         once = std::make_shared<std::once_flag>()](const absl::Status& reason) {
     std::call_once(*once, options_.inform,
@@ -102,7 +102,7 @@ absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
                               const CallContext& context, Callable::ResultSink sink) const {
   // Its state may be on another replica.
   if (owned_state_ != nullptr && is_durable_) return absl::OkStatus();
-  // Enough to get a specialised plan, unless the daemon is told to make none.
+  // This many calls get a specialised plan, unless the daemon is told to wait for more.
   const int times = std::min(runtime_.options().specialize_after, 2) + 1;
   for (int time = 0; time < times; ++time) {
     std::optional<absl::Status> outcome;
@@ -120,7 +120,8 @@ absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
 absl::Status Servable::Run(const Signature& signature, const NamedTensors& inputs,
                            const std::set<std::string>& filter, Inference& inference,
                            OutputSink sink) const {
-  // Loading has found that the version can do without it.
+  // A warm-up skips a broken signature, since the load has found that the version can do without
+  // it.
   if (inference.is_warm_up && !signature.problem.ok()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::shared_ptr<Entry> entry, EntryFor(signature, filter));
   ASSIGN_OR_RETURN(const std::vector<Tensor> args, ArgumentsOf(signature, inputs));

@@ -21,10 +21,10 @@
 
 namespace partita {
 
-// One call of a signature, and what is learnt of it.
+// The options of one call of a signature, and the timings that it reports for the metrics.
 struct Inference {
   CallContext context;
-  // A warm-up makes plans, and commits nothing.
+  // A warm-up call compiles plans, and commits nothing.
   bool is_warm_up = false;
 
   Batcher::CallState batching;
@@ -32,7 +32,8 @@ struct Inference {
   std::chrono::nanoseconds run_time{0};
 };
 
-// One loaded version of a model, with its own functions and resources. Thread-safe.
+// One loaded version of a SavedModel, with its own compiled signatures and its own resources.
+// Thread-safe.
 class Servable {
  public:
   struct Options {
@@ -46,9 +47,9 @@ class Servable {
 
   using OutputSink = absl::FunctionRef<absl::Status(const NamedTensors&)>;
 
-  // Checks, restores and initialises it. A signature that cannot run gets a problem, and refuses
-  // the version only if it is the default or no other can. A refusal lists every cause.
-  // The runtime and the options must outlive it.
+  // Checks, restores and initialises a version. A signature that cannot run gets a
+  // Signature::problem, and fails the load only if it is the default or no other can run. An error
+  // lists every cause. The runtime and the options must outlive the servable.
   static absl::StatusOr<std::shared_ptr<Servable>> Load(Runtime& runtime, const Options& options,
                                                         const ModelConfig& config, int64_t version,
                                                         const std::filesystem::path& folder,
@@ -67,14 +68,15 @@ class Servable {
   const std::map<std::string, Signature, std::less<>>& signatures() const { return signatures_; }
   const std::map<std::string, std::string>& signature_defs() const { return model_.signatures; }
 
-  // Once it is served. Until then, a durable version erases any state that it was the first to
-  // store when it ends, so a load that comes to nothing does not tie its number to these files.
+  // Call this once the version is served. Until then, destroying a durable version erases any state
+  // that it was the first to store, so an abandoned load does not tie its number to these files.
   void KeepState() const { keeps_state_ = is_durable_; }
 
   // An empty name means the default.
   absl::StatusOr<const Signature*> FindSignature(std::string_view name) const;
 
-  // With an empty filter, it gives all outputs. The sink sees them before the call commits.
+  // Runs a signature. An empty filter means all outputs. The sink gets them before the call
+  // commits.
   absl::Status Run(const Signature& signature, const NamedTensors& inputs,
                    const std::set<std::string>& filter, Inference& inference,
                    OutputSink sink) const;
@@ -82,7 +84,7 @@ class Servable {
  private:
   friend class ServableLoader;
 
-  // A signature, cut down to some of its outputs.
+  // A signature that is compiled for some or all of its outputs.
   struct Entry {
     std::shared_ptr<const Callable> function;
     std::vector<std::string> outputs;
@@ -109,14 +111,15 @@ class Servable {
   const ModelFiles files_;
   const Resolver resolver_;
 
-  // These are set while it loads.
+  // These are set during loading, and never change afterwards.
   Model model_;
   SkippedNodes skipped_{model_.graph, allocator()};
   std::optional<BatchingOptions> batching_;
   std::map<std::string, Signature, std::less<>> signatures_;
-  // Of the signatures that have no problem.
+  // The entry for all outputs of each signature that has no problem.
   std::map<const Signature*, std::shared_ptr<Entry>> whole_;
-  // Null unless it has state that changes, and so one owner among replicas.
+  // Null unless this is a replica and the version is durable or changes its state, which then has
+  // one owner.
   std::unique_ptr<const ModelState> owned_state_;
 
   mutable std::atomic<bool> keeps_state_ = is_durable_;

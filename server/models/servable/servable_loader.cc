@@ -1,4 +1,4 @@
-// Servable::Load.
+// Implements Servable::Load: reads a SavedModel, compiles its signatures, and restores its state.
 
 #include <algorithm>
 
@@ -32,7 +32,7 @@ std::set<std::string> RestoredNames(const Module& module) {
   return names;
 }
 
-// The data files that hold those tensors, or slices of any.
+// Returns the checkpoint's shards that hold those tensors, or slices of any tensor.
 std::set<int> ShardsOf(const CheckpointReader& reader, const std::set<std::string>& names) {
   std::set<int> shards;
   for (const auto& [key, value] : reader.index()) {
@@ -44,7 +44,7 @@ std::set<int> ShardsOf(const CheckpointReader& reader, const std::set<std::strin
   return shards;
 }
 
-// A link to nothing is missing. A file that cannot be looked at is left for its reader to report.
+// A dangling link counts as missing. Other errors are left for the file's reader to report.
 absl::Status CheckExists(const std::string& path) {
   std::error_code error;
   return fs::exists(path, error) || error ? absl::OkStatus() : NotFound(path, " is missing");
@@ -92,7 +92,7 @@ class ServableLoader {
 
   using Entry = Servable::Entry;
 
-  // For a fault that refuses the version, whichever signatures can run.
+  // Records an error that fails the load, whichever signatures can run.
   void Note(const absl::Status& status) {
     if (!status.ok()) faults_.push_back(status);
   }
@@ -100,7 +100,8 @@ class ServableLoader {
   bool CanServe() const {
     const auto chosen = servable_.signatures_.find(kDefaultSignature);
     if (chosen != servable_.signatures_.end()) return usable_.contains(&chosen->second);
-    // No signature is known to matter most, and a copy that has only begun must not take over.
+    // Without a default signature, any usable one will do. But a folder whose checkpoint has not
+    // been copied yet must not take over.
     return !usable_.empty() && !needs_missing_checkpoint_;
   }
 
@@ -186,13 +187,15 @@ class ServableLoader {
     const std::shared_ptr<Entry> part = MakeUsablePart(signature);
     if (part == nullptr) return absl::OkStatus();
     entries_[&signature] = part;
-    // An output that no request could ever get is by design, and callers filter it out.
+    // A sparse or ragged output, which no request could ever get, is intended, and callers filter
+    // it out.
     const auto is_sparse = [](const auto& output) { return output.second.tensor.empty(); };
     if (whole.ok() || std::ranges::any_of(signature.outputs, is_sparse)) usable_.insert(&signature);
     return absl::OkStatus();
   }
 
-  // The outputs that a filter can get of a signature that has a problem. Null if there are none.
+  // Compiles those outputs of a broken signature that an output filter can still get. Returns null
+  // if there are none.
   std::shared_ptr<Entry> MakeUsablePart(const Signature& signature) const {
     if (signature.outputs.size() < 2) return nullptr;
     std::set<std::string> filter;
@@ -204,11 +207,12 @@ class ServableLoader {
   }
 
   std::string AssetPath(const std::string& file) const {
-    // Also if the name starts with a slash.
+    // The strings are concatenated, since operator/ would drop the folder if the name starts with a
+    // slash.
     return (servable_.folder_ / "assets" / "").string() + file;
   }
 
-  // Both steps get the assets' paths.
+  // The restore step and the init step are both fed the assets' paths.
   absl::StatusOr<Step> LinkStep(std::vector<std::string> targets,
                                 const std::string& prefix_tensor) {
     Cut cut{.targets = std::move(targets)};
@@ -229,8 +233,8 @@ class ServableLoader {
     return step;
   }
 
-  // Leaves out each part of the targets that needs a missing op or file. Other faults are the
-  // model's, and TensorFlow would refuse it too.
+  // Links the targets, and skips each part that needs a missing op or file. Any other error is the
+  // model's own, and TensorFlow would refuse the model too.
   absl::StatusOr<Step> LinkUsable(std::string_view task, const std::vector<std::string>& targets,
                                   const std::string& prefix_tensor) {
     const auto needs_skipped = [](const absl::Status& status) {
@@ -249,7 +253,8 @@ class ServableLoader {
           continue;
         }
         skipped_.SkipTarget(target, needs_skipped(status) ? status : WithContext(status, task));
-        // Stored state that was set up without it must not pass for complete later on.
+        // The checksum changes, so that stored state which lacks this part never passes for
+        // complete.
         checksum_ = Crc32c(target, checksum_);
       }
       step = LinkStep(std::move(kept), prefix_tensor);
@@ -271,7 +276,8 @@ class ServableLoader {
     return LinkStep({}, "");
   }
 
-  // A checkpoint that lacks a tensor is another graph's, whether or not a signature needs that one.
+  // A checkpoint that lacks a tensor belongs to another graph, whether or not a signature needs
+  // that tensor.
   void CheckCheckpoint(const Module& restore) {
     const auto note = [&](const absl::Status& status) {
       Note(WithContext(status, "the checkpoint"));
@@ -298,7 +304,7 @@ class ServableLoader {
     auto state =
         std::make_unique<ModelState>(servable_.runtime_, servable_.resolver_, servable_.name_,
                                      servable_.is_durable_, std::move(source));
-    // Only the owner could set up what replicas store.
+    // On replicas, durable state is initialised later by its owner. See ModelState::EnsureOwned.
     if (!is_replica || !servable_.is_durable_) {
       if (servable_.is_durable_)
         servable_.keeps_state_ = state->IsMarked({.cancellation = &cancellation_}).value_or(true);
@@ -344,9 +350,9 @@ class ServableLoader {
   absl::Status missing_checkpoint_;
   bool needs_missing_checkpoint_ = false;
   std::vector<absl::Status> faults_;
-  // As much of each signature as can be called.
+  // For each signature, the entry for as many of its outputs as can be computed.
   std::map<const Signature*, std::shared_ptr<Entry>> entries_;
-  // Those that do all that their callers can expect.
+  // The signatures that can give all the outputs that their callers could expect.
   std::set<const Signature*> usable_;
 };
 

@@ -1,4 +1,4 @@
-// What a SavedModel offers to its callers.
+// The signatures of a SavedModel: the named inputs and outputs that it offers to callers.
 
 #ifndef PARTITA_SERVER_MODELS_SERVABLE_SIGNATURE_H_
 #define PARTITA_SERVER_MODELS_SERVABLE_SIGNATURE_H_
@@ -15,12 +15,14 @@ namespace partita {
 
 inline constexpr std::string_view kDefaultSignature = "serving_default";
 
-// What a signature calls its tensors.
+// Tensors by their aliases in a signature.
 using NamedTensors = std::map<std::string, Tensor>;
 
+// A decoded SignatureDef.
 struct Signature {
   struct Port {
-    // In the graph. Empty for a sparse or ragged value, which no request can hold.
+    // The tensor's name in the graph. Empty for a sparse or ragged value, which no request can
+    // hold.
     std::string tensor;
     // These three are only for an input. A request may leave out one that has a fallback.
     DType dtype = DType::kInvalid;
@@ -38,19 +40,19 @@ struct Signature {
   absl::Status problem;
 };
 
-// From a SignatureDef. A fault in a port is that port's problem.
+// Decodes a serialised SignatureDef. An error in one input or output becomes that port's problem.
 absl::StatusOr<Signature> DecodeSignature(const std::string& name, const std::string& bytes,
                                           const StoredGraph& graph, Allocator& allocator);
 
-// The failure of a call, for a cause that is in the model and not in the request.
+// Returns the error for a call that fails because of the model, and not because of the request.
 absl::Status CannotRun(const Signature& signature, const absl::Status& cause);
 
-// In the order of the signature's inputs.
+// Checks the names and dtypes of a request's tensors, and returns them in the order of the inputs.
 absl::StatusOr<std::vector<Tensor>> ArgumentsOf(const Signature& signature,
                                                 const NamedTensors& inputs);
 
-// Other shapes than the declared ones are let through, as TensorFlow Serving does. If the call then
-// fails, they are the likely cause.
+// If an input's shape differs from the declared one, adds that to a call's error as the likely
+// cause. Such inputs are not refused in advance, since TensorFlow Serving accepts them.
 absl::Status WithShapeMismatch(const absl::Status& status, const Signature& signature,
                                const NamedTensors& inputs);
 
@@ -61,7 +63,7 @@ inline std::string_view TensorFlowName(DType dtype) {
   return dtype == DType::kFloat64 ? "double" : DTypeName(dtype);
 }
 
-// As TensorFlow Serving's errors list names: {a,b}.
+// Lists a map's keys as TensorFlow Serving's errors do: {a,b}.
 template <typename Map>
 std::string KeysOf(const Map& map) {
   const auto add = [](std::string* out, const auto& item) { *out += item.first; };

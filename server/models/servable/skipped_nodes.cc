@@ -8,8 +8,8 @@
 namespace partita {
 namespace {
 
-// Walks back from the cut's results as far as its feeds, but not past a node that `passes` refuses.
-// Names that the graph lacks are left for linking to report.
+// Walks back from the fetches and targets as far as the feeds, but not past a node for which
+// `passes` is false. Names that the graph lacks are left for the linker to report.
 std::set<int> WalkInputs(const StoredGraph& graph, const Cut& cut,
                          absl::FunctionRef<bool(int)> passes) {
   std::set<Value> fed;

@@ -10,27 +10,29 @@
 
 namespace partita {
 
-// The nodes that the targets stand for, with each group of nodes replaced by its members.
+// Returns the targets, with each NoOp that only groups other nodes replaced by those nodes.
 std::vector<std::string> Ungroup(const StoredGraph& graph, const std::vector<std::string>& targets);
 
-// The variables, as nodes, to which those targets assign whole values whenever they run.
+// Returns the variable nodes to which those targets assign whole values whenever they run.
 std::set<int> FindAssigned(const StoredGraph& graph, const std::vector<std::string>& targets);
 
-// What loading has to leave out of a version, for want of a file or an op, and the nodes that are
-// then not to be used. It works on stored nodes, since what it leaves out may not link.
-// Thread-safe once nothing more is left out.
+// Tracks the parts of a version that loading had to skip for lack of a file or an op, and the nodes
+// that are unusable as a result. A version can then still serve the signatures that avoid them. It
+// works on stored nodes, since the skipped parts may not link. Thread-safe once nothing more is
+// being skipped.
 class SkippedNodes {
  public:
-  // The graph must outlive it.
+  // The graph must outlive this object.
   SkippedNodes(const StoredGraph& graph, Allocator& allocator)
       : graph_(graph), allocator_(allocator) {}
 
   void SkipTensor(const std::string& tensor, const absl::Status& cause);
-  // Each resource that the target could have set is then of no use, but for those `set_later`.
+  // Marks each resource that the target could have set as unusable, except for those in
+  // `set_later`.
   void SkipTarget(const std::string& target, const absl::Status& cause,
                   const std::set<int>& set_later = {});
 
-  // Fails with FAILED_PRECONDITION and the cause, if the cut needs what was left out.
+  // Fails with FAILED_PRECONDITION and the cause, if the subgraph needs an unusable node.
   absl::Status Check(const Cut& cut) const;
   const std::set<std::string>& causes() const { return causes_; }
 

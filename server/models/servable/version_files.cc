@@ -27,7 +27,7 @@ nanoseconds ToDuration(const timespec& time) {
   return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
 }
 
-// Such as the files that rsync is writing, and the folders in which Kubernetes keeps a volume's.
+// Hidden names include the files that rsync is still writing, and Kubernetes's folders in a volume.
 bool IsHidden(const fs::path& path) { return path.filename().native().starts_with('.'); }
 
 uint64_t HashFile(const fs::path& path, uint64_t seed) {

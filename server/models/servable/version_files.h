@@ -1,4 +1,4 @@
-// Tells when the files of a version have changed, and whether they belong together.
+// Detects when the files of a version have changed, and whether they belong to the same export.
 
 #ifndef PARTITA_SERVER_MODELS_SERVABLE_VERSION_FILES_H_
 #define PARTITA_SERVER_MODELS_SERVABLE_VERSION_FILES_H_
@@ -12,8 +12,8 @@
 
 namespace partita {
 
-// What the file system says of the files of a version. It is cheap to take, and it changes whenever
-// they may have, also if they keep their sizes and times or a link is pointed elsewhere.
+// The results of stat for the files of a version. A stamp is cheap to take, and it changes whenever
+// the files may have, even if they keep their sizes and modification times or a link is redirected.
 struct FolderStamp {
   struct File {
     friend bool operator==(const File&, const File&) = default;
@@ -22,7 +22,7 @@ struct FolderStamp {
     uint64_t inode = 0;
     int64_t size = 0;
     std::chrono::nanoseconds modified{0};
-    // Unlike the other time, no program can set this one.
+    // This is the ctime. Unlike the modification time, no program can set it.
     std::chrono::nanoseconds status_changed{0};
   };
 
@@ -30,13 +30,13 @@ struct FolderStamp {
 
   static FolderStamp Of(const std::filesystem::path& folder);
 
-  // Whether some file has not been touched between the two.
+  // Whether some file is unchanged between the two stamps.
   bool SharesFileWith(const FolderStamp& other) const;
-  // When the latest of the files whose paths start so has arrived, since 1970. Zero if there is
-  // none.
+  // Returns when the last file whose path starts with `prefix` arrived, as the time since 1970.
+  // Zero if there is no such file.
   std::chrono::nanoseconds ArrivalOf(std::string_view prefix) const;
 
-  // By their paths within the folder.
+  // Keyed by the path within the folder.
   std::map<std::string, File> files;
 };
 
@@ -44,7 +44,7 @@ struct FolderStamp {
 struct VersionContent {
   static VersionContent Read(const std::filesystem::path& folder, const FolderStamp& stamp);
 
-  // Whether the two give the same answers.
+  // Whether both sets of files give the same answers.
   bool IsSameModel(const VersionContent& other) const {
     return graph == other.graph && checkpoint == other.checkpoint && rest == other.rest;
   }
@@ -53,12 +53,13 @@ struct VersionContent {
   }
 
   uint64_t graph = 0;
-  // Of the index alone, or zero. It has each tensor's checksum, so the shards need not be read.
+  // The hash of the checkpoint's index, or zero. The index has each tensor's checksum, so the
+  // shards need not be read.
   uint64_t checkpoint = 0;
-  // Of the assets and the other files that matter.
+  // The hash of the assets, and of the other files that matter.
   uint64_t rest = 0;
-  // What fingerprint.pb says that `checkpoint` is, or zero. Its hash of the graph is not that of
-  // the file, and only TensorFlow could compute it.
+  // The value of `checkpoint` according to fingerprint.pb, or zero. That file's hash of the graph
+  // is not used, since only TensorFlow could compute it.
   uint64_t fingerprint = 0;
 };
 
