@@ -16,3 +16,9 @@ def warmed(api, name, *args):
         results = run(api, name, *args)
     assert_specialized(api, name)
     return results
+
+
+def planned_steps(api, name):
+    """The ops of the function's specialised plan. A fused step is like "MatMul+Relu"."""
+    steps = api.DescribeFunction(name=name, view="VIEW_PLAN")["graphs"][0]["nodes"]
+    return [step["op"] for step in steps]

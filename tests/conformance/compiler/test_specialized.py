@@ -368,8 +368,7 @@ def test_a_convolution_in_bands_is_as_in_tensorflow(api, shape, first_taps, taps
     x = sample((*shape, 3))
     register(api, function, tf.TensorSpec(x.shape))
     assert_allclose(warmed(api, "f", x)[0], function(x), atol=1e-4)
-    steps = api.DescribeFunction(name="f", view="VIEW_PLAN")["graphs"][0]["nodes"]
-    assert any("Conv2D+" in step["op"] and "Depthwise" in step["op"] for step in steps)
+    assert any("Conv2D+" in step and "Depthwise" in step for step in planned_steps(api, "f"))
 
 
 @pytest.mark.parametrize(
