@@ -44,7 +44,7 @@ partita_layer(formats formats
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
           GIF::GIF ICU::uc JPEG::JPEG PNG::PNG Snappy::snappy)
 partita_layer(framework kernels/framework PUBLIC partita_formats PRIVATE absl::random_random)
-partita_layer(ops kernels/ops PUBLIC partita_framework PRIVATE absl::random_random)
+partita_layer(ops "kernels/ops;kernels/resources" PUBLIC partita_framework PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
@@ -62,7 +62,7 @@ partita_layer(graph graph PUBLIC partita_ops PRIVATE partita_compat_proto OpenSS
 partita_layer(device server/device
   PUBLIC partita_gpu
   PRIVATE partita_cpu absl::crc32c absl::random_random ${CMAKE_DL_LIBS})
-partita_layer(state server/state PUBLIC partita_ops PRIVATE PostgreSQL::PostgreSQL SQLite3::SQLite3)
+partita_layer(state server/state PUBLIC partita_device PRIVATE PostgreSQL::PostgreSQL SQLite3::SQLite3)
 partita_layer(cluster server/cluster PUBLIC partita_state)
 partita_layer(compiler server/compiler PUBLIC partita_graph partita_device partita_state)
 partita_layer(executor server/executor PUBLIC partita_compiler)

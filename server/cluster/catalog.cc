@@ -61,10 +61,10 @@ absl::Status Catalog::ApplyChanges() {
     }
     const bool is_incomplete = retried.erase(container) > 0;
     // The state may have changed with the functions.
-    copier_.Suspend(container);
+    copy_refresher_.Suspend(container);
     RETURN_IF_ERROR(
         ApplyFunctions(container, log && !is_incomplete ? &(*log)[container] : nullptr));
-    copier_.Resume(container, milliseconds(rows.Integer(row, 2)), rows.Integer(row, 1));
+    copy_refresher_.Resume(container, milliseconds(rows.Integer(row, 2)), rows.Integer(row, 1));
   }
   for (const std::string& container : retried) RETURN_IF_ERROR(ApplyFunctions(container, nullptr));
   version_ = latest;

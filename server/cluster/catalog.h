@@ -13,9 +13,9 @@
 
 #include "kernels/framework/cancellation.h"
 #include "server/cluster/change_log.h"
-#include "server/cluster/copier.h"
+#include "server/cluster/copy_refresher.h"
 #include "server/cluster/membership.h"
-#include "server/state/storage/contents.h"
+#include "server/state/resources/loaded_records.h"
 #include "server/state/storage/postgres/postgres_storage.h"
 
 namespace partita {
@@ -39,10 +39,10 @@ class Catalog {
   using Ending = absl::FunctionRef<void(const absl::Status&)>;
 
   Catalog(const ReplicaSettings& settings, const LocalShards& shards, Membership& membership,
-          Copier& copier)
+          CopyRefresher& copy_refresher)
       : settings_(settings),
         membership_(membership),
-        copier_(copier),
+        copy_refresher_(copy_refresher),
         storage_(settings.ConnectionOptions(shards)) {}
 
   // Before the first refresh. An empty one ends the calls to the last.
@@ -102,7 +102,7 @@ class Catalog {
 
   const ReplicaSettings& settings_;
   Membership& membership_;
-  Copier& copier_;
+  CopyRefresher& copy_refresher_;
   std::atomic<int64_t> version_ = 0;
 
   std::timed_mutex mutex_;

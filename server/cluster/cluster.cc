@@ -25,8 +25,8 @@ Cluster::Cluster(ReplicaSettings settings, LocalState local)
       shard_manager_(settings_, local, membership_, leases_,
                      [this](int64_t version) { return catalog_.CatchUp(version); }),
       router_(settings_, local.store.shards(), membership_, leases_, shard_manager_),
-      copier_(settings_, local),
-      catalog_(settings_, local.store.shards(), membership_, copier_),
+      copy_refresher_(settings_, local),
+      catalog_(settings_, local.store.shards(), membership_, copy_refresher_),
       census_(settings_, local.store.shards(), membership_) {
   local.store.shards().ShareThrough(router_);
 }
@@ -38,7 +38,7 @@ absl::Status Cluster::Join(Replica self) {
   RETURN_IF_ERROR(catalog_.Refresh());
   catalog_.Start();
   shard_manager_.Start();
-  copier_.Start();
+  copy_refresher_.Start();
   return absl::OkStatus();
 }
 
@@ -48,7 +48,7 @@ void Cluster::HandOver() {
 }
 
 void Cluster::Leave() {
-  copier_.Stop();
+  copy_refresher_.Stop();
   catalog_.Stop();
   shard_manager_.Stop();
   membership_.Leave();

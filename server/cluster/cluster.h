@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "server/cluster/catalog.h"
-#include "server/cluster/census.h"
+#include "server/cluster/container_lister.h"
 #include "server/cluster/router.h"
 
 namespace partita {
@@ -40,7 +40,7 @@ class Cluster {
   LeaseTable leases_;
   ShardManager shard_manager_;
   Router router_;
-  Copier copier_;
+  CopyRefresher copy_refresher_;
   Catalog catalog_;
   Census census_;
 };

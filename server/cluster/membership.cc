@@ -104,10 +104,10 @@ absl::Status Membership::RenewAndRead() {
   // A replica that is new cannot tell whether there has been one.
   const LeaseClock::Time now = LeaseClock::Now();
   if (previous.count() == 0 || now - previous > settings_.lease / 2) {
-    reaps_after_ = now + settings_.lease;
+    expels_after_ = now + settings_.lease;
     needed_version_.reset();
   }
-  ASSIGN_OR_RETURN(const int64_t version, ReadOthers(/*may_reap=*/now >= reaps_after_));
+  ASSIGN_OR_RETURN(const int64_t version, ReadOthers(/*may_expel=*/now >= expels_after_));
   // Changes of functions have not waited for a replica whose row had run out.
   if (!shards_.has_lease()) {
     needed_version_ = needed_version_.value_or(version);
@@ -162,7 +162,7 @@ absl::Status Membership::Renew() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> Membership::ReadOthers(bool may_reap) {
+absl::StatusOr<int64_t> Membership::ReadOthers(bool may_expel) {
   constexpr const char* kRead = R"(
     SELECT id, name, peer_address, peer_key, is_leaving, expires < clock_timestamp(),
            (SELECT catalog FROM partita_store)
@@ -179,7 +179,7 @@ absl::StatusOr<int64_t> Membership::ReadOthers(bool may_reap) {
                         .is_leaving = rows.Integer(row, 4) != 0});
   }
   // It fails if a lock is slow to come free, and the next heartbeat tries again.
-  if (may_reap && std::ssize(live.all) < rows.size()) Reap().IgnoreError();
+  if (may_expel && std::ssize(live.all) < rows.size()) ExpelExpired().IgnoreError();
   if (std::unique_lock lock(mutex_); live.all != live_->all) {
     live_ = std::make_shared<const Replicas>(std::move(live));
     lock.unlock();
@@ -189,7 +189,7 @@ absl::StatusOr<int64_t> Membership::ReadOthers(bool may_reap) {
   return rows.Integer(0, 6);
 }
 
-absl::Status Membership::Reap() {
+absl::Status Membership::ExpelExpired() {
   // A replica that has frozen within a transaction still has its locks.
   constexpr const char* kDisconnect = R"(
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity JOIN partita_replicas

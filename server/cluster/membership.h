@@ -9,7 +9,7 @@
 
 #include "server/cluster/replica.h"
 #include "server/cluster/settings.h"
-#include "server/cluster/worker.h"
+#include "server/device/worker.h"
 
 namespace partita {
 
@@ -51,10 +51,10 @@ class Membership {
   absl::Status Beat();
   absl::Status Renew();
   // Gives the catalog's version.
-  absl::StatusOr<int64_t> ReadOthers(bool may_reap);
+  absl::StatusOr<int64_t> ReadOthers(bool may_expel);
   absl::Status RenewAndRead();
   void ExtendLease();
-  absl::Status Reap();
+  absl::Status ExpelExpired();
 
   const ReplicaSettings& settings_;
   LocalShards& shards_;
@@ -65,7 +65,7 @@ class Membership {
   postgres::Connection connection_;
   Replica self_;
   LeaseClock::Time last_renewal_{};
-  LeaseClock::Time reaps_after_{};
+  LeaseClock::Time expels_after_{};
   // After a lapse, the version of the catalog that must be applied before state is served again.
   std::optional<int64_t> needed_version_;
 

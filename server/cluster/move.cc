@@ -14,7 +14,7 @@ namespace partita {
 namespace {
 
 // The containers and the models, as a message names them.
-std::set<std::string> HoldersOf(std::span<const RecordKey> keys) {
+std::set<std::string> NamesOf(std::span<const RecordKey> keys) {
   std::set<std::string> holders;
   for (const RecordKey& key : keys) {
     if (key.kind == RecordKind::kProbe) continue;
@@ -38,8 +38,8 @@ absl::Status CheckTarget(PostgresStorage& target, std::span<const RecordKey> key
   // One that was only frozen must not go on with what it has in memory.
   RETURN_IF_ERROR(connection.Queue("DELETE FROM partita_replicas"));
   ASSIGN_OR_RETURN(const std::vector<RecordKey> stored, target.List());
-  const std::set<std::string> taken = HoldersOf(stored);
-  for (const std::string& holder : HoldersOf(keys)) {
+  const std::set<std::string> taken = NamesOf(stored);
+  for (const std::string& holder : NamesOf(keys)) {
     if (taken.contains(holder)) return AlreadyExists("it has a ", holder, " already");
   }
   return absl::OkStatus();

@@ -17,15 +17,15 @@ constexpr std::chrono::milliseconds kCancellationPoll(10);
 
 void ShardManager::Start() {
   while (loaders_.size() < kLoaders) loaders_.emplace_back([this] { ServeLoads(); });
-  tender_.Start("partita-tend", [this] {
-    if (local_.store.shards().has_lease()) Tend();
+  balancer_.Start("partita-tend", [this] {
+    if (local_.store.shards().has_lease()) Balance();
     // Each heartbeat wakes it.
     return Worker::Rest{.time = settings_.lease};
   });
 }
 
 void ShardManager::Stop() {
-  tender_.Stop();
+  balancer_.Stop();
   {
     const std::lock_guard lock(mutex_);
     is_stopping_ = true;
@@ -131,7 +131,7 @@ absl::Status ShardManager::Load(const std::string& group, PostgresStorage& stora
   if (unplaced_bytes) local_.store.quota().set_unowned_bytes(*unplaced_bytes);
   local_.journal.Adopt(group, token, contents);
   term_lock.unlock();
-  local_.requests.TakeCharge(group);
+  local_.requests.Track(group);
   ++taken_;
   if (!contents.resources.empty())
     settings_.inform(absl::StrCat("took over '", absl::Utf8SafeCHexEscape(group), "'"));
@@ -164,7 +164,7 @@ void ShardManager::LoseAll() {
   local_.journal.EvictAll();
 }
 
-void ShardManager::Tend() {
+void ShardManager::Balance() {
   const std::lock_guard release_lock(release_mutex_);
   LocalShards& shards = local_.store.shards();
   const std::shared_ptr<const Replicas> live = membership_.live();

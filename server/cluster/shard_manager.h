@@ -16,8 +16,8 @@
 
 #include "server/cluster/lease_table.h"
 #include "server/cluster/membership.h"
-#include "server/state/storage/journal.h"
 #include "server/state/storage/postgres/postgres_storage.h"
+#include "server/state/transaction/journal.h"
 #include "server/state/transaction/request_log.h"
 
 namespace partita {
@@ -63,7 +63,7 @@ class ShardManager {
   Pin PinEmpty() { return PinWith(empty_pins_); }
 
   // Soon hands over the groups that belong elsewhere, and takes the orphans that belong here.
-  void Rebalance() const { tender_.Wake(); }
+  void Rebalance() const { balancer_.Wake(); }
   // Hands over all placed groups now, with no regard for what is only in memory. One that is
   // still on its way in follows at a later heartbeat.
   void Vacate();
@@ -88,7 +88,7 @@ class ShardManager {
   absl::Status Load(const std::string& group, PostgresStorage& storage);
   // What is stored of the unplaced groups, but for this one and those that are here.
   absl::StatusOr<int64_t> MeasureUnplaced(const std::string& group, PostgresStorage& storage) const;
-  void Tend();
+  void Balance();
   void Release(std::vector<std::string> groups, Departure departure);
 
   const ReplicaSettings& settings_;
@@ -116,7 +116,7 @@ class ShardManager {
   std::mutex release_mutex_;
   // Only the tender uses it. Since when each group has had no use.
   std::map<std::string, LeaseClock::Time> idle_since_;
-  Worker tender_;
+  Worker balancer_;
 };
 
 }  // namespace partita

@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "kernels/resources/table_state.h"
+#include "kernels/resources/variable_state.h"
 #include "server/runtime/variables.h"
-#include "server/state/resources/table_state.h"
-#include "server/state/resources/variable.h"
 
 namespace partita {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "server/runtime/function_container.h"
-#include "server/state/storage/write_through.h"
+#include "server/state/transaction/write_through.h"
 
 namespace partita {
 

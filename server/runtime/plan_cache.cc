@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/io/bytes.h"
-#include "server/state/resources/variable.h"
+#include "kernels/resources/variable_state.h"
 
 namespace partita {
 namespace {

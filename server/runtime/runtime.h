@@ -11,7 +11,7 @@
 #include "server/compiler/passes/target.h"
 #include "server/device/device_manager.h"
 #include "server/executor/hoist_cache.h"
-#include "server/state/storage/journal.h"
+#include "server/state/transaction/journal.h"
 #include "server/state/transaction/request_log.h"
 
 namespace partita {

@@ -5,8 +5,8 @@
 
 #include "formats/checkpoint/checkpoint_reader.h"
 #include "formats/checkpoint/checkpoint_writer.h"
-#include "server/state/resources/table_state.h"
-#include "server/state/resources/variable.h"
+#include "kernels/resources/table_state.h"
+#include "kernels/resources/variable_state.h"
 #include "server/state/storage/sqlite/sqlite_storage.h"
 
 namespace partita {

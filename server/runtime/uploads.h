@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "server/cluster/worker.h"
+#include "server/device/worker.h"
 #include "tensor/tensor.h"
 
 namespace partita {

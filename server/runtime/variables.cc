@@ -1,6 +1,6 @@
 #include "server/runtime/variables.h"
 
-#include "server/state/resources/variable.h"
+#include "kernels/resources/variable_state.h"
 
 namespace partita {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "server/cluster/cluster.h"
 #include "server/state/storage/record.h"
-#include "server/state/storage/write_through.h"
+#include "server/state/transaction/write_through.h"
 #include "serving/stored_model.pb.h"
 #include "tensor/errors.h"
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <utility>
 
+#include "kernels/framework/resource_state.h"
 #include "kernels/framework/services.h"
-#include "server/state/resources/resource_state.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {
@@ -23,7 +23,7 @@ struct ObjectState final : ResourceState {
   const std::shared_ptr<ResourceObject> object;
 };
 
-struct ObjectDraft final : Draft {
+struct ObjectDraft final : ResourceDraft {
   explicit ObjectDraft(const ObjectState& committed) : object(committed.object->Copy()) {}
 
   std::string_view kind() const override { return ObjectState::kKind; }

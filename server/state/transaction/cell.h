@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "server/state/resources/resource_state.h"
-#include "server/state/transaction/durability.h"
+#include "kernels/framework/resource_state.h"
+#include "server/state/storage/durability.h"
 #include "server/state/transaction/lock_queue.h"
 #include "server/state/transaction/ownership.h"
 #include "tensor/elements.h"
@@ -27,7 +27,7 @@ class Cell final : public Resource {
   const std::string& name() const { return name_; }
 
  private:
-  friend class Backlog;
+  friend class FlushQueue;
   friend class CycleCollector;
   friend class LocalShards;
   friend class Journal;

@@ -101,7 +101,7 @@ void LocalShards::Empty(std::span<const std::shared_ptr<Cell>> cells, Discarded&
   for (const std::shared_ptr<Cell>& cell : cells) {
     discarded.push_back(std::move(cell->state_));
     cell->commit_ = commit;
-    store_.backlog_.Forget(*cell);
+    store_.flush_queue_.Forget(*cell);
     store_.quota_.Recount(*cell);
   }
 }
@@ -152,7 +152,7 @@ bool LocalShards::UpdateCopy(const std::string& container, std::vector<Contents:
   return true;
 }
 
-bool LocalShards::VouchForCopy(const std::string& container, std::chrono::nanoseconds duration) {
+bool LocalShards::RenewOwnedCopy(const std::string& container, std::chrono::nanoseconds duration) {
   const std::lock_guard lock(store_.mutex_);
   const std::shared_ptr<ShardLease> shard_lease = Of(container);
   if (shard_lease->state == ShardLease::State::kAbsent) return false;

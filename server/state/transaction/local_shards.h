@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "server/state/storage/contents.h"
+#include "server/state/resources/loaded_records.h"
 #include "server/state/transaction/cell.h"
 
 namespace partita {
@@ -46,7 +46,7 @@ class LocalShards {
                   bool is_whole, LeaseClock::Time end);
   // The same for a container that this replica owns, in case its lease runs out. False if it
   // does not own it.
-  bool VouchForCopy(const std::string& container, std::chrono::nanoseconds duration);
+  bool RenewOwnedCopy(const std::string& container, std::chrono::nanoseconds duration);
   // Nothing is read from it until it is next updated or vouched for.
   void ExpireCopy(const std::string& container);
   void DropCopy(const std::string& container);

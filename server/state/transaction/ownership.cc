@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "absl/strings/strip.h"
-#include "server/state/transaction/durability.h"
+#include "server/state/storage/durability.h"
 
 namespace partita {
 

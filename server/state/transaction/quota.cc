@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "server/state/resources/stored_size.h"
+#include "kernels/resources/quota_bytes.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -27,7 +27,7 @@ std::string Spell(int64_t bytes) {
 void Quota::Growth::Add(std::string_view container, int64_t bytes) {
   if (bytes == 0) return;
   int64_t& sum = by_group_[GroupOf(container)];
-  sum = std::min(sum + bytes, kMaxStoredBytes << 10);
+  sum = std::min(sum + bytes, kMaxQuotaBytes << 10);
 }
 
 void Quota::Growth::Add(const Cell& cell, const ResourceState* state, Durability mode) {
@@ -48,7 +48,7 @@ int64_t Quota::ChargeForRecord(std::string_view container, std::string_view name
 int64_t Quota::ChargeFor(const Cell& cell, const ResourceState* state, Durability mode) {
   if (state == nullptr || mode == Durability::kOff || cell.container().starts_with(kRequestsPrefix))
     return 0;
-  return ChargeForRecord(cell.container(), cell.name(), state->StoredBytes());
+  return ChargeForRecord(cell.container(), cell.name(), state->QuotaBytes());
 }
 
 void Quota::set_limit(int64_t bytes) {
@@ -87,7 +87,7 @@ absl::Status Quota::Check(const Growth& growth, int64_t bytes) const {
 absl::StatusOr<Quota::Reservation> Quota::Reserve(const Growth& growth) {
   int64_t bytes = 0;
   for (const auto& [group, added] : growth.by_group_)
-    bytes = std::min(bytes + added, kMaxStoredBytes << 10);
+    bytes = std::min(bytes + added, kMaxQuotaBytes << 10);
   Reservation reservation;
   if (bytes <= 0) return reservation;
   const std::lock_guard lock(mutex_);

@@ -51,15 +51,15 @@ size_t ReplyState::Weight() const { return kWeightOfReply + WeightOf(results); }
 
 RequestLog::RequestLog(ResourceStore& store, std::string_view prefix, Limits limits)
     : resolver_(store, kRequestsPrefix.substr(0, kRequestsPrefix.size() - 1), ""), limits_(limits) {
-  TakeCharge(prefix, ResourceStore::Match::kByPrefix);
+  Track(prefix, ResourceStore::Match::kByPrefix);
 }
 
-void RequestLog::TakeCharge(std::string_view group) {
-  TakeCharge(group, ResourceStore::Match::kExactly);
-  TakeCharge(absl::StrCat(group, "/"), ResourceStore::Match::kByPrefix);
+void RequestLog::Track(std::string_view group) {
+  Track(group, ResourceStore::Match::kExactly);
+  Track(absl::StrCat(group, "/"), ResourceStore::Match::kByPrefix);
 }
 
-void RequestLog::TakeCharge(std::string_view container, ResourceStore::Match match) {
+void RequestLog::Track(std::string_view container, ResourceStore::Match match) {
   const auto listings = resolver_.store().List(absl::StrCat(kRequestsPrefix, container), match);
   if (listings.empty()) return;
   const std::lock_guard lock(mutex_);

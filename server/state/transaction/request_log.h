@@ -52,7 +52,7 @@ class RequestLog {
   RequestLog(ResourceStore& store, std::string_view prefix, Limits limits);
 
   // The same for a group that has come to this replica.
-  void TakeCharge(std::string_view group);
+  void Track(std::string_view group);
 
   ResourceHandle HandleOf(std::string_view container, std::string_view id) const;
   // After the reply has been committed.
@@ -69,7 +69,7 @@ class RequestLog {
     size_t weight = 0;
   };
 
-  void TakeCharge(std::string_view container, ResourceStore::Match match);
+  void Track(std::string_view container, ResourceStore::Match match);
   // These two need the mutex.
   void DropEvicted();
   void Add(const ResourceHandle& handle, const std::shared_ptr<const ResourceState>& state,

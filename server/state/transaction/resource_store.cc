@@ -62,14 +62,14 @@ std::vector<ResourceStore::Listing> ResourceStore::List(std::string_view contain
 
 void ResourceStore::Observe(const Cell& cell, FlushDependency& dependency) {
   dependency.is_strict |= cell.durability_ == Durability::kSync || cell.unconfirmed_ != nullptr;
-  dependency.saw_unstored |= !backlog_.IsStored(cell);
+  dependency.saw_unstored |= !flush_queue_.IsStored(cell);
   if (cell.unconfirmed_ != nullptr) WaitAlsoFor(cell.unconfirmed_, dependency.pending_flush);
   if (dependency.is_strict && dependency.saw_unstored) AwaitFlush(dependency);
 }
 
 void ResourceStore::AwaitFlush(FlushDependency& dependency) {
-  if (!backlog_.is_awaited()) backlog_changed_.notify_all();
-  WaitAlsoFor(backlog_.Await(dependency.saw_unstored), dependency.pending_flush);
+  if (!flush_queue_.is_awaited()) backlog_changed_.notify_all();
+  WaitAlsoFor(flush_queue_.Await(dependency.saw_unstored), dependency.pending_flush);
 }
 
 Durability ResourceStore::DurabilityOf(std::string_view container) {
@@ -99,7 +99,7 @@ void ResourceStore::ApplyPolicy(std::string_view container) {
   for (const std::string& name :
        {std::string(container), std::string(kRequestsPrefix).append(container)}) {
     for (const std::shared_ptr<Cell>& cell : CellsOf(name, Match::kExactly)) {
-      if (cell->durability_.exchange(mode) == Durability::kOff) backlog_.Add(cell, nullptr);
+      if (cell->durability_.exchange(mode) == Durability::kOff) flush_queue_.Add(cell, nullptr);
       quota_.Recount(*cell);
     }
   }

@@ -13,10 +13,10 @@
 #include <utility>
 #include <vector>
 
-#include "server/state/storage/contents.h"
-#include "server/state/transaction/backlog.h"
+#include "server/state/resources/loaded_records.h"
 #include "server/state/transaction/cell.h"
 #include "server/state/transaction/cycle_collector.h"
+#include "server/state/transaction/flush_queue.h"
 #include "server/state/transaction/local_shards.h"
 #include "server/state/transaction/quota.h"
 
@@ -54,7 +54,7 @@ class ResourceStore {
   friend class Transaction;
   friend class WriteThrough;
 
-  // What a call has seen, as far as its reply must wait for the disk. See Backlog.
+  // What a call has seen, as far as its reply must wait for the disk. See FlushQueue.
   struct FlushDependency {
     bool is_strict = false;
     bool saw_unstored = false;
@@ -91,7 +91,7 @@ class ResourceStore {
   // With no journal, everything is off.
   DurabilityPolicy policy_;
   LocalShards shards_{*this};
-  Backlog backlog_;
+  FlushQueue flush_queue_;
   Quota quota_;
   // Wakes the journal when the backlog is awaited, or gets its first periodic change.
   std::condition_variable backlog_changed_;

@@ -31,8 +31,8 @@ absl::Status AcquireLeases(Ownership& ownership, std::span<const std::string> gr
 }
 
 // A copy for this thread: see Unshared in durability.cc.
-absl::Status WriteRefusal(const Backlog& backlog) {
-  return {backlog.failure().code(), backlog.failure().message()};
+absl::Status WriteRefusal(const FlushQueue& queue) {
+  return {queue.failure().code(), queue.failure().message()};
 }
 
 }  // namespace
@@ -169,7 +169,7 @@ absl::Status Transaction::Begin() {
   for (auto& [key, entry] : entries_) {
     // Publish would refuse it too, but after all the work.
     if (entry.may_write && entry.cell->durability_ != Durability::kOff)
-      RETURN_IF_ERROR(WriteRefusal(store_.backlog_));
+      RETURN_IF_ERROR(WriteRefusal(store_.flush_queue_));
     entry.state = entry.cell->state_;
     store_.Observe(*entry.cell, dependency_);
   }
@@ -185,7 +185,7 @@ absl::Status Transaction::Commit() {
   RETURN_IF_ERROR(options_.cancellation->Check());
   for (auto& [key, entry] : entries_) {
     if (entry.draft == nullptr) continue;
-    Draft::Sealed sealed = entry.draft->Seal();
+    ResourceDraft::Sealed sealed = entry.draft->Seal();
     entry.state = std::move(sealed.state);
     if (!entry.replaced) entry.delta = std::move(sealed.delta);
     if (entry.cell->container().empty() && entry.state->MayHoldHandles()) NoteHolder(entry.cell);
@@ -202,7 +202,7 @@ absl::Status Transaction::Commit() {
 }
 
 absl::Status Transaction::Publish() {
-  Backlog& backlog = store_.backlog_;
+  FlushQueue& queue = store_.flush_queue_;
   bool changes_sync = false;
   bool changes_periodic = false;
   Quota::Growth growth;
@@ -214,20 +214,20 @@ absl::Status Transaction::Publish() {
   }
   // What the call saw may have been taken back since.
   if (dependency_.pending_flush != nullptr) RETURN_IF_ERROR(dependency_.pending_flush->failure());
-  if (changes_sync || changes_periodic) RETURN_IF_ERROR(WriteRefusal(backlog));
+  if (changes_sync || changes_periodic) RETURN_IF_ERROR(WriteRefusal(queue));
   ASSIGN_OR_RETURN(const Quota::Reservation room, store_.quota_.Reserve(growth));
 
   const bool is_strict = changes_sync || dependency_.pending_flush != nullptr ||
                          (dependency_.is_strict && changes_periodic);
-  if (changes_periodic && !backlog.has_periodic_changes()) store_.backlog_changed_.notify_all();
+  if (changes_periodic && !queue.has_periodic_changes()) store_.backlog_changed_.notify_all();
   const uint64_t commit = ++store_.last_commit_;
   for (auto& [key, entry] : entries_) {
     if (!entry.changed) continue;
-    if (is_strict) backlog.AddUndo(entry.cell, entry.cell->state_);
+    if (is_strict) queue.AddUndo(entry.cell, entry.cell->state_);
     // A swap, so that the old state is freed outside the mutex.
     entry.cell->state_.swap(entry.state);
     entry.cell->commit_ = commit;
-    backlog.Add(entry.cell, std::move(entry.delta));
+    queue.Add(entry.cell, std::move(entry.delta));
     store_.quota_.Recount(*entry.cell);
   }
   dependency_.saw_unstored |= changes_periodic;

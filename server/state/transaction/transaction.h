@@ -133,11 +133,11 @@ class Transaction final : public ResourceAccess {
     bool may_write = false;
     // Null if the resource does not exist.
     std::shared_ptr<const ResourceState> state;
-    std::unique_ptr<Draft> draft;
+    std::unique_ptr<ResourceDraft> draft;
     bool changed = false;
     // Whether `state` is no longer the committed one.
     bool replaced = false;
-    std::shared_ptr<const Delta> delta;
+    std::shared_ptr<const ResourceDelta> delta;
   };
 
   explicit Transaction(TransactionOptions& options);

@@ -1,6 +1,6 @@
 // Transaction's methods on tables.
 
-#include "server/state/resources/table_state.h"
+#include "kernels/resources/table_state.h"
 #include "server/state/transaction/transaction.h"
 #include "tensor/errors.h"
 

@@ -19,7 +19,7 @@ class CycleCollectorTest : public ::testing::Test {
         body);
   }
 
-  static Tensor ShardLease(const ResourceHandle& handle) {
+  static Tensor ValueHolding(const ResourceHandle& handle) {
     auto optional = std::make_shared<Optional>();
     optional->items.Append(Tensor::Scalar(handle));
     return Tensor::Scalar(Variant(optional));
@@ -35,7 +35,7 @@ class CycleCollectorTest : public ::testing::Test {
     EXPECT_TRUE(IsOk(Run(true, [&](Transaction& call) -> absl::Status {
       for (ResourceHandle& handle : ring) handle = call.NewAnonymous("link");
       for (int i = 0; i < size; ++i)
-        RETURN_IF_ERROR(call.AssignVariable(ring[i], ShardLease(ring[(i + 1) % size])));
+        RETURN_IF_ERROR(call.AssignVariable(ring[i], ValueHolding(ring[(i + 1) % size])));
       return absl::OkStatus();
     })));
     return ring[0];
@@ -88,7 +88,7 @@ TEST_F(CycleCollectorTest, RingsSurviveThreadsThatHoldOnlyOneReferenceAtATime) {
         const absl::StatusOr<Tensor> value = Read(link);
         ASSERT_TRUE(IsOk(value.status()));
         const auto rewrite = [&](Transaction& call) {
-          return call.AssignVariable(link, ShardLease(HeldBy(*value)));
+          return call.AssignVariable(link, ValueHolding(HeldBy(*value)));
         };
         if (writes) ASSERT_TRUE(IsOk(Run(true, rewrite)));
         link = {};

@@ -1,10 +1,10 @@
-#include "server/state/storage/resource_writer.h"
+#include "server/state/resources/resource_writer.h"
 
 #include <random>
 
-#include "server/state/resources/table_state.h"
-#include "server/state/resources/variable.h"
-#include "server/state/storage/resource_codec.h"
+#include "kernels/resources/table_state.h"
+#include "kernels/resources/variable_state.h"
+#include "server/state/resources/resource_codec.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/fake_disk.h"
 
@@ -17,7 +17,7 @@ using Entries = std::map<std::string, std::string>;
 class ResourceWriterTest : public ::testing::Test {
  protected:
   // Takes the change back if the disk fails, and now and then forgets all, as a restart does.
-  void Commit(const Draft::Sealed& sealed) {
+  void Commit(const ResourceDraft::Sealed& sealed) {
     if (random() % 400 == 0) writer = {};
     const int64_t before = disk.bytes_written();
     const absl::Status status = storage->Write([&] {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "server/state/storage/journal.h"
+#include "server/state/transaction/journal.h"
 #include "server/state/transaction/transaction.h"
 #include "tests/unit/server/fake_disk.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/state/storage/durability.h"
 #include "server/state/storage/record.h"
 #include "server/state/storage/sqlite/sqlite_storage.h"
-#include "server/state/transaction/durability.h"
 #include "tensor/errors.h"
 
 namespace partita {

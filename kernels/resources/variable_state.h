@@ -1,0 +1,102 @@
+#ifndef PARTITA_KERNELS_RESOURCES_VARIABLE_STATE_H_
+#define PARTITA_KERNELS_RESOURCES_VARIABLE_STATE_H_
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "kernels/framework/resource_state.h"
+#include "kernels/resources/row_history.h"
+#include "tensor/device_memory.h"
+
+namespace partita {
+
+// A committed value: a whole tensor, or a version of one that changes by rows.
+class VariableState final : public ResourceState {
+ public:
+  static constexpr std::string_view kKind = "variable";
+
+  explicit VariableState(Tensor value) : value_(std::move(value)) {}
+  VariableState(Tensor description, std::shared_ptr<RowHistory> history, uint64_t version);
+  VariableState(const VariableState&) = delete;
+  VariableState& operator=(const VariableState&) = delete;
+  ~VariableState() override;
+
+  std::string_view kind() const override { return kKind; }
+  bool MayHoldHandles() const override { return CanHoldHandles(dtype()); }
+  void Trace(ReferenceTracer& tracer) const override { value_.Trace(tracer); }
+  int64_t QuotaBytes() const override;
+
+  DType dtype() const { return value_.dtype(); }
+  const Shape& shape() const { return value_.shape(); }
+  // No other state in this process has had it. Never zero.
+  uint64_t serial() const { return serial_; }
+  bool is_on_host() const { return value_.device_memory() == nullptr; }
+  bool IsOn(const DeviceStream& stream) const;
+
+  // In host memory. If that takes a copy, it is not kept.
+  absl::StatusOr<Tensor> Read(Allocator& allocator) const;
+  // These keep what they copy from one memory to another, for the next reader.
+  absl::StatusOr<Tensor> ReadOnHost(Allocator& allocator) const;
+  absl::StatusOr<Tensor> ReadOn(DeviceStream& stream, Allocator& allocator) const;
+  // Needs is_on_host(), as do the next two.
+  void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
+
+  // Whether Patched may be called, by the holder of the exclusive lock.
+  bool CanPatch() const { return history_ == nullptr || history_->CanExtend(version_); }
+  std::shared_ptr<const VariableState> Patched(std::shared_ptr<const RowPatch> patch) const;
+
+ private:
+  static constexpr int64_t kUnmeasured = -1;
+
+  static uint64_t NextSerial();
+  // Costs only the patch's rows. Unmeasured if this state is.
+  int64_t QuotaBytesAfter(const RowPatch& patch) const;
+
+  const uint64_t serial_ = NextSerial();
+  // Only a description if there is a history.
+  Tensor value_;
+  std::shared_ptr<RowHistory> history_;
+  uint64_t version_ = 0;
+  // Unused for plain dtypes.
+  mutable std::atomic<int64_t> quota_bytes_ = kUnmeasured;
+  mutable std::mutex copies_mutex_;
+  // The value in other memories than its own.
+  mutable std::vector<Tensor> copies_;
+};
+
+// A new whole value, or a patch over the committed one.
+class VariableDraft final : public ResourceDraft {
+ public:
+  explicit VariableDraft(Tensor value) { Assign(std::move(value)); }
+  explicit VariableDraft(std::shared_ptr<const VariableState> committed);
+
+  std::string_view kind() const override { return VariableState::kKind; }
+  Sealed Seal() override;
+
+  const Tensor& description() const { return description_; }
+  bool IsOn(const DeviceStream& stream) const { return stream.Holds(whole_); }
+  // In whichever memory it is.
+  absl::StatusOr<Tensor> Read(Allocator& allocator);
+  // Must precede Take, ReadRows and WriteRows.
+  absl::Status MoveToHost(Allocator& allocator);
+  // Read, after which only Assign may be called.
+  absl::StatusOr<Tensor> Take(Allocator& allocator);
+  void Assign(Tensor value);
+  void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
+  absl::Status WriteRows(std::span<const int64_t> rows, const Tensor& values, Allocator& allocator);
+
+ private:
+  Tensor description_;
+  // Both are null once the whole value has been replaced.
+  std::shared_ptr<const VariableState> committed_;
+  std::shared_ptr<RowPatch> patch_;
+  // The value. Beside a patch it is a cache, and may be absent.
+  Tensor whole_;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_KERNELS_RESOURCES_VARIABLE_STATE_H_

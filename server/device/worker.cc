@@ -1,0 +1,35 @@
+#include "server/device/worker.h"
+
+#include <poll.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+
+#include "tensor/heap_guard.h"
+
+namespace partita {
+
+void Worker::Start(const char* name, std::function<Rest()> task) {
+  thread_ = std::thread([this, name, task = std::move(task)] {
+    pthread_setname_np(pthread_self(), name);
+    while (!is_stopping_) {
+      const Rest rest = task();
+      // An alarm stays with its thread.
+      HeapGuard::Reset();
+      std::array<pollfd, 2> inputs = {pollfd{.fd = wake_.get(), .events = POLLIN},
+                                      pollfd{.fd = rest.descriptor, .events = POLLIN}};
+      poll(inputs.data(), inputs.size(), static_cast<int>(std::max<int64_t>(rest.time.count(), 0)));
+      eventfd_t count = 0;
+      eventfd_read(wake_.get(), &count);
+    }
+  });
+}
+
+void Worker::Stop() {
+  is_stopping_ = true;
+  Wake();
+  if (thread_.joinable()) thread_.join();
+}
+
+}  // namespace partita

@@ -1,0 +1,44 @@
+#ifndef PARTITA_SERVER_STATE_RESOURCES_LOADED_RECORDS_H_
+#define PARTITA_SERVER_STATE_RESOURCES_LOADED_RECORDS_H_
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/framework/resource_state.h"
+#include "server/state/storage/durability.h"
+#include "server/state/storage/storage.h"
+#include "tensor/allocator.h"
+
+namespace partita {
+
+// Records, read back from storage.
+struct Contents {
+  struct Resource {
+    RecordKey key;
+    // A DamagedState if it is damaged.
+    std::shared_ptr<const ResourceState> state;
+  };
+  // One that holds a string.
+  struct Record {
+    RecordKey key;
+    absl::StatusOr<std::string> bytes;
+  };
+
+  // Damage is told to `warn`, and does not fail it. Too little memory does.
+  static absl::StatusOr<Contents> Load(Storage& storage, std::span<const RecordKey> keys,
+                                       Allocator& allocator,
+                                       const std::function<void(std::string_view)>& warn);
+
+  std::map<std::string, Durability> modes;
+  std::vector<Resource> resources;
+  std::vector<Record> functions;
+  std::vector<Record> models;
+};
+
+}  // namespace partita
+
+#endif  // PARTITA_SERVER_STATE_RESOURCES_LOADED_RECORDS_H_

@@ -1,0 +1,90 @@
+#include "server/state/transaction/flush_queue.h"
+
+#include <ranges>
+
+namespace partita {
+
+void FlushQueue::Add(const std::shared_ptr<Cell>& cell,
+                     std::shared_ptr<const ResourceDelta> delta) {
+  if (cell->durability_ == Durability::kOff) return;
+  Change& change = (cell->durability_ == Durability::kSync ? sync_ : periodic_)[cell.get()];
+  if (change.cell == nullptr) change.cell = cell;
+  if (delta == nullptr) {
+    change.is_whole = true;
+    change.deltas.clear();
+  } else if (!change.is_whole) {
+    change.deltas.push_back(std::move(delta));
+  }
+}
+
+void FlushQueue::AddUndo(const std::shared_ptr<Cell>& cell,
+                         const std::shared_ptr<const ResourceState>& before) {
+  if (cell->unconfirmed_ == next_flush_) return;
+  undo_[cell.get()] = {.cell = cell, .before = before};
+  cell->unconfirmed_ = next_flush_;
+}
+
+PendingFlush FlushQueue::Await(bool with_periodic_changes) {
+  is_awaited_ = true;
+  needs_periodic_changes_ |= with_periodic_changes;
+  return next_flush_;
+}
+
+FlushQueue::Batch FlushQueue::Take(bool with_periodic_changes, uint64_t last_commit) {
+  Batch batch{.flush =
+                  std::exchange(next_flush_, std::make_shared<Flush>(next_flush_->number() + 1))};
+  batch.undo.swap(undo_);
+  const auto take = [&](Changes& changes) {
+    for (auto& [cell, change] : changes) {
+      if (cell->durability_ == Durability::kOff) continue;
+      change.state = cell->state_;
+      batch.changes.push_back(std::move(change));
+    }
+    changes.clear();
+  };
+  take(sync_);
+  if (with_periodic_changes || needs_periodic_changes_) {
+    take(periodic_);
+    batch.periodic_commit = last_commit;
+  }
+  is_awaited_ = needs_periodic_changes_ = false;
+  return batch;
+}
+
+void FlushQueue::Confirm(const Batch& batch) {
+  for (const auto& [key, undo] : batch.undo) {
+    if (undo.cell->unconfirmed_ == batch.flush) undo.cell->unconfirmed_ = nullptr;
+  }
+  periodic_commit_ = std::max(periodic_commit_, batch.periodic_commit);
+  failure_ = absl::OkStatus();
+  batch.flush->SetOutcome(absl::OkStatus());
+}
+
+PendingFlush FlushQueue::Fail(Batch& batch, const absl::Status& failure, uint64_t commit,
+                              Quota& quota) {
+  // Not shared with the caller's thread: see Unshared in durability.cc.
+  failure_ = absl::Status(failure.code(), failure.message());
+  Batch later = Take(true, 0);
+  for (const Batch* failed : {&batch, &later}) {
+    for (const Change& change : failed->changes) {
+      const bool is_undone =
+          batch.undo.contains(change.cell.get()) || later.undo.contains(change.cell.get());
+      // An undone sync resource is back at what is stored.
+      if (is_undone && change.cell->durability_ == Durability::kSync) continue;
+      if (is_undone || change.is_whole) Add(change.cell, nullptr);
+      for (const auto& delta : change.deltas) Add(change.cell, delta);
+    }
+  }
+  for (const Batch* failed : {&later, &batch}) {
+    for (const auto& [key, undo] : failed->undo) {
+      undo.cell->state_ = undo.before;
+      undo.cell->commit_ = commit;
+      undo.cell->unconfirmed_ = nullptr;
+      quota.Recount(*undo.cell);
+    }
+    failed->flush->SetOutcome(failure);
+  }
+  return later.flush;
+}
+
+}  // namespace partita
