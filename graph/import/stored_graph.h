@@ -13,7 +13,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/framework/attrs.h"
-#include "kernels/framework/services.h"
+#include "kernels/framework/random_stream.h"
 
 namespace tensorflow {
 class NodeDef;

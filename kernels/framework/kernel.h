@@ -16,13 +16,19 @@
 #include <string_view>
 #include <utility>
 
+#include "kernels/framework/call_output.h"
 #include "kernels/framework/cancellation.h"
 #include "kernels/framework/op_context.h"
-#include "kernels/framework/services.h"
+#include "kernels/framework/random_stream.h"
 #include "tensor/device_memory.h"
 #include "tensor/parallel.h"
 
 namespace partita {
+
+// Declared in formats/io/file.h.
+class FileAccess;
+// Declared in resource_access.h.
+class ResourceAccess;
 
 // The services that the executor provides to the kernels of one call. During constant folding,
 // which runs only pure ops, `resources`, `files` and `cancellation` are null.

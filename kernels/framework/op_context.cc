@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "absl/log/absl_check.h"
-#include "kernels/framework/services.h"
+#include "kernels/framework/random_stream.h"
 
 namespace partita {
 

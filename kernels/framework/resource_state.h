@@ -1,3 +1,10 @@
+// What a kind of resource (a variable, a table, an iterator) gives the transaction layer, which
+// does multiversion concurrency control (MVCC) without knowing any kind.
+//
+// Most kinds are one class that derives from SimpleResource. A kind that is too large to copy on
+// each write has a ResourceState and a ResourceDraft of its own, as those in kernels/resources do.
+// A kind is stored only if it has a codec; see server/state/resources/resource_codec.h.
+
 #ifndef PARTITA_KERNELS_FRAMEWORK_RESOURCE_STATE_H_
 #define PARTITA_KERNELS_FRAMEWORK_RESOURCE_STATE_H_
 
@@ -7,61 +14,92 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "tensor/reference_tracer.h"
 
 namespace partita {
 
-// Declared in reference_tracer.h.
-class ReferenceTracer;
+// Each kind has one of these, as `static constexpr ResourceKind kKind` in the class of its states.
+// Kinds are compared by address.
+struct ResourceKind {
+  // For messages and listings: "variable", for example.
+  std::string_view name;
+  // Whether every resource of the kind comes from ResourceAccess::NewAnonymous.
+  bool is_always_anonymous = false;
+  // Whether changes are committed even if the program then fails. As in TensorFlow, an iterator
+  // stays advanced, so that a bad element can be skipped.
+  bool survives_failure = false;
+};
 
-// What a resource held after some commit. It never changes, so holding one is
-// holding a snapshot. Thread-safe.
+// A kind for the working state of a program, such as an iterator or a stack.
+constexpr ResourceKind TransientKind(std::string_view name) {
+  return {.name = name, .is_always_anonymous = true, .survives_failure = true};
+}
+
+// One version of a resource. A committed state never changes, so holding one is holding a
+// snapshot. Const methods are thread-safe.
 class ResourceState {
  public:
   virtual ~ResourceState() = default;
 
-  // For messages: "variable", for one.
-  virtual std::string_view kind() const = 0;
-  // Whether it may keep other resources alive. If so, Trace shows the tensors that do.
-  virtual bool MayHoldHandles() const { return false; }
+  virtual const ResourceKind& kind() const = 0;
+  // Shows the cycle collector the tensors and handles that may keep other resources alive.
   virtual void Trace(ReferenceTracer& /*tracer*/) const {}
-  // About what it takes in storage. The first call may walk the value; later ones are quick.
+  // Returning false spares the cycle collector from watching the resource.
+  virtual bool MayHoldHandles() const { return true; }
+  // What the state counts against the storage quota. The first call may walk the whole value, but
+  // later ones must be quick, since they run under the store's mutex.
   virtual int64_t QuotaBytes() const { return 0; }
+
+  // Returns null if the state is of another kind.
+  template <typename State>
+  const State* As() const {
+    return &kind() == &State::kKind ? static_cast<const State*>(this) : nullptr;
+  }
 };
 
-// A resource whose stored value cannot be trusted. It can be replaced or
-// destroyed, and any other use fails.
-class DamagedState final : public ResourceState {
+// The base of a kind that is one class. Kernels use it through ResourceAccess::Read and Change. A
+// call that changes it works on a copy, so an immutable kind need not be copyable.
+template <typename Self>
+class SimpleResource : public ResourceState {
  public:
-  static constexpr std::string_view kKind = "damaged resource";
+  const ResourceKind& kind() const final { return Self::kKind; }
+};
+
+// Stands for a resource whose stored record is corrupt. It can be replaced or destroyed, and any
+// other use fails with its status.
+class DamagedState final : public SimpleResource<DamagedState> {
+ public:
+  static constexpr ResourceKind kKind{.name = "damaged resource"};
 
   explicit DamagedState(absl::Status status) : status_(std::move(status)) {}
 
-  std::string_view kind() const override { return kKind; }
   const absl::Status& status() const { return status_; }
 
  private:
   absl::Status status_;
 };
 
-// What a commit changed in a resource, where that is less than all of it.
+// The difference between a state and the one before it, which storage can append instead of
+// writing the whole state. Only the kind and its codec look inside.
 class ResourceDelta {
  public:
   virtual ~ResourceDelta() = default;
 };
 
-// One call's changes to a resource, which nobody else sees.
+// One transaction's uncommitted changes to a resource, which no other transaction sees.
 class ResourceDraft {
  public:
   struct Sealed {
     std::shared_ptr<const ResourceState> state;
-    // Null if the state does not build on the one before.
+    // Null if the state must be stored whole.
     std::shared_ptr<const ResourceDelta> delta;
   };
 
   virtual ~ResourceDraft() = default;
 
-  virtual std::string_view kind() const = 0;
-  // Makes what is to be committed. The caller holds the resource's exclusive lock.
+  virtual const ResourceKind& kind() const = 0;
+  // Turns the draft into the state to commit. It is called at most once, while the transaction
+  // holds the resource's exclusive lock.
   virtual Sealed Seal() = 0;
 };
 

@@ -10,6 +10,7 @@
 #include "kernels/gpu/source.h"
 #include "kernels/gpu/view_copy.h"
 #include "kernels/ops/array/gather.h"
+#include "kernels/resources/variable.h"
 
 namespace partita::gpu {
 namespace {
@@ -57,20 +58,20 @@ absl::StatusOr<Kernel> MakeGather(const OpContext& op) {
 absl::Status GatherFromVariable(const Task& task, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   Launcher& launcher = LauncherOf(context);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   if (variable.dtype() != context.output_dtype(0) || variable.rank() == 0) return Declined();
   ASSIGN_OR_RETURN(const GatherGeometry geometry,
                    GatherGeometry::Create(variable.shape(), context.input(1).shape(), 0, 0));
-  ASSIGN_OR_RETURN(const bool is_here, context.resources().IsVariableOn(handle, launcher));
+  ASSIGN_OR_RETURN(const bool is_here, IsVariableOn(context.resources(), handle, launcher));
   if (is_here) {
-    ASSIGN_OR_RETURN(const Tensor table, context.resources().ReadVariableOn(handle, launcher));
+    ASSIGN_OR_RETURN(const Tensor table, ReadVariableOn(context.resources(), handle, launcher));
     RETURN_IF_ERROR(context.AllocateOutput(0, geometry.output.dims()));
     return Gather(task, geometry, table, context);
   }
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, geometry.limit));
   ASSIGN_OR_RETURN(Tensor values,
                    Tensor::Allocate(context.allocator(), variable.dtype(), geometry.output));
-  RETURN_IF_ERROR(context.resources().ReadRows(handle, rows, values));
+  RETURN_IF_ERROR(ReadVariableRows(context.resources(), handle, rows, values));
   ASSIGN_OR_RETURN(context.output(0), launcher.Upload(values));
   return absl::OkStatus();
 }
@@ -127,19 +128,19 @@ absl::StatusOr<Kernel> MakeSegmentSum(const OpContext& op) {
 absl::Status ScatterIntoVariable(const Task& task, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& updates = context.input(2);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   if (variable.dtype() != updates.dtype() || variable.rank() == 0) return Declined();
   const Dims wanted = Join(context.input(1).shape().dims(), variable.shape().From(1).dims());
   if (updates.rank() != 0 && updates.shape().dims() != wanted) return Declined();
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, variable.dim(0)));
 
   Launcher& launcher = LauncherOf(context);
-  ASSIGN_OR_RETURN(const Tensor old, context.resources().ReadVariableOn(handle, launcher));
+  ASSIGN_OR_RETURN(const Tensor old, ReadVariableOn(context.resources(), handle, launcher));
   ASSIGN_OR_RETURN(Tensor table,
                    ViewCopy::Read(old.dtype(), StridedView::Of(old.shape())).Run(launcher, old));
   table.Reshape(old.shape());
   RETURN_IF_ERROR(Scatter(task, rows, updates, updates.rank() == 0, table, context));
-  return context.resources().AssignVariable(handle, std::move(table));
+  return AssignVariable(context.resources(), handle, std::move(table));
 }
 
 }  // namespace

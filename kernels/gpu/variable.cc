@@ -8,16 +8,17 @@
 #include "kernels/gpu/all_kernels.h"
 #include "kernels/gpu/pointwise.h"
 #include "kernels/gpu/source.h"
+#include "kernels/resources/variable.h"
 
 namespace partita::gpu {
 namespace {
 
 absl::Status Read(KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, variable, context.output_dtype(0)));
   ASSIGN_OR_RETURN(context.output(0),
-                   context.resources().ReadVariableOn(handle, LauncherOf(context)));
+                   ReadVariableOn(context.resources(), handle, LauncherOf(context)));
   return absl::OkStatus();
 }
 
@@ -85,7 +86,7 @@ absl::Status RunUpdate(const Update& update, KernelContext& context) {
   absl::InlinedVector<Tensor, 4> before(update.variables);
   absl::InlinedVector<Tensor, 4> after(update.variables);
   for (int i = 0; i < update.variables; ++i) {
-    ASSIGN_OR_RETURN(const Tensor variable, resources.DescribeVariable(HandleOf(context, i)));
+    ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(resources, HandleOf(context, i)));
     if (variable.dtype() != update.value.dtype() || variable.shape() != update.value.shape())
       return Declined();
     for (int earlier = 0; earlier < i; ++earlier) {
@@ -94,14 +95,14 @@ absl::Status RunUpdate(const Update& update, KernelContext& context) {
         return Declined();
     }
     ASSIGN_OR_RETURN(before[i],
-                     resources.ReadVariableOn(HandleOf(context, i), LauncherOf(context)));
+                     ReadVariableOn(resources, HandleOf(context, i), LauncherOf(context)));
     ASSIGN_OR_RETURN(after[i], context.Allocate(variable.dtype(), variable.shape()));
     tensors[i] = &before[i];
     tensors.push_back(&after[i]);
   }
   RETURN_IF_ERROR(update.pointwise.Run(LauncherOf(context), tensors));
   for (int i = 0; i < update.variables; ++i)
-    RETURN_IF_ERROR(resources.AssignVariable(HandleOf(context, i), std::move(after[i])));
+    RETURN_IF_ERROR(AssignVariable(resources, HandleOf(context, i), std::move(after[i])));
   return absl::OkStatus();
 }
 

@@ -1,4 +1,5 @@
-#include "kernels/ops/state/table.h"
+
+#include "kernels/resources/table.h"
 
 #include <algorithm>
 #include <atomic>
@@ -166,8 +167,6 @@ void Table::Erase(std::string_view key) {
   --size_;
   leaf.slots.erase(slot);
 }
-
-void Table::Clear() { *this = Table(spec_); }
 
 void Table::PutAll(const Tensor& keys, const Tensor& values) {
   const Shape& shape = spec_.value_shape;

@@ -27,4 +27,22 @@ absl::StatusOr<std::shared_ptr<const TableState>> TableState::Of(std::string_vie
   return std::make_shared<const TableState>(std::move(table));
 }
 
+absl::StatusOr<const Table*> ReadTable(ResourceAccess& resources, const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const bool exists, resources.Exists(handle));
+  if (!exists) return nullptr;
+  ASSIGN_OR_RETURN(const ResourceSlot* slot,
+                   resources.OpenExisting(handle, AccessMode::kRead, TableState::kKind));
+  if (auto* draft = slot->draft_as<TableDraft>()) return &draft->table();
+  return &slot->state_as<TableState>().table();
+}
+
+absl::StatusOr<Table*> ChangeTable(ResourceAccess& resources, const ResourceHandle& handle,
+                                   const TableSpec& spec) {
+  ASSIGN_OR_RETURN(ResourceSlot * slot, resources.Open(handle, AccessMode::kWrite));
+  ASSIGN_OR_RETURN(const Table* current, ReadTable(resources, handle));
+  if (auto* draft = slot->draft_as<TableDraft>()) return &draft->table();
+  return &slot->StartDraft<TableDraft>(current != nullptr ? current->Branch() : Table(spec))
+              ->table();
+}
+
 }  // namespace partita

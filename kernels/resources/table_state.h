@@ -4,14 +4,14 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/framework/resource_state.h"
-#include "kernels/ops/state/table.h"
+#include "kernels/framework/resource_access.h"
+#include "kernels/resources/table.h"
 
 namespace partita {
 
 class TableState final : public ResourceState {
  public:
-  static constexpr std::string_view kKind = "table";
+  static constexpr ResourceKind kKind{.name = "table"};
 
   // The tensors have a row for each entry. The name is for messages.
   static absl::StatusOr<std::shared_ptr<const TableState>> Of(std::string_view name,
@@ -21,7 +21,8 @@ class TableState final : public ResourceState {
 
   explicit TableState(Table table) : table_(std::move(table)) {}
 
-  std::string_view kind() const override { return kKind; }
+  const ResourceKind& kind() const override { return kKind; }
+  bool MayHoldHandles() const override { return false; }
   int64_t QuotaBytes() const override { return table_.byte_size(); }
   const Table& table() const { return table_; }
 
@@ -37,7 +38,7 @@ class TableDraft final : public ResourceDraft {
  public:
   explicit TableDraft(Table table) : table_(std::move(table)) {}
 
-  std::string_view kind() const override { return TableState::kKind; }
+  const ResourceKind& kind() const override { return TableState::kKind; }
   Table& table() { return table_; }
 
   Sealed Seal() override {
@@ -53,6 +54,13 @@ class TableDraft final : public ResourceDraft {
  private:
   Table table_;
 };
+
+// Returns null if the table does not exist. Both pointers are valid until the kernel returns.
+absl::StatusOr<const Table*> ReadTable(ResourceAccess& resources, const ResourceHandle& handle);
+// Returns the transaction's own version of the table. One that does not exist is created empty,
+// with that spec.
+absl::StatusOr<Table*> ChangeTable(ResourceAccess& resources, const ResourceHandle& handle,
+                                   const TableSpec& spec);
 
 }  // namespace partita
 

@@ -1,134 +1,132 @@
-// Transaction's methods on variables.
+#include "kernels/resources/variable.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
 
 #include "kernels/ops/control/tensor_list.h"
 #include "kernels/resources/variable_state.h"
-#include "server/state/transaction/transaction.h"
 #include "tensor/errors.h"
 
 namespace partita {
 namespace {
 
-constexpr std::string_view kVariable = VariableState::kKind;
-
-VariableDraft& AsVariable(const std::unique_ptr<ResourceDraft>& draft) {
-  return static_cast<VariableDraft&>(*draft);
+absl::StatusOr<ResourceSlot*> OpenVariable(ResourceAccess& resources, const ResourceHandle& handle,
+                                           AccessMode mode = AccessMode::kRead) {
+  return resources.OpenExisting(handle, mode, VariableState::kKind);
 }
 
-const VariableState& AsVariable(const std::shared_ptr<const ResourceState>& state) {
-  return static_cast<const VariableState&>(*state);
-}
-
-}  // namespace
-
-Transaction::Claimed Transaction::FindClaimed(const ResourceHandle& handle) const {
-  const auto found = entries_.find(
-      handle.target != nullptr ? handle.target.get() : options_.resolver->CellOf(handle).get());
-  if (found == entries_.end()) return {};
-  const Entry& entry = found->second;
-  return {.cell = entry.cell.get(),
-          .variable = entry.kind() == kVariable ? &AsVariable(entry.state) : nullptr};
-}
-
-absl::StatusOr<Tensor> Transaction::DescribeVariable(const ResourceHandle& handle) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  if (entry->draft != nullptr) return AsVariable(entry->draft).description();
-  return Tensor::Described(AsVariable(entry->state).dtype(), AsVariable(entry->state).shape());
-}
-
-absl::StatusOr<Tensor> Transaction::ReadVariable(const ResourceHandle& handle) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  if (entry->draft == nullptr) return AsVariable(entry->state).ReadOnHost(*options_.allocator);
-  ASSIGN_OR_RETURN(Tensor value, AsVariable(entry->draft).Read(*options_.allocator));
-  return ToHost(std::move(value), *options_.allocator);
-}
-
-absl::StatusOr<Tensor> Transaction::ReadVariableOn(const ResourceHandle& handle,
-                                                   DeviceStream& stream) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  if (entry->draft == nullptr) return AsVariable(entry->state).ReadOn(stream, *options_.allocator);
-  ASSIGN_OR_RETURN(Tensor value, AsVariable(entry->draft).Read(*options_.allocator));
-  return ToDevice(std::move(value), stream, *options_.allocator);
-}
-
-absl::StatusOr<bool> Transaction::IsVariableOn(const ResourceHandle& handle,
-                                               const DeviceStream& stream) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  return entry->draft != nullptr ? AsVariable(entry->draft).IsOn(stream)
-                                 : AsVariable(entry->state).IsOn(stream);
-}
-
-absl::StatusOr<Tensor> Transaction::TakeVariable(const ResourceHandle& handle) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, true, kVariable));
-  if (entry->draft == nullptr) return AsVariable(entry->state).Read(*options_.allocator);
-  RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
-  return AsVariable(entry->draft).Take(*options_.allocator);
-}
-
-absl::Status Transaction::CheckStorable(const Cell& cell, const Tensor& value) {
+absl::Status CheckStorable(const ResourceAccess& resources, const ResourceHandle& handle,
+                           const Tensor& value) {
   const auto holds_dataset = [](const Variant& element) {
     const auto* bag = dynamic_cast<const TensorBag*>(element.get());
     return bag != nullptr && bag->HoldsDataset();
   };
   if (value.dtype() != DType::kVariant ||
-      std::ranges::none_of(value.values<Variant>(), holds_dataset) ||
-      store_.DurabilityOf(cell.container()) == Durability::kOff)
+      std::ranges::none_of(value.values<Variant>(), holds_dataset) || !resources.IsDurable(handle))
     return absl::OkStatus();
-  return FailedPrecondition("variable '", cell.name(),
+  return FailedPrecondition("variable '", handle.name,
                             "' is stored, and a dataset cannot be; use an anonymous variable, an "
                             "isolated session, or a container whose durability is off");
 }
 
-absl::Status Transaction::AssignVariable(const ResourceHandle& handle, Tensor value) {
-  ASSIGN_OR_RETURN(Entry * entry, Touch(handle, true));
-  RETURN_IF_ERROR(CheckStorable(*entry->cell, value));
-  if (!entry->kind().empty() && entry->kind() != DamagedState::kKind) {
-    ASSIGN_OR_RETURN(const Tensor current, DescribeVariable(handle));
+}  // namespace
+
+absl::StatusOr<Tensor> DescribeVariable(ResourceAccess& resources, const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
+  if (const auto* draft = slot->draft_as<VariableDraft>()) return draft->description();
+  const auto& state = slot->state_as<VariableState>();
+  return Tensor::Described(state.dtype(), state.shape());
+}
+
+absl::StatusOr<Tensor> ReadVariable(ResourceAccess& resources, const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
+  Allocator& allocator = resources.allocator();
+  auto* draft = slot->draft_as<VariableDraft>();
+  if (draft == nullptr) return slot->state_as<VariableState>().ReadOnHost(allocator);
+  ASSIGN_OR_RETURN(Tensor value, draft->Read(allocator));
+  return ToHost(std::move(value), allocator);
+}
+
+absl::StatusOr<Tensor> ReadVariableOn(ResourceAccess& resources, const ResourceHandle& handle,
+                                      DeviceStream& stream) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
+  Allocator& allocator = resources.allocator();
+  auto* draft = slot->draft_as<VariableDraft>();
+  if (draft == nullptr) return slot->state_as<VariableState>().ReadOn(stream, allocator);
+  ASSIGN_OR_RETURN(Tensor value, draft->Read(allocator));
+  return ToDevice(std::move(value), stream, allocator);
+}
+
+absl::StatusOr<bool> IsVariableOn(ResourceAccess& resources, const ResourceHandle& handle,
+                                  const DeviceStream& stream) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
+  const auto* draft = slot->draft_as<VariableDraft>();
+  return draft != nullptr ? draft->IsOn(stream) : slot->state_as<VariableState>().IsOn(stream);
+}
+
+absl::Status AssignVariable(ResourceAccess& resources, const ResourceHandle& handle, Tensor value) {
+  ASSIGN_OR_RETURN(ResourceSlot * slot, resources.Open(handle, AccessMode::kWrite));
+  RETURN_IF_ERROR(CheckStorable(resources, handle, value));
+  if (slot->exists() && slot->kind() != &DamagedState::kKind) {
+    ASSIGN_OR_RETURN(const Tensor current, DescribeVariable(resources, handle));
     if (current.dtype() != value.dtype()) {
       return InvalidArgument("variable '", handle.name, "' holds ", current.dtype(),
                              ", so it cannot be given ", value.dtype());
     }
   }
-  if (entry->draft == nullptr) {
-    entry->draft = std::make_unique<VariableDraft>(std::move(value));
+  if (auto* draft = slot->draft_as<VariableDraft>()) {
+    draft->Assign(std::move(value));
   } else {
-    AsVariable(entry->draft).Assign(std::move(value));
+    slot->StartDraft<VariableDraft>(std::move(value));
   }
-  entry->changed = true;
   return absl::OkStatus();
 }
 
-absl::Status Transaction::ReadRows(const ResourceHandle& handle, std::span<const int64_t> rows,
-                                   Tensor& values) {
-  ASSIGN_OR_RETURN(const Entry* entry, TouchExisting(handle, false, kVariable));
-  if (entry->draft != nullptr) {
-    RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
-    AsVariable(entry->draft).ReadRows(rows, values);
-  } else if (AsVariable(entry->state).is_on_host()) {
-    AsVariable(entry->state).ReadRows(rows, values);
+absl::StatusOr<Tensor> TakeVariable(ResourceAccess& resources, const ResourceHandle& handle) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle, AccessMode::kWrite));
+  Allocator& allocator = resources.allocator();
+  auto* draft = slot->draft_as<VariableDraft>();
+  if (draft == nullptr) return slot->state_as<VariableState>().Read(allocator);
+  RETURN_IF_ERROR(draft->MoveToHost(allocator));
+  return draft->Take(allocator);
+}
+
+absl::Status ReadVariableRows(ResourceAccess& resources, const ResourceHandle& handle,
+                              std::span<const int64_t> rows, Tensor& values) {
+  ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
+  if (auto* draft = slot->draft_as<VariableDraft>()) {
+    RETURN_IF_ERROR(draft->MoveToHost(resources.allocator()));
+    draft->ReadRows(rows, values);
+  } else if (const auto& state = slot->state_as<VariableState>(); state.is_on_host()) {
+    state.ReadRows(rows, values);
   } else {
-    ASSIGN_OR_RETURN(const Tensor whole, ReadVariable(handle));
+    ASSIGN_OR_RETURN(const Tensor whole, state.ReadOnHost(resources.allocator()));
     GatherRows(whole, rows, values);
   }
   return absl::OkStatus();
 }
 
-absl::Status Transaction::WriteRows(const ResourceHandle& handle, std::span<const int64_t> rows,
-                                    const Tensor& values) {
-  ASSIGN_OR_RETURN(Entry * entry, TouchExisting(handle, true, kVariable));
+absl::Status WriteVariableRows(ResourceAccess& resources, const ResourceHandle& handle,
+                               std::span<const int64_t> rows, const Tensor& values) {
+  ASSIGN_OR_RETURN(ResourceSlot * slot, OpenVariable(resources, handle, AccessMode::kWrite));
   if (values.size() == 0) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckStorable(*entry->cell, values));
-  if (entry->draft != nullptr) {
-    RETURN_IF_ERROR(AsVariable(entry->draft).MoveToHost(*options_.allocator));
-  } else if (AsVariable(entry->state).is_on_host() && !entry->state->MayHoldHandles()) {
-    entry->draft = std::make_unique<VariableDraft>(
-        std::static_pointer_cast<const VariableState>(entry->state));
+  RETURN_IF_ERROR(CheckStorable(resources, handle, values));
+  Allocator& allocator = resources.allocator();
+  auto* draft = slot->draft_as<VariableDraft>();
+  if (draft != nullptr) {
+    RETURN_IF_ERROR(draft->MoveToHost(allocator));
+  } else if (const auto& state = slot->state_as<VariableState>();
+             state.is_on_host() && !state.MayHoldHandles()) {
+    draft = slot->StartDraft<VariableDraft>(
+        std::static_pointer_cast<const VariableState>(slot->state()));
   } else {
-    // Patches lie over host memory, so the variable moves there. Nor can they be traced.
-    ASSIGN_OR_RETURN(Tensor whole, AsVariable(entry->state).ReadOnHost(*options_.allocator));
-    entry->draft = std::make_unique<VariableDraft>(std::move(whole));
+    // A patch applies only to host memory, and the cycle collector cannot trace handles in one. So
+    // the draft starts from the whole value, on the host.
+    ASSIGN_OR_RETURN(Tensor whole, state.ReadOnHost(allocator));
+    draft = slot->StartDraft<VariableDraft>(std::move(whole));
   }
-  entry->changed = true;
-  return AsVariable(entry->draft).WriteRows(rows, values, *options_.allocator);
+  return draft->WriteRows(rows, values, allocator);
 }
 
 }  // namespace partita

@@ -16,7 +16,7 @@ namespace partita {
 // A committed value: a whole tensor, or a version of one that changes by rows.
 class VariableState final : public ResourceState {
  public:
-  static constexpr std::string_view kKind = "variable";
+  static constexpr ResourceKind kKind{.name = "variable"};
 
   explicit VariableState(Tensor value) : value_(std::move(value)) {}
   VariableState(Tensor description, std::shared_ptr<RowHistory> history, uint64_t version);
@@ -24,7 +24,7 @@ class VariableState final : public ResourceState {
   VariableState& operator=(const VariableState&) = delete;
   ~VariableState() override;
 
-  std::string_view kind() const override { return kKind; }
+  const ResourceKind& kind() const override { return kKind; }
   bool MayHoldHandles() const override { return CanHoldHandles(dtype()); }
   void Trace(ReferenceTracer& tracer) const override { value_.Trace(tracer); }
   int64_t QuotaBytes() const override;
@@ -73,7 +73,7 @@ class VariableDraft final : public ResourceDraft {
   explicit VariableDraft(Tensor value) { Assign(std::move(value)); }
   explicit VariableDraft(std::shared_ptr<const VariableState> committed);
 
-  std::string_view kind() const override { return VariableState::kKind; }
+  const ResourceKind& kind() const override { return VariableState::kKind; }
   Sealed Seal() override;
 
   const Tensor& description() const { return description_; }

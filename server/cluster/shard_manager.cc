@@ -60,7 +60,7 @@ std::shared_ptr<ShardManager::Move> ShardManager::Request(const std::string& gro
 
 void ShardManager::Finish(const std::string& group, const absl::Status& outcome) {
   const std::lock_guard lock(mutex_);
-  moves_.extract(group).mapped()->outcome.emplace(outcome.code(), outcome.message());
+  moves_.extract(group).mapped()->outcome = Unshared(outcome);
   changed_.notify_all();
 }
 
@@ -76,8 +76,7 @@ absl::Status ShardManager::Take(std::span<const std::string> groups,
       RETURN_IF_ERROR(membership_.CheckContact());
       changed_.wait_for(lock, kCancellationPoll);
     }
-    // A copy for this thread: see Unshared in durability.cc.
-    if (!outcome->ok()) return {outcome->code(), outcome->message()};
+    if (!outcome->ok()) return Unshared(*outcome);
   }
   return absl::OkStatus();
 }

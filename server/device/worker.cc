@@ -19,7 +19,8 @@ void Worker::Start(const char* name, std::function<Rest()> task) {
       HeapGuard::Reset();
       std::array<pollfd, 2> inputs = {pollfd{.fd = wake_.get(), .events = POLLIN},
                                       pollfd{.fd = rest.descriptor, .events = POLLIN}};
-      poll(inputs.data(), inputs.size(), static_cast<int>(std::max<int64_t>(rest.time.count(), 0)));
+      const int64_t timeout = rest.time == kForever ? -1 : std::max<int64_t>(rest.time.count(), 0);
+      poll(inputs.data(), inputs.size(), static_cast<int>(timeout));
       eventfd_t count = 0;
       eventfd_read(wake_.get(), &count);
     }

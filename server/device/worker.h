@@ -21,6 +21,9 @@ class Worker {
     int descriptor = -1;
   };
 
+  // As the time of a Rest, sets no timeout.
+  static constexpr std::chrono::milliseconds kForever = std::chrono::milliseconds::max();
+
   Worker() = default;
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/framework/services.h"
+#include "kernels/framework/random_stream.h"
 
 namespace partita {
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/framework/services.h"
+#include "kernels/framework/call_output.h"
 
 namespace partita {
 

@@ -20,7 +20,7 @@ std::string SpellTable(DType key_dtype, DType value_dtype) {
 
 // Describes how the resource differs from the requirement. Returns an empty string if it fits.
 std::string Misfit(const ResourceState& state, const Requirement& needed) {
-  std::string has = absl::StrCat("a ", state.kind());
+  std::string has = absl::StrCat("a ", state.kind().name);
   if (const auto* variable = dynamic_cast<const VariableState*>(&state)) {
     if (!IsTable(needed) && variable->dtype() == needed.dtype &&
         needed.shape.Accepts(variable->shape()))

@@ -27,8 +27,9 @@ class PlanCache::Signature {
     for (const ResourceUse& use : footprint.uses) {
       const Tensor& handle = use.argument >= 0 ? args[use.argument] : use.handle;
       const auto [cell, variable] = resources_.emplace_back(
-          handle.size() == 1 ? transaction.FindClaimed(handle.scalar<ResourceHandle>())
-                             : Transaction::Claimed());
+          handle.size() == 1
+              ? transaction.FindClaimed<VariableState>(handle.scalar<ResourceHandle>())
+              : Transaction::Claimed<VariableState>());
       key_.push_back(static_cast<char>(variable != nullptr ? variable->dtype() : DType::kInvalid));
       if (variable != nullptr) AppendShape(variable->shape(), key_);
     }
@@ -83,7 +84,7 @@ class PlanCache::Signature {
   }
 
   std::span<const Tensor> args_;
-  absl::InlinedVector<Transaction::Claimed, 16> resources_;
+  absl::InlinedVector<Transaction::Claimed<VariableState>, 16> resources_;
   bool are_distinct_ = false;
   std::string key_;
 };

@@ -33,7 +33,7 @@ class Cluster;
 // has one, which outlives every session, container and tensor.
 class Runtime {
  public:
-  // The largest quota. See kMaxStoredBytes.
+  // The largest quota. See kMaxQuotaBytes.
   static constexpr int64_t kMaxStoredMebibytes = 4'000'000;
 
   struct Options {

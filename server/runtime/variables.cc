@@ -1,5 +1,6 @@
 #include "server/runtime/variables.h"
 
+#include "kernels/resources/variable.h"
 #include "kernels/resources/variable_state.h"
 
 namespace partita {
@@ -10,7 +11,7 @@ absl::StatusOr<Tensor> DescribeExisting(Transaction& transaction, const Resource
   if (!exists)
     return NotFound("there is no variable '", handle.name, "' in container '", handle.container,
                     "'");
-  return transaction.DescribeVariable(handle);
+  return DescribeVariable(transaction, handle);
 }
 
 }  // namespace
@@ -30,8 +31,8 @@ absl::StatusOr<bool> Variables::Create(std::string_view name, const Tensor& valu
   RETURN_IF_ERROR(Transact(
       name, true, [&](Transaction& transaction, const ResourceHandle& handle) -> absl::Status {
         ASSIGN_OR_RETURN(existed, transaction.Exists(handle));
-        if (!existed) return transaction.AssignVariable(handle, value);
-        ASSIGN_OR_RETURN(const Tensor current, transaction.DescribeVariable(handle));
+        if (!existed) return AssignVariable(transaction, handle, value);
+        ASSIGN_OR_RETURN(const Tensor current, DescribeVariable(transaction, handle));
         if (if_absent && current.dtype() == value.dtype()) return absl::OkStatus();
         return AlreadyExists("container '", handle.container, "' has a variable '", name, "' of ",
                              current.dtype(), current.shape());
@@ -44,7 +45,7 @@ absl::StatusOr<Tensor> Variables::Read(std::string_view name) const {
   RETURN_IF_ERROR(Transact(
       name, false, [&](Transaction& transaction, const ResourceHandle& handle) -> absl::Status {
         RETURN_IF_ERROR(DescribeExisting(transaction, handle).status());
-        ASSIGN_OR_RETURN(value, transaction.ReadVariable(handle));
+        ASSIGN_OR_RETURN(value, ReadVariable(transaction, handle));
         return absl::OkStatus();
       }));
   return value;
@@ -60,7 +61,7 @@ absl::Status Variables::Assign(std::string_view name, ValueSource source, bool m
                                              ", but the value has shape ", value.shape(),
                                              "; ask to reshape it if that is meant");
                     }
-                    return transaction.AssignVariable(handle, std::move(value));
+                    return AssignVariable(transaction, handle, std::move(value));
                   });
 }
 
@@ -71,7 +72,7 @@ absl::Status Variables::Delete(std::string_view name) const {
 }
 
 Variables::Description Variables::Description::Of(const ResourceStore::Listing& listing) {
-  Description description{.name = listing.cell->name(), .kind = listing.state->kind()};
+  Description description{.name = listing.cell->name(), .kind = listing.state->kind().name};
   if (const auto* variable = dynamic_cast<const VariableState*>(listing.state.get())) {
     description.dtype = variable->dtype();
     description.shape = variable->shape();

@@ -11,6 +11,7 @@
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/array/gather.h"
 #include "kernels/ops/array/slice.h"
+#include "kernels/resources/variable.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -103,7 +104,7 @@ absl::Status IntoTensor(const Scatter& scatter, KernelContext& context) {
 // Reads and writes only the rows that the updates are in.
 absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, variable, context.input(2).dtype()));
   ASSIGN_OR_RETURN(ScatterOffsets places, FindPlaces(scatter, context, variable.shape(),
                                                      context.input(1), context.input(2)));
@@ -127,20 +128,20 @@ absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
                    context.Allocate(variable.dtype(), {std::ssize(distinct.rows), layout.size()}));
   RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
   Apply(scatter, places, context.input(2), values);
-  return context.resources().WriteRows(handle, distinct.rows, values);
+  return WriteVariableRows(context.resources(), handle, distinct.rows, values);
 }
 
 absl::Status AssignSlice(const SliceSpec& spec, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& part = context.input(4);
-  ASSIGN_OR_RETURN(Tensor value, context.resources().TakeVariable(handle));
+  ASSIGN_OR_RETURN(Tensor value, TakeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, value, part.dtype()));
   ASSIGN_OR_RETURN(const StridedView slice, spec.Resolve(value.shape()));
   ASSIGN_OR_RETURN(const StridedView source, AssignedView(part.shape(), slice));
   ASSIGN_OR_RETURN(value, EnsureUnique(std::move(value), context.allocator()));
   RETURN_IF_ERROR(
       StridedCopy(part.dtype(), source, slice).Run(context, part.data(), value.mutable_data()));
-  return context.resources().AssignVariable(handle, std::move(value));
+  return AssignVariable(context.resources(), handle, std::move(value));
 }
 
 // If `combine_op` is empty, updates replace the old values.

@@ -4,13 +4,15 @@
 
 #include "kernels/cpu/state/variable.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/framework/resource_access.h"
 #include "kernels/ops/control/tensor_list.h"
 
 namespace partita {
 namespace {
 
-struct Stack final : ResourceObject {
-  std::shared_ptr<ResourceObject> Copy() const override { return std::make_shared<Stack>(*this); }
+struct Stack final : SimpleResource<Stack> {
+  static constexpr ResourceKind kKind = TransientKind("stack");
+
   void Trace(ReferenceTracer& tracer) const override {
     if (CanHoldHandles(dtype)) items.Trace(tracer);
   }
@@ -25,7 +27,7 @@ struct Stack final : ResourceObject {
 // Runs `use` on the first input's stack.
 absl::Status WithStack(const KernelContext& context, absl::FunctionRef<absl::Status(Stack&)> use) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Stack> stack,
-                   context.resources().Change<Stack>(HandleOf(context, 0), "a stack"));
+                   context.resources().Change<Stack>(HandleOf(context, 0)));
   return stack->is_closed ? InvalidArgument("the stack is closed") : use(*stack);
 }
 
@@ -34,7 +36,7 @@ absl::Status NewStack(const DType& dtype, KernelContext& context) {
   stack->dtype = dtype;
   stack->max_size = context.input(0).scalar<int32_t>();
   *context.output(0).mutable_data<ResourceHandle>() =
-      context.resources().NewObject("stack", std::move(stack));
+      context.resources().NewAnonymous("stack", std::move(stack));
   return absl::OkStatus();
 }
 

@@ -9,6 +9,7 @@
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/simd/convert.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/framework/resource_access.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {
@@ -45,7 +46,7 @@ absl::Status SetDataset(KernelContext& context, DatasetParts parts) {
   dataset->start = std::move(parts.start);
   dataset->cardinality = parts.cardinality;
   if (parts.shared != nullptr)
-    dataset->shared = context.resources().NewObject("dataset", std::move(parts.shared));
+    dataset->shared = context.resources().NewAnonymous("dataset", std::move(parts.shared));
   for (const Tensor* input : context.inputs()) {
     RETURN_IF_ERROR(dataset->AccountForNesting(*input));
     // Concatenating serialised Protobuf messages merges them.

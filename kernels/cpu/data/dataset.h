@@ -8,6 +8,7 @@
 #include <string>
 
 #include "kernels/cpu/data/dataset_cursor.h"
+#include "kernels/framework/resource_state.h"
 #include "kernels/ops/control/tensor_list.h"
 
 namespace partita {
@@ -50,7 +51,7 @@ Dataset::Start SteppingOverInput(Cursor::Step step);
 struct DatasetParts {
   int64_t cardinality = Dataset::kUnknown;
   Dataset::Start start;
-  std::shared_ptr<ResourceObject> shared;
+  std::shared_ptr<ResourceState> shared;
   // These are appended to the options of the input datasets.
   std::string_view options;
 };

@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/data/dataset.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/framework/resource_access.h"
 #include "kernels/ops/random/philox.h"
 #include "tensor/heap_guard.h"
 
@@ -108,11 +109,8 @@ class ShufflePass {
   int64_t count_ = 0;
 };
 
-struct PassCount final : ResourceObject {
-  std::shared_ptr<ResourceObject> Copy() const override {
-    return std::make_shared<PassCount>(*this);
-  }
-  void Trace(ReferenceTracer& /*tracer*/) const override {}
+struct PassCount final : SimpleResource<PassCount> {
+  static constexpr ResourceKind kKind = TransientKind("shuffle");
 
   uint64_t passes = 0;
 };
@@ -134,7 +132,7 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
   }
   const auto start = [=](Cursor& cursor, const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
     ASSIGN_OR_RETURN(const std::shared_ptr<PassCount> count,
-                     env.resources->Change<PassCount>(cursor.dataset().shared, "a shuffle"));
+                     env.resources->Change<PassCount>(cursor.dataset().shared));
     // Each pass is seeded with the next two words of the dataset's stream.
     const uint64_t first = 2 * count->passes++;
     RETURN_IF_ERROR(cursor.OpenInput(0, env));
@@ -150,10 +148,9 @@ absl::StatusOr<Kernel> MakeShuffle(const OpContext& op) {
 }
 
 // The elements of a cached dataset. The first pass that reaches the end stores them.
-struct CacheContent final : ResourceObject {
-  std::shared_ptr<ResourceObject> Copy() const override {
-    return std::make_shared<CacheContent>(*this);
-  }
+struct CacheContent final : SimpleResource<CacheContent> {
+  static constexpr ResourceKind kKind = TransientKind("cache");
+
   void Trace(ReferenceTracer& tracer) const override {
     if (elements) elements->Trace(tracer);
   }
@@ -168,17 +165,16 @@ NextElement FillCache(Cursor& cursor, const KernelEnv& env) {
     return next;
   }
   ASSIGN_OR_RETURN(const std::shared_ptr<CacheContent> content,
-                   env.resources->Change<CacheContent>(cursor.dataset().shared, "a cache"));
+                   env.resources->Change<CacheContent>(cursor.dataset().shared));
   if (!content->elements) content->elements = cursor.buffer;
   return next;
 }
 
 absl::StatusOr<Cursor::Step> StartCached(Cursor& cursor, const KernelEnv& env) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<const ResourceObject> object,
-                   env.resources->ReadObject(cursor.dataset().shared));
-  const auto& content = static_cast<const CacheContent&>(*object);
-  if (!content.elements) return SteppingOverInput(FillCache)(cursor, env);
-  cursor.buffer = *content.elements;
+  ASSIGN_OR_RETURN(const std::shared_ptr<const CacheContent> content,
+                   env.resources->Read<CacheContent>(cursor.dataset().shared));
+  if (!content->elements) return SteppingOverInput(FillCache)(cursor, env);
+  cursor.buffer = *content->elements;
   return [next = int64_t{0}](Cursor& pass, const KernelEnv&) mutable -> NextElement {
     if (next == pass.buffer.size()) return std::nullopt;
     return pass.buffer[next++];

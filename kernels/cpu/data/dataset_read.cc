@@ -6,25 +6,25 @@
 #include "kernels/cpu/state/variable.h"
 #include "kernels/framework/end_of_sequence.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/framework/resource_access.h"
 
 namespace partita {
 namespace {
 
-struct Iterator final : ResourceObject {
+struct Iterator final : SimpleResource<Iterator> {
+  static constexpr ResourceKind kKind = TransientKind("iterator");
+
   // Runs `use` on the iterator that is this input.
   static absl::Status With(const KernelContext& context, int input,
                            absl::FunctionRef<absl::Status(Iterator&)> use) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Iterator> iterator,
-                     context.resources().Change<Iterator>(HandleOf(context, input), "an iterator"));
+                     context.resources().Change<Iterator>(HandleOf(context, input)));
     if (std::exchange(iterator->is_in_use, true))
       return InvalidArgument("a dataset cannot read its own iterator");
     const absl::Cleanup done = [&] { iterator->is_in_use = false; };
     return use(*iterator);
   }
 
-  std::shared_ptr<ResourceObject> Copy() const override {
-    return std::make_shared<Iterator>(*this);
-  }
   void Trace(ReferenceTracer& tracer) const override {
     if (cursor) cursor->Trace(tracer);
   }
@@ -37,7 +37,7 @@ struct Iterator final : ResourceObject {
 
 absl::Status NewIterator(KernelContext& context) {
   *context.output(0).mutable_data<ResourceHandle>() =
-      context.resources().NewObject("iterator", std::make_shared<Iterator>());
+      context.resources().NewAnonymous("iterator", std::make_shared<Iterator>());
   return absl::OkStatus();
 }
 

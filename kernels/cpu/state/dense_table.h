@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "kernels/framework/kernel.h"
-#include "kernels/ops/state/table.h"
+#include "kernels/resources/table.h"
 
 namespace partita {
 

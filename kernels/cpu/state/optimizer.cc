@@ -10,6 +10,7 @@
 #include "kernels/cpu/state/variable.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/all_ops.h"
+#include "kernels/resources/variable.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -71,7 +72,7 @@ absl::StatusOr<Shape> CheckVariables(const OptimizerInputs& inputs, const Kernel
   Shape shape;
   for (int i = 0; i < inputs.num_variables; ++i) {
     const ResourceHandle& handle = HandleOf(context, i);
-    ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+    ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
     RETURN_IF_ERROR(CheckVariableType(handle, variable, context.input(inputs.gradient).dtype()));
     if (i == 0) shape = variable.shape();
     if (variable.shape() != shape) {
@@ -154,11 +155,11 @@ absl::Status ApplyDense(const Optimizer& optimizer, KernelContext& context) {
   Variables sources(count);
   Variables values(count);
   for (int i = 0; i < count; ++i) {
-    ASSIGN_OR_RETURN(Tensor old, context.resources().TakeVariable(HandleOf(context, i)));
+    ASSIGN_OR_RETURN(Tensor old, TakeVariable(context.resources(), HandleOf(context, i)));
     const bool is_writable = old.IsUnique() || old.dtype() != optimizer.working_type;
     ASSIGN_OR_RETURN(values[i], Convert(context.env(), old, optimizer.working_type));
     // Put back at once, since a later handle may name this variable in another way.
-    RETURN_IF_ERROR(context.resources().AssignVariable(HandleOf(context, i), std::move(old)));
+    RETURN_IF_ERROR(AssignVariable(context.resources(), HandleOf(context, i), std::move(old)));
     if (is_writable) continue;
     sources[i] = std::move(values[i]);
     ASSIGN_OR_RETURN(values[i], context.Allocate(optimizer.working_type, shape));
@@ -166,7 +167,7 @@ absl::Status ApplyDense(const Optimizer& optimizer, KernelContext& context) {
   update.RunOnAll(context, sources, values);
   for (int i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(Tensor result, Convert(context.env(), values[i], gradient.dtype()));
-    RETURN_IF_ERROR(context.resources().AssignVariable(HandleOf(context, i), std::move(result)));
+    RETURN_IF_ERROR(AssignVariable(context.resources(), HandleOf(context, i), std::move(result)));
   }
   return absl::OkStatus();
 }
@@ -201,7 +202,8 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
   }
   for (int i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(const Tensor result, Convert(context.env(), values[i], gradient.dtype()));
-    RETURN_IF_ERROR(context.resources().WriteRows(HandleOf(context, i), distinct.rows, result));
+    RETURN_IF_ERROR(
+        WriteVariableRows(context.resources(), HandleOf(context, i), distinct.rows, result));
   }
   return absl::OkStatus();
 }

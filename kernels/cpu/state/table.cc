@@ -1,5 +1,3 @@
-#include "kernels/ops/state/table.h"
-
 #include <optional>
 
 #include "formats/tensor/tensor_bytes.h"
@@ -11,6 +9,7 @@
 #include "kernels/cpu/text/strings.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/state/variable.h"
+#include "kernels/resources/table_state.h"
 #include "tensor/interrupt.h"
 #include "tensor/summary.h"
 
@@ -28,7 +27,7 @@ struct TableView {
 absl::StatusOr<TableView> ViewOf(const KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const auto* declared = dynamic_cast<const TableSpec*>(handle.spec.get());
-  ASSIGN_OR_RETURN(const Table* table, context.resources().ReadTable(handle));
+  ASSIGN_OR_RETURN(const Table* table, ReadTable(context.resources(), handle));
   TableView view{.spec = table != nullptr ? &table->spec() : declared, .table = table};
   if (declared == nullptr || !declared->dense) return view;
   if (view.spec->key_dtype != declared->key_dtype || view.spec->key_shape != declared->key_shape) {
@@ -178,8 +177,7 @@ absl::Status Insert(KernelContext& context) {
   ASSIGN_OR_RETURN(const TableView view, ViewOf(context));
   ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view, keys, values));
   if (!spec.is_mutable) return Immutable(context);
-  ASSIGN_OR_RETURN(Table * table,
-                   context.resources().ChangeTable(HandleOf(context, 0), Table(spec)));
+  ASSIGN_OR_RETURN(Table * table, ChangeTable(context.resources(), HandleOf(context, 0), spec));
   if (view.dense != nullptr) {
     const int64_t count = keys.size() / spec.key_shape.num_elements();
     table->set_buckets(BucketsFor(*view.dense, *table, count));
@@ -196,7 +194,7 @@ absl::Status Remove(KernelContext& context) {
   if (!view.spec->is_mutable) return Immutable(context);
   ASSIGN_OR_RETURN(const Shape batch, CheckKeys(view, *view.spec, keys));
   ASSIGN_OR_RETURN(Table * table,
-                   context.resources().ChangeTable(HandleOf(context, 0), Table(*view.spec)));
+                   ChangeTable(context.resources(), HandleOf(context, 0), *view.spec));
   std::string scratch;
   for (int64_t i = 0; i < batch.num_elements(); ++i) {
     PollInterrupt();
@@ -240,7 +238,7 @@ absl::Status ReplaceContent(KernelContext& context, const TableView& view, const
                                 " is given twice, with different values");
     }
   }
-  ASSIGN_OR_RETURN(Table * table, context.resources().ChangeTable(HandleOf(context, 0), content));
+  ASSIGN_OR_RETURN(Table * table, ChangeTable(context.resources(), HandleOf(context, 0), spec));
   *table = std::move(content);
   return absl::OkStatus();
 }

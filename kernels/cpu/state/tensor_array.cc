@@ -3,17 +3,18 @@
 #include "kernels/cpu/control/tensor_list.h"
 #include "kernels/cpu/state/variable.h"
 #include "kernels/framework/kernel.h"
+#include "kernels/framework/resource_access.h"
 #include "tensor/reference_tracer.h"
 
 namespace partita {
 namespace {
 
-constexpr std::string_view kName = "TensorArray";
-
 // Each slot is written once and then read. An array of gradients adds up what is
 // written to a slot instead.
-class TensorArray final : public ResourceObject {
+class TensorArray final : public SimpleResource<TensorArray> {
  public:
+  static constexpr ResourceKind kKind = TransientKind("TensorArray");
+
   struct Options {
     DType dtype = DType::kInvalid;
     PartialShape element_shape;
@@ -26,9 +27,8 @@ class TensorArray final : public ResourceObject {
   // Runs `use` on the first input's array. `dtype` is what the node takes it to hold, if anything.
   static absl::Status With(const KernelContext& context, DType dtype,
                            absl::FunctionRef<absl::Status(TensorArray&)> use) {
-    ASSIGN_OR_RETURN(
-        const std::shared_ptr<TensorArray> array,
-        context.resources().Change<TensorArray>(HandleOf(context, 0), "a TensorArray"));
+    ASSIGN_OR_RETURN(const std::shared_ptr<TensorArray> array,
+                     context.resources().Change<TensorArray>(HandleOf(context, 0)));
     if (array->is_closed_) return InvalidArgument("the TensorArray is closed");
     if (dtype != DType::kInvalid && dtype != array->options_.dtype)
       return InvalidArgument("the TensorArray holds ", array->options_.dtype, ", not ", dtype);
@@ -37,9 +37,6 @@ class TensorArray final : public ResourceObject {
 
   explicit TensorArray(Options options) : options_(std::move(options)) {}
 
-  std::shared_ptr<ResourceObject> Copy() const override {
-    return std::make_shared<TensorArray>(*this);
-  }
   void Trace(ReferenceTracer& tracer) const override {
     for (const Slot& slot : slots_) slot.value.Trace(tracer);
     for (const auto& [source, handle] : gradients_) tracer.AddShared(handle.target);
@@ -122,7 +119,7 @@ class TensorArray final : public ResourceObject {
       ASSIGN_OR_RETURN(gradients->slots_[i].shape,
                        Shape::Create(Join(prefix, slots_[i].shape->dims())));
     }
-    return gradients_[source] = context.resources().NewObject(kName, std::move(gradients));
+    return gradients_[source] = context.resources().NewAnonymous(kKind.name, std::move(gradients));
   }
 
   void Close() {
@@ -170,7 +167,8 @@ absl::Status SetHandleAndFlow(KernelContext& context, const ResourceHandle& arra
 absl::Status New(const TensorArray::Options& options, KernelContext& context) {
   auto array = std::make_shared<TensorArray>(options);
   RETURN_IF_ERROR(array->Resize(context, context.input(0).scalar<int32_t>()));
-  return SetHandleAndFlow(context, context.resources().NewObject(kName, std::move(array)));
+  return SetHandleAndFlow(
+      context, context.resources().NewAnonymous(TensorArray::kKind.name, std::move(array)));
 }
 
 absl::Status Gradients(const std::string& source, KernelContext& context) {

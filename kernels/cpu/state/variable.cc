@@ -7,6 +7,7 @@
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/random/philox.h"
+#include "kernels/resources/variable.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -38,13 +39,14 @@ absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle
                               std::span<const int64_t> rows, Tensor& values) {
   constexpr int64_t kRowCost = 32;
   if (values.size() + kRowCost * std::ssize(rows) <= Interrupt::kInterval)
-    return context.resources().ReadRows(handle, rows, values);
+    return ReadVariableRows(context.resources(), handle, rows, values);
   const int64_t row_size = values.size() / std::ssize(rows);
   absl::Status status;
   InPieces(std::ssize(rows), kRowCost + row_size, [&](int64_t begin, int64_t end) {
     Tensor part = values.View(begin * row_size, {end - begin, row_size});
     if (status.ok())
-      status = context.resources().ReadRows(handle, rows.subspan(begin, end - begin), part);
+      status =
+          ReadVariableRows(context.resources(), handle, rows.subspan(begin, end - begin), part);
   });
   return status;
 }
@@ -77,7 +79,7 @@ absl::Status NewAnonymous(const std::string& name, KernelContext& context) {
 }
 
 absl::Status Read(KernelContext& context) {
-  ASSIGN_OR_RETURN(context.output(0), context.resources().ReadVariable(HandleOf(context, 0)));
+  ASSIGN_OR_RETURN(context.output(0), ReadVariable(context.resources(), HandleOf(context, 0)));
   return CheckVariableType(HandleOf(context, 0), context.output(0), context.output_dtype(0));
 }
 
@@ -89,7 +91,7 @@ absl::Status IsInitialized(KernelContext& context) {
 
 absl::Status VariableShape(KernelContext& context) {
   ASSIGN_OR_RETURN(const Tensor variable,
-                   context.resources().DescribeVariable(HandleOf(context, 0)));
+                   DescribeVariable(context.resources(), HandleOf(context, 0)));
   RETURN_IF_ERROR(context.AllocateOutput(0, {variable.rank()}));
   for (int axis = 0; axis < variable.rank(); ++axis) {
     if (!SetIntegerAt(context.output(0), axis, variable.dim(axis))) {
@@ -105,22 +107,22 @@ absl::Status Assign(const bool& validates_shape, KernelContext& context) {
   if (validates_shape) {
     ASSIGN_OR_RETURN(const bool exists, context.resources().Exists(handle));
     if (exists) {
-      ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+      ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
       RETURN_IF_ERROR(CheckSameShape(handle, variable, context.input(1)));
     }
   }
-  return context.resources().AssignVariable(handle, context.TakeInput(1));
+  return AssignVariable(context.resources(), handle, context.TakeInput(1));
 }
 
 // The new value takes the place of the operand if that is expiring, so most
 // updates allocate nothing.
 absl::Status Update(const SubOp& combine, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
-  ASSIGN_OR_RETURN(Tensor value, context.resources().TakeVariable(handle));
+  ASSIGN_OR_RETURN(Tensor value, TakeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, value, context.input(1).dtype()));
   RETURN_IF_ERROR(CheckSameShape(handle, value, context.input(1)));
   ASSIGN_OR_RETURN(value, combine.Run(context.env(), std::move(value), context.TakeInput(1)));
-  return context.resources().AssignVariable(handle, std::move(value));
+  return AssignVariable(context.resources(), handle, std::move(value));
 }
 
 KernelFactory UpdateWith(std::string_view combine_op) {
@@ -140,7 +142,7 @@ absl::Status ReadAndSkip(KernelContext& context) {
     return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
   }
   const ResourceHandle& handle = HandleOf(context, 0);
-  ASSIGN_OR_RETURN(const Tensor state, context.resources().ReadVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor state, ReadVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, state, DType::kInt64));
   if (state.rank() != 1 || state.size() < 3) {
     return InvalidArgument("a generator's state must be a vector of 3 or more, but has shape ",
@@ -153,7 +155,7 @@ absl::Status ReadAndSkip(KernelContext& context) {
       context.input(2).scalar<uint64_t>() * kBlocksPerSample);
   words[0] = moved.counter_low;
   words[1] = moved.counter_high;
-  return context.resources().AssignVariable(handle, std::move(next));
+  return AssignVariable(context.resources(), handle, std::move(next));
 }
 
 absl::Status CountUpTo(const int64_t& limit, KernelContext& context) {
@@ -164,7 +166,7 @@ absl::Status CountUpTo(const int64_t& limit, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor next, context.Allocate(count.dtype(), {}));
   if (IntegerAt(count, 0) >= limit || !SetIntegerAt(next, 0, IntegerAt(count, 0) + 1))
     return OutOfRange("the counter has reached its limit of ", limit);
-  return context.resources().AssignVariable(HandleOf(context, 0), std::move(next));
+  return AssignVariable(context.resources(), HandleOf(context, 0), std::move(next));
 }
 
 // A lock is an empty variant.
@@ -178,7 +180,7 @@ absl::Status Destroy(const bool& may_be_absent, KernelContext& context) {
 absl::Status GatherRows(KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& indices = context.input(1);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, variable, context.output_dtype(0)));
   ASSIGN_OR_RETURN(const std::vector<int64_t> rows, RowsOf(context, indices, variable.shape()));
   RETURN_IF_ERROR(
@@ -212,7 +214,7 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& indices = context.input(1);
   const Tensor& updates = context.input(2);
-  ASSIGN_OR_RETURN(const Tensor variable, context.resources().DescribeVariable(handle));
+  ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, variable, updates.dtype()));
   ASSIGN_OR_RETURN(const std::vector<int64_t> rows, RowsOf(context, indices, variable.shape()));
   const Shape row_shape = variable.shape().From(1);
@@ -248,7 +250,7 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
       CopyInPieces(updates.dtype(), update, row, row_size);
     }
   }
-  return context.resources().WriteRows(handle, distinct.rows, values);
+  return WriteVariableRows(context.resources(), handle, distinct.rows, values);
 }
 
 KernelFactory ScatterWith(std::string_view combine_op) {

@@ -1,4 +1,4 @@
-// TensorFlow 1's TensorArray. An array is a ResourceObject. The `flow` values only order the ops.
+// TensorFlow 1's TensorArray. An array is a SimpleResource. The `flow` values only order the ops.
 
 #include "kernels/framework/op_context.h"
 #include "kernels/framework/op_registry.h"

@@ -1,55 +1,43 @@
 #ifndef PARTITA_SERVER_STATE_RESOURCES_RESOURCE_WRITER_H_
 #define PARTITA_SERVER_STATE_RESOURCES_RESOURCE_WRITER_H_
 
-#include <cstdint>
 #include <map>
 #include <memory>
 #include <span>
 
 #include "kernels/framework/resource_state.h"
-#include "server/state/storage/record_compactor.h"
+#include "server/state/resources/resource_codec.h"
 
 namespace partita {
 
-// Stores resources at a cost that follows their changes. Those are appended, and once a record
-// weighs twice what its resource does, each also pays for a step of compacting it. See
-// docs/storage-format.md. Used within Storage::Write, by one thread at a time.
+// Stores resources at a cost that is proportional to their changes. Deltas are appended to the
+// record, as to a log. Once a record weighs twice what its resource does, each append also pays for
+// a step of compaction. See docs/storage-format.md. Used within Storage::Write, by one thread at a
+// time.
 class ResourceWriter {
  public:
   using Deltas = std::span<const std::shared_ptr<const ResourceDelta>>;
 
-  // The deltas lead from what is stored to the state. With none, it is written whole. A null state
-  // erases the record.
+  // The deltas lead from what is stored to `state`. With none, the state is written whole. A null
+  // state erases the record, and so does one of a kind that is never stored.
   absl::Status Write(Storage& storage, const RecordKey& key, const ResourceState* state,
                      Deltas deltas);
 
  private:
-  struct Compaction {
-    // As the last step left it. If another is stored, that step was undone, or the record has been
-    // written by others.
+  struct OpenCompaction {
+    // The head as the last step left it. If another is stored, that step was rolled back, or
+    // another replica has written the record.
     RecordHead head;
-    RecordCompactor compactor;
-    // Of a table. Its entries that have been kept are marked with the number.
-    uint64_t number = 0;
-    bool has_read_spec = false;
-    // Of a variable: how much of its first value has been brought up to date.
-    uint64_t refreshed_parts = 0;
-    uint64_t refreshed_bytes = 0;
+    const DeltaCodec* codec = nullptr;
+    std::unique_ptr<Compaction> compaction;
   };
 
-  // False, with nothing written, if the resource is better written whole.
-  absl::StatusOr<bool> Append(Storage& storage, const RecordKey& key, const ResourceState& state,
-                              Deltas deltas);
-  // These say whether the compaction is over.
-  static absl::StatusOr<bool> CompactTable(Storage& storage, const RecordKey& key,
-                                           const ResourceState& state, uint64_t budget,
-                                           Compaction& compaction);
-  static absl::StatusOr<bool> CompactVariable(Storage& storage, const RecordKey& key,
-                                              const ResourceState& state, uint64_t budget,
-                                              Compaction& compaction);
+  // Returns false, with nothing written, if the resource is better written whole.
+  absl::StatusOr<bool> Append(Storage& storage, const RecordKey& key, const DeltaCodec& codec,
+                              const ResourceState& state, Deltas deltas);
 
-  // Those under way. One that is forgotten starts again, and loses only time.
-  std::map<RecordKey, Compaction> compactions_;
+  // Forgetting one only loses time, since it then starts again.
+  std::map<RecordKey, OpenCompaction> compactions_;
 };
 
 }  // namespace partita

@@ -4,14 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
-
-#include "absl/status/status.h"
 
 namespace partita {
 
@@ -32,42 +27,14 @@ std::optional<Durability> DurabilityFromName(std::string_view name);
 inline constexpr std::string_view kRequestsPrefix = "requests/";
 
 struct DurabilityPolicy {
+  using Modes = std::map<std::string, Durability, std::less<>>;
+
   Durability Of(std::string_view container) const;
 
   // A realm that is not listed is off.
-  std::map<std::string, Durability, std::less<>> by_realm;
-  std::map<std::string, Durability, std::less<>> by_container;
+  Modes by_realm;
+  Modes by_container;
 };
-
-// One write to the disk, which replies may wait for. Thread-safe.
-class Flush {
- public:
-  using Callback = std::function<void(const absl::Status&)>;
-
-  // Later flushes have higher numbers, and fail if an earlier one does.
-  explicit Flush(uint64_t number) : number_(number) {}
-
-  uint64_t number() const { return number_; }
-
-  // Calls back at once if it is over, and otherwise from the thread that ends it.
-  void WhenOver(Callback callback);
-  absl::Status Wait();
-  // Why it failed, if it has.
-  absl::Status failure() const;
-
-  // Two steps, so that the outcome can be set under a lock and callbacks run outside.
-  void SetOutcome(absl::Status status);
-  void Notify();
-
- private:
-  const uint64_t number_;
-  mutable std::mutex mutex_;
-  std::optional<absl::Status> outcome_;
-  std::vector<Callback> callbacks_;
-};
-
-// What a reply must wait for. Null if nothing.
-using PendingFlush = std::shared_ptr<Flush>;
 
 }  // namespace partita
 

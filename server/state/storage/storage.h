@@ -5,6 +5,7 @@
 #define PARTITA_SERVER_STATE_STORAGE_STORAGE_H_
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -49,10 +50,22 @@ struct Part {
   uint32_t checksum = 0;
 };
 
-// One thread at a time, except for Backup.
+// What a back end cannot store. A transaction checks this before it commits, because the back end
+// would refuse a whole batch of commits for the sake of one.
+struct StorageLimits {
+  // The most bytes that the container and the name of a RecordKey may have together.
+  size_t max_key_bytes = std::numeric_limits<size_t>::max();
+  // Opens the error message by saying where the limit holds. It must be a literal.
+  std::string_view scope;
+};
+
+// A transactional table of parts, keyed by record and part number. One thread at a time, except for
+// Backup.
 class Storage {
  public:
   virtual ~Storage() = default;
+
+  virtual StorageLimits limits() const { return {}; }
 
   // Every record that has a part, in order.
   virtual absl::StatusOr<std::vector<RecordKey>> List() = 0;

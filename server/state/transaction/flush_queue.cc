@@ -1,13 +1,15 @@
 #include "server/state/transaction/flush_queue.h"
 
-#include <ranges>
+#include <algorithm>
+#include <utility>
 
 namespace partita {
 
 void FlushQueue::Add(const std::shared_ptr<Cell>& cell,
                      std::shared_ptr<const ResourceDelta> delta) {
-  if (cell->durability_ == Durability::kOff) return;
-  Change& change = (cell->durability_ == Durability::kSync ? sync_ : periodic_)[cell.get()];
+  if (cell->durability() == Durability::kOff) return;
+  if (cell->durability() == Durability::kPeriodic && periodic_.empty()) changed_.notify_all();
+  Change& change = (cell->durability() == Durability::kSync ? sync_ : periodic_)[cell.get()];
   if (change.cell == nullptr) change.cell = cell;
   if (delta == nullptr) {
     change.is_whole = true;
@@ -19,15 +21,23 @@ void FlushQueue::Add(const std::shared_ptr<Cell>& cell,
 
 void FlushQueue::AddUndo(const std::shared_ptr<Cell>& cell,
                          const std::shared_ptr<const ResourceState>& before) {
-  if (cell->unconfirmed_ == next_flush_) return;
+  if (cell->unconfirmed() == next_flush_) return;
   undo_[cell.get()] = {.cell = cell, .before = before};
-  cell->unconfirmed_ = next_flush_;
+  cell->set_unconfirmed(next_flush_);
 }
 
-PendingFlush FlushQueue::Await(bool with_periodic_changes) {
-  is_awaited_ = true;
-  needs_periodic_changes_ |= with_periodic_changes;
-  return next_flush_;
+void FlushQueue::Observe(const Cell& cell, Dependency& dependency) {
+  dependency.is_strict |= cell.durability() == Durability::kSync || cell.unconfirmed() != nullptr;
+  dependency.saw_unstored |=
+      cell.durability() == Durability::kPeriodic && cell.commit() > periodic_commit_;
+  if (cell.unconfirmed() != nullptr) WaitAlsoFor(cell.unconfirmed(), dependency.pending_flush);
+  if (dependency.is_strict && dependency.saw_unstored) AwaitNextFlush(dependency);
+}
+
+void FlushQueue::AwaitNextFlush(Dependency& dependency) {
+  if (!std::exchange(is_awaited_, true)) changed_.notify_all();
+  needs_periodic_changes_ |= dependency.saw_unstored;
+  WaitAlsoFor(next_flush_, dependency.pending_flush);
 }
 
 FlushQueue::Batch FlushQueue::Take(bool with_periodic_changes, uint64_t last_commit) {
@@ -36,8 +46,8 @@ FlushQueue::Batch FlushQueue::Take(bool with_periodic_changes, uint64_t last_com
   batch.undo.swap(undo_);
   const auto take = [&](Changes& changes) {
     for (auto& [cell, change] : changes) {
-      if (cell->durability_ == Durability::kOff) continue;
-      change.state = cell->state_;
+      if (cell->durability() == Durability::kOff) continue;
+      change.state = cell->state();
       batch.changes.push_back(std::move(change));
     }
     changes.clear();
@@ -53,7 +63,7 @@ FlushQueue::Batch FlushQueue::Take(bool with_periodic_changes, uint64_t last_com
 
 void FlushQueue::Confirm(const Batch& batch) {
   for (const auto& [key, undo] : batch.undo) {
-    if (undo.cell->unconfirmed_ == batch.flush) undo.cell->unconfirmed_ = nullptr;
+    if (undo.cell->unconfirmed() == batch.flush) undo.cell->set_unconfirmed(nullptr);
   }
   periodic_commit_ = std::max(periodic_commit_, batch.periodic_commit);
   failure_ = absl::OkStatus();
@@ -62,28 +72,27 @@ void FlushQueue::Confirm(const Batch& batch) {
 
 PendingFlush FlushQueue::Fail(Batch& batch, const absl::Status& failure, uint64_t commit,
                               Quota& quota) {
-  // Not shared with the caller's thread: see Unshared in durability.cc.
-  failure_ = absl::Status(failure.code(), failure.message());
+  failure_ = Unshared(failure);
   Batch later = Take(true, 0);
   for (const Batch* failed : {&batch, &later}) {
     for (const Change& change : failed->changes) {
       const bool is_undone =
           batch.undo.contains(change.cell.get()) || later.undo.contains(change.cell.get());
       // An undone sync resource is back at what is stored.
-      if (is_undone && change.cell->durability_ == Durability::kSync) continue;
+      if (is_undone && change.cell->durability() == Durability::kSync) continue;
       if (is_undone || change.is_whole) Add(change.cell, nullptr);
       for (const auto& delta : change.deltas) Add(change.cell, delta);
     }
   }
   for (const Batch* failed : {&later, &batch}) {
     for (const auto& [key, undo] : failed->undo) {
-      undo.cell->state_ = undo.before;
-      undo.cell->commit_ = commit;
-      undo.cell->unconfirmed_ = nullptr;
+      undo.cell->Install(undo.before, commit);
+      undo.cell->set_unconfirmed(nullptr);
       quota.Recount(*undo.cell);
     }
     failed->flush->SetOutcome(failure);
   }
+  changed_.notify_all();
   return later.flush;
 }
 

@@ -21,24 +21,42 @@
 
 namespace partita {
 
-// Keeps a store's resources in storage. One thread writes the backlog, so all
-// the commits that arrive during one flush share the next. Thread-safe.
+// Makes a store's commits durable, and recovers them at start-up. One thread writes the FlushQueue
+// to storage, so all the commits that arrive during one flush share the next (group commit).
+// Thread-safe.
 class Journal {
  public:
   struct Options {
-    // For containers whose mode was never set.
-    std::map<std::string, Durability, std::less<>> realm_durability;
-    // Between periodic flushes, and between tries after a failure.
+    // The durability of containers whose own was never set.
+    DurabilityPolicy::Modes realm_durability;
+    // The time between periodic flushes, and between retries after a failure.
     std::chrono::milliseconds period{1000};
-    // If not, as on a replica, the store stays empty until Adopt.
+    // If false, as on a replica, the store stays empty until Adopt.
     bool loads_all = true;
-    // For messages.
+    // What messages call the storage.
     std::string place = "the data directory";
-    // Told of damage, and when storage fails or recovers.
+    // Receives reports of corruption, and of storage failing or recovering.
     std::function<void(std::string_view)> warn = [](std::string_view) {};
   };
-  // Writes other records in the same transaction as a flush.
+  // Writes other records in the same storage transaction as a flush.
   using Extra = absl::FunctionRef<absl::Status(Storage&)>;
+
+  // The exclusive right to write. While one exists, the journal flushes nothing else, and no
+  // group's fencing token changes. It must be made before the store's mutex is taken.
+  class Writer {
+   public:
+    explicit Writer(Journal& journal) : journal_(journal), lock_(journal.write_mutex_) {}
+
+    // Stores the queued commits, and `extra` if it is not null, in one storage transaction.
+    absl::Status Flush(bool with_periodic_changes, const Extra* extra = nullptr);
+    // Writes one resource within a transaction of `storage`, which need not be the journal's.
+    absl::Status WriteResource(Storage& storage, const Cell& cell, const ResourceState* state,
+                               ResourceWriter::Deltas deltas = {});
+
+   private:
+    Journal& journal_;
+    const std::lock_guard<std::mutex> lock_;
+  };
 
   // Fills the store, which must be empty and outlive the journal.
   static absl::StatusOr<std::unique_ptr<Journal>> Open(std::unique_ptr<Storage> storage,
@@ -48,51 +66,54 @@ class Journal {
   // Stores nothing more. Call FlushAll first.
   ~Journal();
 
+  ResourceStore& store() const { return store_; }
+
+  // The functions and models that Open has read.
   std::vector<Contents::Record> TakeDefinitions() { return std::move(definitions_); }
   std::vector<Contents::Record> TakeModels() { return std::move(models_); }
 
-  // Of the writes to storage, each of which holds a batch of commits.
+  // How long the writes to storage took, each of which holds a batch of commits.
   Timings write_times() const { return write_times_.Read(); }
   bool is_failing() const { return is_failing_; }
   // Whether some call has been answered whose changes are yet to be stored.
   bool OwesChanges();
 
-  // These return once all that they promise is on disk.
+  // These three return once their work is on disk.
   absl::Status FlushAll();
-  // From off, stores the container's resources, and to off, erases them. In both cases
+  // A change from off stores the container's resources, and one to off erases them. In both cases
   // `change_rest` does the same for its other records, which the quota counts as `rest_bytes`.
   absl::Status SetDurability(const std::string& container, Durability mode, Extra change_rest,
                              int64_t rest_bytes = 0);
-  // Of all that is committed. See Storage::Backup.
+  // Copies all that is committed. See Storage::Backup.
   absl::Status Backup(const std::string& path, absl::FunctionRef<absl::Status()> keep_going);
 
-  // These three are for replicas. Every write for the group is fenced by `token`.
+  // These three are for replicas. Adopt makes this one the owner of a group, and fences every later
+  // write of the group with `token`.
   void Adopt(const std::string& group, int64_t token, const Contents& contents);
-  // Stores these groups and lets go of them. Gives the tokens of those that are gone. It keeps them
-  // all if they cannot be stored, and unless it is `forced`, those that have state only in memory.
+  // Flushes these groups and evicts them, and returns the tokens of those that are gone. All stay
+  // if the flush fails. Unless `forced`, so do those that have state only in memory.
   std::vector<int64_t> Release(std::span<const std::string> groups, bool forced);
-  // For when the leases are lost. What is not yet stored is lost too.
+  // Evicts every group once the leases are lost. What is not yet stored is lost too.
   void EvictAll();
 
  private:
-  friend class WriteThrough;
-
   using Groups = std::set<std::shared_ptr<ShardLease>>;
 
   Journal(std::unique_ptr<Storage> storage, ResourceStore& store, Options options)
       : storage_(std::move(storage)), store_(store), options_(std::move(options)) {}
 
-  absl::Status Load(Allocator& allocator);
-
-  absl::Status WriteChange(Storage& storage, const FlushQueue::Change& change);
-
-  void Serve();
-  // These need `write_mutex_`.
-  absl::Status FlushQueued(bool with_periodic_changes, const Extra* extra);
-  absl::Status WriteBatch(const FlushQueue::Batch& batch, const Groups& groups, const Extra* extra);
-  absl::Status Settle(FlushQueue::Batch& batch, const Groups& groups, const absl::Status& outcome,
-                      std::unique_lock<std::mutex>& store_lock);
   static Groups GroupsOf(const FlushQueue::Batch& batch);
+
+  absl::Status Load(Allocator& allocator);
+  void Serve();
+
+  // Writes a batch in one storage transaction, fenced by the tokens of `groups`.
+  absl::Status WriteBatch(Writer& writer, const FlushQueue::Batch& batch, const Groups& groups,
+                          const Extra* extra);
+  // Confirms or rolls back the batch, releases the store's mutex, and wakes the replies that wait.
+  // A Writer must exist.
+  absl::Status Settle(FlushQueue::Batch& batch, const Groups& groups, const absl::Status& outcome,
+                      LockedCells& cells);
 
   const std::unique_ptr<Storage> storage_;
   ResourceStore& store_;
@@ -100,9 +121,9 @@ class Journal {
   std::vector<Contents::Record> definitions_;
   std::vector<Contents::Record> models_;
 
-  // Held while storage is in use or a ShardLease's token changes, and before the store's mutex.
+  // Held by a Writer. It guards `storage_` and `resource_writer_`.
   std::mutex write_mutex_;
-  ResourceWriter writer_;
+  ResourceWriter resource_writer_;
   std::atomic<bool> is_failing_ = false;
   SharedTimings write_times_;
   // Guarded by the store's mutex.

@@ -31,7 +31,7 @@ void Quota::Growth::Add(std::string_view container, int64_t bytes) {
 }
 
 void Quota::Growth::Add(const Cell& cell, const ResourceState* state, Durability mode) {
-  Add(cell.container(), ChargeFor(cell, state, mode) - cell.charge_);
+  Add(cell.container(), ChargeFor(cell, state, mode) - cell.charge());
 }
 
 Quota::Reservation::~Reservation() {
@@ -111,8 +111,9 @@ void Quota::Add(std::string_view container, int64_t bytes) {
 }
 
 void Quota::Recount(Cell& cell) {
-  const int64_t charge = ChargeFor(cell, cell.state_.get(), cell.durability_);
-  Add(cell.container(), charge - std::exchange(cell.charge_, charge));
+  const int64_t charge = ChargeFor(cell, cell.state().get(), cell.durability());
+  Add(cell.container(), charge - cell.charge());
+  cell.set_charge(charge);
 }
 
 }  // namespace partita

@@ -9,45 +9,12 @@
 namespace partita {
 namespace {
 
-// A cell, its place in the maps, and an id.
-constexpr size_t kWeightOfReply = 512;
-
-std::chrono::sys_seconds Now() {
-  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-}
-
 uint64_t HashOf(const ResourceHandle& handle) {
   const auto& cell = static_cast<const Cell&>(*handle.target);
   return absl::HashOf(cell.container(), cell.name());
 }
 
-size_t WeightOf(std::span<const Tensor> tensors) {
-  size_t bytes = 0;
-  for (const Tensor& tensor : tensors) {
-    bytes += sizeof(Tensor) + tensor.byte_size();
-    if (tensor.dtype() != DType::kString) continue;
-    for (const std::string& text : tensor.values<std::string>()) bytes += text.size();
-  }
-  return bytes;
-}
-
 }  // namespace
-
-absl::StatusOr<std::shared_ptr<const ReplyState>> ReplyState::Of(uint32_t fingerprint,
-                                                                 std::span<const Tensor> results) {
-  auto reply = std::make_shared<ReplyState>();
-  reply->time = Now();
-  reply->fingerprint = fingerprint;
-  reply->has_results = WeightOf(results) <= kMaxResultBytes;
-  if (!reply->has_results) return reply;
-  for (const Tensor& result : results) {
-    // A copy, since a result may be a small view of a large buffer.
-    ASSIGN_OR_RETURN(reply->results.emplace_back(), result.Clone(HostAllocator::Default()));
-  }
-  return reply;
-}
-
-size_t ReplyState::Weight() const { return kWeightOfReply + WeightOf(results); }
 
 RequestLog::RequestLog(ResourceStore& store, std::string_view prefix, Limits limits)
     : resolver_(store, kRequestsPrefix.substr(0, kRequestsPrefix.size() - 1), ""), limits_(limits) {
@@ -64,7 +31,7 @@ void RequestLog::Track(std::string_view container, ResourceStore::Match match) {
   if (listings.empty()) return;
   const std::lock_guard lock(mutex_);
   DropEvicted();
-  for (const auto& [cell, state] : listings) Add({.target = cell}, state, Now());
+  for (const auto& [cell, state] : listings) Add({.target = cell}, state, ReplyState::Now());
   std::ranges::stable_sort(entries_, {}, &Entry::time);
 }
 
@@ -85,11 +52,11 @@ void RequestLog::Add(const ResourceHandle& handle,
                      const std::shared_ptr<const ResourceState>& state,
                      std::chrono::sys_seconds now) {
   // A damaged one has no time, and gets a full window.
-  const auto* reply = dynamic_cast<const ReplyState*>(state.get());
+  const auto* reply = state->As<ReplyState>();
   entries_.push_back({.handle = {.target = handle.target},
                       .reply = state,
                       .time = reply != nullptr ? reply->time : now,
-                      .weight = reply != nullptr ? reply->Weight() : kWeightOfReply});
+                      .weight = reply != nullptr ? reply->Weight() : ReplyState::kBaseWeight});
   weight_ += entries_.back().weight;
 }
 
@@ -115,7 +82,7 @@ void RequestLog::Remember(const ResourceHandle& handle,
 bool RequestLog::WasCrowdedOut(const ResourceHandle& handle) {
   const uint64_t hash = HashOf(handle);
   const std::lock_guard lock(mutex_);
-  crowded_out_.Expire(Now() - limits_.age);
+  crowded_out_.Expire(ReplyState::Now() - limits_.age);
   return crowded_out_.Contains(hash);
 }
 

@@ -10,34 +10,15 @@
 #include <deque>
 #include <memory>
 #include <mutex>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "server/state/resources/reply_state.h"
 #include "server/state/transaction/applied_ids.h"
 #include "server/state/transaction/resolver.h"
 #include "tensor/tensor.h"
 
 namespace partita {
-
-struct ReplyState final : ResourceState {
-  static constexpr std::string_view kKind = "reply";
-  // Larger results are not kept.
-  static constexpr size_t kMaxResultBytes = size_t{64} << 10;
-
-  static absl::StatusOr<std::shared_ptr<const ReplyState>> Of(uint32_t fingerprint,
-                                                              std::span<const Tensor> results);
-
-  std::string_view kind() const override { return kKind; }
-  // Roughly the memory that it takes.
-  size_t Weight() const;
-
-  std::chrono::sys_seconds time;
-  // Of the request, to tell a retry from another call with the same id.
-  uint32_t fingerprint = 0;
-  bool has_results = false;
-  std::vector<Tensor> results;
-};
 
 // Forgets replies, oldest first, as new ones come. Thread-safe.
 class RequestLog {

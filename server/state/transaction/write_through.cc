@@ -5,36 +5,33 @@
 namespace partita {
 
 WriteThrough::WriteThrough(Journal& journal, std::vector<Change> changes)
-    : journal_(journal),
-      store_(journal.store_),
-      changes_(std::move(changes)),
-      write_lock_(journal.write_mutex_, std::defer_lock) {
+    : journal_(journal), store_(journal.store()), changes_(std::move(changes)) {
   // Now, and not later under the store's mutex.
   for (const Change& change : changes_)
-    Quota::ChargeFor(*change.cell, change.after.get(), change.cell->durability_);
+    Quota::ChargeFor(*change.cell, change.after.get(), change.cell->durability());
 }
 
 absl::Status WriteThrough::Begin(Quota::Growth& growth) {
   if (changes_.empty()) return absl::OkStatus();
-  write_lock_.lock();
-  std::unique_lock lock(store_.mutex_);
-  is_stored_ = changes_.front().cell->durability_ != Durability::kOff;
+  writer_.emplace(journal_);
+  LockedCells cells = store_.Lock();
+  is_stored_ = changes_.front().cell->durability() != Durability::kOff;
   const auto may_be_undone = [](const Change& change) {
-    return change.cell->unconfirmed_ != nullptr;
+    return change.cell->unconfirmed() != nullptr;
   };
   if (is_stored_ || std::ranges::any_of(changes_, may_be_undone)) {
-    lock.unlock();
-    RETURN_IF_ERROR(journal_.FlushQueued(true, nullptr));
-    lock.lock();
+    cells.unlock();
+    RETURN_IF_ERROR(writer_->Flush(/*with_periodic_changes=*/true));
+    cells.lock();
   }
-  const std::shared_ptr<ShardLease>& shard_lease = changes_.front().cell->shard_lease_;
+  const std::shared_ptr<ShardLease>& shard_lease = changes_.front().cell->shard_lease();
   if (shard_lease != nullptr && shard_lease->state != ShardLease::State::kOwned)
-    return absl::UnavailableError("the container has just left this replica; try again");
+    return ContainerHasLeft();
   for (const Change& change : changes_) {
-    if (change.cell->state_.get() != change.before)
+    if (change.cell->state().get() != change.before)
       return absl::UnavailableError("what the call saw has been undone; try again");
     if (change.after != nullptr)
-      growth.Add(*change.cell, change.after.get(), change.cell->durability_);
+      growth.Add(*change.cell, change.after.get(), change.cell->durability());
   }
   shard_lease_ = shard_lease;
   return absl::OkStatus();
@@ -46,16 +43,15 @@ absl::Status WriteThrough::Write(Journal::Extra extra) {
     return extra(storage);
   };
   const Journal::Extra both = write_both;
-  if (!write_lock_) write_lock_.lock();
-  return journal_.FlushQueued(false, &both);
+  if (!writer_) writer_.emplace(journal_);
+  return writer_->Flush(/*with_periodic_changes=*/false, &both);
 }
 
-absl::Status WriteThrough::WriteTo(Storage& storage) const {
+absl::Status WriteThrough::WriteTo(Storage& storage) {
   if (shard_lease_ != nullptr) RETURN_IF_ERROR(storage.Fence({&shard_lease_->token, 1}));
   for (const Change& change : changes_) {
     if (!is_stored_ || change.after == nullptr) continue;
-    RETURN_IF_ERROR(journal_.WriteChange(
-        storage, {.cell = change.cell, .is_whole = true, .state = change.after}));
+    RETURN_IF_ERROR(writer_->WriteResource(storage, *change.cell, change.after.get()));
   }
   return absl::OkStatus();
 }
@@ -63,25 +59,22 @@ absl::Status WriteThrough::WriteTo(Storage& storage) const {
 void WriteThrough::Abandon(const absl::Status& failure) {
   if (shard_lease_ == nullptr || (!absl::IsUnknown(failure) && !absl::IsAborted(failure))) return;
   // Memory may now differ from storage, so the group must be read again under a new token.
-  LocalShards::Discarded discarded;
-  std::unique_lock lock(store_.mutex_);
+  CellTable::Discarded discarded;
+  LockedCells cells = store_.Lock();
   shard_lease_->state = ShardLease::State::kLeaving;
-  lock.unlock();
-  journal_.FlushQueued(true, nullptr).IgnoreError();
-  lock.lock();
-  store_.shards_.Evict(*shard_lease_, discarded);
+  cells.unlock();
+  writer_->Flush(/*with_periodic_changes=*/true).IgnoreError();
+  cells.lock();
+  cells->Evict(*shard_lease_, discarded);
 }
 
 void WriteThrough::Publish() {
   if (changes_.empty()) return;
-  const std::lock_guard lock(store_.mutex_);
-  const uint64_t commit = ++store_.last_commit_;
-  ++store_.epoch_;
+  const LockedCells cells = store_.Lock();
+  const uint64_t commit = cells->NewCommit();
+  cells->AdvanceEpoch();
   for (const Change& change : changes_) {
-    if (change.after == nullptr) continue;
-    change.cell->state_ = change.after;
-    change.cell->commit_ = commit;
-    store_.quota_.Recount(*change.cell);
+    if (change.after != nullptr) cells->Install(*change.cell, change.after, commit);
   }
 }
 

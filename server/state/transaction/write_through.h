@@ -2,7 +2,7 @@
 #define PARTITA_SERVER_STATE_TRANSACTION_WRITE_THROUGH_H_
 
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "server/state/transaction/journal.h"
@@ -31,7 +31,7 @@ class WriteThrough {
   // One of these two stores it. The first uses the journal's storage, and adds other records.
   absl::Status Write(Journal::Extra extra);
   // The second is for use within a transaction of another connection.
-  absl::Status WriteTo(Storage& storage) const;
+  absl::Status WriteTo(Storage& storage);
   // After that transaction has failed.
   void Abandon(const absl::Status& failure);
 
@@ -42,7 +42,8 @@ class WriteThrough {
   Journal& journal_;
   ResourceStore& store_;
   std::vector<Change> changes_;
-  std::unique_lock<std::mutex> write_lock_;
+  // Made by the first of Begin and Write that needs it.
+  std::optional<Journal::Writer> writer_;
   bool is_stored_ = false;
   // Null unless replicas share the container.
   std::shared_ptr<ShardLease> shard_lease_;

@@ -1,4 +1,4 @@
-#include "kernels/ops/state/table.h"
+#include "kernels/resources/table.h"
 
 #include <deque>
 #include <map>

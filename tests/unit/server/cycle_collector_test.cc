@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "kernels/ops/control/tensor_list.h"
+#include "kernels/resources/variable.h"
 #include "server/state/transaction/transaction.h"
 #include "tensor/errors.h"
 #include "tests/support/checks.h"
@@ -35,7 +36,7 @@ class CycleCollectorTest : public ::testing::Test {
     EXPECT_TRUE(IsOk(Run(true, [&](Transaction& call) -> absl::Status {
       for (ResourceHandle& handle : ring) handle = call.NewAnonymous("link");
       for (int i = 0; i < size; ++i)
-        RETURN_IF_ERROR(call.AssignVariable(ring[i], ValueHolding(ring[(i + 1) % size])));
+        RETURN_IF_ERROR(AssignVariable(call, ring[i], ValueHolding(ring[(i + 1) % size])));
       return absl::OkStatus();
     })));
     return ring[0];
@@ -44,7 +45,7 @@ class CycleCollectorTest : public ::testing::Test {
   absl::StatusOr<Tensor> Read(const ResourceHandle& handle) {
     absl::StatusOr<Tensor> value;
     RETURN_IF_ERROR(Run(
-        false, [&](Transaction& call) { return (value = call.ReadVariable(handle)).status(); }));
+        false, [&](Transaction& call) { return (value = ReadVariable(call, handle)).status(); }));
     return value;
   }
 
@@ -88,7 +89,7 @@ TEST_F(CycleCollectorTest, RingsSurviveThreadsThatHoldOnlyOneReferenceAtATime) {
         const absl::StatusOr<Tensor> value = Read(link);
         ASSERT_TRUE(IsOk(value.status()));
         const auto rewrite = [&](Transaction& call) {
-          return call.AssignVariable(link, ValueHolding(HeldBy(*value)));
+          return AssignVariable(call, link, ValueHolding(HeldBy(*value)));
         };
         if (writes) ASSERT_TRUE(IsOk(Run(true, rewrite)));
         link = {};

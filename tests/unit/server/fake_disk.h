@@ -18,6 +18,8 @@ class FakeDisk {
  public:
   using Content = std::map<std::pair<RecordKey, int64_t>, Part>;
 
+  static constexpr size_t kMaxKeyBytes = 100;
+
   explicit FakeDisk(uint32_t seed = 0) : random_(seed) {}
 
   // Storage on this disk. If the last write failed at its sync, it may turn out
@@ -56,6 +58,9 @@ class FakeDisk {
    public:
     Mounted(FakeDisk& disk, Content content) : disk_(disk), content_(std::move(content)) {}
 
+    StorageLimits limits() const override {
+      return {.max_key_bytes = kMaxKeyBytes, .scope = "on a fake disk"};
+    }
     absl::StatusOr<std::vector<RecordKey>> List() override {
       std::vector<RecordKey> keys;
       for (const auto& [place, part] : content_) {

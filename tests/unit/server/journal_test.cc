@@ -2,6 +2,7 @@
 
 #include "kernels/ops/control/tensor_list.h"
 #include "kernels/ops/sparse/ragged.h"
+#include "kernels/resources/variable.h"
 #include "server/state/transaction/request_log.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/stored_state.h"
@@ -26,20 +27,20 @@ class JournalTest : public ::testing::Test {
   absl::Status Set(const ResourceHandle& handle, const Tensor& value,
                    PendingFlush* pending_flush = nullptr) {
     return state->Run(
-        true, [&](Transaction& call) { return call.AssignVariable(handle, value); }, {},
+        true, [&](Transaction& call) { return AssignVariable(call, handle, value); }, {},
         pending_flush);
   }
   absl::StatusOr<Tensor> Get(const ResourceHandle& handle, PendingFlush* pending_flush = nullptr) {
     absl::StatusOr<Tensor> value;
     RETURN_IF_ERROR(state->Run(
-        false, [&](Transaction& call) { return (value = call.ReadVariable(handle)).status(); }, {},
+        false, [&](Transaction& call) { return (value = ReadVariable(call, handle)).status(); }, {},
         pending_flush));
     return value;
   }
   absl::Status SetRow(int64_t row, int value) {
     const ResourceHandle handle = Handle("sync");
     return state->Run(true, [&](Transaction& call) {
-      return call.WriteRows(handle, {&row, 1}, Tensor::Of<int>({1}, {value}));
+      return WriteVariableRows(call, handle, {&row, 1}, Tensor::Of<int>({1}, {value}));
     });
   }
 
@@ -95,6 +96,15 @@ TEST_F(JournalTest, AFailingDiskRefusesWritesServesReadsAndRecovers) {
   Restart();
   EXPECT_TRUE(Equals(Get(Handle("sync")), Tensor::Scalar(3)));
   EXPECT_TRUE(Equals(Get(Handle("periodic")), Tensor::Scalar(1)));
+}
+
+TEST_F(JournalTest, NamesAreLimitedAsTheStorageSays) {
+  const std::string longest(FakeDisk::kMaxKeyBytes - state->resolver.Container("sync").size(), 'n');
+  EXPECT_TRUE(IsOk(Set(Handle("sync", longest), Tensor::Scalar(1))));
+  EXPECT_TRUE(Fails(Set(Handle("sync", longest + "n"), Tensor::Scalar(1)), kInvalidArgument,
+                    "on a fake disk, a name and that of its container may have at most 100 bytes"));
+  const Resolver never_stored(state->store, absl::StrCat(kPrivateRealmPrefix, 1), "main");
+  EXPECT_TRUE(IsOk(Set(never_stored.Handle("", longest + longest), Tensor::Scalar(1))));
 }
 
 TEST_F(JournalTest, ChangingTheModeStoresOrErasesTheContainer) {

@@ -13,7 +13,8 @@
 #include <set>
 #include <thread>
 
-#include "kernels/ops/state/table.h"
+#include "kernels/resources/table_state.h"
+#include "kernels/resources/variable.h"
 #include "tests/support/checks.h"
 #include "tests/unit/server/stored_state.h"
 
@@ -83,7 +84,7 @@ class Resources {
     ASSIGN_OR_RETURN(const bool exists, transaction.Exists(handle(resource)));
     if (!exists) return content;
     if (IsTable(resource)) {
-      ASSIGN_OR_RETURN(const Table* table, transaction.ReadTable(handle(resource)));
+      ASSIGN_OR_RETURN(const Table* table, ReadTable(transaction, handle(resource)));
       table->ForEach([&](const Table::Entry& entry) {
         content[std::stoi(entry.key)] = std::stoll(entry.value);
       });
@@ -93,9 +94,9 @@ class Resources {
     if (by_rows) {
       std::vector<int64_t> rows(kRows);
       for (int64_t row = 0; row < kRows; ++row) rows[row] = row;
-      RETURN_IF_ERROR(transaction.ReadRows(handle(resource), rows, value));
+      RETURN_IF_ERROR(ReadVariableRows(transaction, handle(resource), rows, value));
     } else {
-      ASSIGN_OR_RETURN(value, transaction.ReadVariable(handle(resource)));
+      ASSIGN_OR_RETURN(value, ReadVariable(transaction, handle(resource)));
     }
     std::ranges::copy(value.values<int64_t>(), content.begin());
     return content;
@@ -107,16 +108,16 @@ class Resources {
     const bool is_whole = access.kind == Access::kWholeUpdate || !exists;
     if (IsTable(access.resource)) {
       if (is_whole && exists) RETURN_IF_ERROR(transaction.Destroy(target));
-      ASSIGN_OR_RETURN(Table * table, transaction.ChangeTable(target, Table(TableSpec())));
+      ASSIGN_OR_RETURN(Table * table, ChangeTable(transaction, target, TableSpec()));
       for (int64_t row = 0; row < kRows; ++row) {
         if (is_whole || row == 0 || row == access.row)
           table->Put(absl::StrCat(row), absl::StrCat(content[row]));
       }
       return absl::OkStatus();
     }
-    if (is_whole) return transaction.AssignVariable(target, Tensor::Of<int64_t>({kRows}, content));
-    return transaction.WriteRows(target, Dims{0, access.row},
-                                 Tensor::Of<int64_t>({2}, {content[0], content[access.row]}));
+    if (is_whole) return AssignVariable(transaction, target, Tensor::Of<int64_t>({kRows}, content));
+    return WriteVariableRows(transaction, target, Dims{0, access.row},
+                             Tensor::Of<int64_t>({2}, {content[0], content[access.row]}));
   }
 
   Contents ReadAll(StoredState& state) const {

@@ -3,6 +3,7 @@
 #include <latch>
 #include <thread>
 
+#include "kernels/resources/variable.h"
 #include "tensor/errors.h"
 #include "tests/support/checks.h"
 
@@ -27,18 +28,18 @@ class TransactionTest : public ::testing::Test {
   }
   void Set(const ResourceHandle& handle, const Tensor& value) {
     ASSERT_TRUE(IsOk(Run(true, {handle},
-                         [&](Transaction& call) { return call.AssignVariable(handle, value); })));
+                         [&](Transaction& call) { return AssignVariable(call, handle, value); })));
   }
   absl::StatusOr<Tensor> Get(const ResourceHandle& handle) {
     absl::StatusOr<Tensor> value;
     RETURN_IF_ERROR(Run(false, {handle}, [&](Transaction& call) {
-      return (value = call.ReadVariable(handle)).status();
+      return (value = ReadVariable(call, handle)).status();
     }));
     return value;
   }
   absl::Status SetRow(int64_t row, int value) {
     return Run(true, {a}, [&](Transaction& call) {
-      return call.WriteRows(a, {&row, 1}, Tensor::Of<int>({1}, {value}));
+      return WriteVariableRows(call, a, {&row, 1}, Tensor::Of<int>({1}, {value}));
     });
   }
 
@@ -54,7 +55,7 @@ TEST_F(TransactionTest, AFailedCallLeavesNothingBehind) {
   Set(a, Tensor::Scalar(1));
   const absl::Status status = Run(true, {a}, [&](Transaction& call) -> absl::Status {
     RETURN_IF_ERROR(call.Destroy(a));
-    RETURN_IF_ERROR(call.AssignVariable(b, Tensor::Scalar(2)));
+    RETURN_IF_ERROR(AssignVariable(call, b, Tensor::Scalar(2)));
     return InvalidArgument("declined");
   });
   EXPECT_TRUE(Fails(status, kInvalidArgument, "declined"));
@@ -65,7 +66,7 @@ TEST_F(TransactionTest, AFailedCallLeavesNothingBehind) {
 TEST_F(TransactionTest, ReadersPassAWriterAndWaitingWritersKeepTheirDeadline) {
   Set(a, Tensor::Scalar(1));
   EXPECT_TRUE(IsOk(Run(true, {a}, [&](Transaction& call) {
-    const absl::Status status = call.AssignVariable(a, Tensor::Scalar(2));
+    const absl::Status status = AssignVariable(call, a, Tensor::Scalar(2));
     EXPECT_TRUE(Equals(Get(a), Tensor::Scalar(1)));
     Cancellation soon;
     soon.LimitTo(std::chrono::milliseconds(20));
@@ -85,8 +86,8 @@ TEST_F(TransactionTest, AReaderRerunsRatherThanSeeTwoCommits) {
     ++attempts;
     Set(a, Tensor::Scalar(attempts));
     Set(b, Tensor::Scalar(attempts));
-    ASSIGN_OR_RETURN(const Tensor second, call.ReadVariable(b));
-    EXPECT_TRUE(Equals(call.ReadVariable(a), second));
+    ASSIGN_OR_RETURN(const Tensor second, ReadVariable(call, b));
+    EXPECT_TRUE(Equals(ReadVariable(call, a), second));
     return absl::OkStatus();
   })));
   EXPECT_EQ(attempts, 2);
@@ -98,10 +99,10 @@ TEST_F(TransactionTest, WritersThatFindTheirVariablesLateDoNotDeadlock) {
   const auto overtake = [&](const ResourceHandle& mine, const ResourceHandle& theirs) {
     for (int i = 0; i < 500; ++i) {
       EXPECT_TRUE(IsOk(Run(true, {mine}, [&](Transaction& call) -> absl::Status {
-        ASSIGN_OR_RETURN(const Tensor own, call.ReadVariable(mine));
-        ASSIGN_OR_RETURN(const Tensor other, call.ReadVariable(theirs));
-        return call.AssignVariable(
-            mine, Tensor::Scalar(std::max(own.scalar<int>(), other.scalar<int>()) + 1));
+        ASSIGN_OR_RETURN(const Tensor own, ReadVariable(call, mine));
+        ASSIGN_OR_RETURN(const Tensor other, ReadVariable(call, theirs));
+        return AssignVariable(call, mine,
+                              Tensor::Scalar(std::max(own.scalar<int>(), other.scalar<int>()) + 1));
       })));
     }
   };
@@ -118,7 +119,7 @@ TEST_F(TransactionTest, RowUpdatesCopyNoTableAndLeaveSnapshotsAlone) {
     for (int value = 1; value <= 100; ++value) RETURN_IF_ERROR(SetRow(value % 2, value));
     EXPECT_LT(memory.in_use(), table_bytes + table_bytes / 10);
     Tensor rows = Tensor::Of<int>({2}, {-1, -1});
-    RETURN_IF_ERROR(reader.ReadRows(a, Dims{0, 1}, rows));
+    RETURN_IF_ERROR(ReadVariableRows(reader, a, Dims{0, 1}, rows));
     EXPECT_TRUE(Equals(rows, Tensor::Of<int>({2}, {0, 0})));
     return absl::OkStatus();
   })));

@@ -41,6 +41,11 @@ absl::Status PostgresStorage::Read(absl::FunctionRef<absl::Status()> body) {
   return connection_.Snapshot(body);
 }
 
+StorageLimits PostgresStorage::limits() const {
+  // An entry of a B-tree index can hold little more.
+  return {.max_key_bytes = 2000, .scope = "on replicas"};
+}
+
 absl::StatusOr<std::vector<RecordKey>> PostgresStorage::List() {
   constexpr const char* kList =
       "SELECT DISTINCT kind, container, name FROM partita_parts ORDER BY 1, 2, 3";

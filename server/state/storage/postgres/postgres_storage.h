@@ -36,6 +36,7 @@ class PostgresStorage final : public Storage {
   absl::StatusOr<Difference> ChangesSince(const Stamps& known, RecordKind kind,
                                           const std::string& container);
 
+  StorageLimits limits() const override;
   absl::StatusOr<std::vector<RecordKey>> List() override;
   absl::Status Get(const RecordKey& key, int64_t number, Part& part) override;
   absl::Status Write(absl::FunctionRef<absl::Status()> changes) override;

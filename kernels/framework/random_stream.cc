@@ -1,4 +1,4 @@
-#include "kernels/framework/services.h"
+#include "kernels/framework/random_stream.h"
 
 #include "absl/random/random.h"
 
