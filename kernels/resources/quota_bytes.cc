@@ -9,14 +9,15 @@
 namespace partita {
 namespace {
 
-// For a length, a tag or a size.
+// The estimate for a length, a tag or a dimension.
 constexpr int64_t kBytesPerNumber = 4;
 
 int64_t Sum(int64_t a, int64_t b) {
   return std::min(a + std::min(b, kMaxQuotaBytes), kMaxQuotaBytes);
 }
 
-// It recurses no deeper than TensorBag::kMaxDepth.
+// Measures a tensor, and remembers the size of each part that may be shared. It recurses no deeper
+// than TensorBag::kMaxDepth.
 class QuotaMeter {
  public:
   int64_t OfElements(const Tensor& tensor) {

@@ -7,11 +7,13 @@
 
 namespace partita {
 
-// Sizes stop growing here, so that millions of them can be added. No quota is this large.
+// Sizes saturate here, so that millions of them can be added without overflow. No quota is this
+// large.
 inline constexpr int64_t kMaxQuotaBytes = int64_t{1} << 42;
 
-// About what the tensor's elements take in a record. What they share counts each time that it would
-// be written, but is walked once. Plain elements are not read, and need not be there.
+// Estimates the bytes that the tensor's elements take in a record. A shared part counts each time
+// that it would be written, but is walked once. Plain elements are not read, so a tensor that is
+// only described, or is on a device, will do.
 int64_t QuotaBytesOf(const Tensor& tensor);
 
 }  // namespace partita

@@ -77,8 +77,8 @@ absl::StatusOr<Tensor> RowHistory::Read(uint64_t version, Allocator& allocator) 
   return copy;
 }
 
-// The copying needs no lock. Folding writes only rows that patches up to the
-// oldest pinned version have, and those are read from the patches.
+// Copying the rows needs no lock. Folding writes only those rows of the base that are in patches up
+// to the oldest pinned version, and this reads such rows from the patches.
 void RowHistory::ReadRows(uint64_t version, std::span<const int64_t> rows, Tensor& values) const {
   if (rows.empty()) return;
   const size_t row_bytes = values.byte_size() / rows.size();

@@ -14,12 +14,11 @@
 
 namespace partita {
 
-// The versions of a tensor that changes a few rows at a time: a base, and the
-// patches committed since. Version n is the base with the patches up to n.
+// The versions (as in MVCC) of a tensor that changes a few rows at a time: a base, and the patches
+// committed since. Version n is the base with the first n patches applied.
 //
-// A patch is written into the base once no pinned version is older and nobody
-// holds the base itself. So a commit costs only its rows, whoever is reading.
-// Thread-safe.
+// A patch is folded into the base once no pinned version is older and nobody else holds the base.
+// So a commit costs only its rows, whoever is reading. Thread-safe.
 class RowHistory {
  public:
   // The base is version 0.
@@ -35,7 +34,7 @@ class RowHistory {
   // Adds and returns the next version.
   uint64_t Append(std::shared_ptr<const RowPatch> patch);
 
-  // Shares the base if it can, and copies otherwise.
+  // Returns the base itself if it is that version, and a patched copy otherwise.
   absl::StatusOr<Tensor> Read(uint64_t version, Allocator& allocator);
   void ReadRows(uint64_t version, std::span<const int64_t> rows, Tensor& values) const;
 
@@ -53,8 +52,9 @@ class RowHistory {
   // patches_[i] makes version base_version_ + i + 1.
   std::deque<std::shared_ptr<const RowPatch>> patches_;
   size_t patch_bytes_ = 0;
-  // For each patched row, oldest first.
+  // The versions of each patched row, oldest first.
   absl::flat_hash_map<int64_t, absl::InlinedVector<RowVersion, 1>> row_versions_;
+  // How often each version is pinned.
   std::map<uint64_t, int> pins_;
 };
 

@@ -40,7 +40,8 @@ class RowPatch final : public ResourceDelta {
   Tensor values_;
 };
 
-// Copy between a tensor's rows and `values`, which holds one after the other.
+// These copy between some of a tensor's rows and `values`, which holds those rows one after
+// another.
 void GatherRows(const Tensor& whole, std::span<const int64_t> rows, Tensor& values);
 void ScatterRows(const Tensor& values, std::span<const int64_t> rows, Tensor& whole);
 

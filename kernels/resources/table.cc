@@ -56,10 +56,10 @@ absl::StatusOr<Tensor> AllocateParts(Allocator& allocator, DType dtype, int64_t 
 
 }  // namespace
 
-// Either it has all of its children, or it is a leaf.
+// A node has either all of its children, or none and is a leaf.
 struct Table::Node {
   struct Slot {
-    // Beside the pointer, so that a search reads only the entry that it wants.
+    // The hash is kept here, so that a search reads only the entry that it wants.
     size_t hash;
     std::shared_ptr<const Entry> entry;
   };
@@ -77,7 +77,7 @@ struct Table::Node {
       children[ChildOf(slot.hash, depth)]->slots.push_back(std::move(slot));
   }
   void Visit(absl::FunctionRef<void(const Entry&)> visit) const {
-    // Entries lie all over memory, so their cache misses had better overlap.
+    // Entries are scattered over memory, so prefetching lets their cache misses overlap.
     for (const auto& child : children) {
       for (const Slot& slot : child->slots) {
         __builtin_prefetch(&slot.entry->key);

@@ -14,17 +14,17 @@
 
 namespace partita {
 
-// A lookup table. It is a hash trie whose versions share what they have in
-// common, so a change costs only its keys, and no reader is in its way.
-// Const methods are thread-safe.
+// A lookup table. It is a persistent hash trie: versions share their unchanged nodes, so a change
+// costs only its keys, and never waits for a reader. Const methods are thread-safe.
 class Table {
  public:
-  // A scalar key is its element's bytes. Other keys and all values are their
-  // tensor's, as TensorToBytes gives them.
+  // A scalar key is held as its element's bytes. Other keys, and all values, are held as
+  // TensorToBytes encodes them.
   struct Entry {
     std::string key;
     std::string value;
-    // The last compaction of the stored table that has kept it. Only the storing thread uses it.
+    // The last compaction of the table's record that kept a change for this entry. Only the thread
+    // that writes storage uses it.
     mutable uint64_t kept_by = 0;
   };
   struct Change {
@@ -36,15 +36,15 @@ class Table {
   Table(Table&&) noexcept = default;
   Table& operator=(Table&&) noexcept = default;
 
-  // A version to change, which leaves this one as it is. This one must not
-  // change afterwards.
+  // Returns a version that can be changed without affecting this one, which must not change
+  // afterwards.
   Table Branch() const;
 
   const TableSpec& spec() const { return spec_; }
   int64_t size() const { return size_; }
   // Roughly the memory that it takes.
   int64_t byte_size() const { return byte_size_; }
-  // Of its keys and values alone.
+  // The bytes of its keys and values alone.
   int64_t content_bytes() const;
   // How many buckets a dense table has grown to, or 0. It is not stored.
   int64_t buckets() const { return buckets_; }
@@ -57,14 +57,14 @@ class Table {
   void Put(std::string key, std::string value);
   void Erase(std::string_view key);
 
-  // What has changed since it was branched, in order. Nothing if it was made
-  // empty since, never branched, or changed so much that it is as cheap to take whole.
+  // Returns the changes since Branch, in order. Returns nothing if the table is not a branch, or
+  // has changed so much that it is as cheap to store whole.
   std::optional<std::vector<Change>> TakeChanges() { return std::exchange(changes_, std::nullopt); }
 
-  // Keys and values as tensors. Put's `values` hold one value for each key.
+  // These three convert between entries and tensors. `values` holds one value for each key.
   void PutAll(const Tensor& keys, const Tensor& values);
   absl::Status CopyValue(const std::string& value, Tensor& values, int64_t index) const;
-  // In the order of the keys' bytes.
+  // Returns the keys and the values, in the order of the keys' bytes.
   absl::StatusOr<std::pair<Tensor, Tensor>> Export(Allocator& allocator) const;
 
  private:
@@ -74,7 +74,7 @@ class Table {
 
   TableSpec spec_;
   std::shared_ptr<Node> root_;
-  // Nodes marked with this are this version's alone, and may change in place.
+  // Nodes with this owner belong to this version alone, and may be changed in place.
   uint64_t owner_;
   int64_t size_ = 0;
   int64_t byte_size_ = 0;

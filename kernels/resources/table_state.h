@@ -9,11 +9,12 @@
 
 namespace partita {
 
+// A committed version of a lookup table.
 class TableState final : public ResourceState {
  public:
   static constexpr ResourceKind kKind{.name = "table"};
 
-  // The tensors have a row for each entry. The name is for messages.
+  // Builds a table from tensors that have a row for each entry. The name is for messages.
   static absl::StatusOr<std::shared_ptr<const TableState>> Of(std::string_view name,
                                                               const Tensor& keys,
                                                               const Tensor& values,
@@ -34,6 +35,7 @@ struct TableDelta final : ResourceDelta {
   std::vector<Table::Change> changes;
 };
 
+// A transaction's own branch of a table.
 class TableDraft final : public ResourceDraft {
  public:
   explicit TableDraft(Table table) : table_(std::move(table)) {}

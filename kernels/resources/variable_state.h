@@ -13,7 +13,8 @@
 
 namespace partita {
 
-// A committed value: a whole tensor, or a version of one that changes by rows.
+// A variable's committed value: either a whole tensor, or one version in the RowHistory of a tensor
+// that is updated by rows.
 class VariableState final : public ResourceState {
  public:
   static constexpr ResourceKind kKind{.name = "variable"};
@@ -31,20 +32,21 @@ class VariableState final : public ResourceState {
 
   DType dtype() const { return value_.dtype(); }
   const Shape& shape() const { return value_.shape(); }
-  // No other state in this process has had it. Never zero.
+  // Identifies this state among all that the process has made, for caches of what is computed from
+  // it. Never zero.
   uint64_t serial() const { return serial_; }
   bool is_on_host() const { return value_.device_memory() == nullptr; }
   bool IsOn(const DeviceStream& stream) const;
 
-  // In host memory. If that takes a copy, it is not kept.
+  // Returns the value in host memory. If that takes a copy, the copy is not cached.
   absl::StatusOr<Tensor> Read(Allocator& allocator) const;
-  // These keep what they copy from one memory to another, for the next reader.
+  // These two cache what they copy from one memory to another, for the next reader.
   absl::StatusOr<Tensor> ReadOnHost(Allocator& allocator) const;
   absl::StatusOr<Tensor> ReadOn(DeviceStream& stream, Allocator& allocator) const;
-  // Needs is_on_host(), as do the next two.
+  // This and the next two need is_on_host().
   void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
 
-  // Whether Patched may be called, by the holder of the exclusive lock.
+  // Whether the holder of the exclusive lock may call Patched, which returns the next version.
   bool CanPatch() const { return history_ == nullptr || history_->CanExtend(version_); }
   std::shared_ptr<const VariableState> Patched(std::shared_ptr<const RowPatch> patch) const;
 
@@ -52,22 +54,23 @@ class VariableState final : public ResourceState {
   static constexpr int64_t kUnmeasured = -1;
 
   static uint64_t NextSerial();
-  // Costs only the patch's rows. Unmeasured if this state is.
+  // Returns the quota bytes of the patched state, at the cost of the patch's rows alone. They are
+  // unmeasured if this state's are.
   int64_t QuotaBytesAfter(const RowPatch& patch) const;
 
   const uint64_t serial_ = NextSerial();
-  // Only a description if there is a history.
+  // With a history, this has only the dtype and the shape.
   Tensor value_;
   std::shared_ptr<RowHistory> history_;
   uint64_t version_ = 0;
-  // Unused for plain dtypes.
+  // A cache, which plain dtypes do not need.
   mutable std::atomic<int64_t> quota_bytes_ = kUnmeasured;
   mutable std::mutex copies_mutex_;
-  // The value in other memories than its own.
+  // Copies of the value in other memories than its own.
   mutable std::vector<Tensor> copies_;
 };
 
-// A new whole value, or a patch over the committed one.
+// A variable's uncommitted value: a whole new tensor, or a patch of rows over the committed state.
 class VariableDraft final : public ResourceDraft {
  public:
   explicit VariableDraft(Tensor value) { Assign(std::move(value)); }
@@ -78,11 +81,11 @@ class VariableDraft final : public ResourceDraft {
 
   const Tensor& description() const { return description_; }
   bool IsOn(const DeviceStream& stream) const { return stream.Holds(whole_); }
-  // In whichever memory it is.
+  // Returns the value in whichever memory it is in.
   absl::StatusOr<Tensor> Read(Allocator& allocator);
   // Must precede Take, ReadRows and WriteRows.
   absl::Status MoveToHost(Allocator& allocator);
-  // Read, after which only Assign may be called.
+  // Like Read, but gives up the value, so only Assign may be called next.
   absl::StatusOr<Tensor> Take(Allocator& allocator);
   void Assign(Tensor value);
   void ReadRows(std::span<const int64_t> rows, Tensor& values) const;
@@ -93,7 +96,7 @@ class VariableDraft final : public ResourceDraft {
   // Both are null once the whole value has been replaced.
   std::shared_ptr<const VariableState> committed_;
   std::shared_ptr<RowPatch> patch_;
-  // The value. Beside a patch it is a cache, and may be absent.
+  // The whole value. While there is a patch, this is only a cache, and may be absent.
   Tensor whole_;
 };
 

@@ -9,7 +9,7 @@
 
 namespace partita {
 
-// Paces the tries of one wait for the cluster to settle, which may last as long as a takeover.
+// Exponential backoff for one wait on the cluster, which may last as long as a failover.
 class Backoff {
  public:
   Backoff(const ReplicaSettings& settings, std::chrono::milliseconds longest_pause)

@@ -20,9 +20,9 @@
 
 namespace partita {
 
-// What every replica knows: each container's functions, whether copies of it are read, and the list
-// of models. These have no owner. A change locks one row, whose number orders all changes.
-// Thread-safe.
+// The metadata that every replica holds: each container's functions, its staleness bound, and the
+// list of models. It has no owner. A change locks one row in PostgreSQL, whose version number
+// orders all changes. Thread-safe.
 class Catalog {
  public:
   using Names = ChangedNames;
@@ -31,11 +31,11 @@ class Catalog {
     std::vector<Contents::Record> changed;
     std::vector<std::string> removed;
   };
-  // False if memory ran out for some of it, so that it must hear of that again.
+  // Returns false if memory ran out for a part of the update, which must then be delivered again.
   using Listener = std::function<bool(const Update&)>;
   // Gets all the records of models, and the version at which they last changed.
   using ModelListener = std::function<void(std::span<const Contents::Record>, int64_t)>;
-  // Told how a transaction has ended, as Storage::Write tells it.
+  // Receives the outcome of a transaction, as Storage::Write returns it.
   using Ending = absl::FunctionRef<void(const absl::Status&)>;
 
   Catalog(const ReplicaSettings& settings, const LocalShards& shards, Membership& membership,
@@ -45,40 +45,42 @@ class Catalog {
         copy_refresher_(copy_refresher),
         storage_(settings.ConnectionOptions(shards)) {}
 
-  // Before the first refresh. An empty one ends the calls to the last.
+  // Must precede the first refresh. An empty listener removes the previous one.
   void set_listener(Listener listener);
   void set_model_listener(ModelListener listener);
-  // Returns once the listener has heard all that there is.
+  // Returns once the listener has received every change.
   absl::Status Refresh();
-  // The same, if it has not heard of that version yet.
+  // Refreshes only if that version has not been applied yet.
   absl::Status CatchUp(int64_t version) {
     return version > version_ ? Refresh() : absl::OkStatus();
   }
-  // From then on, it refreshes when it is told of a new version.
+  // Starts a thread that refreshes whenever NoteVersion reports a new version.
   void Start();
   void Stop() { worker_.Stop(); }
   void NoteVersion(int64_t version) const;
 
-  // `edit` runs when the listener is up to date and nobody else can change anything, and says which
-  // functions it has written. `end` then runs before the listener next does. Gives a version that
-  // has the change.
+  // Runs `edit` while the listener is up to date and no other replica can change the catalog.
+  // `edit` returns the names of the functions that it has written. `end` then runs before the
+  // listener next does. Returns a version that includes the change.
   absl::StatusOr<int64_t> ChangeFunctions(const std::string& container,
                                           absl::FunctionRef<absl::StatusOr<Names>(Storage&)> edit,
                                           Ending end);
   // Succeeds once every live replica has that version.
   absl::Status AwaitReplicas(int64_t version);
-  // Zero: only the owner serves it.
+  // Sets how stale a copy of the container may be. With zero, only the owner serves it.
   absl::Status SetMaxStaleness(const std::string& container, std::chrono::milliseconds bound);
 
-  // As ChangeFunctions.
+  // Like ChangeFunctions, for the list of models.
   absl::StatusOr<int64_t> ChangeModels(absl::FunctionRef<absl::Status(Storage&)> write, Ending end);
-  // Loading models takes any time, so each replica says by itself when it serves those of a
+  // Loading models can take any time, so each replica reports separately that it serves those of a
   // version, or why it cannot.
   absl::Status AcknowledgeModels(int64_t version, const absl::Status& outcome);
-  // Waits until the other live replicas have said so. Gives the first one's refusal, or "".
+  // Waits until the other live replicas have acknowledged that version. Returns one's refusal, or
+  // an empty string.
   absl::StatusOr<std::string> AwaitModels(int64_t version, const Cancellation& cancellation);
 
-  // Within a transaction that has changed the container's records. Gives the new version.
+  // Advances the catalog's version, within a transaction that has changed the container's records,
+  // and returns the new one.
   static absl::StatusOr<int64_t> Announce(postgres::Connection& connection,
                                           std::string_view container);
 
@@ -95,7 +97,7 @@ class Catalog {
   absl::Status PollReplicas(int64_t version);
   // These need the mutex, and a transaction in which the catalog does not change.
   absl::Status ApplyChanges();
-  // Without the names that have changed, it compares the whole container.
+  // If `names` is null, this compares the whole container to find what has changed.
   absl::Status ApplyFunctions(const std::string& container, const Names* names);
   absl::Status ApplyModels(int64_t version);
   void NoteNames(const std::string& container, const Names& names);
@@ -109,9 +111,9 @@ class Catalog {
   PostgresStorage storage_;
   Listener listener_;
   ModelListener model_listener_;
-  // Of every function that the listener has. Zero if the stamp is not known.
+  // The stamp of every function that the listener has, or zero if it is not known.
   std::map<std::string, PostgresStorage::Stamps> stamps_;
-  // The containers that the listener could not take whole.
+  // The containers of whose functions the listener could not take all.
   std::set<std::string> incomplete_;
   int retry_ticks_ = 0;
   Worker worker_;

@@ -1,4 +1,4 @@
-// Catalog's part in sharing the list of models.
+// The methods of Catalog that share the list of models.
 
 #include "server/cluster/backoff.h"
 #include "server/cluster/catalog.h"
@@ -8,7 +8,8 @@
 namespace partita {
 namespace {
 
-// Holds the version that a replica has last tried, and its refusal or an empty string.
+// The key of the record that holds the version that a replica last tried, and its refusal or an
+// empty string.
 RecordKey AcknowledgementOf(int64_t replica) {
   return {.kind = RecordKind::kProbe, .container = kModelsContainer, .name = absl::StrCat(replica)};
 }
@@ -28,7 +29,7 @@ absl::StatusOr<Progress> ReadProgress(PostgresStorage& storage, int64_t self, in
   for (int row = 0; row < others.size(); ++row) {
     absl::StatusOr<RecordReader> in =
         RecordReader::Open(storage, AcknowledgementOf(others.Integer(row, 0)));
-    // That is how a record that is not there reads.
+    // A missing record reads as DATA_LOSS.
     if (!absl::IsDataLoss(in.status())) RETURN_IF_ERROR(in.status());
     if (!in.ok() || std::cmp_less(in->Number().value_or(0), version)) {
       progress.awaited = others.Bytes(row, 1);
@@ -71,7 +72,7 @@ absl::StatusOr<int64_t> Catalog::ChangeModels(absl::FunctionRef<absl::Status(Sto
 absl::Status Catalog::AcknowledgeModels(int64_t version, const absl::Status& outcome) {
   ASSIGN_OR_RETURN(const Lock lock, Acquire());
   return FromPostgres(storage_.Write([&]() -> absl::Status {
-    // Or this and ChangeModels could each lock one of the record's rows.
+    // Without this lock, ChangeModels and this could deadlock on the record's rows.
     RETURN_IF_ERROR(storage_.connection().Queue("SELECT FROM partita_store FOR SHARE"));
     RecordWriter out = RecordWriter::Replacing(storage_, AcknowledgementOf(settings_.id));
     out.Number(version);

@@ -8,11 +8,11 @@
 namespace partita {
 namespace {
 
-// A version's entry takes the place of an older one's, so the log stays below 16 MiB.
+// The log is a ring of this many entries, so it stays below 16 MiB.
 constexpr int64_t kEntries = 256;
 constexpr size_t kMaxEntryBytes = size_t{64} << 10;
 
-// Of the kind that holds no state, and that backups leave out.
+// Entries are of the kind of record that holds no state, which backups leave out.
 RecordKey KeyOf(int64_t version) {
   return {.kind = RecordKind::kProbe, .name = absl::StrCat("catalog/", version % kEntries)};
 }

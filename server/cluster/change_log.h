@@ -1,5 +1,6 @@
-// The names of the functions that the catalog's latest versions have changed, so that a replica
-// need not compare whole containers. It is only a short cut: any version may be missing from it.
+// A log of the names of the functions that the catalog's latest versions have changed, so that a
+// replica need not compare whole containers. It is only an optimisation: any version may be missing
+// from it.
 
 #ifndef PARTITA_SERVER_CLUSTER_CHANGE_LOG_H_
 #define PARTITA_SERVER_CLUSTER_CHANGE_LOG_H_
@@ -13,16 +14,17 @@
 
 namespace partita {
 
-// By name, whether the function is there after a change.
+// For each function's name, whether it exists after the change.
 using ChangedNames = std::map<std::string, bool>;
-// By container.
+// The changed names of each container.
 using ChangeLog = std::map<std::string, ChangedNames>;
 
-// Within the transaction that makes the version.
+// Must be called within the transaction that makes the version.
 absl::Status LogChange(Storage& storage, int64_t version, const std::string& container,
                        const ChangedNames& names);
 
-// What the versions after `known` and up to `latest` have changed. Nothing if one is missing.
+// Returns what the versions after `known` and up to `latest` have changed, or nothing if one is
+// missing.
 absl::StatusOr<std::optional<ChangeLog>> ReadChanges(Storage& storage, int64_t known,
                                                      int64_t latest);
 

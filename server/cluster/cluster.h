@@ -12,7 +12,8 @@ namespace partita {
 // This daemon as one of the replicas on a PostgreSQL database. Thread-safe.
 class Cluster {
  public:
-  // Checks or makes the tables, and gives the storage for a journal that loads nothing.
+  // Checks or creates the tables, and returns the storage for a journal that loads nothing at
+  // start-up.
   static absl::StatusOr<std::unique_ptr<Storage>> OpenStorage(const ReplicaSettings& settings,
                                                               const LocalShards& shards);
 
@@ -20,11 +21,12 @@ class Cluster {
   Cluster(ReplicaSettings settings, LocalState local);
   ~Cluster() { Leave(); }
 
-  // Containers are placed here from now on. Its id is that of the settings.
+  // Makes this replica a member, on which groups can be placed. The id in `self` is replaced by
+  // that of the settings.
   absl::Status Join(Replica self);
   // Gives the others this replica's containers. Calls for them can still be forwarded.
   void HandOver();
-  // Gives up what is left, which should have been stored.
+  // Gives up the remaining leases. Their state should have been flushed first.
   void Leave();
 
   const ReplicaSettings& settings() const { return settings_; }

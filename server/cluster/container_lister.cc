@@ -31,7 +31,7 @@ absl::Status Census::CountRecords(std::string_view realm, Overview& overview) {
   ASSIGN_OR_RETURN(const Rows modes, count(RecordKind::kDurability));
   std::vector<RecordKey> keys(modes.size(), {.kind = RecordKind::kDurability});
   for (int row = 0; row < modes.size(); ++row) keys[row].container = modes.Bytes(row, 0);
-  // Whoever owns a damaged one has said so.
+  // Corruption is not reported here, since the container's owner has done so.
   ASSIGN_OR_RETURN(Contents contents, Contents::Load(storage_, keys, HostAllocator::Default(),
                                                      [](std::string_view) {}));
   overview.modes.merge(contents.modes);

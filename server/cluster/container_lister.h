@@ -12,11 +12,11 @@
 
 namespace partita {
 
-// Lists the containers of all replicas. Any caller may ask, so it has a connection of its own.
-// Thread-safe.
+// Lists the containers of all replicas, from PostgreSQL. Any client may ask for that, so it has a
+// connection of its own. Thread-safe.
 class Census {
  public:
-  // All but the owners are by container. Those are by group.
+  // `owners` is keyed by group, and the other maps by container.
   struct Overview {
     std::map<std::string, int64_t> resource_counts;
     std::map<std::string, Durability> modes;

@@ -57,7 +57,7 @@ Worker::Rest CopyRefresher::RefreshThoseDue() {
   for (const auto& [container, copy] : copies) {
     if (const LeaseClock::Time start = LeaseClock::Now();
         copy->is_resumed.exchange(false) || start >= copy->due) {
-      // So a copy outlasts a refresh that is slow, or that fails.
+      // Refreshing four times within the bound lets a copy outlast a refresh that is slow or fails.
       const milliseconds period = copy->bound / 4;
       const bool has_copy = Refresh(container, copy).ok() && copy->stamps;
       copy->due = start + (has_copy ? period : std::min(period, settings_.tick()));
@@ -98,7 +98,7 @@ absl::Status CopyRefresher::Refresh(const std::string& container,
                                                  : contents.modes.begin()->second;
   const bool is_updated = IfCurrent(container, copy, [&] {
     if (version != copy->version) return false;
-    // What is stored of such a container says nothing of its state.
+    // Storage says nothing about the state of a container whose durability is off.
     if (mode == Durability::kOff) {
       shards.DropCopy(container);
       return false;

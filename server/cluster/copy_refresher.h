@@ -13,8 +13,9 @@
 
 namespace partita {
 
-// Keeps copies of the containers that every replica may read. A copy is good for its bound from
-// just before PostgreSQL was asked, so one that cannot be refreshed simply ends. Thread-safe.
+// Keeps read-only copies of the containers that allow stale reads. A copy is valid for its
+// staleness bound, counted from just before PostgreSQL was asked, so one that cannot be refreshed
+// simply expires. Thread-safe.
 class CopyRefresher {
  public:
   CopyRefresher(const ReplicaSettings& settings, LocalState local)
@@ -44,14 +45,14 @@ class CopyRefresher {
   Worker::Rest RefreshThoseDue();
   absl::Status Refresh(const std::string& container, const std::shared_ptr<Copy>& copy);
   absl::StatusOr<int64_t> ReadVersion(const std::string& container);
-  // Runs `change` unless the bound has changed meanwhile, and gives its result.
+  // Runs `change` and returns its result, unless the copy has been replaced meanwhile.
   bool IfCurrent(const std::string& container, const std::shared_ptr<Copy>& copy,
                  absl::FunctionRef<bool()> change);
 
   const ReplicaSettings& settings_;
   const LocalState local_;
   PostgresStorage storage_;
-  // Taken before the store's.
+  // Taken before the store's mutex.
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Copy>> copies_;
   Worker worker_;

@@ -10,23 +10,25 @@
 
 namespace partita {
 
-// Who has which group, as PostgreSQL has it. Thread-safe.
+// The table in PostgreSQL that says which replica holds the lease of each group. Thread-safe.
 class LeaseTable {
  public:
   LeaseTable(const ReplicaSettings& settings, const LocalShards& shards)
       : settings_(settings), connection_(settings.ConnectionOptions(shards)) {}
 
-  // Gives a new token, or zero if another replica has the group. It waits for any commit that is
-  // fenced by the old token, and so takes a connection of the caller's.
+  // Returns a new fencing token, or zero if another replica holds the group. It waits for any
+  // commit that is fenced by the old token, so it uses the caller's connection rather than the
+  // shared one.
   absl::StatusOr<int64_t> Acquire(postgres::Connection& connection, std::string_view group) const;
-  // Zero if nobody has it.
+  // Returns the holder's id, or zero if there is none.
   absl::StatusOr<int64_t> HolderOf(std::string_view group);
-  // The groups that were handed over, or whose replica has gone.
+  // Returns the groups that have no holder, because they were handed over or their replica has
+  // gone.
   absl::StatusOr<std::vector<std::string>> Orphans();
 
-  // For another replica to take at once.
+  // Leaves the groups as orphans, which another replica takes at once.
   absl::Status HandOver(std::span<const int64_t> tokens);
-  // Until a call needs them.
+  // Deletes the leases, so that nobody loads the groups until a call needs them.
   absl::Status GiveUp(std::span<const int64_t> tokens);
 
  private:

@@ -9,7 +9,8 @@ namespace {
 using postgres::Rows;
 using postgres::Text;
 
-// A heartbeat that gets no answer fails as the lease ends, since calls wait between the two.
+// A heartbeat that gets no answer must fail by the time that the lease ends, because calls wait
+// from then until it does.
 postgres::Options HeartbeatOptions(const ReplicaSettings& settings, const LocalShards& shards) {
   postgres::Options options = settings.ConnectionOptions(shards);
   options.patience = settings.lease / 2;
@@ -100,15 +101,16 @@ absl::Status Membership::RenewAndRead() {
   const LeaseClock::Time previous = last_renewal_;
   RETURN_IF_ERROR(Renew());
   if (shards_.has_lease()) ExtendLease();
-  // After a gap it may be PostgreSQL that was away, so the others get time to come back too.
-  // A replica that is new cannot tell whether there has been one.
+  // After a gap in heartbeats, it may be PostgreSQL that was down, so the others get time to renew
+  // before they are expelled. A new replica cannot tell whether there has been a gap.
   const LeaseClock::Time now = LeaseClock::Now();
   if (previous.count() == 0 || now - previous > settings_.lease / 2) {
     expels_after_ = now + settings_.lease;
     needed_version_.reset();
   }
   ASSIGN_OR_RETURN(const int64_t version, ReadOthers(/*may_expel=*/now >= expels_after_));
-  // Changes of functions have not waited for a replica whose row had run out.
+  // Changes to functions do not wait for a replica whose row has expired, so it must catch up
+  // first.
   if (!shards_.has_lease()) {
     needed_version_ = needed_version_.value_or(version);
     if (catalog_version_ >= needed_version_) ExtendLease();
@@ -137,12 +139,12 @@ absl::Status Membership::Renew() {
   constexpr const char* kInsert = R"(
     INSERT INTO partita_replicas
     VALUES ($1, $5, $6, $7, $3 = 1, $4, clock_timestamp() + $2 * interval '1 millisecond'))";
-  // Taken first, so that the lease ends sooner here than there.
+  // The time is read first, so that the lease ends sooner here than in PostgreSQL.
   const LeaseClock::Time start = LeaseClock::Now();
   const int64_t lease = settings_.lease.count();
   const int64_t is_leaving = self_.is_leaving ? 1 : 0;
   const int64_t catalog = catalog_version_;
-  // Each time, since the connection may be a new one.
+  // This is repeated at each heartbeat, since the connection may be a new one.
   RETURN_IF_ERROR(connection_.Query("LISTEN partita").status());
   ASSIGN_OR_RETURN(const Rows renewed,
                    connection_.Query(kRenew, {self_.id, lease, is_leaving, catalog}));

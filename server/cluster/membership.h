@@ -13,22 +13,24 @@
 
 namespace partita {
 
-// Keeps this replica's row in PostgreSQL alive, and reads the others'. A replica's leases last as
-// long as its row, so one update renews them all. They pass on only when some replica deletes a row
-// that has run out, and the row's lock orders that against a late renewal. Thread-safe.
+// Keeps this replica's row in PostgreSQL alive with heartbeats, and reads the other replicas' rows.
+// A replica's leases last as long as its row, so one update renews them all. They pass on only when
+// some replica deletes an expired row, and the row's lock orders that against a late renewal.
+// Thread-safe.
 class Membership {
  public:
   struct Hooks {
-    // The row is gone, and with it every lease. It is made again once this returns.
+    // Called when this replica's row has been deleted, and with it every lease. The row is inserted
+    // again once this returns.
     std::function<void()> expelled;
-    // After each heartbeat.
+    // Called after each heartbeat.
     std::function<void(int64_t catalog_version)> heard;
   };
 
   Membership(const ReplicaSettings& settings, LocalShards& shards, Hooks hooks);
 
   absl::Status Join(Replica self);
-  // No more groups are placed here.
+  // Tells the others to place no more groups here.
   void BeginLeaving();
   // Gives up the row and its leases, if PostgreSQL is there.
   void Leave();
@@ -36,13 +38,14 @@ class Membership {
   // Tells the others that this replica has applied the catalog up to that version.
   void Acknowledge(int64_t catalog_version);
 
-  // The pointer stays the same until they change.
+  // Returns the live replicas. The pointer stays the same until they change.
   std::shared_ptr<const Replicas> live() const;
-  // Replaces the observer, which runs after they have changed. It must not block.
+  // Replaces the observer, which runs after the live replicas have changed. It must not block.
   void Observe(std::function<void()> observer) const;
   // Fails if the lease has run out and PostgreSQL cannot renew it.
   absl::Status CheckContact() const;
-  // Whether the lease has run out, and may be back in a moment. Until then the catalog may be old.
+  // Whether the lease has expired but PostgreSQL answers, so that it may be back in a moment. Until
+  // then the catalog may be stale.
   bool IsCatchingUp() const { return !shards_.has_lease() && CheckContact().ok(); }
   absl::Status AwaitCatchingUp() const;
 
@@ -50,7 +53,7 @@ class Membership {
   // These need `beat_mutex_`.
   absl::Status Beat();
   absl::Status Renew();
-  // Gives the catalog's version.
+  // Updates the live replicas, and returns the catalog's version.
   absl::StatusOr<int64_t> ReadOthers(bool may_expel);
   absl::Status RenewAndRead();
   void ExtendLease();
@@ -66,7 +69,8 @@ class Membership {
   Replica self_;
   LeaseClock::Time last_renewal_{};
   LeaseClock::Time expels_after_{};
-  // After a lapse, the version of the catalog that must be applied before state is served again.
+  // After the lease has expired, the version of the catalog that must be applied before state is
+  // served again.
   std::optional<int64_t> needed_version_;
 
   // Held while the observer runs.
@@ -80,7 +84,7 @@ class Membership {
   Worker worker_;
 };
 
-// Has every replica send its next heartbeat at once, and so learn what has changed.
+// Makes every replica send its next heartbeat at once, and so learn what has changed.
 inline constexpr const char* kNotifyReplicas = "NOTIFY partita";
 
 }  // namespace partita

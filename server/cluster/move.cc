@@ -13,7 +13,7 @@
 namespace partita {
 namespace {
 
-// The containers and the models, as a message names them.
+// Returns the containers and the models that the keys belong to, as a message names them.
 std::set<std::string> NamesOf(std::span<const RecordKey> keys) {
   std::set<std::string> holders;
   for (const RecordKey& key : keys) {
@@ -28,14 +28,14 @@ std::set<std::string> NamesOf(std::span<const RecordKey> keys) {
 
 absl::Status CheckTarget(PostgresStorage& target, std::span<const RecordKey> keys) {
   postgres::Connection& connection = target.connection();
-  // A replica that starts now waits.
+  // The lock makes any replica that is starting wait.
   RETURN_IF_ERROR(connection.Queue("LOCK TABLE partita_replicas IN EXCLUSIVE MODE"));
   ASSIGN_OR_RETURN(
       const postgres::Rows live,
       connection.Query("SELECT name FROM partita_replicas WHERE expires > clock_timestamp()"));
   if (live.size() > 0)
     return FailedPrecondition("the replica ", live.Bytes(0, 0), " is using it; stop all of them");
-  // One that was only frozen must not go on with what it has in memory.
+  // A replica that was only frozen must not resume with what it has in memory.
   RETURN_IF_ERROR(connection.Queue("DELETE FROM partita_replicas"));
   ASSIGN_OR_RETURN(const std::vector<RecordKey> stored, target.List());
   const std::set<std::string> taken = NamesOf(stored);

@@ -7,8 +7,8 @@
 namespace partita {
 namespace {
 
-// It must be the same in every release, since a rolling upgrade mixes them. A checksum is linear,
-// so SplitMix64's last steps stir it.
+// The hash must be the same in every release, since a rolling upgrade mixes them. CRC is linear, so
+// SplitMix64's finaliser mixes it.
 uint64_t Affinity(std::string_view group, const Replica& replica) {
   uint64_t bits = uint64_t{Crc32c(group)} << 32 | Crc32c(replica.name);
   bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;

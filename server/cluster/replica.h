@@ -14,7 +14,7 @@ struct Replica {
   int64_t id = 0;
   // Its address for clients.
   std::string name;
-  // Where it takes forwarded calls, from those who know the key.
+  // The address at which it accepts forwarded calls, and the key that those must present.
   std::string peer_address;
   std::string peer_key;
   bool is_leaving = false;
@@ -24,8 +24,8 @@ struct Replica {
 struct Replicas {
   // Null if it is not among them.
   const Replica* Find(int64_t id) const;
-  // Where a group belongs, by rendezvous hashing: all replicas agree, and one that comes or goes
-  // moves only its own share. Null if all are leaving.
+  // Returns the replica on which a group belongs, by rendezvous hashing: all replicas agree, and
+  // one that joins or leaves moves only its own share. Null if all are leaving.
   const Replica* PlaceOf(std::string_view group) const;
 
   std::vector<Replica> all;

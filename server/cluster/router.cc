@@ -42,7 +42,8 @@ absl::StatusOr<const Replica*> Router::DestinationOf(const std::string& group,
   std::unique_lock lock(mutex_);
   if (std::exchange(routes_among_, live) != live || routes_.size() >= kMaxRoutes) routes_.clear();
   if (const auto route = routes_.find(group); comes_from_client && route != routes_.end()) {
-    // A call with an older view may have added it.
+    // The owner may be gone, since a call with an older view of the cluster may have added the
+    // route.
     if (const Replica* owner = live->Find(route->second)) return owner;
   }
   lock.unlock();
@@ -54,7 +55,7 @@ absl::StatusOr<const Replica*> Router::DestinationOf(const std::string& group,
     if (owner != nullptr && owner != self) routes_[group] = holder;
     return owner;
   }
-  // Another replica has chosen this one, by a view that may be newer.
+  // The replica that forwarded the call has chosen this one, by a view that may be newer.
   if (!comes_from_client && self != nullptr && !self->is_leaving) return self;
   const Replica* place = live->PlaceOf(group);
   return place != nullptr ? place : self;
@@ -88,7 +89,8 @@ absl::Status Router::AcquireLeases(std::span<const std::string> groups,
     const absl::StatusOr<const Replica*> destination =
         shards_.has_lease() ? DestinationOf(groups, live, comes_from_client) : nullptr;
     if (absl::IsFailedPrecondition(destination.status())) {
-      // A session's containers may be let go, and a route may be old.
+      // The conflict may pass: an idle session's containers are released, and a cached route may be
+      // stale.
       if (redirect != nullptr ? has_doubted : is_late) return destination.status();
       Doubt(groups);
       has_doubted = true;

@@ -11,7 +11,8 @@
 
 namespace partita {
 
-// Decides where a call runs that this replica cannot run as it is. Thread-safe.
+// Handles a call that needs groups which this replica does not own: it either has them loaded here,
+// or names the replica to forward the call to. Thread-safe.
 class Router final : public Ownership {
  public:
   Router(const ReplicaSettings& settings, LocalShards& shards, const Membership& membership,
@@ -25,7 +26,7 @@ class Router final : public Ownership {
   absl::Status AcquireLeases(std::span<const std::string> groups, const Cancellation& cancellation,
                              Redirect* redirect) override;
 
-  // The replica that a call was referred to has not taken it.
+  // Forgets the cached routes of these groups, after a replica has refused a forwarded call.
   void Doubt(std::span<const std::string> groups);
 
  private:
@@ -44,7 +45,8 @@ class Router final : public Ownership {
   ShardManager& shard_manager_;
 
   std::mutex mutex_;
-  // The other replicas' groups, as last seen while these were live. A wrong entry costs only a hop.
+  // A cache of which replica owns which group, valid while the live replicas are `routes_among_`. A
+  // wrong entry costs only a hop.
   absl::flat_hash_map<std::string, int64_t> routes_;
   std::shared_ptr<const Replicas> routes_among_;
 };

@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-// Two, so that one large group does not hold up all the others.
+// There are two loader threads, so that one large group does not hold up all the others.
 constexpr int kLoaders = 2;
 constexpr std::chrono::milliseconds kCancellationPoll(10);
 

@@ -30,7 +30,8 @@ struct LocalState {
   Allocator& allocator;
 };
 
-// Brings groups to this replica, and sends them away. Thread-safe.
+// Loads groups of containers (shards) onto this replica, and hands them over to others.
+// Thread-safe.
 class ShardManager {
  public:
   struct Counts {
@@ -53,20 +54,23 @@ class ShardManager {
   void Start();
   void Stop();
 
-  // Acquires and loads those that are free, and succeeds whether or not they were. A load goes on
-  // if its caller gives up, so that short deadlines cannot keep a large group from ever coming.
+  // Acquires and loads those of the groups that no other replica holds, and succeeds even if some
+  // are held. A load goes on if its caller gives up, so that short deadlines cannot keep a large
+  // group from ever loading.
   absl::Status Take(std::span<const std::string> groups, const Cancellation& cancellation);
-  // Whether it is on its way in or out.
+  // Whether the group is being loaded or released.
   bool IsMoving(const std::string& group) const;
-  // While any such pin lives, unplaced groups stay, or empty ones do.
+  // While such a pin lives, unplaced groups, or empty ones, are not released for being idle.
   Pin PinUnplaced() { return PinWith(unplaced_pins_); }
   Pin PinEmpty() { return PinWith(empty_pins_); }
 
-  // Soon hands over the groups that belong elsewhere, and takes the orphans that belong here.
+  // Wakes the balancer, which hands over the groups that belong elsewhere, and takes the orphans
+  // that belong here.
   void Rebalance() const { balancer_.Wake(); }
-  // Hands over all placed groups now, with no regard for what is only in memory. One that is
-  // still on its way in follows at a later heartbeat.
+  // Hands over all placed groups at once, even if that loses state that is only in memory. A group
+  // that is still loading follows at a later heartbeat.
   void Vacate();
+  // Evicts every group, after this replica has been expelled.
   void LoseAll();
 
   Counts counts() const { return {.taken = taken_, .handed_over = handed_over_}; }
@@ -81,12 +85,13 @@ class ShardManager {
   bool IsPlaced(std::string_view group) const {
     return !group.starts_with(settings_.unplaced_prefix);
   }
-  // Needs the mutex. Null if the group is here.
+  // Queues a load of the group, or returns the move that is under way. Null if the group is here.
+  // Needs the mutex.
   std::shared_ptr<Move> Request(const std::string& group, bool is_urgent);
   void Finish(const std::string& group, const absl::Status& outcome);
   void ServeLoads();
   absl::Status Load(const std::string& group, PostgresStorage& storage);
-  // What is stored of the unplaced groups, but for this one and those that are here.
+  // Returns the stored bytes of the unplaced groups, other than this one and those that are here.
   absl::StatusOr<int64_t> MeasureUnplaced(const std::string& group, PostgresStorage& storage) const;
   void Balance();
   void Release(std::vector<std::string> groups, Departure departure);
@@ -101,7 +106,8 @@ class ShardManager {
   std::atomic<int64_t> taken_ = 0;
   std::atomic<int64_t> handed_over_ = 0;
 
-  // Counts the times that all was lost. A group is adopted only in the term that acquired it.
+  // `term_` counts the times that all leases were lost. A group is adopted only in the term in
+  // which it was acquired.
   std::mutex term_mutex_;
   int64_t term_ = 0;
 
@@ -112,9 +118,10 @@ class ShardManager {
   bool is_stopping_ = false;
   std::vector<std::thread> loaders_;
 
-  // Held by the tender and by Vacate, which would skip the groups that the other is releasing.
+  // Held by the balancer and by Vacate, since each would skip the groups that the other is
+  // releasing.
   std::mutex release_mutex_;
-  // Only the tender uses it. Since when each group has had no use.
+  // Since when each group has been idle. Only the balancer uses it.
   std::map<std::string, LeaseClock::Time> idle_since_;
   Worker balancer_;
 };

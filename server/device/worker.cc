@@ -15,7 +15,7 @@ void Worker::Start(const char* name, std::function<Rest()> task) {
     pthread_setname_np(pthread_self(), name);
     while (!is_stopping_) {
       const Rest rest = task();
-      // An alarm stays with its thread.
+      // The heap guard's alarm would otherwise stay raised on this thread.
       HeapGuard::Reset();
       std::array<pollfd, 2> inputs = {pollfd{.fd = wake_.get(), .events = POLLIN},
                                       pollfd{.fd = rest.descriptor, .events = POLLIN}};

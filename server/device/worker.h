@@ -12,10 +12,11 @@
 
 namespace partita {
 
-// A thread that runs one task again and again. Wake is thread-safe.
+// A background thread that runs one task repeatedly, and sleeps between runs. Wake is thread-safe.
 class Worker {
  public:
-  // The task runs again after this time, once the descriptor can be read, or when it is woken.
+  // Returned by the task, which runs again after this time, once the descriptor is readable, or
+  // when the worker is woken.
   struct Rest {
     std::chrono::milliseconds time;
     int descriptor = -1;

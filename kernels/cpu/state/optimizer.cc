@@ -35,7 +35,7 @@ struct ScalarInput {
 struct Optimizer {
   OptimizerInputs inputs;
   std::vector<ScalarInput> scalars;
-  // What the rule computes in.
+  // The dtype in which the rule computes.
   DType working_type;
   UpdateRule::Function rule;
   bool option = false;
@@ -119,7 +119,8 @@ class BoundUpdateRule {
     optimizer_.rule(run);
   }
 
-  // For values of the gradient's size. Those that have a valid source start as a copy of it.
+  // Updates values that have the gradient's size. Each that has a valid source starts as a copy of
+  // it.
   void RunOnAll(const KernelContext& context, const Variables& sources, Variables& values) const {
     const int64_t tile = kTileBytes / width_;
     context.ParallelFor(gradient_.size(), 4 * std::ssize(values), [&](int64_t begin, int64_t end) {
@@ -158,7 +159,8 @@ absl::Status ApplyDense(const Optimizer& optimizer, KernelContext& context) {
     ASSIGN_OR_RETURN(Tensor old, TakeVariable(context.resources(), HandleOf(context, i)));
     const bool is_writable = old.IsUnique() || old.dtype() != optimizer.working_type;
     ASSIGN_OR_RETURN(values[i], Convert(context.env(), old, optimizer.working_type));
-    // Put back at once, since a later handle may name this variable in another way.
+    // The value is put back at once, since a later input may be another handle to the same
+    // variable.
     RETURN_IF_ERROR(AssignVariable(context.resources(), HandleOf(context, i), std::move(old)));
     if (is_writable) continue;
     sources[i] = std::move(values[i]);
@@ -208,7 +210,7 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
   return absl::OkStatus();
 }
 
-// TensorFlow limits the scalars of these ops alone.
+// TensorFlow checks the range of the scalars of these ops alone.
 Limit LimitOf(const OpContext& op, std::string_view scalar, bool option) {
   if (!op.name().ends_with("ProximalAdagrad") &&
       !op.name().starts_with("ResourceSparseApplyFtrl")) {

@@ -15,7 +15,7 @@ std::array<T, kCount> Scalars(const UpdateRun& run) {
   return scalars;
 }
 
-// Out of line, since inlining would lose the promise that lets the loop vectorise.
+// This is out of line because inlining would lose the `__restrict` that lets the loop vectorise.
 template <typename Update, typename T, typename... Ts>
 [[gnu::noinline]] void UpdateElements(Update update, int64_t count, const T* __restrict gradient,
                                       Ts* __restrict... variables) {

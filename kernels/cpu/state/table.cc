@@ -16,7 +16,8 @@
 namespace partita {
 namespace {
 
-// The table of the first input, or if it does not exist, what it will be like.
+// The table of the first input. If it does not exist yet, `table` is null and `spec` is the one
+// that the handle declares, if any.
 struct TableView {
   const TableSpec* spec = nullptr;
   const Table* table = nullptr;
@@ -39,7 +40,7 @@ absl::StatusOr<TableView> ViewOf(const KernelContext& context) {
   return view;
 }
 
-// The shape in which the tensor holds its keys, which must be of the table's dtype.
+// Returns the shape of the batch of keys, which must be of the table's dtype.
 absl::StatusOr<Shape> CheckKeys(const TableView& view, const TableSpec& spec, const Tensor& keys) {
   ASSIGN_OR_RETURN(Shape batch, spec.BatchShape(keys));
   if (view.dense != nullptr) RETURN_IF_ERROR(CheckNoMarkers(*view.dense, keys));
@@ -64,7 +65,7 @@ absl::StatusOr<TableView> ReadableView(const KernelContext& context, DType key_d
   return view;
 }
 
-// A table that is known by name alone takes its form from its first keys and values.
+// A table whose handle declares no spec takes one from its first keys and values.
 absl::StatusOr<TableSpec> SpecForWriting(const KernelContext& context, const TableView& view,
                                          const Tensor& keys, const Tensor& values) {
   TableSpec spec;
@@ -203,7 +204,7 @@ absl::Status Remove(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// The first key that does not have in the table the value that is given for it.
+// Returns the first key whose value in the table is missing, or differs from the one given.
 std::optional<Tensor> FirstKeyNotHeld(const Table& table, const Tensor& keys,
                                       const Tensor& values) {
   const TableSpec& spec = table.spec();
@@ -270,7 +271,8 @@ absl::StatusOr<Kernel> MakeNewTable(const OpContext& op) {
   return MakeKernel(OutputTableHandle, {.spec = std::move(spec)});
 }
 
-// The handles of other named tables are constants by now. This one depends on inputs.
+// The compiler turns other named tables' handles into constants, but this one depends on the op's
+// inputs.
 absl::StatusOr<Kernel> MakeDenseTable(const OpContext& op) {
   const Attrs& attrs = op.attrs();
   ASSIGN_OR_RETURN(const std::shared_ptr<const TableSpec> basic, TableSpec::Of(op.name(), attrs));

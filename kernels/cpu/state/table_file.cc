@@ -58,7 +58,8 @@ absl::Status ReadLine(const TableFileFormat& format, std::string_view line, int6
   return ReadColumn(format, format.value_column, line, row, values);
 }
 
-// TensorFlow reads these two kinds of file into a table in which no word is found.
+// Refuses two kinds of file that TensorFlow would silently read into a table in which no word is
+// found.
 absl::Status CheckSavedForm(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     return InvalidArgument("it starts with UTF-16's byte order mark; save it as UTF-8");
@@ -67,8 +68,8 @@ absl::Status CheckSavedForm(std::string_view text) {
   return absl::OkStatus();
 }
 
-// With a line feed alone at the end of each line. A UTF-8 byte order mark stays in
-// the first line, since the model was trained with the key that TensorFlow read.
+// Returns the text with each line ending in a line feed alone. A UTF-8 byte order mark stays in the
+// first line, since the model was trained with the key that TensorFlow read.
 absl::StatusOr<std::string> ReadLines(const KernelContext& context, std::string_view path) {
   if (path.empty()) return InvalidArgument("the name of the file is empty");
   ASSIGN_OR_RETURN(const std::unique_ptr<ReadableFile> file, context.files().Open(path));

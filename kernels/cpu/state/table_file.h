@@ -13,7 +13,7 @@
 namespace partita {
 
 struct TableFileFormat {
-  // What stands in place of a column's number.
+  // Special values for a column's number.
   static constexpr int64_t kLineNumber = -1;
   static constexpr int64_t kWholeLine = -2;
 

@@ -150,14 +150,14 @@ class TensorArray final : public SimpleResource<TensorArray> {
   bool is_closed_ = false;
 };
 
-// The last output.
+// Sets the last output, which only orders the ops.
 absl::Status SetFlow(KernelContext& context) {
   ASSIGN_OR_RETURN(context.output(context.num_outputs() - 1),
                    Tensor::Zeros(context.allocator(), DType::kFloat32, {}));
   return absl::OkStatus();
 }
 
-// Graphs take such a handle to have two elements.
+// TensorFlow's graphs expect a TensorArray's handle to have two elements.
 absl::Status SetHandleAndFlow(KernelContext& context, const ResourceHandle& array) {
   RETURN_IF_ERROR(context.AllocateOutput(0, {2}));
   std::ranges::fill(context.output(0).mutable_values<ResourceHandle>(), array);

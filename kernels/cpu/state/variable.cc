@@ -20,7 +20,7 @@ absl::Status CheckVariableType(const ResourceHandle& handle, const Tensor& varia
 absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const Tensor& indices,
                                             const Shape& shape) {
   if (shape.rank() == 0) return InvalidArgument("the variable is a scalar, so it has no rows");
-  // Covers the tables that callers build from the rows, too.
+  // This also covers the maps that callers build from the rows.
   RETURN_IF_ERROR(context.RequireMemory(indices.size(), 8 * sizeof(int64_t)));
   std::vector<int64_t> rows(indices.size());
   for (int64_t i = 0; i < indices.size(); ++i) {
@@ -72,7 +72,7 @@ absl::Status CheckSameShape(const ResourceHandle& handle, const Tensor& variable
                          ", but the value has shape ", value.shape());
 }
 
-// The compiler resolves the handles that have names.
+// Only anonymous handles are made here, since the compiler turns named ones into constants.
 absl::Status NewAnonymous(const std::string& name, KernelContext& context) {
   *context.output(0).mutable_data<ResourceHandle>() = context.resources().NewAnonymous(name);
   return absl::OkStatus();
@@ -114,8 +114,8 @@ absl::Status Assign(const bool& validates_shape, KernelContext& context) {
   return AssignVariable(context.resources(), handle, context.TakeInput(1));
 }
 
-// The new value takes the place of the operand if that is expiring, so most
-// updates allocate nothing.
+// The new value reuses the operand's buffer if the operand is expiring, so most updates allocate
+// nothing.
 absl::Status Update(const SubOp& combine, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   ASSIGN_OR_RETURN(Tensor value, TakeVariable(context.resources(), handle));
@@ -169,7 +169,7 @@ absl::Status CountUpTo(const int64_t& limit, KernelContext& context) {
   return AssignVariable(context.resources(), HandleOf(context, 0), std::move(next));
 }
 
-// A lock is an empty variant.
+// A mutex's lock is an empty variant, since calls are serializable without it.
 absl::Status Lock(KernelContext& /*context*/) { return absl::OkStatus(); }
 
 absl::Status Destroy(const bool& may_be_absent, KernelContext& context) {
@@ -209,7 +209,7 @@ absl::Status GatherNd(KernelContext& context) {
   return absl::OkStatus();
 }
 
-// Updates to one row are applied in order. With no loop, they replace it.
+// Updates to one row are applied in order. Without a `loop` to combine them, they replace the row.
 absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& indices = context.input(1);

@@ -22,7 +22,7 @@ absl::Status CheckVariableType(const ResourceHandle& handle, const Tensor& varia
 absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const Tensor& indices,
                                             const Shape& shape);
 
-// ResourceAccess's ReadRows, with polls for an interrupt, which the store lacks.
+// ReadVariableRows in pieces, between which it polls for an interrupt.
 absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
                               std::span<const int64_t> rows, Tensor& values);
 
@@ -31,7 +31,7 @@ struct DistinctRows {
   explicit DistinctRows(const std::vector<int64_t>& all);
 
   std::vector<int64_t> rows;
-  // For each of all the rows, its place in `rows`.
+  // For each index of the update, the position of its row in `rows`.
   std::vector<int64_t> places;
 };
 

@@ -26,7 +26,7 @@ enum Forms : uint8_t { kDenseOnly = 0, kSparse = 1, kReference = 2, kAll = kSpar
 struct Optimizer {
   std::string_view name;
   uint8_t forms;
-  // Those of the dense form on resources.
+  // The inputs of the dense form on resource variables.
   std::string_view inputs;
   std::string_view attrs;
 };

@@ -9,7 +9,7 @@
 
 namespace partita {
 
-// Which inputs play which part.
+// The role of each of an optimizer op's inputs, by index.
 struct OptimizerInputs {
   explicit OptimizerInputs(const OpContext& op);
 
@@ -20,7 +20,7 @@ struct OptimizerInputs {
   int gradient = 0;
   // Whether the gradient is given only for the rows in `indices`.
   bool is_sparse = false;
-  // The learning rate and its like.
+  // The hyperparameters, such as the learning rate.
   std::vector<int> scalars;
 };
 

@@ -1,5 +1,5 @@
-// Lookup tables. A node that names a table only says what it is like: the table
-// comes to exist with its first write, so looking up is never a write.
+// The ops on lookup tables. A node that names a table only declares its spec. The table is created
+// by its first write, so a lookup is never a write.
 
 #include "kernels/ops/state/table.h"
 
@@ -84,8 +84,8 @@ absl::Status TextFileShape(OpContext& op) {
   return ScalarInputs(op);
 }
 
-// The op's V2, and its older form that refers to the table as to a reference
-// variable. The signature has a `#` for the type of the handle.
+// Adds the op's V2, and its older form, which takes the table as a reference variable. The
+// signature has a `#` in place of the handle's type.
 void AddBothForms(OpRegistry& ops, std::string_view name, std::string_view signature,
                   std::string_view attrs, ShapeRule shape_rule, uint32_t traits) {
   const std::string resource_form = absl::StrCat(name, "V2");

@@ -11,24 +11,27 @@
 
 namespace partita {
 
-// TensorFlow's dense table is an array of buckets, which its checkpoints hold as it
-// is. Here it is a table like any other, which is laid out so only to be exported.
+// TensorFlow's dense table is an array of buckets, and its checkpoints hold that array. Here it is
+// an ordinary Table, which is laid out in buckets only when it is exported.
 struct DenseLayout {
-  // They mark buckets, and so cannot be keys.
+  // These mark unused buckets, and so cannot be keys.
   Tensor empty_key;
   Tensor deleted_key;
   int64_t initial_buckets = 0;
   float max_load_factor = 0;
 };
 
+// The dtypes and shapes of a lookup table, as the node that names it declares them.
 struct TableSpec final : ResourceSpec {
-  // From the attributes of a node that names a table. Null for other nodes.
+  // Reads the attributes of a node that names a table. Returns null for other nodes.
   static absl::StatusOr<std::shared_ptr<const TableSpec>> Of(std::string_view op,
                                                              const Attrs& attrs);
 
-  // The shape in which a tensor holds its keys: its own, less that of a key.
+  // Returns the shape of a batch of keys: that of the tensor, without the trailing shape of one
+  // key.
   absl::StatusOr<Shape> BatchShape(const Tensor& keys) const;
-  // One of a tensor's keys, as a table holds it. It may lie in `scratch`.
+  // Returns one of a tensor's keys, encoded as a Table holds it. The result may point into
+  // `scratch`.
   std::string_view KeyAt(const Tensor& keys, int64_t index, std::string& scratch) const;
 
   DType key_dtype = DType::kInvalid;
@@ -36,9 +39,9 @@ struct TableSpec final : ResourceSpec {
   // A scalar, or for a dense table also a vector that is not empty.
   Shape key_shape;
   Shape value_shape;
-  // If not, it is filled once, and cannot be read before that.
+  // An immutable table is filled once, and cannot be read before that.
   bool is_mutable = true;
-  // It counts only in the spec of a handle, and is not stored.
+  // Set only for a dense table. It is read from the handle's spec, and is not stored.
   std::optional<DenseLayout> dense;
 };
 

@@ -41,7 +41,7 @@ void AddResourceOps(OpRegistry& ops) {
           kWritesResource);
   ops.Add("ResourceGatherNd", "resource: resource, indices: Tindices -> output: dtype",
           "dtype: type; Tindices: index", OneHandle, kReadsResource);
-  // Reads never copy here.
+  // Reading a variable never copies it, so this op has nothing to do.
   ops.Add("DisableCopyOnRead", "resource: resource ->", "", DependsOnData, kNoOp);
   ops.Add("ResourceGather", "resource: resource, indices: Tindices -> output: dtype",
           "batch_dims: int = 0; validate_indices: bool = true; dtype: type; Tindices: index",

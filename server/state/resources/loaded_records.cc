@@ -42,7 +42,7 @@ struct Loader {
       warn(damage.message());
       state = std::make_shared<const DamagedState>(damage);
     }
-    // Now, and not later under the store's mutex.
+    // The first measurement may be slow, so it is made here rather than under the store's mutex.
     (*state)->QuotaBytes();
     contents.resources.push_back({.key = key, .state = *std::move(state)});
     return absl::OkStatus();

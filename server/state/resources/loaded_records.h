@@ -15,20 +15,20 @@
 
 namespace partita {
 
-// Records, read back from storage.
+// Decoded records, as recovery or a replica has read them from storage.
 struct Contents {
   struct Resource {
     RecordKey key;
-    // A DamagedState if it is damaged.
+    // A DamagedState if the record is corrupt.
     std::shared_ptr<const ResourceState> state;
   };
-  // One that holds a string.
+  // A record that holds one string: a function or a model.
   struct Record {
     RecordKey key;
     absl::StatusOr<std::string> bytes;
   };
 
-  // Damage is told to `warn`, and does not fail it. Too little memory does.
+  // A corrupt record is reported to `warn`, and does not fail the load. Running out of memory does.
   static absl::StatusOr<Contents> Load(Storage& storage, std::span<const RecordKey> keys,
                                        Allocator& allocator,
                                        const std::function<void(std::string_view)>& warn);

@@ -8,7 +8,7 @@
 namespace partita {
 namespace {
 
-// The numbers are stored.
+// The values are part of the stored format.
 enum class VariantTag : uint8_t { kEmpty = 0, kList = 1, kOptional = 2, kRagged = 3 };
 
 absl::StatusOr<Dims> ReadDims(RecordReader& in) {
@@ -33,7 +33,8 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
     out.Number(ragged->splits.size());
     for (const Tensor& splits : ragged->splits) WriteTensor(splits, out);
   } else {
-    // A dataset gets here only from before its container was stored, and is left out.
+    // A dataset gets here only if it was assigned before its container became durable. It is stored
+    // as an empty variant.
     bag = dynamic_cast<const Optional*>(bag);
     out.Number(static_cast<uint64_t>(bag == nullptr ? VariantTag::kEmpty : VariantTag::kOptional));
   }
@@ -52,7 +53,7 @@ absl::StatusOr<std::shared_ptr<TensorBag>> ReadRaggedSplits(RecordReader& in,
   return ragged;
 }
 
-// A variant value, up to its items.
+// Reads all of a variant value that comes before its items.
 absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordReader& in,
                                                         Allocator& allocator) {
   if (tag == static_cast<uint64_t>(VariantTag::kRagged)) return ReadRaggedSplits(in, allocator);

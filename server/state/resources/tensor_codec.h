@@ -1,4 +1,4 @@
-// Tensors of every dtype, in records. See docs/storage-format.md.
+// How tensors of every dtype are encoded in records. See docs/storage-format.md.
 
 #ifndef PARTITA_SERVER_STATE_RESOURCES_TENSOR_CODEC_H_
 #define PARTITA_SERVER_STATE_RESOURCES_TENSOR_CODEC_H_

@@ -22,10 +22,12 @@ enum class Durability : uint8_t {
 std::string_view DurabilityName(Durability mode);
 std::optional<Durability> DurabilityFromName(std::string_view name);
 
-// A container's replies to retried requests are kept in this container beside
-// it, and are as durable as it is.
+// The remembered replies of a container are kept in another, whose name has this prefix and whose
+// durability is the same.
 inline constexpr std::string_view kRequestsPrefix = "requests/";
 
+// Gives each container its own durability if one was set, and otherwise that of its realm, which is
+// the part of its name before the first slash.
 struct DurabilityPolicy {
   using Modes = std::map<std::string, Durability, std::less<>>;
 

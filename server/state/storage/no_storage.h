@@ -6,7 +6,7 @@
 
 namespace partita {
 
-// For a daemon with no data directory. It holds nothing, and takes nothing.
+// The storage of a daemon that has no data directory. It is empty, and refuses every write.
 class NoStorage final : public Storage {
  public:
   static absl::Status Refusal() {

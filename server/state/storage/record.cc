@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-// It covers the key and the number, so a part in the wrong place fails too.
+// The checksum covers the key and the part's number, so that a misplaced part fails it too.
 uint32_t Checksum(const RecordKey& key, uint64_t number, std::string_view bytes) {
   std::string place;
   AppendVarint(static_cast<uint64_t>(key.kind), place);

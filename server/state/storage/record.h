@@ -15,7 +15,8 @@ namespace partita {
 
 // Small enough to stay in the cache while it is checked and copied.
 inline constexpr size_t kPartBytes = size_t{256} << 10;
-// What a part costs beyond its bytes, to store and to read back.
+// The overhead of storing a part and reading it back, counted in bytes. A record's weight is its
+// size plus this overhead.
 inline constexpr uint64_t kWeightOfPart = 1024;
 
 struct RecordHead {
@@ -24,7 +25,7 @@ struct RecordHead {
 
   uint64_t parts = 0;
   uint64_t bytes = 0;
-  // How much of that was there when it was last written whole.
+  // The size of the record when it was last written whole, before any deltas were appended.
   uint64_t first_parts = 0;
   uint64_t first_bytes = 0;
 };
@@ -37,7 +38,7 @@ absl::Status WritePart(Storage& storage, const RecordKey& key, uint64_t number,
                        std::string_view bytes);
 absl::Status WriteHead(Storage& storage, const RecordKey& key, const RecordHead& head);
 
-// Used within Storage::Write. The first failure is kept for Finish.
+// Writes a record as a stream, within Storage::Write. Finish reports the first failure.
 class RecordWriter {
  public:
   static RecordWriter Replacing(Storage& storage, RecordKey key) {
@@ -49,10 +50,10 @@ class RecordWriter {
 
   void Bytes(std::string_view bytes);
   void Number(uint64_t number);
-  // With its length.
+  // Writes the length, and then the bytes.
   void String(std::string_view text);
   absl::Status Finish();
-  // What Finish has stored.
+  // The head that Finish has stored.
   const RecordHead& head() const { return head_; }
 
  private:
@@ -69,7 +70,7 @@ class RecordWriter {
   absl::Status status_;
 };
 
-// Whatever is missing, malformed or fails its checksum is DATA_LOSS.
+// Reads a record as a stream. Whatever is missing, malformed or fails its checksum is DATA_LOSS.
 class RecordReader {
  public:
   static absl::StatusOr<RecordReader> Open(Storage& storage, RecordKey key);
@@ -78,7 +79,7 @@ class RecordReader {
 
   absl::Status Bytes(std::span<char> out);
   absl::StatusOr<uint64_t> Number();
-  // A number of things that each take at least one of the remaining bytes.
+  // Reads a count of items, and checks that at least one byte remains for each.
   absl::StatusOr<uint64_t> Count();
   absl::StatusOr<std::string> String();
 
@@ -96,7 +97,7 @@ class RecordReader {
   uint64_t number_ = 0;
   Part part_;
   size_t position_ = 0;
-  // If set, it gets all that is read.
+  // If this is set, all that is read is appended to it.
   std::string* copy_ = nullptr;
 };
 

@@ -8,7 +8,7 @@ namespace partita {
 
 absl::StatusOr<bool> RecordCompactor::Step(Storage& storage, const RecordKey& key, uint64_t budget,
                                            Filter keep, RecordHead& head) {
-  // Not all of these bytes are ahead of it, so they are only a bound.
+  // Reading starts within the record, so its size is only an upper bound on what remains.
   RecordReader in(storage, key, head.bytes);
   in.number_ = read_ - 1;
   RETURN_IF_ERROR(in.NextPart());

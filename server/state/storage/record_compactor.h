@@ -16,7 +16,8 @@ class RecordCompactor {
   // Reads one item, and says whether to keep it.
   using Filter = absl::FunctionRef<absl::StatusOr<bool>(RecordReader&)>;
 
-  // Those parts are filtered, and must hold whole items. All that is appended later is kept.
+  // The parts in this range are filtered, and must hold whole items. All that is appended later is
+  // kept.
   RecordCompactor(uint64_t first_part, uint64_t last_part)
       : last_filtered_(last_part), write_(first_part), read_(first_part) {}
 
@@ -34,7 +35,7 @@ class RecordCompactor {
   // The parts from `write_` to before `read_` are empty.
   uint64_t write_;
   uint64_t read_;
-  // So many bytes at the start of part `read_` have been kept already.
+  // This many bytes at the start of part `read_` have been filtered and kept already.
   size_t kept_bytes_ = 0;
 };
 

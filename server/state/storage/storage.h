@@ -1,5 +1,5 @@
-// Where state is kept. The interface is that of a plain transactional table, so
-// that other databases fit; checksums and formats are built on top of it.
+// The interface of a storage back end. It is that of a plain transactional table, so that any
+// database fits. Checksums and encodings are built on top of it.
 
 #ifndef PARTITA_SERVER_STATE_STORAGE_STORAGE_H_
 #define PARTITA_SERVER_STATE_STORAGE_STORAGE_H_
@@ -16,7 +16,8 @@
 
 namespace partita {
 
-// The numbers are stored.
+// The values are part of the stored format. kProbe records hold no state, and backups leave them
+// out.
 enum class RecordKind : uint8_t {
   kResource = 1,
   kFunction = 2,
@@ -25,11 +26,12 @@ enum class RecordKind : uint8_t {
   kModel = 5,
 };
 
-// That of all the records of models. Unlike that of other state, its name has no slash.
+// The container of all records of models. Unlike other containers' names, it has no slash.
 inline constexpr const char* kModelsContainer = "models";
 
-// A format covers the tables and all that is encoded in them; see docs/storage-format.md. A store
-// has the first until a model is stored in it, so until then an earlier release can open it too.
+// A format version covers the tables and all that is encoded in them; see docs/storage-format.md. A
+// store keeps the first version until a model is stored in it, so that earlier releases can still
+// open it.
 inline constexpr int64_t kFirstFormat = 1;
 inline constexpr int64_t kFormatWithModels = 2;
 
@@ -67,7 +69,7 @@ class Storage {
 
   virtual StorageLimits limits() const { return {}; }
 
-  // Every record that has a part, in order.
+  // Returns the key of every record that has a part, in order.
   virtual absl::StatusOr<std::vector<RecordKey>> List() = 0;
   // NOT_FOUND if there is no such part, DATA_LOSS if it cannot be read back.
   virtual absl::Status Get(const RecordKey& key, int64_t number, Part& part) = 0;
@@ -77,8 +79,8 @@ class Storage {
   // another Write succeeds, a crash may bring all of the changes back. If it fails
   // with UNKNOWN, they may all be there already.
   virtual absl::Status Write(absl::FunctionRef<absl::Status()> changes) = 0;
-  // Makes the transaction fail with ABORTED unless these leases, which differ, are
-  // all held. Storage that only one daemon can open has no leases.
+  // Makes the transaction fail with ABORTED unless the leases of these distinct fencing tokens are
+  // all still held. Storage that only one daemon can open has no leases.
   virtual absl::Status Fence(std::span<const int64_t> /*tokens*/) { return absl::OkStatus(); }
   virtual absl::Status Put(const RecordKey& key, int64_t number, std::string_view bytes,
                            uint32_t checksum) = 0;

@@ -9,17 +9,17 @@
 
 namespace partita {
 
-// The hashes of request ids, at about ten bytes each, for when their replies have had to make room
-// before their time. They go a generation at a time, oldest first.
+// The hashes of the ids of applied requests whose replies were evicted early, at about ten bytes
+// each. They expire a generation at a time, oldest first.
 class AppliedIds {
  public:
   // The most that Abseil keeps in 2^19 slots.
   static constexpr size_t kGenerationSize = 458'000;
   static constexpr size_t kMaxGenerations = 32;
 
-  // In the order of time.
+  // Ids must be added in order of time.
   void Add(uint64_t hash, std::chrono::sys_seconds time);
-  // Drops the generations that have nothing newer.
+  // Drops the generations whose ids are all older than that.
   void Expire(std::chrono::sys_seconds oldest_wanted);
   bool Contains(uint64_t hash) const;
 

@@ -12,7 +12,7 @@
 
 namespace partita {
 
-// One write to the disk, which replies may wait for. Thread-safe.
+// One write of a batch of commits to storage, which replies may wait for. Thread-safe.
 class Flush {
  public:
   using Callback = std::function<void(const absl::Status&)>;
@@ -22,13 +22,14 @@ class Flush {
 
   uint64_t number() const { return number_; }
 
-  // Calls back at once if it is over, and otherwise from the thread that ends it.
+  // Calls back at once if the flush is over, and otherwise from the thread that ends it.
   void WhenOver(Callback callback);
   absl::Status Wait();
   // Why it failed, if it has.
   absl::Status failure() const;
 
-  // Two steps, so that the outcome can be set under a lock and callbacks run outside.
+  // Ending a flush takes two steps, so that the outcome can be set under a lock while the callbacks
+  // run outside it.
   void SetOutcome(absl::Status status);
   void Notify();
 

@@ -78,7 +78,7 @@ PendingFlush FlushQueue::Fail(Batch& batch, const absl::Status& failure, uint64_
     for (const Change& change : failed->changes) {
       const bool is_undone =
           batch.undo.contains(change.cell.get()) || later.undo.contains(change.cell.get());
-      // An undone sync resource is back at what is stored.
+      // A sync resource that is rolled back matches storage again, and needs no write.
       if (is_undone && change.cell->durability() == Durability::kSync) continue;
       if (is_undone || change.is_whole) Add(change.cell, nullptr);
       for (const auto& delta : change.deltas) Add(change.cell, delta);

@@ -14,9 +14,9 @@ struct LockOwner {
   std::condition_variable all_granted;
 };
 
-// One resource's lock, granted in order of arrival. A transaction joins all its
-// queues in one step, so the order is the same in each and nobody can deadlock.
-// The store's mutex guards all queues and owners.
+// One resource's shared or exclusive lock, granted in order of arrival. A transaction joins all its
+// queues in one step, so the order is the same in each and there is no deadlock. The store's mutex
+// guards all queues and owners.
 class LockQueue {
  public:
   void Enqueue(LockOwner& owner, bool exclusive);

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kBytesPerPart = int64_t{256} << 10;
 constexpr int64_t kBytesPerRow = 128;
 
-// Both divide the limit.
+// A tenth of the limit is kept for groups that hold at most a hundredth of it.
 constexpr int64_t kReserveDivisor = 10;
 constexpr int64_t kSmallGroupDivisor = 100;
 

@@ -14,16 +14,16 @@
 
 namespace partita {
 
-// Counts what is stored, by group of containers (see GroupOf), and refuses growth past a limit.
-// The last tenth of the limit is kept for small groups, so that a large one cannot stop all others.
-// Thread-safe, and its mutex is the last to be taken.
+// Counts the stored bytes of each group of containers (see GroupOf), and refuses growth past a
+// limit. The last tenth of the limit is kept for small groups, so that a large one cannot starve
+// the others. Thread-safe. No other mutex may be taken while its own is held.
 class Quota {
  public:
-  // What one commit adds, which may be negative. The containers' names must outlive it.
+  // The bytes that one commit adds, which may be negative. The containers' names must outlive it.
   class Growth {
    public:
     void Add(std::string_view container, int64_t bytes);
-    // For a cell that is to have this state and mode. It needs the store's mutex.
+    // Adds the growth of a cell that is to have this state and durability. Needs the store's mutex.
     void Add(const Cell& cell, const ResourceState* state, Durability mode);
 
    private:
@@ -32,7 +32,7 @@ class Quota {
     std::map<std::string_view, int64_t> by_group_;
   };
 
-  // Counts a growth while its commit is under way.
+  // Holds room for a Growth while its commit is under way.
   class Reservation {
    public:
     Reservation() = default;
@@ -57,21 +57,23 @@ class Quota {
     int64_t refusals = 0;
   };
 
-  // What a record counts for, with its key and the rows that hold it.
+  // What a record of that size counts for, including its key and the rows that hold it.
   static int64_t ChargeForRecord(std::string_view container, std::string_view name, int64_t bytes);
-  // Zero if it is not stored, and for replies, which their window bounds.
+  // Returns zero for a resource that is not stored, and for a reply, since the RequestLog bounds
+  // those.
   static int64_t ChargeFor(const Cell& cell, const ResourceState* state, Durability mode);
 
   void set_limit(int64_t bytes);
-  // For a replica: stored state that it does not have, and that no other may be counting.
+  // For a replica: the bytes of stored state that it does not own, and that no other may be
+  // counting.
   void set_unowned_bytes(int64_t bytes);
   Usage usage() const;
 
-  // It never refuses a commit that takes no more than it frees.
+  // Never refuses a commit that frees at least as much as it takes.
   absl::StatusOr<Reservation> Reserve(const Growth& growth);
   // These two record what has happened, whatever the limit.
   void Add(std::string_view container, int64_t bytes);
-  // After a change of the cell's state or mode. It needs the store's mutex.
+  // Updates the count after the cell's state or durability has changed. Needs the store's mutex.
   void Recount(Cell& cell);
 
  private:

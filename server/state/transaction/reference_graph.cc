@@ -22,7 +22,7 @@ bool ReferenceGraph::FindCycles() {
   }
   for (const int cell : cells_) nodes_[cell].is_cell = true;
 
-  // What no cycle leads to is freed by counting alone.
+  // Nodes that no cycle leads to are cleared of suspicion, since reference counting frees them.
   std::vector<int> cleared;
   for (int node = 0; node < std::ssize(nodes_); ++node) {
     if (nodes_[node].held_by_suspects == 0) cleared.push_back(node);
@@ -59,8 +59,9 @@ std::vector<int> ReferenceGraph::FindGarbage(absl::FunctionRef<bool(int)> has_ch
     if (!is_live[node]) pending.push_back(node);
     is_live[node] = true;
   };
-  // Other threads go on copying references out of what they hold, and dropping that. Since holders
-  // are read first, such a reference is seen in the one place or in the other.
+  // Other threads may copy a reference out of an object and then drop the object. Since each
+  // holder's count is read before its targets' counts, such a reference is seen in one place or the
+  // other.
   for (const int node : order_) {
     const Node& suspect = nodes_[node];
     if (suspect.reference.count(suspect.reference.holder) !=

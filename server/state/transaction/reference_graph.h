@@ -10,12 +10,13 @@
 
 namespace partita {
 
-// The counted references among some cells, their states, and all that those states hold. States
-// and what they hold never change, so the graph stays true but for which state a cell has.
+// The graph on which the CycleCollector does trial deletion: the counted references among some
+// cells, their states, and all that those hold. States never change, so the graph stays true except
+// for which state a cell has.
 class ReferenceGraph final : private ReferenceTracer {
  public:
-  // The caller keeps one reference to each, where it is, for as long as the graph lives. Cells are
-  // numbered in the order in which they are added, and all are added before FindCycles.
+  // The caller must keep both pointers, at the same address, for as long as the graph lives. Cells
+  // are numbered in the order in which they are added, and all are added before FindCycles.
   template <typename Cell, typename State>
   void AddCell(const std::shared_ptr<Cell>& cell, const std::shared_ptr<State>& state) {
     AddShared(cell);
@@ -26,10 +27,10 @@ class ReferenceGraph final : private ReferenceTracer {
     AddShared(state);
   }
 
-  // Says whether there are any. If so, the next may be called.
+  // Returns whether there is any cycle. Only then may FindGarbage be called.
   bool FindCycles();
-  // Those of the cells that nothing outside leads to. While it runs, nobody may get a state out of
-  // a cell. A cell for which `has_changed` holds counts as in use.
+  // Returns the numbers of the cells that nothing outside the graph leads to. While it runs, no
+  // thread may take a state out of a cell. A cell for which `has_changed` holds counts as live.
   std::vector<int> FindGarbage(absl::FunctionRef<bool(int)> has_changed);
 
  private:
@@ -37,10 +38,10 @@ class ReferenceGraph final : private ReferenceTracer {
 
   struct Node {
     Reference reference;
-    // One for each reference that it holds.
+    // The node that each of its references points at.
     std::vector<int> targets;
     int64_t held_by_caller = 0;
-    // The references from nodes that are on a cycle, or that one leads to.
+    // The references from suspects, which are the nodes on a cycle or reachable from one.
     int64_t held_by_suspects = 0;
     bool is_cell = false;
   };
@@ -50,7 +51,7 @@ class ReferenceGraph final : private ReferenceTracer {
   std::vector<Node> nodes_;
   absl::flat_hash_map<const void*, int> numbers_;
   std::vector<int> cells_;
-  // The suspects, each after those that hold it, except that a state may come before its cell.
+  // The suspects in topological order, except that a state may come before its cell.
   std::vector<int> order_;
   int holder_ = kCaller;
   int last_added_ = 0;

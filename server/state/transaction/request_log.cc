@@ -35,7 +35,8 @@ void RequestLog::Track(std::string_view container, ResourceStore::Match match) {
   std::ranges::stable_sort(entries_, {}, &Entry::time);
 }
 
-// Those of a container that has left this replica would count twice if it came back.
+// Drops the entries of containers that have left this replica, which would count twice if they came
+// back.
 void RequestLog::DropEvicted() {
   std::erase_if(entries_, [&](const Entry& entry) {
     const bool is_gone = entry.reply.expired();
@@ -51,7 +52,7 @@ ResourceHandle RequestLog::HandleOf(std::string_view container, std::string_view
 void RequestLog::Add(const ResourceHandle& handle,
                      const std::shared_ptr<const ResourceState>& state,
                      std::chrono::sys_seconds now) {
-  // A damaged one has no time, and gets a full window.
+  // A damaged reply has no time, so it is kept for the whole age limit.
   const auto* reply = state->As<ReplyState>();
   entries_.push_back({.handle = {.target = handle.target},
                       .reply = state,
@@ -71,7 +72,8 @@ void RequestLog::Remember(const ResourceHandle& handle,
       weight_ -= entries_.front().weight;
       if (reply->time - entries_.front().time <= limits_.age)
         crowded_out_.Add(HashOf(entries_.front().handle), entries_.front().time);
-      // Or its container has left this replica.
+      // A reply that is already gone, as when its container has left this replica, needs no
+      // deleting.
       if (!entries_.front().reply.expired()) expired.push_back(std::move(entries_.front()));
       entries_.pop_front();
     }

@@ -1,6 +1,6 @@
-// What makes retries safe. The reply to a call that wrote is itself a resource,
-// written in the same commit. So it is as atomic and as durable as the call, and
-// a duplicate in flight waits for the first at its lock.
+// Makes retried requests idempotent. The reply to a call that wrote is itself a resource, written
+// in the same commit. So it is as atomic and as durable as the call, and a concurrent duplicate
+// waits for the first at its lock.
 
 #ifndef PARTITA_SERVER_STATE_TRANSACTION_REQUEST_LOG_H_
 #define PARTITA_SERVER_STATE_TRANSACTION_REQUEST_LOG_H_
@@ -20,7 +20,7 @@
 
 namespace partita {
 
-// Forgets replies, oldest first, as new ones come. Thread-safe.
+// Tracks the remembered replies, and deletes the oldest as new ones arrive. Thread-safe.
 class RequestLog {
  public:
   struct Limits {
@@ -28,23 +28,22 @@ class RequestLog {
     size_t bytes = size_t{64} << 20;
   };
 
-  // Takes charge of the replies that the store has for containers that start
-  // with `prefix`.
+  // Tracks the replies that the store already has for containers that start with `prefix`.
   RequestLog(ResourceStore& store, std::string_view prefix, Limits limits);
 
-  // The same for a group that has come to this replica.
+  // Tracks the replies of a group that has arrived at this replica.
   void Track(std::string_view group);
 
   ResourceHandle HandleOf(std::string_view container, std::string_view id) const;
-  // After the reply has been committed.
+  // Tracks a reply that has been committed.
   void Remember(const ResourceHandle& handle, const std::shared_ptr<const ReplyState>& reply);
-  // Whether the request was applied within the window, though its reply has had to make room.
+  // Whether the request was applied within the age limit, but its reply was evicted to save memory.
   bool WasCrowdedOut(const ResourceHandle& handle);
 
  private:
   struct Entry {
     ResourceHandle handle;
-    // The cell may hold a newer one by the time that this expires.
+    // The cell may hold a newer reply by the time that this one expires.
     std::weak_ptr<const ResourceState> reply;
     std::chrono::sys_seconds time;
     size_t weight = 0;

@@ -10,17 +10,18 @@
 
 namespace partita {
 
-// Maps the names that a caller uses to cells. Each caller is confined to a
-// realm, such as "native" or "session", and no name leads out of it.
+// Maps the names that a caller uses to cells. Each caller is confined to a realm, which is a
+// top-level namespace of containers such as "native" or "session". No name leads out of it.
 class Resolver {
  public:
   // How handles name the private container. TensorFlow allows no such name.
   static constexpr std::string_view kPrivateContainer = "(private)";
 
-  // No realm, with a slash after it, may start with another.
+  // No realm may start with another realm and a slash.
   Resolver(ResourceStore& store, std::string_view realm, std::string default_container);
 
-  // For a caller who shares its realm: `full_name` is the store's name for a container of its own.
+  // Gives a caller who shares its realm a container of its own. `full_name` is the store's name for
+  // it.
   void SetPrivateContainer(std::string full_name) { private_container_ = std::move(full_name); }
   bool has_private_container() const { return !private_container_.empty(); }
 

@@ -6,7 +6,7 @@ namespace partita {
 
 WriteThrough::WriteThrough(Journal& journal, std::vector<Change> changes)
     : journal_(journal), store_(journal.store()), changes_(std::move(changes)) {
-  // Now, and not later under the store's mutex.
+  // The first measurement may be slow, so it is made here rather than under the store's mutex.
   for (const Change& change : changes_)
     Quota::ChargeFor(*change.cell, change.after.get(), change.cell->durability());
 }

@@ -9,33 +9,35 @@
 
 namespace partita {
 
-// A commit that is stored first and made visible afterwards. So it can share one transaction of
-// storage with records that no backlog could undo, such as functions. The journal writes nothing
-// else between its first step and its destruction.
+// A commit that is stored first and made visible afterwards, the reverse of the usual order. So it
+// can share one storage transaction with records that the FlushQueue could not roll back, such as
+// functions. The journal writes nothing else between the first step of this and its destruction.
 class WriteThrough {
  public:
   struct Change {
     std::shared_ptr<Cell> cell;
-    // What the caller saw there. It keeps that alive, so Publish frees nothing under a mutex.
+    // The state that the caller saw in the cell. The caller keeps it alive, so that Publish frees
+    // nothing under a mutex.
     const ResourceState* before = nullptr;
-    // If it is null, the cell is only checked.
+    // If this is null, the cell is only checked to be unchanged.
     std::shared_ptr<const ResourceState> after;
   };
 
   // The cells are of one container, and the caller holds their exclusive locks throughout.
   WriteThrough(Journal& journal, std::vector<Change> changes);
 
-  // Stores the commits that this one follows, and adds what it will take to `growth`.
+  // Flushes the earlier commits that this one depends on, and adds its size to `growth`.
   absl::Status Begin(Quota::Growth& growth);
 
-  // One of these two stores it. The first uses the journal's storage, and adds other records.
+  // Either Write or WriteTo stores the commit. Write uses the journal's storage, and adds other
+  // records.
   absl::Status Write(Journal::Extra extra);
-  // The second is for use within a transaction of another connection.
+  // WriteTo is for use within a transaction of another connection.
   absl::Status WriteTo(Storage& storage);
-  // After that transaction has failed.
+  // Must be called if that transaction fails.
   void Abandon(const absl::Status& failure);
 
-  // Once it is stored.
+  // Makes the commit visible, once it is stored.
   void Publish();
 
  private:

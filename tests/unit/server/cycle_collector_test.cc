@@ -30,7 +30,7 @@ class CycleCollectorTest : public ::testing::Test {
     return static_cast<const Optional&>(*value.scalar<Variant>()).items[0].scalar<ResourceHandle>();
   }
 
-  // One of that many variables, each of which holds the next.
+  // Makes a ring of variables, each of which holds the next, and returns one.
   ResourceHandle NewRing(int size) {
     std::vector<ResourceHandle> ring(size);
     EXPECT_TRUE(IsOk(Run(true, [&](Transaction& call) -> absl::Status {
@@ -55,7 +55,7 @@ class CycleCollectorTest : public ::testing::Test {
     return resource.expired();
   }
 
-  // Garbage that goes shows that the collector has looked.
+  // Waits for a pass of the collector, by making garbage and seeing it freed.
   void AwaitLook() {
     const std::weak_ptr<Resource> garbage = NewRing(1).target;
     ASSERT_TRUE(IsFreed(garbage));

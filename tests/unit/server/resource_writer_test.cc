@@ -16,7 +16,7 @@ using Entries = std::map<std::string, std::string>;
 
 class ResourceWriterTest : public ::testing::Test {
  protected:
-  // Takes the change back if the disk fails, and now and then forgets all, as a restart does.
+  // Rolls the change back if the disk fails. Now and then it resets the writer, as a restart does.
   void Commit(const ResourceDraft::Sealed& sealed) {
     if (random() % 400 == 0) writer = {};
     const int64_t before = disk.bytes_written();

@@ -316,7 +316,7 @@ TEST_P(SerialModelTest, CallsAreSerializableAndDurable) {
     CheckRecovery(start, calls, recovered);
     if (!loses_power) EXPECT_EQ(recovered, end);
   }
-  // Or the test would have shown little.
+  // The run must have had enough of each outcome to show anything.
   EXPECT_GT(successes, 400);
   EXPECT_GT(refusals, 10);
 }

@@ -38,10 +38,11 @@ constexpr const char* kRequireWritable = R"(DO $$ BEGIN
   END IF;
 END $$)";
 
-// For the transaction if $1 is 1, and otherwise for the session. A plan that was made while a table
-// was small would go on scanning it, or sorting all that a bitmap finds to give the first few rows.
-// The timeouts free the locks of a client that the network has lost. The check ends a statement
-// that waits for a lock once its client has given up, or such statements would fill the server.
+// These settings hold for the transaction if $1 is 1, and otherwise for the session. Sequential and
+// bitmap scans are off, because a plan that was cached while a table was small would go on scanning
+// it, or sort all that a bitmap finds only to return the first rows. The timeouts free the locks of
+// a client that the network has lost. The connection check ends a statement that waits for a lock
+// after its client has given up, since such statements would otherwise fill the server.
 constexpr const char* kSettings = R"(
   SELECT set_config('enable_seqscan', 'off', $1 = 1), set_config('enable_bitmapscan', 'off', $1 = 1),
          set_config('jit', 'off', $1 = 1),
@@ -65,7 +66,8 @@ std::string_view StateOf(const PGresult* result) {
 
 absl::StatusCode CodeOf(std::string_view state) {
   if (state == kRefusedState) return absl::StatusCode::kAborted;
-  // Damaged data or a damaged index; then a limit, such as that on a key's length.
+  // XX001 and XX002 are corrupt data and a corrupt index. 54000 is an exceeded limit, such as that
+  // on the length of a key.
   if (state == "XX001" || state == "XX002") return absl::StatusCode::kDataLoss;
   return state == "54000" ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnavailable;
 }
@@ -190,7 +192,7 @@ absl::StatusOr<int64_t> Connection::Open(Keywords host) {
 
 absl::StatusOr<int64_t> Connection::SetUpSession() {
   prepared_.clear();
-  // Until it is known not to be.
+  // A pooler is assumed until the server proves otherwise.
   is_pooled_ = true;
   RETURN_IF_ERROR(Send(kRequireWritable, {}));
   RETURN_IF_ERROR(Send("SELECT pg_backend_pid(), pg_postmaster_start_time()", {}));
@@ -310,7 +312,7 @@ absl::StatusOr<Rows> Connection::Query(const char* sql, Parameters parameters) {
   if (is_in_transaction_ || !is_pooled_) {
     RETURN_IF_ERROR(run());
   } else {
-    // Only a transaction has our settings.
+    // Behind a pooler, our settings hold only within a transaction.
     RETURN_IF_ERROR(Begin(kBegin, run));
     RETURN_IF_ERROR(Commit());
   }
@@ -322,7 +324,7 @@ absl::Status Connection::Begin(const char* sql, absl::FunctionRef<absl::Status()
   RETURN_IF_ERROR(Connect());
   is_in_transaction_ = true;
   bool is_ready = false;
-  // Closing rolls back. The body may throw for want of memory.
+  // Closing the connection rolls the transaction back, also if the body throws for want of memory.
   const absl::Cleanup end = [&] {
     is_in_transaction_ = false;
     if (!is_ready) connection_ = nullptr;
@@ -335,7 +337,7 @@ absl::Status Connection::Begin(const char* sql, absl::FunctionRef<absl::Status()
   }
   RETURN_IF_ERROR(body());
   if (connection_ == nullptr) return {failure_.code(), failure_.message()};
-  // So that nothing but the commit itself can leave a doubt.
+  // All earlier results are collected first, so that only the COMMIT itself can be in doubt.
   if (queued_bytes_ > 0) RETURN_IF_ERROR(Collect().status());
   is_ready = true;
   return absl::OkStatus();

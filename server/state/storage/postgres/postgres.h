@@ -55,9 +55,9 @@ class Rows {
 
   int size() const;
   bool IsNull(int row, int column) const;
-  // Of a boolean, or of an integer of any width that is not negative. Null is zero.
+  // Reads a boolean, or a non-negative integer of any width. Null reads as zero.
   int64_t Integer(int row, int column) const;
-  // Of a bytea or a text.
+  // Reads a bytea or a text.
   std::string_view Bytes(int row, int column) const;
 
  private:
@@ -68,21 +68,22 @@ class Rows {
 
 struct Options {
   std::string url;
-  // What the server calls the connection.
+  // The connection's application_name.
   std::string application = "partita";
-  // After a silence this long, the server is given up on unless `keeps_waiting` says otherwise.
+  // If the server is silent for this long, the connection fails unless `keeps_waiting` returns
+  // true.
   std::chrono::milliseconds patience = std::chrono::seconds(5);
   std::function<bool()> keeps_waiting = [] { return true; };
   // Shared by the connections that must use the same server.
   std::shared_ptr<Primary> primary = std::make_shared<Primary>();
 };
 
-// Statements are prepared once and pipelined, so a transaction costs few round trips. Any failure
-// closes the connection, and the next use outside a transaction opens it again. Failures of the
-// server or the network are UNAVAILABLE. One thread at a time.
+// A connection to PostgreSQL. Statements are prepared once and pipelined, so a transaction costs
+// few round trips. Any failure closes the connection, and the next use outside a transaction opens
+// it again. Failures of the server or the network are UNAVAILABLE. One thread at a time.
 //
-// It uses only a host of the URL that takes writes. Behind a pooler, where each transaction may get
-// another session, it keeps no setting or prepared statement in the session.
+// Of the hosts in the URL, it uses only one that accepts writes. Behind a pooler, where each
+// transaction may get another session, it keeps no setting or prepared statement in the session.
 class Connection {
  public:
   explicit Connection(Options options) : options_(std::move(options)) {}
@@ -99,9 +100,9 @@ class Connection {
   // The body only reads, and sees the database as of one moment.
   absl::Status Snapshot(absl::FunctionRef<absl::Status()> body);
 
-  // For waiting on notifications. Negative if it is closed.
+  // The socket, for waiting on notifications. Negative if the connection is closed.
   int descriptor() const;
-  // Whether any has come, or the connection has ended.
+  // Returns whether a notification has arrived since the last call, or the connection has ended.
   bool TakeNotifications();
 
  private:
@@ -125,9 +126,9 @@ class Connection {
 
   Options options_;
   std::unique_ptr<pg_conn, Closer> connection_;
-  // Zero while it is being opened.
+  // The Primary's generation when the connection was opened, or zero while it is being opened.
   int64_t generation_ = 0;
-  // Zero for none.
+  // Zero means no timeout.
   int connect_timeout_seconds_ = 0;
   bool is_pooled_ = false;
   bool is_listening_ = false;
@@ -135,7 +136,7 @@ class Connection {
   absl::flat_hash_map<const char*, std::string> prepared_;
   size_t queued_bytes_ = 0;
   bool is_in_transaction_ = false;
-  // Why it was closed.
+  // Why the connection was closed.
   absl::Status failure_;
 };
 

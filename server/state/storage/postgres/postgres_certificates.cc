@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As a value of sslrootcert, OpenSSL's defaults.
+// The value of sslrootcert that selects OpenSSL's default authorities.
 constexpr const char* kSystem = "system";
 
 std::string_view Environment(const char* name) {
@@ -22,7 +22,7 @@ std::string_view Environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
-// The same as libpq finds. Empty if there is none.
+// Returns the home folder as libpq finds it, or an empty path.
 fs::path HomeFolder() {
   if (const std::string_view home = Environment("HOME"); !home.empty()) return home;
   passwd entry{};
@@ -32,8 +32,9 @@ fs::path HomeFolder() {
   return found != nullptr ? found->pw_dir : "";
 }
 
-// A broken link counts, so that libpq reports it. So does any file of a ~/.postgresql that is there
-// but cannot be entered. A home folder that cannot be entered has none.
+// Whether the user may have this file in ~/.postgresql. A broken link counts, so that libpq reports
+// it, and so does any file if that folder exists but cannot be entered. If the home folder cannot
+// be entered, there is none.
 bool UserMayHave(std::string_view file) {
   const fs::path home = HomeFolder();
   std::error_code ignored;
@@ -63,7 +64,8 @@ std::string SystemAuthorities() {
 }  // namespace
 
 void ChooseCertificates(Keywords& keywords) {
-  // Not for verify-ca, which anyone with a certificate from a public authority would then pass.
+  // The system's authorities are not used for verify-ca, which anyone with a certificate from a
+  // public authority would then pass.
   if (std::string& roots = keywords["sslrootcert"];
       keywords["sslmode"] == "verify-full" &&
       (roots == kSystem || (roots.empty() && !UserMayHave("root.crt"))))

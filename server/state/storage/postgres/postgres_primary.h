@@ -26,8 +26,8 @@ class Primary {
   // The place in the URL of the host to try first, modulo the number of hosts.
   size_t first_host() const;
 
-  // Gives the generation of a new connection. The time at which a server started tells it from
-  // others that have been behind the same host.
+  // Records that a connection has reached a writable server, and returns its generation. The start
+  // time tells that server from others that have been behind the same host.
   int64_t NoteFound(size_t host, int64_t start_time);
   // The server of a connection of that generation has gone silent, or has become read-only.
   void NoteLost(int64_t generation);
@@ -47,8 +47,8 @@ class Primary {
   size_t host_ = 0;
   int64_t start_time_ = 0;
   bool is_doubted_ = false;
-  // All of the current generation. With its heartbeat's, a replica then has four connections, and
-  // three replicas and a new one fit in the 20 of PgBouncer's default pool.
+  // The spares are all of the current generation. With its heartbeat's, a replica then has four
+  // idle connections, so three replicas and a new one fit in PgBouncer's default pool of 20.
   std::array<Spare, 3> spares_;
   size_t spare_count_ = 0;
 };

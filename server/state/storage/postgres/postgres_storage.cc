@@ -56,7 +56,8 @@ absl::StatusOr<std::vector<RecordKey>> PostgresStorage::List() {
 }
 
 absl::StatusOr<std::vector<RecordKey>> PostgresStorage::ListGroup(std::string_view group) {
-  // The byte after the slash is the digit 0. With an OR, the scan would cover all groups.
+  // The digit 0 follows the slash in ASCII, so the range holds all that starts with "group/". With
+  // an OR instead of the UNION, the scan would cover all groups.
   constexpr const char* kList = R"(
     SELECT kind, container, name FROM partita_parts WHERE kind = $1 AND container = $2
     UNION

@@ -15,7 +15,7 @@ namespace partita {
 // Storage in a database that PrepareSchema has accepted, and that others may be changing.
 class PostgresStorage final : public Storage {
  public:
-  // By a record's name, a number that changes whenever the record does.
+  // For each record's name, a version stamp that changes whenever the record does.
   using Stamps = std::map<std::string, int64_t>;
 
   struct Difference {
@@ -29,10 +29,12 @@ class PostgresStorage final : public Storage {
   // For statements on the other tables, which may share a transaction with these.
   postgres::Connection& connection() { return connection_; }
 
-  // Runs `body`, whose reads all see one moment. In the order of List, they take few round trips.
+  // Runs `body` in one snapshot. Records that it reads in the order of List are fetched ahead, in
+  // few round trips.
   absl::Status Read(absl::FunctionRef<absl::Status()> body);
-  // The resources, replies and modes of a group of containers, in order. See GroupOf.
+  // Returns the keys of a group's resources, replies and durability modes, in order. See GroupOf.
   absl::StatusOr<std::vector<RecordKey>> ListGroup(std::string_view group);
+  // Compares a container's records of one kind with the stamps of an earlier call.
   absl::StatusOr<Difference> ChangesSince(const Stamps& known, RecordKind kind,
                                           const std::string& container);
 
@@ -55,7 +57,8 @@ class PostgresStorage final : public Storage {
 
   postgres::Connection connection_;
   bool is_reading_ = false;
-  // Within Read: every part from the first of these to the last. A large one has no value.
+  // The read-ahead cache of Read. It has every part from its first key to its last, but no value
+  // for a large part.
   std::map<Place, std::optional<Part>> ahead_;
 };
 

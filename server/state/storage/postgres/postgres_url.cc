@@ -24,8 +24,8 @@ Keywords Adopt(PQconninfoOption* options) {
   return keywords;
 }
 
-// libpq merges its sources only as it starts a connection. This one has a value that libpq refuses
-// before it opens a socket.
+// libpq merges the URL, the service file and the environment only when it starts a connection. So
+// this starts one with a value that libpq refuses before it opens a socket.
 absl::StatusOr<Keywords> Merge(const std::string& url) {
   constexpr const char* kRefused = "none";
   const std::array<const char*, 3> keys = {"dbname", kSessionKind, nullptr};

@@ -1,4 +1,4 @@
-// From a URL to what libpq is given for each of its hosts.
+// Turns a URL into the parameters that libpq is given for each of its hosts.
 
 #ifndef PARTITA_SERVER_STATE_STORAGE_POSTGRES_POSTGRES_URL_H_
 #define PARTITA_SERVER_STATE_STORAGE_POSTGRES_POSTGRES_URL_H_
@@ -23,7 +23,7 @@ struct Closer {
 // libpq's connection parameters, by keyword. An empty value is the same as none.
 using Keywords = std::map<std::string, std::string>;
 
-// Its message does not quote the URL, which may hold a password.
+// The error does not quote the URL, which may hold a password.
 absl::Status CheckUrl(const std::string& url);
 
 // For each host in order, all that the URL, its service file and the environment say, and our

@@ -23,7 +23,7 @@ struct Closer {
 
 class Statement {
  public:
-  // One run of a statement. It resets the statement when it goes.
+  // One execution of a statement. Its destructor resets the statement.
   class Run {
    public:
     explicit Run(sqlite3_stmt* statement) : statement_(statement) {}
@@ -39,7 +39,7 @@ class Statement {
     absl::StatusOr<bool> Step();
     absl::Status Finish() { return Step().status(); }
     int64_t Integer(int column) const;
-    // Good until the next step.
+    // The result is valid until the next step.
     std::string_view Bytes(int column) const;
 
    private:
@@ -57,7 +57,7 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, Closer> statement_;
 };
 
-// One thread at a time. It must outlive its statements.
+// A connection, which must outlive its statements. One thread at a time.
 class Database {
  public:
   static absl::StatusOr<Database> Open(const std::string& path, bool may_create,
@@ -72,9 +72,10 @@ class Database {
   // Turns automatic checkpoints off. Each commit then stores the length of the log in `pages`,
   // unless that is null.
   void TakeOverCheckpoints(int* pages) const;
-  // It waits for no other connection, and fails if one keeps it from copying all of the log.
+  // Waits for no other connection, and fails if one keeps it from copying the whole write-ahead
+  // log.
   absl::Status Checkpoint(bool truncates) const;
-  // Of the database itself, and not of its log.
+  // Syncs the database file, but not its write-ahead log.
   absl::Status SyncFile() const;
 
  private:

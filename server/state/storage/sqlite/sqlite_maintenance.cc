@@ -16,8 +16,9 @@ using std::chrono::seconds;
 
 constexpr int64_t kMiB = 1 << 20;
 
-// A checkpoint copies a page once, however often the log has it. So where commits rewrite the same
-// pages, as training steps do, a log of this many writes an eighth more rather than twice as much.
+// A checkpoint copies a page once, however often the log has it. Where commits rewrite the same
+// pages, as training steps do, checkpointing every eighth commit thus adds an eighth to the writes,
+// instead of doubling them.
 constexpr int64_t kCommitsPerLog = 8;
 constexpr int64_t kLeastLogBytes = 16 * kMiB;
 constexpr int64_t kMostLogBytes = 256 * kMiB;
@@ -81,7 +82,7 @@ absl::StatusOr<std::unique_ptr<SqliteMaintenance>> SqliteMaintenance::Start(
           .c_str()));
   self->SetCacheSize(kLeastCacheBytes);
   database.TakeOverCheckpoints(&self->log_pages_);
-  // What the last daemon has left undone.
+  // Catches up on what the previous daemon left undone.
   self->NoteFreePages();
   if (SizeOfLog(self->path_) > kLeastLogBytes) self->shrink_due_ = Clock::now() + kLeastDelay;
   self->thread_ = std::thread([raw = self.get()] { raw->Serve(); });
@@ -150,7 +151,7 @@ void SqliteMaintenance::NoteFreePages() {
   const Clock::time_point now = Clock::now();
   if (vacuum_due_ != kNever) {
     unused_pages_ = std::min(unused_pages_, free);
-    // One that has started goes on to the end.
+    // A vacuum that has started goes on to the end.
     if (unused_pages_ > 0 && (is_much || now >= vacuum_due_)) return;
     vacuum_due_ = kNever;
   }

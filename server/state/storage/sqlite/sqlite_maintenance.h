@@ -26,7 +26,7 @@ class SqliteMaintenance {
                                                                   std::string path);
   ~SqliteMaintenance();
 
-  // Around each transaction that writes, with the mutex held.
+  // These are called around each transaction that writes, with the mutex held.
   void BeforeWrite();
   void AfterCommit();
   void AfterFailure();
@@ -40,7 +40,7 @@ class SqliteMaintenance {
                     std::string path);
 
   void Serve();
-  // The rest needs the mutex, which those that take the lock release for a while.
+  // The rest needs the mutex. The methods that take a Lock release it for a while.
   void NoteLog();
   void NoteFreePages();
   void Checkpoint();
@@ -57,14 +57,14 @@ class SqliteMaintenance {
   const int64_t max_cache_bytes_;
   int64_t cache_bytes_ = 0;
 
-  // SQLite sets it at each commit.
+  // The length of the log, which SQLite sets at each commit.
   int log_pages_ = 0;
-  // As of the commit before.
+  // The size of the log as of the previous commit.
   int64_t log_bytes_ = 0;
-  // Of those in the log.
+  // The size of the largest commit that is in the log.
   int64_t largest_commit_ = 0;
   bool needs_long_checkpoint_ = false;
-  // Whoever next has the mutex does it, so a busy writer cannot put it off.
+  // Whichever thread next holds the mutex runs the checkpoint, so a busy writer cannot starve it.
   std::atomic<bool> needs_checkpoint_ = false;
   Clock::time_point shrink_due_ = kNever;
 

@@ -91,7 +91,7 @@ absl::Status RebuildWithIncrementalVacuum(sqlite::Database database, const fs::p
     RETURN_IF_ERROR(vacuum.Start().Bind(copy).Finish());
   }
   database = {};
-  // It would be applied to the copy.
+  // A leftover write-ahead log would be applied to the copy.
   if (fs::exists(path.string() + "-wal", error))
     return FailedPrecondition("its log is still in use");
   fs::permissions(copy, fs::status(path, error).permissions(), error);
@@ -207,7 +207,7 @@ class SqliteStorage final : public Storage {
     ASSIGN_OR_RETURN(const sqlite::Database target,
                      sqlite::Database::Open(path, /*may_create=*/false));
     RETURN_IF_ERROR(target.Execute("PRAGMA journal_mode = OFF"));
-    // An open read pins one moment. Without it, every commit would restart the copy.
+    // An open read transaction pins a snapshot. Without it, every commit would restart the copy.
     RETURN_IF_ERROR(source.Execute("BEGIN; SELECT 1 FROM parts LIMIT 1"));
     return source.CopyTo(target, keep_going);
   }
@@ -227,7 +227,8 @@ class SqliteStorage final : public Storage {
     return error ? FailedPrecondition(error.message()) : absl::OkStatus();
   }
 
-  // With no room for the copy, or with damage, the daemon must start all the same.
+  // A rebuild that fails, for want of room or through corruption, must not keep the daemon from
+  // starting.
   absl::Status Rebuild() {
     if (const absl::Status status = RebuildWithIncrementalVacuum(std::move(database_), path_);
         !status.ok()) {
@@ -258,7 +259,7 @@ class SqliteStorage final : public Storage {
 
   Descriptor lock_;
   std::string path_;
-  // Shared with the maintenance. Get may be called within Write or without.
+  // Shared with SqliteMaintenance. It is recursive because Get may be called within Write.
   std::recursive_mutex mutex_;
   sqlite::Database database_;
   sqlite::Statement get_;

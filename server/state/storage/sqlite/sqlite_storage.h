@@ -12,11 +12,11 @@ namespace partita {
 // The one file that a data directory needs.
 inline constexpr std::string_view kDatabaseFileName = "partita.db";
 
-// Opens a data directory, making it if need be, and holds it against other
-// processes. One from a newer format is refused untouched.
+// Opens a data directory, creating it if need be, and locks it against other processes. A directory
+// of a newer format is refused and left untouched.
 absl::StatusOr<std::unique_ptr<Storage>> OpenSqliteStorage(const std::string& directory);
 
-// Makes an empty file the database of a backup. After a failure it is good for nothing.
+// Turns an empty file into the database of a backup. After a failure the file is unusable.
 absl::StatusOr<std::unique_ptr<Storage>> CreateSqliteFile(const std::string& path);
 
 }  // namespace partita

@@ -21,7 +21,8 @@ sqlite3_vfs& Base() {
   return *base;
 }
 
-// Lies behind the base VFS's own file, and takes the place of its methods.
+// Buffers the writes to one write-ahead log. It is placed in memory after the base VFS's file
+// object, and replaces that object's methods.
 class BufferedLog {
  public:
   static size_t Offset() {
