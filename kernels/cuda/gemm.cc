@@ -17,9 +17,9 @@ absl::Status Set(Setter set, const Owner& owner, Attribute attribute, T value) {
   return Check(set(owner.get(), attribute, &value, sizeof(value)), "describing a product");
 }
 
-class Product final : public CudaRoutine {
+class GemmRoutine final : public CudaRoutine {
  public:
-  explicit Product(const gpu::ProductCall& call) : call_(call) {}
+  explicit GemmRoutine(const gpu::ProductCall& call) : call_(call) {}
 
   absl::Status Prepare(const Context& context) {
     const cublasComputeType_t floats =
@@ -107,9 +107,9 @@ class Product final : public CudaRoutine {
 }  // namespace
 
 Prepared Prepare(const Context& context, const gpu::ProductCall& call) {
-  auto product = std::make_shared<Product>(call);
-  RETURN_IF_ERROR(product->Prepare(context));
-  return product;
+  auto gemm = std::make_shared<GemmRoutine>(call);
+  RETURN_IF_ERROR(gemm->Prepare(context));
+  return gemm;
 }
 
 }  // namespace partita::cuda

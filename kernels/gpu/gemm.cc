@@ -14,12 +14,12 @@
 namespace partita::gpu {
 namespace {
 
-using Stride = int64_t ProductAxis::*;
+using Stride = int64_t ContractionAxis::*;
 
 // Some libraries put the batch on an axis of the grid, which ends here.
 constexpr int64_t kMaxBatch = 65535;
 
-absl::StatusOr<ProductAxes> AxesOf(const OpContext& op) {
+absl::StatusOr<ContractionAxes> AxesOf(const OpContext& op) {
   const Shape& c = op.output_shape(0);
   if (op.num_inputs() != 2 || op.shape(0).num_elements() == 0 || op.shape(1).num_elements() == 0)
     return Declined();
@@ -38,30 +38,30 @@ absl::StatusOr<ProductAxes> AxesOf(const OpContext& op) {
 
 int64_t Multiplications(const OpContext& op) {
   int64_t count = 1;
-  for (const ProductAxis& axis : AxesOf(op).value_or(ProductAxes()))
+  for (const ContractionAxis& axis : AxesOf(op).value_or(ContractionAxes()))
     count = SaturatingMultiply(count, axis.size);
   return count;
 }
 
 struct AxisGroups {
-  explicit AxisGroups(ProductAxes axes) {
+  explicit AxisGroups(ContractionAxes axes) {
     std::ranges::sort(axes, std::greater(),
-                      [](const ProductAxis& axis) { return std::pair(axis.c, axis.a); });
-    for (const ProductAxis& axis : axes) {
+                      [](const ContractionAxis& axis) { return std::pair(axis.c, axis.a); });
+    for (const ContractionAxis& axis : axes) {
       if (axis.size == 1) continue;
       (axis.c == 0 ? depth : axis.b == 0 ? rows : axis.a == 0 ? columns : batch).push_back(axis);
     }
   }
 
   // Each has its outermost axis first.
-  ProductAxes batch;
-  ProductAxes rows;
-  ProductAxes depth;
-  ProductAxes columns;
+  ContractionAxes batch;
+  ContractionAxes rows;
+  ContractionAxes depth;
+  ContractionAxes columns;
 };
 
 // The stride of the axes taken as one, if they have one.
-std::optional<int64_t> CommonStride(const ProductAxes& axes, Stride stride) {
+std::optional<int64_t> CommonStride(const ContractionAxes& axes, Stride stride) {
   for (size_t i = 1; i < axes.size(); ++i) {
     if (axes[i - 1].*stride != axes[i].*stride * axes[i].size) return std::nullopt;
   }
@@ -77,8 +77,8 @@ struct Matrices {
   std::optional<StridedView> view;
 };
 
-Matrices Describe(const ProductAxes& batch, const ProductAxes& outer, const ProductAxes& inner,
-                  Stride stride, bool may_transpose) {
+Matrices Describe(const ContractionAxes& batch, const ContractionAxes& outer,
+                  const ContractionAxes& inner, Stride stride, bool may_transpose) {
   const int64_t rows = Volume(outer);
   const int64_t columns = Volume(inner);
   const std::optional<int64_t> matrix_stride =
@@ -92,8 +92,8 @@ Matrices Describe(const ProductAxes& batch, const ProductAxes& outer, const Prod
       return {.stored = {rows, columns, *column_stride, *matrix_stride}, .has_dense_rows = false};
   }
   StridedView view;
-  for (const ProductAxes* group : {&batch, &outer, &inner}) {
-    for (const ProductAxis& axis : *group) {
+  for (const ContractionAxes* group : {&batch, &outer, &inner}) {
+    for (const ContractionAxis& axis : *group) {
       view.dims.push_back(axis.size);
       view.strides.push_back(axis.*stride);
     }
@@ -101,36 +101,36 @@ Matrices Describe(const ProductAxes& batch, const ProductAxes& outer, const Prod
   return {.stored = {columns, rows, columns, rows * columns}, .view = view};
 }
 
-struct Product {
+struct GemmPlan {
   Task task;
   std::array<std::optional<ViewCopy>, 2> reads;
   std::optional<ViewCopy> write;
 };
 
-absl::Status Multiply(const Product& product, KernelContext& context) {
+absl::Status Multiply(const GemmPlan& plan, KernelContext& context) {
   Launcher& launcher = LauncherOf(context);
   std::array<Tensor, 2> factors = {context.input(0), context.input(1)};
   for (const int i : {0, 1}) {
-    if (!product.reads[i]) continue;
-    ASSIGN_OR_RETURN(factors[i], product.reads[i]->Run(launcher, factors[i]));
+    if (!plan.reads[i]) continue;
+    ASSIGN_OR_RETURN(factors[i], plan.reads[i]->Run(launcher, factors[i]));
   }
   const Tensor& output = context.output(0);
   ASSIGN_OR_RETURN(const Tensor result,
-                   product.write ? context.Allocate(output.dtype(), output.shape()) : output);
-  RETURN_IF_ERROR(launcher.Launch(product.task, {&factors[1], &factors[0], &result}));
-  return product.write ? product.write->Run(launcher, result, output) : absl::OkStatus();
+                   plan.write ? context.Allocate(output.dtype(), output.shape()) : output);
+  RETURN_IF_ERROR(launcher.Launch(plan.task, {&factors[1], &factors[0], &result}));
+  return plan.write ? plan.write->Run(launcher, result, output) : absl::OkStatus();
 }
 
-absl::StatusOr<Kernel> MakeProduct(const OpContext& op) {
+absl::StatusOr<Kernel> MakeGemm(const OpContext& op) {
   const DType dtype = op.dtype(0);
-  ASSIGN_OR_RETURN(ProductAxes axes, AxesOf(op));
+  ASSIGN_OR_RETURN(ContractionAxes axes, AxesOf(op));
   if (op.dtype(1) != dtype || op.output_dtype(0) != dtype ||
       Multiplications(op) > Shape::kMaxElements)
     return Declined();
   const auto [batch, rows, depth, columns] = AxisGroups(std::move(axes));
-  const Matrices a = Describe(batch, rows, depth, &ProductAxis::a, /*may_transpose=*/true);
-  const Matrices b = Describe(batch, depth, columns, &ProductAxis::b, /*may_transpose=*/true);
-  const Matrices c = Describe(batch, rows, columns, &ProductAxis::c, /*may_transpose=*/false);
+  const Matrices a = Describe(batch, rows, depth, &ContractionAxis::a, /*may_transpose=*/true);
+  const Matrices b = Describe(batch, depth, columns, &ContractionAxis::b, /*may_transpose=*/true);
+  const Matrices c = Describe(batch, rows, columns, &ContractionAxis::c, /*may_transpose=*/false);
   if (Volume(batch) > kMaxBatch) return Declined();
   for (const StoredMatrices& stored : {a.stored, b.stored, c.stored}) {
     if (std::max(stored.columns, stored.column_stride) > std::numeric_limits<int>::max())
@@ -138,24 +138,24 @@ absl::StatusOr<Kernel> MakeProduct(const OpContext& op) {
   }
 
   // BLAS computes the transpose of c, which is that of b times that of a.
-  Product product{.task = Task(LibraryCall(ProductCall{.is_double = dtype == DType::kFloat64,
-                                                       .batch = static_cast<int>(Volume(batch)),
-                                                       .a = b.stored,
-                                                       .b = a.stored,
-                                                       .c = c.stored,
-                                                       .transposes_a = !b.has_dense_rows,
-                                                       .transposes_b = !a.has_dense_rows}))};
-  if (a.view) product.reads[0] = ViewCopy::Read(dtype, *a.view);
-  if (b.view) product.reads[1] = ViewCopy::Read(dtype, *b.view);
-  if (c.view) product.write = ViewCopy::Write(dtype, *c.view);
-  return MakeKernel(Multiply, std::move(product));
+  GemmPlan plan{.task = Task(LibraryCall(ProductCall{.is_double = dtype == DType::kFloat64,
+                                                     .batch = static_cast<int>(Volume(batch)),
+                                                     .a = b.stored,
+                                                     .b = a.stored,
+                                                     .c = c.stored,
+                                                     .transposes_a = !b.has_dense_rows,
+                                                     .transposes_b = !a.has_dense_rows}))};
+  if (a.view) plan.reads[0] = ViewCopy::Read(dtype, *a.view);
+  if (b.view) plan.reads[1] = ViewCopy::Read(dtype, *b.view);
+  if (c.view) plan.write = ViewCopy::Write(dtype, *c.view);
+  return MakeKernel(Multiply, std::move(plan));
 }
 
 }  // namespace
 
 void AddProductKernels(GpuKernels& kernels) {
   kernels.Add({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum"},
-              {.factory = MakeProduct, .dtypes = kFloats, .multiplications = Multiplications});
+              {.factory = MakeGemm, .dtypes = kFloats, .multiplications = Multiplications});
 }
 
 }  // namespace partita::gpu

@@ -59,7 +59,7 @@ HWY_INLINE FloatVector Clamped(FloatVector x, FloatVector low, FloatVector high)
 HWY_INLINE void CompilerBarrier() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
 // Where in the result a tile lies. Each of its rows is some vectors of neighbouring channels.
-struct TilePlace {
+struct TilePosition {
   int64_t channel;
   // From that one to the last.
   int64_t channels;
@@ -69,7 +69,7 @@ struct TilePlace {
 };
 
 template <EpilogueOp kOp, bool kWhole, int kRows, int kVectors>
-HWY_INLINE void ApplyStep(const EpilogueStep& step, const TilePlace& place,
+HWY_INLINE void ApplyStep(const EpilogueStep& step, const TilePosition& place,
                           FloatVector (&tile)[kRows][kVectors]) {
 #pragma GCC unroll 8
   for (int v = 0; v < kVectors; ++v) {
@@ -117,7 +117,7 @@ HWY_INLINE void ClampTile(FloatVector low, FloatVector high, FloatVector (&tile)
 
 // Each step takes the whole tile, which stays in registers, so that choosing its code costs little.
 template <bool kWhole, int kRows, int kVectors>
-HWY_INLINE void ApplyEpilogue(std::span<const EpilogueStep> steps, const TilePlace& place,
+HWY_INLINE void ApplyEpilogue(std::span<const EpilogueStep> steps, const TilePosition& place,
                               FloatVector (&tile)[kRows][kVectors]) {
   using enum EpilogueOp;
   const Floats d;

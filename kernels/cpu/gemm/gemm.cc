@@ -72,8 +72,8 @@ absl::StatusOr<Gemm> Gemm::Create(DType dtype, const ProductShape& shape) {
   gemm.block_ = DenseBlock(real);
   ASSIGN_OR_RETURN(gemm.multiply_, FindBlockMultiplier(dtype));
   if (dtype == DType::kFloat32 && SuitsDnn(real)) {
-    gemm.dnn_ = DnnProduct::Create(real);
-    if (!gemm.dnn_) gemm.strided_.emplace(AsContraction(gemm.block_), /*is_packed=*/false);
+    gemm.dnn_ = DnnGemm::Create(real);
+    if (!gemm.dnn_) gemm.strided_.emplace(AsContraction(gemm.block_), /*is_prepacked=*/false);
   }
   return gemm;
 }

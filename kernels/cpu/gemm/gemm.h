@@ -8,8 +8,8 @@
 
 #include "absl/functional/function_ref.h"
 #include "kernels/cpu/gemm/block_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/gemm/onednn_ops.h"
-#include "kernels/cpu/gemm/strided_product.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/linalg/matmul.h"
 
@@ -46,8 +46,8 @@ class Gemm {
   BlockProduct block_{};
   BlockMultiplier multiply_ = nullptr;
   // A large product of float32 has one of these.
-  std::optional<DnnProduct> dnn_;
-  std::optional<StridedProduct> strided_;
+  std::optional<DnnGemm> dnn_;
+  std::optional<BlockedGemm> strided_;
 };
 
 }  // namespace partita

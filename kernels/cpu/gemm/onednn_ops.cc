@@ -91,7 +91,7 @@ dnnl::primitive_desc DescribeReorder(const Layout& from, const Layout& to,
 
 }  // namespace
 
-std::optional<DnnProduct> DnnProduct::Create(const ProductShape& shape) {
+std::optional<DnnGemm> DnnGemm::Create(const ProductShape& shape) {
   const int64_t results = shape.rows * shape.columns;
   if (!DnnPrimitive::IsShort(static_cast<double>(results) * static_cast<double>(shape.depth),
                              results + (shape.rows + shape.columns) * shape.depth)) {
@@ -104,12 +104,12 @@ std::optional<DnnProduct> DnnProduct::Create(const ProductShape& shape) {
                                         MatrixLayout(shape.rows, shape.columns, false), attributes);
   });
   if (!primitive) return std::nullopt;
-  DnnProduct product;
-  product.primitive_ = *primitive;
-  return product;
+  DnnGemm gemm;
+  gemm.primitive_ = *primitive;
+  return gemm;
 }
 
-absl::Status DnnProduct::Run(const KernelEnv& env, const void* a, const void* b, void* c) const {
+absl::Status DnnGemm::Run(const KernelEnv& env, const void* a, const void* b, void* c) const {
   return primitive_.Run(env, {{DNNL_ARG_SRC, a}, {DNNL_ARG_WEIGHTS, b}, {DNNL_ARG_DST, c}});
 }
 

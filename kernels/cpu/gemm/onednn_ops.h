@@ -13,9 +13,9 @@
 
 namespace partita {
 
-class DnnProduct {
+class DnnGemm {
  public:
-  static std::optional<DnnProduct> Create(const ProductShape& shape);
+  static std::optional<DnnGemm> Create(const ProductShape& shape);
 
   absl::Status Run(const KernelEnv& env, const void* a, const void* b, void* c) const;
 

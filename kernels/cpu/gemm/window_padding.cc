@@ -15,30 +15,31 @@ int64_t CountNans(std::span<const float> values) {
   return std::ranges::count_if(values, [](float x) { return std::isnan(x); });
 }
 
-bool IsPadding(const Contraction& product, int64_t offset) {
-  return std::ranges::any_of(product.padding, [&](const PaddedAxis& axis) {
+bool IsPadding(const Contraction& contraction, int64_t offset) {
+  return std::ranges::any_of(contraction.padding, [&](const PaddedAxis& axis) {
     const int64_t index = offset / axis.stride % axis.size;
     return index < axis.begin || index >= axis.end;
   });
 }
 
 // `start` is the offset of the row in a.
-void SumRow(const Contraction& product, const FinishedRows& finished, int64_t matrix, int64_t start,
-            std::span<float> sums) {
-  const int64_t depth = Volume(product.depth);
-  const int64_t panels = CeilDiv(product.columns.size, kPanelColumns);
-  const int64_t b_start = product.b_offset + Locate(product.batch, matrix).b;
+void SumRow(const Contraction& contraction, const FinishedRows& finished, int64_t matrix,
+            int64_t start, std::span<float> sums) {
+  const int64_t depth = Volume(contraction.depth);
+  const int64_t panels = CeilDiv(contraction.columns.size, kPanelColumns);
+  const int64_t b_start = contraction.b_offset + Locate(contraction.batch, matrix).b;
   std::ranges::fill(sums, 0.0F);
   // The early end keeps a model quick that has nothing but NaNs.
   for (int64_t k = 0; k < depth && CountNans(sums) < std::ssize(sums); ++k) {
     PollInterrupt(8 * std::ssize(sums));
-    const ProductAxis term = Locate(product.depth, k);
-    if (IsPadding(product, start + term.a)) continue;
+    const ContractionAxis term = Locate(contraction.depth, k);
+    if (IsPadding(contraction, start + term.a)) continue;
     for (int64_t j = 0; j < std::ssize(sums); ++j) {
       const int64_t in_b =
-          finished.is_packed ? ((matrix * panels + j / kPanelColumns) * depth + k) * kPanelColumns +
-                                   j % kPanelColumns
-                             : b_start + term.b + j * product.columns.b;
+          finished.is_prepacked
+              ? ((matrix * panels + j / kPanelColumns) * depth + k) * kPanelColumns +
+                    j % kPanelColumns
+              : b_start + term.b + j * contraction.columns.b;
       sums[j] += finished.a[start + term.a] * finished.b[in_b];
     }
   }
@@ -46,27 +47,28 @@ void SumRow(const Contraction& product, const FinishedRows& finished, int64_t ma
 
 }  // namespace
 
-void DropPaddingTerms(const Contraction& product, const FinishedRows& finished,
+void DropPaddingTerms(const Contraction& contraction, const FinishedRows& finished,
                       const Epilogue& epilogue) {
-  if (product.padding.empty()) return;
+  if (contraction.padding.empty()) return;
   // Between them these two meet all that any row multiplies by padding, and no epilogue hides NaN.
-  const int64_t matrices = Volume(product.batch);
-  const int64_t width = matrices * product.columns.size;
+  const int64_t matrices = Volume(contraction.batch);
+  const int64_t width = matrices * contraction.columns.size;
   const std::span<float> all(finished.c, finished.rows.size() * width);
   if (CountNans(all.first(width)) + CountNans(all.last(width)) == 0) return;
 
-  const int64_t c_start = Locate(product.rows, finished.rows.begin).c;
-  const int64_t last_term = Locate(product.depth, Volume(product.depth) - 1).a;
+  const int64_t c_start = Locate(contraction.rows, finished.rows.begin).c;
+  const int64_t last_term = Locate(contraction.depth, Volume(contraction.depth) - 1).a;
   for (int64_t matrix = 0; matrix < matrices; ++matrix) {
-    const ProductAxis group = Locate(product.batch, matrix);
+    const ContractionAxis group = Locate(contraction.batch, matrix);
     for (int64_t index = finished.rows.begin; index < finished.rows.end; ++index) {
-      const ProductAxis row = Locate(product.rows, index);
+      const ContractionAxis row = Locate(contraction.rows, index);
       const int64_t start = group.a + row.a;
       const int64_t position = group.c + row.c;
-      const std::span<float> sums = all.subspan(position - c_start, product.columns.size);
-      const bool is_at_edge = IsPadding(product, start) || IsPadding(product, start + last_term);
+      const std::span<float> sums = all.subspan(position - c_start, contraction.columns.size);
+      const bool is_at_edge =
+          IsPadding(contraction, start) || IsPadding(contraction, start + last_term);
       if (!is_at_edge || CountNans(sums) == 0) continue;
-      SumRow(product, finished, matrix, start, sums);
+      SumRow(contraction, finished, matrix, start, sums);
       RunEpilogue(epilogue, position, sums);
     }
   }

@@ -11,7 +11,7 @@ struct FinishedRows {
   IndexRange rows;
   const float* a = nullptr;
   const float* b = nullptr;
-  bool is_packed = false;
+  bool is_prepacked = false;
   // Where the first of them is.
   float* c = nullptr;
 };
@@ -19,7 +19,7 @@ struct FinishedRows {
 // A product multiplies a window's padding as zeros, which gives NaN if the other operand is not
 // finite. A convolution has no such terms, so this computes those rows again without them. Unless
 // there is a NaN, it reads only the first row and the last.
-void DropPaddingTerms(const Contraction& product, const FinishedRows& finished,
+void DropPaddingTerms(const Contraction& contraction, const FinishedRows& finished,
                       const Epilogue& epilogue);
 
 }  // namespace partita

@@ -61,7 +61,7 @@ struct EinsumPlan {
   std::vector<Preparation> inputs;
   std::optional<Gemm> gemm;
   int64_t batch = 1;
-  Shape product_shape;
+  Shape gemm_shape;
   std::optional<StridedCopy> to_output;
 };
 
@@ -83,8 +83,8 @@ absl::Status Einsum(const EinsumPlan& plan, KernelContext& context) {
   if (plan.gemm) {
     const Tensor a = std::move(result);
     ASSIGN_OR_RETURN(const Tensor b, Prepare(plan.inputs[1], context, context.input(1)));
-    ASSIGN_OR_RETURN(
-        result, plan.to_output ? context.Allocate(output.dtype(), plan.product_shape) : output);
+    ASSIGN_OR_RETURN(result,
+                     plan.to_output ? context.Allocate(output.dtype(), plan.gemm_shape) : output);
     const auto offset = [&](const Tensor& tensor, int64_t matrix) {
       return matrix * (tensor.byte_size() / plan.batch);
     };
@@ -142,23 +142,23 @@ absl::StatusOr<Kernel> MakeEinsum(const OpContext& op) {
 
   EinsumPlan plan{
       .batch = SizeOf(batch, sizes),
-      .product_shape = {SizeOf(batch, sizes), SizeOf(free[0], sizes), SizeOf(free[1], sizes)}};
+      .gemm_shape = {SizeOf(batch, sizes), SizeOf(free[0], sizes), SizeOf(free[1], sizes)}};
   for (int i = 0; i < op.num_inputs(); ++i) {
     ASSIGN_OR_RETURN(plan.inputs.emplace_back(),
                      PlanInput(op, i, geometry, batch, free[i], shared));
   }
   if (op.num_inputs() == 2) {
     ASSIGN_OR_RETURN(plan.gemm,
-                     Gemm::Create(op.dtype(0), {.rows = plan.product_shape[1],
+                     Gemm::Create(op.dtype(0), {.rows = plan.gemm_shape[1],
                                                 .depth = SizeOf(shared, sizes),
-                                                .columns = plan.product_shape[2],
+                                                .columns = plan.gemm_shape[2],
                                                 .transpose_a = plan.inputs[0].is_swapped,
                                                 .transpose_b = !plan.inputs[1].is_swapped}));
   }
   const StridedView target =
       Arrange(op.output_shape(0), geometry.output, Join(batch, Join(free[0], free[1])), sizes);
   if (!plan.gemm || !target.IsContiguous() ||
-      plan.product_shape.num_elements() != op.output_shape(0).num_elements()) {
+      plan.gemm_shape.num_elements() != op.output_shape(0).num_elements()) {
     plan.to_output = StridedCopy::Write(op.dtype(0), target);
   }
   return MakeKernel(Einsum, std::move(plan));

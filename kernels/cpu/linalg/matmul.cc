@@ -13,19 +13,19 @@
 namespace partita {
 namespace {
 
-struct Products {
+struct MatMulPlan {
   MatMulGeometry geometry;
   int64_t count;
   Gemm gemm;
 };
 
-absl::Status Multiply(const Products& products, const KernelEnv& env, const Tensor& a,
+absl::Status Multiply(const MatMulPlan& plan, const KernelEnv& env, const Tensor& a,
                       const Tensor& b, Tensor& c) {
-  if (products.count == 1) return products.gemm.Run(env, {a.data(), b.data(), c.mutable_data()});
-  const MatMulGeometry& geometry = products.geometry;
+  if (plan.count == 1) return plan.gemm.Run(env, {a.data(), b.data(), c.mutable_data()});
+  const MatMulGeometry& geometry = plan.geometry;
   const ProductShape& shape = geometry.product;
   const auto element_size = static_cast<int64_t>(DTypeSize(c.dtype()));
-  return products.gemm.RunBatch(env, products.count, [&](int64_t index) {
+  return plan.gemm.RunBatch(env, plan.count, [&](int64_t index) {
     int64_t a_index = 0;
     int64_t b_index = 0;
     int64_t rest = index;
@@ -42,15 +42,15 @@ absl::Status Multiply(const Products& products, const KernelEnv& env, const Tens
   });
 }
 
-absl::Status MatMul(const Products& products, KernelContext& context) {
-  return Multiply(products, context.env(), context.input(0), context.input(1), context.output(0));
+absl::Status MatMul(const MatMulPlan& plan, KernelContext& context) {
+  return Multiply(plan, context.env(), context.input(0), context.input(1), context.output(0));
 }
 
-absl::Status MixedMatMul(const Products& products, KernelContext& context) {
+absl::Status MixedMatMul(const MatMulPlan& plan, KernelContext& context) {
   const DType dtype = context.output_dtype(0);
   ASSIGN_OR_RETURN(const Tensor a, Convert(context.env(), context.input(0), dtype));
   ASSIGN_OR_RETURN(const Tensor b, Convert(context.env(), context.input(1), dtype));
-  return Multiply(products, context.env(), a, b, context.output(0));
+  return Multiply(plan, context.env(), a, b, context.output(0));
 }
 
 absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
@@ -65,7 +65,7 @@ absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
   ASSIGN_OR_RETURN(Gemm gemm, Gemm::Create(dtype, geometry.product));
   const bool is_mixed = op.dtype(0) != dtype || op.dtype(1) != dtype;
   return MakeKernel(is_mixed ? MixedMatMul : MatMul,
-                    Products{std::move(geometry), count, std::move(gemm)});
+                    MatMulPlan{std::move(geometry), count, std::move(gemm)});
 }
 
 template <typename T>
@@ -74,10 +74,10 @@ absl::Status Cross(KernelContext& context) {
     PollInterrupt();
     const T* a = context.input(0).data<T>() + first;
     const T* b = context.input(1).data<T>() + first;
-    T* product = context.output(0).mutable_data<T>() + first;
-    product[0] = a[1] * b[2] - a[2] * b[1];
-    product[1] = a[2] * b[0] - a[0] * b[2];
-    product[2] = a[0] * b[1] - a[1] * b[0];
+    T* c = context.output(0).mutable_data<T>() + first;
+    c[0] = a[1] * b[2] - a[2] * b[1];
+    c[1] = a[2] * b[0] - a[0] * b[2];
+    c[2] = a[0] * b[1] - a[1] * b[0];
   }
   return absl::OkStatus();
 }

@@ -1,6 +1,6 @@
 // The kernels of the products that the compiler makes.
 
-#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/nn/depthwise.h"
 #include "kernels/framework/kernel.h"
 
@@ -8,31 +8,30 @@ namespace partita {
 namespace {
 
 struct ContractParams {
-  StridedProduct product;
+  BlockedGemm gemm;
   EpilogueForm epilogue;
 };
 
 absl::Status Contract(const ContractParams& params, KernelContext& context) {
-  params.product.Run(context.runner(), context.input(0).data<float>(),
-                     context.input(1).data<float>(), context.output(0).mutable_data<float>(),
-                     params.epilogue.Bind(context));
+  params.gemm.Run(context.runner(), context.input(0).data<float>(), context.input(1).data<float>(),
+                  context.output(0).mutable_data<float>(), params.epilogue.Bind(context));
   return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> MakeContract(const OpContext& op) {
   const Attrs& attrs = op.attrs();
-  return MakeKernel(Contract, {.product = {Contraction::FromAttrs(attrs), attrs.Bool("is_packed")},
+  return MakeKernel(Contract, {.gemm = {Contraction::FromAttrs(attrs), attrs.Bool("is_packed")},
                                .epilogue = EpilogueForm::FromAttrs(attrs)});
 }
 
-absl::Status PackColumns(const StridedProduct& product, KernelContext& context) {
-  product.Pack(context.runner(), context.input(0).data<float>(),
-               context.output(0).mutable_data<float>());
+absl::Status PackColumns(const BlockedGemm& gemm, KernelContext& context) {
+  gemm.Pack(context.runner(), context.input(0).data<float>(),
+            context.output(0).mutable_data<float>());
   return absl::OkStatus();
 }
 
 absl::StatusOr<Kernel> MakePackColumns(const OpContext& op) {
-  return MakeKernel(PackColumns, {Contraction::FromAttrs(op.attrs()), /*is_packed=*/true});
+  return MakeKernel(PackColumns, {Contraction::FromAttrs(op.attrs()), /*is_prepacked=*/true});
 }
 
 struct DepthwiseParams {

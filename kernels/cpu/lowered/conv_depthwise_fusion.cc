@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/nn/depthwise.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/all_ops.h"
@@ -13,18 +13,18 @@ namespace partita {
 namespace {
 
 // A band stays in the second cache, beside the weights and what passes through.
-constexpr int64_t kBandElements = 32 << 10;
+constexpr int64_t kImageTileElements = 32 << 10;
 // A task computes again the rows that its first window shares with the task before.
 constexpr int64_t kRowsPerRepeatedRow = 8;
 constexpr int64_t kTasksPerThread = 4;
 
-struct BandedParams {
+struct ConvDepthwiseParams {
   int64_t row_elements() const { return conv.window.width().input * conv.input_channels; }
   // Its number among the op's inputs.
-  int filter_input() const { return 2 + product_epilogue.num_terms(); }
+  int filter_input() const { return 2 + gemm_epilogue.num_terms(); }
 
-  StridedProduct product;
-  EpilogueForm product_epilogue;
+  BlockedGemm gemm;
+  EpilogueForm gemm_epilogue;
   ConvGeometry conv;
   std::vector<int64_t> zeros;
   EpilogueForm conv_epilogue;
@@ -42,9 +42,10 @@ IndexRange RowsRead(const WindowAxis& height, IndexRange outputs) {
           .end = start + std::clamp<int64_t>(last + 1, 0, height.input)};
 }
 
-void RunBands(const BandedParams& params, KernelContext& context, IndexRange outputs, float* band) {
+void RunImageTiles(const ConvDepthwiseParams& params, KernelContext& context, IndexRange outputs,
+                   float* tile) {
   const int conv_inputs = 1 + params.conv_epilogue.num_terms();
-  const Epilogue product_epilogue = params.product_epilogue.Bind(context, conv_inputs);
+  const Epilogue gemm_epilogue = params.gemm_epilogue.Bind(context, conv_inputs);
   const Epilogue conv_epilogue = params.conv_epilogue.Bind(context);
   const float* filter = context.input(params.filter_input()).data<float>();
   const WindowAxis& height = params.conv.window.height();
@@ -58,21 +59,21 @@ void RunBands(const BandedParams& params, KernelContext& context, IndexRange out
     const IndexRange needed = RowsRead(height, rows);
     const int64_t kept = IndexRange{needed.begin, held.end}.size();
     if (kept > 0) {
-      std::memmove(band, band + (needed.begin - held.begin) * row_elements,
+      std::memmove(tile, tile + (needed.begin - held.begin) * row_elements,
                    kept * row_elements * sizeof(float));
     }
     if (kept < needed.size()) {
-      params.product.RunBand({(needed.begin + kept) * width, needed.end * width},
-                             context.input(0).data<float>(), context.input(1).data<float>(),
-                             band + kept * row_elements, product_epilogue);
+      params.gemm.RunRowRange({(needed.begin + kept) * width, needed.end * width},
+                              context.input(0).data<float>(), context.input(1).data<float>(),
+                              tile + kept * row_elements, gemm_epilogue);
     }
     held = needed;
-    ConvolveChannelwiseRows(params.conv, rows, band, held.begin, filter,
+    ConvolveChannelwiseRows(params.conv, rows, tile, held.begin, filter,
                             context.output(0).mutable_data<float>(), conv_epilogue);
   }
 }
 
-absl::Status ContractThenDepthwise(const BandedParams& params, KernelContext& context) {
+absl::Status ContractThenDepthwise(const ConvDepthwiseParams& params, KernelContext& context) {
   const WindowAxis& height = params.conv.window.height();
   const int64_t rows = params.conv.window.batch * height.output;
   const int64_t threads = context.runner().num_threads();
@@ -82,14 +83,14 @@ absl::Status ContractThenDepthwise(const BandedParams& params, KernelContext& co
   std::atomic<bool> lacks_memory = false;
   context.runner().Run(static_cast<int>(tasks), [&](int task) {
     // Each thread gets back the band that it has just freed, which is still in its cache.
-    absl::StatusOr<Tensor> band =
+    absl::StatusOr<Tensor> tile =
         context.Allocate(DType::kFloat32, {params.image_rows, params.row_elements()});
-    if (!band.ok()) {
+    if (!tile.ok()) {
       lacks_memory = true;
       return;
     }
-    RunBands(params, context, {rows * task / tasks, rows * (task + 1) / tasks},
-             band->mutable_data<float>());
+    RunImageTiles(params, context, {rows * task / tasks, rows * (task + 1) / tasks},
+                  tile->mutable_data<float>());
   });
   if (lacks_memory) return ResourceExhausted("out of memory for a band of the images");
   MultiplyZeros(params.conv, params.zeros, context.input(params.filter_input()).data<float>(),
@@ -108,13 +109,13 @@ absl::StatusOr<ConvGeometry> GeometryOf(const OpContext& op, const Shape& filter
 }
 
 absl::StatusOr<Kernel> MakeContractThenDepthwise(const OpContext& op) {
-  BandedParams params{.product = {Contraction::FromAttrs(op.attrs()), /*is_packed=*/true},
-                      .product_epilogue = EpilogueForm::FromAttrs(op.attrs(), "product_"),
-                      .zeros = op.attrs().Ints("zeros"),
-                      .conv_epilogue = EpilogueForm::FromAttrs(op.attrs())};
+  ConvDepthwiseParams params{.gemm = {Contraction::FromAttrs(op.attrs()), /*is_prepacked=*/true},
+                             .gemm_epilogue = EpilogueForm::FromAttrs(op.attrs(), "gemm_"),
+                             .zeros = op.attrs().Ints("zeros"),
+                             .conv_epilogue = EpilogueForm::FromAttrs(op.attrs())};
   ASSIGN_OR_RETURN(params.conv, GeometryOf(op, op.shape(params.filter_input())));
   const WindowAxis& height = params.conv.window.height();
-  const int64_t spare_rows = kBandElements / params.row_elements() - height.extent();
+  const int64_t spare_rows = kImageTileElements / params.row_elements() - height.extent();
   params.output_rows = std::max<int64_t>(2, 1 + spare_rows / height.stride);
   params.image_rows =
       std::min(height.input, (params.output_rows - 1) * height.stride + height.extent());

@@ -34,7 +34,7 @@ absl::Status Channelwise(const ConvGeometry& conv, KernelContext& context) {
 
 // Whether each output pixel is the filter times its own part of the input, and
 // those parts make up the input: a 1x1 filter, or one as large as the image.
-bool IsOneProduct(const ConvGeometry& conv) {
+bool IsOneGemm(const ConvGeometry& conv) {
   const auto is_pointwise = [](const WindowAxis& axis) {
     return axis.taps == 1 && axis.stride == 1 && axis.output == axis.input;
   };
@@ -46,34 +46,33 @@ bool IsOneProduct(const ConvGeometry& conv) {
                               std::ranges::all_of(conv.window.axes, is_whole));
 }
 
-struct ConvAsProduct {
+struct ConvAsGemm {
   Gemm gemm;
   // Which of the op's inputs are the operands.
   int a;
   int b;
 };
 
-absl::Status Multiply(const ConvAsProduct& product, KernelContext& context) {
-  return product.gemm.Run(context.env(),
-                          {context.input(product.a).data(), context.input(product.b).data(),
-                           context.output(0).mutable_data()});
+absl::Status Multiply(const ConvAsGemm& plan, KernelContext& context) {
+  return plan.gemm.Run(context.env(), {context.input(plan.a).data(), context.input(plan.b).data(),
+                                       context.output(0).mutable_data()});
 }
 
-absl::StatusOr<Kernel> MakeProduct(DType dtype, const ConvGeometry& conv, ConvResult result) {
+absl::StatusOr<Kernel> MakeGemmConv(DType dtype, const ConvGeometry& conv, ConvResult result) {
   const int64_t pixels = conv.window.batch * conv.window.output_pixels();
   const int64_t inputs = conv.taps() * conv.input_channels;
   const int64_t outputs = conv.output_channels;
   ProductShape shape{.rows = pixels, .depth = inputs, .columns = outputs};
-  ConvAsProduct product{.a = 0, .b = 1};
+  ConvAsGemm plan{.a = 0, .b = 1};
   if (result == ConvResult::kInput) {
     shape = {.rows = pixels, .depth = outputs, .columns = inputs, .transpose_b = true};
-    product.a = 2;
+    plan.a = 2;
   } else if (result == ConvResult::kFilter) {
     shape = {.rows = inputs, .depth = pixels, .columns = outputs, .transpose_a = true};
-    product.b = 2;
+    plan.b = 2;
   }
-  ASSIGN_OR_RETURN(product.gemm, Gemm::Create(dtype, shape));
-  return MakeKernel(Multiply, std::move(product));
+  ASSIGN_OR_RETURN(plan.gemm, Gemm::Create(dtype, shape));
+  return MakeKernel(Multiply, std::move(plan));
 }
 
 // Where oneDNN can read a 1x1 filter as it is, its convolution beats its product.
@@ -89,11 +88,11 @@ std::optional<Kernel> FindPlainPointwise(DType dtype, const ConvGeometry& conv) 
 
 template <ConvResult kResult>
 absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
-  if (kResult == ConvResult::kOutput && IsOneProduct(conv)) {
+  if (kResult == ConvResult::kOutput && IsOneGemm(conv)) {
     std::optional<Kernel> dnn = FindPlainPointwise(dtype, conv);
     if (dnn) return *std::move(dnn);
   }
-  if (IsOneProduct(conv)) return MakeProduct(dtype, conv, kResult);
+  if (IsOneGemm(conv)) return MakeGemmConv(dtype, conv, kResult);
   if (dtype != DType::kFloat32) return MakeDirectConv(dtype, conv, kResult);
   if (kResult == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
     return MakeKernel(Channelwise, conv);

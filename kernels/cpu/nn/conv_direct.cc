@@ -30,7 +30,7 @@ struct DirectConv {
   void (*add_piece)(const DirectConv&, const ConvOperands&);
 };
 
-void AddPieceByProducts(const DirectConv& direct, const ConvOperands& piece) {
+void AddPieceByGemm(const DirectConv& direct, const ConvOperands& piece) {
   const ConvGeometry& conv = direct.conv;
   const int64_t inputs = conv.group_inputs();
   const int64_t outputs = conv.group_outputs();
@@ -191,7 +191,7 @@ absl::StatusOr<Kernel> MakeDirectConv(DType dtype, const ConvGeometry& conv, Con
   DirectConv direct{.conv = conv,
                     .result = result,
                     .element_size = static_cast<int64_t>(DTypeSize(dtype)),
-                    .add_piece = AddPieceByProducts};
+                    .add_piece = AddPieceByGemm};
   ASSIGN_OR_RETURN(direct.multiply, FindBlockMultiplier(dtype));
   if (conv.is_channelwise()) {
     Visit<FloatTypes>(dtype, [&]<typename T>() { direct.add_piece = AddPieceByChannels<T>; });

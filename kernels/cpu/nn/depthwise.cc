@@ -71,7 +71,7 @@ struct ChannelEpilogue {
 };
 
 template <int kVectors, bool kWhole>
-HWY_INLINE void FinishLanes(std::span<const EpilogueStep> steps, const TilePlace& place,
+HWY_INLINE void FinishLanes(std::span<const EpilogueStep> steps, const TilePosition& place,
                             float* pixel) {
   float* const first = pixel + place.channel;
   FloatVector values[1][kVectors];
@@ -90,7 +90,7 @@ void FinishRow(std::span<const EpilogueStep> steps, int64_t pixels, int64_t chan
   constexpr int kVectors = 4;
   for (int64_t row = position; row < position + pixels * channels; row += channels) {
     const auto place = [&](int64_t c) {
-      return TilePlace{.channel = c, .channels = channels - c, .position = c, .rows = &row};
+      return TilePosition{.channel = c, .channels = channels - c, .position = c, .rows = &row};
     };
     int64_t c = 0;
     for (; c + kVectors * kLanes <= channels; c += kVectors * kLanes)

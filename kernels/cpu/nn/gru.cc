@@ -7,7 +7,7 @@
 namespace partita {
 namespace {
 
-using Direction = GateProducts::Direction;
+using Direction = GateGemms::Direction;
 
 enum GruInput : uint8_t {
   kGruX,
@@ -27,8 +27,8 @@ struct Gru {
   RecurrentGeometry cell;
   GateFunctions functions;
   // The reset gate's columns come before the update gate's.
-  GateProducts gates;
-  GateProducts candidate;
+  GateGemms gates;
+  GateGemms candidate;
 };
 
 const float* In(const KernelContext& context, GruInput input) {
@@ -36,7 +36,7 @@ const float* In(const KernelContext& context, GruInput input) {
 }
 
 // [x, state] * weights + bias
-absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext& context,
+absl::StatusOr<Tensor> Project(const GateGemms& gemms, const KernelContext& context,
                                const float* state, GruInput weights, GruInput bias) {
   const int64_t width = context.input(bias).size();
   const Shape shape{context.input(kGruX).dim(0), width};
@@ -44,9 +44,8 @@ absl::StatusOr<Tensor> Project(const GateProducts& products, const KernelContext
   ASSIGN_OR_RETURN(Tensor from_state, context.Allocate(DType::kFloat32, shape));
   auto* sum = sums.mutable_data<float>();
   auto* addend = from_state.mutable_data<float>();
-  RETURN_IF_ERROR(
-      products.WithFeatures(context.env(), In(context, kGruX), In(context, weights), sum));
-  RETURN_IF_ERROR(products.WithState(context.env(), state, In(context, weights), addend));
+  RETURN_IF_ERROR(gemms.WithFeatures(context.env(), In(context, kGruX), In(context, weights), sum));
+  RETURN_IF_ERROR(gemms.WithState(context.env(), state, In(context, weights), addend));
   const float* offset = In(context, bias);
   for (int64_t row = 0; row < sums.size(); row += width) {
     PollInterrupt(width);
@@ -125,8 +124,8 @@ absl::StatusOr<Kernel> MakeGru(const OpContext& op) {
   ASSIGN_OR_RETURN(gru.cell, RecurrentGeometryOf(op));
   if (gru.cell.state_size() == 0) return Kernel(ZeroAllOutputs);
   ASSIGN_OR_RETURN(gru.functions, GateFunctions::Find());
-  ASSIGN_OR_RETURN(gru.gates, GateProducts::Create(gru.cell, 2, kDirection));
-  ASSIGN_OR_RETURN(gru.candidate, GateProducts::Create(gru.cell, 1, kDirection));
+  ASSIGN_OR_RETURN(gru.gates, GateGemms::Create(gru.cell, 2, kDirection));
+  ASSIGN_OR_RETURN(gru.candidate, GateGemms::Create(gru.cell, 1, kDirection));
   return MakeKernel(kDirection == Direction::kForward ? GruForward : GruBackward, std::move(gru));
 }
 

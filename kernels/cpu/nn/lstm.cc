@@ -12,7 +12,7 @@
 namespace partita {
 namespace {
 
-using Direction = GateProducts::Direction;
+using Direction = GateGemms::Direction;
 
 constexpr int kGates = 4;
 
@@ -64,7 +64,7 @@ struct Lstm {
   // Unless positive, there is none. The gradient ignores it, as TensorFlow's does.
   float clip = 0;
   GateFunctions functions;
-  GateProducts products;
+  GateGemms gemms;
 };
 
 void AddProducts(const float* a, const float* b, int64_t count, float* sums) {
@@ -107,15 +107,15 @@ absl::Status LstmForward(const Lstm& lstm, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor from_x,
                    context.Allocate(DType::kFloat32, {cell.steps, cell.batch, width}));
   ASSIGN_OR_RETURN(Tensor from_state, context.Allocate(DType::kFloat32, {cell.batch, width}));
-  RETURN_IF_ERROR(lstm.products.WithFeatures(context.env(), lstm.In(context, kLstmX), weights,
-                                             from_x.mutable_data<float>()));
+  RETURN_IF_ERROR(lstm.gemms.WithFeatures(context.env(), lstm.In(context, kLstmX), weights,
+                                          from_x.mutable_data<float>()));
   const float* memory = lstm.In(context, kFirstMemory);
   const float* state = lstm.In(context, kFirstState);
   for (int64_t step = 0; step < cell.steps; ++step) {
     PollInterrupt(12 * cell.batch * width);
     const int64_t first = step * cell.state_size();
     RETURN_IF_ERROR(
-        lstm.products.WithState(context.env(), state, weights, from_state.mutable_data<float>()));
+        lstm.gemms.WithState(context.env(), state, weights, from_state.mutable_data<float>()));
     context.ParallelFor(cell.batch, 12 * width, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin * cell.units; row < end * cell.units; row += cell.units) {
         float* sums = from_x.mutable_data<float>() + kGates * (first + row);
@@ -257,10 +257,10 @@ absl::Status SequenceBackward(const SequenceGradient& gradient, KernelContext& c
               .input_peephole = out(kInputPeephole),
               .forget_peephole = out(kForgetPeephole),
               .output_peephole = out(kOutputPeephole)});
-    RETURN_IF_ERROR(lstm.products.WithState(context.env(), d_gates, weights, out(kFirstState)));
+    RETURN_IF_ERROR(lstm.gemms.WithState(context.env(), d_gates, weights, out(kFirstState)));
   }
   RETURN_IF_ERROR(
-      lstm.products.WithFeatures(context.env(), gates.data<float>(), weights, out(kLstmX)));
+      lstm.gemms.WithFeatures(context.env(), gates.data<float>(), weights, out(kLstmX)));
   return WriteWeightGradients(gradient, gates.data<float>(), context);
 }
 
@@ -268,7 +268,7 @@ absl::StatusOr<Kernel> MakeLstmForward(const OpContext& op, Lstm lstm) {
   if (op.attrs().Has("forget_bias")) lstm.forget_bias = op.attrs().Float("forget_bias");
   lstm.clip = op.attrs().Float("cell_clip");
   ASSIGN_OR_RETURN(lstm.functions, GateFunctions::Find());
-  ASSIGN_OR_RETURN(lstm.products, GateProducts::Create(lstm.cell, kGates, Direction::kForward));
+  ASSIGN_OR_RETURN(lstm.gemms, GateGemms::Create(lstm.cell, kGates, Direction::kForward));
   return MakeKernel(LstmForward, std::move(lstm));
 }
 
@@ -284,7 +284,7 @@ absl::StatusOr<Kernel> MakeSequenceBackward(const OpContext& /*op*/, Lstm lstm) 
                                           .columns = kGates * cell.units,
                                           .transpose_a = true});
   };
-  ASSIGN_OR_RETURN(lstm.products, GateProducts::Create(cell, kGates, Direction::kBackward));
+  ASSIGN_OR_RETURN(lstm.gemms, GateGemms::Create(cell, kGates, Direction::kBackward));
   SequenceGradient gradient{.lstm = std::move(lstm)};
   ASSIGN_OR_RETURN(gradient.of_feature_weights, over_all_steps(cell.features));
   ASSIGN_OR_RETURN(gradient.of_state_weights, over_all_steps(cell.units));

@@ -13,20 +13,20 @@ absl::StatusOr<GateFunctions> GateFunctions::Find() {
   return functions;
 }
 
-absl::StatusOr<GateProducts> GateProducts::Create(const RecurrentGeometry& cell, int gates,
-                                                  Direction direction) {
+absl::StatusOr<GateGemms> GateGemms::Create(const RecurrentGeometry& cell, int gates,
+                                            Direction direction) {
   const int64_t width = gates * cell.units;
-  const auto product = [&](int64_t rows, int64_t sources) {
+  const auto gemm = [&](int64_t rows, int64_t sources) {
     const ProductShape forward{.rows = rows, .depth = sources, .columns = width};
     const ProductShape backward{
         .rows = rows, .depth = width, .columns = sources, .transpose_b = true};
     return Gemm::Create(DType::kFloat32, direction == Direction::kForward ? forward : backward);
   };
-  GateProducts products;
-  ASSIGN_OR_RETURN(products.with_features_, product(cell.steps * cell.batch, cell.features));
-  ASSIGN_OR_RETURN(products.with_state_, product(cell.batch, cell.units));
-  products.state_offset_ = cell.features * width;
-  return products;
+  GateGemms gemms;
+  ASSIGN_OR_RETURN(gemms.with_features_, gemm(cell.steps * cell.batch, cell.features));
+  ASSIGN_OR_RETURN(gemms.with_state_, gemm(cell.batch, cell.units));
+  gemms.state_offset_ = cell.features * width;
+  return gemms;
 }
 
 absl::Status ZeroAllOutputs(KernelContext& context) {

@@ -24,13 +24,13 @@ inline float TanhSlope(float y) { return 1 - y * y; }
 
 // The products with a matrix of weights. Its rows for `x` and for the state are used
 // apart, so that nothing is concatenated and one product serves the `x` of all steps.
-class GateProducts {
+class GateGemms {
  public:
   // From `x` and the state to the gates, or from the gates' gradients to theirs.
   enum class Direction : uint8_t { kForward, kBackward };
 
-  static absl::StatusOr<GateProducts> Create(const RecurrentGeometry& cell, int gates,
-                                             Direction direction);
+  static absl::StatusOr<GateGemms> Create(const RecurrentGeometry& cell, int gates,
+                                          Direction direction);
 
   // For all steps.
   absl::Status WithFeatures(const KernelEnv& env, const float* values, const float* weights,

@@ -9,9 +9,9 @@ namespace partita {
 namespace {
 
 // Joins the neighbours that are one longer axis in all three tensors.
-ProductAxes Merged(const ProductAxes& axes) {
-  ProductAxes merged;
-  for (const ProductAxis& axis : axes) {
+ContractionAxes Merged(const ContractionAxes& axes) {
+  ContractionAxes merged;
+  for (const ContractionAxis& axis : axes) {
     const bool continues = !merged.empty() && merged.back().a == axis.a * axis.size &&
                            merged.back().b == axis.b * axis.size &&
                            merged.back().c == axis.c * axis.size;
@@ -21,9 +21,9 @@ ProductAxes Merged(const ProductAxes& axes) {
   return merged;
 }
 
-void SortOutermostFirst(ProductAxes& axes, int64_t ProductAxis::* stride) {
+void SortOutermostFirst(ContractionAxes& axes, int64_t ContractionAxis::* stride) {
   std::ranges::stable_sort(axes, std::greater(),
-                           [&](const ProductAxis& axis) { return std::abs(axis.*stride); });
+                           [&](const ContractionAxis& axis) { return std::abs(axis.*stride); });
 }
 
 // Either kind of axis is four numbers.
@@ -35,7 +35,7 @@ std::vector<int64_t> Flattened(const std::vector<Axis>& axes) {
   return numbers;
 }
 
-template <typename Axis = ProductAxis>
+template <typename Axis = ContractionAxis>
 std::vector<Axis> Unflattened(const std::vector<int64_t>& numbers) {
   std::vector<Axis> axes;
   for (size_t i = 0; i < numbers.size(); i += 4)
@@ -55,14 +55,14 @@ Dims ImageStrides(const Dims& pixels, int64_t channels) {
 
 }  // namespace
 
-int64_t Volume(std::span<const ProductAxis> axes) {
+int64_t Volume(std::span<const ContractionAxis> axes) {
   int64_t volume = 1;
-  for (const ProductAxis& axis : axes) volume *= axis.size;
+  for (const ContractionAxis& axis : axes) volume *= axis.size;
   return volume;
 }
 
-ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position) {
-  ProductAxis offsets;
+ContractionAxis Locate(std::span<const ContractionAxis> axes, int64_t position) {
+  ContractionAxis offsets;
   for (auto axis = axes.rbegin(); position > 0; ++axis) {
     const int64_t index = position % axis->size;
     position /= axis->size;
@@ -73,25 +73,25 @@ ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position) {
   return offsets;
 }
 
-ProductAxes MatMulAxes(const ProductShape& product, const Shape& a, const Shape& b, const Shape& c,
-                       const OperandStrides& strides) {
+ContractionAxes MatMulAxes(const ProductShape& gemm, const Shape& a, const Shape& b, const Shape& c,
+                           const OperandStrides& strides) {
   const auto in_a = [&](int from_end) { return StrideFromEnd(a, strides.a, from_end); };
   const auto in_b = [&](int from_end) { return StrideFromEnd(b, strides.b, from_end); };
   const auto in_c = [&](int from_end) { return StrideFromEnd(c, strides.c, from_end); };
-  ProductAxes axes = {
-      {.size = product.rows, .a = in_a(product.transpose_a ? 1 : 2), .c = in_c(2)},
-      {.size = product.depth,
-       .a = in_a(product.transpose_a ? 2 : 1),
-       .b = in_b(product.transpose_b ? 1 : 2)},
-      {.size = product.columns, .b = in_b(product.transpose_b ? 2 : 1), .c = in_c(1)}};
+  ContractionAxes axes = {
+      {.size = gemm.rows, .a = in_a(gemm.transpose_a ? 1 : 2), .c = in_c(2)},
+      {.size = gemm.depth,
+       .a = in_a(gemm.transpose_a ? 2 : 1),
+       .b = in_b(gemm.transpose_b ? 1 : 2)},
+      {.size = gemm.columns, .b = in_b(gemm.transpose_b ? 2 : 1), .c = in_c(1)}};
   for (int from_end = 3; from_end <= c.rank(); ++from_end)
     axes.push_back({c[-from_end], in_a(from_end), in_b(from_end), in_c(from_end)});
   return axes;
 }
 
-ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
-                       const OperandStrides& strides) {
-  ProductAxes axes(einsum.sizes.size());
+ContractionAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
+                           const OperandStrides& strides) {
+  ContractionAxes axes(einsum.sizes.size());
   for (size_t label = 0; label < axes.size(); ++label)
     axes[label].size = std::max<int64_t>(1, einsum.sizes[label]);
   // A label that a tensor repeats is a diagonal.
@@ -104,33 +104,33 @@ ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape
   return axes;
 }
 
-std::optional<Contraction> Contraction::Of(const ProductAxes& axes, int64_t b_offset) {
-  Contraction product{.b_offset = b_offset};
-  ProductAxes columns;
-  for (const ProductAxis& axis : axes) {
+std::optional<Contraction> Contraction::Of(const ContractionAxes& axes, int64_t b_offset) {
+  Contraction contraction{.b_offset = b_offset};
+  ContractionAxes columns;
+  for (const ContractionAxis& axis : axes) {
     if (axis.size == 1) continue;
     if (axis.c == 0) {
-      product.depth.push_back(axis);
+      contraction.depth.push_back(axis);
     } else if (axis.b == 0) {
-      product.rows.push_back(axis);
+      contraction.rows.push_back(axis);
     } else {
-      (axis.a == 0 ? columns : product.batch).push_back(axis);
+      (axis.a == 0 ? columns : contraction.batch).push_back(axis);
     }
   }
-  SortOutermostFirst(columns, &ProductAxis::c);
+  SortOutermostFirst(columns, &ContractionAxis::c);
   columns = Merged(columns);
   if (columns.empty() || columns.back().c != 1) return std::nullopt;
-  product.columns = columns.back();
-  product.batch.insert(product.batch.end(), columns.begin(), columns.end() - 1);
+  contraction.columns = columns.back();
+  contraction.batch.insert(contraction.batch.end(), columns.begin(), columns.end() - 1);
 
-  SortOutermostFirst(product.batch, &ProductAxis::c);
-  SortOutermostFirst(product.rows, &ProductAxis::c);
-  SortOutermostFirst(product.depth, &ProductAxis::a);
-  product.batch = Merged(product.batch);
-  product.rows = Merged(product.rows);
-  product.depth = Merged(product.depth);
-  if (product.depth.empty()) product.depth.emplace_back();
-  return product;
+  SortOutermostFirst(contraction.batch, &ContractionAxis::c);
+  SortOutermostFirst(contraction.rows, &ContractionAxis::c);
+  SortOutermostFirst(contraction.depth, &ContractionAxis::a);
+  contraction.batch = Merged(contraction.batch);
+  contraction.rows = Merged(contraction.rows);
+  contraction.depth = Merged(contraction.depth);
+  if (contraction.depth.empty()) contraction.depth.emplace_back();
+  return contraction;
 }
 
 Contraction Contraction::FromAttrs(const Attrs& attrs) {
@@ -147,15 +147,15 @@ void Contraction::AddTo(Attrs& attrs) const {
   attrs.Set("batch", Flattened(batch));
   attrs.Set("rows", Flattened(rows));
   attrs.Set("depth", Flattened(depth));
-  attrs.Set("columns", Flattened(ProductAxes{columns}));
+  attrs.Set("columns", Flattened(ContractionAxes{columns}));
   attrs.Set("b_offset", b_offset);
   attrs.Set("has_separate_runs", has_separate_runs);
   attrs.Set("padded_axes", Flattened(padding));
 }
 
 Contraction Contraction::PackingOnly() const {
-  const auto only_in_b = [](ProductAxes axes) {
-    for (ProductAxis& axis : axes) axis.a = axis.c = 0;
+  const auto only_in_b = [](ContractionAxes axes) {
+    for (ContractionAxis& axis : axes) axis.a = axis.c = 0;
     return Merged(axes);
   };
   return {.batch = only_in_b(batch),
@@ -201,7 +201,7 @@ std::optional<ConvAsContraction> ConvAsContraction::Of(const ConvGeometry& conv,
   const Dims other =
       ImageStrides(positions, is_reversed ? conv.input_channels : conv.output_channels);
   const Dims filter = ImageStrides(taps, conv.group_inputs() * conv.output_channels);
-  ProductAxes axes = {{.size = conv.window.batch, .a = slid[0], .c = other[0]}};
+  ContractionAxes axes = {{.size = conv.window.batch, .a = slid[0], .c = other[0]}};
   int64_t filter_offset = 0;
   for (int i = 0; i < 3; ++i) {
     const WindowAxis& axis = conv.window.axes[i];
@@ -211,16 +211,16 @@ std::optional<ConvAsContraction> ConvAsContraction::Of(const ConvGeometry& conv,
                     .b = is_reversed ? -filter[i + 1] : filter[i + 1]});
     if (is_reversed) filter_offset += (axis.taps - 1) * filter[i + 1];
   }
-  ProductAxes channels = {
+  ContractionAxes channels = {
       {conv.groups, conv.group_inputs(), conv.group_outputs(), conv.group_outputs()},
       {.size = conv.group_inputs(), .a = 1, .b = conv.output_channels},
       {.size = conv.group_outputs(), .b = 1, .c = 1}};
-  for (ProductAxis& axis : channels) {
+  for (ContractionAxis& axis : channels) {
     if (is_reversed) std::swap(axis.a, axis.c);
     axes.push_back(axis);
   }
   if (result == ConvResult::kFilter) {
-    for (ProductAxis& axis : axes) std::swap(axis.b, axis.c);
+    for (ContractionAxis& axis : axes) std::swap(axis.b, axis.c);
   }
 
   std::optional<Contraction> contraction = Contraction::Of(axes, filter_offset);

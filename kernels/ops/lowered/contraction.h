@@ -16,17 +16,17 @@
 namespace partita {
 
 // Strides are in elements, and zero in a tensor that lacks the axis.
-struct ProductAxis {
+struct ContractionAxis {
   int64_t size = 1;
   int64_t a = 0;
   int64_t b = 0;
   int64_t c = 0;
 };
-using ProductAxes = std::vector<ProductAxis>;
+using ContractionAxes = std::vector<ContractionAxis>;
 
-int64_t Volume(std::span<const ProductAxis> axes);
+int64_t Volume(std::span<const ContractionAxis> axes);
 // The offsets of one position among the axes. The size means nothing.
-ProductAxis Locate(std::span<const ProductAxis> axes, int64_t position);
+ContractionAxis Locate(std::span<const ContractionAxis> axes, int64_t position);
 
 // An axis of padded images. Positions before `begin`, and from `end` on, are a window's padding.
 struct PaddedAxis {
@@ -42,10 +42,10 @@ struct OperandStrides {
   Dims b;
   Dims c;
 };
-ProductAxes MatMulAxes(const ProductShape& product, const Shape& a, const Shape& b, const Shape& c,
-                       const OperandStrides& strides);
-ProductAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
-                       const OperandStrides& strides);
+ContractionAxes MatMulAxes(const ProductShape& gemm, const Shape& a, const Shape& b, const Shape& c,
+                           const OperandStrides& strides);
+ContractionAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
+                           const OperandStrides& strides);
 
 // A batch of matrix products. Each list has its outermost axis first, and no axis is empty.
 struct Contraction {
@@ -54,7 +54,7 @@ struct Contraction {
   static constexpr int64_t kMaxSeparateRun = 288;
 
   // Nothing unless neighbours in c lie along an axis that only b has.
-  static std::optional<Contraction> Of(const ProductAxes& axes, int64_t b_offset = 0);
+  static std::optional<Contraction> Of(const ContractionAxes& axes, int64_t b_offset = 0);
   static Contraction FromAttrs(const Attrs& attrs);
   void AddTo(Attrs& attrs) const;
 
@@ -63,10 +63,10 @@ struct Contraction {
   Shape PackedShape() const;
   int64_t Multiplications() const;
 
-  ProductAxes batch;
-  ProductAxes rows;
-  ProductAxes depth;
-  ProductAxis columns;
+  ContractionAxes batch;
+  ContractionAxes rows;
+  ContractionAxes depth;
+  ContractionAxis columns;
   int64_t b_offset = 0;
   // Whether each run along the innermost depth is a sum of its own, to be finished before it is
   // added to the others. It is then no longer than kMaxSeparateRun.

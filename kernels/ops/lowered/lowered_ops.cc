@@ -31,7 +31,7 @@ absl::Status FusedShapes(OpContext& op) {
   return absl::OkStatus();
 }
 
-void AddProductOps(OpRegistry& ops) {
+void AddGemmOps(OpRegistry& ops) {
   constexpr char kAxes[] =
       "batch: list(int); rows: list(int); depth: list(int); columns: list(int); b_offset: int; "
       "has_separate_runs: bool; padded_axes: list(int)";
@@ -47,12 +47,12 @@ void AddProductOps(OpRegistry& ops) {
           "input: float32, filter: float32, terms: N * float32 -> output: float32", depthwise,
           DepthwiseShape, kSharesNothing);
   // Those two in one. The product has a packed b, and gives images of the shape `images`.
-  const std::string product_epilogue =
-      absl::StrReplaceAll(absl::StrCat("; ", EpilogueForm::kAttrs), {{"; ", "; product_"}});
+  const std::string gemm_epilogue =
+      absl::StrReplaceAll(absl::StrCat("; ", EpilogueForm::kAttrs), {{"; ", "; gemm_"}});
   ops.Add("ContractThenDepthwise",
-          "a: float32, b: float32, product_terms: product_N * float32, filter: float32, "
+          "a: float32, b: float32, gemm_terms: gemm_N * float32, filter: float32, "
           "terms: N * float32 -> output: float32",
-          absl::StrCat(kAxes, "; images: shape; shape: shape; ", depthwise, product_epilogue),
+          absl::StrCat(kAxes, "; images: shape; shape: shape; ", depthwise, gemm_epilogue),
           DeclaredShape, kSharesNothing);
   ops.Mark({"Contract"}, 0, OpRole::kContraction);
   ops.Mark({"DepthwiseWithEpilogue"}, 0, OpRole::kDepthwise);
@@ -87,7 +87,7 @@ void AddPlacementOps(OpRegistry& ops) {
 }  // namespace
 
 void AddLoweredOps(OpRegistry& ops) {
-  AddProductOps(ops);
+  AddGemmOps(ops);
   AddWinogradOps(ops);
   AddPlacementOps(ops);
   ops.Add("Fused", "inputs: Tin -> outputs: Tout", "Tin: list(type); Tout: list(type)", FusedShapes,

@@ -13,9 +13,9 @@ namespace {
 constexpr int64_t kMaxRowsPerRound = 32;
 constexpr int64_t kMaxBatchedElements = int64_t{1} << 22;
 
-class ProductBatcher {
+class GemmBatcher {
  public:
-  explicit ProductBatcher(LoopEditor& loop)
+  explicit GemmBatcher(LoopEditor& loop)
       : loop_(loop), body_(loop.body()), inside_(loop.inside()), outside_(loop.outside()) {}
 
   std::vector<Value> Run() {
@@ -54,15 +54,15 @@ class ProductBatcher {
   }
 
   void Batch(int index, Value items) {
-    const Node& product = body_.nodes[index];
-    const Shape& result = product.output_shapes[0].value();
+    const Node& matmul = body_.nodes[index];
+    const Shape& result = matmul.output_shapes[0].value();
     const Shape shape = outside_.ShapeOf(items);
     const Tensor any_shape = Tensor::Scalar<int32_t>(-1);
-    const Tensor* constant = body_.ConstantOf(product.inputs[1]);
-    Node all = product;
+    const Tensor* constant = body_.ConstantOf(matmul.inputs[1]);
+    Node all = matmul;
     all.inputs = {
         outside_.Reshaped(items, {shape[0] * shape[1], shape[2]}),
-        constant != nullptr ? outside_.Constant(*constant) : loop_.StartOf(product.inputs[1])};
+        constant != nullptr ? outside_.Constant(*constant) : loop_.StartOf(matmul.inputs[1])};
     outside_.InferShapes(all);
     const Value rows =
         outside_.Reshaped(outside_.Add(std::move(all))[0], {shape[0], result[0], result[1]});
@@ -70,10 +70,10 @@ class ProductBatcher {
     list.output_shapes = {Shape()};
     const Value carried = loop_.Carry(outside_.Add(std::move(list))[0]);
 
-    const int read = product.inputs[0].node;
+    const int read = matmul.inputs[0].node;
     inside_.StandInFor(read);
     Attrs attrs;
-    attrs.Set("element_dtype", product.operation->outputs[0].dtype);
+    attrs.Set("element_dtype", matmul.operation->outputs[0].dtype);
     const Value position = inside_.Map(body_.nodes[read].inputs[1]);
     Node item = inside_.MakeNode("TensorListGetItem",
                                  {carried, position, inside_.Constant(any_shape)}, attrs);
@@ -90,7 +90,7 @@ class ProductBatcher {
 }  // namespace
 
 void BatchLoopProducts(Module& module) {
-  LoopEditor::EditEach(module, [](LoopEditor& loop) { return ProductBatcher(loop).Run(); });
+  LoopEditor::EditEach(module, [](LoopEditor& loop) { return GemmBatcher(loop).Run(); });
 }
 
 }  // namespace partita

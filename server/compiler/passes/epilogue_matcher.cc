@@ -40,15 +40,15 @@ std::optional<EpilogueOp> StepFor(OpRole role, bool is_first) {
 
 }  // namespace
 
-EpilogueMatcher::EpilogueMatcher(const GemmSurroundings& around, const GemmForm& form)
+EpilogueMatcher::EpilogueMatcher(const GemmMatchContext& context, const GemmForm& form)
     : nodes_(form.nodes), channels_(form.channels()) {
-  const Graph& graph = around.graph;
-  const Node& product = graph.nodes[nodes_[0]];
-  const int64_t size = product.output_shapes[0].value().num_elements();
-  for (int next = around.sole_users[nodes_.back()]; next >= 0 && !around.is_taken[next];
-       next = around.sole_users[next]) {
+  const Graph& graph = context.graph;
+  const Node& gemm = graph.nodes[nodes_[0]];
+  const int64_t size = gemm.output_shapes[0].value().num_elements();
+  for (int next = context.sole_users[nodes_.back()]; next >= 0 && !context.is_taken[next];
+       next = context.sole_users[next]) {
     const Node& node = graph.nodes[next];
-    if (!IsStatic(graph, node) || node.device != product.device ||
+    if (!IsStatic(graph, node) || node.device != gemm.device ||
         node.output_shapes[0].value().num_elements() != size || !Take(graph, node))
       break;
     nodes_.push_back(next);
@@ -108,9 +108,9 @@ bool EpilogueMatcher::TakeArithmetic(const Graph& graph, const Node& node, Value
     if (op != EpilogueOp::kAdd || shape.num_elements() != result.num_elements()) return false;
     op = EpilogueOp::kAddResidual;
   }
-  EpilogueStep* product = LastStepIf(EpilogueOp::kMultiply);
-  if (product != nullptr && op == EpilogueOp::kAdd) {
-    product->op = EpilogueOp::kMultiplyAdd;
+  EpilogueStep* multiply = LastStepIf(EpilogueOp::kMultiply);
+  if (multiply != nullptr && op == EpilogueOp::kAdd) {
+    multiply->op = EpilogueOp::kMultiplyAdd;
   } else {
     epilogue_.steps.push_back({.op = *op});
   }

@@ -12,7 +12,7 @@ namespace partita {
 // The elementwise nodes after a product that it can do as it stores its sums.
 class EpilogueMatcher {
  public:
-  EpilogueMatcher(const GemmSurroundings& around, const GemmForm& form);
+  EpilogueMatcher(const GemmMatchContext& context, const GemmForm& form);
 
   // The form's nodes, and then the tail's.
   const std::vector<int>& nodes() const { return nodes_; }

@@ -14,17 +14,17 @@ constexpr int64_t kLeastImageElements = 256 << 10;
 constexpr int64_t kMostWeights = 32 << 10;
 
 // Whether each row of the product is one pixel of the images, in their order.
-bool GivesPixels(const Contraction& product, const Shape& images) {
-  int64_t stride = product.columns.size;
-  for (auto axis = product.rows.rbegin(); axis != product.rows.rend(); ++axis) {
+bool GivesPixels(const Contraction& gemm, const Shape& images) {
+  int64_t stride = gemm.columns.size;
+  for (auto axis = gemm.rows.rbegin(); axis != gemm.rows.rend(); ++axis) {
     if (axis->size > 1 && axis->c != stride) return false;
     stride *= axis->size;
   }
-  return Volume(product.batch) == 1 && product.columns.size == images[-1];
+  return Volume(gemm.batch) == 1 && gemm.columns.size == images[-1];
 }
 
 // The product whose result only this channelwise convolution sees, if it is worth taking in.
-const Node* FindProduct(const Graph& graph, const std::vector<int>& uses, const Node& depthwise) {
+const Node* FindGemm(const Graph& graph, const std::vector<int>& uses, const Node& depthwise) {
   const Shape& images = *KnownShape(graph, depthwise.inputs[0]);
   const Node* node = &depthwise;
   do {
@@ -33,12 +33,12 @@ const Node* FindProduct(const Graph& graph, const std::vector<int>& uses, const 
     node = &graph.nodes[input.node];
   } while (node->Is(kReshapesInput));
   if (!node->Is(OpRole::kContraction) || node->device != depthwise.device) return nullptr;
-  const Contraction product = Contraction::FromAttrs(node->attrs());
+  const Contraction gemm = Contraction::FromAttrs(node->attrs());
   const bool is_worthwhile = images.num_elements() >= kLeastImageElements &&
-                             product.PackedShape().num_elements() <= kMostWeights;
+                             gemm.PackedShape().num_elements() <= kMostWeights;
   const bool is_possible = node->attrs().Bool("is_packed") &&
                            !EpilogueForm::FromAttrs(node->attrs()).has_residual() &&
-                           GivesPixels(product, images);
+                           GivesPixels(gemm, images);
   return is_worthwhile && is_possible ? node : nullptr;
 }
 
@@ -49,26 +49,26 @@ Graph RunInBands(const Graph& graph) {
   Editor editor(graph);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& depthwise = graph.nodes[index];
-    const Node* product =
-        depthwise.Is(OpRole::kDepthwise) ? FindProduct(graph, uses, depthwise) : nullptr;
-    if (product == nullptr) {
+    const Node* gemm =
+        depthwise.Is(OpRole::kDepthwise) ? FindGemm(graph, uses, depthwise) : nullptr;
+    if (gemm == nullptr) {
       editor.Keep(index);
       continue;
     }
     Attrs attrs = depthwise.attrs();
-    Contraction::FromAttrs(product->attrs()).AddTo(attrs);
-    EpilogueForm::FromAttrs(product->attrs()).AddTo(attrs, "product_");
+    Contraction::FromAttrs(gemm->attrs()).AddTo(attrs);
+    EpilogueForm::FromAttrs(gemm->attrs()).AddTo(attrs, "gemm_");
     attrs.Set("images", PartialShape(*KnownShape(graph, depthwise.inputs[0])));
     attrs.Set("shape", PartialShape(depthwise.output_shapes[0].value()));
     std::vector<Value> inputs;
-    inputs.reserve(product->inputs.size() + depthwise.inputs.size() - 1);
-    for (const Value input : product->inputs) inputs.push_back(editor.Map(input));
+    inputs.reserve(gemm->inputs.size() + depthwise.inputs.size() - 1);
+    for (const Value input : gemm->inputs) inputs.push_back(editor.Map(input));
     for (const Value input : std::span(depthwise.inputs).subspan(1))
       inputs.push_back(editor.Map(input));
 
     editor.StandInFor(index);
     Node both = editor.MakeNode("ContractThenDepthwise", std::move(inputs), std::move(attrs));
-    Absorb(*product, both);
+    Absorb(*gemm, both);
     Absorb(depthwise, both);
     editor.Substitute(index, editor.Add(std::move(both))[0]);
   }

@@ -29,10 +29,10 @@ struct Strided {
   Dims strides;
 };
 
-Strided LookThroughTranspose(const GemmSurroundings& around, Value value) {
-  const Graph& graph = around.graph;
+Strided LookThroughTranspose(const GemmMatchContext& context, Value value) {
+  const Graph& graph = context.graph;
   const Node* transpose = StaticProducer(graph, value, OpRole::kTranspose);
-  if (transpose == nullptr || around.is_taken[value.node])
+  if (transpose == nullptr || context.is_taken[value.node])
     return {value, KnownShape(graph, value)->Strides()};
   return {transpose->inputs[0], TransposeView(*StaticOp(graph, *transpose)).value().strides};
 }
@@ -58,7 +58,7 @@ Dims StridesAfterTranspose(const Graph& graph, const Node& transpose) {
   return after;
 }
 
-ProductAxes AxesOf(const OpContext& op, const Shape& result, const OperandStrides& strides) {
+ContractionAxes AxesOf(const OpContext& op, const Shape& result, const OperandStrides& strides) {
   if (op.operation().def->role == OpRole::kEinsum)
     return EinsumAxes(EinsumGeometry::Of(op).value(), op.shape(0), op.shape(1), strides);
   return MatMulAxes(MatMulGeometryOf(op).value().product, op.shape(0), op.shape(1), result,
@@ -66,15 +66,16 @@ ProductAxes AxesOf(const OpContext& op, const Shape& result, const OperandStride
 }
 
 // An einsum sums over an axis that only one operand has before it multiplies.
-bool IsSummedFirst(const ProductAxis& axis) {
+bool IsSummedFirst(const ContractionAxis& axis) {
   return axis.size > 1 && axis.c == 0 && (axis.a == 0 || axis.b == 0);
 }
 
 // `axes` are those of a product with the Sum after it, and `own_axes` those of the product alone.
 // Its own sums must be finished before they are added up. False if the kernel cannot do that.
-bool KeepSumsApart(const ProductAxes& own_axes, const ProductAxes& axes, Contraction& product) {
-  ProductAxes own_depth;
-  ProductAxes depth;
+bool KeepSumsApart(const ContractionAxes& own_axes, const ContractionAxes& axes,
+                   Contraction& contraction) {
+  ContractionAxes own_depth;
+  ContractionAxes depth;
   for (size_t i = 0; i < axes.size(); ++i) {
     if (axes[i].size > 1 && axes[i].c == 0)
       (own_axes[i].c == 0 ? own_depth : depth).push_back(axes[i]);
@@ -82,25 +83,25 @@ bool KeepSumsApart(const ProductAxes& own_axes, const ProductAxes& axes, Contrac
   if (depth.empty() || own_depth.empty()) return true;
   if (own_depth.size() > 1 || own_depth[0].size > Contraction::kMaxSeparateRun) return false;
   depth.push_back(own_depth[0]);
-  product.depth = std::move(depth);
-  product.has_separate_runs = true;
+  contraction.depth = std::move(depth);
+  contraction.has_separate_runs = true;
   return true;
 }
 
-std::optional<GemmForm> MatrixForm(const GemmSurroundings& around, int index,
+std::optional<GemmForm> MatrixForm(const GemmMatchContext& context, int index,
                                    const Dims& result_strides, int64_t result_size) {
-  const Graph& graph = around.graph;
+  const Graph& graph = context.graph;
   const Node& node = graph.nodes[index];
   const Shape& result = node.output_shapes[0].value();
-  Strided a = LookThroughTranspose(around, node.inputs[0]);
-  Strided b = LookThroughTranspose(around, node.inputs[1]);
+  Strided a = LookThroughTranspose(context, node.inputs[0]);
+  Strided b = LookThroughTranspose(context, node.inputs[1]);
   const StaticOp op(graph, node);
-  const ProductAxes own_axes = AxesOf(*op, result, {a.strides, b.strides, result.Strides()});
+  const ContractionAxes own_axes = AxesOf(*op, result, {a.strides, b.strides, result.Strides()});
   if (std::ranges::any_of(own_axes, IsSummedFirst)) return std::nullopt;
-  ProductAxes axes = AxesOf(*op, result, {a.strides, b.strides, result_strides});
+  ContractionAxes axes = AxesOf(*op, result, {a.strides, b.strides, result_strides});
   std::optional<Contraction> contraction = Contraction::Of(axes);
   if (!contraction && node.Is(OpRole::kEinsum)) {
-    for (ProductAxis& axis : axes) std::swap(axis.a, axis.b);
+    for (ContractionAxis& axis : axes) std::swap(axis.a, axis.b);
     std::swap(a, b);
     contraction = Contraction::Of(axes);
   }
@@ -116,9 +117,9 @@ std::optional<GemmForm> MatrixForm(const GemmSurroundings& around, int index,
 }
 
 // With the transpose or the sum that follows, if that can be done too.
-std::optional<GemmForm> WidestMatrixForm(const GemmSurroundings& around, int index) {
-  const Graph& graph = around.graph;
-  const int user = around.sole_users[index];
+std::optional<GemmForm> WidestMatrixForm(const GemmMatchContext& context, int index) {
+  const Graph& graph = context.graph;
+  const int user = context.sole_users[index];
   const bool is_static = user >= 0 && IsStatic(graph, graph.nodes[user]);
   if (is_static &&
       (graph.nodes[user].Is(OpRole::kTranspose) || graph.nodes[user].Is(OpRole::kSum))) {
@@ -126,14 +127,14 @@ std::optional<GemmForm> WidestMatrixForm(const GemmSurroundings& around, int ind
     const Dims strides =
         next.Is(OpRole::kSum) ? StridesAfterSum(graph, next) : StridesAfterTranspose(graph, next);
     std::optional<GemmForm> form =
-        MatrixForm(around, index, strides, next.output_shapes[0].value().num_elements());
+        MatrixForm(context, index, strides, next.output_shapes[0].value().num_elements());
     if (form && form->channels() >= kLeastColumns) {
       form->nodes.push_back(user);
       return form;
     }
   }
   const Shape& result = graph.nodes[index].output_shapes[0].value();
-  return MatrixForm(around, index, result.Strides(), result.num_elements());
+  return MatrixForm(context, index, result.Strides(), result.num_elements());
 }
 
 // Makes a padding of the images part of the window.
@@ -230,8 +231,8 @@ std::optional<GemmForm> DirectForm(const ConvGeometry& conv, const Window& own, 
       .method = std::move(direct), .a = inputs[form->a], .b = inputs[form->b], .nodes = {index}};
 }
 
-std::optional<GemmForm> ConvForm(const GemmSurroundings& around, int index, ConvResult result) {
-  const Graph& graph = around.graph;
+std::optional<GemmForm> ConvForm(const GemmMatchContext& context, int index, ConvResult result) {
+  const Graph& graph = context.graph;
   const Node& node = graph.nodes[index];
   ConvGeometry conv = ConvGeometryOf(*StaticOp(graph, node), result).value();
   if (conv.window.channels_first || conv.Multiplications() == 0) return std::nullopt;
@@ -246,10 +247,10 @@ std::optional<GemmForm> ConvForm(const GemmSurroundings& around, int index, Conv
     form.method = GemmForm::Depthwise{conv, ZerosBetween(own, conv.window)};
     return form;
   }
-  if (result != ConvResult::kFilter && around.allows_winograd) {
+  if (result != ConvResult::kFilter && context.allows_winograd) {
     const bool reverses = result == ConvResult::kInput;
     const ConvGeometry forward = reverses ? Reversed(conv) : conv;
-    if (const int64_t tile = WinogradTileFor(forward, around.is_invariant(form.b))) {
+    if (const int64_t tile = WinogradTileFor(forward, context.is_invariant(form.b))) {
       form.method = GemmForm::Winograd{forward, tile, reverses};
       return form;
     }
@@ -270,31 +271,31 @@ std::vector<int> FindSoleUsers(const Graph& graph) {
   return users;
 }
 
-std::optional<GemmForm> GemmForm::Of(const GemmSurroundings& around, int node) {
-  const Graph& graph = around.graph;
-  const Node& product = graph.nodes[node];
+std::optional<GemmForm> GemmForm::Of(const GemmMatchContext& context, int node) {
+  const Graph& graph = context.graph;
+  const Node& gemm = graph.nodes[node];
   const auto is_float = [](const Port& port) {
     return port.dtype == DType::kFloat32 || port.arg->is_host;
   };
-  if (product.inputs.size() < 2 || IsOnGpu(product) || !IsStatic(graph, product) ||
-      !std::ranges::all_of(product.operation->inputs, is_float) ||
-      !is_float(product.operation->outputs[0]))
+  if (gemm.inputs.size() < 2 || IsOnGpu(gemm) || !IsStatic(graph, gemm) ||
+      !std::ranges::all_of(gemm.operation->inputs, is_float) ||
+      !is_float(gemm.operation->outputs[0]))
     return std::nullopt;
   const auto is_vast = [&](Value value) {
     return KnownShape(graph, value)->num_elements() > kMostElements;
   };
-  if (is_vast({.node = node}) || std::ranges::any_of(product.inputs, is_vast)) return std::nullopt;
-  switch (product.def().role) {
+  if (is_vast({.node = node}) || std::ranges::any_of(gemm.inputs, is_vast)) return std::nullopt;
+  switch (gemm.def().role) {
     case OpRole::kMatMul:
     case OpRole::kEinsum:
-      if (product.inputs.size() != 2) return std::nullopt;
-      return WidestMatrixForm(around, node);
+      if (gemm.inputs.size() != 2) return std::nullopt;
+      return WidestMatrixForm(context, node);
     case OpRole::kConvolution:
-      return ConvForm(around, node, ConvResult::kOutput);
+      return ConvForm(context, node, ConvResult::kOutput);
     case OpRole::kConvolutionInputGradient:
-      return ConvForm(around, node, ConvResult::kInput);
+      return ConvForm(context, node, ConvResult::kInput);
     case OpRole::kConvolutionFilterGradient:
-      return ConvForm(around, node, ConvResult::kFilter);
+      return ConvForm(context, node, ConvResult::kFilter);
     default:
       return std::nullopt;
   }

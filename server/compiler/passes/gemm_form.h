@@ -14,7 +14,7 @@ namespace partita {
 // For each node, the only node that uses it, if it has one use in all. Otherwise -1.
 std::vector<int> FindSoleUsers(const Graph& graph);
 
-struct GemmSurroundings {
+struct GemmMatchContext {
   const Graph& graph;
   const std::vector<int>& sole_users;
   // The nodes whose work an earlier product has taken over.
@@ -49,7 +49,7 @@ struct GemmForm {
   };
 
   // Nothing if the node is no product, or is better left to its own kernel.
-  static std::optional<GemmForm> Of(const GemmSurroundings& around, int node);
+  static std::optional<GemmForm> Of(const GemmMatchContext& context, int node);
 
   // The length of the rows along which a scale or shift may vary.
   int64_t channels() const;

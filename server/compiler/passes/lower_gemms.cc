@@ -16,13 +16,13 @@ Attrs WithShape(const Shape& shape, Attrs attrs = {}) {
 // Writes the nodes for one product and its tail.
 class GemmWriter {
  public:
-  GemmWriter(Editor& editor, const Graph& source, const GemmForm& form, const EpilogueMatcher& tail,
-             bool is_b_invariant)
+  GemmWriter(Editor& editor, const Graph& source, const GemmForm& form,
+             const EpilogueMatcher& epilogue, bool is_b_invariant)
       : editor_(editor),
         source_(source),
         form_(form),
-        tail_(tail),
-        result_(source.nodes[tail.nodes().back()].output_shapes[0].value()),
+        epilogue_(epilogue),
+        result_(source.nodes[epilogue.nodes().back()].output_shapes[0].value()),
         a_(editor.Map(form.a)),
         b_(editor.Map(form.b)),
         is_b_invariant_(is_b_invariant) {}
@@ -31,7 +31,7 @@ class GemmWriter {
     Attrs attrs = WithShape(result_);
     const Value a = direct.border ? Padded(*direct.border) : a_;
     const Value b = Operand(direct.contraction, b_, attrs);
-    return WithTail("Contract", {a, b}, attrs);
+    return WithEpilogue("Contract", {a, b}, attrs);
   }
 
   Value operator()(const GemmForm::Depthwise& depthwise) {
@@ -47,7 +47,7 @@ class GemmWriter {
               Ints{0, 0, y.pad_before, y.pad_after, x.pad_before, x.pad_after, 0, 0});
     attrs.Set("zeros", depthwise.zeros);
     const Value filter = editor_.Reshaped(b_, {y.taps, x.taps, conv.input_channels, 1});
-    return WithTail("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
+    return WithEpilogue("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
   }
 
   Value operator()(const GemmForm::Winograd& winograd) {
@@ -76,12 +76,12 @@ class GemmWriter {
         .rows = {{.size = grid.num_elements(), .a = points * inputs, .c = points * outputs}},
         .depth = {{.size = inputs, .a = 1, .b = outputs}},
         .columns = {.size = outputs, .b = 1, .c = 1}};
-    Attrs product = WithShape(tiles_of(outputs));
-    EpilogueForm().AddTo(product);
-    const Value weights = Operand(each_point, filter, product);
-    const Value sums = editor_.Op("Contract", {tiles, weights}, product);
+    Attrs gemm_attrs = WithShape(tiles_of(outputs));
+    EpilogueForm().AddTo(gemm_attrs);
+    const Value weights = Operand(each_point, filter, gemm_attrs);
+    const Value sums = editor_.Op("Contract", {tiles, weights}, gemm_attrs);
     const Shape images = {window.batch, window.height().output, window.width().output, outputs};
-    return WithTail("WinogradOutput", {sums, pixels, taps}, WithShape(images, tiling));
+    return WithEpilogue("WinogradOutput", {sums, pixels, taps}, WithShape(images, tiling));
   }
 
  private:
@@ -115,24 +115,24 @@ class GemmWriter {
     return editor_.Op("PackColumns", {b}, packing);
   }
 
-  Value WithTail(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
-    tail_.Write(editor_, inputs, attrs);
+  Value WithEpilogue(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
+    epilogue_.Write(editor_, inputs, attrs);
     Node node = editor_.MakeNode(op, std::move(inputs), std::move(attrs));
     // An input that is no operand is a transpose or a padding that has been looked through.
-    const Node& product = source_.nodes[form_.nodes[0]];
-    for (const Value input : product.inputs) {
+    const Node& gemm = source_.nodes[form_.nodes[0]];
+    for (const Value input : gemm.inputs) {
       if (input.is_argument() || input == form_.a || input == form_.b) continue;
       const Node& before = source_.nodes[input.node];
       if (before.Is(OpRole::kTranspose) || before.Is(OpRole::kPadWithZeros)) Absorb(before, node);
     }
-    for (const int index : tail_.nodes()) Absorb(source_.nodes[index], node);
+    for (const int index : epilogue_.nodes()) Absorb(source_.nodes[index], node);
     return editor_.Reshaped(editor_.Add(std::move(node))[0], result_);
   }
 
   Editor& editor_;
   const Graph& source_;
   const GemmForm& form_;
-  const EpilogueMatcher& tail_;
+  const EpilogueMatcher& epilogue_;
   const Shape& result_;
   const Value a_;
   const Value b_;
@@ -146,24 +146,24 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
   const std::vector<int> sole_users = FindSoleUsers(graph);
   std::vector<bool> is_taken(graph.nodes.size());
   // By the tail's last node, where all of its operands are ready.
-  std::map<int, std::pair<GemmForm, EpilogueMatcher>> products;
+  std::map<int, std::pair<GemmForm, EpilogueMatcher>> gemms;
   Editor editor(graph);
-  const GemmSurroundings around{.graph = graph,
-                                .sole_users = sole_users,
-                                .is_taken = is_taken,
-                                .is_invariant = is_invariant,
-                                .allows_winograd = allows_winograd};
+  const GemmMatchContext context{.graph = graph,
+                                 .sole_users = sole_users,
+                                 .is_taken = is_taken,
+                                 .is_invariant = is_invariant,
+                                 .allows_winograd = allows_winograd};
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    if (std::optional<GemmForm> form = GemmForm::Of(around, index)) {
-      EpilogueMatcher tail(around, *form);
-      for (const int node : tail.nodes()) is_taken[node] = true;
-      const int last = tail.nodes().back();
-      products.emplace(last, std::pair(*std::move(form), std::move(tail)));
+    if (std::optional<GemmForm> form = GemmForm::Of(context, index)) {
+      EpilogueMatcher epilogue(context, *form);
+      for (const int node : epilogue.nodes()) is_taken[node] = true;
+      const int last = epilogue.nodes().back();
+      gemms.emplace(last, std::pair(*std::move(form), std::move(epilogue)));
     }
-    if (const auto ending = products.extract(index)) {
-      const auto& [form, tail] = ending.mapped();
+    if (const auto ending = gemms.extract(index)) {
+      const auto& [form, epilogue] = ending.mapped();
       editor.StandInFor(form.nodes[0]);
-      GemmWriter writer(editor, graph, form, tail, is_invariant(form.b));
+      GemmWriter writer(editor, graph, form, epilogue, is_invariant(form.b));
       editor.Substitute(index, std::visit(writer, form.method));
     } else if (!is_taken[index]) {
       editor.Keep(index);

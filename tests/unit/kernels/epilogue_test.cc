@@ -13,7 +13,7 @@
 #include "kernels/cpu/simd/simd_targets.h"
 // This must follow simd_targets.h.
 #include "hwy/targets.h"
-#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/nn/depthwise.h"
 #include "kernels/ops/all_ops.h"
 #include "tests/support/run_op.h"
@@ -90,9 +90,9 @@ TEST(EpilogueTest, EveryPairOfStepsKeepsNansInfinitiesAndSignsOfZero) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    const StridedProduct product(outer, /*is_packed=*/false);
+    const BlockedGemm gemm(outer, /*is_prepacked=*/false);
     ExpectScalarResults([&](const Epilogue& epilogue, float* result) {
-      product.Run(SerialRunner(), pixels.data(), ones.data(), result, epilogue);
+      gemm.Run(SerialRunner(), pixels.data(), ones.data(), result, epilogue);
     });
     ExpectScalarResults([&](const Epilogue& epilogue, float* result) {
       ConvolveChannelwise(SerialRunner(), conv, pixels.data(), ones.data(), result, epilogue);

@@ -1,4 +1,4 @@
-#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@ namespace partita {
 namespace {
 
 constexpr int64_t kPanel = Contraction::kPanelColumns;
-constexpr int64_t kMaxDepth = ProductBlock::kMaxDepth;
+constexpr int64_t kMaxDepth = GemmBlock::kMaxDepth;
 // A block of b stays in the second cache, beside the next one and some rows of a and c.
 constexpr int64_t kBlockElements = kMaxDepth * 128;
 constexpr int64_t kBlockRows = 264;
@@ -32,11 +32,11 @@ int64_t EvenPart(int64_t total, int64_t most, int64_t grain = 1) {
 }
 
 // The offsets of consecutive positions, in a and in one other tensor.
-void ListOffsets(std::span<const ProductAxis> axes, IndexRange positions, int64_t* in_a,
-                 int64_t ProductAxis::* other, int64_t* in_other) {
-  const ProductAxis inner = axes.empty() ? ProductAxis() : axes.back();
+void ListOffsets(std::span<const ContractionAxis> axes, IndexRange positions, int64_t* in_a,
+                 int64_t ContractionAxis::* other, int64_t* in_other) {
+  const ContractionAxis inner = axes.empty() ? ContractionAxis() : axes.back();
   for (int64_t position = positions.begin; position < positions.end;) {
-    const ProductAxis start = Locate(axes, position);
+    const ContractionAxis start = Locate(axes, position);
     const int64_t count = std::min(inner.size - position % inner.size, positions.end - position);
     for (int64_t i = 0; i < count; ++i) {
       *in_a++ = start.a + i * inner.a;
@@ -55,7 +55,7 @@ IndexRange PartOf(int64_t total, int64_t grain, int64_t parts, int64_t index) {
 
 }  // namespace
 
-struct StridedProduct::Operands {
+struct BlockedGemm::Operands {
   const float* a;
   const float* b;
   float* c;
@@ -65,7 +65,7 @@ struct StridedProduct::Operands {
   int64_t c_start = 0;
 };
 
-struct StridedProduct::DepthBlock {
+struct BlockedGemm::DepthBlock {
   int64_t size() const { return runs.count * runs.length; }
 
   DepthRuns runs;
@@ -73,10 +73,10 @@ struct StridedProduct::DepthBlock {
   std::array<int64_t, kMaxDepth> b_runs;
 };
 
-StridedProduct::StridedProduct(Contraction contraction, bool is_packed)
+BlockedGemm::BlockedGemm(Contraction contraction, bool is_prepacked)
     : axes_(std::move(contraction)),
-      is_packed_(is_packed),
-      loops_(ProductLoops::Find()),
+      is_prepacked_(is_prepacked),
+      loops_(MicroKernels::Find()),
       matrices_(Volume(axes_.batch)),
       rows_(Volume(axes_.rows)),
       depth_(Volume(axes_.depth)),
@@ -89,25 +89,25 @@ StridedProduct::StridedProduct(Contraction contraction, bool is_packed)
       kBlockElements / (block_runs_.count * block_runs_.length) / kColumnGrain * kColumnGrain;
   is_b_readable_ = axes_.columns.b == 1 && axes_.columns.size % kPanel == 0 &&
                    axes_.PackingOnly().depth.size() == 1;
-  if (is_packed_ && matrices_ == 1 && rows_ <= kBlockRows &&
+  if (is_prepacked_ && matrices_ == 1 && rows_ <= kBlockRows &&
       block_runs_.count * block_runs_.length == depth_ &&
       multiplications_ * kRowsPerRead < kLeastThreadWork)
     only_block_ = FindOnlyBlock();
 }
 
-StridedProduct::OnlyBlock StridedProduct::FindOnlyBlock() const {
+BlockedGemm::OnlyBlock BlockedGemm::FindOnlyBlock() const {
   DepthBlock depth;
   FindDepthBlock(0, depth);
   OnlyBlock only{.runs = depth.runs, .a_step = axes_.depth.back().a};
   only.offsets.resize(2 * rows_);
-  ListOffsets(axes_.rows, {0, rows_}, only.offsets.data(), &ProductAxis::c,
+  ListOffsets(axes_.rows, {0, rows_}, only.offsets.data(), &ContractionAxis::c,
               only.offsets.data() + rows_);
   only.offsets.insert(only.offsets.end(), depth.a_runs.begin(),
                       depth.a_runs.begin() + depth.runs.count);
   return only;
 }
 
-void StridedProduct::RunOnlyBlock(const OnlyBlock& only, const Operands& operands) const {
+void BlockedGemm::RunOnlyBlock(const OnlyBlock& only, const Operands& operands) const {
   loops_.multiply({.rows = rows_,
                    .columns = axes_.columns.size,
                    .runs = only.runs,
@@ -123,21 +123,21 @@ void StridedProduct::RunOnlyBlock(const OnlyBlock& only, const Operands& operand
                    .epilogue = operands.epilogue});
 }
 
-void StridedProduct::FindDepthBlock(int64_t first, DepthBlock& block) const {
-  const ProductAxis& inner = axes_.depth.back();
+void BlockedGemm::FindDepthBlock(int64_t first, DepthBlock& block) const {
+  const ContractionAxis& inner = axes_.depth.back();
   const int64_t run = first / inner.size;
   const int64_t skipped = first % inner.size;
   block.runs = {.count = std::min(block_runs_.count, depth_ / inner.size - run),
                 .length = std::min(block_runs_.length, inner.size - skipped)};
   ListOffsets(std::span(axes_.depth).first(axes_.depth.size() - 1), {run, run + block.runs.count},
-              block.a_runs.data(), &ProductAxis::b, block.b_runs.data());
+              block.a_runs.data(), &ContractionAxis::b, block.b_runs.data());
   // Only a block of one run starts in the middle of it.
   block.a_runs[0] += skipped * inner.a;
   block.b_runs[0] += skipped * inner.b;
 }
 
-ColumnBlock StridedProduct::ColumnsOf(const float* b, IndexRange columns,
-                                      const DepthBlock& depth) const {
+UnpackedBlock BlockedGemm::ColumnsOf(const float* b, IndexRange columns,
+                                     const DepthBlock& depth) const {
   return {.columns = columns.size(),
           .runs = depth.runs,
           .b = b + columns.begin * axes_.columns.b,
@@ -146,7 +146,7 @@ ColumnBlock StridedProduct::ColumnsOf(const float* b, IndexRange columns,
           .column_stride = axes_.columns.b};
 }
 
-void StridedProduct::Pack(ParallelRunner& runner, const float* b, float* packed) const {
+void BlockedGemm::Pack(ParallelRunner& runner, const float* b, float* packed) const {
   const int64_t panels = CeilDiv(axes_.columns.size, kPanel);
   const int64_t panel_size = depth_ * kPanel;
   ParallelFor(runner, matrices_ * panels, panel_size, [&](int64_t begin, int64_t end) {
@@ -163,19 +163,19 @@ void StridedProduct::Pack(ParallelRunner& runner, const float* b, float* packed)
   });
 }
 
-void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const {
+void BlockedGemm::RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const {
   std::array<int64_t, kBlockRows> a_rows;
   std::array<int64_t, kBlockRows> c_rows;
-  ListOffsets(axes_.rows, rows, a_rows.data(), &ProductAxis::c, c_rows.data());
+  ListOffsets(axes_.rows, rows, a_rows.data(), &ContractionAxis::c, c_rows.data());
   for (int64_t row = 0; row < rows.size(); ++row) c_rows[row] -= operands.c_start;
   DepthBlock depth;
-  ProductBlock block{.rows = rows.size(),
-                     .a = operands.a,
-                     .a_rows = a_rows.data(),
-                     .a_runs = depth.a_runs.data(),
-                     .a_step = axes_.depth.back().a,
-                     .b_step = kPanel,
-                     .c_rows = c_rows.data()};
+  GemmBlock block{.rows = rows.size(),
+                  .a = operands.a,
+                  .a_rows = a_rows.data(),
+                  .a_runs = depth.a_runs.data(),
+                  .a_step = axes_.depth.back().a,
+                  .b_step = kPanel,
+                  .c_rows = c_rows.data()};
   // Rows of b that lie far apart evict each other, which matters if they are read often.
   const int64_t b_stride = axes_.depth.back().b;
   const bool reads_in_place =
@@ -193,7 +193,7 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
       block.runs = depth.runs;
       block.accumulates = k > 0;
       const bool is_last = k + depth.size() == depth_;
-      if (is_packed_) {
+      if (is_prepacked_) {
         block.b = operands.b + column * depth_ + k * kPanel;
         block.b_panel_stride = depth_ * kPanel;
         const int64_t padded_columns = CeilDiv(block.columns, kPanel) * kPanel;
@@ -215,13 +215,13 @@ void StridedProduct::RunRows(const Operands& operands, IndexRange rows, IndexRan
   }
 }
 
-void StridedProduct::RunPart(const Operands& operands, int64_t matrix, IndexRange rows,
-                             IndexRange columns) const {
-  const ProductAxis offsets = Locate(axes_.batch, matrix);
+void BlockedGemm::RunPart(const Operands& operands, int64_t matrix, IndexRange rows,
+                          IndexRange columns) const {
+  const ContractionAxis offsets = Locate(axes_.batch, matrix);
   const int64_t packed_size = CeilDiv(axes_.columns.size, kPanel) * kPanel * depth_;
   Operands part = operands;
   part.a += offsets.a;
-  part.b += is_packed_ ? matrix * packed_size : axes_.b_offset + offsets.b;
+  part.b += is_prepacked_ ? matrix * packed_size : axes_.b_offset + offsets.b;
   part.c += offsets.c;
   part.matrix_start = offsets.c;
   const int64_t step = EvenPart(rows.size(), kBlockRows, kRowGrain);
@@ -229,23 +229,23 @@ void StridedProduct::RunPart(const Operands& operands, int64_t matrix, IndexRang
     RunRows(part, {row, std::min(row + step, rows.end)}, columns);
 }
 
-void StridedProduct::RunBand(IndexRange rows, const float* a, const float* b, float* c,
-                             const Epilogue& epilogue) const {
+void BlockedGemm::RunRowRange(IndexRange rows, const float* a, const float* b, float* c,
+                              const Epilogue& epilogue) const {
   const Operands operands{
       .a = a, .b = b, .c = c, .epilogue = epilogue, .c_start = Locate(axes_.rows, rows.begin).c};
   RunPart(operands, 0, rows, {0, axes_.columns.size});
-  DropPaddingTerms(axes_, {.rows = rows, .a = a, .b = b, .is_packed = is_packed_, .c = c},
+  DropPaddingTerms(axes_, {.rows = rows, .a = a, .b = b, .is_prepacked = is_prepacked_, .c = c},
                    epilogue);
 }
 
-void StridedProduct::Run(ParallelRunner& runner, const float* a, const float* b, float* c,
-                         const Epilogue& epilogue) const {
+void BlockedGemm::Run(ParallelRunner& runner, const float* a, const float* b, float* c,
+                      const Epilogue& epilogue) const {
   RunAll(runner, {.a = a, .b = b, .c = c, .epilogue = epilogue});
-  DropPaddingTerms(axes_, {.rows = {0, rows_}, .a = a, .b = b, .is_packed = is_packed_, .c = c},
-                   epilogue);
+  DropPaddingTerms(
+      axes_, {.rows = {0, rows_}, .a = a, .b = b, .is_prepacked = is_prepacked_, .c = c}, epilogue);
 }
 
-void StridedProduct::RunAll(ParallelRunner& runner, const Operands& operands) const {
+void BlockedGemm::RunAll(ParallelRunner& runner, const Operands& operands) const {
   if (only_block_) return RunOnlyBlock(*only_block_, operands);
   const IndexRange all_rows = {0, rows_};
   const IndexRange all_columns = {0, axes_.columns.size};
@@ -278,7 +278,7 @@ void StridedProduct::RunAll(ParallelRunner& runner, const Operands& operands) co
   const int64_t length = splits_rows ? rows_ : axes_.columns.size;
   const int64_t wanted = CeilDiv(tasks, matrices_);
   // A task should make enough use of that operand to pay for reading it.
-  const int64_t worthwhile = std::max(threads, length / (splits_rows && !is_packed_ ? 192 : 64));
+  const int64_t worthwhile = std::max(threads, length / (splits_rows && !is_prepacked_ ? 192 : 64));
   const int64_t parts = in_rounds(std::min({wanted, worthwhile, CeilDiv(length, kPanel)}));
   int64_t grain = splits_rows ? 1 : kColumnGrain;
   while (!splits_rows && grain > kPanel && length % (parts * grain) != 0) grain /= 2;

@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/common/threads.h"
-#include "kernels/cpu/gemm/strided_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/simd/convert.h"
 #include "tests/support/checks.h"
 #include "tests/support/run_op.h"
@@ -27,8 +27,8 @@ Tensor Sample(const Shape& shape, DType dtype) {
 }
 
 // Calls visit(offsets) for every position among the axes.
-void ForEachPosition(std::span<const ProductAxis> axes, ProductAxis at,
-                     absl::FunctionRef<void(const ProductAxis&)> visit) {
+void ForEachPosition(std::span<const ContractionAxis> axes, ContractionAxis at,
+                     absl::FunctionRef<void(const ContractionAxis&)> visit) {
   if (axes.empty()) return visit(at);
   for (int64_t i = 0; i < axes[0].size; ++i) {
     ForEachPosition(
@@ -38,10 +38,10 @@ void ForEachPosition(std::span<const ProductAxis> axes, ProductAxis at,
 }
 
 // The last axis must be the columns.
-void ExpectStridedProductIsExact(const ProductAxes& axes) {
-  ProductAxis sizes = {.a = 1, .b = 1, .c = 1};
-  for (const ProductAxis& axis : axes) {
-    for (const auto stride : {&ProductAxis::a, &ProductAxis::b, &ProductAxis::c})
+void ExpectBlockedGemmIsExact(const ContractionAxes& axes) {
+  ContractionAxis sizes = {.a = 1, .b = 1, .c = 1};
+  for (const ContractionAxis& axis : axes) {
+    for (const auto stride : {&ContractionAxis::a, &ContractionAxis::b, &ContractionAxis::c})
       sizes.*stride += (axis.size - 1) * axis.*stride;
   }
   const int64_t columns = axes.back().size;
@@ -62,32 +62,32 @@ void ExpectStridedProductIsExact(const ProductAxes& axes) {
                              {.op = EpilogueOp::kMultiply, .operand = first},
                              {.op = EpilogueOp::kAdd, .operand = second}};
   std::vector<float> want(sizes.c);
-  ForEachPosition(axes, {}, [&](const ProductAxis& at) {
+  ForEachPosition(axes, {}, [&](const ContractionAxis& at) {
     want[at.c] += a.data<float>()[at.a] * b.data<float>()[at.b];
   });
   for (int64_t i = 0; i < sizes.c; i += columns)
     RunEpilogue(epilogue, i, std::span(want).subspan(i, columns));
   const Contraction contraction = Contraction::Of(axes).value();
   for (ParallelRunner* runner : {&SerialRunner(), &SplittingRunner()}) {
-    for (const bool is_packed : {false, true}) {
-      const StridedProduct product(contraction, is_packed);
+    for (const bool is_prepacked : {false, true}) {
+      const BlockedGemm gemm(contraction, is_prepacked);
       std::vector<float> packed(contraction.PackedShape().num_elements());
-      if (is_packed) product.Pack(*runner, b.data<float>(), packed.data());
+      if (is_prepacked) gemm.Pack(*runner, b.data<float>(), packed.data());
       std::vector<float> got(sizes.c);
-      product.Run(*runner, a.data<float>(), is_packed ? packed.data() : b.data<float>(), got.data(),
-                  epilogue);
+      gemm.Run(*runner, a.data<float>(), is_prepacked ? packed.data() : b.data<float>(), got.data(),
+               epilogue);
       EXPECT_TRUE(got == want) << sizes.a << " by " << sizes.b << " to " << sizes.c << ", packed "
-                               << is_packed;
+                               << is_prepacked;
     }
   }
 }
 
-TEST(StridedProductTest, EveryEdgeOfATileAndABlockIsExact) {
+TEST(BlockedGemmTest, EveryEdgeOfATileAndABlockIsExact) {
   for (const int64_t rows : {1, 2, 5, 7, 13, 270}) {
     for (const int64_t depth : {1, 3, 40, 290}) {
       for (const int64_t columns : {2, 9, 16, 33, 144}) {
         for (const bool is_transposed : {false, true}) {
-          ExpectStridedProductIsExact(
+          ExpectBlockedGemmIsExact(
               {{.size = rows, .a = is_transposed ? 1 : depth, .c = columns},
                {.size = depth, .a = is_transposed ? rows : 1, .b = is_transposed ? 1 : columns},
                {.size = columns, .b = is_transposed ? depth : 1, .c = 1}});
@@ -97,15 +97,15 @@ TEST(StridedProductTest, EveryEdgeOfATileAndABlockIsExact) {
   }
 }
 
-TEST(StridedProductTest, TakesSeveralAxesOfEachKind) {
+TEST(BlockedGemmTest, TakesSeveralAxesOfEachKind) {
   // Three groups of a window of 3 by 3 by 50, which slides over 8 by 9 positions.
-  ExpectStridedProductIsExact({{.size = 3, .a = 50, .b = 20, .c = 20},
-                               {.size = 8, .a = 1650, .c = 540},
-                               {.size = 9, .a = 150, .c = 60},
-                               {.size = 3, .a = 1650, .b = 9000},
-                               {.size = 3, .a = 150, .b = 3000},
-                               {.size = 50, .a = 1, .b = 60},
-                               {.size = 20, .b = 1, .c = 1}});
+  ExpectBlockedGemmIsExact({{.size = 3, .a = 50, .b = 20, .c = 20},
+                            {.size = 8, .a = 1650, .c = 540},
+                            {.size = 9, .a = 150, .c = 60},
+                            {.size = 3, .a = 1650, .b = 9000},
+                            {.size = 3, .a = 150, .b = 3000},
+                            {.size = 50, .a = 1, .b = 60},
+                            {.size = 20, .b = 1, .c = 1}});
 }
 
 // The reference is int32 on one thread, which takes plain loops.
@@ -131,7 +131,7 @@ void ExpectFloatsLikeIntegers(std::string_view op, const std::vector<Shape>& sha
   }
 }
 
-TEST(ProductsTest, MatMulCoversEveryTileAndSplit) {
+TEST(GemmTest, MatMulCoversEveryTileAndSplit) {
   const std::vector<Shape> sizes = {{1, 1, 1},     {5, 19, 7},    {70, 600, 1},   {1, 300, 141},
                                     {9, 130, 201}, {401, 17, 37}, {130, 260, 150}};
   for (const Shape& size : sizes) {
@@ -146,7 +146,7 @@ TEST(ProductsTest, MatMulCoversEveryTileAndSplit) {
   }
 }
 
-TEST(ProductsTest, ConvolutionsAndTheirGradientsSplitWithoutOverlap) {
+TEST(GemmTest, ConvolutionsAndTheirGradientsSplitWithoutOverlap) {
   const Attrs attrs =
       MakeAttrs("strides", std::vector<int64_t>{1, 2, 1, 1}, "padding", std::string("SAME"));
   const Shape input = {2, 13, 15, 36};

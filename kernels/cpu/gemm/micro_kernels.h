@@ -1,6 +1,6 @@
 // The inner loops of float32 products. They run on the calling thread.
-#ifndef PARTITA_KERNELS_CPU_GEMM_PRODUCT_TILES_H_
-#define PARTITA_KERNELS_CPU_GEMM_PRODUCT_TILES_H_
+#ifndef PARTITA_KERNELS_CPU_GEMM_MICRO_KERNELS_H_
+#define PARTITA_KERNELS_CPU_GEMM_MICRO_KERNELS_H_
 
 #include <cstdint>
 #include <span>
@@ -17,7 +17,7 @@ struct DepthRuns {
 };
 
 // Some rows of a times some columns of b. Offsets and strides are in elements.
-struct ProductBlock {
+struct GemmBlock {
   static constexpr int64_t kMaxDepth = Contraction::kMaxSeparateRun;
 
   int64_t rows = 0;
@@ -48,7 +48,7 @@ struct ProductBlock {
 };
 
 // Some columns of b, wherever they lie.
-struct ColumnBlock {
+struct UnpackedBlock {
   int64_t columns = 0;
   DepthRuns runs;
   const float* b = nullptr;
@@ -57,14 +57,14 @@ struct ColumnBlock {
   int64_t column_stride = 0;
 };
 
-struct ProductLoops {
-  static ProductLoops Find();
+struct MicroKernels {
+  static MicroKernels Find();
 
-  void (*multiply)(const ProductBlock& block);
+  void (*multiply)(const GemmBlock& block);
   // Copies the columns to panels, and fills the last one up with zeros.
-  void (*pack)(const ColumnBlock& block, float* panels, int64_t panel_stride);
+  void (*pack)(const UnpackedBlock& block, float* panels, int64_t panel_stride);
 };
 
 }  // namespace partita
 
-#endif  // PARTITA_KERNELS_CPU_GEMM_PRODUCT_TILES_H_
+#endif  // PARTITA_KERNELS_CPU_GEMM_MICRO_KERNELS_H_

@@ -1,4 +1,4 @@
-#include "kernels/cpu/gemm/product_tiles.h"
+#include "kernels/cpu/gemm/micro_kernels.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "kernels/ops/lowered/contraction.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/cpu/gemm/product_tiles.cc"
+#define HWY_TARGET_INCLUDE "kernels/cpu/gemm/micro_kernels.cc"
 #include "hwy/foreach_target.h"
 // These must follow foreach_target.h.
 #include "hwy/highway.h"
@@ -41,13 +41,13 @@ struct Strip {
 };
 
 template <int kRows, int kVectors, bool kWhole>
-HWY_INLINE void StoreTile(const ProductBlock& block, const Strip& strip, int64_t column,
+HWY_INLINE void StoreTile(const GemmBlock& block, const Strip& strip, int64_t column,
                           FloatVector (&sums)[kRows][kVectors]) {
   CompilerBarrier();
-  const TilePlace place{.channel = block.first_column + column,
-                        .channels = block.columns - column,
-                        .position = block.first_position + column,
-                        .rows = strip.c_rows};
+  const TilePosition place{.channel = block.first_column + column,
+                           .channels = block.columns - column,
+                           .position = block.first_position + column,
+                           .rows = strip.c_rows};
   float* const c = block.c + column;
   if (block.accumulates) AddToTile<kWhole>(c, place.rows, place.channels, sums);
   ApplyEpilogue<kWhole>(block.epilogue, place, sums);
@@ -62,7 +62,7 @@ HWY_INLINE void StoreTile(const ProductBlock& block, const Strip& strip, int64_t
 
 // Without kWhole, the tile is the block's last and ends within its last vector.
 template <int kRows, int kVectors, bool kWhole>
-HWY_NOINLINE void MultiplyTile(const ProductBlock& block, const Strip& strip, int64_t column) {
+HWY_NOINLINE void MultiplyTile(const GemmBlock& block, const Strip& strip, int64_t column) {
   const Floats d;
   FloatVector sums[kRows][kVectors];
 #pragma GCC unroll 24
@@ -111,7 +111,7 @@ HWY_NOINLINE void MultiplyTile(const ProductBlock& block, const Strip& strip, in
 
 // Cuts the columns into tiles, the widest first.
 template <int kRows, int kVectors = WidestTile(kRows)>
-void MultiplyStrip(const ProductBlock& block, const Strip& strip, int64_t column) {
+void MultiplyStrip(const GemmBlock& block, const Strip& strip, int64_t column) {
   for (; column + kVectors * kLanes <= block.columns; column += kVectors * kLanes)
     MultiplyTile<kRows, kVectors, true>(block, strip, column);
   if (column == block.columns) return;
@@ -144,14 +144,14 @@ void CopyStrip(Strip& strip, int64_t rows, float* copy) {
   strip.runs = {.count = 1, .length = strip.runs.count * strip.runs.length};
 }
 
-void Multiply(const ProductBlock& block) {
+void Multiply(const GemmBlock& block) {
   static constexpr std::array kByRows = {MultiplyStrip<1>, MultiplyStrip<2>, MultiplyStrip<3>,
                                          MultiplyStrip<4>, MultiplyStrip<5>, MultiplyStrip<6>};
   // Elements that lie far apart evict each other, which matters if they are read again.
   constexpr int64_t kFarApart = 128;
   const bool copies_a = block.a_step == 0 || (block.a_step >= kFarApart &&
                                               block.columns > WidestTile(kStripRows) * kLanes);
-  float copy[ProductBlock::kMaxDepth * kStripRows];
+  float copy[GemmBlock::kMaxDepth * kStripRows];
 
   const int64_t strips = CeilDiv(block.rows, kStripRows);
   const int64_t ahead_step = block.b_ahead == 0 ? 0 : CeilDiv(kPanel * sizeof(float), strips);
@@ -190,7 +190,7 @@ HWY_INLINE void TransposeSquare(const float* from, int64_t column_stride, float*
 }
 
 // One run of one panel, from columns whose elements are not neighbours in a row.
-void GatherPanel(const ColumnBlock& block, const float* from, int64_t columns, float* to) {
+void GatherPanel(const UnpackedBlock& block, const float* from, int64_t columns, float* to) {
   const int64_t length = block.runs.length;
   if (columns < kPanel) std::fill_n(to, length * kPanel, 0.0F);
   const int64_t square_depth = block.depth_stride == 1 ? length / 4 * 4 : 0;
@@ -214,7 +214,7 @@ HWY_INLINE void PackRow(const float* from, int64_t columns, float* to, int64_t p
     hn::StoreU(j < columns ? hn::LoadN(d, from + j, columns - j) : hn::Zero(d), d, to + j);
 }
 
-void Pack(const ColumnBlock& block, float* panels, int64_t panel_stride) {
+void Pack(const UnpackedBlock& block, float* panels, int64_t panel_stride) {
   for (int64_t run = 0; run < block.runs.count; ++run) {
     const float* from = block.b + block.b_runs[run];
     float* to = panels + run * block.runs.length * kPanel;
@@ -228,7 +228,7 @@ void Pack(const ColumnBlock& block, float* panels, int64_t panel_stride) {
   }
 }
 
-ProductLoops AllLoops() { return {.multiply = Multiply, .pack = Pack}; }
+MicroKernels AllLoops() { return {.multiply = Multiply, .pack = Pack}; }
 
 }  // namespace
 }  // namespace partita::HWY_NAMESPACE
@@ -239,7 +239,7 @@ namespace partita {
 
 HWY_EXPORT(AllLoops);
 
-ProductLoops ProductLoops::Find() { return HWY_DYNAMIC_DISPATCH(AllLoops)(); }
+MicroKernels MicroKernels::Find() { return HWY_DYNAMIC_DISPATCH(AllLoops)(); }
 
 }  // namespace partita
 #endif

@@ -1,7 +1,7 @@
-#ifndef PARTITA_KERNELS_CPU_GEMM_STRIDED_PRODUCT_H_
-#define PARTITA_KERNELS_CPU_GEMM_STRIDED_PRODUCT_H_
+#ifndef PARTITA_KERNELS_CPU_GEMM_BLOCKED_GEMM_H_
+#define PARTITA_KERNELS_CPU_GEMM_BLOCKED_GEMM_H_
 
-#include "kernels/cpu/gemm/product_tiles.h"
+#include "kernels/cpu/gemm/micro_kernels.h"
 #include "kernels/ops/lowered/contraction.h"
 #include "kernels/ops/lowered/epilogue.h"
 
@@ -9,10 +9,10 @@ namespace partita {
 
 // A float32 Contraction, cut into blocks that fit the caches and tasks for the
 // threads. The result does not depend on their number. Thread-safe.
-class StridedProduct {
+class BlockedGemm {
  public:
-  // With `is_packed`, Run takes what Pack made in the place of b.
-  StridedProduct(Contraction contraction, bool is_packed);
+  // With `is_prepacked`, Run takes what Pack made in the place of b.
+  BlockedGemm(Contraction contraction, bool is_prepacked);
 
   // `packed` has the contraction's PackedShape.
   void Pack(ParallelRunner& runner, const float* b, float* packed) const;
@@ -20,8 +20,8 @@ class StridedProduct {
   void Run(ParallelRunner& runner, const float* a, const float* b, float* c,
            const Epilogue& epilogue = {}) const;
   // Some rows of a single matrix, on this thread. `c` is where the first of them goes.
-  void RunBand(IndexRange rows, const float* a, const float* b, float* c,
-               const Epilogue& epilogue) const;
+  void RunRowRange(IndexRange rows, const float* a, const float* b, float* c,
+                   const Epilogue& epilogue) const;
 
  private:
   struct Operands;
@@ -39,14 +39,14 @@ class StridedProduct {
   void RunOnlyBlock(const OnlyBlock& only, const Operands& operands) const;
   // Fills `block` with the depth that starts at `first`.
   void FindDepthBlock(int64_t first, DepthBlock& block) const;
-  ColumnBlock ColumnsOf(const float* b, IndexRange columns, const DepthBlock& depth) const;
+  UnpackedBlock ColumnsOf(const float* b, IndexRange columns, const DepthBlock& depth) const;
   void RunAll(ParallelRunner& runner, const Operands& operands) const;
   void RunPart(const Operands& operands, int64_t matrix, IndexRange rows, IndexRange columns) const;
   void RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const;
 
   Contraction axes_;
-  bool is_packed_;
-  ProductLoops loops_;
+  bool is_prepacked_;
+  MicroKernels loops_;
   int64_t matrices_;
   int64_t rows_;
   int64_t depth_;
@@ -61,4 +61,4 @@ class StridedProduct {
 
 }  // namespace partita
 
-#endif  // PARTITA_KERNELS_CPU_GEMM_STRIDED_PRODUCT_H_
+#endif  // PARTITA_KERNELS_CPU_GEMM_BLOCKED_GEMM_H_
