@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/base/attributes.h"
 #include "kernels/cpu/gemm/window_padding.h"
 #include "tensor/interrupt.h"
 
@@ -12,17 +13,21 @@ namespace {
 
 constexpr int64_t kPanel = Contraction::kPanelColumns;
 constexpr int64_t kMaxDepth = GemmBlock::kMaxDepth;
-// A block of b stays in the second cache, beside the next one and some rows of a and c.
-constexpr int64_t kBlockElements = kMaxDepth * 128;
-constexpr int64_t kBlockRows = 264;
-// Parts begin at multiples of these, so that they are whole tiles.
-constexpr int64_t kRowGrain = 6;
+constexpr int64_t kTileRows = GemmBlock::kTileRows;
+// Blocks and tasks start at multiples of the widest tile where they can.
 constexpr int64_t kColumnGrain = 64;
-// In multiplications: about two microseconds of work, and about ten.
+// A block of b stays in the L2 cache, beside the next block and some rows of a and c.
+constexpr int64_t kBlockBytes = kMaxDepth * 128 * sizeof(float);
+constexpr int64_t kBlockRows = 44 * kTileRows;
+// The dot-product kernel reduces a vector at the end of each block, so its blocks are deep.
+constexpr int64_t kMaxDotDepth = 1 << 15;
+constexpr int64_t kDotColumns = 4;
+
+// In float32 multiplications: about two microseconds of work, and about ten.
 constexpr int64_t kLeastThreadWork = 100'000;
 constexpr int64_t kLeastTaskWork = 400'000;
-// Reading an element of b takes about as long as this many rows take to use it.
-constexpr int64_t kRowsPerRead = 4;
+// Loading an element of b takes about as long as multiplying it with this many rows.
+constexpr int64_t kRowsPerLoad = 4;
 // Spare tasks let one thread make up for another that starts late.
 constexpr int64_t kTasksPerThread = 4;
 
@@ -31,7 +36,7 @@ int64_t EvenPart(int64_t total, int64_t most, int64_t grain = 1) {
   return CeilDiv(CeilDiv(total, CeilDiv(total, most)), grain) * grain;
 }
 
-// The offsets of consecutive positions, in a and in one other tensor.
+// Lists the offsets of consecutive positions among the axes, in a and in one other tensor.
 void ListOffsets(std::span<const ContractionAxis> axes, IndexRange positions, int64_t* in_a,
                  int64_t ContractionAxis::* other, int64_t* in_other) {
   const ContractionAxis inner = axes.empty() ? ContractionAxis() : axes.back();
@@ -46,7 +51,7 @@ void ListOffsets(std::span<const ContractionAxis> axes, IndexRange positions, in
   }
 }
 
-// Part `index` of `parts`, each a multiple of `grain`.
+// Divides [0, total) into `parts` at multiples of `grain`, and returns part `index`.
 IndexRange PartOf(int64_t total, int64_t grain, int64_t parts, int64_t index) {
   const int64_t grains = CeilDiv(total, grain);
   return {.begin = grains * index / parts * grain,
@@ -56,237 +61,317 @@ IndexRange PartOf(int64_t total, int64_t grain, int64_t parts, int64_t index) {
 }  // namespace
 
 struct BlockedGemm::Operands {
-  const float* a;
-  const float* b;
-  float* c;
+  const void* a;
+  const void* b;
+  void* c;
   std::span<const EpilogueStep> epilogue;
-  // The offset of the matrix in the whole result, and the offset in the matrix that `c` points at.
-  int64_t matrix_start = 0;
+  // The offset in the whole result that `c` points at.
   int64_t c_start = 0;
+  bool accumulates = false;
+};
+
+// The work of one thread, or a piece of that.
+struct BlockedGemm::Part {
+  IndexRange matrices;
+  IndexRange rows;
+  IndexRange columns;
+  int64_t depth;
 };
 
 struct BlockedGemm::DepthBlock {
-  int64_t size() const { return runs.count * runs.length; }
-
   DepthRuns runs;
-  std::array<int64_t, kMaxDepth> a_runs;
-  std::array<int64_t, kMaxDepth> b_runs;
+  const int64_t* a_runs;
+  const int64_t* b_runs;
 };
 
-BlockedGemm::BlockedGemm(Contraction contraction, bool is_prepacked)
+BlockedGemm::BlockedGemm(DType dtype, Contraction contraction, const MicroKernels& kernels)
     : axes_(std::move(contraction)),
-      is_prepacked_(is_prepacked),
-      loops_(MicroKernels::Find()),
+      kernels_(kernels),
+      element_size_(static_cast<int64_t>(DTypeSize(dtype))),
+      multiplication_cost_(kFloatTypes.contains(dtype) ? element_size_ / 4 : 4),
       matrices_(Volume(axes_.batch)),
       rows_(Volume(axes_.rows)),
       depth_(Volume(axes_.depth)),
-      multiplications_(axes_.Multiplications()) {
+      work_(axes_.Multiplications() / rows_ * std::max(rows_, kRowsPerLoad) *
+            multiplication_cost_) {}
+
+BlockedGemm::BlockedGemm(Contraction contraction, bool is_prepacked)
+    : BlockedGemm(DType::kFloat32, std::move(contraction),
+                  MicroKernels::For(DType::kFloat32).value()) {
+  is_prepacked_ = is_prepacked;
+  PlanBlocks();
+}
+
+absl::StatusOr<BlockedGemm> BlockedGemm::ForMatrices(DType dtype, Contraction contraction) {
+  ASSIGN_OR_RETURN(const MicroKernels kernels, MicroKernels::For(dtype));
+  // A single column would fill one lane of each vector. If it is dense, its transpose is the same
+  // memory.
+  const bool is_transposed = contraction.columns.size == 1 && contraction.rows[0].c == 1;
+  if (is_transposed) {
+    std::swap(contraction.rows[0], contraction.columns);
+    for (ContractionAxes* axes : {&contraction.batch, &contraction.rows, &contraction.depth}) {
+      for (ContractionAxis& axis : *axes) std::swap(axis.a, axis.b);
+    }
+    std::swap(contraction.columns.a, contraction.columns.b);
+  }
+  const ContractionAxis depth = contraction.depth[0];
+  BlockedGemm gemm(dtype, std::move(contraction), kernels);
+  gemm.is_transposed_ = is_transposed;
+  // With so few rows, transposing b into panels would take longer than multiplying.
+  gemm.uses_dots_ = gemm.rows_ < kTileRows && depth.size > 1 && depth.a == 1 && depth.b == 1;
+  gemm.PlanBlocks();
+  return gemm;
+}
+
+void BlockedGemm::PlanBlocks() {
   const int64_t run = axes_.depth.back().size;
-  block_runs_ = run > kMaxDepth || axes_.has_separate_runs
-                    ? DepthRuns{.count = 1, .length = EvenPart(run, kMaxDepth)}
-                    : DepthRuns{.count = EvenPart(depth_ / run, kMaxDepth / run), .length = run};
-  block_columns_ =
-      kBlockElements / (block_runs_.count * block_runs_.length) / kColumnGrain * kColumnGrain;
-  is_b_readable_ = axes_.columns.b == 1 && axes_.columns.size % kPanel == 0 &&
-                   axes_.PackingOnly().depth.size() == 1;
-  if (is_prepacked_ && matrices_ == 1 && rows_ <= kBlockRows &&
-      block_runs_.count * block_runs_.length == depth_ &&
-      multiplications_ * kRowsPerRead < kLeastThreadWork)
-    only_block_ = FindOnlyBlock();
+  if (uses_dots_) {
+    block_runs_ = {.count = 1, .length = std::min(run, kMaxDotDepth)};
+  } else if (run > kMaxDepth || axes_.has_separate_runs) {
+    block_runs_ = {.count = 1, .length = EvenPart(run, kMaxDepth)};
+  } else {
+    block_runs_ = {.count = EvenPart(depth_ / run, kMaxDepth / run), .length = run};
+  }
+  const int64_t columns = kBlockBytes / (block_runs_.size() * element_size_);
+  const int64_t grain = uses_dots_ ? kDotColumns : kColumnGrain;
+  block_columns_ = std::max(grain, columns / grain * grain);
+  is_b_row_major_ = (axes_.columns.b == 1 || axes_.columns.size == 1) &&
+                    (axes_.depth.size() == 1 || axes_.PackingOnly().depth.size() == 1);
+
+  first_run_offsets_.resize(2 * block_runs_.count);
+  FindDepthBlock(0, depth_, first_run_offsets_);
+  if (rows_ <= kBlockRows) {
+    row_offsets_.resize(2 * rows_);
+    ListOffsets(axes_.rows, {0, rows_}, row_offsets_.data(), &ContractionAxis::c,
+                row_offsets_.data() + rows_);
+  }
 }
 
-BlockedGemm::OnlyBlock BlockedGemm::FindOnlyBlock() const {
-  DepthBlock depth;
-  FindDepthBlock(0, depth);
-  OnlyBlock only{.runs = depth.runs, .a_step = axes_.depth.back().a};
-  only.offsets.resize(2 * rows_);
-  ListOffsets(axes_.rows, {0, rows_}, only.offsets.data(), &ContractionAxis::c,
-              only.offsets.data() + rows_);
-  only.offsets.insert(only.offsets.end(), depth.a_runs.begin(),
-                      depth.a_runs.begin() + depth.runs.count);
-  return only;
-}
-
-void BlockedGemm::RunOnlyBlock(const OnlyBlock& only, const Operands& operands) const {
-  loops_.multiply({.rows = rows_,
-                   .columns = axes_.columns.size,
-                   .runs = only.runs,
-                   .a = operands.a,
-                   .a_rows = only.offsets.data(),
-                   .a_runs = only.offsets.data() + 2 * rows_,
-                   .a_step = only.a_step,
-                   .b = operands.b,
-                   .b_step = kPanel,
-                   .b_panel_stride = depth_ * kPanel,
-                   .c = operands.c,
-                   .c_rows = only.offsets.data() + rows_,
-                   .epilogue = operands.epilogue});
-}
-
-void BlockedGemm::FindDepthBlock(int64_t first, DepthBlock& block) const {
+BlockedGemm::DepthBlock BlockedGemm::FindDepthBlock(int64_t first, int64_t end,
+                                                    std::span<int64_t> offsets) const {
   const ContractionAxis& inner = axes_.depth.back();
   const int64_t run = first / inner.size;
   const int64_t skipped = first % inner.size;
-  block.runs = {.count = std::min(block_runs_.count, depth_ / inner.size - run),
-                .length = std::min(block_runs_.length, inner.size - skipped)};
-  ListOffsets(std::span(axes_.depth).first(axes_.depth.size() - 1), {run, run + block.runs.count},
-              block.a_runs.data(), &ContractionAxis::b, block.b_runs.data());
-  // Only a block of one run starts in the middle of it.
-  block.a_runs[0] += skipped * inner.a;
-  block.b_runs[0] += skipped * inner.b;
+  const DepthRuns runs = {
+      .count = std::min(block_runs_.count, depth_ / inner.size - run),
+      .length = std::min({block_runs_.length, inner.size - skipped, end - first})};
+  int64_t* const a_runs = offsets.data();
+  int64_t* const b_runs = a_runs + runs.count;
+  ListOffsets(std::span(axes_.depth).first(axes_.depth.size() - 1), {run, run + runs.count}, a_runs,
+              &ContractionAxis::b, b_runs);
+  // Only a block of one run can start in the middle of it.
+  a_runs[0] += skipped * inner.a;
+  b_runs[0] += skipped * inner.b;
+  return {.runs = runs, .a_runs = a_runs, .b_runs = b_runs};
 }
 
-UnpackedBlock BlockedGemm::ColumnsOf(const float* b, IndexRange columns,
-                                     const DepthBlock& depth) const {
+UnpackedBlock BlockedGemm::BlockOfB(const std::byte* b, IndexRange columns,
+                                    const DepthBlock& depth) const {
   return {.columns = columns.size(),
           .runs = depth.runs,
-          .b = b + columns.begin * axes_.columns.b,
-          .b_runs = depth.b_runs.data(),
+          .b = b + columns.begin * axes_.columns.b * element_size_,
+          .b_runs = depth.b_runs,
           .depth_stride = axes_.depth.back().b,
           .column_stride = axes_.columns.b};
 }
 
-void BlockedGemm::Pack(ParallelRunner& runner, const float* b, float* packed) const {
+BlockedGemm::Part BlockedGemm::Whole() const {
+  return {.matrices = {0, matrices_},
+          .rows = {0, rows_},
+          .columns = {0, axes_.columns.size},
+          .depth = depth_};
+}
+
+void BlockedGemm::Prepack(ParallelRunner& runner, const float* b, float* packed) const {
   const int64_t panels = CeilDiv(axes_.columns.size, kPanel);
   const int64_t panel_size = depth_ * kPanel;
   ParallelFor(runner, matrices_ * panels, panel_size, [&](int64_t begin, int64_t end) {
-    DepthBlock depth;
+    std::array<int64_t, 2 * kMaxDepth> run_offsets;
     for (int64_t panel = begin; panel < end; ++panel) {
       const float* matrix = b + axes_.b_offset + Locate(axes_.batch, panel / panels).b;
       const IndexRange columns = PartOf(axes_.columns.size, kPanel, panels, panel % panels);
-      for (int64_t k = 0; k < depth_; k += depth.size()) {
-        FindDepthBlock(k, depth);
-        PollInterrupt(depth.size() * kPanel);
-        loops_.pack(ColumnsOf(matrix, columns, depth), packed + panel * panel_size + k * kPanel, 0);
+      for (int64_t k = 0; k < depth_;) {
+        const DepthBlock depth = FindDepthBlock(k, depth_, run_offsets);
+        PollInterrupt(depth.runs.size() * kPanel);
+        kernels_.pack(BlockOfB(reinterpret_cast<const std::byte*>(matrix), columns, depth),
+                      packed + panel * panel_size + k * kPanel, 0);
+        k += depth.runs.size();
       }
     }
   });
 }
 
-void BlockedGemm::RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const {
-  std::array<int64_t, kBlockRows> a_rows;
-  std::array<int64_t, kBlockRows> c_rows;
-  ListOffsets(axes_.rows, rows, a_rows.data(), &ContractionAxis::c, c_rows.data());
-  for (int64_t row = 0; row < rows.size(); ++row) c_rows[row] -= operands.c_start;
-  DepthBlock depth;
-  GemmBlock block{.rows = rows.size(),
-                  .a = operands.a,
-                  .a_rows = a_rows.data(),
-                  .a_runs = depth.a_runs.data(),
-                  .a_step = axes_.depth.back().a,
-                  .b_step = kPanel,
-                  .c_rows = c_rows.data()};
-  // Rows of b that lie far apart evict each other, which matters if they are read often.
-  const int64_t b_stride = axes_.depth.back().b;
-  const bool reads_in_place =
-      is_b_readable_ && (rows.size() <= 2 * kRowGrain || b_stride <= kColumnGrain);
-  alignas(Allocator::kAlignment) std::array<float, kBlockElements> panels;
+// This is not inlined, so that only the GEMMs that pack have its large stack frame.
+ABSL_ATTRIBUTE_NOINLINE void BlockedGemm::PackAndMultiply(const UnpackedBlock& b,
+                                                          GemmBlock& block) const {
+  alignas(Allocator::kAlignment) std::array<std::byte, kBlockBytes> panels;
+  block.b = panels.data();
+  block.b_panel_stride = block.runs.size() * kPanel;
+  kernels_.pack(b, panels.data(), block.b_panel_stride);
+  kernels_.multiply(block);
+  block.b = nullptr;
+}
 
-  for (int64_t column = columns.begin; column < columns.end; column += block_columns_) {
-    block.columns = std::min(block_columns_, columns.end - column);
-    block.c = operands.c + column;
-    block.epilogue = {};
-    block.first_column = column;
-    block.first_position = operands.matrix_start + operands.c_start + column;
-    for (int64_t k = 0; k < depth_; k += depth.size()) {
-      FindDepthBlock(k, depth);
-      block.runs = depth.runs;
-      block.accumulates = k > 0;
-      const bool is_last = k + depth.size() == depth_;
-      if (is_prepacked_) {
-        block.b = operands.b + column * depth_ + k * kPanel;
-        block.b_panel_stride = depth_ * kPanel;
-        const int64_t padded_columns = CeilDiv(block.columns, kPanel) * kPanel;
-        block.b_ahead = is_last ? padded_columns * depth_ - k * kPanel : depth.size() * kPanel;
-      } else if (reads_in_place) {
-        block.b = operands.b + column + depth.b_runs[0];
-        block.b_step = b_stride;
-        block.b_panel_stride = kPanel;
-      } else {
-        block.b = panels.data();
-        block.b_panel_stride = depth.size() * kPanel;
-        loops_.pack(ColumnsOf(operands.b, {column, column + block.columns}, depth), panels.data(),
-                    block.b_panel_stride);
+void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part, const int64_t* a_rows,
+                              const int64_t* c_rows) const {
+  const int64_t size = element_size_;
+  const int64_t rows = part.rows.size();
+  const int64_t b_stride = axes_.depth.back().b;
+  // Packing pays only if many strips read b, and its rows are unaligned or so far apart that they
+  // evict each other from the cache.
+  const bool is_b_compact = b_stride <= kColumnGrain && axes_.columns.size % kPanel == 0;
+  const bool reads_in_place =
+      !is_prepacked_ &&
+      (uses_dots_ || (is_b_row_major_ && (rows <= 2 * kTileRows || is_b_compact)));
+  const DepthBlock first_depth = {
+      .runs = {.count = block_runs_.count, .length = std::min(block_runs_.length, part.depth)},
+      .a_runs = first_run_offsets_.data(),
+      .b_runs = first_run_offsets_.data() + block_runs_.count};
+  std::array<int64_t, 2 * kMaxDepth> run_offsets;
+
+  for (int64_t matrix = part.matrices.begin; matrix < part.matrices.end; ++matrix) {
+    const ContractionAxis start = matrix == 0 ? ContractionAxis() : Locate(axes_.batch, matrix);
+    const int64_t b_start = is_prepacked_
+                                ? matrix * CeilDiv(axes_.columns.size, kPanel) * kPanel * depth_
+                                : axes_.b_offset + start.b;
+    const std::byte* const b = static_cast<const std::byte*>(operands.b) + b_start * size;
+    for (int64_t column = part.columns.begin; column < part.columns.end; column += block_columns_) {
+      const int64_t columns = std::min(block_columns_, part.columns.end - column);
+      const int64_t panels = CeilDiv(columns, kPanel);
+      for (int64_t k = 0; k < part.depth;) {
+        const DepthBlock depth = k == 0 ? first_depth : FindDepthBlock(k, part.depth, run_offsets);
+        const int64_t steps = depth.runs.size();
+        const bool is_last = k + steps == part.depth;
+        PollInterrupt(rows * (steps + kPanel) * panels * multiplication_cost_);
+        GemmBlock block{.rows = rows,
+                        .columns = columns,
+                        .runs = depth.runs,
+                        .a = static_cast<const std::byte*>(operands.a) + start.a * size,
+                        .a_rows = a_rows,
+                        .a_runs = depth.a_runs,
+                        .a_step = axes_.depth.back().a,
+                        .b_step = reads_in_place ? b_stride : kPanel,
+                        .is_b_padded = !reads_in_place,
+                        .accumulates = operands.accumulates || k > 0,
+                        .c = static_cast<std::byte*>(operands.c) + (start.c + column) * size,
+                        .c_rows = c_rows,
+                        .epilogue = is_last ? operands.epilogue : std::span<const EpilogueStep>(),
+                        .first_column = column,
+                        .first_position = operands.c_start + start.c + column};
+        if (is_prepacked_) {
+          block.b = b + (column * depth_ + k * kPanel) * size;
+          block.b_panel_stride = depth_ * kPanel;
+          block.b_ahead = (is_last ? panels * depth_ - k : steps) * kPanel;
+          kernels_.multiply(block);
+        } else if (reads_in_place) {
+          block.b = b + (column * axes_.columns.b + depth.b_runs[0]) * size;
+          block.b_panel_stride = uses_dots_ ? axes_.columns.b : kPanel;
+          (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(block);
+        } else {
+          PackAndMultiply(BlockOfB(b, {column, column + columns}, depth), block);
+        }
+        k += steps;
       }
-      if (is_last) block.epilogue = operands.epilogue;
-      PollInterrupt(block.rows * (depth.size() + kPanel) * CeilDiv(block.columns, kPanel));
-      loops_.multiply(block);
     }
   }
 }
 
-void BlockedGemm::RunPart(const Operands& operands, int64_t matrix, IndexRange rows,
-                          IndexRange columns) const {
-  const ContractionAxis offsets = Locate(axes_.batch, matrix);
-  const int64_t packed_size = CeilDiv(axes_.columns.size, kPanel) * kPanel * depth_;
-  Operands part = operands;
-  part.a += offsets.a;
-  part.b += is_prepacked_ ? matrix * packed_size : axes_.b_offset + offsets.b;
-  part.c += offsets.c;
-  part.matrix_start = offsets.c;
-  const int64_t step = EvenPart(rows.size(), kBlockRows, kRowGrain);
-  for (int64_t row = rows.begin; row < rows.end; row += step)
-    RunRows(part, {row, std::min(row + step, rows.end)}, columns);
-}
-
-void BlockedGemm::RunRowRange(IndexRange rows, const float* a, const float* b, float* c,
-                              const Epilogue& epilogue) const {
-  const Operands operands{
-      .a = a, .b = b, .c = c, .epilogue = epilogue, .c_start = Locate(axes_.rows, rows.begin).c};
-  RunPart(operands, 0, rows, {0, axes_.columns.size});
-  DropPaddingTerms(axes_, {.rows = rows, .a = a, .b = b, .is_prepacked = is_prepacked_, .c = c},
-                   epilogue);
-}
-
-void BlockedGemm::Run(ParallelRunner& runner, const float* a, const float* b, float* c,
-                      const Epilogue& epilogue) const {
-  RunAll(runner, {.a = a, .b = b, .c = c, .epilogue = epilogue});
-  DropPaddingTerms(
-      axes_, {.rows = {0, rows_}, .a = a, .b = b, .is_prepacked = is_prepacked_, .c = c}, epilogue);
-}
-
-void BlockedGemm::RunAll(ParallelRunner& runner, const Operands& operands) const {
-  if (only_block_) return RunOnlyBlock(*only_block_, operands);
-  const IndexRange all_rows = {0, rows_};
-  const IndexRange all_columns = {0, axes_.columns.size};
-  const int64_t threads = runner.num_threads();
-  const int64_t work = multiplications_ / rows_ * std::max(rows_, kRowsPerRead);
-  if (threads == 1 || work < 2 * kLeastThreadWork) {
-    for (int64_t matrix = 0; matrix < matrices_; ++matrix)
-      RunPart(operands, matrix, all_rows, all_columns);
-    return;
+void BlockedGemm::RunInRowBlocks(const Operands& operands, const Part& part) const {
+  std::array<int64_t, kBlockRows> a_rows;
+  std::array<int64_t, kBlockRows> c_rows;
+  const int64_t step = EvenPart(part.rows.size(), kBlockRows, kTileRows);
+  Part block = part;
+  for (int64_t matrix = part.matrices.begin; matrix < part.matrices.end; ++matrix) {
+    block.matrices = {matrix, matrix + 1};
+    for (int64_t row = part.rows.begin; row < part.rows.end; row += step) {
+      block.rows = {row, std::min(row + step, part.rows.end)};
+      ListOffsets(axes_.rows, block.rows, a_rows.data(), &ContractionAxis::c, c_rows.data());
+      for (int64_t& offset : std::span(c_rows).first(block.rows.size())) offset -= operands.c_start;
+      RunRowBlock(operands, block, a_rows.data(), c_rows.data());
+    }
   }
+}
 
-  // Whole rounds of tasks, so that the threads end together.
+void BlockedGemm::RunPart(const Operands& operands, const Part& part) const {
+  if (row_offsets_.empty() || operands.c_start != 0) return RunInRowBlocks(operands, part);
+  const int64_t* const a_rows = row_offsets_.data() + part.rows.begin;
+  RunRowBlock(operands, part, a_rows, a_rows + rows_);
+}
+
+void BlockedGemm::RunOnThreads(ParallelRunner& runner, const Operands& operands) const {
+  const int64_t threads = runner.num_threads();
+  // Tasks come in whole rounds, so that the threads finish together.
   const auto in_rounds = [&](int64_t count) {
     return count < threads ? count : count / threads * threads;
   };
   const int64_t tasks =
-      in_rounds(std::clamp(work / kLeastTaskWork, std::min(work / kLeastThreadWork, threads),
+      in_rounds(std::clamp(work_ / kLeastTaskWork, std::min(work_ / kLeastThreadWork, threads),
                            kTasksPerThread * threads));
   if (matrices_ >= tasks) {
     runner.Run(static_cast<int>(tasks), [&](int task) {
-      const IndexRange matrices = PartOf(matrices_, 1, tasks, task);
-      for (int64_t matrix = matrices.begin; matrix < matrices.end; ++matrix)
-        RunPart(operands, matrix, all_rows, all_columns);
+      Part part = Whole();
+      part.matrices = PartOf(matrices_, 1, tasks, task);
+      RunPart(operands, part);
     });
     return;
   }
 
-  // Every task reads all of one operand, so the other should be the larger.
-  const bool splits_rows = rows_ > axes_.columns.size;
+  // Every task reads all of one operand, so the larger one is split.
+  const int64_t least_columns = uses_dots_ ? kDotColumns : kPanel;
+  const bool splits_rows = rows_ > axes_.columns.size || axes_.columns.size <= least_columns;
   const int64_t length = splits_rows ? rows_ : axes_.columns.size;
   const int64_t wanted = CeilDiv(tasks, matrices_);
-  // A task should make enough use of that operand to pay for reading it.
+  // A task should use the other operand enough to pay for reading it, and for packing it.
   const int64_t worthwhile = std::max(threads, length / (splits_rows && !is_prepacked_ ? 192 : 64));
-  const int64_t parts = in_rounds(std::min({wanted, worthwhile, CeilDiv(length, kPanel)}));
+  const int64_t possible = CeilDiv(length, splits_rows ? kTileRows : least_columns);
+  const int64_t parts = in_rounds(std::min({wanted, worthwhile, possible}));
   int64_t grain = splits_rows ? 1 : kColumnGrain;
-  while (!splits_rows && grain > kPanel && length % (parts * grain) != 0) grain /= 2;
+  while (!splits_rows && grain > least_columns && length % (parts * grain) != 0) grain /= 2;
   runner.Run(static_cast<int>(matrices_ * parts), [&](int task) {
-    const IndexRange part = PartOf(length, grain, parts, task % parts);
-    RunPart(operands, task / parts, splits_rows ? part : all_rows,
-            splits_rows ? all_columns : part);
+    Part part = Whole();
+    part.matrices = {task / parts, task / parts + 1};
+    (splits_rows ? part.rows : part.columns) = PartOf(length, grain, parts, task % parts);
+    RunPart(operands, part);
   });
+}
+
+void BlockedGemm::Run(ParallelRunner& runner, const void* a, const void* b, void* c,
+                      const Epilogue& epilogue) const {
+  if (is_transposed_) std::swap(a, b);
+  const Operands operands{.a = a, .b = b, .c = c, .epilogue = epilogue};
+  if (work_ < 2 * kLeastThreadWork || runner.num_threads() == 1) {
+    RunPart(operands, Whole());
+  } else {
+    RunOnThreads(runner, operands);
+  }
+  if (axes_.padding.empty()) return;
+  DropPaddingTerms(axes_,
+                   {.rows = {0, rows_},
+                    .a = static_cast<const float*>(a),
+                    .b = static_cast<const float*>(b),
+                    .is_prepacked = is_prepacked_,
+                    .c = static_cast<float*>(c)},
+                   epilogue);
+}
+
+void BlockedGemm::RunRowRange(IndexRange rows, const float* a, const float* b, float* c,
+                              const Epilogue& epilogue) const {
+  Part part = Whole();
+  part.rows = rows;
+  RunPart(
+      {.a = a, .b = b, .c = c, .epilogue = epilogue, .c_start = Locate(axes_.rows, rows.begin).c},
+      part);
+  DropPaddingTerms(axes_, {.rows = rows, .a = a, .b = b, .is_prepacked = is_prepacked_, .c = c},
+                   epilogue);
+}
+
+void BlockedGemm::Accumulate(int64_t rows, int64_t depth, const void* a, const void* b,
+                             void* c) const {
+  if (is_transposed_) std::swap(a, b);
+  Part part = Whole();
+  (is_transposed_ ? part.columns : part.rows).end = rows;
+  part.depth = depth;
+  RunPart({.a = a, .b = b, .c = c, .accumulates = true}, part);
 }
 
 }  // namespace partita

@@ -1,62 +1,97 @@
 #ifndef PARTITA_KERNELS_CPU_GEMM_BLOCKED_GEMM_H_
 #define PARTITA_KERNELS_CPU_GEMM_BLOCKED_GEMM_H_
 
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
 #include "kernels/cpu/gemm/micro_kernels.h"
 #include "kernels/ops/lowered/contraction.h"
 #include "kernels/ops/lowered/epilogue.h"
+#include "tensor/parallel.h"
 
 namespace partita {
 
-// A float32 Contraction, cut into blocks that fit the caches and tasks for the
-// threads. The result does not depend on their number. Thread-safe.
+// Our own GEMM. It cuts a Contraction into tasks for the threads and into blocks that fit the
+// caches, packs b where that pays, and hands the blocks to the micro-kernels. The order of each sum
+// depends on the shapes alone, so any number of threads gives the same bits.
+//
+// Running it allocates nothing, polls for interrupts, and is thread-safe. `c` must not overlap an
+// operand.
 class BlockedGemm {
  public:
-  // With `is_prepacked`, Run takes what Pack made in the place of b.
+  // For the float32 contractions that the compiler makes, which may have an epilogue. With
+  // `is_prepacked`, `b` is always what Prepack made. That does not change the result's bits.
   BlockedGemm(Contraction contraction, bool is_prepacked);
 
+  // For a batch of plain matrices, with one axis of rows and one of depth, in any dtype that has
+  // micro-kernels. It takes no epilogue, which leaves it free to treat a matrix-vector product as
+  // its transpose, and to compute a few rows as dot products.
+  static absl::StatusOr<BlockedGemm> ForMatrices(DType dtype, Contraction contraction);
+
   // `packed` has the contraction's PackedShape.
-  void Pack(ParallelRunner& runner, const float* b, float* packed) const;
-  // `c` overlaps nothing else.
-  void Run(ParallelRunner& runner, const float* a, const float* b, float* c,
+  void Prepack(ParallelRunner& runner, const float* b, float* packed) const;
+
+  void Run(ParallelRunner& runner, const void* a, const void* b, void* c,
            const Epilogue& epilogue = {}) const;
-  // Some rows of a single matrix, on this thread. `c` is where the first of them goes.
+  // Computes some rows of a contraction that has no batch, on this thread. `c` points at the first
+  // of those rows.
   void RunRowRange(IndexRange rows, const float* a, const float* b, float* c,
                    const Epilogue& epilogue) const;
+  // Adds a * b to c, on this thread, using only the first `rows` rows and `depth` steps of depth.
+  // Only for the result of ForMatrices.
+  void Accumulate(int64_t rows, int64_t depth, const void* a, const void* b, void* c) const;
 
  private:
   struct Operands;
+  struct Part;
   struct DepthBlock;
 
-  // The offsets of a product that is one small block, which would take longer to find than to use.
-  struct OnlyBlock {
-    DepthRuns runs;
-    int64_t a_step = 0;
-    // Of the rows in a, of the rows in c, and of the runs in a.
-    absl::InlinedVector<int64_t, 12> offsets;
-  };
+  BlockedGemm(DType dtype, Contraction contraction, const MicroKernels& kernels);
+  void PlanBlocks();
 
-  OnlyBlock FindOnlyBlock() const;
-  void RunOnlyBlock(const OnlyBlock& only, const Operands& operands) const;
-  // Fills `block` with the depth that starts at `first`.
-  void FindDepthBlock(int64_t first, DepthBlock& block) const;
-  UnpackedBlock ColumnsOf(const float* b, IndexRange columns, const DepthBlock& depth) const;
-  void RunAll(ParallelRunner& runner, const Operands& operands) const;
-  void RunPart(const Operands& operands, int64_t matrix, IndexRange rows, IndexRange columns) const;
-  void RunRows(const Operands& operands, IndexRange rows, IndexRange columns) const;
+  // Lists the runs of the block of depth that starts at step `first`, in `offsets`.
+  DepthBlock FindDepthBlock(int64_t first, int64_t end, std::span<int64_t> offsets) const;
+  UnpackedBlock BlockOfB(const std::byte* b, IndexRange columns, const DepthBlock& depth) const;
+  Part Whole() const;
+
+  // From the outermost loops to the innermost.
+  void RunOnThreads(ParallelRunner& runner, const Operands& operands) const;
+  void RunPart(const Operands& operands, const Part& part) const;
+  void RunInRowBlocks(const Operands& operands, const Part& part) const;
+  void RunRowBlock(const Operands& operands, const Part& part, const int64_t* a_rows,
+                   const int64_t* c_rows) const;
+  void PackAndMultiply(const UnpackedBlock& b, GemmBlock& block) const;
 
   Contraction axes_;
-  bool is_prepacked_;
-  MicroKernels loops_;
+  MicroKernels kernels_;
+  int64_t element_size_;
+  // The time that a multiplication takes, relative to one in float32.
+  int64_t multiplication_cost_;
   int64_t matrices_;
   int64_t rows_;
   int64_t depth_;
-  int64_t multiplications_;
-  // The most that a block has.
+  // The time that the whole takes, in float32 multiplications.
+  int64_t work_;
+
+  bool is_prepacked_ = false;
+  // Whether `axes_` describe the transposed product, in which a and b have changed places.
+  bool is_transposed_ = false;
+  bool uses_dots_ = false;
+  // Whether b is laid out so that the tile kernels can read it without packing.
+  bool is_b_row_major_ = false;
+
+  // The size of a full block.
   DepthRuns block_runs_;
-  int64_t block_columns_;
-  // Whether b, though not packed, can be read where it is.
-  bool is_b_readable_;
-  std::optional<OnlyBlock> only_block_;
+  int64_t block_columns_ = 0;
+  // A small GEMM would spend longer on listing its offsets than on using them, so they are listed
+  // once. Each vector has the offsets in a, followed by those in the other tensor. These are the
+  // rows' offsets in a and c, if the rows fit in one block.
+  absl::InlinedVector<int64_t, 8> row_offsets_;
+  // These are the offsets in a and b of the runs in the first block of depth.
+  absl::InlinedVector<int64_t, 2> first_run_offsets_;
 };
 
 }  // namespace partita

@@ -20,22 +20,30 @@ namespace partita::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Floats = hn::CappedTag<float, 16>;
-using FloatVector = hn::Vec<Floats>;
-inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
+// A vector has at most as many lanes as a panel of packed weights has columns.
+template <typename T>
+using TagOf = hn::CappedTag<T, 16>;
+template <typename T>
+using VectorOf = hn::Vec<TagOf<T>>;
+template <typename T>
+inline constexpr int64_t kLanesOf = hn::MaxLanes(TagOf<T>());
 
-// With kWhole, `lanes` is ignored.
-template <bool kWhole>
-HWY_INLINE FloatVector LoadLanes(const float* from, int64_t lanes) {
-  return kWhole ? hn::LoadU(Floats(), from) : hn::LoadN(Floats(), from, lanes);
+using Floats = TagOf<float>;
+using FloatVector = VectorOf<float>;
+inline constexpr int64_t kLanes = kLanesOf<float>;
+
+// These touch only the first `lanes` elements, or with kWhole the whole vector.
+template <bool kWhole, typename T>
+HWY_INLINE VectorOf<T> LoadLanes(const T* from, int64_t lanes) {
+  return kWhole ? hn::LoadU(TagOf<T>(), from) : hn::LoadN(TagOf<T>(), from, lanes);
 }
 
-template <bool kWhole>
-HWY_INLINE void StoreLanes(FloatVector values, float* to, int64_t lanes) {
+template <bool kWhole, typename T>
+HWY_INLINE void StoreLanes(VectorOf<T> values, T* to, int64_t lanes) {
   if constexpr (kWhole) {
-    hn::StoreU(values, Floats(), to);
+    hn::StoreU(values, TagOf<T>(), to);
   } else {
-    hn::StoreN(values, Floats(), to, lanes);
+    hn::StoreN(values, TagOf<T>(), to, lanes);
   }
 }
 
@@ -91,17 +99,17 @@ HWY_INLINE void ApplyStep(const EpilogueStep& step, const TilePosition& place,
   }
 }
 
-// Adds the rows that start at these offsets from `first`.
-template <bool kWhole, int kRows, int kVectors>
-HWY_INLINE void AddToTile(const float* first, const int64_t* rows, int64_t channels,
-                          FloatVector (&tile)[kRows][kVectors]) {
+// Adds to the tile the rows that start at the offsets `rows` from `first`.
+template <bool kWhole, typename T, int kRows, int kVectors>
+HWY_INLINE void AddToTile(const T* first, const int64_t* rows, int64_t channels,
+                          VectorOf<T> (&tile)[kRows][kVectors]) {
 #pragma GCC unroll 16
   for (int row = 0; row < kRows; ++row) {
-    const float* const from = first + rows[row];
+    const T* const from = first + rows[row];
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
-      tile[row][v] =
-          hn::Add(tile[row][v], LoadLanes<kWhole>(from + v * kLanes, channels - v * kLanes));
+      const int64_t skipped = v * kLanesOf<T>;
+      tile[row][v] = hn::Add(tile[row][v], LoadLanes<kWhole>(from + skipped, channels - skipped));
     }
   }
 }

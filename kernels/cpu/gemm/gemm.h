@@ -1,5 +1,3 @@
-// Dense matrix products, for any kernel that needs them.
-
 #ifndef PARTITA_KERNELS_CPU_GEMM_GEMM_H_
 #define PARTITA_KERNELS_CPU_GEMM_GEMM_H_
 
@@ -7,7 +5,6 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "kernels/cpu/gemm/block_product.h"
 #include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/gemm/onednn_ops.h"
 #include "kernels/framework/kernel.h"
@@ -15,8 +12,12 @@
 
 namespace partita {
 
-// A product of one dtype and shape, made in a kernel's factory. Running it is
-// thread-safe. The result must not overlap an operand.
+// The axes of a dense GEMM, for BlockedGemm::ForMatrices.
+Contraction DenseContraction(const ProductShape& shape);
+
+// A dense matrix multiplication of one dtype and shape, which a kernel's factory creates. It runs
+// on BlockedGemm or on oneDNN, as backend_choice.h decides. Running it is thread-safe. The result
+// must not overlap an operand.
 class Gemm {
  public:
   struct Operands {
@@ -29,7 +30,7 @@ class Gemm {
   static absl::StatusOr<Gemm> Create(DType dtype, const ProductShape& shape);
 
   absl::Status Run(const KernelEnv& env, const Operands& operands) const;
-  // Computes `count` independent products. Several threads may call `operands`.
+  // Computes `count` independent GEMMs. Several threads may call `operands`.
   absl::Status RunBatch(const KernelEnv& env, int64_t count,
                         absl::FunctionRef<Operands(int64_t)> operands) const;
 
@@ -40,14 +41,12 @@ class Gemm {
 
   DType dtype_ = DType::kInvalid;
   ProductShape shape_;
-  // The rest describes the real product that does the work.
-  int64_t element_size_ = 0;
+  // The rest describes the real GEMM that does the work, which for complex numbers is larger.
+  int64_t result_bytes_ = 0;
   int64_t cost_ = 0;
-  BlockProduct block_{};
-  BlockMultiplier multiply_ = nullptr;
-  // A large product of float32 has one of these.
-  std::optional<DnnGemm> dnn_;
-  std::optional<BlockedGemm> strided_;
+  // One of these is set, unless a size is zero.
+  std::optional<BlockedGemm> ours_;
+  std::optional<DnnGemm> onednn_;
 };
 
 }  // namespace partita

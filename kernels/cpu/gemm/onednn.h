@@ -32,15 +32,6 @@ class DnnPrimitive {
     const void* data;
   };
 
-  // Nothing can interrupt a primitive. This says whether one with that many multiplications, and
-  // elements in its operands and result, ends within some tens of milliseconds on one core. Its
-  // byte offsets then fit in the 32 bits that oneDNN's generated code has for them.
-  static constexpr bool IsShort(double multiplications, int64_t elements) {
-    constexpr double kMostWork = int64_t{1} << 31;
-    constexpr double kWorkPerElement = 32;
-    return multiplications + kWorkPerElement * static_cast<double>(elements) <= kMostWork;
-  }
-
   // Nothing if `describe` throws, or if oneDNN has only its slow reference code
   // for the case. Callers have a kernel of their own to fall back on.
   static std::optional<DnnPrimitive> Create(Describe describe);

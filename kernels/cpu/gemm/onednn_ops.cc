@@ -1,6 +1,5 @@
 #include "kernels/cpu/gemm/onednn_ops.h"
 
-#include <algorithm>
 #include <span>
 
 #include "oneapi/dnnl/dnnl.hpp"
@@ -14,20 +13,8 @@ using Tag = dnnl::memory::format_tag;
 
 constexpr auto kFloat = dnnl::memory::data_type::f32;
 
-// oneDNN's generated code grows with the window.
-constexpr int64_t kLongestWindow = 256;
-
 Layout MatrixLayout(int64_t rows, int64_t columns, bool transposed) {
   return {{rows, columns}, kFloat, transposed ? Tag::ba : Tag::ab};
-}
-
-bool IsOrdinary(const WindowAxis& axis) {
-  return std::max({axis.extent(), axis.stride, axis.dilation}) <= kLongestWindow &&
-         std::max(axis.pad_before, axis.pad_after) < axis.extent();
-}
-
-bool IsOrdinary(const ConvGeometry& conv) {
-  return std::ranges::all_of(conv.window.axes, [](const auto& axis) { return IsOrdinary(axis); });
 }
 
 // `leading`, followed by one field of each spatial axis.
@@ -92,11 +79,6 @@ dnnl::primitive_desc DescribeReorder(const Layout& from, const Layout& to,
 }  // namespace
 
 std::optional<DnnGemm> DnnGemm::Create(const ProductShape& shape) {
-  const int64_t results = shape.rows * shape.columns;
-  if (!DnnPrimitive::IsShort(static_cast<double>(results) * static_cast<double>(shape.depth),
-                             results + (shape.rows + shape.columns) * shape.depth)) {
-    return std::nullopt;
-  }
   const auto primitive = DnnPrimitive::Create([&](const auto& engine, const auto& attributes) {
     return dnnl::matmul::primitive_desc(engine,
                                         MatrixLayout(shape.rows, shape.depth, shape.transpose_a),
@@ -115,7 +97,6 @@ absl::Status DnnGemm::Run(const KernelEnv& env, const void* a, const void* b, vo
 
 std::optional<DnnConv> DnnConv::Create(const ConvGeometry& conv, ConvResult result,
                                        FilterLayout layout) {
-  if (!IsOrdinary(conv)) return std::nullopt;
   const bool gives_filter = result == ConvResult::kFilter;
   DnnConv made;
   made.result_ = result;

@@ -25,8 +25,8 @@ absl::StatusOr<Kernel> MakeContract(const OpContext& op) {
 }
 
 absl::Status PackColumns(const BlockedGemm& gemm, KernelContext& context) {
-  gemm.Pack(context.runner(), context.input(0).data<float>(),
-            context.output(0).mutable_data<float>());
+  gemm.Prepack(context.runner(), context.input(0).data<float>(),
+               context.output(0).mutable_data<float>());
   return absl::OkStatus();
 }
 

@@ -1,13 +1,14 @@
-// Chooses how each convolution is computed.
+// The kernels of the convolution ops and their gradients, by the method that backend_choice.h
+// picks.
 
 #include "kernels/ops/nn/conv.h"
 
-#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/via_float.h"
+#include "kernels/cpu/gemm/backend_choice.h"
 #include "kernels/cpu/gemm/gemm.h"
 #include "kernels/cpu/nn/channel_order.h"
 #include "kernels/cpu/nn/conv_direct.h"
@@ -18,9 +19,6 @@
 namespace partita {
 namespace {
 
-// Below this many multiplications, oneDNN's set-up outweighs what it gains.
-constexpr int64_t kLeastDnnWork = int64_t{1} << 17;
-
 absl::Status ZeroOutput(KernelContext& context) {
   ZeroInPieces(context.output(0).mutable_data(), context.output(0).byte_size());
   return absl::OkStatus();
@@ -30,20 +28,6 @@ absl::Status Channelwise(const ConvGeometry& conv, KernelContext& context) {
   ConvolveChannelwise(context.runner(), conv, context.input(0).data<float>(),
                       context.input(1).data<float>(), context.output(0).mutable_data<float>());
   return absl::OkStatus();
-}
-
-// Whether each output pixel is the filter times its own part of the input, and
-// those parts make up the input: a 1x1 filter, or one as large as the image.
-bool IsOneGemm(const ConvGeometry& conv) {
-  const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.output == axis.input;
-  };
-  const auto is_whole = [](const WindowAxis& axis) {
-    return axis.taps == axis.input && axis.dilation == 1 && axis.pad_before == 0 &&
-           axis.output == 1;
-  };
-  return conv.groups == 1 && (std::ranges::all_of(conv.window.axes, is_pointwise) ||
-                              std::ranges::all_of(conv.window.axes, is_whole));
 }
 
 struct ConvAsGemm {
@@ -75,33 +59,18 @@ absl::StatusOr<Kernel> MakeGemmConv(DType dtype, const ConvGeometry& conv, ConvR
   return MakeKernel(Multiply, std::move(plan));
 }
 
-// Where oneDNN can read a 1x1 filter as it is, its convolution beats its product.
-std::optional<Kernel> FindPlainPointwise(DType dtype, const ConvGeometry& conv) {
-  constexpr int64_t kLeastPixels = 32;
-  constexpr int64_t kLeastWork = int64_t{1} << 22;
-  if (dtype != DType::kFloat32 || conv.taps() != 1 || conv.window.output_pixels() < kLeastPixels ||
-      conv.Multiplications() < kLeastWork) {
-    return std::nullopt;
+absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv, ConvResult result) {
+  using enum ConvMethod;
+  const auto [preferred, fallback] = ChooseConvMethod(dtype, conv, result);
+  if (preferred == kOneDnnPlainFilter || preferred == kOneDnnPackedFilter) {
+    using enum DnnConv::FilterLayout;
+    std::optional<Kernel> kernel =
+        MakeDnnConv(conv, result, preferred == kOneDnnPlainFilter ? kPlain : kPacked);
+    if (kernel) return *std::move(kernel);
   }
-  return MakeDnnConv(conv, ConvResult::kOutput, DnnConv::FilterLayout::kPlain);
-}
-
-template <ConvResult kResult>
-absl::StatusOr<Kernel> MakeChannelsLast(DType dtype, const ConvGeometry& conv) {
-  if (kResult == ConvResult::kOutput && IsOneGemm(conv)) {
-    std::optional<Kernel> dnn = FindPlainPointwise(dtype, conv);
-    if (dnn) return *std::move(dnn);
-  }
-  if (IsOneGemm(conv)) return MakeGemmConv(dtype, conv, kResult);
-  if (dtype != DType::kFloat32) return MakeDirectConv(dtype, conv, kResult);
-  if (kResult == ConvResult::kOutput && conv.is_channelwise() && conv.window.spatial_rank < 3) {
-    return MakeKernel(Channelwise, conv);
-  }
-  if (conv.Multiplications() >= kLeastDnnWork) {
-    std::optional<Kernel> dnn = MakeDnnConv(conv, kResult, DnnConv::FilterLayout::kPacked);
-    if (dnn) return *std::move(dnn);
-  }
-  return MakeDirectConv(dtype, conv, kResult);
+  if (fallback == kGemm) return MakeGemmConv(dtype, conv, result);
+  if (fallback == kDepthwise) return MakeKernel(Channelwise, conv);
+  return MakeDirectConv(dtype, conv, result);
 }
 
 template <ConvResult kResult>
@@ -110,7 +79,7 @@ absl::StatusOr<Kernel> MakeConv(const OpContext& op) {
   for (const Shape* shape : {&conv.input_shape, &conv.filter_shape, &conv.output_shape}) {
     if (shape->num_elements() == 0) return Kernel(ZeroOutput);
   }
-  ASSIGN_OR_RETURN(Kernel kernel, MakeChannelsLast<kResult>(op.output_dtype(0), conv));
+  ASSIGN_OR_RETURN(Kernel kernel, MakeChannelsLast(op.output_dtype(0), conv, kResult));
   ImagePorts images{.output = kResult != ConvResult::kFilter};
   if (kResult != ConvResult::kInput) images.inputs.push_back(0);
   if (kResult != ConvResult::kOutput) images.inputs.push_back(2);

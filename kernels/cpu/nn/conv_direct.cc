@@ -4,9 +4,10 @@
 #include "kernels/cpu/nn/conv_direct.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/cpu/common/interruptible_copy.h"
-#include "kernels/cpu/gemm/block_product.h"
+#include "kernels/cpu/gemm/blocked_gemm.h"
 #include "tensor/dispatch.h"
 #include "tensor/interrupt.h"
 
@@ -26,58 +27,47 @@ struct DirectConv {
   ConvGeometry conv;
   ConvResult result;
   int64_t element_size;
-  BlockMultiplier multiply;
+  // These would each cost a division for every piece.
+  int64_t group_inputs;
+  int64_t group_outputs;
+  BlockedGemm gemm;
   void (*add_piece)(const DirectConv&, const ConvOperands&);
 };
 
-void AddPieceByGemm(const DirectConv& direct, const ConvOperands& piece) {
-  const ConvGeometry& conv = direct.conv;
+// The GEMM of the longest piece, which is a whole row of the output. Groups are its batch.
+Contraction PieceContraction(const ConvGeometry& conv, ConvResult result) {
   const int64_t inputs = conv.group_inputs();
   const int64_t outputs = conv.group_outputs();
+  const int64_t pixels = conv.window.width().output;
   const int64_t input_step = conv.window.width().stride * conv.input_channels;
   const int64_t output_step = conv.output_channels;
-  for (int64_t group = 0; group < conv.groups; ++group) {
-    std::byte* input = piece.input + group * inputs * direct.element_size;
-    std::byte* filter = piece.filter + group * outputs * direct.element_size;
-    std::byte* output = piece.output + group * outputs * direct.element_size;
-    switch (direct.result) {
-      case ConvResult::kOutput:
-        direct.multiply({.rows = piece.pixels,
-                         .depth = inputs,
-                         .columns = outputs,
-                         .a_row_stride = input_step,
-                         .a_depth_stride = 1,
-                         .b_depth_stride = output_step,
-                         .b_column_stride = 1,
-                         .c_row_stride = output_step,
-                         .accumulate = true},
-                        input, filter, output);
-        break;
-      case ConvResult::kInput:
-        direct.multiply({.rows = piece.pixels,
-                         .depth = outputs,
-                         .columns = inputs,
-                         .a_row_stride = output_step,
-                         .a_depth_stride = 1,
-                         .b_depth_stride = 1,
-                         .b_column_stride = output_step,
-                         .c_row_stride = input_step,
-                         .accumulate = true},
-                        output, filter, input);
-        break;
-      case ConvResult::kFilter:
-        direct.multiply({.rows = inputs,
-                         .depth = piece.pixels,
-                         .columns = outputs,
-                         .a_row_stride = 1,
-                         .a_depth_stride = input_step,
-                         .b_depth_stride = output_step,
-                         .b_column_stride = 1,
-                         .c_row_stride = output_step,
-                         .accumulate = true},
-                        input, output, filter);
-        break;
-    }
+  if (result == ConvResult::kOutput) {
+    return {.batch = {{.size = conv.groups, .a = inputs, .b = outputs, .c = outputs}},
+            .rows = {{.size = pixels, .a = input_step, .c = output_step}},
+            .depth = {{.size = inputs, .a = 1, .b = output_step}},
+            .columns = {.size = outputs, .b = 1, .c = 1}};
+  }
+  if (result == ConvResult::kInput) {
+    return {.batch = {{.size = conv.groups, .a = outputs, .b = outputs, .c = inputs}},
+            .rows = {{.size = pixels, .a = output_step, .c = input_step}},
+            .depth = {{.size = outputs, .a = 1, .b = 1}},
+            .columns = {.size = inputs, .b = output_step, .c = 1}};
+  }
+  return {.batch = {{.size = conv.groups, .a = inputs, .b = outputs, .c = outputs}},
+          .rows = {{.size = inputs, .a = 1, .c = output_step}},
+          .depth = {{.size = pixels, .a = input_step, .b = output_step}},
+          .columns = {.size = outputs, .b = 1, .c = 1}};
+}
+
+void AddPieceByGemm(const DirectConv& direct, const ConvOperands& piece) {
+  const auto& [pixels, input, filter, output] = piece;
+  switch (direct.result) {
+    case ConvResult::kOutput:
+      return direct.gemm.Accumulate(pixels, direct.group_inputs, input, filter, output);
+    case ConvResult::kInput:
+      return direct.gemm.Accumulate(pixels, direct.group_outputs, output, filter, input);
+    case ConvResult::kFilter:
+      return direct.gemm.Accumulate(direct.group_inputs, pixels, input, output, filter);
   }
 }
 
@@ -128,7 +118,7 @@ void AddRowPieces(const DirectConv& direct, const ConvOperands& tensors, IndexRa
     direct.add_piece(
         direct, {.pixels = pixels.size(),
                  .input = tensors.input + input_pixel * conv.input_channels * direct.element_size,
-                 .filter = tensors.filter + tap * conv.group_inputs() * output_bytes,
+                 .filter = tensors.filter + tap * direct.group_inputs * output_bytes,
                  .output = tensors.output + output_pixel * output_bytes});
   }
 }
@@ -188,11 +178,15 @@ absl::Status ConvolveDirectly(const DirectConv& direct, KernelContext& context) 
 }  // namespace
 
 absl::StatusOr<Kernel> MakeDirectConv(DType dtype, const ConvGeometry& conv, ConvResult result) {
+  ASSIGN_OR_RETURN(BlockedGemm gemm,
+                   BlockedGemm::ForMatrices(dtype, PieceContraction(conv, result)));
   DirectConv direct{.conv = conv,
                     .result = result,
                     .element_size = static_cast<int64_t>(DTypeSize(dtype)),
+                    .group_inputs = conv.group_inputs(),
+                    .group_outputs = conv.group_outputs(),
+                    .gemm = std::move(gemm),
                     .add_piece = AddPieceByGemm};
-  ASSIGN_OR_RETURN(direct.multiply, FindBlockMultiplier(dtype));
   if (conv.is_channelwise()) {
     Visit<FloatTypes>(dtype, [&]<typename T>() { direct.add_piece = AddPieceByChannels<T>; });
   }

@@ -11,6 +11,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/gemm/backend_choice.h"
 #include "tensor/interrupt.h"
 
 namespace partita {
@@ -65,26 +66,11 @@ Part RowsOf(ConvGeometry conv, int64_t image, IndexRange rows) {
   return PartAt(conv, input_pixel, output_pixel);
 }
 
-bool IsShort(const ConvGeometry& conv) {
-  // Few channels leave most lanes idle. Without a sum over channels, each product waits for a load.
-  const auto at_least = [](int64_t least, int64_t count) {
-    return static_cast<double>(std::max(least, count));
-  };
-  const double per_tap = conv.is_channelwise()
-                             ? 16 * at_least(16, conv.groups)
-                             : static_cast<double>(conv.groups) * at_least(8, conv.group_inputs()) *
-                                   at_least(8, conv.group_outputs());
-  const auto pixels = static_cast<double>(conv.window.batch * conv.window.output_pixels());
-  return DnnPrimitive::IsShort(pixels * static_cast<double>(conv.taps()) * per_tap,
-                               conv.input_shape.num_elements() + conv.filter_shape.num_elements() +
-                                   conv.output_shape.num_elements());
-}
-
 // The size of the fewest equal pieces of [0, total) that are short, or zero if there are none.
 int64_t PieceSize(int64_t total, absl::FunctionRef<Part(int64_t size)> first_piece) {
   for (int64_t pieces = 1; pieces <= kMostPieces; pieces += 1 + pieces / 8) {
     const int64_t size = CeilDiv(total, pieces);
-    if (IsShort(first_piece(size).conv)) return size;
+    if (FitsOneDnnCall(first_piece(size).conv)) return size;
     if (size == 1) break;
   }
   return 0;

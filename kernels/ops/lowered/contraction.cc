@@ -229,4 +229,8 @@ std::optional<ConvAsContraction> ConvAsContraction::Of(const ConvGeometry& conv,
   return form;
 }
 
+bool ConvAsContraction::is_padded() const {
+  return std::ranges::any_of(Join(pad_before, pad_after), [](int64_t count) { return count != 0; });
+}
+
 }  // namespace partita

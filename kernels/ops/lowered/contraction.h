@@ -81,6 +81,8 @@ struct ConvAsContraction {
   // Nothing for the input's gradient where the window has strides.
   static std::optional<ConvAsContraction> Of(const ConvGeometry& conv, ConvResult result);
 
+  bool is_padded() const;
+
   Contraction contraction;
   // Which of the op's inputs are the operands.
   int a = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/cpu/gemm/backend_choice.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/array/pad.h"
 #include "kernels/ops/array/rearrange.h"
@@ -12,8 +13,6 @@
 namespace partita {
 namespace {
 
-// Narrower results waste most of each vector.
-constexpr int64_t kLeastColumns = 4;
 // Far more than can be allocated. Below it, padded and packed forms have valid shapes too.
 constexpr int64_t kMostElements = int64_t{1} << 40;
 
@@ -128,7 +127,7 @@ std::optional<GemmForm> WidestMatrixForm(const GemmMatchContext& context, int in
         next.Is(OpRole::kSum) ? StridesAfterSum(graph, next) : StridesAfterTranspose(graph, next);
     std::optional<GemmForm> form =
         MatrixForm(context, index, strides, next.output_shapes[0].value().num_elements());
-    if (form && form->channels() >= kLeastColumns) {
+    if (form && FillsVectors(std::get<GemmForm::Direct>(form->method).contraction)) {
       form->nodes.push_back(user);
       return form;
     }
@@ -215,12 +214,9 @@ std::vector<int64_t> ZerosBetween(const Window& own, const Window& widened) {
 std::optional<GemmForm> DirectForm(const ConvGeometry& conv, const Window& own, ConvResult result,
                                    const std::vector<Value>& inputs, int index) {
   std::optional<ConvAsContraction> form = ConvAsContraction::Of(conv, result);
-  if (!form || form->contraction.columns.size < kLeastColumns) return std::nullopt;
+  if (!form || !ShouldLowerConv(*form, result)) return std::nullopt;
   GemmForm::Direct direct{.contraction = std::move(form->contraction)};
-  const auto is_zero = [](int64_t count) { return count == 0; };
-  if (!std::ranges::all_of(Join(form->pad_before, form->pad_after), is_zero)) {
-    // The input's gradient has a kernel that passes over these zeros, and is faster for it.
-    if (result == ConvResult::kInput) return std::nullopt;
+  if (form->is_padded()) {
     Dims images = {conv.window.batch};
     for (const WindowAxis& axis : conv.window.axes) images.push_back(axis.input);
     images.push_back(conv.input_channels);

@@ -72,7 +72,7 @@ void ExpectBlockedGemmIsExact(const ContractionAxes& axes) {
     for (const bool is_prepacked : {false, true}) {
       const BlockedGemm gemm(contraction, is_prepacked);
       std::vector<float> packed(contraction.PackedShape().num_elements());
-      if (is_prepacked) gemm.Pack(*runner, b.data<float>(), packed.data());
+      if (is_prepacked) gemm.Prepack(*runner, b.data<float>(), packed.data());
       std::vector<float> got(sizes.c);
       gemm.Run(*runner, a.data<float>(), is_prepacked ? packed.data() : b.data<float>(), got.data(),
                epilogue);

@@ -1,0 +1,94 @@
+#include "kernels/cpu/gemm/backend_choice.h"
+
+#include <algorithm>
+
+namespace partita {
+namespace {
+
+// `elements` counts the operands and the result. The limit also keeps their byte offsets within the
+// 32 bits that oneDNN's generated code has for them.
+bool IsShortCall(double multiplications, int64_t elements) {
+  constexpr double kMostWork = int64_t{1} << 31;
+  constexpr double kWorkPerElement = 32;
+  return multiplications + kWorkPerElement * static_cast<double>(elements) <= kMostWork;
+}
+
+// oneDNN's generated code grows with the window, and it needs each window to touch the image.
+bool HasOrdinaryWindow(const ConvGeometry& conv) {
+  constexpr int64_t kLongestWindow = 256;
+  return std::ranges::all_of(conv.window.axes, [](const WindowAxis& axis) {
+    return std::max({axis.extent(), axis.stride, axis.dilation}) <= kLongestWindow &&
+           std::max(axis.pad_before, axis.pad_after) < axis.extent();
+  });
+}
+
+// Whether each output pixel is the filter times its own part of the input, and those parts make up
+// the input.
+bool IsOneGemm(const ConvGeometry& conv) {
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.taps == 1 && axis.stride == 1 && axis.output == axis.input;
+  };
+  const auto is_whole = [](const WindowAxis& axis) {
+    return axis.taps == axis.input && axis.dilation == 1 && axis.pad_before == 0 &&
+           axis.output == 1;
+  };
+  return conv.groups == 1 && (std::ranges::all_of(conv.window.axes, is_pointwise) ||
+                              std::ranges::all_of(conv.window.axes, is_whole));
+}
+
+}  // namespace
+
+bool PrefersOneDnn(DType dtype, const ProductShape& shape) {
+  if (dtype != DType::kFloat32 || shape.rows <= 1 || shape.columns <= 1) return false;
+  const int64_t results = shape.rows * shape.columns;
+  const double multiplications = static_cast<double>(results) * static_cast<double>(shape.depth);
+  return multiplications >= (shape.transpose_b ? 1 << 19 : 1 << 22) &&
+         IsShortCall(multiplications, results + (shape.rows + shape.columns) * shape.depth);
+}
+
+ConvChoice ChooseConvMethod(DType dtype, const ConvGeometry& conv, ConvResult result) {
+  using enum ConvMethod;
+  const bool is_float32 = dtype == DType::kFloat32;
+  const bool is_forward = result == ConvResult::kOutput;
+  const bool allows_onednn = is_float32 && HasOrdinaryWindow(conv);
+  if (IsOneGemm(conv)) {
+    const bool is_large_pointwise = is_forward && conv.taps() == 1 &&
+                                    conv.window.output_pixels() >= 32 &&
+                                    conv.Multiplications() >= 1 << 22;
+    return {allows_onednn && is_large_pointwise ? kOneDnnPlainFilter : kGemm, kGemm};
+  }
+  if (is_float32 && is_forward && conv.is_channelwise() && conv.window.spatial_rank < 3)
+    return {kDepthwise, kDepthwise};
+  // Below this many multiplications, oneDNN's cost per call outweighs what it gains.
+  constexpr int64_t kLeastOneDnnWork = 1 << 17;
+  const bool is_large = conv.Multiplications() >= kLeastOneDnnWork;
+  return {allows_onednn && is_large ? kOneDnnPackedFilter : kDirect, kDirect};
+}
+
+bool ShouldLowerConv(const ConvAsContraction& conv, ConvResult result) {
+  // The lowered input gradient would multiply the padding, which the op's own kernel skips.
+  return FillsVectors(conv.contraction) && !(result == ConvResult::kInput && conv.is_padded());
+}
+
+bool FillsVectors(const Contraction& contraction) {
+  constexpr int64_t kLeastColumns = 4;
+  return contraction.columns.size >= kLeastColumns;
+}
+
+bool FitsOneDnnCall(const ConvGeometry& conv) {
+  // A convolution with few channels leaves most lanes idle, so it costs as much as one with more. A
+  // depthwise one loads an operand for each multiplication, so it costs more still.
+  const auto at_least = [](int64_t least, int64_t count) {
+    return static_cast<double>(std::max(least, count));
+  };
+  const double per_tap = conv.is_channelwise()
+                             ? 16 * at_least(16, conv.groups)
+                             : static_cast<double>(conv.groups) * at_least(8, conv.group_inputs()) *
+                                   at_least(8, conv.group_outputs());
+  const auto pixels = static_cast<double>(conv.window.batch * conv.window.output_pixels());
+  return IsShortCall(pixels * static_cast<double>(conv.taps()) * per_tap,
+                     conv.input_shape.num_elements() + conv.filter_shape.num_elements() +
+                         conv.output_shape.num_elements());
+}
+
+}  // namespace partita
