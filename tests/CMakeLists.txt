@@ -70,6 +70,10 @@ endfunction()
 
 partita_test_program(run_steps gpu/run_steps.cc gpu_cases simulator partita_compat_proto)
 
+find_package(benchmark CONFIG REQUIRED)
+partita_test_program(gemm_bench bench/gemm.cc partita_device partita_cpu benchmark::benchmark)
+set_target_properties(gemm_bench PROPERTIES EXCLUDE_FROM_ALL ON)
+
 if(TARGET cuda_objects)
   partita_test_program(compile_kernels cuda/compile_kernels.cc cuda_objects)
   partita_test_program(compare_gpu "cuda/compare_gpu.cc;cuda/bare_calls.cc" gpu_cases cuda_objects)
