@@ -1,10 +1,17 @@
-// Products and convolutions on runners whose thread count is not the planned one.
+// GEMMs and convolutions at the edges of tiles and blocks, and on any number of threads.
 
+#include "kernels/cpu/gemm/gemm.h"
+
+#include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "gtest/gtest.h"
+#include "kernels/cpu/simd/simd_targets.h"
+// This must follow simd_targets.h.
+#include "hwy/targets.h"
 #include "kernels/cpu/common/threads.h"
 #include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/simd/convert.h"
@@ -108,7 +115,7 @@ TEST(BlockedGemmTest, TakesSeveralAxesOfEachKind) {
                             {.size = 20, .b = 1, .c = 1}});
 }
 
-// The reference is int32 on one thread, which takes plain loops.
+// The reference is int32 on one thread, which never runs on oneDNN.
 void ExpectFloatsLikeIntegers(std::string_view op, const std::vector<Shape>& shapes,
                               const Attrs& attrs) {
   const auto run = [&](DType dtype, ParallelRunner& runner) {
@@ -128,6 +135,81 @@ void ExpectFloatsLikeIntegers(std::string_view op, const std::vector<Shape>& sha
             << absl::StrCat(op, " ", dtype, " ", shapes[0], " ", shapes[1], " ", attrs.ToString());
       }
     }
+  }
+}
+
+// Calls visit(shape) with each operand transposed and not.
+void ForEachLayout(const Shape& sizes, absl::FunctionRef<void(const ProductShape&)> visit) {
+  for (const bool transpose_a : {false, true}) {
+    for (const bool transpose_b : {false, true})
+      visit({sizes[0], sizes[1], sizes[2], transpose_a, transpose_b});
+  }
+}
+
+Tensor Multiply(const ProductShape& shape, const Tensor& a, const Tensor& b,
+                ParallelRunner& runner) {
+  Tensor c =
+      Tensor::Allocate(HostAllocator::Default(), a.dtype(), {shape.rows, shape.columns}).value();
+  BlockedGemm::ForMatrices(a.dtype(), DenseContraction(shape))
+      .value()
+      .Run(runner, a.data(), b.data(), c.mutable_data());
+  return c;
+}
+
+void ExpectPlainSumsInEveryDType(const ProductShape& shape) {
+  const KernelEnv env{.allocator = &HostAllocator::Default(), .runner = &SerialRunner()};
+  const auto as = [&](DType dtype, const Tensor& x) { return Convert(env, x, dtype).value(); };
+  const Tensor a = Sample({shape.rows * shape.depth}, DType::kInt32);
+  const Tensor b = Sample({shape.depth * shape.columns}, DType::kInt32);
+  const int32_t* const in_a = a.data<int32_t>();
+  const int32_t* const in_b = b.data<int32_t>();
+  std::vector<int32_t> sums(shape.rows * shape.columns);
+  for (int64_t i = 0; i < shape.rows; ++i) {
+    for (int64_t j = 0; j < shape.columns; ++j) {
+      for (int64_t k = 0; k < shape.depth; ++k) {
+        sums[i * shape.columns + j] +=
+            in_a[shape.transpose_a ? k * shape.rows + i : i * shape.depth + k] *
+            in_b[shape.transpose_b ? j * shape.depth + k : k * shape.columns + j];
+      }
+    }
+  }
+  const Tensor want = Tensor::Of<int32_t>({shape.rows, shape.columns}, sums);
+  for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kInt8, DType::kInt16,
+                            DType::kInt32, DType::kInt64}) {
+    const Tensor got = Multiply(shape, as(dtype, a), as(dtype, b), SplittingRunner());
+    EXPECT_EQ(std::memcmp(got.data(), as(dtype, want).data(), got.byte_size()), 0)
+        << absl::StrCat(dtype, " ", shape.rows, "x", shape.depth, "x", shape.columns,
+                        ", transposes ", shape.transpose_a, " and ", shape.transpose_b);
+  }
+}
+
+TEST(BlockedGemmTest, EveryDTypeAndInstructionSetGivesThePlainSums) {
+  const std::vector<Shape> sizes = {{1, 1, 1},   {1, 37, 157},  {2, 5, 67},    {3, 300, 35},
+                                    {4, 1, 19},  {5, 19, 7},    {11, 20, 48},  {70, 600, 1},
+                                    {270, 3, 5}, {3, 33000, 2}, {13, 290, 141}};
+  const absl::Cleanup restore = [] { hwy::SetSupportedTargetsForTest(0); };
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    for (const Shape& size : sizes) ForEachLayout(size, ExpectPlainSumsInEveryDType);
+  }
+}
+
+TEST(BlockedGemmTest, RoundsAlikeOnAnyNumberOfThreads) {
+  const auto inexact = [](int64_t count) {
+    std::vector<double> values(count);
+    for (int64_t i = 0; i < count; ++i) values[i] = std::sin(static_cast<double>(i));
+    return Tensor::Of<double>({count}, values);
+  };
+  // Each thread's share of the first has few enough rows to be computed as dot products.
+  for (const Shape& size : {Shape{14, 3000, 9}, Shape{40, 700, 100}, Shape{3, 900, 200}}) {
+    ForEachLayout(size, [&](const ProductShape& shape) {
+      const Tensor a = inexact(shape.rows * shape.depth);
+      const Tensor b = inexact(shape.depth * shape.columns);
+      const Tensor serial = Multiply(shape, a, b, SerialRunner());
+      const Tensor split = Multiply(shape, a, b, SplittingRunner());
+      EXPECT_EQ(std::memcmp(serial.data(), split.data(), serial.byte_size()), 0);
+    });
   }
 }
 
