@@ -1,3 +1,5 @@
+// Batched GEMMs with cuBLASLt.
+
 #include <numeric>
 
 #include "kernels/cuda/routine.h"
@@ -69,7 +71,7 @@ class GemmRoutine final : public CudaRoutine {
                CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, int64_t{matrices.matrix_stride});
   }
 
-  // Of every matrix of the batch. The first starts where an allocation does.
+  // The alignment that every matrix of the batch has. The first is at the start of an allocation.
   uint32_t Alignment(const gpu::StoredMatrices& matrices) const {
     const int64_t step = call_.batch == 1 ? 0 : matrices.matrix_stride * (call_.is_double ? 8 : 4);
     return static_cast<uint32_t>(std::gcd(step, int64_t{gpu::Driver::kAlignment}));

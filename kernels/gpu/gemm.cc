@@ -1,4 +1,4 @@
-// Matrix products and einsums, as one batched call of BLAS. A tensor whose axes do not lie as BLAS
+// MatMul and Einsum, as one batched GEMM of BLAS. A tensor whose axes are not laid out as BLAS
 // needs them goes through a dense copy.
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace {
 
 using Stride = int64_t ContractionAxis::*;
 
-// Some libraries put the batch on an axis of the grid, which ends here.
+// Some libraries map the batch to an axis of the launch grid, which can be no longer than this.
 constexpr int64_t kMaxBatch = 65535;
 
 absl::StatusOr<ContractionAxes> AxesOf(const OpContext& op) {
@@ -60,7 +60,7 @@ struct AxisGroups {
   ContractionAxes columns;
 };
 
-// The stride of the axes taken as one, if they have one.
+// The stride of the axes merged into one, or nullopt if they cannot be merged.
 std::optional<int64_t> CommonStride(const ContractionAxes& axes, Stride stride) {
   for (size_t i = 1; i < axes.size(); ++i) {
     if (axes[i - 1].*stride != axes[i].*stride * axes[i].size) return std::nullopt;

@@ -1,4 +1,5 @@
-// An Epilogue on vectors.
+// Applies an Epilogue to a tile of sums while they are in registers. The GEMM, the depthwise
+// convolution and Winograd's output transform share it.
 
 // Highway includes this once per target.
 #if defined(PARTITA_KERNELS_CPU_GEMM_EPILOGUE_INL_H_) == defined(HWY_TARGET_TOGGLE)
@@ -47,7 +48,7 @@ HWY_INLINE void StoreLanes(VectorOf<T> values, T* to, int64_t lanes) {
   }
 }
 
-// As EpilogueOp::kClamp.
+// Clamps as EpilogueOp::kClamp specifies.
 HWY_INLINE FloatVector Clamped(FloatVector x, FloatVector low, FloatVector high) {
   // x86's minimum and maximum give their second operand if either is NaN, or if they are equal.
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
@@ -66,12 +67,13 @@ HWY_INLINE FloatVector Clamped(FloatVector x, FloatVector low, FloatVector high)
 // that never run, and keep the addresses in registers that the inner loops need.
 HWY_INLINE void CompilerBarrier() { std::atomic_signal_fence(std::memory_order_seq_cst); }
 
-// Where in the result a tile lies. Each of its rows is some vectors of neighbouring channels.
+// Where a tile lies in the result. Each row of the tile is a few vectors of adjacent channels.
 struct TilePosition {
+  // The tile's first channel.
   int64_t channel;
-  // From that one to the last.
+  // The number of channels that remain, counting that one.
   int64_t channels;
-  // A row starts at the sum of `position` and its own offset. Only a residual needs these.
+  // Row i starts at `position + rows[i]` in the result. Only a residual needs these.
   int64_t position = 0;
   const int64_t* rows = nullptr;
 };
@@ -123,7 +125,7 @@ HWY_INLINE void ClampTile(FloatVector low, FloatVector high, FloatVector (&tile)
   }
 }
 
-// Each step takes the whole tile, which stays in registers, so that choosing its code costs little.
+// Each step is applied to the whole tile at once, so that the switch on its op costs little.
 template <bool kWhole, int kRows, int kVectors>
 HWY_INLINE void ApplyEpilogue(std::span<const EpilogueStep> steps, const TilePosition& place,
                               FloatVector (&tile)[kRows][kVectors]) {
@@ -154,7 +156,7 @@ HWY_INLINE void ApplyEpilogue(std::span<const EpilogueStep> steps, const TilePos
         AddToTile<kWhole>(step.operand + place.position, place.rows, place.channels, tile);
         break;
       case kClamp:
-        // With Relu's +0 known to the compiler, it clears lanes in place and copies no register.
+        // Given Relu's +0 as a constant, the compiler zeroes lanes in place and copies no register.
         if (std::bit_cast<uint32_t>(step.low) == 0) {
           ClampTile(hn::Zero(d), hn::Set(d, step.high), tile);
         } else {

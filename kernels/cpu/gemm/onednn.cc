@@ -15,8 +15,8 @@ namespace {
 
 const dnnl::engine& CpuEngine() {
   static const absl::NoDestructor<dnnl::engine> kEngine([] {
-    // Kernels hold their own primitives. The cache only serves shapes that take turns on a
-    // generic plan, and at its default size it keeps much code for shapes long gone.
+    // Kernels hold their own primitives, so the cache helps only when a generic plan alternates
+    // between shapes. At its default size it would keep much code for shapes that never recur.
     constexpr int kCachedPrimitives = 128;
     dnnl::set_primitive_cache_capacity(kCachedPrimitives);
     return dnnl::engine(dnnl::engine::kind::cpu, 0);
@@ -24,9 +24,9 @@ const dnnl::engine& CpuEngine() {
   return *kEngine;
 }
 
-// Reports the thread count that the primitive and its scratchpad were made for,
-// whatever the runner has. oneDNN's tasks never wait for each other, so any
-// number of threads can run them.
+// Lets oneDNN run tasks on a ParallelRunner. It reports the thread count that the primitive and its
+// scratchpad were made for, whatever the runner has. oneDNN's tasks never wait for each other, so
+// any number of threads can run them.
 class RunnerPool final : public dnnl::threadpool_interop::threadpool_iface {
  public:
   RunnerPool(ParallelRunner& runner, int threads) : runner_(runner), threads_(threads) {}

@@ -21,7 +21,8 @@ struct primitive_desc;
 
 namespace partita {
 
-// Copies are cheap, and Run is thread-safe.
+// A oneDNN primitive, which is code that oneDNN has generated for one shape. Copies are cheap, and
+// Run is thread-safe.
 class DnnPrimitive {
  public:
   using Describe =
@@ -32,7 +33,7 @@ class DnnPrimitive {
     const void* data;
   };
 
-  // Nothing if `describe` throws, or if oneDNN has only its slow reference code
+  // Returns nullopt if `describe` throws, or if oneDNN has only its slow reference code
   // for the case. Callers have a kernel of their own to fall back on.
   static std::optional<DnnPrimitive> Create(Describe describe);
 

@@ -17,7 +17,7 @@ Layout MatrixLayout(int64_t rows, int64_t columns, bool transposed) {
   return {{rows, columns}, kFloat, transposed ? Tag::ba : Tag::ab};
 }
 
-// `leading`, followed by one field of each spatial axis.
+// Returns `leading`, followed by one field of each spatial axis.
 Sizes Spatial(const Window& window, int64_t WindowAxis::* field, Sizes leading = {}) {
   for (const WindowAxis& axis : std::span(window.axes).last(window.spatial_rank)) {
     leading.push_back(axis.*field);
@@ -70,7 +70,7 @@ dnnl::primitive_desc DescribeReorder(const Layout& from, const Layout& to,
                                      const dnnl::engine& engine,
                                      const dnnl::primitive_attr& attributes) {
   const dnnl::reorder::primitive_desc reorder(engine, from, engine, to, attributes);
-  // A reorder's description is not of the class that the others share.
+  // Unlike the other primitives' descriptors, a reorder's does not derive from primitive_desc.
   dnnl::primitive_desc description;
   static_cast<dnnl::primitive_desc_base&>(description) = reorder;
   return description;

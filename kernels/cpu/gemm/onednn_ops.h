@@ -1,5 +1,5 @@
-// Float32 products and convolutions on oneDNN. Create gives nothing for a case
-// that oneDNN cannot do well.
+// Float32 GEMMs and convolutions on oneDNN, for the cases that backend_choice.h gives it. Create
+// returns nullopt if oneDNN has no optimised code for the case.
 
 #ifndef PARTITA_KERNELS_CPU_GEMM_ONEDNN_OPS_H_
 #define PARTITA_KERNELS_CPU_GEMM_ONEDNN_OPS_H_
@@ -23,7 +23,7 @@ class DnnGemm {
   DnnPrimitive primitive_;
 };
 
-// Images are channels-last, whatever the geometry says. The convolution must be short.
+// Images are channels-last, whatever the geometry says. FitsOneDnnCall must accept the convolution.
 class DnnConv {
  public:
   enum class FilterLayout : uint8_t {
@@ -34,18 +34,18 @@ class DnnConv {
   static std::optional<DnnConv> Create(const ConvGeometry& conv, ConvResult result,
                                        FilterLayout layout);
 
-  // The filter as Run takes it. It depends on the filter alone, so it can be kept
-  // for as long as that does not change. Not for ConvResult::kFilter.
+  // Reorders the filter into the layout that Run takes. The result can be reused until the filter
+  // changes. It must not be called for ConvResult::kFilter.
   absl::StatusOr<Tensor> PackFilter(const KernelEnv& env, const Tensor& filter) const;
 
   // Computes the result from the other two tensors, which come in the order
-  // input, filter, output. A filter that is the result comes out plain.
+  // input, filter, output. A filter's gradient comes out in the plain layout.
   absl::Status Run(const KernelEnv& env, const void* first, const void* second, void* result) const;
 
  private:
   ConvResult result_ = ConvResult::kOutput;
   DnnPrimitive primitive_;
-  // Between the plain filter and the packed one, if they differ.
+  // Converts between the plain filter and the packed one, if they differ.
   std::optional<DnnPrimitive> reorder_;
   int64_t packed_bytes_ = 0;
 };

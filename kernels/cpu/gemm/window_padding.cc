@@ -22,14 +22,14 @@ bool IsPadding(const Contraction& contraction, int64_t offset) {
   });
 }
 
-// `start` is the offset of the row in a.
+// Computes one row without the terms that are padding. `start` is the offset of the row in a.
 void SumRow(const Contraction& contraction, const FinishedRows& finished, int64_t matrix,
             int64_t start, std::span<float> sums) {
   const int64_t depth = Volume(contraction.depth);
   const int64_t panels = CeilDiv(contraction.columns.size, kPanelColumns);
   const int64_t b_start = contraction.b_offset + Locate(contraction.batch, matrix).b;
   std::ranges::fill(sums, 0.0F);
-  // The early end keeps a model quick that has nothing but NaNs.
+  // Stopping once every sum is NaN keeps this fast for a model whose values are all NaN.
   for (int64_t k = 0; k < depth && CountNans(sums) < std::ssize(sums); ++k) {
     PollInterrupt(8 * std::ssize(sums));
     const ContractionAxis term = Locate(contraction.depth, k);
@@ -50,7 +50,8 @@ void SumRow(const Contraction& contraction, const FinishedRows& finished, int64_
 void DropPaddingTerms(const Contraction& contraction, const FinishedRows& finished,
                       const Epilogue& epilogue) {
   if (contraction.padding.empty()) return;
-  // Between them these two meet all that any row multiplies by padding, and no epilogue hides NaN.
+  // Any element of b that some row multiplies by padding is also used by the first row or the last.
+  // No epilogue removes a NaN, so if those two have none, no row needs recomputing.
   const int64_t matrices = Volume(contraction.batch);
   const int64_t width = matrices * contraction.columns.size;
   const std::span<float> all(finished.c, finished.rows.size() * width);

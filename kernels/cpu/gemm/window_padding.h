@@ -6,19 +6,19 @@
 
 namespace partita {
 
-// Some rows of a convolution's product, once they are computed. They are whole rows of pixels.
+// Rows of a convolution's GEMM that have been computed. They make up whole rows of the image.
 struct FinishedRows {
   IndexRange rows;
   const float* a = nullptr;
   const float* b = nullptr;
   bool is_prepacked = false;
-  // Where the first of them is.
+  // Points at the first of those rows.
   float* c = nullptr;
 };
 
-// A product multiplies a window's padding as zeros, which gives NaN if the other operand is not
-// finite. A convolution has no such terms, so this computes those rows again without them. Unless
-// there is a NaN, it reads only the first row and the last.
+// A GEMM multiplies a window's padding as zeros, which gives NaN if the other operand is not
+// finite. A convolution has no such terms, so this recomputes the affected rows without them.
+// Unless it finds a NaN, it reads only the first row and the last.
 void DropPaddingTerms(const Contraction& contraction, const FinishedRows& finished,
                       const Epilogue& epilogue);
 

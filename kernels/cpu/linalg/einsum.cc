@@ -1,5 +1,5 @@
-// Einsum as one batch of matrix products, with copies only where the axes do not
-// already lie as a product needs them.
+// Einsum as one batch of GEMMs. A tensor is copied only if its axes are not already in an order
+// that a GEMM can use.
 
 #include "kernels/ops/linalg/einsum.h"
 
@@ -52,7 +52,7 @@ StridedView Arrange(const Shape& shape, const Dims& labels, const Dims& order, c
 struct Preparation {
   Shape shape;
   std::optional<StridedCopy> copy;
-  // Over the labels that nothing else has.
+  // Sums over the labels that neither the other input nor the output has.
   std::optional<SubOp> sum;
   bool is_swapped = false;
 };

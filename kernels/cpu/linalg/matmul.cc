@@ -1,3 +1,5 @@
+// MatMul, BatchMatMul and Cross.
+
 #include "kernels/ops/linalg/matmul.h"
 
 #include <algorithm>
@@ -58,7 +60,7 @@ absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
   int64_t count = Shape(geometry.batch).num_elements();
   const bool shares_b = std::ranges::all_of(geometry.b_steps, [](auto step) { return step == 0; });
   if (shares_b && !geometry.product.transpose_a) {
-    // The matrices of a, one below the other, make one taller product.
+    // The matrices of a, one below the other, make one taller GEMM.
     geometry.product.rows *= std::exchange(count, 1);
   }
   const DType dtype = op.output_dtype(0);

@@ -1,4 +1,4 @@
-// The kernels of the products that the compiler makes.
+// The kernels of the GEMMs and depthwise convolutions that the `products` pass makes.
 
 #include "kernels/cpu/gemm/blocked_gemm.h"
 #include "kernels/cpu/nn/depthwise.h"

@@ -1,7 +1,9 @@
-// A product and the channelwise convolution of its result, a band of image rows at a time, so
-// that the images between them never leave the cache.
+// Tiled fusion of a convolution (as a GEMM) with the depthwise convolution of its result. A tile is
+// a few rows of the intermediate images, which therefore never leave the cache.
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cstring>
 
 #include "kernels/cpu/gemm/blocked_gemm.h"
@@ -12,15 +14,16 @@
 namespace partita {
 namespace {
 
-// A band stays in the second cache, beside the weights and what passes through.
+// A tile stays in the L2 cache, beside the weights and the rows of the input and the output.
 constexpr int64_t kImageTileElements = 32 << 10;
-// A task computes again the rows that its first window shares with the task before.
+// A task recomputes the rows that its first window shares with the task before, so it should have
+// at least this many rows for each of those.
 constexpr int64_t kRowsPerRepeatedRow = 8;
 constexpr int64_t kTasksPerThread = 4;
 
 struct ConvDepthwiseParams {
   int64_t row_elements() const { return conv.window.width().input * conv.input_channels; }
-  // Its number among the op's inputs.
+  // The index of the depthwise filter among the op's inputs.
   int filter_input() const { return 2 + gemm_epilogue.num_terms(); }
 
   BlockedGemm gemm;
@@ -28,12 +31,12 @@ struct ConvDepthwiseParams {
   ConvGeometry conv;
   std::vector<int64_t> zeros;
   EpilogueForm conv_epilogue;
-  // Of the output and of the images, in one band.
+  // The rows of the output, and of the intermediate images, in one tile.
   int64_t output_rows = 0;
   int64_t image_rows = 0;
 };
 
-// The rows of the images that some rows of one output image read.
+// The rows of the intermediate images that some rows of one output image read.
 IndexRange RowsRead(const WindowAxis& height, IndexRange outputs) {
   const int64_t start = outputs.begin / height.output * height.input;
   const int64_t first = height.InputAt(outputs.begin % height.output, 0);
@@ -82,7 +85,7 @@ absl::Status ContractThenDepthwise(const ConvDepthwiseParams& params, KernelCont
   const int64_t tasks = std::min(rows, threads * std::clamp<int64_t>(rounds, 1, kTasksPerThread));
   std::atomic<bool> lacks_memory = false;
   context.runner().Run(static_cast<int>(tasks), [&](int task) {
-    // Each thread gets back the band that it has just freed, which is still in its cache.
+    // The allocator gives a thread the buffer that it has just freed, which is still in its cache.
     absl::StatusOr<Tensor> tile =
         context.Allocate(DType::kFloat32, {params.image_rows, params.row_elements()});
     if (!tile.ok()) {
@@ -92,7 +95,7 @@ absl::Status ContractThenDepthwise(const ConvDepthwiseParams& params, KernelCont
     RunImageTiles(params, context, {rows * task / tasks, rows * (task + 1) / tasks},
                   tile->mutable_data<float>());
   });
-  if (lacks_memory) return ResourceExhausted("out of memory for a band of the images");
+  if (lacks_memory) return ResourceExhausted("out of memory for a tile of the images");
   MultiplyZeros(params.conv, params.zeros, context.input(params.filter_input()).data<float>(),
                 context.output(0).mutable_data<float>());
   return absl::OkStatus();

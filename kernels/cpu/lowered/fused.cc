@@ -1,5 +1,5 @@
 // Runs a FusedProgram as a chain of the precompiled loops, over tiles that stay
-// in the first-level cache.
+// in the L1 cache.
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ struct alignas(Allocator::kAlignment) CacheLine {
   std::array<std::byte, Allocator::kAlignment> bytes;
 };
 
-// Reduces rows of partial sums, each as long as the total, to one.
+// Adds up `rows` rows of partial sums, each of which has as many elements as the total.
 void AddUp(const TileProgram::Total& total, const std::byte* sums, int64_t rows, std::byte* out) {
   if (total.count == 1) {
     total.loops.each_row(sums, 1, rows, rows, out);
@@ -91,7 +91,8 @@ class TileRunner {
   absl::FixedArray<std::byte*, kInlinePlaces> addresses_;
 };
 
-// Tiles are summed in parts, whatever the number of threads, and then the parts are.
+// The tiles are summed in fixed parts, and then the parts are summed, so that the result does not
+// depend on the number of threads.
 absl::Status RunWithTotals(const TileProgram& program, KernelContext& context) {
   constexpr int64_t kLeastTilesPerPart = 8;
   constexpr int64_t kMostTilesPerPart = 256;

@@ -9,7 +9,7 @@ namespace {
 using Extent = FusedProgram::Extent;
 using Place = TileProgram::Place;
 
-// Several tiles of this size fit in the first-level cache.
+// Several tiles of this size fit in the L1 cache.
 constexpr int64_t kTileBytes = 4096;
 
 class TilePlanner {
@@ -80,7 +80,7 @@ class TilePlanner {
     values_.push_back({.place = place, .extent = extent});
   }
 
-  // The output that the next value is, or -1.
+  // Returns the index of the output that the next value is written to, or -1 if there is none.
   int FindOutput() const {
     const auto found =
         std::ranges::find(source_.outputs, std::ssize(values_), &FusedProgram::Output::value);
@@ -144,9 +144,9 @@ class TilePlanner {
   TileProgram program_;
   std::vector<TileStep::Argument> values_;
   std::vector<const FusedProgram::Instruction*> last_reader_;
-  // Places that hold no value, by extent and bytes per element.
+  // Free lists of scratch places, by extent and bytes per element.
   std::map<std::pair<Extent, int64_t>, std::vector<int>> spare_;
-  // For each value in scratch, the list that its place goes back to.
+  // For each value in scratch, the free list that its place returns to.
   std::map<int, std::vector<int>*> home_of_value_;
 };
 

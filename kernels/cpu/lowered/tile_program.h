@@ -8,30 +8,32 @@
 
 namespace partita {
 
-// A FusedProgram with a size for its tiles, a place for each value and a loop for each instruction.
+// A FusedProgram made ready for the CPU: it has a tile size, a buffer (Place) for each value, and a
+// precompiled loop for each instruction.
 struct TileProgram {
   struct Place {
     enum class Kind : uint8_t { kInput, kOutput, kScratch };
 
     Kind kind = Kind::kScratch;
-    // Of the op's input or output, or an offset in bytes.
+    // The index of the op's input or output, or a byte offset into the scratch memory.
     int index = 0;
-    // From one tile's part to the next.
+    // How far the address advances from one tile to the next.
     int64_t tile_bytes = 0;
   };
 
-  // A row that is copied to every row of a tile, so that loops need not stop at each.
+  // A broadcast row that is copied to every row of a scratch tile, so that a loop can treat the
+  // tile as one long row.
   struct Spread {
     int from = 0;
     int to = 0;
     int64_t row_bytes = 0;
   };
 
-  // A sum over the tiles. Steps add them up in `sums`, element by element.
+  // A reduction across the tiles. Each tile is added, element by element, to the place `sums`.
   struct Total {
     int sums = 0;
     int output = 0;
-    // The output's elements, and the bytes of each.
+    // The number of the output's elements, and the size of each in bytes.
     int64_t count = 0;
     int64_t width = 0;
     ReduceLoops loops;
@@ -49,7 +51,7 @@ struct TileProgram {
   int64_t scratch_bytes = 0;
 
   std::vector<Place> places;
-  // Those that differ from tile to tile.
+  // The places whose address differs from tile to tile.
   std::vector<int> moving_places;
   std::vector<Spread> spreads;
   std::vector<TileStep> steps;

@@ -12,16 +12,16 @@
 
 namespace partita {
 
-// One instruction of a FusedProgram, on one tile.
+// Runs one instruction of a FusedProgram on one tile, with a precompiled loop.
 class TileStep {
  public:
-  // Where a value is, among the addresses that Run is given.
+  // A value, as an index into the addresses that Run is given.
   struct Argument {
     int place = 0;
     FusedProgram::Extent extent = FusedProgram::Extent::kAll;
   };
 
-  // A tile that has no rows, because the program has none, still has a size.
+  // `size` counts the elements. In a program that has no rows, each element is a row of its own.
   struct Tile {
     int64_t rows;
     int64_t columns;
@@ -33,7 +33,7 @@ class TileStep {
   // sums += operand, element by element.
   static absl::StatusOr<TileStep> Accumulating(DType dtype, Argument operand, Argument sums);
 
-  // Per element, in the units of ParallelFor.
+  // The cost of one element, in the units of ParallelFor.
   int64_t cost() const { return cost_; }
 
   void Run(std::byte* const* addresses, const Tile& tile) const { run_(*this, addresses, tile); }
@@ -61,7 +61,7 @@ class TileStep {
   // Whether the tile can be taken as one long row.
   bool is_flat_ = true;
   int64_t cost_ = 1;
-  // Of the elements that Select picks.
+  // The size in bytes of the elements that Select picks.
   int64_t width_ = 0;
 
   // `run_` uses one of these.

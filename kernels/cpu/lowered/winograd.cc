@@ -1,6 +1,6 @@
 // The transforms of Winograd's convolution, F(2x2, 3x3) and F(4x4, 3x3). The
 // matrices are those of Lavin and Gray, "Fast Algorithms for Convolutional
-// Neural Networks". Channels must be at least as many as a vector has lanes.
+// Neural Networks". There must be at least as many channels as a vector has lanes.
 
 #include "kernels/cpu/lowered/winograd.h"
 
@@ -99,12 +99,13 @@ void TransformInputTile(const WinogradTile& tile, const float* images, float* tr
 template <int kTile>
 bool TransformOutputTile(const WinogradTile& tile, const float* transformed,
                          const Epilogue& epilogue, float* images) {
-  // Stays zero for as long as all that it is multiplied with is finite.
+  // This is multiplied by the sums, so it stays zero if they are all finite and is NaN otherwise.
   FloatVector witness = hn::Zero(Floats());
   constexpr int kSide = kTile + 2;
   const Floats d;
   const int64_t channels = tile.channels;
-  // A pixel beyond the image is not stored, and reads the residual of the first.
+  // A pixel outside the image is never stored. It takes the first pixel's offset, so that a
+  // residual is read within bounds.
   int64_t offsets[kTile * kTile];
   for (int i = 0; i < kTile * kTile; ++i)
     offsets[i] = tile.Has(i / kTile, i % kTile) ? tile.At(i / kTile, i % kTile) : tile.origin;
@@ -223,7 +224,7 @@ absl::Status Input(const Tiling& tiling, KernelContext& context) {
 
 absl::StatusOr<Kernel> MakeInput(const OpContext& op) { return MakeKernel(Input, TilingOf(op)); }
 
-// The plain convolution of one pixel of a tile. `sums` is not yet the epilogue's.
+// Computes one pixel of a tile by direct convolution, without the epilogue.
 void SumWindow(const WinogradTile& from, int y, int x, const float* images, const float* filter,
                std::span<float> sums) {
   std::ranges::fill(sums, 0.0F);

@@ -1,4 +1,4 @@
-// What winograd.cc shares between its instruction sets.
+// The types that winograd.cc shares between the instruction sets that it is compiled for.
 #ifndef PARTITA_KERNELS_CPU_LOWERED_WINOGRAD_H_
 #define PARTITA_KERNELS_CPU_LOWERED_WINOGRAD_H_
 
@@ -20,16 +20,16 @@ struct WinogradTile {
   int64_t origin;
   int64_t row_stride;
   int64_t channels;
-  // Those of the image, counted from the tile's corner.
+  // The image's rows and columns, counted from the tile's corner.
   IndexRange rows;
   IndexRange columns;
 };
 
 struct WinogradLoops {
-  // One point of a transformed filter: the sum of the nine taps' matrices, each times its weight.
+  // Computes one point of a transformed filter, as the weighted sum of the nine taps' matrices.
   void (*filter)(const std::array<float, 9>& weights, const float* taps, int64_t size, float* sums);
   void (*input)(const WinogradTile& tile, const float* images, float* transformed);
-  // False if a sum was not finite. The transforms may then have spread that over the tile.
+  // Returns false if a sum was not finite. The transforms may then have spread that over the tile.
   bool (*output)(const WinogradTile& tile, const float* transformed, const Epilogue& epilogue,
                  float* images);
 };

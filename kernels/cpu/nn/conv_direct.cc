@@ -1,4 +1,4 @@
-// A convolution is a sum of small matrix products: one for each tap of the filter
+// A convolution is a sum of small GEMMs, called pieces here: one for each tap of the filter
 // and each row of the output. The gradients are sums over the same pieces.
 
 #include "kernels/cpu/nn/conv_direct.h"
@@ -14,7 +14,7 @@
 namespace partita {
 namespace {
 
-// Neighbouring output pixels, and the input pixels that one tap pairs them with.
+// One piece: adjacent output pixels, and the input pixels that one tap pairs them with.
 // Only the tensor that is the result is written.
 struct ConvOperands {
   int64_t pixels;
@@ -94,7 +94,8 @@ void AddPieceByChannels(const DirectConv& direct, const ConvOperands& piece) {
   }
 }
 
-// Rows of all images are numbered together, and so are the taps of the filter.
+// The pieces that one thread computes. Rows of all images are numbered together, and so are the
+// taps of the filter.
 struct Share {
   IndexRange input_rows;
   IndexRange output_rows;

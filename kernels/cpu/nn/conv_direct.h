@@ -7,7 +7,7 @@
 namespace partita {
 
 // A kernel for any convolution op on non-empty channels-last tensors of float32,
-// float64 or int32. It needs no set-up and no scratch memory.
+// float64 or int32. It is quick to make and allocates nothing as it runs.
 absl::StatusOr<Kernel> MakeDirectConv(DType dtype, const ConvGeometry& conv, ConvResult result);
 
 }  // namespace partita

@@ -18,10 +18,10 @@ namespace partita {
 namespace {
 
 constexpr int64_t kMostPieces = 1 << 16;
-// Each takes milliseconds to generate.
+// Each primitive takes milliseconds to generate.
 constexpr size_t kMostPrimitives = 8;
 
-// A convolution of consecutive elements of the input and of the output.
+// A smaller convolution, on a contiguous range of the input and one of the output.
 struct Part {
   ConvGeometry conv;
   int64_t input_offset = 0;
@@ -40,7 +40,8 @@ Part ImagesOf(ConvGeometry conv, IndexRange images) {
                 images.begin * conv.window.output_pixels());
 }
 
-// The outermost one that has more than one pixel. A row is all that lies within one of its steps.
+// Returns the outermost spatial axis that has more than one pixel. A "row" here is one step along
+// it.
 int RowAxis(const Window& window) {
   int axis = 0;
   while (axis < 2 && window.axes[axis].input == 1 && window.axes[axis].output == 1) ++axis;
@@ -77,7 +78,7 @@ int64_t PieceSize(int64_t total, absl::FunctionRef<Part(int64_t size)> first_pie
 }
 
 struct Piece {
-  // Among the plan's primitives.
+  // An index into the plan's primitives.
   size_t primitive;
   int64_t input_offset;
   int64_t output_offset;
@@ -151,7 +152,7 @@ class Planner {
   const ConvGeometry& conv_;
   DnnConv::FilterLayout layout_;
   Plan plan_;
-  // By all in which the parts differ.
+  // Maps the sizes in which parts can differ to the index of their primitive.
   std::map<std::array<int64_t, 4>, size_t> primitive_of_;
 };
 

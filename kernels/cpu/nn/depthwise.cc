@@ -1,3 +1,5 @@
+// Depthwise convolution in float32, with vectors along the channels.
+
 #include "kernels/cpu/nn/depthwise.h"
 
 #include <algorithm>
@@ -21,9 +23,10 @@ HWY_BEFORE_NAMESPACE();
 namespace partita::HWY_NAMESPACE {
 namespace {
 
-// These loops finish one vector at a time, which is too little to choose code for. So they always
-// subtract, multiply, add and clamp, with operands that change no bit where the epilogue lacks that
-// step. That covers a bias or a batch norm, and a Relu. Any further steps take a row at a time.
+// These loops finish one vector at a time, which is too little work to pay for a switch on each
+// step of the epilogue. So they always subtract, multiply, add and clamp, with identity operands
+// for the steps that the epilogue lacks. That covers a bias or a batch norm, and a Relu. Any
+// further steps are applied to each finished row.
 struct SplitEpilogue {
   explicit SplitEpilogue(std::span<const EpilogueStep> steps) : rest(steps) {
     offset = TakeIf(EpilogueOp::kAdd, EpilogueOp::kSubtract);
@@ -42,7 +45,7 @@ struct SplitEpilogue {
   std::span<const EpilogueStep> rest;
 };
 
-// Those first steps, for one vector of channels.
+// The operands of those fixed steps, for one vector of channels.
 struct ChannelEpilogue {
   template <bool kWhole>
   static HWY_INLINE ChannelEpilogue At(const SplitEpilogue& steps, int64_t channel, int64_t lanes) {
@@ -112,7 +115,7 @@ struct Tile {
   const SplitEpilogue* epilogue;
 };
 
-// One vector of channels. Each weight is loaded once for all the pixels.
+// Convolves one vector of channels. Each weight is loaded once for all the pixels.
 template <int kPixels, bool kWhole>
 HWY_INLINE void ConvolveLanes(const Tile& tile, int64_t channel, int64_t lanes, const float* input,
                               const float* filter, float* output) {
@@ -174,7 +177,7 @@ void ConvolveRow(const WindowAxis& width, Tile tile, const float* input, const f
 
 bool AreFinite(const float* values, int64_t count) {
   const Floats d;
-  // A finite number less itself has no bit set, and any other gives NaN.
+  // x - x has no bit set if x is finite, and is NaN otherwise.
   FloatVector bits = hn::Zero(d);
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) {
@@ -185,7 +188,7 @@ bool AreFinite(const float* values, int64_t count) {
          hn::AllTrue(d, hn::IsFinite(hn::LoadN(d, values + i, count - i)));
 }
 
-// One vector of channels along a whole row, for windows three taps wide. The
+// Convolves one vector of channels along a whole row, for windows three taps wide. The
 // weights stay in registers, and each input is loaded once for all the windows
 // that hold it.
 template <int kRows, int kStride>
@@ -218,7 +221,7 @@ HWY_INLINE void SweepLanes(const WindowAxis& width, const Tile& tile,
     return sum;
   };
 
-  // The windows that have their first column so far, and their first two.
+  // The partial sums of the window that has one column so far, and of the one that has two.
   advance();
   Vector has_one = add_column(0, hn::Zero(d));
   Vector has_two = hn::Zero(d);

@@ -16,7 +16,7 @@ enum GruInput : uint8_t {
   kCandidateWeights,
   kGateBias,
   kCandidateBias,
-  // The gradient has these too.
+  // Only the gradient op has the inputs from here on.
   kReset,
   kUpdate,
   kCandidateState,

@@ -52,7 +52,7 @@ struct Lstm {
   const float* In(const KernelContext& context, int input) const {
     return context.input(cell.x_input + input).data<float>();
   }
-  // For gradients.
+  // A result of the forward pass, which a gradient op takes as an input.
   const float* Saved(const KernelContext& context, Result result) const {
     return In(context, int{kInputCount} + result);
   }
@@ -61,7 +61,7 @@ struct Lstm {
   GateColumns columns;
   bool has_peepholes;
   float forget_bias = 0;
-  // Unless positive, there is none. The gradient ignores it, as TensorFlow's does.
+  // The memory is clipped to this if it is positive. The gradient ignores it, as TensorFlow's does.
   float clip = 0;
   GateFunctions functions;
   GateGemms gemms;
@@ -71,7 +71,7 @@ void AddProducts(const float* a, const float* b, int64_t count, float* sums) {
   for (int64_t i = 0; i < count; ++i) sums[i] += a[i] * b[i];
 }
 
-// One batch entry at one time. `sums` holds its gates before their functions, and `at` is
+// Finishes one step of one batch entry. `sums` holds its gates before activation, and `at` is
 // its position in the results.
 void Activate(const Lstm& lstm, float* sums, const float* old_memory, int64_t at,
               KernelContext& context) {
@@ -132,11 +132,11 @@ absl::Status LstmForward(const Lstm& lstm, KernelContext& context) {
 
 // The gradients that one step works on.
 struct StepGradients {
-  // Of the step's state.
+  // The gradient of the step's state.
   const float* state;
-  // Of the step's memory at first, and then of the memory before it.
+  // On entry the gradient of the step's memory, and on return that of the previous memory.
   float* memory;
-  // Of the gates before their functions.
+  // The gradient of the gates before activation.
   float* gates;
   // Sums over the batch and the steps.
   float* input_peephole;
@@ -184,7 +184,7 @@ void StepBack(const Lstm& lstm, const KernelContext& context, int64_t step,
   }
 }
 
-// The last two inputs of both gradients.
+// These are the last two inputs of both gradient ops.
 const float* GivenMemoryGradient(const KernelContext& context) {
   return context.input(context.num_inputs() - 2).data<float>();
 }
@@ -237,7 +237,7 @@ absl::Status WriteWeightGradients(const SequenceGradient& gradient, const float*
   return absl::OkStatus();
 }
 
-// Each output is the gradient of the input of its number.
+// Output i is the gradient of input i, counted from `x`.
 absl::Status SequenceBackward(const SequenceGradient& gradient, KernelContext& context) {
   const Lstm& lstm = gradient.lstm;
   const int64_t size = lstm.cell.state_size();

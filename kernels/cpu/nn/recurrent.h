@@ -18,12 +18,12 @@ struct GateFunctions {
   UnaryLoop tanh;
 };
 
-// Their derivatives, in terms of their results.
+// The derivatives of those functions, in terms of their results.
 inline float SigmoidSlope(float y) { return y * (1 - y); }
 inline float TanhSlope(float y) { return 1 - y * y; }
 
-// The products with a matrix of weights. Its rows for `x` and for the state are used
-// apart, so that nothing is concatenated and one product serves the `x` of all steps.
+// The GEMMs with a cell's matrix of weights. Its rows for `x` and its rows for the state are used
+// separately, so that nothing is concatenated and one GEMM serves the `x` of all steps.
 class GateGemms {
  public:
   // From `x` and the state to the gates, or from the gates' gradients to theirs.
@@ -32,12 +32,12 @@ class GateGemms {
   static absl::StatusOr<GateGemms> Create(const RecurrentGeometry& cell, int gates,
                                           Direction direction);
 
-  // For all steps.
+  // Multiplies by the weights for `x`, for all steps.
   absl::Status WithFeatures(const KernelEnv& env, const float* values, const float* weights,
                             float* out) const {
     return with_features_.Run(env, {values, weights, out});
   }
-  // For one step.
+  // Multiplies by the weights for the state, for one step.
   absl::Status WithState(const KernelEnv& env, const float* values, const float* weights,
                          float* out) const {
     return with_state_.Run(env, {values, weights + state_offset_, out});

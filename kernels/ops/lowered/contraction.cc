@@ -8,7 +8,7 @@
 namespace partita {
 namespace {
 
-// Joins the neighbours that are one longer axis in all three tensors.
+// Merges adjacent axes that form one longer axis in all three tensors.
 ContractionAxes Merged(const ContractionAxes& axes) {
   ContractionAxes merged;
   for (const ContractionAxis& axis : axes) {
@@ -26,7 +26,7 @@ void SortOutermostFirst(ContractionAxes& axes, int64_t ContractionAxis::* stride
                            [&](const ContractionAxis& axis) { return std::abs(axis.*stride); });
 }
 
-// Either kind of axis is four numbers.
+// A ContractionAxis and a PaddedAxis are each stored in an attribute as four numbers.
 template <typename Axis>
 std::vector<int64_t> Flattened(const std::vector<Axis>& axes) {
   std::vector<int64_t> numbers;
@@ -43,12 +43,12 @@ std::vector<Axis> Unflattened(const std::vector<int64_t>& numbers) {
   return axes;
 }
 
-// Zero where the tensor is broadcast.
+// The stride is zero along an axis on which the tensor is broadcast.
 int64_t StrideFromEnd(const Shape& shape, const Dims& strides, int from_end) {
   return from_end <= shape.rank() && shape[-from_end] != 1 ? strides[shape.rank() - from_end] : 0;
 }
 
-// Of [batch, depth, height, width, channels].
+// The strides of [batch, depth, height, width, channels].
 Dims ImageStrides(const Dims& pixels, int64_t channels) {
   return Shape{1, pixels[0], pixels[1], pixels[2], channels}.Strides();
 }
@@ -196,7 +196,8 @@ std::optional<ConvAsContraction> ConvAsContraction::Of(const ConvGeometry& conv,
     taps.push_back(axis.taps);
   }
 
-  // First with the padded image as a, the filter as b and the other image as c.
+  // The axes are laid out with the padded image as a, the filter as b and the other image as c. For
+  // the filter's gradient, b and c change places afterwards.
   const Dims slid = ImageStrides(padded, is_reversed ? conv.output_channels : conv.input_channels);
   const Dims other =
       ImageStrides(positions, is_reversed ? conv.input_channels : conv.output_channels);

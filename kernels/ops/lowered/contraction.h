@@ -1,5 +1,5 @@
-// Matrix products, einsums and convolutions in one form: c = sum of a * b over
-// axes, each of which has a stride in each tensor.
+// One form for matrix multiplications, einsums and convolutions: a tensor contraction, in which c
+// is the sum of a * b over axes that each have a stride in each tensor.
 #ifndef PARTITA_KERNELS_OPS_LOWERED_CONTRACTION_H_
 #define PARTITA_KERNELS_OPS_LOWERED_CONTRACTION_H_
 
@@ -25,7 +25,8 @@ struct ContractionAxis {
 using ContractionAxes = std::vector<ContractionAxis>;
 
 int64_t Volume(std::span<const ContractionAxis> axes);
-// The offsets of one position among the axes. The size means nothing.
+// Turns a row-major position among the axes into offsets in a, b and c. The result's size is
+// unused.
 ContractionAxis Locate(std::span<const ContractionAxis> axes, int64_t position);
 
 // An axis of padded images. Positions before `begin`, and from `end` on, are a window's padding.
@@ -36,29 +37,34 @@ struct PaddedAxis {
   int64_t end = 0;
 };
 
-// The axes of a product of tensors that have these strides.
 struct OperandStrides {
   Dims a;
   Dims b;
   Dims c;
 };
+
+// The axes of a MatMul or an Einsum whose tensors have the given strides.
 ContractionAxes MatMulAxes(const ProductShape& gemm, const Shape& a, const Shape& b, const Shape& c,
                            const OperandStrides& strides);
 ContractionAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
                            const OperandStrides& strides);
 
-// A batch of matrix products. Each list has its outermost axis first, and no axis is empty.
+// A batch of GEMMs, c[rows, columns] = a[rows, depth] * b[depth, columns], in which the batch, the
+// rows and the depth may each span several axes. Each list has its outermost axis first, and no
+// axis is empty.
 struct Contraction {
-  // Packed, b is [batch, columns / kPanelColumns, depth, kPanelColumns], with zeros at the end.
+  // A prepacked b has the shape [batch, columns / kPanelColumns, depth, kPanelColumns]. Zeros fill
+  // up its last panel.
   static constexpr int64_t kPanelColumns = 16;
   static constexpr int64_t kMaxSeparateRun = 288;
 
-  // Nothing unless neighbours in c lie along an axis that only b has.
+  // Sorts the axes into their kinds. Returns nullopt unless c is contiguous along an axis that b
+  // has and a lacks, since the kernels vectorise along that.
   static std::optional<Contraction> Of(const ContractionAxes& axes, int64_t b_offset = 0);
   static Contraction FromAttrs(const Attrs& attrs);
   void AddTo(Attrs& attrs) const;
 
-  // Without what does not affect the packed form of b, so that more products share it.
+  // Drops all that does not affect the packed form of b, so that more GEMMs can share that.
   Contraction PackingOnly() const;
   Shape PackedShape() const;
   int64_t Multiplications() const;
@@ -71,14 +77,15 @@ struct Contraction {
   // Whether each run along the innermost depth is a sum of its own, to be finished before it is
   // added to the others. It is then no longer than kMaxSeparateRun.
   bool has_separate_runs = false;
-  // The zeros in a that stand for no terms at all.
+  // Locates the zeros in a that are a window's padding. They must add no terms to the sums.
   std::vector<PaddedAxis> padding;
 };
 
-// A convolution of channels-last images, or one of its gradients, as a product
-// whose first operand has been padded with zeros.
+// A convolution of channels-last images, or one of its gradients, as a contraction whose first
+// operand has been padded with zeros.
 struct ConvAsContraction {
-  // Nothing for the input's gradient where the window has strides.
+  // Returns nullopt if the padding would be mostly wasted work, and for the input's gradient if the
+  // window has strides.
   static std::optional<ConvAsContraction> Of(const ConvGeometry& conv, ConvResult result);
 
   bool is_padded() const;
@@ -87,7 +94,7 @@ struct ConvAsContraction {
   // Which of the op's inputs are the operands.
   int a = 0;
   int b = 1;
-  // Of the first operand, along depth, height and width.
+  // The zeros around the first operand, along depth, height and width.
   Dims pad_before;
   Dims pad_after;
 };

@@ -11,7 +11,8 @@
 
 namespace partita {
 
-// What becomes of a value x. An operand has an element for each channel, unless it is a residual.
+// What a step of an epilogue does to a value x. Its operand has one element for each channel
+// (column of the result), unless it is a residual.
 enum class EpilogueOp : uint8_t {
   kAdd,
   kSubtract,
@@ -21,7 +22,7 @@ enum class EpilogueOp : uint8_t {
   kDivide,
   // x * operand + addend, which may be rounded only once.
   kMultiplyAdd,
-  // The operand has an element for each of the result's.
+  // x + operand, where the operand has the shape of the whole result.
   kAddResidual,
   // x <= low ? low : x > high ? high : x, where low <= high and low is not -0. So a NaN passes,
   // and a lower bound of zero turns -0 into +0, as Relu does.
@@ -43,14 +44,16 @@ struct EpilogueStep {
   float high = kInfinity;
 };
 
-// What a product does to each sum before it stores it. The steps are the ops that the program has
-// there, in its order: to regroup them would change NaNs, signs of zero and cancellation.
+// The elementwise steps that a GEMM or a convolution applies to each sum before it stores it. They
+// keep the order of the graph's ops, since regrouping would change NaNs, signs of zero and
+// cancellation.
 using Epilogue = absl::InlinedVector<EpilogueStep, 6>;
 
-// Without vector instructions, for one sum of each channel. They start at `position` in the result.
+// Applies the epilogue, in scalar code, to one row of sums that starts at `position` in the result.
 void RunEpilogue(const Epilogue& epilogue, int64_t position, std::span<float> sums);
 
-// An op's epilogue without its operands, which are the op's last inputs, in the steps' order.
+// An epilogue as a lowered op's attributes describe it. Its operands, or terms, are the op's last
+// inputs, in the order of the steps.
 struct EpilogueForm {
   // For OpRegistry::Add.
   static constexpr char kAttrs[] = "N: int; steps: list(int); bounds: list(float)";
@@ -60,7 +63,8 @@ struct EpilogueForm {
   void AddTo(Attrs& attrs, const std::string& prefix = "") const;
   int num_terms() const;
   bool has_residual() const;
-  // `later_inputs` of the op come after its operands.
+  // Points the steps at their operands, which are followed by `later_inputs` other inputs of the
+  // op.
   Epilogue Bind(const KernelContext& context, int later_inputs = 0) const;
 
   Epilogue steps;

@@ -46,7 +46,8 @@ void AddGemmOps(OpRegistry& ops) {
   ops.Add("DepthwiseWithEpilogue",
           "input: float32, filter: float32, terms: N * float32 -> output: float32", depthwise,
           DepthwiseShape, kSharesNothing);
-  // Those two in one. The product has a packed b, and gives images of the shape `images`.
+  // A Contract fused with a DepthwiseWithEpilogue. The GEMM has a prepacked b, and its result has
+  // the shape `images`.
   const std::string gemm_epilogue =
       absl::StrReplaceAll(absl::StrCat("; ", EpilogueForm::kAttrs), {{"; ", "; gemm_"}});
   ops.Add("ContractThenDepthwise",
@@ -59,10 +60,10 @@ void AddGemmOps(OpRegistry& ops) {
   ops.Mark({"PackColumns"}, 0, OpRole::kPrepareWeights);
 }
 
-// A 3x3 convolution as products of transformed tiles, each of which gives `tile` by `tile` pixels.
+// A 3x3 convolution as GEMMs on transformed tiles, each of which gives `tile` by `tile` pixels.
 // With n = tile + 2, the filter becomes [n * n, inputs, outputs], and images are [batch, rows of
-// tiles, columns of tiles, n * n, channels] between the two other ops. The last also takes the
-// images and the filter as they were, for tiles in which something is not finite.
+// tiles, columns of tiles, n * n, channels] between WinogradInput and WinogradOutput. The latter
+// also takes the original images and filter, to recompute tiles that hold an infinity or a NaN.
 void AddWinogradOps(OpRegistry& ops) {
   constexpr char kTiled[] = "tile: int; shape: shape; ";
   const std::string placed = absl::StrCat(kTiled, "pad_top: int; pad_left: int; ");
@@ -79,7 +80,7 @@ void AddWinogradOps(OpRegistry& ops) {
 void AddPlacementOps(OpRegistry& ops) {
   ops.Add("Copy", "input: T -> output: T", "T: type", ShapeOfFirstInput);
   ops.Mark({"Copy"}, 0, OpRole::kCopy);
-  // Stands for a node that cannot run where it asks to.
+  // Replaces a node that cannot run on the device that it asks for, and fails with the reason.
   ops.Add("Refuse", "inputs: Tin -> outputs: Tout",
           "Tin: list(type); Tout: list(type); reason: string", DependsOnData, kStateful);
 }

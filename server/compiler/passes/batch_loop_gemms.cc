@@ -1,3 +1,6 @@
+// Where a loop multiplies each item of a list by fixed weights, as a recurrent layer does with its
+// inputs, this multiplies all the items in one GEMM before the loop.
+
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/linalg/matmul.h"
@@ -9,7 +12,7 @@
 namespace partita {
 namespace {
 
-// With more rows a product is efficient as it is.
+// With more rows a GEMM is efficient as it is.
 constexpr int64_t kMaxRowsPerRound = 32;
 constexpr int64_t kMaxBatchedElements = int64_t{1} << 22;
 
@@ -32,7 +35,8 @@ class GemmBatcher {
   }
 
  private:
-  // For a product of a list's item and fixed weights, the tensor outside that the list is made of.
+  // If the node multiplies a list's item by fixed weights, returns the tensor outside the loop that
+  // the list was made from.
   std::optional<Value> FindAllItems(const Node& node) const {
     if (!node.Is(OpRole::kMatMul) || !IsStatic(body_, node)) return std::nullopt;
     const Value item = node.inputs[0];

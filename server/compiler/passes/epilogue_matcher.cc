@@ -90,8 +90,8 @@ bool EpilogueMatcher::TakeBound(const Graph& graph, const Node& node, Value othe
   if (constant == nullptr || constant->size() != 1) return false;
   const float bound = constant->scalar<float>();
   const bool is_lower = node.Is(OpRole::kMaximum);
-  // Of two zeros these ops give the second. A clamp gives a lower bound of +0, and never an upper
-  // one.
+  // Given +0 and -0, Maximum and Minimum return their second operand. On such a tie a clamp returns
+  // its lower bound, which must be +0, but never its upper bound.
   const bool ties_alike = is_lower ? is_first && !std::signbit(bound) : !is_first;
   if (std::isnan(bound) || (bound == 0 && !ties_alike)) return false;
   Clamp(is_lower ? bound : -kInfinity, is_lower ? kInfinity : bound);

@@ -9,12 +9,12 @@
 
 namespace partita {
 
-// The elementwise nodes after a product that it can do as it stores its sums.
+// Finds the chain of elementwise nodes after a GEMM that can run as its epilogue.
 class EpilogueMatcher {
  public:
   EpilogueMatcher(const GemmMatchContext& context, const GemmForm& form);
 
-  // The form's nodes, and then the tail's.
+  // The form's nodes, and then the epilogue's.
   const std::vector<int>& nodes() const { return nodes_; }
 
   // Adds the epilogue to the inputs and attributes of the op that will stand for all of them.
@@ -22,17 +22,17 @@ class EpilogueMatcher {
 
  private:
   bool Take(const Graph& graph, const Node& node);
-  // `is_first` tells whether the product's value is the node's first operand.
+  // `is_first` tells whether the value so far is the node's first operand.
   bool TakeBound(const Graph& graph, const Node& node, Value other, bool is_first);
   bool TakeArithmetic(const Graph& graph, const Node& node, Value other, bool is_first);
   void Clamp(float low, float high);
-  // Null unless there is a last step, and it has this op.
+  // Returns the last step if it has this op, and otherwise null.
   EpilogueStep* LastStepIf(EpilogueOp op);
 
   std::vector<int> nodes_;
   int64_t channels_;
   EpilogueForm epilogue_;
-  // The operands of its steps. All but residuals are scalars or have an element for each channel.
+  // The operands of the steps. All but residuals are scalars or have an element for each channel.
   std::vector<Value> terms_;
 };
 

@@ -1,3 +1,6 @@
+// The `bands` pass. It fuses a lowered convolution with the depthwise convolution of its result, so
+// that they run tile by tile and the images between them stay in the cache.
+
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/lowered/contraction.h"
@@ -9,11 +12,11 @@
 namespace partita {
 namespace {
 
-// Smaller images stay in the cache as they are. Larger weights would push a band out of it.
+// Smaller images stay in the cache as they are. Larger weights would evict a tile from it.
 constexpr int64_t kLeastImageElements = 256 << 10;
 constexpr int64_t kMostWeights = 32 << 10;
 
-// Whether each row of the product is one pixel of the images, in their order.
+// Whether each row of the GEMM is one pixel of the images, in their order.
 bool GivesPixels(const Contraction& gemm, const Shape& images) {
   int64_t stride = gemm.columns.size;
   for (auto axis = gemm.rows.rbegin(); axis != gemm.rows.rend(); ++axis) {
@@ -23,7 +26,7 @@ bool GivesPixels(const Contraction& gemm, const Shape& images) {
   return Volume(gemm.batch) == 1 && gemm.columns.size == images[-1];
 }
 
-// The product whose result only this channelwise convolution sees, if it is worth taking in.
+// Returns the GEMM whose result only this depthwise convolution uses, if they are worth fusing.
 const Node* FindGemm(const Graph& graph, const std::vector<int>& uses, const Node& depthwise) {
   const Shape& images = *KnownShape(graph, depthwise.inputs[0]);
   const Node* node = &depthwise;

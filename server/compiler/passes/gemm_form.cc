@@ -13,7 +13,8 @@
 namespace partita {
 namespace {
 
-// Far more than can be allocated. Below it, padded and packed forms have valid shapes too.
+// This is far more than can be allocated. The padded or packed form of a smaller tensor still has a
+// valid shape.
 constexpr int64_t kMostElements = int64_t{1} << 40;
 
 const Node* StaticProducer(const Graph& graph, Value value, OpRole role) {
@@ -22,7 +23,7 @@ const Node* StaticProducer(const Graph& graph, Value value, OpRole role) {
   return producer.Is(role) && IsStatic(graph, producer) ? &producer : nullptr;
 }
 
-// Where an operand's elements are: in the input of a transpose, if it is one.
+// An operand as a strided view. If a Transpose makes the operand, the source is its input.
 struct Strided {
   Value source;
   Dims strides;
@@ -36,7 +37,7 @@ Strided LookThroughTranspose(const GemmMatchContext& context, Value value) {
   return {transpose->inputs[0], TransposeView(*StaticOp(graph, *transpose)).value().strides};
 }
 
-// Where each axis of a sum's input lies in its output.
+// For each axis of a Sum's input, its stride in the output. That is zero if the axis is summed.
 Dims StridesAfterSum(const Graph& graph, const Node& sum) {
   const Shape& shape = *KnownShape(graph, sum.inputs[0]);
   const AxisSet is_summed = ReducedAxes(*StaticOp(graph, sum)).value();
@@ -69,8 +70,9 @@ bool IsSummedFirst(const ContractionAxis& axis) {
   return axis.size > 1 && axis.c == 0 && (axis.a == 0 || axis.b == 0);
 }
 
-// `axes` are those of a product with the Sum after it, and `own_axes` those of the product alone.
-// Its own sums must be finished before they are added up. False if the kernel cannot do that.
+// `axes` are those of a GEMM together with the Sum after it, and `own_axes` those of the GEMM
+// alone. The rounding rules require its own sums to be finished before the Sum adds them up.
+// Returns false if the kernel cannot do that.
 bool KeepSumsApart(const ContractionAxes& own_axes, const ContractionAxes& axes,
                    Contraction& contraction) {
   ContractionAxes own_depth;
@@ -115,7 +117,7 @@ std::optional<GemmForm> MatrixForm(const GemmMatchContext& context, int index,
                   .nodes = {index}};
 }
 
-// With the transpose or the sum that follows, if that can be done too.
+// Like MatrixForm, but also absorbs the Transpose or the Sum that follows, if it can.
 std::optional<GemmForm> WidestMatrixForm(const GemmMatchContext& context, int index) {
   const Graph& graph = context.graph;
   const int user = context.sole_users[index];
@@ -136,7 +138,7 @@ std::optional<GemmForm> WidestMatrixForm(const GemmMatchContext& context, int in
   return MatrixForm(context, index, result.Strides(), result.num_elements());
 }
 
-// Makes a padding of the images part of the window.
+// If a Pad makes the images, adds its zeros to the window's padding and returns its input.
 Value AbsorbPadding(const Graph& graph, Value images, ConvGeometry& conv) {
   const Node* pad = StaticProducer(graph, images, OpRole::kPadWithZeros);
   const int rank = conv.window.spatial_rank;
@@ -154,7 +156,8 @@ Value AbsorbPadding(const Graph& graph, Value images, ConvGeometry& conv) {
   return pad->inputs[0];
 }
 
-// Zero unless the saving in multiplications pays for the transforms and the larger filter.
+// Returns the side of a Winograd tile, or zero unless the saving in multiplications pays for the
+// transforms and the larger filter.
 int64_t WinogradTileFor(const ConvGeometry& conv, bool is_filter_invariant) {
   constexpr int64_t kLeastChannels = 16;
   const int64_t least_tiles = is_filter_invariant ? 40 : 160;
@@ -187,7 +190,7 @@ ConvGeometry Reversed(ConvGeometry conv) {
   return conv;
 }
 
-// `own` is the op's window, before it took in a Pad.
+// Locates the padding that adds no terms. `own` is the op's window before it absorbed a Pad.
 std::vector<PaddedAxis> OwnPadding(const Window& own, const GemmForm::Border& border) {
   std::vector<PaddedAxis> padding;
   int64_t stride = border.images[-1];

@@ -11,22 +11,23 @@
 
 namespace partita {
 
-// For each node, the only node that uses it, if it has one use in all. Otherwise -1.
+// For each node that is used exactly once, the node that uses it. The others get -1.
 std::vector<int> FindSoleUsers(const Graph& graph);
 
+// What matching a GEMM and its epilogue needs to know of the graph and of the plan.
 struct GemmMatchContext {
   const Graph& graph;
   const std::vector<int>& sole_users;
-  // The nodes whose work an earlier product has taken over.
+  // The nodes whose work an earlier GEMM has absorbed.
   const std::vector<bool>& is_taken;
-  // Whether a value will be prepared once for many runs.
+  // Whether a value is the same from call to call, so that it can be prepacked once.
   absl::FunctionRef<bool(Value)> is_invariant;
   bool allows_winograd;
 };
 
-// How a float32 product or convolution is to be computed.
+// How the `products` pass lowers one float32 MatMul, Einsum or convolution.
 struct GemmForm {
-  // Zeros to put around a's pixels first.
+  // The zeros that a Pad node must first put around the images in a.
   struct Border {
     Shape images;
     Dims before;
@@ -44,20 +45,20 @@ struct GemmForm {
   struct Winograd {
     ConvGeometry conv;
     int64_t tile = 0;
-    // For an input's gradient, which slides the filter turned round, from outputs to inputs.
+    // For an input's gradient, which uses the filter flipped, with its two channel axes swapped.
     bool reverses_filter = false;
   };
 
-  // Nothing if the node is no product, or is better left to its own kernel.
+  // Returns nullopt if the node is not such an op, or is better left to its own kernel.
   static std::optional<GemmForm> Of(const GemmMatchContext& context, int node);
 
-  // The length of the rows along which a scale or shift may vary.
+  // The number of elements in a per-channel operand of the epilogue.
   int64_t channels() const;
 
   std::variant<Direct, Depthwise, Winograd> method;
   Value a;
   Value b;
-  // The product, and a transpose or a sum of its result if that is done with it.
+  // The op's node, and then a Transpose or a Sum of its result if the GEMM absorbs one.
   std::vector<int> nodes;
 };
 

@@ -1,3 +1,6 @@
+// The `products` pass. It replaces each float32 MatMul, Einsum and convolution, together with the
+// elementwise nodes after it, by a lowered op with an epilogue, and prepacks invariant weights.
+
 #include <map>
 
 #include "kernels/framework/attr_value.h"
@@ -13,7 +16,7 @@ Attrs WithShape(const Shape& shape, Attrs attrs = {}) {
   return attrs;
 }
 
-// Writes the nodes for one product and its tail.
+// Writes the nodes for one GEMM and its epilogue.
 class GemmWriter {
  public:
   GemmWriter(Editor& editor, const Graph& source, const GemmForm& form,
@@ -105,7 +108,8 @@ class GemmWriter {
     return editor_.Op("Pad", {editor_.Reshaped(a_, border.images), table});
   }
 
-  // The second input of a Contract with these attributes.
+  // Adds the contraction to a Contract's attributes, and returns its b, prepacked if it is
+  // invariant.
   Value Operand(const Contraction& contraction, Value b, Attrs& attrs) {
     contraction.AddTo(attrs);
     attrs.Set("is_packed", is_b_invariant_);
@@ -118,7 +122,7 @@ class GemmWriter {
   Value WithEpilogue(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
     epilogue_.Write(editor_, inputs, attrs);
     Node node = editor_.MakeNode(op, std::move(inputs), std::move(attrs));
-    // An input that is no operand is a transpose or a padding that has been looked through.
+    // An input that is not an operand comes from a Transpose or a Pad that the GEMM has absorbed.
     const Node& gemm = source_.nodes[form_.nodes[0]];
     for (const Value input : gemm.inputs) {
       if (input.is_argument() || input == form_.a || input == form_.b) continue;
@@ -145,7 +149,8 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
                  bool allows_winograd) {
   const std::vector<int> sole_users = FindSoleUsers(graph);
   std::vector<bool> is_taken(graph.nodes.size());
-  // By the tail's last node, where all of its operands are ready.
+  // Each GEMM is written in the place of its epilogue's last node, where all its operands are
+  // ready.
   std::map<int, std::pair<GemmForm, EpilogueMatcher>> gemms;
   Editor editor(graph);
   const GemmMatchContext context{.graph = graph,
