@@ -19,6 +19,8 @@ constexpr int64_t kColumnGrain = 64;
 // A block of b stays in the L2 cache, beside the next block and some rows of a and c.
 constexpr int64_t kBlockBytes = kMaxDepth * 128 * sizeof(float);
 constexpr int64_t kBlockRows = 44 * kTileRows;
+// Rows of b that are further apart than this evict each other from the L1 cache.
+constexpr int64_t kCompactRowBytes = 512;
 // The dot-product kernel reduces a vector at the end of each block, so its blocks are deep.
 constexpr int64_t kMaxDotDepth = 1 << 15;
 constexpr int64_t kDotColumns = 4;
@@ -78,6 +80,15 @@ struct BlockedGemm::Part {
   int64_t depth;
 };
 
+// A row's offset is the sum of the block's and its own.
+struct BlockedGemm::RowBlock {
+  int64_t count;
+  int64_t a_start;
+  int64_t c_start;
+  const int64_t* a_rows;
+  const int64_t* c_rows;
+};
+
 struct BlockedGemm::DepthBlock {
   DepthRuns runs;
   const int64_t* a_runs;
@@ -92,6 +103,7 @@ BlockedGemm::BlockedGemm(DType dtype, Contraction contraction, const MicroKernel
       matrices_(Volume(axes_.batch)),
       rows_(Volume(axes_.rows)),
       depth_(Volume(axes_.depth)),
+      packed_matrix_size_(CeilDiv(axes_.columns.size, kPanel) * kPanel * depth_),
       work_(axes_.Multiplications() / rows_ * std::max(rows_, kRowsPerLoad) *
             multiplication_cost_) {}
 
@@ -137,13 +149,16 @@ void BlockedGemm::PlanBlocks() {
   block_columns_ = std::max(grain, columns / grain * grain);
   is_b_row_major_ = (axes_.columns.b == 1 || axes_.columns.size == 1) &&
                     (axes_.depth.size() == 1 || axes_.PackingOnly().depth.size() == 1);
+  is_b_compact_ =
+      axes_.columns.size % kPanel == 0 && axes_.depth.back().b <= kCompactRowBytes / element_size_;
 
   first_run_offsets_.resize(2 * block_runs_.count);
   FindDepthBlock(0, depth_, first_run_offsets_);
-  if (rows_ <= kBlockRows) {
-    row_offsets_.resize(2 * rows_);
-    ListOffsets(axes_.rows, {0, rows_}, row_offsets_.data(), &ContractionAxis::c,
-                row_offsets_.data() + rows_);
+  if (rows_ <= kBlockRows || axes_.rows.size() == 1) {
+    const int64_t rows = std::min(rows_, kBlockRows);
+    row_offsets_.resize(2 * rows);
+    ListOffsets(axes_.rows, {0, rows}, row_offsets_.data(), &ContractionAxis::c,
+                row_offsets_.data() + rows);
   }
 }
 
@@ -212,52 +227,49 @@ ABSL_ATTRIBUTE_NOINLINE void BlockedGemm::PackAndMultiply(const UnpackedBlock& b
   block.b = nullptr;
 }
 
-void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part, const int64_t* a_rows,
-                              const int64_t* c_rows) const {
+void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part,
+                              const RowBlock& rows) const {
   const int64_t size = element_size_;
-  const int64_t rows = part.rows.size();
-  const int64_t b_stride = axes_.depth.back().b;
-  // Packing pays only if many strips read b, and its rows are unaligned or so far apart that they
-  // evict each other from the cache.
-  const bool is_b_compact = b_stride <= kColumnGrain && axes_.columns.size % kPanel == 0;
+  // Packing pays only if many strips read b, and do enough work to make up for the extra call.
+  constexpr int64_t kLeastPackingWork = 256;
+  const bool is_worth_packing = !is_b_compact_ && rows.count > 2 * kTileRows &&
+                                rows.count * block_runs_.size() >= kLeastPackingWork;
   const bool reads_in_place =
-      !is_prepacked_ &&
-      (uses_dots_ || (is_b_row_major_ && (rows <= 2 * kTileRows || is_b_compact)));
-  const DepthBlock first_depth = {
-      .runs = {.count = block_runs_.count, .length = std::min(block_runs_.length, part.depth)},
-      .a_runs = first_run_offsets_.data(),
-      .b_runs = first_run_offsets_.data() + block_runs_.count};
+      !is_prepacked_ && (uses_dots_ || (is_b_row_major_ && !is_worth_packing));
+  GemmBlock block;
+  block.rows = rows.count;
+  block.a_rows = rows.a_rows;
+  block.a_step = axes_.depth.back().a;
+  block.b_step = reads_in_place ? axes_.depth.back().b : kPanel;
+  block.b_ahead = 0;
+  block.is_b_padded = !reads_in_place;
+  block.c_rows = rows.c_rows;
   std::array<int64_t, 2 * kMaxDepth> run_offsets;
 
   for (int64_t matrix = part.matrices.begin; matrix < part.matrices.end; ++matrix) {
     const ContractionAxis start = matrix == 0 ? ContractionAxis() : Locate(axes_.batch, matrix);
-    const int64_t b_start = is_prepacked_
-                                ? matrix * CeilDiv(axes_.columns.size, kPanel) * kPanel * depth_
-                                : axes_.b_offset + start.b;
+    const int64_t b_start = is_prepacked_ ? matrix * packed_matrix_size_ : axes_.b_offset + start.b;
     const std::byte* const b = static_cast<const std::byte*>(operands.b) + b_start * size;
+    block.a = static_cast<const std::byte*>(operands.a) + (start.a + rows.a_start) * size;
     for (int64_t column = part.columns.begin; column < part.columns.end; column += block_columns_) {
-      const int64_t columns = std::min(block_columns_, part.columns.end - column);
-      const int64_t panels = CeilDiv(columns, kPanel);
-      for (int64_t k = 0; k < part.depth;) {
-        const DepthBlock depth = k == 0 ? first_depth : FindDepthBlock(k, part.depth, run_offsets);
+      const int64_t c_offset = start.c + rows.c_start + column;
+      block.columns = std::min(block_columns_, part.columns.end - column);
+      block.c = static_cast<std::byte*>(operands.c) + c_offset * size;
+      block.first_column = column;
+      block.first_position = operands.c_start + c_offset;
+      const int64_t panels = (block.columns + kPanel - 1) / kPanel;
+      DepthBlock depth = {
+          .runs = {.count = block_runs_.count, .length = std::min(block_runs_.length, part.depth)},
+          .a_runs = first_run_offsets_.data(),
+          .b_runs = first_run_offsets_.data() + block_runs_.count};
+      for (int64_t k = 0;; depth = FindDepthBlock(k, part.depth, run_offsets)) {
         const int64_t steps = depth.runs.size();
         const bool is_last = k + steps == part.depth;
-        PollInterrupt(rows * (steps + kPanel) * panels * multiplication_cost_);
-        GemmBlock block{.rows = rows,
-                        .columns = columns,
-                        .runs = depth.runs,
-                        .a = static_cast<const std::byte*>(operands.a) + start.a * size,
-                        .a_rows = a_rows,
-                        .a_runs = depth.a_runs,
-                        .a_step = axes_.depth.back().a,
-                        .b_step = reads_in_place ? b_stride : kPanel,
-                        .is_b_padded = !reads_in_place,
-                        .accumulates = operands.accumulates || k > 0,
-                        .c = static_cast<std::byte*>(operands.c) + (start.c + column) * size,
-                        .c_rows = c_rows,
-                        .epilogue = is_last ? operands.epilogue : std::span<const EpilogueStep>(),
-                        .first_column = column,
-                        .first_position = operands.c_start + start.c + column};
+        PollInterrupt(rows.count * (steps + kPanel) * panels * multiplication_cost_);
+        block.runs = depth.runs;
+        block.a_runs = depth.a_runs;
+        block.accumulates = operands.accumulates || k > 0;
+        block.epilogue = operands.epilogue.first(is_last ? operands.epilogue.size() : 0);
         if (is_prepacked_) {
           block.b = b + (column * depth_ + k * kPanel) * size;
           block.b_panel_stride = depth_ * kPanel;
@@ -268,8 +280,9 @@ void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part, const 
           block.b_panel_stride = uses_dots_ ? axes_.columns.b : kPanel;
           (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(block);
         } else {
-          PackAndMultiply(BlockOfB(b, {column, column + columns}, depth), block);
+          PackAndMultiply(BlockOfB(b, {column, column + block.columns}, depth), block);
         }
+        if (is_last) break;
         k += steps;
       }
     }
@@ -280,22 +293,34 @@ void BlockedGemm::RunInRowBlocks(const Operands& operands, const Part& part) con
   std::array<int64_t, kBlockRows> a_rows;
   std::array<int64_t, kBlockRows> c_rows;
   const int64_t step = EvenPart(part.rows.size(), kBlockRows, kTileRows);
-  Part block = part;
+  Part one_matrix = part;
   for (int64_t matrix = part.matrices.begin; matrix < part.matrices.end; ++matrix) {
-    block.matrices = {matrix, matrix + 1};
+    one_matrix.matrices = {matrix, matrix + 1};
     for (int64_t row = part.rows.begin; row < part.rows.end; row += step) {
-      block.rows = {row, std::min(row + step, part.rows.end)};
-      ListOffsets(axes_.rows, block.rows, a_rows.data(), &ContractionAxis::c, c_rows.data());
-      for (int64_t& offset : std::span(c_rows).first(block.rows.size())) offset -= operands.c_start;
-      RunRowBlock(operands, block, a_rows.data(), c_rows.data());
+      RowBlock rows{.count = std::min(step, part.rows.end - row)};
+      if (axes_.rows.size() == 1) {
+        rows.a_start = row * axes_.rows[0].a;
+        rows.c_start = row * axes_.rows[0].c - operands.c_start;
+        rows.a_rows = row_offsets_.data();
+        rows.c_rows = row_offsets_.data() + row_offsets_.size() / 2;
+      } else {
+        ListOffsets(axes_.rows, {row, row + rows.count}, a_rows.data(), &ContractionAxis::c,
+                    c_rows.data());
+        for (int64_t& offset : std::span(c_rows).first(rows.count)) offset -= operands.c_start;
+        rows.a_rows = a_rows.data();
+        rows.c_rows = c_rows.data();
+      }
+      RunRowBlock(operands, one_matrix, rows);
     }
   }
 }
 
-void BlockedGemm::RunPart(const Operands& operands, const Part& part) const {
-  if (row_offsets_.empty() || operands.c_start != 0) return RunInRowBlocks(operands, part);
+inline void BlockedGemm::RunPart(const Operands& operands, const Part& part) const {
+  const int64_t listed = std::ssize(row_offsets_) / 2;
+  if (part.rows.end > listed || operands.c_start != 0) return RunInRowBlocks(operands, part);
   const int64_t* const a_rows = row_offsets_.data() + part.rows.begin;
-  RunRowBlock(operands, part, a_rows, a_rows + rows_);
+  RunRowBlock(operands, part,
+              {.count = part.rows.size(), .a_rows = a_rows, .c_rows = a_rows + listed});
 }
 
 void BlockedGemm::RunOnThreads(ParallelRunner& runner, const Operands& operands) const {

@@ -47,6 +47,7 @@ class BlockedGemm {
  private:
   struct Operands;
   struct Part;
+  struct RowBlock;
   struct DepthBlock;
 
   BlockedGemm(DType dtype, Contraction contraction, const MicroKernels& kernels);
@@ -61,8 +62,7 @@ class BlockedGemm {
   void RunOnThreads(ParallelRunner& runner, const Operands& operands) const;
   void RunPart(const Operands& operands, const Part& part) const;
   void RunInRowBlocks(const Operands& operands, const Part& part) const;
-  void RunRowBlock(const Operands& operands, const Part& part, const int64_t* a_rows,
-                   const int64_t* c_rows) const;
+  void RunRowBlock(const Operands& operands, const Part& part, const RowBlock& rows) const;
   void PackAndMultiply(const UnpackedBlock& b, GemmBlock& block) const;
 
   Contraction axes_;
@@ -73,6 +73,7 @@ class BlockedGemm {
   int64_t matrices_;
   int64_t rows_;
   int64_t depth_;
+  int64_t packed_matrix_size_;
   // The time that the whole takes, in float32 multiplications.
   int64_t work_;
 
@@ -82,13 +83,15 @@ class BlockedGemm {
   bool uses_dots_ = false;
   // Whether b is laid out so that the tile kernels can read it without packing.
   bool is_b_row_major_ = false;
+  // Whether its rows are moreover as cache-friendly as packed ones.
+  bool is_b_compact_ = false;
 
   // The size of a full block.
   DepthRuns block_runs_;
   int64_t block_columns_ = 0;
   // A small GEMM would spend longer on listing its offsets than on using them, so they are listed
   // once. Each vector has the offsets in a, followed by those in the other tensor. These are the
-  // rows' offsets in a and c, if the rows fit in one block.
+  // offsets in a and c of the first block of rows. They serve every block if the rows are one axis.
   absl::InlinedVector<int64_t, 8> row_offsets_;
   // These are the offsets in a and b of the runs in the first block of depth.
   absl::InlinedVector<int64_t, 2> first_run_offsets_;

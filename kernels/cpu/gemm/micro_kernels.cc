@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 #include "kernels/cpu/simd/simd_targets.h"
 #include "kernels/ops/lowered/contraction.h"
@@ -23,40 +24,44 @@ namespace {
 constexpr int64_t kPanel = Contraction::kPanelColumns;
 constexpr int kTileRows = GemmBlock::kTileRows;
 
-// The width of the widest tile, in vectors. A tile takes up to 24 of 32 registers, or 12 of 16.
-// Fewer rows need more vectors to hide the latency of a multiply-add. Integer sums have no such
-// latency, so they get fewer shapes of tile, which saves build time.
+template <typename T>
+constexpr bool kIsFloat32 = std::is_same_v<T, float>;
+
+// Each shape of tile is a kernel of its own for each instruction set, which costs build time. So
+// only float32 has every shape, and not with SSE2, which few machines use. The integers have one.
+template <typename T>
+constexpr bool kHasAllShapes = kIsFloat32<T> && HWY_TARGET != HWY_SSE2;
+template <typename T>
+constexpr int kTallestTile = std::is_integral_v<T> ? 1 : kTileRows;
+
+// In vectors. A tile takes up to 24 of 32 registers, or 12 of 16. Fewer rows need more vectors to
+// hide the latency of a multiply-add.
 template <typename T>
 constexpr int WidestTile(int rows) {
-  if (std::is_integral_v<T>) return rows == 1 ? 2 : 1;
-  if (rows == 1) return 8;
+  if (std::is_integral_v<T>) return 1;
+  if (rows == 1 && kHasAllShapes<T>) return 8;
   return rows <= 3 || HWY_MAX_BYTES >= 64 ? 4 : 2;
 }
 
-// The rows of a block that one row of tiles covers.
-template <typename T>
-struct Strip {
-  std::array<const T*, kTileRows> a;
-  const int64_t* a_runs;
-  int64_t a_step;
-  DepthRuns runs;
-  const int64_t* c_rows;
+// A strip is the rows of a block that one row of tiles covers. These are some of equal height.
+struct Strips {
+  IndexRange rows;
   // Each strip prefetches its own share of the next block of b. These are in bytes.
   int64_t ahead;
   int64_t ahead_step;
 };
 
 template <bool kWhole, typename T, int kRows, int kVectors>
-HWY_INLINE void StoreTile(const GemmBlock& block, const Strip<T>& strip, int64_t column,
+HWY_INLINE void StoreTile(const GemmBlock& block, const int64_t* c_rows, int64_t column,
                           VectorOf<T> (&sums)[kRows][kVectors]) {
   CompilerBarrier();
   const TilePosition place{.channel = block.first_column + column,
                            .channels = block.columns - column,
                            .position = block.first_position + column,
-                           .rows = strip.c_rows};
+                           .rows = c_rows};
   T* const c = static_cast<T*>(block.c) + column;
   if (block.accumulates) AddToTile<kWhole>(c, place.rows, place.channels, sums);
-  if constexpr (std::is_same_v<T, float>) ApplyEpilogue<kWhole>(block.epilogue, place, sums);
+  if constexpr (kIsFloat32<T>) ApplyEpilogue<kWhole>(block.epilogue, place, sums);
 #pragma GCC unroll 8
   for (int row = 0; row < kRows; ++row) {
     T* const to = c + place.rows[row];
@@ -66,35 +71,31 @@ HWY_INLINE void StoreTile(const GemmBlock& block, const Strip<T>& strip, int64_t
   }
 }
 
-// The micro-kernel. Without kWhole, the block's columns may end within the tile's last vector.
-template <typename T, int kRows, int kVectors, bool kWhole>
-HWY_NOINLINE void MultiplyTile(const GemmBlock& block, const Strip<T>& strip, int64_t column) {
+// Computes one tile's sums over the block's depth. `a` has the start of each of its rows.
+template <bool kWhole, typename T, int kRows, int kVectors>
+HWY_INLINE void SumTile(const GemmBlock& block, const T* (&a)[kRows], int64_t column,
+                        int64_t ahead_offset, int64_t ahead_step,
+                        VectorOf<T> (&sums)[kRows][kVectors]) {
   constexpr int64_t kStep = kLanesOf<T>;
   const TagOf<T> d;
-  VectorOf<T> sums[kRows][kVectors];
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
 
   const int64_t panel_stride = block.b_panel_stride;
   const int64_t b_step = block.b_step;
-  const int64_t a_step = strip.a_step;
-  const int64_t ahead_step = strip.ahead_step;
+  const int64_t a_step = block.a_step;
   const int64_t last_lanes = block.columns - column - (kVectors - 1) * kStep;
   // A partial load costs nothing extra where it is one masked instruction.
   const bool loads_whole = kWhole || (HWY_MEM_OPS_MIGHT_FAULT && block.is_b_padded);
-  const T* b = static_cast<const T*>(block.b) + column / kPanel * panel_stride + column % kPanel;
-  const char* ahead = reinterpret_cast<const char*>(b) + strip.ahead;
-  const T* a[kRows];
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-    a[row] = strip.a[row];
-    // With little depth, the stores would otherwise wait for their cache lines.
-    __builtin_prefetch(static_cast<T*>(block.c) + strip.c_rows[row] + column + kVectors * kStep);
-  }
+  // Division is cheaper without a sign.
+  const auto first = static_cast<uint64_t>(column);
+  const T* b = static_cast<const T*>(block.b) + first / kPanel * panel_stride + first % kPanel;
+  const char* ahead = reinterpret_cast<const char*>(b) + ahead_offset;
 
-  for (int64_t run = 0; run < strip.runs.count; ++run) {
-    int64_t k = strip.a_runs[run];
-    const int64_t end = k + strip.runs.length * a_step;
+  int64_t run = 0;
+  do {
+    int64_t k = block.a_runs[run];
+    const int64_t end = k + block.runs.length * a_step;
     do {
       VectorOf<T> weights[kVectors];
 #pragma GCC unroll 8
@@ -103,7 +104,8 @@ HWY_NOINLINE void MultiplyTile(const GemmBlock& block, const Strip<T>& strip, in
         const T* const from = b + panel + v * kStep % kPanel;
         weights[v] =
             v < kVectors - 1 || loads_whole ? hn::LoadU(d, from) : hn::LoadN(d, from, last_lanes);
-        if (kRows > 1 && v * kStep % kPanel == 0)
+        // Only float32 weights are prepacked, and so have a next block to prefetch.
+        if (kIsFloat32<T> && kRows > 1 && kVectors > 1 && v * kStep % kPanel == 0)
           __builtin_prefetch(ahead + panel * sizeof(T), 0, 2);
       }
 #pragma GCC unroll 8
@@ -117,81 +119,134 @@ HWY_NOINLINE void MultiplyTile(const GemmBlock& block, const Strip<T>& strip, in
       ahead += ahead_step;
       k += a_step;
     } while (k != end);
-  }
-  StoreTile<kWhole>(block, strip, column, sums);
+  } while (++run < block.runs.count);
 }
 
-// Cuts the columns into tiles, the widest first.
-template <typename T, int kRows, int kVectors = WidestTile<T>(kRows)>
-void MultiplyStrip(const GemmBlock& block, const Strip<T>& strip, int64_t column) {
-  constexpr int64_t kWidth = kVectors * kLanesOf<T>;
-  // Only float32 is worth a separate kernel for a whole tile of one vector.
-  constexpr bool kHasWholeKernel = kVectors > 1 || std::is_same_v<T, float>;
-  for (; column + kWidth <= block.columns; column += kWidth)
-    MultiplyTile<T, kRows, kVectors, kHasWholeKernel>(block, strip, column);
-  if (column == block.columns) return;
-  if constexpr (kVectors <= 2) {
-    if (block.columns - column > kWidth - kLanesOf<T>)
-      return MultiplyTile<T, kRows, kVectors, false>(block, strip, column);
-  }
-  if constexpr (kVectors > 1) MultiplyStrip<T, kRows, kVectors / 2>(block, strip, column);
-}
-
-// Packs the strip's rows of a into `packed`, and points the strip at that.
-template <typename T>
-void PackStrip(Strip<T>& strip, int64_t rows, T* packed) {
-  bool are_adjacent = rows == kTileRows;
-  for (int row = 1; row < rows; ++row) are_adjacent &= strip.a[row] == strip.a[0] + row;
-  T* to = packed;
-  for (int64_t run = 0; run < strip.runs.count; ++run) {
-    for (int64_t i = 0, k = strip.a_runs[run]; i < strip.runs.length; ++i, k += strip.a_step) {
-      if (are_adjacent) {
-        std::memcpy(to, strip.a[0] + k, kTileRows * sizeof(T));
-      } else {
-        for (int row = 0; row < rows; ++row) to[row] = strip.a[row][k];
+// The micro-kernel, which covers some strips and columns with tiles of one shape. Without kWhole,
+// the block's columns may end within a tile's last vector.
+template <typename T, int kRows, int kVectors, bool kWhole>
+HWY_NOINLINE void MultiplyTiles(const GemmBlock& block, const Strips& strips, IndexRange columns) {
+  int64_t ahead = strips.ahead;
+  const int64_t* a_rows = block.a_rows + strips.rows.begin;
+  const int64_t* c_rows = block.c_rows + strips.rows.begin;
+  const int64_t* const a_rows_end = block.a_rows + strips.rows.end;
+  do {
+    const T* a[kRows];
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) a[row] = static_cast<const T*>(block.a) + a_rows[row];
+    int64_t column = columns.begin;
+    do {
+      const int64_t next = column + kVectors * kLanesOf<T>;
+      // With little depth, the next tile's stores would otherwise wait for their cache lines.
+      if constexpr (kVectors > 1) {
+#pragma GCC unroll 8
+        for (int row = 0; row < kRows; ++row)
+          __builtin_prefetch(static_cast<T*>(block.c) + c_rows[row] + next);
       }
-      to += kTileRows;
+      VectorOf<T> sums[kRows][kVectors];
+      SumTile<kWhole>(block, a, column, ahead, strips.ahead_step, sums);
+      StoreTile<kWhole, T>(block, c_rows, column, sums);
+      column = next;
+    } while (column < columns.end);
+    ahead += block.runs.size() * strips.ahead_step;
+    a_rows += kRows;
+    c_rows += kRows;
+  } while (a_rows != a_rows_end);
+}
+
+// Cuts the columns from `column` on into tiles, the widest first.
+template <typename T, int kRows, int kVectors = WidestTile<T>(kRows)>
+void MultiplyStrips(const GemmBlock& block, const Strips& strips, int64_t column) {
+  constexpr int64_t kWidth = kVectors * kLanesOf<T>;
+  if constexpr (kVectors > 1 || kHasAllShapes<T>) {
+    if (const int64_t end = block.columns / kWidth * kWidth; end > column) {
+      MultiplyTiles<T, kRows, kVectors, true>(block, strips, {column, end});
+      if (end == block.columns) return;
+      column = end;
     }
   }
-  static constexpr int64_t kStart = 0;
-  for (int row = 0; row < rows; ++row) strip.a[row] = packed + row;
-  strip.a_runs = &kStart;
-  strip.a_step = kTileRows;
-  strip.runs = {.count = 1, .length = strip.runs.size()};
+  if constexpr (kVectors == 1 || (kVectors == 2 && kHasAllShapes<T>)) {
+    if (kVectors == 1 || block.columns - column > kLanesOf<T>)
+      return MultiplyTiles<T, kRows, kVectors, false>(block, strips, {column, block.columns});
+  }
+  if constexpr (kVectors > 1) MultiplyStrips<T, kRows, kVectors / 2>(block, strips, column);
+}
+
+template <typename T>
+HWY_INLINE void MultiplyStripsOfHeight(int64_t height, const GemmBlock& block,
+                                       const Strips& strips) {
+  static constexpr auto kByHeight = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&MultiplyStrips<T, kIndex + 1>...};
+  }(std::make_integer_sequence<int, kTallestTile<T>>());
+  kByHeight[height - 1](block, strips, 0);
+}
+
+// Multiplies one strip from a packed copy of its rows of a.
+template <typename T>
+HWY_NOINLINE void PackAndMultiplyStrip(GemmBlock block, Strips strip) {
+  const int64_t height = strip.rows.size();
+  const int64_t* const rows = block.a_rows + strip.rows.begin;
+  bool are_adjacent = height == kTileRows;
+  for (int row = 1; row < height; ++row) are_adjacent &= rows[row] == rows[0] + row;
+  T packed[GemmBlock::kMaxDepth * kTileRows];
+  T* to = packed;
+  for (int64_t run = 0; run < block.runs.count; ++run) {
+    const T* from = static_cast<const T*>(block.a) + block.a_runs[run];
+    for (int64_t k = 0; k < block.runs.length; ++k, from += block.a_step, to += kTileRows) {
+      if (are_adjacent) {
+        std::memcpy(to, from + rows[0], kTileRows * sizeof(T));
+      } else {
+        for (int row = 0; row < height; ++row) to[row] = from[rows[row]];
+      }
+    }
+  }
+  static constexpr std::array<int64_t, kTileRows> kOffsets = {0, 1, 2, 3, 4, 5};
+  block.a = packed;
+  block.a_rows = block.a_runs = kOffsets.data();
+  block.a_step = kTileRows;
+  block.runs = {.count = 1, .length = block.runs.size()};
+  block.c_rows += strip.rows.begin;
+  strip.rows = {0, height};
+  MultiplyStripsOfHeight<T>(height, block, strip);
 }
 
 template <typename T>
 void MultiplyByTiles(const GemmBlock& block) {
-  static constexpr std::array kByRows = {MultiplyStrip<T, 1>, MultiplyStrip<T, 2>,
-                                         MultiplyStrip<T, 3>, MultiplyStrip<T, 4>,
-                                         MultiplyStrip<T, 5>, MultiplyStrip<T, 6>};
-  // Elements with a large stride share cache sets and evict each other, so a is packed if several
-  // tiles will read it. A stride of zero is packed because the micro-kernel counts steps by it.
+  // Many elements with a large stride share cache sets and evict each other, so a is packed if
+  // several tiles will read it. A stride of zero is packed as the micro-kernel counts steps by it.
   constexpr int64_t kLargeStride = 128;
+  constexpr int64_t kLargeSpan = 128 * kLargeStride;
+  const bool is_scattered =
+      block.a_step >= kLargeStride && block.a_step * block.runs.size() > kLargeSpan;
+  const bool is_reread = block.columns > WidestTile<T>(kTileRows) * kLanesOf<T>;
   const bool packs_a =
-      block.a_step == 0 ||
-      (block.a_step >= kLargeStride && block.columns > WidestTile<T>(kTileRows) * kLanesOf<T>);
-  T packed_a[GemmBlock::kMaxDepth * kTileRows];
+      std::is_floating_point_v<T> && (block.a_step == 0 || (is_scattered && is_reread));
+  constexpr int64_t kPanelRowBytes = kPanel * sizeof(T);
+  Strips strips{.rows = {0, block.rows},
+                .ahead = block.b_ahead * int64_t{sizeof(T)},
+                .ahead_step = block.b_ahead == 0 ? 0 : kPanelRowBytes};
+  if (block.rows <= kTallestTile<T> && !packs_a)
+    return MultiplyStripsOfHeight<T>(block.rows, block, strips);
 
-  const int64_t strips = CeilDiv(block.rows, kTileRows);
-  const int64_t ahead_step = block.b_ahead == 0 ? 0 : CeilDiv(kPanel * sizeof(T), strips);
   // The rows are shared out evenly, since a strip with few rows is inefficient.
-  const int64_t height = strips == 1 ? block.rows : block.rows / strips;
-  const int64_t taller_strips = block.rows - height * strips;
-  for (int64_t index = 0, row = 0; index < strips; ++index) {
-    const int64_t rows = height + (index < taller_strips ? 1 : 0);
-    Strip<T> strip;
-    for (int i = 0; i < rows; ++i)
-      strip.a[i] = static_cast<const T*>(block.a) + block.a_rows[row + i];
-    strip.a_runs = block.a_runs;
-    strip.a_step = block.a_step;
-    strip.runs = block.runs;
-    strip.c_rows = block.c_rows + row;
-    strip.ahead = block.b_ahead * int64_t{sizeof(T)} + index * block.runs.size() * ahead_step;
-    strip.ahead_step = ahead_step;
-    if (packs_a) PackStrip(strip, rows, packed_a);
-    kByRows[rows - 1](block, strip, 0);
-    row += rows;
+  const int64_t count = CeilDiv(block.rows, kTallestTile<T>);
+  const int64_t low_height = block.rows / count;
+  const int64_t taller_count = block.rows % count;
+  if (block.b_ahead != 0) strips.ahead_step = CeilDiv(kPanelRowBytes, count);
+  // Shallow strips are multiplied several to a call, as many as stay in the L1 cache together.
+  const int64_t most_at_once = packs_a ? 1 : GemmBlock::kMaxDepth / block.runs.size();
+  for (int64_t index = 0, row = 0; index < count; row = strips.rows.end) {
+    const bool is_taller = index < taller_count;
+    const int64_t height = low_height + (is_taller ? 1 : 0);
+    const int64_t at_once = std::min(most_at_once, (is_taller ? taller_count : count) - index);
+    strips.rows = {row, row + at_once * height};
+    if (!packs_a) {
+      MultiplyStripsOfHeight<T>(height, block, strips);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      PackAndMultiplyStrip<T>(block, strips);
+    }
+    strips.ahead += at_once * block.runs.size() * strips.ahead_step;
+    index += at_once;
   }
 }
 
@@ -266,7 +321,8 @@ void GatherPanel(const UnpackedBlock& block, const T* from, int64_t columns, T* 
   const int64_t column_stride = block.column_stride;
   const int64_t depth_stride = block.depth_stride;
   if (columns < kPanel) std::fill_n(to, length * kPanel, T{0});
-  const int64_t square_depth = depth_stride == 1 ? length / 4 * 4 : 0;
+  const int64_t square_depth =
+      std::is_floating_point_v<T> && depth_stride == 1 ? length / 4 * 4 : 0;
   const int64_t square_columns = columns / 4 * 4;
   for (int64_t j = 0; j < square_columns; j += 4) {
     for (int64_t k = 0; k < square_depth; k += 4)

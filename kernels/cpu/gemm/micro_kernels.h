@@ -24,41 +24,42 @@ struct DepthRuns {
 };
 
 // One cache block of a GEMM: some rows of a times some columns of b, over part of the depth.
-// Offsets and strides are in elements.
+// Offsets and strides are in elements. The fields have no defaults, since zeroing them would take
+// as long as a tiny GEMM does.
 struct GemmBlock {
   static constexpr int64_t kMaxDepth = Contraction::kMaxSeparateRun;
   // The height of the tallest tile.
   static constexpr int kTileRows = 6;
 
-  int64_t rows = 0;
-  int64_t columns = 0;
+  int64_t rows;
+  int64_t columns;
   DepthRuns runs;
 
   // Step k of a run is at a[a_rows[row] + a_runs[run] + k * a_step].
-  const void* a = nullptr;
-  const int64_t* a_rows = nullptr;
-  const int64_t* a_runs = nullptr;
-  int64_t a_step = 0;
+  const void* a;
+  const int64_t* a_rows;
+  const int64_t* a_runs;
+  int64_t a_step;
 
   // b is read in panels of Contraction::kPanelColumns adjacent columns, whose rows are `b_step`
   // apart. For the dot-product kernel, each column is a panel of its own.
-  const void* b = nullptr;
-  int64_t b_step = 0;
-  int64_t b_panel_stride = 0;
+  const void* b;
+  int64_t b_step;
+  int64_t b_panel_stride;
   // The offset of the next block of b, which is prefetched while this one is multiplied.
-  int64_t b_ahead = 0;
+  int64_t b_ahead;
   // Whether the last panel may be read beyond the last column.
-  bool is_b_padded = false;
+  bool is_b_padded;
 
   // Whether to add to c rather than replace it.
-  bool accumulates = false;
-  void* c = nullptr;
-  const int64_t* c_rows = nullptr;
+  bool accumulates;
+  void* c;
+  const int64_t* c_rows;
   // Only the last block along the depth has an epilogue, and only in float32.
   std::span<const EpilogueStep> epilogue;
   // The column and the offset of `c` in the whole result, which index the epilogue's operands.
-  int64_t first_column = 0;
-  int64_t first_position = 0;
+  int64_t first_column;
+  int64_t first_position;
 };
 
 // A block of b as the caller stores it.
