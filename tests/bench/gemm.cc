@@ -1,6 +1,6 @@
 // Times our GEMM against oneDNN, for the thresholds in kernels/cpu/gemm/backend_choice.cc.
 //
-//   ./dev build gemm_bench && build/tests/gemm_bench --benchmark_min_time=0.02s
+//   ./dev build gemm_bench && build/tests/gemm_bench --benchmark_min_time=25x
 //
 // Each row gives the best time of each contender in microseconds. They take turns, so that a change
 // in the machine's speed affects them alike. The label is the one that the kernels choose.
@@ -150,7 +150,8 @@ void RegisterGemms(int threads) {
       {8, 256, 256},    {8, 1024, 1024},    {16, 256, 256},   {16, 1024, 1024}, {32, 256, 256},
       {32, 1024, 1024}, {64, 1024, 1024},   {128, 768, 3072}, {128, 3072, 768}, {128, 64, 128},
       {1024, 1024, 1},  {1024, 1024, 4},    {1024, 1024, 16}, {1024, 1024, 64}, {4096, 64, 64},
-      {1024, 16, 1024}, {64, 4096, 64},     {100, 784, 100},  {500, 500, 500}};
+      {1024, 16, 1024}, {64, 4096, 64},     {100, 784, 100},  {500, 500, 500},  {4, 4096, 4096},
+      {16, 4096, 4096}, {32, 4096, 4096}};
   for (const auto& [rows, depth, columns] : grid) {
     for (const std::string layout : {"NN", "NT", "TN", "TT"}) {
       const ProductShape shape{.rows = rows,

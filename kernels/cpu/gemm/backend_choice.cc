@@ -5,6 +5,11 @@
 namespace partita {
 namespace {
 
+// A call of oneDNN costs a few microseconds, which it makes up for from about these many
+// multiplications. That is sooner for a convolution, where our direct method is the slower one.
+constexpr int64_t kLeastGemmWork = 1 << 22;
+constexpr int64_t kLeastConvWork = 1 << 17;
+
 // `elements` counts the operands and the result. The limit also keeps their byte offsets within the
 // 32 bits that oneDNN's generated code has for them.
 bool IsShortCall(double multiplications, int64_t elements) {
@@ -39,10 +44,14 @@ bool IsOneGemm(const ConvGeometry& conv) {
 }  // namespace
 
 bool PrefersOneDnn(DType dtype, const ProductShape& shape) {
-  if (dtype != DType::kFloat32 || shape.rows <= 1 || shape.columns <= 1) return false;
+  // Ours is faster with few rows or few columns, unless it must transpose the large operand.
+  const int64_t least_rows = shape.transpose_b ? 8 : 64;
+  const int64_t least_columns = shape.transpose_a ? 2 : 32;
+  if (dtype != DType::kFloat32 || shape.rows < least_rows || shape.columns < least_columns)
+    return false;
   const int64_t results = shape.rows * shape.columns;
   const double multiplications = static_cast<double>(results) * static_cast<double>(shape.depth);
-  return multiplications >= (shape.transpose_b ? 1 << 19 : 1 << 22) &&
+  return multiplications >= kLeastGemmWork &&
          IsShortCall(multiplications, results + (shape.rows + shape.columns) * shape.depth);
 }
 
@@ -52,16 +61,16 @@ ConvChoice ChooseConvMethod(DType dtype, const ConvGeometry& conv, ConvResult re
   const bool is_forward = result == ConvResult::kOutput;
   const bool allows_onednn = is_float32 && HasOrdinaryWindow(conv);
   if (IsOneGemm(conv)) {
+    // Where oneDNN can read a 1x1 filter as it is, its convolution is faster than its GEMM.
+    constexpr int64_t kLeastPixels = 32;
     const bool is_large_pointwise = is_forward && conv.taps() == 1 &&
-                                    conv.window.output_pixels() >= 32 &&
-                                    conv.Multiplications() >= 1 << 22;
+                                    conv.window.output_pixels() >= kLeastPixels &&
+                                    conv.Multiplications() >= kLeastGemmWork;
     return {allows_onednn && is_large_pointwise ? kOneDnnPlainFilter : kGemm, kGemm};
   }
   if (is_float32 && is_forward && conv.is_channelwise() && conv.window.spatial_rank < 3)
     return {kDepthwise, kDepthwise};
-  // Below this many multiplications, oneDNN's cost per call outweighs what it gains.
-  constexpr int64_t kLeastOneDnnWork = 1 << 17;
-  const bool is_large = conv.Multiplications() >= kLeastOneDnnWork;
+  const bool is_large = conv.Multiplications() >= kLeastConvWork;
   return {allows_onednn && is_large ? kOneDnnPackedFilter : kDirect, kDirect};
 }
 

@@ -131,6 +131,10 @@ absl::StatusOr<BlockedGemm> BlockedGemm::ForMatrices(DType dtype, Contraction co
   gemm.is_transposed_ = is_transposed;
   // With so few rows, transposing b into panels would take longer than multiplying.
   gemm.uses_dots_ = gemm.rows_ < kTileRows && depth.size > 1 && depth.a == 1 && depth.b == 1;
+  // A narrow tile takes as long as one that fills its vector.
+  const int64_t columns = gemm.axes_.columns.size;
+  if (!gemm.uses_dots_ && columns < kPanel)
+    gemm.work_ = SaturatingMultiply(gemm.work_ / columns, kPanel);
   gemm.PlanBlocks();
   return gemm;
 }
@@ -151,6 +155,8 @@ void BlockedGemm::PlanBlocks() {
                     (axes_.depth.size() == 1 || axes_.PackingOnly().depth.size() == 1);
   is_b_compact_ =
       axes_.columns.size % kPanel == 0 && axes_.depth.back().b <= kCompactRowBytes / element_size_;
+  is_one_block_ = matrices_ == 1 && rows_ <= kBlockRows && block_runs_.size() == depth_ &&
+                  work_ < kLeastThreadWork && (is_prepacked_ || ReadsInPlace(rows_));
 
   first_run_offsets_.resize(2 * block_runs_.count);
   FindDepthBlock(0, depth_, first_run_offsets_);
@@ -188,6 +194,14 @@ UnpackedBlock BlockedGemm::BlockOfB(const std::byte* b, IndexRange columns,
           .b_runs = depth.b_runs,
           .depth_stride = axes_.depth.back().b,
           .column_stride = axes_.columns.b};
+}
+
+inline bool BlockedGemm::ReadsInPlace(int64_t rows) const {
+  // Packing pays only if many strips read b, and do enough work to make up for the extra call.
+  constexpr int64_t kLeastPackingWork = 256;
+  const bool is_worth_packing =
+      !is_b_compact_ && rows > 2 * kTileRows && rows * block_runs_.size() >= kLeastPackingWork;
+  return !is_prepacked_ && (uses_dots_ || (is_b_row_major_ && !is_worth_packing));
 }
 
 BlockedGemm::Part BlockedGemm::Whole() const {
@@ -230,12 +244,7 @@ ABSL_ATTRIBUTE_NOINLINE void BlockedGemm::PackAndMultiply(const UnpackedBlock& b
 void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part,
                               const RowBlock& rows) const {
   const int64_t size = element_size_;
-  // Packing pays only if many strips read b, and do enough work to make up for the extra call.
-  constexpr int64_t kLeastPackingWork = 256;
-  const bool is_worth_packing = !is_b_compact_ && rows.count > 2 * kTileRows &&
-                                rows.count * block_runs_.size() >= kLeastPackingWork;
-  const bool reads_in_place =
-      !is_prepacked_ && (uses_dots_ || (is_b_row_major_ && !is_worth_packing));
+  const bool reads_in_place = ReadsInPlace(rows.count);
   GemmBlock block;
   block.rows = rows.count;
   block.a_rows = rows.a_rows;
@@ -360,14 +369,41 @@ void BlockedGemm::RunOnThreads(ParallelRunner& runner, const Operands& operands)
   });
 }
 
+// This does what RunRowBlock would, whose loops take as long as the smallest GEMMs do.
+inline void BlockedGemm::RunOnlyBlock(const void* a, const void* b, void* c,
+                                      const Epilogue& epilogue) const {
+  const int64_t unpacked_panel_stride = uses_dots_ ? axes_.columns.b : kPanel;
+  const int64_t b_offset = is_prepacked_ ? 0 : axes_.b_offset;
+  (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(
+      {.rows = rows_,
+       .columns = axes_.columns.size,
+       .runs = block_runs_,
+       .a = a,
+       .a_rows = row_offsets_.data(),
+       .a_runs = first_run_offsets_.data(),
+       .a_step = axes_.depth.back().a,
+       .b = static_cast<const std::byte*>(b) + b_offset * element_size_,
+       .b_step = is_prepacked_ ? kPanel : axes_.depth.back().b,
+       .b_panel_stride = is_prepacked_ ? depth_ * kPanel : unpacked_panel_stride,
+       .b_ahead = 0,
+       .is_b_padded = is_prepacked_,
+       .accumulates = false,
+       .c = c,
+       .c_rows = row_offsets_.data() + rows_,
+       .epilogue = epilogue,
+       .first_column = 0,
+       .first_position = 0});
+}
+
 void BlockedGemm::Run(ParallelRunner& runner, const void* a, const void* b, void* c,
                       const Epilogue& epilogue) const {
   if (is_transposed_) std::swap(a, b);
-  const Operands operands{.a = a, .b = b, .c = c, .epilogue = epilogue};
-  if (work_ < 2 * kLeastThreadWork || runner.num_threads() == 1) {
-    RunPart(operands, Whole());
+  if (is_one_block_) {
+    RunOnlyBlock(a, b, c, epilogue);
+  } else if (work_ < 2 * kLeastThreadWork || runner.num_threads() == 1) {
+    RunPart({.a = a, .b = b, .c = c, .epilogue = epilogue}, Whole());
   } else {
-    RunOnThreads(runner, operands);
+    RunOnThreads(runner, {.a = a, .b = b, .c = c, .epilogue = epilogue});
   }
   if (axes_.padding.empty()) return;
   DropPaddingTerms(axes_,

@@ -57,6 +57,8 @@ class BlockedGemm {
   DepthBlock FindDepthBlock(int64_t first, int64_t end, std::span<int64_t> offsets) const;
   UnpackedBlock BlockOfB(const std::byte* b, IndexRange columns, const DepthBlock& depth) const;
   Part Whole() const;
+  bool ReadsInPlace(int64_t rows) const;
+  void RunOnlyBlock(const void* a, const void* b, void* c, const Epilogue& epilogue) const;
 
   // From the outermost loops to the innermost.
   void RunOnThreads(ParallelRunner& runner, const Operands& operands) const;
@@ -85,6 +87,8 @@ class BlockedGemm {
   bool is_b_row_major_ = false;
   // Whether its rows are moreover as cache-friendly as packed ones.
   bool is_b_compact_ = false;
+  // Whether the whole is one small block that needs no packing.
+  bool is_one_block_ = false;
 
   // The size of a full block.
   DepthRuns block_runs_;
