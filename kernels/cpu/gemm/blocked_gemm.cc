@@ -156,7 +156,7 @@ void BlockedGemm::PlanBlocks() {
   is_b_compact_ =
       axes_.columns.size % kPanel == 0 && axes_.depth.back().b <= kCompactRowBytes / element_size_;
   is_one_block_ = matrices_ == 1 && rows_ <= kBlockRows && block_runs_.size() == depth_ &&
-                  work_ < kLeastThreadWork && (is_prepacked_ || ReadsInPlace(rows_));
+                  axes_.columns.size <= block_columns_ && work_ < kLeastThreadWork;
 
   first_run_offsets_.resize(2 * block_runs_.count);
   FindDepthBlock(0, depth_, first_run_offsets_);
@@ -186,8 +186,8 @@ BlockedGemm::DepthBlock BlockedGemm::FindDepthBlock(int64_t first, int64_t end,
   return {.runs = runs, .a_runs = a_runs, .b_runs = b_runs};
 }
 
-UnpackedBlock BlockedGemm::BlockOfB(const std::byte* b, IndexRange columns,
-                                    const DepthBlock& depth) const {
+inline UnpackedBlock BlockedGemm::BlockOfB(const std::byte* b, IndexRange columns,
+                                           const DepthBlock& depth) const {
   return {.columns = columns.size(),
           .runs = depth.runs,
           .b = b + columns.begin * axes_.columns.b * element_size_,
@@ -241,6 +241,14 @@ ABSL_ATTRIBUTE_NOINLINE void BlockedGemm::PackAndMultiply(const UnpackedBlock& b
   block.b = nullptr;
 }
 
+inline void BlockedGemm::MultiplyUnpacked(const UnpackedBlock& b, bool reads_in_place,
+                                          GemmBlock& block) const {
+  if (!reads_in_place) return PackAndMultiply(b, block);
+  block.b = static_cast<const std::byte*>(b.b) + b.b_runs[0] * element_size_;
+  block.b_panel_stride = uses_dots_ ? b.column_stride : kPanel;
+  (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(block);
+}
+
 void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part,
                               const RowBlock& rows) const {
   const int64_t size = element_size_;
@@ -284,12 +292,9 @@ void BlockedGemm::RunRowBlock(const Operands& operands, const Part& part,
           block.b_panel_stride = depth_ * kPanel;
           block.b_ahead = (is_last ? panels * depth_ - k : steps) * kPanel;
           kernels_.multiply(block);
-        } else if (reads_in_place) {
-          block.b = b + (column * axes_.columns.b + depth.b_runs[0]) * size;
-          block.b_panel_stride = uses_dots_ ? axes_.columns.b : kPanel;
-          (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(block);
         } else {
-          PackAndMultiply(BlockOfB(b, {column, column + block.columns}, depth), block);
+          MultiplyUnpacked(BlockOfB(b, {column, column + block.columns}, depth), reads_in_place,
+                           block);
         }
         if (is_last) break;
         k += steps;
@@ -372,27 +377,29 @@ void BlockedGemm::RunOnThreads(ParallelRunner& runner, const Operands& operands)
 // This does what RunRowBlock would, whose loops take as long as the smallest GEMMs do.
 inline void BlockedGemm::RunOnlyBlock(const void* a, const void* b, void* c,
                                       const Epilogue& epilogue) const {
-  const int64_t unpacked_panel_stride = uses_dots_ ? axes_.columns.b : kPanel;
-  const int64_t b_offset = is_prepacked_ ? 0 : axes_.b_offset;
-  (uses_dots_ ? kernels_.multiply_by_dots : kernels_.multiply)(
-      {.rows = rows_,
-       .columns = axes_.columns.size,
-       .runs = block_runs_,
-       .a = a,
-       .a_rows = row_offsets_.data(),
-       .a_runs = first_run_offsets_.data(),
-       .a_step = axes_.depth.back().a,
-       .b = static_cast<const std::byte*>(b) + b_offset * element_size_,
-       .b_step = is_prepacked_ ? kPanel : axes_.depth.back().b,
-       .b_panel_stride = is_prepacked_ ? depth_ * kPanel : unpacked_panel_stride,
-       .b_ahead = 0,
-       .is_b_padded = is_prepacked_,
-       .accumulates = false,
-       .c = c,
-       .c_rows = row_offsets_.data() + rows_,
-       .epilogue = epilogue,
-       .first_column = 0,
-       .first_position = 0});
+  const bool reads_in_place = ReadsInPlace(rows_);
+  GemmBlock block{.rows = rows_,
+                  .columns = axes_.columns.size,
+                  .runs = block_runs_,
+                  .a = a,
+                  .a_rows = row_offsets_.data(),
+                  .a_runs = first_run_offsets_.data(),
+                  .a_step = axes_.depth.back().a,
+                  .b = b,
+                  .b_step = reads_in_place ? axes_.depth.back().b : kPanel,
+                  .b_panel_stride = depth_ * kPanel,
+                  .b_ahead = 0,
+                  .is_b_padded = !reads_in_place,
+                  .accumulates = false,
+                  .c = c,
+                  .c_rows = row_offsets_.data() + rows_,
+                  .epilogue = epilogue,
+                  .first_column = 0,
+                  .first_position = 0};
+  if (is_prepacked_) return kernels_.multiply(block);
+  const std::byte* const matrix = static_cast<const std::byte*>(b) + axes_.b_offset * element_size_;
+  const DepthBlock depth = {block_runs_, block.a_runs, block.a_runs + block_runs_.count};
+  MultiplyUnpacked(BlockOfB(matrix, {0, block.columns}, depth), reads_in_place, block);
 }
 
 void BlockedGemm::Run(ParallelRunner& runner, const void* a, const void* b, void* c,

@@ -65,6 +65,7 @@ class BlockedGemm {
   void RunPart(const Operands& operands, const Part& part) const;
   void RunInRowBlocks(const Operands& operands, const Part& part) const;
   void RunRowBlock(const Operands& operands, const Part& part, const RowBlock& rows) const;
+  void MultiplyUnpacked(const UnpackedBlock& b, bool reads_in_place, GemmBlock& block) const;
   void PackAndMultiply(const UnpackedBlock& b, GemmBlock& block) const;
 
   Contraction axes_;
@@ -87,7 +88,7 @@ class BlockedGemm {
   bool is_b_row_major_ = false;
   // Whether its rows are moreover as cache-friendly as packed ones.
   bool is_b_compact_ = false;
-  // Whether the whole is one small block that needs no packing.
+  // Whether the whole is one small block.
   bool is_one_block_ = false;
 
   // The size of a full block.
