@@ -5,10 +5,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.conformance.compiler.plans import warmed
 from tests.conformance.ops.cases.case import sample
 from tests.harness.daemon import Daemon, Native
 from tests.harness.traced import register, run
+
+from .plans import warmed
 
 raw = tf.raw_ops
 # More than four vectors, and not a whole number of them.

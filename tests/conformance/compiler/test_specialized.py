@@ -9,12 +9,13 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.conformance.compiler.plans import WARM_CALLS, assert_specialized, warmed
 from tests.conformance.ops.cases.case import sample
 from tests.harness.daemon import Daemon, Native
 from tests.harness.many_shapes import memory_after_shapes
 from tests.harness.reference import ISOLATED
 from tests.harness.traced import read, refused, register, run, tensor
+
+from .plans import WARM_CALLS, assert_specialized, planned_steps, warmed
 
 v1 = tf.compat.v1
 raw = tf.raw_ops

@@ -5,9 +5,10 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from tests.conformance.ops.cases.case import NUMBERS
-from tests.conformance.state.stores import count, floats
 from tests.harness.daemon import Native
 from tests.harness.traced import read, run
+
+from .stores import count, floats
 
 v1 = tf.compat.v1
 

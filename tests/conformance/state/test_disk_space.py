@@ -10,10 +10,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
-from tests.conformance.state.stored_contents import check_contents
 from tests.harness.daemon import Daemon, Native
 from tests.harness.serving import eventually
 from tests.harness.traced import read, register, run, tensor
+
+from .stored_contents import check_contents
 
 MIB = 1 << 20
 COUNT = tf.TensorSpec((), tf.int64)

@@ -17,7 +17,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from numpy.testing import assert_array_equal
 
 from tests.conformance.ops.cases.case import NUMBERS, sample
-from tests.conformance.state.stores import (
+from tests.harness.daemon import Daemon, Native
+from tests.harness.traced import read, refused, register, run, tensor
+
+from .stores import (
     APPLICATION_ID,
     COUNTS,
     KEYS,
@@ -26,8 +29,6 @@ from tests.conformance.state.stores import (
     floats,
     on_sqlite,
 )
-from tests.harness.daemon import Daemon, Native
-from tests.harness.traced import read, refused, register, run, tensor
 
 v1 = tf.compat.v1
 COUNTER = Path("examples/counter.pbtxt").read_text()

@@ -8,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
-from tests.conformance.state.stores import KEYS, on_sqlite
 from tests.harness.serving import eventually
 from tests.harness.traced import read, register, run, tensor
+
+from .stores import KEYS, on_sqlite
 
 
 def test_rows_and_keys_survive_kills_while_their_records_are_compacted(site):

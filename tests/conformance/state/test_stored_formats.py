@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from tests.conformance.state.stored_contents import check_contents
-from tests.conformance.state.stores import USER_VERSION
 from tests.harness.daemon import Daemon, Native
 from tests.harness.replicas import move
 from tests.harness.serving import write_config
 from tests.harness.traced import read
+
+from .stored_contents import check_contents
+from .stores import USER_VERSION
 
 # Stored paths are absolute, and this one is right in any checkout.
 MODEL = "/proc/self/cwd/examples/models/classifier"
