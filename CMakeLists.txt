@@ -44,7 +44,8 @@ partita_layer(formats formats
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
           GIF::GIF ICU::uc JPEG::JPEG PNG::PNG Snappy::snappy)
 partita_layer(framework kernels/framework PUBLIC partita_formats PRIVATE absl::random_random)
-partita_layer(ops "kernels/ops;kernels/resources" PUBLIC partita_framework PRIVATE absl::random_random)
+partita_layer(resources kernels/resources PUBLIC partita_framework PRIVATE absl::random_random)
+partita_layer(ops kernels/ops PUBLIC partita_resources PRIVATE absl::random_random)
 partita_layer(cpu kernels/cpu
   PUBLIC partita_ops
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
