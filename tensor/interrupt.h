@@ -115,7 +115,7 @@ inline void PollInterrupt(int64_t cost = 0) {
 
 // Calls body(begin, end) on ranges that cover [0, count) in order, and polls before each.
 template <typename Body>
-void InPieces(int64_t count, int64_t cost_each, const Body& body) {
+void InterruptibleFor(int64_t count, int64_t cost_each, const Body& body) {
   const int64_t cost = std::clamp<int64_t>(cost_each, 1, Interrupt::kInterval);
   const bool is_short = count <= Interrupt::kInterval && count * cost <= Interrupt::kInterval;
   const int64_t step = is_short ? count : Interrupt::kInterval / cost;
@@ -138,8 +138,8 @@ auto Polling(Compare compare) {
 
 // Like ParallelFor, but gives each thread only a few ranges, however long they are. It suits a body
 // with a high setup cost for each range. The body must poll for itself.
-void ParallelForUncut(ParallelRunner& runner, int64_t count, int64_t cost_each,
-                      absl::FunctionRef<void(int64_t, int64_t)> body);
+void ParallelForCoarse(ParallelRunner& runner, int64_t count, int64_t cost_each,
+                       absl::FunctionRef<void(int64_t, int64_t)> body);
 
 }  // namespace partita
 

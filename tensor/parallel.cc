@@ -23,14 +23,14 @@ ParallelRunner& SerialRunner() {
 
 void SplitRange(ParallelRunner& runner, int64_t count, int64_t cost_each,
                 absl::FunctionRef<void(int64_t, int64_t)> body) {
-  ParallelForUncut(runner, count, cost_each, [&](int64_t first, int64_t limit) {
-    InPieces(limit - first, cost_each,
-             [&](int64_t begin, int64_t end) { body(first + begin, first + end); });
+  ParallelForCoarse(runner, count, cost_each, [&](int64_t first, int64_t limit) {
+    InterruptibleFor(limit - first, cost_each,
+                     [&](int64_t begin, int64_t end) { body(first + begin, first + end); });
   });
 }
 
-void ParallelForUncut(ParallelRunner& runner, int64_t count, int64_t cost_each,
-                      absl::FunctionRef<void(int64_t, int64_t)> body) {
+void ParallelForCoarse(ParallelRunner& runner, int64_t count, int64_t cost_each,
+                       absl::FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
   // Long work is split into more ranges than threads, so that one thread can make up for another
   // that is delayed.

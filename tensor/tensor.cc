@@ -108,7 +108,7 @@ absl::StatusOr<Tensor> Tensor::Zeros(Allocator& allocator, DType dtype, const Sh
   return tensor;
 }
 
-Tensor Tensor::Described(DType dtype, const Shape& shape) {
+Tensor Tensor::MetadataOnly(DType dtype, const Shape& shape) {
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.shape_ = shape;
@@ -118,7 +118,7 @@ Tensor Tensor::Described(DType dtype, const Shape& shape) {
 Tensor Tensor::Reshaped(const Shape& shape) const { return Reinterpreted(dtype_, shape); }
 
 Tensor Tensor::Reinterpreted(DType dtype, const Shape& shape) const {
-  Tensor tensor = Described(dtype, shape);
+  Tensor tensor = MetadataOnly(dtype, shape);
   tensor.buffer_ = buffer_;
   tensor.data_ = data_;
   return tensor;

@@ -33,7 +33,7 @@ class Tensor {
   static absl::StatusOr<Tensor> Zeros(Allocator& allocator, DType dtype, const Shape& shape);
 
   // Makes a tensor that has a dtype and a shape but no data, for shape inference.
-  static Tensor Described(DType dtype, const Shape& shape);
+  static Tensor MetadataOnly(DType dtype, const Shape& shape);
 
   // Wraps plain elements at an address in a device's memory. `memory` owns them.
   static Tensor OnDevice(DType dtype, const Shape& shape, void* address,

@@ -14,7 +14,7 @@ target_compile_definitions(simulator PRIVATE PARTITA_HOST_COMPILER="${CMAKE_CXX_
 target_link_libraries(simulator
   PUBLIC absl::absl_check absl::status_macros absl::statusor Threads::Threads ${CMAKE_DL_LIBS})
 # These loops run whole networks. They check their own bounds, and only one thread runs them.
-set_source_files_properties(simulator/routine.cc
+set_source_files_properties(simulator/prepared_call.cc
   PROPERTIES COMPILE_OPTIONS "-O3;-fopenmp-simd;-fno-sanitize=all")
 add_library(simulated_gpu MODULE)
 target_link_libraries(simulated_gpu PRIVATE simulator)

@@ -47,7 +47,7 @@ absl::StatusOr<std::vector<Model>> ReadModels(const std::string& path) {
                            "' is an archive or a Keras file, which holds no graph; "
                            "Keras writes a SavedModel with model.export(folder)");
   }
-  const std::string content = DecodeText(std::move(bytes));
+  const std::string content = DecodeIfHasBom(std::move(bytes));
   absl::StatusOr<std::vector<Model>> models = ImportModels(
       content, IsText(content) ? Encoding::kText : Encoding::kBinary, HostAllocator::Default());
   RETURN_IF_ERROR(WithContext(models.status(), file.string()));
@@ -119,11 +119,11 @@ absl::Status Load(Output& output, const fs::path& path, const std::vector<std::s
 
 std::vector<EntryPoint> ChooseEntryPoints(const Model& model,
                                           const std::vector<std::string>& fetches) {
-  if (!fetches.empty()) return {{.description = "the fetches", .cut = {.targets = fetches}}};
+  if (!fetches.empty()) return {{.description = "the fetches", .subgraph = {.targets = fetches}}};
   if (!model.entry_points.empty() || model.graph.size() == 0) return model.entry_points;
   EntryPoint whole{.description = "the whole graph"};
   for (int node = 0; node < model.graph.size(); ++node)
-    whole.cut.targets.push_back(model.graph.node(node).name());
+    whole.subgraph.targets.push_back(model.graph.node(node).name());
   return {whole};
 }
 
@@ -137,10 +137,11 @@ absl::Status Link(Output& output, const std::string& path,
     if (models.size() > 1) output.Line("tags " + tags);
     const std::vector<EntryPoint> entries = ChooseEntryPoints(model, fetches);
     for (const EntryPoint& entry : entries) {
-      report.Add(tags, entry.description,
-                 LinkCut(model.graph, entry.cut, entry.feed_types, model.functions, allocator)
-                     .status()
-                     .message());
+      report.Add(
+          tags, entry.description,
+          LinkSubgraph(model.graph, entry.subgraph, entry.feed_types, model.functions, allocator)
+              .status()
+              .message());
     }
     if (!entries.empty()) continue;
     for (const auto& [name, function] : model.functions) {

@@ -45,7 +45,7 @@ absl::Status Register(const CommandContext& context, const std::string& path, bo
   v1::RegisterFunctionsRequest request;
   request.set_container(context.container);
   request.set_replace(replace);
-  if (std::string text = DecodeText(bytes); IsText(text)) {
+  if (std::string text = DecodeIfHasBom(bytes); IsText(text)) {
     RETURN_IF_ERROR(WithContext(CheckUtf8(text), path));
     request.set_library_text(std::move(text));
   } else {

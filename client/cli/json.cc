@@ -11,7 +11,7 @@ namespace partita::cli {
 
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
-  for (const uint32_t code : CodePoints(ToUtf8(text))) {
+  for (const uint32_t code : CodePoints(EscapeInvalidUtf8(text))) {
     if (code == '"' || code == '\\') json += '\\';
     if (IsControl(code)) {
       absl::StrAppendFormat(&json, "\\u%04x", code);

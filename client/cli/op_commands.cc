@@ -78,7 +78,7 @@ void PrintSignatures(const Output& output) {
 
 std::string_view GradientOf(const OpDef& op) {
   if (op.RunsFunctions()) return "yes";
-  const autodiff::Rule* rule = autodiff::Rules::Global().Find(op.name);
+  const autodiff::GradientRule* rule = autodiff::GradientRegistry::Global().Find(op.name);
   if (rule == nullptr) return "";
   return *rule == nullptr ? "zero" : "yes";
 }

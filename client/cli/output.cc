@@ -30,7 +30,7 @@ absl::Status WithExitCode(absl::Status status, ExitCode code) {
 
 std::string Printable(std::string_view text) {
   std::string printable;
-  for (const uint32_t code : CodePoints(ToUtf8(text))) {
+  for (const uint32_t code : CodePoints(EscapeInvalidUtf8(text))) {
     if (IsControl(code)) {
       absl::StrAppendFormat(&printable, "%s\\x%02x", code < 0x80 ? "" : "\\xc2", code);
     } else {

@@ -38,7 +38,7 @@ absl::Status EncodeInShape(const Tensor& value, const Shape& shape, v1::Tensor& 
     ASSIGN_OR_RETURN(Tensor filled, Tensor::Allocate(allocator, value.dtype(), shape));
     const int64_t given = std::min<int64_t>(filled.size(), 1);
     CopyElements(value.dtype(), value.data(), filled.mutable_data(), given);
-    RETURN_IF_ERROR(FillTail(filled, given, allocator));
+    RETURN_IF_ERROR(RepeatLastElement(filled, given, allocator));
     return EncodeNativeTensor(filled, /*raw=*/true, message);
   }
   RETURN_IF_ERROR(EncodeNativeTensor(value, /*raw=*/false, message));

@@ -98,7 +98,7 @@ absl::StatusOr<Tensor> ParseFile(std::string bytes, std::string_view format, DTy
                                  const PartialShape& expected, const CsvOptions& csv) {
   if (format == "bytes") return ConvertChecked(Tensor::Scalar(bytes), dtype);
   if (format.empty() && dtype == DType::kString)
-    return ParseJson(DecodeText(std::move(bytes)), dtype);
+    return ParseJson(DecodeIfHasBom(std::move(bytes)), dtype);
   RETURN_IF_ERROR(RefuseForeign(bytes));
   if (format == "npy") {
     ASSIGN_OR_RETURN(const Tensor array, DecodeNpy(bytes));

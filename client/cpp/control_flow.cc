@@ -2,7 +2,7 @@
 
 #include "client/cpp/internal/signature.h"
 #include "client/cpp/internal/trace.h"
-#include "kernels/framework/truth.h"
+#include "kernels/framework/branch_condition.h"
 
 namespace partita::client::internal {
 namespace {

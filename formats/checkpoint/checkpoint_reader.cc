@@ -204,15 +204,15 @@ absl::StatusOr<Tensor> CheckpointReader::ReadData(const Entry& entry) {
 
   if (dtype == DType::kString) {
     ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(*allocator_, DType::kUInt8, {entry.size()}));
-    RETURN_IF_ERROR(ReadInPieces(*file, offset, {bytes.mutable_data<char>(), size}));
+    RETURN_IF_ERROR(InterruptibleRead(*file, offset, {bytes.mutable_data<char>(), size}));
     return ParseStrings(bytes.bytes(), shape, entry.crc32c(), byte_order_, *allocator_);
   }
   if (!IsPlain(dtype)) return Unimplemented("tensors of dtype ", dtype, " cannot be restored");
   if (size != shape.num_elements() * DTypeSize(dtype))
     return DataLoss(size, " bytes are not a tensor of ", dtype, shape);
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(*allocator_, dtype, shape));
-  RETURN_IF_ERROR(ReadInPieces(*file, offset, {tensor.mutable_data<char>(), size}));
-  if (MaskCrc(Crc32cInPieces(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
+  RETURN_IF_ERROR(InterruptibleRead(*file, offset, {tensor.mutable_data<char>(), size}));
+  if (MaskCrc(InterruptibleCrc32c(tensor.bytes())) != entry.crc32c()) return ChecksumFailure();
   if (byte_order_ == std::endian::big) SwapByteOrder(tensor);
   NormalizeBools(tensor);
   return tensor;

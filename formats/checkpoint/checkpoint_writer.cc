@@ -30,7 +30,7 @@ absl::Status AddEntry(const std::string& key, const Entry& entry, SortedTable& i
   Entry combined;
   if (!combined.ParseFromString(slot->second) || combined.slices().empty() ||
       entry.slices().empty()) {
-    return InvalidArgument("'", ToUtf8(key), "' is saved twice");
+    return InvalidArgument("'", EscapeInvalidUtf8(key), "' is saved twice");
   }
   if (combined.dtype() != entry.dtype() ||
       combined.shape().SerializeAsString() != entry.shape().SerializeAsString()) {
@@ -113,7 +113,7 @@ absl::Status CheckpointWriter::Add(const std::string& name, const Tensor& tensor
 absl::Status CheckpointWriter::AddData(const std::string& key, const Tensor& tensor) {
   const bool is_plain = IsPlain(tensor.dtype());
   if (!is_plain && tensor.dtype() != DType::kString) {
-    return Unimplemented("'", ToUtf8(key), "' is of dtype ", tensor.dtype(),
+    return Unimplemented("'", EscapeInvalidUtf8(key), "' is of dtype ", tensor.dtype(),
                          ", which cannot be saved");
   }
   const auto [strings, strings_crc] =
@@ -122,10 +122,10 @@ absl::Status CheckpointWriter::AddData(const std::string& key, const Tensor& ten
   Entry entry = DescribeTensor(tensor.dtype(), tensor.shape());
   entry.set_offset(data_size_);
   entry.set_size(std::ssize(bytes));
-  entry.set_crc32c(MaskCrc(is_plain ? Crc32cInPieces(bytes) : strings_crc));
+  entry.set_crc32c(MaskCrc(is_plain ? InterruptibleCrc32c(bytes) : strings_crc));
   RETURN_IF_ERROR(AddEntry(key, entry, index_));
   data_size_ += std::ssize(bytes);
-  return AppendInPieces(*data_, bytes);
+  return InterruptibleAppend(*data_, bytes);
 }
 
 absl::Status CheckpointWriter::Finish() {

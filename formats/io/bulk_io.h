@@ -11,9 +11,9 @@
 
 namespace partita {
 
-absl::Status ReadInPieces(const ReadableFile& file, uint64_t offset, std::span<char> out);
-absl::Status AppendInPieces(WritableFile& file, std::string_view bytes);
-uint32_t Crc32cInPieces(std::string_view bytes);
+absl::Status InterruptibleRead(const ReadableFile& file, uint64_t offset, std::span<char> out);
+absl::Status InterruptibleAppend(WritableFile& file, std::string_view bytes);
+uint32_t InterruptibleCrc32c(std::string_view bytes);
 
 }  // namespace partita
 

@@ -84,7 +84,7 @@ uint32_t MaskCrc(uint32_t crc) { return std::rotr(crc, 15) + 0xa282ead8U; }
 
 bool IsUtf8(std::string_view text) { return utf8_range::IsStructurallyValid(text); }
 
-std::string ToUtf8(std::string_view text) {
+std::string EscapeInvalidUtf8(std::string_view text) {
   std::string clean;
   while (true) {
     const size_t valid = utf8_range::SpanStructurallyValid(text);

@@ -52,7 +52,7 @@ uint32_t MaskCrc(uint32_t crc);
 
 bool IsUtf8(std::string_view text);
 // Returns the text with each byte that is not valid UTF-8 written as \xNN.
-std::string ToUtf8(std::string_view text);
+std::string EscapeInvalidUtf8(std::string_view text);
 
 }  // namespace partita
 

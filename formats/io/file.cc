@@ -12,9 +12,9 @@ absl::StatusOr<std::string> ReadableFile::ReadAll(uint64_t limit) const {
                              " that are free");
   std::string content;
   content.reserve(size());
-  InPieces(static_cast<int64_t>(size()), 1,
-           [&](int64_t /*begin*/, int64_t end) { content.resize(end); });
-  RETURN_IF_ERROR(ReadInPieces(*this, 0, content));
+  InterruptibleFor(static_cast<int64_t>(size()), 1,
+                   [&](int64_t /*begin*/, int64_t end) { content.resize(end); });
+  RETURN_IF_ERROR(InterruptibleRead(*this, 0, content));
   return content;
 }
 

@@ -49,7 +49,7 @@ std::u32string CodePoints(std::string_view text) {
 }
 
 // Windows PowerShell's `>` writes UTF-16 with a byte order mark.
-std::string DecodeText(std::string bytes) {
+std::string DecodeIfHasBom(std::string bytes) {
   const std::string_view head = std::string_view(bytes).substr(0, 4);
   int32_t mark_length = 0;
   UErrorCode error = U_ZERO_ERROR;
@@ -62,7 +62,7 @@ std::string DecodeText(std::string bytes) {
 }
 
 std::string DecodeKnownText(std::string bytes) {
-  bytes = DecodeText(std::move(bytes));
+  bytes = DecodeIfHasBom(std::move(bytes));
   while (bytes.starts_with(kByteOrderMark)) bytes.erase(0, kByteOrderMark.size());
   return bytes;
 }

@@ -23,7 +23,7 @@ std::u32string CodePoints(std::string_view text);
 
 // Converts to UTF-8 if a byte order mark says that the bytes are UTF-16 or UTF-32. Any other bytes
 // are returned unchanged, so this is safe for a file that may be binary.
-std::string DecodeText(std::string bytes);
+std::string DecodeIfHasBom(std::string bytes);
 // The same for bytes that are known to be text. It also drops the mark of UTF-8.
 std::string DecodeKnownText(std::string bytes);
 // Like DecodeKnownText, and also turns every kind of line end into a line feed.

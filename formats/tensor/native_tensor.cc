@@ -114,7 +114,7 @@ absl::StatusOr<Tensor> DecodeNativeTensor(const v1::Tensor& message, Allocator& 
   RETURN_IF_ERROR(CopyNumbers(message.uint_values(), tensor));
   RETURN_IF_ERROR(CopyStrings(message.string_values(), tensor));
   RETURN_IF_ERROR(CopyStrings(message.bytes_values(), tensor));
-  RETURN_IF_ERROR(FillTail(tensor, given / parts, allocator));
+  RETURN_IF_ERROR(RepeatLastElement(tensor, given / parts, allocator));
   return tensor;
 }
 

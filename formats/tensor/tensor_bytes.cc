@@ -75,7 +75,7 @@ void SwapByteOrder(Tensor& tensor) {
                 DTypeSize(tensor.dtype()) / parts);
 }
 
-absl::Status FillTail(Tensor& tensor, int64_t given, const Allocator& allocator) {
+absl::Status RepeatLastElement(Tensor& tensor, int64_t given, const Allocator& allocator) {
   if (given >= tensor.size()) return absl::OkStatus();
   if (given == 0) {
     if (IsPlain(tensor.dtype())) std::memset(tensor.mutable_data(), 0, tensor.byte_size());

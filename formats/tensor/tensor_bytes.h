@@ -29,7 +29,7 @@ void SwapByteOrder(Tensor& tensor);
 
 // Repeats the last of the first `given` elements to the end. If none is given,
 // all become zero.
-absl::Status FillTail(Tensor& tensor, int64_t given, const Allocator& allocator);
+absl::Status RepeatLastElement(Tensor& tensor, int64_t given, const Allocator& allocator);
 
 }  // namespace partita
 

@@ -192,7 +192,7 @@ absl::StatusOr<Tensor> DecodeTensor(const TensorProto& proto, Allocator& allocat
   if (!proto.tensor_content().empty())
     return TensorFromCord(allocator, dtype, shape, proto.tensor_content());
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(allocator, dtype, shape));
-  RETURN_IF_ERROR(FillTail(tensor, CopyTypedValues(proto, tensor), allocator));
+  RETURN_IF_ERROR(RepeatLastElement(tensor, CopyTypedValues(proto, tensor), allocator));
   return tensor;
 }
 

@@ -5,7 +5,7 @@
 namespace partita::autodiff {
 
 bool IsConstant(const Node& node) {
-  const Rule* rule = Rules::Global().Find(node.def().name);
+  const GradientRule* rule = GradientRegistry::Global().Find(node.def().name);
   return node.gradient_op.empty() && rule != nullptr && *rule == nullptr;
 }
 

@@ -41,7 +41,7 @@ absl::Status CheckGradient(Expr value, Expr gradient) {
 
 absl::StatusOr<Exprs> ApplyRule(const GradContext& context) {
   const Node& node = context.node();
-  const Rule* rule = Rules::Global().Find(node.def().name);
+  const GradientRule* rule = GradientRegistry::Global().Find(node.def().name);
   if (!node.gradient_op.empty()) {
     // Of the overrides that a client may name, only Identity is valid for any op.
     if (node.gradient_op == "Identity" && node.inputs.size() == 1) return Exprs{context.dy()};

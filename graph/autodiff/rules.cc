@@ -23,9 +23,9 @@ Exprs GradContext::dys() const {
   return all;
 }
 
-const Rules& Rules::Global() {
-  static const absl::NoDestructor<Rules> kRules([] {
-    Rules rules;
+const GradientRegistry& GradientRegistry::Global() {
+  static const absl::NoDestructor<GradientRegistry> kRules([] {
+    GradientRegistry rules;
     AddArrayRules(rules);
     AddElementwiseRules(rules);
     AddMatrixRules(rules);
@@ -37,15 +37,15 @@ const Rules& Rules::Global() {
   return *kRules;
 }
 
-void Rules::Add(std::string_view op, Rule rule) {
+void GradientRegistry::Add(std::string_view op, GradientRule rule) {
   ABSL_CHECK(rules_.emplace(op, std::move(rule)).second) << op << " has two gradients";
 }
 
-void Rules::Add(std::initializer_list<std::string_view> ops, const Rule& rule) {
+void GradientRegistry::Add(std::initializer_list<std::string_view> ops, const GradientRule& rule) {
   for (const std::string_view op : ops) Add(op, rule);
 }
 
-const Rule* Rules::Find(std::string_view op) const {
+const GradientRule* GradientRegistry::Find(std::string_view op) const {
   const auto found = rules_.find(op);
   return found == rules_.end() ? nullptr : &found->second;
 }

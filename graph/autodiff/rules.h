@@ -52,31 +52,31 @@ class GradContext {
 
 // A rule returns a gradient for each input, and one that is missing or empty counts as zero.
 // Unwanted gradients are pruned later, so a rule may compute them all.
-using Rule = std::function<Exprs(const GradContext&)>;
+using GradientRule = std::function<Exprs(const GradContext&)>;
 
 // The gradient rules, by the name of the op.
-class Rules {
+class GradientRegistry {
  public:
-  static const Rules& Global();
+  static const GradientRegistry& Global();
 
-  void Add(std::string_view op, Rule rule);
-  void Add(std::initializer_list<std::string_view> ops, const Rule& rule);
+  void Add(std::string_view op, GradientRule rule);
+  void Add(std::initializer_list<std::string_view> ops, const GradientRule& rule);
   // Registers ops whose gradient is always zero, such as Floor and StopGradient.
   void AddConstant(std::initializer_list<std::string_view> ops) { Add(ops, nullptr); }
 
   // Returns null if the op has no gradient, and an empty rule if its gradient is always zero.
-  const Rule* Find(std::string_view op) const;
+  const GradientRule* Find(std::string_view op) const;
 
  private:
-  std::map<std::string, Rule, std::less<>> rules_;
+  std::map<std::string, GradientRule, std::less<>> rules_;
 };
 
-void AddArrayRules(Rules& rules);
-void AddElementwiseRules(Rules& rules);
-void AddMatrixRules(Rules& rules);
-void AddNetworkRules(Rules& rules);
-void AddReductionRules(Rules& rules);
-void AddStateRules(Rules& rules);
+void AddArrayRules(GradientRegistry& rules);
+void AddElementwiseRules(GradientRegistry& rules);
+void AddMatrixRules(GradientRegistry& rules);
+void AddNetworkRules(GradientRegistry& rules);
+void AddReductionRules(GradientRegistry& rules);
+void AddStateRules(GradientRegistry& rules);
 
 // Sums `gradient` over the axes along which `operand` was broadcast.
 Expr SumTo(Expr gradient, Expr operand);

@@ -108,7 +108,7 @@ Exprs Stitch(const GradContext& ctx) {
   return gradients;
 }
 
-void AddShapeRules(Rules& rules) {
+void AddShapeRules(GradientRegistry& rules) {
   rules.Add({"Identity", "IdentityN", "Snapshot", "DeepCopy", "PlaceholderWithDefault",
              "DebugGradientIdentity", "GuaranteeConst", "EnsureShape"},
             PassOn);
@@ -126,7 +126,7 @@ void AddShapeRules(Rules& rules) {
   rules.Add({"Pad", "PadV2"}, Pad);
 }
 
-void AddPartRules(Rules& rules) {
+void AddPartRules(GradientRegistry& rules) {
   rules.Add("ConcatV2", Concat);
   rules.Add("Split", [](const GradContext& ctx) { return Exprs{{}, Rejoin(ctx, ctx.x(0))}; });
   rules.Add("SplitV", [](const GradContext& ctx) { return Exprs{Rejoin(ctx, ctx.x(2))}; });
@@ -148,7 +148,7 @@ void AddPartRules(Rules& rules) {
   rules.Add({"DynamicStitch", "ParallelDynamicStitch"}, Stitch);
 }
 
-void AddIndexRules(Rules& rules) {
+void AddIndexRules(GradientRegistry& rules) {
   rules.Add("Gather", GatherRows);
   rules.Add("GatherV2", Gather);
   rules.Add("GatherNd", [](const GradContext& ctx) {
@@ -168,7 +168,7 @@ void AddIndexRules(Rules& rules) {
 }
 
 // The rule for an op whose gradient is the op `inverse` with the same other inputs and attributes.
-Rule ByInverse(std::string inverse) {
+GradientRule ByInverse(std::string inverse) {
   return [inverse = std::move(inverse)](const GradContext& ctx) {
     Exprs inputs = ctx.inputs();
     inputs[0] = ctx.dy();
@@ -176,7 +176,7 @@ Rule ByInverse(std::string inverse) {
   };
 }
 
-void AddPermutationRules(Rules& rules) {
+void AddPermutationRules(GradientRegistry& rules) {
   for (const char* op : {"Reverse", "ReverseV2", "ReverseSequence", "MatrixBandPart"})
     rules.Add(op, ByInverse(op));
   for (const auto& [one, other] : {std::pair{"SpaceToDepth", "DepthToSpace"},
@@ -207,7 +207,7 @@ void AddPermutationRules(Rules& rules) {
 
 }  // namespace
 
-void AddArrayRules(Rules& rules) {
+void AddArrayRules(GradientRegistry& rules) {
   AddShapeRules(rules);
   AddPartRules(rules);
   AddIndexRules(rules);

@@ -15,12 +15,12 @@ Expr Where(Expr condition, Expr x) { return Select(condition, x, Scalar(x, 0)); 
 Expr Unless(Expr condition, Expr x) { return Select(condition, Scalar(x, 0), x); }
 Expr ErfDerivative(Expr x) { return 2 * std::numbers::inv_sqrtpi * Op("Exp", {-Square(x)}); }
 
-Rule FromDerivative(Expr (*slope)(Expr x, Expr y)) {
+GradientRule FromDerivative(Expr (*slope)(Expr x, Expr y)) {
   return
       [slope](const GradContext& ctx) { return Exprs{ctx.dy() * Conj(slope(ctx.x(), ctx.y()))}; };
 }
 
-void AddUnaryRules(Rules& rules) {
+void AddUnaryRules(GradientRegistry& rules) {
   const auto add = [&](std::string_view op, Expr (*slope)(Expr x, Expr y)) {
     rules.Add(op, FromDerivative(slope));
   };
@@ -58,7 +58,7 @@ void AddUnaryRules(Rules& rules) {
 
 // For an op with a fused gradient op G(y, dy) = dy * f(y), such as TanhGrad. `derivative` is f',
 // for the gradient of G itself. `conjugates` says that G takes the conjugate of y by itself.
-void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates,
+void AddFusedByOutput(GradientRegistry& rules, const std::string& op, bool conjugates,
                       Expr (*derivative)(Expr y)) {
   const std::string fused = op + "Grad";
   rules.Add(op, [=](const GradContext& ctx) {
@@ -73,7 +73,8 @@ void AddFusedByOutput(Rules& rules, const std::string& op, bool conjugates,
 
 // For an activation with a fused gradient op G(dy, v), where v is the activation's input or output.
 // G is piecewise constant in v unless `is_exponential`, in which case it is linear in a negative v.
-void AddActivation(Rules& rules, const std::string& op, bool takes_output, bool is_exponential) {
+void AddActivation(GradientRegistry& rules, const std::string& op, bool takes_output,
+                   bool is_exponential) {
   const std::string fused = op + "Grad";
   rules.Add(op, [=](const GradContext& ctx) {
     return Exprs{ctx.WithSameAttrs(fused, {ctx.dy(), takes_output ? ctx.y() : ctx.x()})};
@@ -85,7 +86,7 @@ void AddActivation(Rules& rules, const std::string& op, bool takes_output, bool 
   });
 }
 
-void AddFusedRules(Rules& rules) {
+void AddFusedRules(GradientRegistry& rules) {
   AddFusedByOutput(rules, "Tanh", /*conjugates=*/false, [](Expr y) { return -2 * y; });
   AddFusedByOutput(rules, "Sigmoid", /*conjugates=*/false, [](Expr y) { return 1 - 2 * y; });
   AddFusedByOutput(rules, "Sqrt", /*conjugates=*/true,
@@ -101,7 +102,7 @@ void AddFusedRules(Rules& rules) {
 }
 
 // Wraps a rule that returns gradients in the output's shape, and sums each to its input's shape.
-Rule Broadcasting(Exprs (*rule)(const GradContext&)) {
+GradientRule Broadcasting(Exprs (*rule)(const GradContext&)) {
   return [rule](const GradContext& ctx) {
     Exprs gradients = rule(ctx);
     for (int i = 0; i < std::ssize(gradients); ++i) {
@@ -171,7 +172,7 @@ Exprs Clip(const GradContext& ctx) {
   return {Unless(is_high, rest), Where(is_low, ctx.dy()), Where(is_high, rest)};
 }
 
-void AddBinaryRules(Rules& rules) {
+void AddBinaryRules(GradientRegistry& rules) {
   const auto add = [&](std::initializer_list<std::string_view> ops,
                        Exprs (*rule)(const GradContext&)) { rules.Add(ops, Broadcasting(rule)); };
   add({"Add", "AddV2"}, [](const GradContext& ctx) { return Exprs{ctx.dy(), ctx.dy()}; });
@@ -210,7 +211,7 @@ void AddBinaryRules(Rules& rules) {
   rules.Add("AddN", [](const GradContext& ctx) { return Exprs(ctx.num_inputs(), ctx.dy()); });
 }
 
-void AddComplexRules(Rules& rules) {
+void AddComplexRules(GradientRegistry& rules) {
   const auto imaginary = [](Expr real, DType dtype) {
     return Op("Complex", {Scalar(real, 0), real}, {{"Tout", dtype}});
   };
@@ -233,7 +234,7 @@ void AddComplexRules(Rules& rules) {
 
 }  // namespace
 
-void AddElementwiseRules(Rules& rules) {
+void AddElementwiseRules(GradientRegistry& rules) {
   AddUnaryRules(rules);
   AddFusedRules(rules);
   AddBinaryRules(rules);

@@ -133,7 +133,7 @@ Exprs Cholesky(const GradContext& ctx) {
 
 }  // namespace
 
-void AddMatrixRules(Rules& rules) {
+void AddMatrixRules(GradientRegistry& rules) {
   rules.Add("MatMul", MatMul);
   rules.Add({"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, BatchMatMul);
   rules.Add("Einsum", OfEinsum);

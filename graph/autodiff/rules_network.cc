@@ -27,7 +27,7 @@ Exprs SpreadBias(const GradContext& ctx) {
 }
 
 // The three ops are linear in each tensor, and each one's gradients are the other two.
-void AddConvolution(Rules& rules, const char* forward, const char* of_input,
+void AddConvolution(GradientRegistry& rules, const char* forward, const char* of_input,
                     const char* of_filter) {
   rules.Add(forward, [=](const GradContext& ctx) {
     return Exprs{ctx.WithSameAttrs(of_input, {ShapeOf(ctx.x(0)), ctx.x(1), ctx.dy()}),
@@ -45,7 +45,7 @@ void AddConvolution(Rules& rules, const char* forward, const char* of_input,
   });
 }
 
-void AddPooling(Rules& rules, const std::string& suffix) {
+void AddPooling(GradientRegistry& rules, const std::string& suffix) {
   const std::string max = "MaxPool" + suffix;
   const std::string mean = "AvgPool" + suffix;
   rules.Add(max, [=](const GradContext& ctx) {
@@ -62,7 +62,7 @@ void AddPooling(Rules& rules, const std::string& suffix) {
 }
 
 // As in TensorFlow, no gradient flows back through the outputs that give the batch's statistics.
-Rule BatchNorm(const char* fused) {
+GradientRule BatchNorm(const char* fused) {
   return [fused](const GradContext& ctx) {
     const bool is_training = ctx.attrs().Bool("is_training");
     Exprs inputs = {ctx.dy(), ctx.x(0), ctx.x(1)};
@@ -73,7 +73,7 @@ Rule BatchNorm(const char* fused) {
   };
 }
 
-Rule Resize(const char* fused) {
+GradientRule Resize(const char* fused) {
   return [fused](const GradContext& ctx) {
     return Exprs{ctx.WithSameAttrs(fused, {ctx.dy(), ctx.x()})};
   };
@@ -86,7 +86,7 @@ Exprs ResizeNearest(const GradContext& ctx) {
 
 }  // namespace
 
-void AddNetworkRules(Rules& rules) {
+void AddNetworkRules(GradientRegistry& rules) {
   rules.Add("BiasAdd", [](const GradContext& ctx) {
     return Exprs{ctx.dy(), ctx.WithSameAttrs("BiasAddGrad", {ctx.dy()})};
   });

@@ -97,7 +97,7 @@ Exprs TopK(const GradContext& ctx) {
 
 }  // namespace
 
-void AddReductionRules(Rules& rules) {
+void AddReductionRules(GradientRegistry& rules) {
   rules.Add("Sum", [](const GradContext& ctx) {
     return Exprs{Spread(WithKeptDims(ctx, ctx.dy()), ctx.x())};
   });

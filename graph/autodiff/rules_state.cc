@@ -66,7 +66,7 @@ Exprs GatherItems(const GradContext& ctx) {
   return {Op("TensorListFromTensor", {rows, AnyShape(rows)})};
 }
 
-void AddListRules(Rules& rules) {
+void AddListRules(GradientRegistry& rules) {
   rules.Add("TensorListPushBack", PushBack);
   rules.Add("TensorListPopBack", PopBack);
   rules.Add("TensorListSetItem", SetItem);
@@ -92,7 +92,7 @@ void AddListRules(Rules& rules) {
 
 }  // namespace
 
-void AddStateRules(Rules& rules) {
+void AddStateRules(GradientRegistry& rules) {
   rules.Add("ReadVariableOp", [](const GradContext& ctx) { return Exprs{ctx.dy()}; });
   rules.Add("ResourceGather", GatherFromVariable);
   rules.Add("ResourceGatherNd", [](const GradContext& ctx) {

@@ -16,15 +16,15 @@ const Tensor* Graph::ConstantOf(Value value) const {
   return &nodes[value.node].attrs().TensorAttr("value");
 }
 
-Tensor Graph::FactOf(Value value) const {
+Tensor Graph::KnownTensorOf(Value value) const {
   if (value.is_argument()) {
     if (arg_shapes.empty() || !arg_shapes[value.index]) return {};
-    return Tensor::Described(TypeOf(value), *arg_shapes[value.index]);
+    return Tensor::MetadataOnly(TypeOf(value), *arg_shapes[value.index]);
   }
   if (const Tensor* constant = ConstantOf(value)) return *constant;
   const OpContext::OutputShapes& shapes = nodes[value.node].output_shapes;
   if (shapes.empty() || !shapes[value.index]) return {};
-  return Tensor::Described(TypeOf(value), *shapes[value.index]);
+  return Tensor::MetadataOnly(TypeOf(value), *shapes[value.index]);
 }
 
 std::vector<Value> Graph::OutputsOf(int node) const {
@@ -73,9 +73,11 @@ bool HoldsTensor(const Attrs& attrs) {
   });
 }
 
-void Absorb(const Node& part, Node& whole) {
-  if (part.absorbed.empty()) whole.absorbed.push_back({.origin = part.origin, .def = &part.def()});
-  whole.absorbed.insert(whole.absorbed.end(), part.absorbed.begin(), part.absorbed.end());
+void AddOriginalOps(const Node& part, Node& whole) {
+  if (part.original_ops.empty())
+    whole.original_ops.push_back({.origin = part.origin, .def = &part.def()});
+  whole.original_ops.insert(whole.original_ops.end(), part.original_ops.begin(),
+                            part.original_ops.end());
 }
 
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,

@@ -44,7 +44,7 @@ struct Origin {
 };
 
 // An op of the user's graph that the compiler has fused into, or replaced by, another node.
-struct Absorbed {
+struct OriginalOp {
   std::shared_ptr<const Origin> origin;
   const OpDef* def = nullptr;
 };
@@ -74,7 +74,7 @@ struct Node {
   // The static shapes that the compiler has proved. Empty if it has proved none.
   OpContext::OutputShapes output_shapes;
   // If the compiler has made this node from others, these are those others in program order.
-  std::vector<Absorbed> absorbed;
+  std::vector<OriginalOp> original_ops;
 };
 
 // A function. Its nodes are in program order: each comes after its inputs, and
@@ -87,8 +87,8 @@ struct Graph {
   // Returns null unless the value is a constant.
   const Tensor* ConstantOf(Value value) const;
   // Returns what is known of the value at compile time: its constant tensor, or else a tensor with
-  // only a dtype and shape (Tensor::Described), or else an invalid tensor.
-  Tensor FactOf(Value value) const;
+  // only a dtype and shape (Tensor::MetadataOnly), or else an invalid tensor.
+  Tensor KnownTensorOf(Value value) const;
   std::vector<Value> OutputsOf(int node) const;
 
   // Adds a node at the end, and returns its index.
@@ -128,7 +128,7 @@ std::vector<T> Pick(const std::vector<T>& from, const std::vector<int>& position
 
 // Records in `whole` that it does the work of `part`, or of the ops that `part` was itself made
 // from.
-void Absorb(const Node& part, Node& whole);
+void AddOriginalOps(const Node& part, Node& whole);
 
 // Makes a node of another op that has the origin and device of `original`.
 absl::StatusOr<Node> DeriveNode(const Node& original, std::string_view op, const Attrs& attrs,

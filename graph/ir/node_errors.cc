@@ -29,7 +29,7 @@ absl::Status WithOutermostNode(absl::Status status, const Origin& caller) {
   return status;
 }
 
-std::optional<std::string> BlamedNode(const absl::Status& status) {
+std::optional<std::string> FailedNodeName(const absl::Status& status) {
   const std::optional<absl::Cord> name = status.GetPayload(kNodePayload);
   if (!name) return std::nullopt;
   return std::string(*name);

@@ -22,7 +22,7 @@ absl::Status WithOutermostNode(absl::Status status, const Origin& caller);
 
 // Returns the outermost node that an error came through, which is the one that a session's client
 // can find in its own graph.
-std::optional<std::string> BlamedNode(const absl::Status& status);
+std::optional<std::string> FailedNodeName(const absl::Status& status);
 
 }  // namespace partita
 

@@ -103,7 +103,7 @@ absl::Status BodyLinker::Resolve(int node, Reached& reached) {
     ASSIGN_OR_RETURN(operation, CallOf(instance));
     reached.outputs = instance.outputs;
   }
-  if (operation.def->Is(kHasStream)) operation.random_stream = stored.random_stream();
+  if (operation.def->Is(kHasRandomStream)) operation.random_stream = stored.random_stream();
   if (operation.def->RunsFunctions()) {
     ASSIGN_OR_RETURN(reached.node.callees,
                      instantiator_.RequestCallees(operation, *reached.node.origin));

@@ -27,40 +27,40 @@ class SubgraphLinker final : public BodyLinker {
   SubgraphLinker(const StoredGraph& graph, Instantiator& instantiator)
       : BodyLinker(graph, "", {}, instantiator) {}
 
-  absl::StatusOr<Graph> Link(const Cut& cut, const std::vector<DType>& feed_types) {
-    for (int i = 0; i < std::ssize(cut.feeds); ++i) {
-      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), cut.feeds[i]));
+  absl::StatusOr<Graph> Link(const SubgraphSpec& subgraph, const std::vector<DType>& feed_types) {
+    for (int i = 0; i < std::ssize(subgraph.feeds); ++i) {
+      ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), subgraph.feeds[i]));
       RETURN_IF_ERROR(CheckFeed(tensor, feed_types[i]));
-      RETURN_IF_ERROR(Substitute(tensor, Value::Argument(i), cut.feeds[i]));
+      RETURN_IF_ERROR(Substitute(tensor, Value::Argument(i), subgraph.feeds[i]));
     }
-    for (const std::string& name : cut.finished) {
+    for (const std::string& name : subgraph.finished) {
       ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), name));
       finished_.insert(tensor.node);
     }
-    for (const auto& [from, to] : cut.connections) {
+    for (const auto& [from, to] : subgraph.connections) {
       ASSIGN_OR_RETURN(const Value source, FindValue(from));
       ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), to));
       RETURN_IF_ERROR(Substitute(tensor, source, to));
     }
     std::vector<Value> results;
-    for (const std::string& fetch : cut.fetches) {
+    for (const std::string& fetch : subgraph.fetches) {
       ASSIGN_OR_RETURN(results.emplace_back(), FindValue(fetch));
     }
-    for (const std::string& target : cut.targets) {
+    for (const std::string& target : subgraph.targets) {
       ASSIGN_OR_RETURN(const Value tensor, FindTensor(stored(), target));
       if (!IsSupplied(tensor.node)) Require(tensor.node);
     }
     return Finish(feed_types, std::move(results));
   }
 
-  Cut AroundLastNode() {
+  SubgraphSpec AroundLastNode() {
     const int last = stored().size() - 1;
     const std::string& name = stored().node(last).name();
-    Cut cut{.feeds = stored().node(last).inputs(), .targets = {name}};
+    SubgraphSpec subgraph{.feeds = stored().node(last).inputs(), .targets = {name}};
     // If the node is invalid, linking it reports the error.
     const size_t count = PeekOutputs(last).value_or(std::vector<Port>()).size();
-    for (size_t i = 0; i < count; ++i) cut.fetches.push_back(absl::StrCat(name, ":", i));
-    return cut;
+    for (size_t i = 0; i < count; ++i) subgraph.fetches.push_back(absl::StrCat(name, ":", i));
+    return subgraph;
   }
 
  private:
@@ -104,16 +104,17 @@ class SubgraphLinker final : public BodyLinker {
 
 }  // namespace
 
-absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
-                               const std::vector<DType>& feed_types, const FunctionLibrary& library,
-                               Allocator& allocator) {
+absl::StatusOr<Module> LinkSubgraph(const StoredGraph& graph, const SubgraphSpec& subgraph,
+                                    const std::vector<DType>& feed_types,
+                                    const FunctionLibrary& library, Allocator& allocator) {
   Instantiator instantiator(library, allocator);
   return ModuleLinker(instantiator)
-      .Complete(SubgraphLinker(graph, instantiator).Link(cut, feed_types));
+      .Complete(SubgraphLinker(graph, instantiator).Link(subgraph, feed_types));
 }
 
-absl::Status CheckCut(const StoredGraph& graph, const Cut& cut) {
-  for (const std::vector<std::string>* names : {&cut.feeds, &cut.fetches, &cut.targets}) {
+absl::Status CheckSubgraph(const StoredGraph& graph, const SubgraphSpec& subgraph) {
+  for (const std::vector<std::string>* names :
+       {&subgraph.feeds, &subgraph.fetches, &subgraph.targets}) {
     for (const std::string& name : *names) RETURN_IF_ERROR(FindTensor(graph, name).status());
   }
   return absl::OkStatus();

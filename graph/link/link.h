@@ -17,7 +17,7 @@ namespace partita {
 
 // Selects a part of a top-level graph as Session.run does: a function from feeds to fetches, which
 // also runs the targets.
-struct Cut {
+struct SubgraphSpec {
   // A tensor is named `node` or `node:index`. Targets are the names of nodes.
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
@@ -33,9 +33,9 @@ absl::StatusOr<Value> FindTensor(const StoredGraph& graph, std::string_view name
 
 // Links a subgraph. If ops are missing, one error lists them all. The caller gives the dtypes of
 // the feeds, because the op of a fed node may be unknown.
-absl::StatusOr<Module> LinkCut(const StoredGraph& graph, const Cut& cut,
-                               const std::vector<DType>& feed_types, const FunctionLibrary& library,
-                               Allocator& allocator);
+absl::StatusOr<Module> LinkSubgraph(const StoredGraph& graph, const SubgraphSpec& subgraph,
+                                    const std::vector<DType>& feed_types,
+                                    const FunctionLibrary& library, Allocator& allocator);
 
 // Links the function that takes the last node's inputs and returns all of its outputs. This is how
 // a single eager op runs.
@@ -43,7 +43,7 @@ absl::StatusOr<Module> LinkLastNode(const StoredGraph& graph, const std::vector<
                                     const FunctionLibrary& library, Allocator& allocator);
 
 // Checks only that the feeds, fetches and targets name nodes of the graph.
-absl::Status CheckCut(const StoredGraph& graph, const Cut& cut);
+absl::Status CheckSubgraph(const StoredGraph& graph, const SubgraphSpec& subgraph);
 
 // Links a function that has no attributes, and all that it can reach.
 absl::StatusOr<Module> LinkFunction(const StoredFunction& function, const FunctionLibrary& library,

@@ -39,12 +39,12 @@ std::map<std::string, int> TensorsOf(
 EntryPoint ImportSignature(std::string_view name, const tf::SignatureDef& proto) {
   EntryPoint entry{.description = absl::StrCat("signature '", name, "'")};
   for (const auto& [tensor, number] : TensorsOf(proto.inputs())) {
-    entry.cut.feeds.push_back(tensor);
+    entry.subgraph.feeds.push_back(tensor);
     entry.feed_types.push_back(DecodeDType(number).value_or(DType::kInvalid));
   }
   const bool names_nodes = IsOpSignature(name);
   for (const auto& [tensor, number] : TensorsOf(proto.outputs()))
-    (names_nodes ? entry.cut.targets : entry.cut.fetches).push_back(tensor);
+    (names_nodes ? entry.subgraph.targets : entry.subgraph.fetches).push_back(tensor);
   return entry;
 }
 
@@ -87,9 +87,10 @@ void ImportSignatures(const tf::MetaGraphDef& proto, Model& model) {
     model.entry_points.push_back(ImportSignature(name, signature));
   }
   model.loading = ImportLoading(proto);
-  EntryPoint loading{.description = "loading", .cut = {.targets = model.loading.init_ops}};
-  if (!model.loading.restore_op.empty()) loading.cut.targets.push_back(model.loading.restore_op);
-  if (!model.entry_points.empty() && !loading.cut.targets.empty())
+  EntryPoint loading{.description = "loading", .subgraph = {.targets = model.loading.init_ops}};
+  if (!model.loading.restore_op.empty())
+    loading.subgraph.targets.push_back(model.loading.restore_op);
+  if (!model.entry_points.empty() && !loading.subgraph.targets.empty())
     model.entry_points.insert(model.entry_points.begin(), std::move(loading));
 }
 

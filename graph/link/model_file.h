@@ -17,7 +17,7 @@ namespace partita {
 struct EntryPoint {
   // Such as "signature 'serving_default'".
   std::string description;
-  Cut cut;
+  SubgraphSpec subgraph;
   std::vector<DType> feed_types;
 };
 

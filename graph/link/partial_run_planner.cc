@@ -34,7 +34,7 @@ absl::StatusOr<std::vector<Value>> TakePending(const StoredGraph& graph,
 }  // namespace
 
 absl::StatusOr<PartialRunPlanner> PartialRunPlanner::Create(const StoredGraph& graph,
-                                                            const Cut& whole) {
+                                                            const SubgraphSpec& whole) {
   PartialRunPlanner planner(graph);
   std::vector<int> roots;
   for (const std::string& name : whole.feeds) {
@@ -140,7 +140,7 @@ absl::Status PartialRunPlanner::FindNodesToRun(std::vector<Value> wanted, Step& 
     const NodeInfo& info = nodes_.at(tensor.node);
     const StoredNode& node = graph_->node(tensor.node);
     if (info.has_run && info.is_kept) {
-      if (tensor.index == kControl) step.cut.finished.push_back(node.name());
+      if (tensor.index == kControl) step.subgraph.finished.push_back(node.name());
       if (tensor.index != kControl) step.feeds.push_back(tensor);
       continue;
     }
@@ -181,12 +181,12 @@ absl::StatusOr<PartialRunPlanner::Step> PartialRunPlanner::Plan(
   for (const Value target : targets_) {
     if (!is_last) break;
     wanted.push_back(target);
-    step.cut.targets.push_back(graph_->node(target.node).name());
+    step.subgraph.targets.push_back(graph_->node(target.node).name());
   }
   RETURN_IF_ERROR(FindNodesToRun(std::move(wanted), step));
   if (!is_last) AddFetchesForLater(step);
-  for (const Value tensor : step.feeds) step.cut.feeds.push_back(NameOf(tensor));
-  for (const Value tensor : step.fetches) step.cut.fetches.push_back(NameOf(tensor));
+  for (const Value tensor : step.feeds) step.subgraph.feeds.push_back(NameOf(tensor));
+  for (const Value tensor : step.fetches) step.subgraph.fetches.push_back(NameOf(tensor));
   return step;
 }
 

@@ -21,7 +21,7 @@ class PartialRunPlanner {
   struct Step {
     // The feeds are those that the client gives in this step, and then the values from earlier
     // steps that it needs. The fetches likewise start with those that the client asks for.
-    Cut cut;
+    SubgraphSpec subgraph;
     // The same feeds and fetches as values, whose nodes are indices into the stored graph.
     std::vector<Value> feeds;
     std::vector<Value> fetches;
@@ -33,7 +33,8 @@ class PartialRunPlanner {
   };
 
   // The graph must outlive the planner, and may grow only between calls of its methods.
-  static absl::StatusOr<PartialRunPlanner> Create(const StoredGraph& graph, const Cut& whole);
+  static absl::StatusOr<PartialRunPlanner> Create(const StoredGraph& graph,
+                                                  const SubgraphSpec& whole);
 
   // Plans the next step. The one that uses up the last feeds and fetches also runs the targets.
   absl::StatusOr<Step> Plan(const std::vector<std::string>& feeds,

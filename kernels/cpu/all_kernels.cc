@@ -60,7 +60,7 @@ void AddSolveKernels(KernelRegistry& kernels);
 void AddSvdKernels(KernelRegistry& kernels);
 
 // lowered/
-void AddBandedDepthwiseKernels(KernelRegistry& kernels);
+void AddConvDepthwiseFusionKernels(KernelRegistry& kernels);
 void AddContractionKernels(KernelRegistry& kernels);
 void AddFusedKernels(KernelRegistry& kernels);
 void AddWinogradKernels(KernelRegistry& kernels);
@@ -166,7 +166,7 @@ KernelRegistry AllKernels() {
   AddMatMulKernels(kernels);
   AddSolveKernels(kernels);
   AddSvdKernels(kernels);
-  AddBandedDepthwiseKernels(kernels);
+  AddConvDepthwiseFusionKernels(kernels);
   AddContractionKernels(kernels);
   AddFusedKernels(kernels);
   AddWinogradKernels(kernels);

@@ -8,7 +8,7 @@ namespace {
 // The persistent mode is faster, but may overflow.
 constexpr cudnnBatchNormMode_t kMode = CUDNN_BATCHNORM_SPATIAL;
 
-class BatchNorm final : public CudaRoutine {
+class BatchNorm final : public CudaPreparedCall {
  public:
   absl::Status Prepare(const gpu::BatchNormCall& call) {
     if (!(call.epsilon >= CUDNN_BN_MIN_EPSILON))

@@ -27,7 +27,7 @@ bool SumsProducts(cudnnConvolutionBwdFilterAlgo_t algorithm) {
   return algorithm == CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
 }
 
-class Convolution final : public CudaRoutine {
+class Convolution final : public CudaPreparedCall {
  public:
   explicit Convolution(Result result) : result_(result) {}
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/cuda/compiler.h"
-#include "kernels/cuda/routine.h"
+#include "kernels/cuda/prepared_call.h"
 #include "kernels/cuda/stream.h"
 
 namespace partita::cuda {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "kernels/cuda/routine.h"
+#include "kernels/cuda/prepared_call.h"
 
 namespace partita::cuda {
 namespace {
@@ -19,9 +19,9 @@ absl::Status Set(Setter set, const Owner& owner, Attribute attribute, T value) {
   return Check(set(owner.get(), attribute, &value, sizeof(value)), "describing a product");
 }
 
-class GemmRoutine final : public CudaRoutine {
+class GemmRoutine final : public CudaPreparedCall {
  public:
-  explicit GemmRoutine(const gpu::ProductCall& call) : call_(call) {}
+  explicit GemmRoutine(const gpu::GemmCall& call) : call_(call) {}
 
   absl::Status Prepare(const Context& context) {
     const cublasComputeType_t floats =
@@ -98,7 +98,7 @@ class GemmRoutine final : public CudaRoutine {
     return Check(choice_.state, "choosing how to multiply");
   }
 
-  const gpu::ProductCall call_;
+  const gpu::GemmCall call_;
   Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> operation_;
   Layout a_;
   Layout b_;
@@ -108,7 +108,7 @@ class GemmRoutine final : public CudaRoutine {
 
 }  // namespace
 
-Prepared Prepare(const Context& context, const gpu::ProductCall& call) {
+Prepared Prepare(const Context& context, const gpu::GemmCall& call) {
   auto gemm = std::make_shared<GemmRoutine>(call);
   RETURN_IF_ERROR(gemm->Prepare(context));
   return gemm;

@@ -3,7 +3,7 @@
 #ifndef PARTITA_KERNELS_CUDA_IMAGES_H_
 #define PARTITA_KERNELS_CUDA_IMAGES_H_
 
-#include "kernels/cuda/routine.h"
+#include "kernels/cuda/prepared_call.h"
 
 namespace partita::cuda {
 

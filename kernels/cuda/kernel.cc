@@ -2,12 +2,12 @@
 
 #include <limits>
 
-#include "kernels/cuda/routine.h"
+#include "kernels/cuda/prepared_call.h"
 
 namespace partita::cuda {
 namespace {
 
-class Kernel final : public CudaRoutine {
+class Kernel final : public CudaPreparedCall {
  public:
   absl::Status Load(const std::string& binary) {
     RETURN_IF_ERROR(Create(library_, "loading a kernel", cudaLibraryLoadData, binary.c_str(),

@@ -5,7 +5,7 @@
 namespace partita::cuda {
 namespace {
 
-class Pooling final : public CudaRoutine {
+class Pooling final : public CudaPreparedCall {
  public:
   absl::Status Prepare(const gpu::PoolingCall& call) {
     is_gradient_ = call.is_gradient;

@@ -4,7 +4,7 @@
 
 #include <variant>
 
-#include "kernels/cuda/routine.h"
+#include "kernels/cuda/prepared_call.h"
 
 namespace partita::cuda {
 namespace {
@@ -49,7 +49,7 @@ class CudaStream final : public gpu::Stream {
 
   absl::Status Run(const gpu::Command& command) override {
     RETURN_IF_ERROR(UseForComputing());
-    return static_cast<const CudaRoutine&>(*command.routine).Run(context_, command);
+    return static_cast<const CudaPreparedCall&>(*command.prepared_call).Run(context_, command);
   }
 
   absl::StatusOr<std::unique_ptr<gpu::Recording>> Capture(

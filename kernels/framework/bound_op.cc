@@ -56,7 +56,7 @@ absl::StatusOr<BoundOp> BoundOp::Bind(const Operation& operation, const KernelFa
   bound.reshapes_ = operation.def->Is(kReshapesInput);
   for (int i = 0; i < op.num_inputs(); ++i) {
     const bool is_host = operation.inputs[i].arg->is_host;
-    bound.inputs_.push_back(is_host ? *inputs[i] : Tensor::Described(op.dtype(i), op.shape(i)));
+    bound.inputs_.push_back(is_host ? *inputs[i] : Tensor::MetadataOnly(op.dtype(i), op.shape(i)));
   }
   const bool is_idle = !operation.def->Is(kStateful) && AllEmpty(bound.output_shapes_);
   if (NeedsKernel(*operation.def) && !is_idle) {
@@ -87,7 +87,7 @@ uint64_t BoundOp::DonorsOf(int output) const {
 absl::Status BoundOp::PrepareOutput(KernelContext& context, int output, const Shape& shape) const {
   for (uint64_t donors = DonorsOf(output); donors != 0; donors &= donors - 1) {
     const int donor = std::countr_zero(donors);
-    if (context.IsExpiring(donor) && context.input(donor).IsUnique()) {
+    if (context.IsDonated(donor) && context.input(donor).IsUnique()) {
       context.output(output) = context.input(donor).Reshaped(shape);
       return absl::OkStatus();
     }
@@ -99,8 +99,8 @@ absl::Status BoundOp::PrepareOutput(KernelContext& context, int output, const Sh
 }
 
 absl::Status BoundOp::Run(const KernelEnv& env, std::span<const Tensor* const> inputs,
-                          uint64_t expiring, Tensor* outputs, uint64_t placed) const {
-  KernelContext context(env, *operation_, inputs, expiring, outputs);
+                          uint64_t donated, Tensor* outputs, uint64_t placed) const {
+  KernelContext context(env, *operation_, inputs, donated, outputs);
   for (int i = 0; i < std::ssize(output_shapes_); ++i, placed >>= 1) {
     if ((placed & 1) != 0) continue;
     const std::optional<Shape>& shape = output_shapes_[i];

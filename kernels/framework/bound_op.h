@@ -14,8 +14,8 @@ namespace partita {
 class BoundOp {
  public:
   // Runs the shape rule and the factory. Only `host` inputs need elements; the others may be
-  // Tensor::Described. The operation must outlive the result. `factory` may be null if NeedsKernel
-  // is false.
+  // Tensor::MetadataOnly. The operation must outlive the result. `factory` may be null if
+  // NeedsKernel is false.
   static absl::StatusOr<BoundOp> Bind(const Operation& operation, const KernelFactory* factory,
                                       std::span<const Tensor* const> inputs);
 
@@ -31,9 +31,9 @@ class BoundOp {
   // A bit mask of the inputs whose buffer this output could reuse.
   uint64_t DonorsOf(int output) const;
 
-  // Allocates the outputs and runs the kernel. KernelContext explains `expiring`. Bit i of `placed`
+  // Allocates the outputs and runs the kernel. KernelContext explains `donated`. Bit i of `placed`
   // says that the caller has already provided the memory of output i.
-  absl::Status Run(const KernelEnv& env, std::span<const Tensor* const> inputs, uint64_t expiring,
+  absl::Status Run(const KernelEnv& env, std::span<const Tensor* const> inputs, uint64_t donated,
                    Tensor* outputs, uint64_t placed = 0) const;
 
  private:

@@ -19,14 +19,14 @@ struct FusedProgram {
 
   // Whether a value has one element for each position of the matrix, for each row, for each column,
   // or one in all.
-  enum class Extent : uint8_t { kAll, kPerRow, kPerColumn, kOne };
+  enum class Granularity : uint8_t { kAll, kPerRow, kPerColumn, kOne };
 
   // An elementwise op, a softmax over each row, or a reduction of the matrix to a smaller result.
   // Only sums may give kPerColumn or kOne, and no instruction may read such a result.
   struct Instruction {
     std::shared_ptr<const Operation> operation;
     std::vector<int> operands;
-    Extent extent = Extent::kAll;
+    Granularity granularity = Granularity::kAll;
   };
 
   struct Output {
@@ -39,7 +39,7 @@ struct FusedProgram {
   int64_t size = 0;
   // This is zero if every value is kAll or kOne, so that rows do not matter.
   int64_t columns = 0;
-  std::vector<Extent> inputs;
+  std::vector<Granularity> inputs;
   std::vector<Instruction> instructions;
   // Each output is the result of a different instruction.
   std::vector<Output> outputs;

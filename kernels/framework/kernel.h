@@ -65,19 +65,19 @@ class KernelFunction {
 // with AllocateOutput or SetOutput.
 class KernelContext {
  public:
-  // Bit i of `expiring` says that the caller gives input i up, so its buffer may be moved from or
+  // Bit i of `donated` says that the caller gives input i up, so its buffer may be moved from or
   // reused. Such a Tensor must not be a const object. Only the first 64 inputs can be given up.
   KernelContext(const KernelEnv& env, const Operation& operation,
-                std::span<const Tensor* const> inputs, uint64_t expiring, Tensor* outputs)
-      : env_(env), operation_(operation), inputs_(inputs), expiring_(expiring), outputs_(outputs) {}
+                std::span<const Tensor* const> inputs, uint64_t donated, Tensor* outputs)
+      : env_(env), operation_(operation), inputs_(inputs), donated_(donated), outputs_(outputs) {}
 
   int num_inputs() const { return static_cast<int>(inputs_.size()); }
   const Tensor& input(int i) const { return *inputs_[i]; }
   std::span<const Tensor* const> inputs() const { return inputs_; }
-  bool IsExpiring(int i) const { return i < 64 && ((expiring_ >> i) & 1) != 0; }
+  bool IsDonated(int i) const { return i < 64 && ((donated_ >> i) & 1) != 0; }
   // Moves the input out if the caller has given it up. Otherwise the result shares its elements.
   Tensor TakeInput(int i) {
-    if (IsExpiring(i)) return std::move(*const_cast<Tensor*>(inputs_[i]));
+    if (IsDonated(i)) return std::move(*const_cast<Tensor*>(inputs_[i]));
     return input(i);
   }
 
@@ -117,7 +117,7 @@ class KernelContext {
   const KernelEnv& env_;
   const Operation& operation_;
   std::span<const Tensor* const> inputs_;
-  uint64_t expiring_;
+  uint64_t donated_;
   Tensor* outputs_;
 };
 

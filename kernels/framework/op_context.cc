@@ -13,7 +13,7 @@ absl::StatusOr<Operation> Operation::Create(const OpDef& def, const Attrs& attrs
   ASSIGN_OR_RETURN(operation.attrs, def.CompleteAttrs(attrs));
   ASSIGN_OR_RETURN(operation.inputs, ExpandArgs(def.inputs, operation.attrs));
   ASSIGN_OR_RETURN(operation.outputs, ExpandArgs(def.outputs, operation.attrs));
-  if (def.Is(kHasStream)) operation.random_stream = std::make_shared<RandomStream>();
+  if (def.Is(kHasRandomStream)) operation.random_stream = std::make_shared<RandomStream>();
   return operation;
 }
 

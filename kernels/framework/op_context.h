@@ -30,7 +30,8 @@ struct Operation {
   Attrs attrs;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  // The state of an op with kHasStream. All plans that are compiled from one stored node share it.
+  // The state of an op with kHasRandomStream. All plans that are compiled from one stored node
+  // share it.
   std::shared_ptr<RandomStream> random_stream;
   // The function that an attribute names, for an op whose kernel calls one, such as MapDataset.
   std::shared_ptr<const KernelFunction> function;

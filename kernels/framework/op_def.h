@@ -62,8 +62,8 @@ enum OpTrait : uint32_t {
   // The output is the variable's whole value.
   kReadsWholeVariable = (1 << 12) | kReadsResource,
   // The op advances its node's RandomStream, either to draw numbers (kRandom) or to count its runs.
-  kHasStream = (1 << 13) | kStateful,
-  kRandom = (1 << 23) | kHasStream,
+  kHasRandomStream = (1 << 13) | kStateful,
+  kRandom = (1 << 23) | kHasRandomStream,
   // These four mark ops that call functions. The executor runs them itself, without kernels.
   kCall = 1 << 14,
   kIf = 1 << 15,
@@ -76,12 +76,12 @@ enum OpTrait : uint32_t {
   kGathers = 1 << 19,
   // The kernel writes into the output buffers that it is given, and keeps no reference to an input.
   // The memory planner may therefore put those tensors in the arena.
-  kSharesNothing = 1 << 20,
+  kNoAliasing = 1 << 20,
   // Each output element depends only on the input elements at the same position, after
   // broadcasting. Such ops can be fused.
-  kElementwise = (1 << 21) | kSharesNothing,
+  kElementwise = (1 << 21) | kNoAliasing,
   // The op fails on some integer operands, such as a divisor of zero, but never on floats.
-  kRefusesIntegers = 1 << 22,
+  kMayFailOnIntegers = 1 << 22,
   // The op runs functions that its inputs carry, as an iterator does. They may do anything to any
   // resource.
   kRunsUnknownFunctions = (1 << 24) | kWritesResource,

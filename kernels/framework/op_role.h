@@ -27,17 +27,17 @@ enum class OpRole : uint8_t {
   kRelu6,
   kClip,
   kBiasAdd,
-  kAddAll,
+  kAddN,
   kCast,
   kSelect,
 
   // Reductions. The first four take the axes as their second input.
   kSum,
   kMean,
-  kLargest,
-  kSmallest,
-  kBiasGradient,
-  kHalfSumOfSquares,
+  kReduceMax,
+  kReduceMin,
+  kBiasAddGrad,
+  kL2Loss,
   kSoftmax,
   kBatchNorm,
 
@@ -70,7 +70,7 @@ enum class OpRole : uint8_t {
   // Ops on tensor lists.
   kEmptyList,
   kReserveList,
-  kListOfRows,
+  kListFromTensor,
   kPushItem,
   kSetItem,
   kPopItem,

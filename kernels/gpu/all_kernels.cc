@@ -19,7 +19,7 @@ void AddFusedKernels(GpuKernels& kernels);
 void AddIndexingKernels(GpuKernels& kernels);
 void AddMoveKernels(GpuKernels& kernels);
 void AddPoolKernels(GpuKernels& kernels);
-void AddProductKernels(GpuKernels& kernels);
+void AddGemmKernels(GpuKernels& kernels);
 void AddRandomKernels(GpuKernels& kernels);
 void AddReductionKernels(GpuKernels& kernels);
 void AddSoftmaxKernels(GpuKernels& kernels);
@@ -41,7 +41,7 @@ absl::Status RunOnHost(const Operation& operation, KernelContext& context) {
   KernelEnv env = context.env();
   env.stream = nullptr;
   std::vector<Tensor> outputs(context.num_outputs());
-  RETURN_IF_ERROR(bound.Run(env, addresses, /*expiring=*/0, outputs.data()));
+  RETURN_IF_ERROR(bound.Run(env, addresses, /*donated=*/0, outputs.data()));
   for (int i = 0; i < context.num_outputs(); ++i) {
     ASSIGN_OR_RETURN(context.output(i), launcher.Upload(outputs[i]));
   }
@@ -99,7 +99,7 @@ const GpuKernels& GpuKernels::Get() {
     AddIndexingKernels(kernels);
     AddMoveKernels(kernels);
     AddPoolKernels(kernels);
-    AddProductKernels(kernels);
+    AddGemmKernels(kernels);
     AddRandomKernels(kernels);
     AddReductionKernels(kernels);
     AddSoftmaxKernels(kernels);

@@ -83,7 +83,7 @@ absl::StatusOr<Kernel> MakeFrozen(const Layout& layout) {
 
 struct Training {
   Pointwise clear_statistics;
-  Task normalize;
+  Thunk normalize;
   // Computes the new running statistics and the biased variance. It reads the batch's mean and
   // unbiased variance and, if `has_history`, the old running statistics.
   Pointwise update;
@@ -111,7 +111,7 @@ absl::StatusOr<Kernel> MakeForward(const OpContext& op) {
   ASSIGN_OR_RETURN(const Layout layout, Layout::Of(op));
   if (!op.attrs().Bool("is_training")) return MakeFrozen(layout);
   const float weight = op.attrs().Float("exponential_avg_factor");
-  Training training{.normalize = Task(LibraryCall(layout.call)),
+  Training training{.normalize = Thunk(LibraryCall(layout.call)),
                     .has_history = weight != 1,
                     .clear_reserve = Pointwise::Zeros(kFloat, {})};
   ASSIGN_OR_RETURN(training.clear_statistics,
@@ -159,13 +159,13 @@ absl::StatusOr<Kernel> MakeGradient(const OpContext& op) {
   ASSIGN_OR_RETURN(const Pointwise invert,
                    Pointwise::Create({layout.vector}, {layout.vector},
                                      absl::StrCat("y0 = 1 / sqrt(x0 + ", layout.epsilon, ");")));
-  return [invert, task = Task(LibraryCall(layout.call))](KernelContext& context) -> absl::Status {
+  return [invert, thunk = Thunk(LibraryCall(layout.call))](KernelContext& context) -> absl::Status {
     RETURN_IF_ERROR(SeparateOutput(context));
     ASSIGN_OR_RETURN(const Tensor inverse, context.Allocate(kFloat, context.input(4).shape()));
     RETURN_IF_ERROR(invert.Run(LauncherOf(context), {&context.input(4), &inverse}));
     return LauncherOf(context).Launch(
-        task, {&context.input(1), &context.input(0), &context.input(2), &context.input(3), &inverse,
-               &context.output(0), &context.output(1), &context.output(2)});
+        thunk, {&context.input(1), &context.input(0), &context.input(2), &context.input(3),
+                &inverse, &context.output(0), &context.output(1), &context.output(2)});
   };
 }
 

@@ -23,7 +23,7 @@ struct Adapter {
 };
 
 struct Convolution {
-  Task task;
+  Thunk thunk;
   // Which of the input (0), the filter (1) and the output (2) is computed.
   int result = 0;
   std::array<std::optional<Adapter>, 3> adapters;
@@ -41,7 +41,7 @@ absl::Status Convolve(const Convolution& conv, KernelContext& context) {
     RETURN_IF_ERROR(adapter->clear.Run(launcher, {&tensors[i]}));
     RETURN_IF_ERROR(adapter->copy.Run(launcher, given, tensors[i]));
   }
-  RETURN_IF_ERROR(launcher.Launch(conv.task, {&tensors[0], &tensors[1], &tensors[2]}));
+  RETURN_IF_ERROR(launcher.Launch(conv.thunk, {&tensors[0], &tensors[1], &tensors[2]}));
   const std::optional<Adapter>& adapter = conv.adapters[conv.result];
   return adapter ? adapter->copy.Run(launcher, tensors[conv.result], context.output(0))
                  : absl::OkStatus();
@@ -112,7 +112,7 @@ absl::StatusOr<Kernel> MakeConv(const OpContext& op) {
       .strides = AlongAxes(window, &WindowAxis::stride),
       .dilations = AlongAxes(window, &WindowAxis::dilation),
       .groups = static_cast<int>(conv.groups)};
-  Convolution params{.task = Task(LibraryCall(call)),
+  Convolution params{.thunk = Thunk(LibraryCall(call)),
                      .result = kGivesInput    ? 0
                                : kGivesFilter ? 1
                                               : 2};

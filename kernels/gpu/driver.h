@@ -18,9 +18,9 @@
 namespace partita::gpu {
 
 // A loaded kernel or a prepared library call. Any stream of its device may run it.
-class Routine {
+class PreparedCall {
  public:
-  virtual ~Routine() = default;
+  virtual ~PreparedCall() = default;
 
   // If this is not zero, a command has one more address, which points to this many bytes of scratch
   // memory.
@@ -31,7 +31,7 @@ class Routine {
 struct Command {
   friend bool operator==(const Command&, const Command&) = default;
 
-  std::shared_ptr<const Routine> routine;
+  std::shared_ptr<const PreparedCall> prepared_call;
   // The device addresses, followed by the numbers. A kernel gets them all as its one argument.
   absl::InlinedVector<int64_t, 12> words;
   int addresses = 0;
@@ -67,7 +67,7 @@ class Stream {
   virtual absl::Status Download(const void* from, void* to, size_t bytes) = 0;
 
   // Fails with UNIMPLEMENTED if the library does not support the call.
-  virtual absl::StatusOr<std::shared_ptr<const Routine>> Prepare(const LibraryCall& call) = 0;
+  virtual absl::StatusOr<std::shared_ptr<const PreparedCall>> Prepare(const LibraryCall& call) = 0;
   virtual absl::Status Run(const Command& command) = 0;
   // Captures the commands without running them. This stream must have run them before.
   virtual absl::StatusOr<std::unique_ptr<Recording>> Capture(std::span<const Command> commands) = 0;
@@ -106,7 +106,7 @@ class Driver {
   virtual std::string compiler() const = 0;
   // The source defines the kernel `run`.
   virtual absl::StatusOr<std::string> Compile(const std::string& source) = 0;
-  virtual absl::StatusOr<std::shared_ptr<const Routine>> Load(const std::string& binary) = 0;
+  virtual absl::StatusOr<std::shared_ptr<const PreparedCall>> Load(const std::string& binary) = 0;
 };
 
 struct DriverOptions {

@@ -13,7 +13,7 @@
 namespace partita::gpu {
 namespace {
 
-using Extent = FusedProgram::Extent;
+using Granularity = FusedProgram::Granularity;
 
 struct FusedParams {
   RowProgram::Launch launch;
@@ -40,7 +40,9 @@ absl::Status RunFused(const FusedParams& params, KernelContext& context) {
   return absl::OkStatus();
 }
 
-bool IsTotal(Extent extent) { return extent == Extent::kPerColumn || extent == Extent::kOne; }
+bool IsTotal(Granularity granularity) {
+  return granularity == Granularity::kPerColumn || granularity == Granularity::kOne;
+}
 
 int Translate(const FusedProgram::Instruction& instruction, const std::vector<int>& values,
               RowProgram& program) {
@@ -49,18 +51,19 @@ int Translate(const FusedProgram::Instruction& instruction, const std::vector<in
   std::vector<int> operands;
   operands.reserve(instruction.operands.size());
   for (const int operand : instruction.operands) operands.push_back(values[operand]);
-  if (IsTotal(instruction.extent)) return program.Compute(dtype, Extent::kAll, "$0", operands);
+  if (IsTotal(instruction.granularity))
+    return program.Compute(dtype, Granularity::kAll, "$0", operands);
   switch (operation.def->role) {
     case OpRole::kSum:
       return program.Reduce("Sum", operands[0]);
-    case OpRole::kLargest:
+    case OpRole::kReduceMax:
       return program.Reduce("Largest", operands[0]);
-    case OpRole::kSmallest:
+    case OpRole::kReduceMin:
       return program.Reduce("Smallest", operands[0]);
     case OpRole::kSoftmax:
       return program.Softmax(program.Exponentiate(operands[0]));
     default:
-      return program.Compute(dtype, instruction.extent, FormulaOf(operation), operands);
+      return program.Compute(dtype, instruction.granularity, FormulaOf(operation), operands);
   }
 }
 
@@ -82,10 +85,10 @@ absl::StatusOr<Kernel> MakeFused(const OpContext& op) {
     const int value = fused.outputs[i].value;
     outputs.push_back(values[value]);
     std::optional<Reducer>& total = params.totals.emplace_back();
-    const Extent extent = fused.instructions[value - op.num_inputs()].extent;
-    if (IsTotal(extent))
+    const Granularity granularity = fused.instructions[value - op.num_inputs()].granularity;
+    if (IsTotal(granularity))
       total.emplace("Sum", op.output_dtype(i), matrix,
-                    AxisSet(extent == Extent::kOne ? 0b11 : 0b01));
+                    AxisSet(granularity == Granularity::kOne ? 0b11 : 0b01));
   }
   // A group with no outputs was kept only so that it runs. It cannot fail, so there is nothing to
   // generate.

@@ -26,7 +26,7 @@ absl::StatusOr<ContractionAxes> AxesOf(const OpContext& op) {
   const OperandStrides strides{op.shape(0).Strides(), op.shape(1).Strides(), c.Strides()};
   if (op.operation().def->role != OpRole::kEinsum) {
     ASSIGN_OR_RETURN(const MatMulGeometry geometry, MatMulGeometryOf(op));
-    return MatMulAxes(geometry.product, op.shape(0), op.shape(1), c, strides);
+    return MatMulAxes(geometry.gemm, op.shape(0), op.shape(1), c, strides);
   }
   ASSIGN_OR_RETURN(const EinsumGeometry einsum, EinsumGeometry::Of(op));
   // A label that the output repeats leaves zeros beside a diagonal.
@@ -102,7 +102,7 @@ Matrices Describe(const ContractionAxes& batch, const ContractionAxes& outer,
 }
 
 struct GemmPlan {
-  Task task;
+  Thunk thunk;
   std::array<std::optional<ViewCopy>, 2> reads;
   std::optional<ViewCopy> write;
 };
@@ -117,7 +117,7 @@ absl::Status Multiply(const GemmPlan& plan, KernelContext& context) {
   const Tensor& output = context.output(0);
   ASSIGN_OR_RETURN(const Tensor result,
                    plan.write ? context.Allocate(output.dtype(), output.shape()) : output);
-  RETURN_IF_ERROR(launcher.Launch(plan.task, {&factors[1], &factors[0], &result}));
+  RETURN_IF_ERROR(launcher.Launch(plan.thunk, {&factors[1], &factors[0], &result}));
   return plan.write ? plan.write->Run(launcher, result, output) : absl::OkStatus();
 }
 
@@ -138,13 +138,13 @@ absl::StatusOr<Kernel> MakeGemm(const OpContext& op) {
   }
 
   // BLAS computes the transpose of c, which is that of b times that of a.
-  GemmPlan plan{.task = Task(LibraryCall(ProductCall{.is_double = dtype == DType::kFloat64,
-                                                     .batch = static_cast<int>(Volume(batch)),
-                                                     .a = b.stored,
-                                                     .b = a.stored,
-                                                     .c = c.stored,
-                                                     .transposes_a = !b.has_dense_rows,
-                                                     .transposes_b = !a.has_dense_rows}))};
+  GemmPlan plan{.thunk = Thunk(LibraryCall(GemmCall{.is_double = dtype == DType::kFloat64,
+                                                    .batch = static_cast<int>(Volume(batch)),
+                                                    .a = b.stored,
+                                                    .b = a.stored,
+                                                    .c = c.stored,
+                                                    .transposes_a = !b.has_dense_rows,
+                                                    .transposes_b = !a.has_dense_rows}))};
   if (a.view) plan.reads[0] = ViewCopy::Read(dtype, *a.view);
   if (b.view) plan.reads[1] = ViewCopy::Read(dtype, *b.view);
   if (c.view) plan.write = ViewCopy::Write(dtype, *c.view);
@@ -153,7 +153,7 @@ absl::StatusOr<Kernel> MakeGemm(const OpContext& op) {
 
 }  // namespace
 
-void AddProductKernels(GpuKernels& kernels) {
+void AddGemmKernels(GpuKernels& kernels) {
   kernels.Add({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3", "Einsum"},
               {.factory = MakeGemm, .dtypes = kFloats, .multiplications = Multiplications});
 }

@@ -31,31 +31,31 @@ absl::StatusOr<Tensor> UploadNumbers(const KernelContext& context, const Dims& n
       Tensor::Of<int64_t>({std::ssize(numbers)}, std::span<const int64_t>(numbers)));
 }
 
-Task GatherTask(DType dtype) {
-  return KernelTask(8, absl::StrFormat("Gather<%s>(words);", TypeName(dtype)));
+Thunk GatherThunk(DType dtype) {
+  return KernelThunk(8, absl::StrFormat("Gather<%s>(words);", TypeName(dtype)));
 }
 
-absl::Status Gather(const Task& task, const GatherGeometry& geometry, const Tensor& table,
+absl::Status Gather(const Thunk& thunk, const GatherGeometry& geometry, const Tensor& table,
                     KernelContext& context) {
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, geometry.limit));
   ASSIGN_OR_RETURN(const Tensor indices, UploadNumbers(context, rows));
   const int64_t size = context.output(0).size();
   if (size == 0) return absl::OkStatus();
   return LauncherOf(context).Launch(
-      task, {&table, &indices, &context.output(0)},
+      thunk, {&table, &indices, &context.output(0)},
       {size, geometry.outer, geometry.limit, geometry.inner, geometry.picks},
       CeilDiv(size, kMaxThreads));
 }
 
 absl::StatusOr<Kernel> MakeGather(const OpContext& op) {
   ASSIGN_OR_RETURN(const GatherGeometry geometry, GatherGeometry::Of(op));
-  return [task = GatherTask(op.dtype(0)), geometry](KernelContext& context) {
-    return Gather(task, geometry, context.input(0), context);
+  return [thunk = GatherThunk(op.dtype(0)), geometry](KernelContext& context) {
+    return Gather(thunk, geometry, context.input(0), context);
   };
 }
 
 // A table that is not on the GPU stays where it is, and only its rows are copied.
-absl::Status GatherFromVariable(const Task& task, KernelContext& context) {
+absl::Status GatherFromVariable(const Thunk& thunk, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   Launcher& launcher = LauncherOf(context);
   ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
@@ -66,7 +66,7 @@ absl::Status GatherFromVariable(const Task& task, KernelContext& context) {
   if (is_here) {
     ASSIGN_OR_RETURN(const Tensor table, ReadVariableOn(context.resources(), handle, launcher));
     RETURN_IF_ERROR(context.AllocateOutput(0, geometry.output.dims()));
-    return Gather(task, geometry, table, context);
+    return Gather(thunk, geometry, table, context);
   }
   ASSIGN_OR_RETURN(const Dims rows, IndicesOf(context, 0, geometry.limit));
   ASSIGN_OR_RETURN(Tensor values,
@@ -78,15 +78,15 @@ absl::Status GatherFromVariable(const Task& task, KernelContext& context) {
 
 absl::StatusOr<Kernel> MakeGatherFromVariable(const OpContext& op) {
   if (op.attrs().Int("batch_dims") != 0) return Declined();
-  return MakeKernel(GatherFromVariable, GatherTask(op.output_dtype(0)));
+  return MakeKernel(GatherFromVariable, GatherThunk(op.output_dtype(0)));
 }
 
-Task ScatterTask(std::string_view combine, DType dtype) {
-  return KernelTask(6, absl::StrFormat("Scatter<%s, %s>(words);", combine, TypeName(dtype)));
+Thunk ScatterThunk(std::string_view combine, DType dtype) {
+  return KernelThunk(6, absl::StrFormat("Scatter<%s, %s>(words);", combine, TypeName(dtype)));
 }
 
 // Negative rows are skipped. With `is_scalar`, one update serves every element.
-absl::Status Scatter(const Task& task, const Dims& rows, const Tensor& updates, bool is_scalar,
+absl::Status Scatter(const Thunk& thunk, const Dims& rows, const Tensor& updates, bool is_scalar,
                      const Tensor& table, const KernelContext& context) {
   Dims sources(rows.size());
   std::iota(sources.begin(), sources.end(), 0);
@@ -104,7 +104,7 @@ absl::Status Scatter(const Task& task, const Dims& rows, const Tensor& updates, 
   if (targets.empty() || inner == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Tensor schedule,
                    UploadNumbers(context, Join(Join(targets, starts), sources)));
-  return LauncherOf(context).Launch(task, {&table, &updates, &schedule},
+  return LauncherOf(context).Launch(thunk, {&table, &updates, &schedule},
                                     {std::ssize(targets), inner, is_scalar ? 0 : 1},
                                     CeilDiv(std::ssize(targets) * inner, kMaxThreads));
 }
@@ -115,7 +115,7 @@ absl::StatusOr<Kernel> MakeSegmentSum(const OpContext& op) {
       Shape::Create(Join(Dims{segments}, op.shape(0).From(op.rank(1)).dims()));
   if (!shape.ok()) return Declined();
   return [shape = *shape, clear = Pointwise::Zeros(op.dtype(0), *shape),
-          add = ScatterTask("Sum", op.dtype(0))](KernelContext& context) -> absl::Status {
+          add = ScatterThunk("Sum", op.dtype(0))](KernelContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(const Dims rows,
                      IndicesOf(context, std::numeric_limits<int64_t>::min(), shape[0]));
     RETURN_IF_ERROR(context.AllocateOutput(0, shape.dims()));
@@ -125,7 +125,7 @@ absl::StatusOr<Kernel> MakeSegmentSum(const OpContext& op) {
 }
 
 // Readers may hold the old value, so the rows change in a copy.
-absl::Status ScatterIntoVariable(const Task& task, KernelContext& context) {
+absl::Status ScatterIntoVariable(const Thunk& thunk, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
   const Tensor& updates = context.input(2);
   ASSIGN_OR_RETURN(const Tensor variable, DescribeVariable(context.resources(), handle));
@@ -139,7 +139,7 @@ absl::Status ScatterIntoVariable(const Task& task, KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor table,
                    ViewCopy::Read(old.dtype(), StridedView::Of(old.shape())).Run(launcher, old));
   table.Reshape(old.shape());
-  RETURN_IF_ERROR(Scatter(task, rows, updates, updates.rank() == 0, table, context));
+  RETURN_IF_ERROR(Scatter(thunk, rows, updates, updates.rank() == 0, table, context));
   return AssignVariable(context.resources(), handle, std::move(table));
 }
 
@@ -156,7 +156,7 @@ void AddIndexingKernels(GpuKernels& kernels) {
 
   const auto add_scatter = [&](std::string_view op, std::string_view combine, DTypeSet dtypes) {
     const auto factory = [combine](const OpContext& bound) -> absl::StatusOr<Kernel> {
-      return MakeKernel(ScatterIntoVariable, ScatterTask(combine, bound.dtype(2)));
+      return MakeKernel(ScatterIntoVariable, ScatterThunk(combine, bound.dtype(2)));
     };
     kernels.Add({op}, {.factory = factory,
                        .dtypes = dtypes,

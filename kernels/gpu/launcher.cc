@@ -2,14 +2,15 @@
 
 namespace partita::gpu {
 
-Task::Prepared Task::RoutineFor(const Driver& driver, absl::FunctionRef<Prepared()> prepare) const {
+Thunk::Prepared Thunk::PreparedFor(const Driver& driver,
+                                   absl::FunctionRef<Prepared()> prepare) const {
   const std::lock_guard lock(state_->mutex);
-  for (const auto& [owner, routine] : state_->routines) {
-    if (owner == &driver) return routine;
+  for (const auto& [owner, prepared_call] : state_->prepared_calls) {
+    if (owner == &driver) return prepared_call;
   }
-  ASSIGN_OR_RETURN(std::shared_ptr<const Routine> routine, prepare());
-  state_->routines.emplace_back(&driver, routine);
-  return routine;
+  ASSIGN_OR_RETURN(std::shared_ptr<const PreparedCall> prepared_call, prepare());
+  state_->prepared_calls.emplace_back(&driver, prepared_call);
+  return prepared_call;
 }
 
 }  // namespace partita::gpu

@@ -28,16 +28,16 @@ struct KernelCall {
 
 // A generated kernel or a library call that a Kernel launches. It is compiled or prepared lazily,
 // once for each GPU. Copies are cheap. Thread-safe.
-class Task {
+class Thunk {
  public:
   using Call = std::variant<KernelCall, LibraryCall>;
-  using Prepared = absl::StatusOr<std::shared_ptr<const Routine>>;
+  using Prepared = absl::StatusOr<std::shared_ptr<const PreparedCall>>;
 
-  Task() = default;
-  explicit Task(Call call) : state_(std::make_shared<State>(std::move(call))) {}
+  Thunk() = default;
+  explicit Thunk(Call call) : state_(std::make_shared<State>(std::move(call))) {}
 
   const Call& call() const { return state_->call; }
-  Prepared RoutineFor(const Driver& driver, absl::FunctionRef<Prepared()> prepare) const;
+  Prepared PreparedFor(const Driver& driver, absl::FunctionRef<Prepared()> prepare) const;
 
  private:
   struct State {
@@ -45,7 +45,8 @@ class Task {
 
     const Call call;
     std::mutex mutex;
-    absl::InlinedVector<std::pair<const Driver*, std::shared_ptr<const Routine>>, 1> routines;
+    absl::InlinedVector<std::pair<const Driver*, std::shared_ptr<const PreparedCall>>, 1>
+        prepared_calls;
   };
 
   std::shared_ptr<State> state_;
@@ -57,15 +58,15 @@ class Launcher : public DeviceStream {
  public:
   // The tensors must be on this device. The caller need not keep them alive until the work has run.
   // Library calls ignore `blocks`.
-  absl::Status Launch(const Task& task, const Tensors& tensors, const Numbers& numbers = {},
+  absl::Status Launch(const Thunk& thunk, const Tensors& tensors, const Numbers& numbers = {},
                       int64_t blocks = 0) {
-    return Enqueue(task, tensors, numbers, blocks);
+    return Enqueue(thunk, tensors, numbers, blocks);
   }
   // Counts an op that was placed on this GPU but fell back to the CPU.
   virtual void NoteDeclined() = 0;
 
  private:
-  virtual absl::Status Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+  virtual absl::Status Enqueue(const Thunk& thunk, const Tensors& tensors, const Numbers& numbers,
                                int64_t blocks) = 0;
 };
 

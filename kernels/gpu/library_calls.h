@@ -19,7 +19,7 @@ struct StoredMatrices {
 };
 
 // c = a * b, for each of a batch. The operands are a, b and c.
-struct ProductCall {
+struct GemmCall {
   bool is_double = false;
   int batch = 1;
   // The operands as they are stored, before either is transposed.
@@ -92,7 +92,7 @@ struct BatchNormCall {
   double epsilon = 0;
 };
 
-using LibraryCall = std::variant<ProductCall, ConvolutionCall, PoolingCall, BatchNormCall>;
+using LibraryCall = std::variant<GemmCall, ConvolutionCall, PoolingCall, BatchNormCall>;
 
 }  // namespace partita::gpu
 

@@ -122,10 +122,10 @@ absl::StatusOr<Pointwise> Pointwise::Create(const Operands& inputs, const Operan
   pointwise.blocks_ = CeilDiv(count, kPositionsPerThread * kMaxThreads);
   // A GPU divides 32 bits much faster than 64.
   const char* position = count <= std::numeric_limits<int32_t>::max() ? "unsigned" : "Index";
-  pointwise.task_ =
-      KernelTask(addressing.words(),
-                 absl::StrFormat(kPointwiseTemplate, position, operands.size(), kPositionsPerThread,
-                                 registers, loads, absl::StrCat(names, body, "\n", stores)));
+  pointwise.thunk_ =
+      KernelThunk(addressing.words(), absl::StrFormat(kPointwiseTemplate, position, operands.size(),
+                                                      kPositionsPerThread, registers, loads,
+                                                      absl::StrCat(names, body, "\n", stores)));
   return pointwise;
 }
 
@@ -134,7 +134,7 @@ Pointwise Pointwise::Zeros(DType dtype, const Shape& shape) {
 }
 
 absl::Status Pointwise::Run(Launcher& launcher, const Tensors& tensors) const {
-  return blocks_ == 0 ? absl::OkStatus() : launcher.Launch(task_, tensors, numbers_, blocks_);
+  return blocks_ == 0 ? absl::OkStatus() : launcher.Launch(thunk_, tensors, numbers_, blocks_);
 }
 
 Tensors InputsAndOutputs(KernelContext& context, int first_input) {

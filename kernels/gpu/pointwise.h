@@ -36,7 +36,7 @@ class Pointwise {
   absl::Status Run(Launcher& launcher, const Tensors& tensors) const;
 
  private:
-  Task task_;
+  Thunk thunk_;
   Numbers numbers_;
   int64_t blocks_ = 0;
 };

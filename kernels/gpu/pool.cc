@@ -9,19 +9,19 @@
 namespace partita::gpu {
 namespace {
 
-absl::Status Pool(const Task& task, KernelContext& context) {
-  return LauncherOf(context).Launch(task, {&context.input(0), &context.output(0)});
+absl::Status Pool(const Thunk& thunk, KernelContext& context) {
+  return LauncherOf(context).Launch(thunk, {&context.input(0), &context.output(0)});
 }
 
-absl::Status MaxGradient(const Task& task, KernelContext& context) {
+absl::Status MaxGradient(const Thunk& thunk, KernelContext& context) {
   return LauncherOf(context).Launch(
-      task, {&context.input(0), &context.input(1), &context.input(2), &context.output(0)});
+      thunk, {&context.input(0), &context.input(1), &context.input(2), &context.output(0)});
 }
 
 // The gradients stand in for the input and the output, which are not read.
-absl::Status AverageGradient(const Task& task, KernelContext& context) {
+absl::Status AverageGradient(const Thunk& thunk, KernelContext& context) {
   return LauncherOf(context).Launch(
-      task, {&context.output(0), &context.input(1), &context.input(1), &context.output(0)});
+      thunk, {&context.output(0), &context.input(1), &context.input(1), &context.output(0)});
 }
 
 GpuKernel PoolKernel(bool is_max, bool is_gradient) {
@@ -40,7 +40,7 @@ GpuKernel PoolKernel(bool is_max, bool is_gradient) {
         .padding = AlongAxes(window, &WindowAxis::pad_before),
         .strides = AlongAxes(window, &WindowAxis::stride)};
     const auto gradient = is_max ? MaxGradient : AverageGradient;
-    return MakeKernel(is_gradient ? gradient : Pool, Task(LibraryCall(call)));
+    return MakeKernel(is_gradient ? gradient : Pool, Thunk(LibraryCall(call)));
   };
   return {.factory = factory, .dtypes = {DType::kFloat32}};
 }

@@ -11,7 +11,7 @@ namespace {
 
 struct Draw {
   RandomSource source;
-  Task task;
+  Thunk thunk;
 };
 
 absl::Status RunDraw(const Draw& draw, KernelContext& context) {
@@ -25,7 +25,7 @@ absl::Status RunDraw(const Draw& draw, KernelContext& context) {
                    LauncherOf(context).Upload(Tensor::Of<uint64_t>(
                        {3}, {philox.key, philox.counter_low, philox.counter_high})));
   return LauncherOf(context).Launch(
-      draw.task, {&generator, &output}, {output.size()},
+      draw.thunk, {&generator, &output}, {output.size()},
       CeilDiv(static_cast<int64_t>(output.byte_size()), kBytesPerThread * kMaxThreads));
 }
 
@@ -37,7 +37,7 @@ void AddRandomKernels(GpuKernels& kernels) {
       ASSIGN_OR_RETURN(RandomSource source, RandomSource::Of(op));
       const std::string call = absl::StrFormat("Draw<Distribution::%s, %s>(words);", distribution,
                                                TypeName(op.output_dtype(0)));
-      return MakeKernel(RunDraw, {std::move(source), KernelTask(3, call)});
+      return MakeKernel(RunDraw, {std::move(source), KernelThunk(3, call)});
     };
     kernels.Add(
         ops,

@@ -25,7 +25,7 @@ int64_t PowerOfTwoUpTo(int64_t limit) {
 
 Reducer::Reducer(std::string_view combine, DType dtype, const Shape& shape, const AxisSet& reduced,
                  int64_t divisor)
-    : task_(KernelTask(9, absl::StrFormat("Reduce<%s, %s>(words);", combine, TypeName(dtype)))),
+    : thunk_(KernelThunk(9, absl::StrFormat("Reduce<%s, %s>(words);", combine, TypeName(dtype)))),
       divisor_(divisor) {
   // Each run of reduced axes is reduced by itself, the innermost first.
   int64_t inner = 1;
@@ -60,7 +60,7 @@ absl::Status Reducer::Run(Launcher& launcher, const Tensor& input, const Tensor&
   for (const Pass& pass : passes_) {
     const bool is_last = &pass == &passes_.back();
     ASSIGN_OR_RETURN(Tensor to, is_last ? output : launcher.Allocate(from.dtype(), {pass.results}));
-    RETURN_IF_ERROR(launcher.Launch(task_, {&from, &to},
+    RETURN_IF_ERROR(launcher.Launch(thunk_, {&from, &to},
                                     {pass.results, pass.length, pass.inner, pass.chunks,
                                      pass.chunk_length, pass.lanes, is_last ? divisor_ : 1},
                                     CeilDiv(pass.results, kMaxThreads / pass.lanes)));

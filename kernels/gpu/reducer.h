@@ -33,7 +33,7 @@ class Reducer {
 
   void AddPasses(int64_t outer, int64_t length, int64_t inner);
 
-  Task task_;
+  Thunk thunk_;
   std::vector<Pass> passes_;
   int64_t divisor_;
 };

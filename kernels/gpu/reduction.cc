@@ -19,7 +19,7 @@ KernelFactory ReducesWith(std::string_view combine) {
     const int64_t size = op.shape(0).num_elements();
     if (size == 0) return Declined();
     const OpRole role = op.operation().def->role;
-    ASSIGN_OR_RETURN(const AxisSet reduced, role == OpRole::kBiasGradient
+    ASSIGN_OR_RETURN(const AxisSet reduced, role == OpRole::kBiasAddGrad
                                                 ? AxisSet().set().reset(BiasAxis(op))
                                                 : ReducedAxes(op));
     const int64_t divisor = role == OpRole::kMean ? size / op.output_shape(0).num_elements() : 1;

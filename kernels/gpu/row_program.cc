@@ -11,7 +11,7 @@
 namespace partita::gpu {
 namespace {
 
-using Extent = RowProgram::Extent;
+using Granularity = RowProgram::Granularity;
 
 constexpr char kRowTemplate[] = R"(const Index row = BlockIndex();
 const Index columns = words[%d];
@@ -25,10 +25,10 @@ ForThreads([&](int thread) {
 
 std::string NameOf(int value) { return absl::StrCat("v", value); }
 
-std::string ElementOf(int word, DType dtype, Extent extent) {
+std::string ElementOf(int word, DType dtype, Granularity granularity) {
   constexpr std::array kOffsets = {"row * columns + column", "row", "column", "0"};
   return absl::StrFormat("Address<%s>(words, %d)[%s]", TypeName(dtype), word,
-                         kOffsets[static_cast<int>(extent)]);
+                         kOffsets[static_cast<int>(granularity)]);
 }
 
 }  // namespace
@@ -38,28 +38,28 @@ int RowProgram::Add(Value value) {
   return static_cast<int>(values_.size()) - 1;
 }
 
-int RowProgram::Input(DType dtype, Extent extent) {
+int RowProgram::Input(DType dtype, Granularity granularity) {
   ++inputs_;
-  return Add({.dtype = dtype, .extent = extent});
+  return Add({.dtype = dtype, .granularity = granularity});
 }
 
-int RowProgram::Compute(DType dtype, Extent extent, std::string_view formula,
+int RowProgram::Compute(DType dtype, Granularity granularity, std::string_view formula,
                         std::vector<int> operands) {
   return Add({.dtype = dtype,
-              .extent = extent,
+              .granularity = granularity,
               .formula = std::string(formula),
               .operands = std::move(operands)});
 }
 
 int RowProgram::Column() {
   needs_rows_ = true;
-  return Compute(DType::kInt64, Extent::kAll, "column", {});
+  return Compute(DType::kInt64, Granularity::kAll, "column", {});
 }
 
 int RowProgram::Reduce(std::string_view combine, int operand) {
   needs_rows_ = true;
   return Add({.dtype = values_[operand].dtype,
-              .extent = Extent::kPerRow,
+              .granularity = Granularity::kPerRow,
               .combine = std::string(combine),
               .operands = {operand}});
 }
@@ -67,13 +67,14 @@ int RowProgram::Reduce(std::string_view combine, int operand) {
 RowProgram::Exponentials RowProgram::Exponentiate(int operand) {
   const DType dtype = values_[operand].dtype;
   const int largest = Reduce("Largest", operand);
-  const int shifted = Compute(dtype, Extent::kAll, "$0 - $1", {operand, largest});
-  const int powers = Compute(dtype, Extent::kAll, "exp($0)", {shifted});
+  const int shifted = Compute(dtype, Granularity::kAll, "$0 - $1", {operand, largest});
+  const int powers = Compute(dtype, Granularity::kAll, "exp($0)", {shifted});
   return {.shifted = shifted, .powers = powers, .total = Reduce("Sum", powers)};
 }
 
 int RowProgram::Softmax(const Exponentials& parts) {
-  return Compute(values_[parts.total].dtype, Extent::kAll, "$0 / $1", {parts.powers, parts.total});
+  return Compute(values_[parts.total].dtype, Granularity::kAll, "$0 / $1",
+                 {parts.powers, parts.total});
 }
 
 std::string RowProgram::Definition(int value, std::string_view expression) const {
@@ -83,8 +84,8 @@ std::string RowProgram::Definition(int value, std::string_view expression) const
 }
 
 std::string RowProgram::Expression(int value) const {
-  const auto& [dtype, extent, formula, combine, operands] = values_[value];
-  if (value < inputs_) return ElementOf(value, dtype, extent);
+  const auto& [dtype, granularity, formula, combine, operands] = values_[value];
+  if (value < inputs_) return ElementOf(value, dtype, granularity);
   if (!combine.empty()) {
     return absl::StrFormat(
         "ReduceRow<%s>(reinterpret_cast<%s*>(partial), columns, [&](Index column) {\n%sreturn %s; "
@@ -112,7 +113,7 @@ absl::StatusOr<RowProgram::Launch> RowProgram::FinishPointwise(
     const std::vector<int>& outputs) const {
   const auto operand_for = [&](const Value& value) {
     const std::array<Dims, 4> strides = {{{columns_, 1}, {1, 0}, {0, 1}, {0, 0}}};
-    return Operand{value.dtype, {{rows_, columns_}, strides[static_cast<int>(value.extent)]}};
+    return Operand{value.dtype, {{rows_, columns_}, strides[static_cast<int>(value.granularity)]}};
   };
   Operands reads;
   Operands writes;
@@ -143,16 +144,17 @@ absl::StatusOr<RowProgram::Launch> RowProgram::Finish(const std::vector<int>& ou
   for (const int output : outputs) {
     const Value& value = values_[output];
     absl::StrAppend(is_whole(output) ? &element_stores : &row_stores,
-                    ElementOf(word++, value.dtype, value.extent), " = ", NameOf(output), ";\n");
+                    ElementOf(word++, value.dtype, value.granularity), " = ", NameOf(output),
+                    ";\n");
   }
   if (word >= kMaxWords) return Declined();
   constexpr uint64_t kElementsPerThread = 4;
   const auto threads = static_cast<int>(
       std::clamp<uint64_t>(std::bit_ceil(columns_ / kElementsPerThread), 32, kMaxThreads));
-  const Task task = KernelTask(
+  const Thunk thunk = KernelThunk(
       word + 1, absl::StrFormat(kRowTemplate, word, per_row, element_stores, row_stores), threads);
-  return [task, rows = rows_, columns = columns_](Launcher& launcher, const Tensors& tensors) {
-    return launcher.Launch(task, tensors, {columns}, rows);
+  return [thunk, rows = rows_, columns = columns_](Launcher& launcher, const Tensors& tensors) {
+    return launcher.Launch(thunk, tensors, {columns}, rows);
   };
 }
 

@@ -15,7 +15,7 @@ namespace partita::gpu {
 // come from the cache and a row would not fit in registers.
 class RowProgram {
  public:
-  using Extent = FusedProgram::Extent;
+  using Granularity = FusedProgram::Granularity;
   // Launches the kernel on the inputs and then the outputs. An output may be the same tensor as an
   // input of the same size and kind.
   using Launch = std::function<absl::Status(Launcher&, const Tensors&)>;
@@ -24,9 +24,10 @@ class RowProgram {
   RowProgram(int64_t rows, int64_t columns) : rows_(rows), columns_(columns) {}
 
   // Each of these gives the number of a new value. Inputs come first.
-  int Input(DType dtype, Extent extent);
+  int Input(DType dtype, Granularity granularity);
   // Applies a formula (see formulas.h) to other values. The result must be kAll or kPerRow.
-  int Compute(DType dtype, Extent extent, std::string_view formula, std::vector<int> operands);
+  int Compute(DType dtype, Granularity granularity, std::string_view formula,
+              std::vector<int> operands);
   // The position of an element in its row.
   int Column();
   // `combine` is as for Reducer.
@@ -46,10 +47,12 @@ class RowProgram {
 
  private:
   struct Value {
-    bool varies_in_row() const { return extent == Extent::kAll || extent == Extent::kPerColumn; }
+    bool varies_in_row() const {
+      return granularity == Granularity::kAll || granularity == Granularity::kPerColumn;
+    }
 
     DType dtype = DType::kInvalid;
-    Extent extent = Extent::kAll;
+    Granularity granularity = Granularity::kAll;
     // Both are empty for an input.
     std::string formula;
     std::string combine;

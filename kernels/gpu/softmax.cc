@@ -10,7 +10,7 @@
 namespace partita::gpu {
 namespace {
 
-using Extent = RowProgram::Extent;
+using Granularity = RowProgram::Granularity;
 
 RowProgram OverRowsOf(const Shape& shape) { return {shape.num_elements() / shape[-1], shape[-1]}; }
 
@@ -19,14 +19,14 @@ absl::Status RunOnAll(const RowProgram::Launch& launch, KernelContext& context) 
 }
 
 int LogSoftmax(DType dtype, const RowProgram::Exponentials& parts, RowProgram& program) {
-  const int logarithm = program.Compute(dtype, Extent::kPerRow, "log($0)", {parts.total});
-  return program.Compute(dtype, Extent::kAll, "$0 - $1", {parts.shifted, logarithm});
+  const int logarithm = program.Compute(dtype, Granularity::kPerRow, "log($0)", {parts.total});
+  return program.Compute(dtype, Granularity::kAll, "$0 - $1", {parts.shifted, logarithm});
 }
 
 template <bool kLog>
 absl::StatusOr<Kernel> MakeSoftmax(const OpContext& op) {
   RowProgram program = OverRowsOf(op.shape(0));
-  const auto parts = program.Exponentiate(program.Input(op.dtype(0), Extent::kAll));
+  const auto parts = program.Exponentiate(program.Input(op.dtype(0), Granularity::kAll));
   const int result = kLog ? LogSoftmax(op.dtype(0), parts, program) : program.Softmax(parts);
   ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({result}));
   return MakeKernel(RunOnAll, std::move(launch));
@@ -36,14 +36,14 @@ absl::StatusOr<Kernel> MakeCrossEntropy(const OpContext& op) {
   if (op.shape(0) != op.shape(1) || op.shape(0).num_elements() == 0) return Declined();
   const DType dtype = op.dtype(0);
   RowProgram program = OverRowsOf(op.shape(0));
-  const int logits = program.Input(dtype, Extent::kAll);
-  const int labels = program.Input(dtype, Extent::kAll);
+  const int logits = program.Input(dtype, Granularity::kAll);
+  const int labels = program.Input(dtype, Granularity::kAll);
   const auto parts = program.Exponentiate(logits);
-  const int terms =
-      program.Compute(dtype, Extent::kAll, "$0 * -$1", {labels, LogSoftmax(dtype, parts, program)});
+  const int terms = program.Compute(dtype, Granularity::kAll, "$0 * -$1",
+                                    {labels, LogSoftmax(dtype, parts, program)});
   const int loss = program.Reduce("Sum", terms);
   const int gradient =
-      program.Compute(dtype, Extent::kAll, "$0 - $1", {program.Softmax(parts), labels});
+      program.Compute(dtype, Granularity::kAll, "$0 - $1", {program.Softmax(parts), labels});
   ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({loss, gradient}));
   return MakeKernel(RunOnAll, std::move(launch));
 }
@@ -59,16 +59,16 @@ absl::Status SparseCrossEntropy(const RowProgram::Launch& launch, KernelContext&
 absl::StatusOr<Kernel> MakeSparseCrossEntropy(const OpContext& op) {
   const DType dtype = op.dtype(0);
   RowProgram program = OverRowsOf(op.shape(0));
-  const int logits = program.Input(dtype, Extent::kAll);
-  const int label = program.Input(op.dtype(1), Extent::kPerRow);
+  const int logits = program.Input(dtype, Granularity::kAll);
+  const int label = program.Input(op.dtype(1), Granularity::kPerRow);
   const int is_label =
-      program.Compute(DType::kBool, Extent::kAll, "$0 == $1", {program.Column(), label});
+      program.Compute(DType::kBool, Granularity::kAll, "$0 == $1", {program.Column(), label});
   const auto parts = program.Exponentiate(logits);
-  const int terms = program.Compute(dtype, Extent::kAll, "$0 ? -$1 : 0",
+  const int terms = program.Compute(dtype, Granularity::kAll, "$0 ? -$1 : 0",
                                     {is_label, LogSoftmax(dtype, parts, program)});
   const int loss = program.Reduce("Sum", terms);
   const int gradient =
-      program.Compute(dtype, Extent::kAll, "$0 - $1", {program.Softmax(parts), is_label});
+      program.Compute(dtype, Granularity::kAll, "$0 - $1", {program.Softmax(parts), is_label});
   ASSIGN_OR_RETURN(RowProgram::Launch launch, program.Finish({loss, gradient}));
   return MakeKernel(SparseCrossEntropy, std::move(launch));
 }

@@ -34,7 +34,7 @@ std::string Literal(float value) {
   return absl::StrFormat("__uint_as_float(%uU)", std::bit_cast<uint32_t>(value));
 }
 
-Task KernelTask(int words, std::string_view statements, int threads) {
+Thunk KernelThunk(int words, std::string_view statements, int threads) {
   constexpr char kForm[] = R"(
 struct Argument { long long words[%d]; };
 extern "C" __global__ void __launch_bounds__(kMaxThreads) run(const __grid_constant__ Argument argument) {
@@ -42,7 +42,7 @@ const Words words = argument.words;
 %s
 }
 )";
-  return Task(KernelCall{.source = absl::StrFormat(kForm, words, statements), .threads = threads});
+  return Thunk(KernelCall{.source = absl::StrFormat(kForm, words, statements), .threads = threads});
 }
 
 }  // namespace partita::gpu

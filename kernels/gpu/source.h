@@ -30,7 +30,7 @@ std::string Literal(float value);
 
 // Makes a kernel whose body is `statements`. They can read its argument, an array of that many
 // 64-bit words, as `words`.
-Task KernelTask(int words, std::string_view statements, int threads = kMaxThreads);
+Thunk KernelThunk(int words, std::string_view statements, int threads = kMaxThreads);
 
 }  // namespace partita::gpu
 

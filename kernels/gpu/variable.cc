@@ -112,7 +112,7 @@ absl::StatusOr<Kernel> MakeUpdate(std::string_view statements, const OpContext& 
   while (op.dtype(update.variables) == DType::kResource) ++update.variables;
   for (int i = update.variables; i < op.num_inputs(); ++i) {
     if (!update.value.valid() || op.rank(i) > 0)
-      update.value = Tensor::Described(op.dtype(i), op.shape(i));
+      update.value = Tensor::MetadataOnly(op.dtype(i), op.shape(i));
   }
   const Operand whole = Operand::Dense(update.value.dtype(), update.value.shape());
   const Operand scalar = {whole.dtype, StridedView::Repeat(whole.view.dims)};

@@ -56,14 +56,14 @@ std::optional<ViewCopy::Tiled> ViewCopy::InTiles(Operands operands) {
                 CeilDiv(from.dims[columns], kSide)};
   for (const Dims& part : {sizes, from_layout, to_layout})
     tiled.numbers.insert(tiled.numbers.end(), part.begin(), part.end());
-  tiled.task = KernelTask(
+  tiled.thunk = KernelThunk(
       2 + static_cast<int>(tiled.numbers.size()),
       absl::StrFormat("Transpose<%s, %d>(words);", TypeName(operands[0].dtype), sizes.size()));
   return tiled;
 }
 
 absl::Status ViewCopy::Run(Launcher& launcher, const Tensor& from, const Tensor& to) const {
-  if (tiled_) return launcher.Launch(tiled_->task, {&from, &to}, tiled_->numbers, tiled_->blocks);
+  if (tiled_) return launcher.Launch(tiled_->thunk, {&from, &to}, tiled_->numbers, tiled_->blocks);
   return pointwise_.Run(launcher, {&from, &to});
 }
 

@@ -23,7 +23,7 @@ class ViewCopy {
 
  private:
   struct Tiled {
-    Task task;
+    Thunk thunk;
     Numbers numbers;
     int64_t blocks = 0;
   };

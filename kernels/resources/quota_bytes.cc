@@ -17,7 +17,7 @@ int64_t Sum(int64_t a, int64_t b) {
 }
 
 // Measures a tensor, and remembers the size of each part that may be shared. It recurses no deeper
-// than TensorBag::kMaxDepth.
+// than CompositeVariant::kMaxDepth.
 class QuotaMeter {
  public:
   int64_t OfElements(const Tensor& tensor) {
@@ -37,11 +37,11 @@ class QuotaMeter {
       const ResourceHandle& handle = tensor.data<ResourceHandle>()[index];
       return std::ssize(handle.container) + std::ssize(handle.name);
     }
-    const auto* bag = dynamic_cast<const TensorBag*>(tensor.data<Variant>()[index].get());
+    const auto* bag = dynamic_cast<const CompositeVariant*>(tensor.data<Variant>()[index].get());
     return bag != nullptr ? Once(bag, -1, [&] { return OfBag(*bag); }) : 0;
   }
 
-  int64_t OfBag(const TensorBag& bag) {
+  int64_t OfBag(const CompositeVariant& bag) {
     // An item that was never set takes a byte.
     int64_t bytes = Sum(0, bag.items.size());
     const auto add = [&](int64_t /*index*/, const Tensor& item) {

@@ -19,7 +19,7 @@ absl::StatusOr<ResourceSlot*> OpenVariable(ResourceAccess& resources, const Reso
 absl::Status CheckStorable(const ResourceAccess& resources, const ResourceHandle& handle,
                            const Tensor& value) {
   const auto holds_dataset = [](const Variant& element) {
-    const auto* bag = dynamic_cast<const TensorBag*>(element.get());
+    const auto* bag = dynamic_cast<const CompositeVariant*>(element.get());
     return bag != nullptr && bag->HoldsDataset();
   };
   if (value.dtype() != DType::kVariant ||
@@ -36,7 +36,7 @@ absl::StatusOr<Tensor> DescribeVariable(ResourceAccess& resources, const Resourc
   ASSIGN_OR_RETURN(const ResourceSlot* slot, OpenVariable(resources, handle));
   if (const auto* draft = slot->draft_as<VariableDraft>()) return draft->description();
   const auto& state = slot->state_as<VariableState>();
-  return Tensor::Described(state.dtype(), state.shape());
+  return Tensor::MetadataOnly(state.dtype(), state.shape());
 }
 
 absl::StatusOr<Tensor> ReadVariable(ResourceAccess& resources, const ResourceHandle& handle) {

@@ -97,14 +97,14 @@ std::shared_ptr<const VariableState> VariableState::Patched(
   std::shared_ptr<RowHistory> history =
       history_ != nullptr ? history_ : std::make_shared<RowHistory>(value_);
   const uint64_t version = history->Append(std::move(patch));
-  auto patched = std::make_shared<const VariableState>(Tensor::Described(dtype(), shape()),
+  auto patched = std::make_shared<const VariableState>(Tensor::MetadataOnly(dtype(), shape()),
                                                        std::move(history), version);
   patched->quota_bytes_ = quota_bytes;
   return patched;
 }
 
 VariableDraft::VariableDraft(std::shared_ptr<const VariableState> committed)
-    : description_(Tensor::Described(committed->dtype(), committed->shape())),
+    : description_(Tensor::MetadataOnly(committed->dtype(), committed->shape())),
       committed_(std::move(committed)),
       patch_(std::make_shared<RowPatch>(description_.dtype(), description_.shape())) {}
 
@@ -139,7 +139,7 @@ absl::StatusOr<Tensor> VariableDraft::Take(Allocator& allocator) {
 }
 
 void VariableDraft::Assign(Tensor value) {
-  description_ = Tensor::Described(value.dtype(), value.shape());
+  description_ = Tensor::MetadataOnly(value.dtype(), value.shape());
   committed_ = nullptr;
   patch_ = nullptr;
   whole_ = std::move(value);

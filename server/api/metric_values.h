@@ -17,7 +17,7 @@ namespace partita {
 inline std::string LabelOf(std::string_view name) {
   constexpr size_t kMaxBytes = 120;
   if (name.size() <= kMaxBytes && IsUtf8(name)) return std::string(name);
-  return absl::StrCat(ToUtf8(name.substr(0, kMaxBytes)), "…", absl::Hex(Crc32c(name)));
+  return absl::StrCat(EscapeInvalidUtf8(name.substr(0, kMaxBytes)), "…", absl::Hex(Crc32c(name)));
 }
 
 inline double Seconds(std::chrono::nanoseconds time) {

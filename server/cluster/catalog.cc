@@ -87,8 +87,9 @@ absl::Status Catalog::ApplyFunctions(const std::string& container, const Names* 
       }
     }
   }
-  ASSIGN_OR_RETURN(Contents contents, Contents::Load(storage_, difference.changed,
-                                                     HostAllocator::Default(), settings_.warn));
+  ASSIGN_OR_RETURN(
+      LoadedRecords contents,
+      LoadedRecords::Load(storage_, difference.changed, HostAllocator::Default(), settings_.warn));
   const bool is_whole = !listener_ || listener_({.container = container,
                                                  .changed = std::move(contents.functions),
                                                  .removed = std::move(difference.removed)});

@@ -28,13 +28,13 @@ class Catalog {
   using Names = ChangedNames;
   struct Update {
     std::string container;
-    std::vector<Contents::Record> changed;
+    std::vector<LoadedRecords::Record> changed;
     std::vector<std::string> removed;
   };
   // Returns false if memory ran out for a part of the update, which must then be delivered again.
   using Listener = std::function<bool(const Update&)>;
   // Gets all the records of models, and the version at which they last changed.
-  using ModelListener = std::function<void(std::span<const Contents::Record>, int64_t)>;
+  using ModelListener = std::function<void(std::span<const LoadedRecords::Record>, int64_t)>;
   // Receives the outcome of a transaction, as Storage::Write returns it.
   using Ending = absl::FunctionRef<void(const absl::Status&)>;
 

@@ -52,8 +52,9 @@ void Catalog::set_model_listener(ModelListener listener) {
 absl::Status Catalog::ApplyModels(int64_t version) {
   ASSIGN_OR_RETURN(const PostgresStorage::Difference all,
                    storage_.ChangesSince({}, RecordKind::kModel, kModelsContainer));
-  ASSIGN_OR_RETURN(const Contents contents,
-                   Contents::Load(storage_, all.changed, HostAllocator::Default(), settings_.warn));
+  ASSIGN_OR_RETURN(
+      const LoadedRecords contents,
+      LoadedRecords::Load(storage_, all.changed, HostAllocator::Default(), settings_.warn));
   if (model_listener_) model_listener_(contents.models, version);
   return absl::OkStatus();
 }

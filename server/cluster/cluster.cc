@@ -27,7 +27,7 @@ Cluster::Cluster(ReplicaSettings settings, LocalState local)
       router_(settings_, local.store.shards(), membership_, leases_, shard_manager_),
       copy_refresher_(settings_, local),
       catalog_(settings_, local.store.shards(), membership_, copy_refresher_),
-      census_(settings_, local.store.shards(), membership_) {
+      container_lister_(settings_, local.store.shards(), membership_) {
   local.store.shards().ShareThrough(router_);
 }
 

@@ -34,7 +34,7 @@ class Cluster {
   ShardManager& shard_manager() { return shard_manager_; }
   Router& router() { return router_; }
   Catalog& catalog() { return catalog_; }
-  Census& census() { return census_; }
+  ContainerLister& container_lister() { return container_lister_; }
 
  private:
   const ReplicaSettings settings_;
@@ -44,7 +44,7 @@ class Cluster {
   Router router_;
   CopyRefresher copy_refresher_;
   Catalog catalog_;
-  Census census_;
+  ContainerLister container_lister_;
 };
 
 }  // namespace partita

@@ -6,7 +6,8 @@ namespace partita {
 
 using postgres::Rows;
 
-absl::StatusOr<Census::Overview> Census::Take(std::span<const std::string_view> realms) {
+absl::StatusOr<ContainerLister::Overview> ContainerLister::Take(
+    std::span<const std::string_view> realms) {
   RETURN_IF_ERROR(membership_.CheckContact());
   ASSIGN_OR_RETURN(const auto lock, settings_.AwaitConnection(mutex_));
   Overview overview;
@@ -17,7 +18,7 @@ absl::StatusOr<Census::Overview> Census::Take(std::span<const std::string_view> 
   return overview;
 }
 
-absl::Status Census::CountRecords(std::string_view realm, Overview& overview) {
+absl::Status ContainerLister::CountRecords(std::string_view realm, Overview& overview) {
   constexpr const char* kCounts = R"(
     SELECT container, count(*) FROM partita_parts
     WHERE kind = $1 AND number = 0 AND container >= $2 || '/' AND container < $2 || '0'
@@ -32,13 +33,14 @@ absl::Status Census::CountRecords(std::string_view realm, Overview& overview) {
   std::vector<RecordKey> keys(modes.size(), {.kind = RecordKind::kDurability});
   for (int row = 0; row < modes.size(); ++row) keys[row].container = modes.Bytes(row, 0);
   // Corruption is not reported here, since the container's owner has done so.
-  ASSIGN_OR_RETURN(Contents contents, Contents::Load(storage_, keys, HostAllocator::Default(),
-                                                     [](std::string_view) {}));
+  ASSIGN_OR_RETURN(
+      LoadedRecords contents,
+      LoadedRecords::Load(storage_, keys, HostAllocator::Default(), [](std::string_view) {}));
   overview.modes.merge(contents.modes);
   return absl::OkStatus();
 }
 
-absl::Status Census::ReadBoundsAndOwners(Overview& overview) {
+absl::Status ContainerLister::ReadBoundsAndOwners(Overview& overview) {
   constexpr const char* kBounds =
       "SELECT container, max_staleness_ms FROM partita_catalog WHERE max_staleness_ms > 0";
   constexpr const char* kOwners = R"(

@@ -14,7 +14,7 @@ namespace partita {
 
 // Lists the containers of all replicas, from PostgreSQL. Any client may ask for that, so it has a
 // connection of its own. Thread-safe.
-class Census {
+class ContainerLister {
  public:
   // `owners` is keyed by group, and the other maps by container.
   struct Overview {
@@ -24,7 +24,8 @@ class Census {
     std::map<std::string, std::string, std::less<>> owners;
   };
 
-  Census(const ReplicaSettings& settings, const LocalShards& shards, const Membership& membership)
+  ContainerLister(const ReplicaSettings& settings, const LocalShards& shards,
+                  const Membership& membership)
       : settings_(settings),
         membership_(membership),
         storage_(settings.ConnectionOptions(shards)) {}

@@ -77,7 +77,7 @@ absl::Status CopyRefresher::Refresh(const std::string& container,
   const LeaseClock::Time end = LeaseClock::Now() + copy->bound;
   const PostgresStorage::Stamps none;
   PostgresStorage::Difference difference;
-  Contents contents;
+  LoadedRecords contents;
   int64_t version = 0;
   RETURN_IF_ERROR(storage_.Read([&]() -> absl::Status {
     ASSIGN_OR_RETURN(version, ReadVersion(container));
@@ -86,8 +86,8 @@ absl::Status CopyRefresher::Refresh(const std::string& container,
     ASSIGN_OR_RETURN(const PostgresStorage::Difference mode,
                      storage_.ChangesSince(none, RecordKind::kDurability, container));
     std::ranges::copy(mode.changed, std::back_inserter(difference.changed));
-    ASSIGN_OR_RETURN(
-        contents, Contents::Load(storage_, difference.changed, local_.allocator, settings_.warn));
+    ASSIGN_OR_RETURN(contents, LoadedRecords::Load(storage_, difference.changed, local_.allocator,
+                                                   settings_.warn));
     return absl::OkStatus();
   }));
   // The catalog is behind, and resumes the copy once it has caught up.

@@ -29,7 +29,7 @@ absl::Status NeedsAffinity(const std::string& group, const Replica& owner) {
 
 }  // namespace
 
-void Router::Doubt(std::span<const std::string> groups) {
+void Router::InvalidateRoutes(std::span<const std::string> groups) {
   const std::lock_guard lock(mutex_);
   for (const std::string& group : groups) routes_.erase(group);
 }
@@ -92,7 +92,7 @@ absl::Status Router::AcquireLeases(std::span<const std::string> groups,
       // The conflict may pass: an idle session's containers are released, and a cached route may be
       // stale.
       if (redirect != nullptr ? has_doubted : is_late) return destination.status();
-      Doubt(groups);
+      InvalidateRoutes(groups);
       has_doubted = true;
     } else if (!destination.ok()) {
       return destination.status();

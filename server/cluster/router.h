@@ -27,7 +27,7 @@ class Router final : public Ownership {
                              Redirect* redirect) override;
 
   // Forgets the cached routes of these groups, after a replica has refused a forwarded call.
-  void Doubt(std::span<const std::string> groups);
+  void InvalidateRoutes(std::span<const std::string> groups);
 
  private:
   // Both give null while some group waits for its last owner's lease to run out.

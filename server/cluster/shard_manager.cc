@@ -103,7 +103,7 @@ absl::Status ShardManager::Load(const std::string& group, PostgresStorage& stora
   term_lock.unlock();
   ASSIGN_OR_RETURN(const int64_t token, leases_.Acquire(storage.connection(), group));
   if (token == 0) return absl::OkStatus();
-  Contents contents;
+  LoadedRecords contents;
   int64_t catalog_version = 0;
   std::optional<int64_t> unplaced_bytes;
   absl::Status status = storage.Read([&]() -> absl::Status {
@@ -114,7 +114,8 @@ absl::Status ShardManager::Load(const std::string& group, PostgresStorage& stora
       ASSIGN_OR_RETURN(unplaced_bytes, MeasureUnplaced(group, storage));
     }
     ASSIGN_OR_RETURN(const std::vector<RecordKey> keys, storage.ListGroup(group));
-    ASSIGN_OR_RETURN(contents, Contents::Load(storage, keys, local_.allocator, settings_.warn));
+    ASSIGN_OR_RETURN(contents,
+                     LoadedRecords::Load(storage, keys, local_.allocator, settings_.warn));
     return absl::OkStatus();
   });
   // The last owner may have changed the functions along with the state.

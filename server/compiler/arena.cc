@@ -93,7 +93,7 @@ bool SharesNothing(const Step& step) {
     return kPlainTypes.contains(port.dtype) && !kHalfTypes.contains(port.dtype);
   };
   return step.kind == Step::Kind::kOp && step.bound &&
-         (step.operation->def->Is(kSharesNothing) || OnlyCopies(step)) &&
+         (step.operation->def->Is(kNoAliasing) || OnlyCopies(step)) &&
          std::ranges::all_of(step.operation->inputs, is_ordinary) &&
          std::ranges::all_of(step.operation->outputs, is_ordinary);
 }
@@ -198,8 +198,8 @@ class ArenaPlanner {
           {.slot = step.first_output + i,
            .source = slot.owner,
            .offset = slot.offset,
-           .description = Tensor::Described(step.operation->outputs[i].dtype,
-                                            step.bound.value().output_shapes()[i].value())});
+           .description = Tensor::MetadataOnly(step.operation->outputs[i].dtype,
+                                               step.bound.value().output_shapes()[i].value())});
     }
     for (int i = 0; i < outputs; ++i) FreeIfDead(step.first_output + i, index);
     for (const Location& operand : plan_.OperandsOf(step)) {
@@ -222,7 +222,7 @@ class ArenaPlanner {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].is_constant || !IsPlaced(operands[i].index)) continue;
       operands[i].is_last_use = false;
-      if (i < 64) step.expiring &= ~(uint64_t{1} << i);
+      if (i < 64) step.donated &= ~(uint64_t{1} << i);
     }
   }
 

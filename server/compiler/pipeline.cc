@@ -29,9 +29,9 @@ absl::StatusOr<Program> MakeGenericProgram(Module module, const Target& target, 
 // The pass pipeline for one set of shapes.
 class Specialization {
  public:
-  Specialization(const Compiled& generic, const VariableAssumptions& assumptions,
+  Specialization(const CompiledFunction& generic, const VariableAssumptions& assumptions,
                  const Target& target)
-      : generic_(generic), variables_(generic.footprint, assumptions), target_(target) {}
+      : generic_(generic), variables_(generic.access_set, assumptions), target_(target) {}
 
   absl::StatusOr<Program> Run(const std::vector<Shape>& arg_shapes, bool is_large) {
     Fold(arg_shapes);
@@ -41,7 +41,7 @@ class Specialization {
       RunLocalPasses(graph);
     }
     MoveInvariants();
-    if (IsOn("loop_invariants")) BatchLoopProducts(module_);
+    if (IsOn("loop_invariants")) BatchLoopGemms(module_);
     Place(module_, target_, is_large);
     if (IsOn("products")) {
       LowerAllGemms();
@@ -62,7 +62,7 @@ class Specialization {
     std::vector<ValueFacts> args;
     args.reserve(arg_shapes.size());
     for (int i = 0; i < std::ssize(arg_shapes); ++i) {
-      args.push_back({.tensor = Tensor::Described(generic_.entry().arg_types[i], arg_shapes[i]),
+      args.push_back({.tensor = Tensor::MetadataOnly(generic_.entry().arg_types[i], arg_shapes[i]),
                       .variable = variables_.OfArgument(i)});
     }
     const Device& device = target_.default_device();
@@ -109,14 +109,14 @@ class Specialization {
       // Folding prepacks small constant weights at compile time.
       FoldContext context{.device = target_.default_device()};
       graph = RemoveDeadNodes(FoldConstants(graph, {}, context).graph);
-      if (IsOn("bands")) graph = RunInBands(graph);
+      if (IsOn("bands")) graph = FuseConvDepthwise(graph);
       for (const Node& node : graph.nodes) {
         if (IsSpecializedLoop(module_, node)) conditions[node.callees[1]] = node.callees[0];
       }
     }
   }
 
-  const Compiled& generic_;
+  const CompiledFunction& generic_;
   const KnownVariables variables_;
   const Target& target_;
   Module module_;
@@ -124,8 +124,8 @@ class Specialization {
 
 }  // namespace
 
-absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
-  Compiled compiled{.module = InlineCalls(module)};
+absl::StatusOr<CompiledFunction> Compile(const Module& module, const Target& target) {
+  CompiledFunction compiled{.module = InlineCalls(module)};
   // This comes before any node is folded away, so that a missing device is always an error.
   ResolveDevices(compiled.module, target);
   const EffectAnalysis effects(compiled.module);
@@ -138,15 +138,16 @@ absl::StatusOr<Compiled> Compile(const Module& module, const Target& target) {
   }
   ASSIGN_OR_RETURN(compiled.program,
                    MakeGenericProgram(compiled.module, target, /*is_large=*/false));
-  compiled.footprint = FindFootprint(compiled.module);
+  compiled.access_set = FindAccessSet(compiled.module);
   return compiled;
 }
 
-absl::StatusOr<Program> PlanLargeCalls(const Compiled& generic, const Target& target) {
+absl::StatusOr<Program> PlanLargeCalls(const CompiledFunction& generic, const Target& target) {
   return MakeGenericProgram(generic.module, target, /*is_large=*/true);
 }
 
-absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
+absl::StatusOr<Program> Specialize(const CompiledFunction& generic,
+                                   const std::vector<Shape>& arg_shapes,
                                    const VariableAssumptions& variables, const Target& target,
                                    bool is_large) {
   return Specialization(generic, variables, target).Run(arg_shapes, is_large);

@@ -11,23 +11,24 @@
 namespace partita {
 
 // A function that is compiled for arguments of any shapes.
-struct Compiled {
+struct CompiledFunction {
   const Graph& entry() const { return module.functions[0]; }
 
   // The module after the generic passes. Specialize starts from here.
   Module module;
   Program program;
-  Footprint footprint;
+  AccessSet access_set;
 };
 
-absl::StatusOr<Compiled> Compile(const Module& module, const Target& target);
+absl::StatusOr<CompiledFunction> Compile(const Module& module, const Target& target);
 
 // Returns a second generic program, in which GEMMs of unknown size run on a GPU.
-absl::StatusOr<Program> PlanLargeCalls(const Compiled& generic, const Target& target);
+absl::StatusOr<Program> PlanLargeCalls(const CompiledFunction& generic, const Target& target);
 
 // Returns the optimised program for calls whose arguments and variables have these shapes. See
 // Place for `is_large`.
-absl::StatusOr<Program> Specialize(const Compiled& generic, const std::vector<Shape>& arg_shapes,
+absl::StatusOr<Program> Specialize(const CompiledFunction& generic,
+                                   const std::vector<Shape>& arg_shapes,
                                    const VariableAssumptions& variables, const Target& target,
                                    bool is_large);
 

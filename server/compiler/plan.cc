@@ -83,7 +83,7 @@ class Planner {
               .callees = node.callees,
               .operation = node.operation,
               .origin = node.origin,
-              .absorbed = node.absorbed,
+              .original_ops = node.original_ops,
               .device = &target_.DeviceNamed(node.device)};
     for (const Value input : node.inputs) plan_.operands.push_back(LocationOf(input));
     plan_.num_slots += node.num_outputs();
@@ -139,7 +139,7 @@ class Planner {
         step->releases.push_back(operand.index);
         // A tensor that is two inputs of the step cannot be moved out of either.
         operand.is_last_use = uses_in_step[operand.index] == 1;
-        if (operand.is_last_use && i < 64) step->expiring |= uint64_t{1} << i;
+        if (operand.is_last_use && i < 64) step->donated |= uint64_t{1} << i;
       }
     }
     plan_.is_arg_used.assign(is_needed.begin(), is_needed.begin() + std::ssize(graph_.arg_types));

@@ -42,7 +42,7 @@ struct Step {
   int num_operands = 0;
   int first_output = 0;
   // Location::is_last_use of its first 64 inputs, as bits.
-  uint64_t expiring = 0;
+  uint64_t donated = 0;
   // A bit for each of its outputs that is in the arena.
   uint64_t placed = 0;
   // The slots that are dead after it.
@@ -58,7 +58,7 @@ struct Step {
 
   std::shared_ptr<const Operation> operation;
   std::shared_ptr<const Origin> origin;
-  std::vector<Absorbed> absorbed;
+  std::vector<OriginalOp> original_ops;
   const Device* device = nullptr;
   // For a step that copies a constant to a GPU, the cached copy.
   std::shared_ptr<gpu::DeviceConstant> device_constant;

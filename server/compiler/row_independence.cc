@@ -77,12 +77,12 @@ Rule RuleOf(const Node& node) {
   switch (node.def().role) {
     case OpRole::kClip:
     case OpRole::kBiasAdd:
-    case OpRole::kAddAll:
+    case OpRole::kAddN:
     case OpRole::kSelect:
     case OpRole::kSum:
     case OpRole::kMean:
-    case OpRole::kLargest:
-    case OpRole::kSmallest:
+    case OpRole::kReduceMax:
+    case OpRole::kReduceMin:
     case OpRole::kTranspose:
     case OpRole::kBroadcast:
     case OpRole::kTile:
@@ -188,7 +188,8 @@ class RowChecker final : public FoldObserver {
       return !node.Is(kWhile) && HasRows(inputs[0]) ? "it branches on the rows" : nullptr;
     }
     if (IsListOp(node))
-      return node.Is(OpRole::kListOfRows) && AxisOf(inputs[0]) == 0 ? "it lists the rows" : nullptr;
+      return node.Is(OpRole::kListFromTensor) && AxisOf(inputs[0]) == 0 ? "it lists the rows"
+                                                                        : nullptr;
     const auto is_list = [](const ValueFacts& value) { return value.list.has_value(); };
     if (std::ranges::any_of(inputs, is_list)) return "it is not known what it does to a list";
     if (AnyOf(inputs, &RowChecker::HasRows))
@@ -307,8 +308,9 @@ class RowChecker final : public FoldObserver {
   std::vector<ValueFacts> results_;
 };
 
-absl::Status CheckWith(int64_t prime, const Compiled& compiled, std::span<const Tensor> args,
-                       const KnownVariables& variables, const Target& target) {
+absl::Status CheckWith(int64_t prime, const CompiledFunction& compiled,
+                       std::span<const Tensor> args, const KnownVariables& variables,
+                       const Target& target) {
   std::vector<ValueFacts> facts;
   for (const Tensor& arg : args) {
     if (arg.rank() == 0) return FailedPrecondition("an input is a scalar");
@@ -318,7 +320,7 @@ absl::Status CheckWith(int64_t prime, const Compiled& compiled, std::span<const 
           "an input is empty, or has a size that could be taken for the rows");
     dims[0] = prime;
     ASSIGN_OR_RETURN(const Shape shape, Shape::Create(dims));
-    facts.push_back({.tensor = Tensor::Described(arg.dtype(), shape)});
+    facts.push_back({.tensor = Tensor::MetadataOnly(arg.dtype(), shape)});
   }
   RowChecker checker(prime);
   SpecializeFunctions(compiled.module, facts, variables, target.default_device(), &checker);
@@ -329,9 +331,9 @@ absl::Status CheckWith(int64_t prime, const Compiled& compiled, std::span<const 
 
 }  // namespace
 
-absl::Status CheckRowIndependence(const Compiled& compiled, std::span<const Tensor> args,
+absl::Status CheckRowIndependence(const CompiledFunction& compiled, std::span<const Tensor> args,
                                   const VariableAssumptions& variables, const Target& target) {
-  const KnownVariables known(compiled.footprint, variables);
+  const KnownVariables known(compiled.access_set, variables);
   absl::Status fault;
   int passes = 0;
   for (const int64_t prime : {1031, 1033, 1039}) {

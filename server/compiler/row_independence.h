@@ -15,7 +15,7 @@ inline constexpr int64_t kMaxIndependentRows = 1024;
 // Succeeds if each row of each result depends only on the same row of the arguments, and neither on
 // the other rows nor on their number. This covers all arguments that differ from `args` only in
 // their elements and in the size of the first axis. An error says what prevents the proof.
-absl::Status CheckRowIndependence(const Compiled& compiled, std::span<const Tensor> args,
+absl::Status CheckRowIndependence(const CompiledFunction& compiled, std::span<const Tensor> args,
                                   const VariableAssumptions& variables, const Target& target);
 
 }  // namespace partita

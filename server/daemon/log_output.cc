@@ -32,7 +32,7 @@ bool IsUnsafe(char32_t code) {
 
 std::string Escaped(std::string_view text, bool is_quoted) {
   std::string out;
-  for (const char32_t code : CodePoints(ToUtf8(text))) {
+  for (const char32_t code : CodePoints(EscapeInvalidUtf8(text))) {
     if (code == '\n' || code == '\r') {
       out += code == '\n' ? "\\n" : "\\r";
     } else if (IsUnsafe(code)) {

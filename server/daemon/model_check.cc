@@ -62,7 +62,7 @@ class ModelCheck {
   }
 
   void Set(const std::string& key, std::string_view text) {
-    (*report_.mutable_fields())[key].set_string_value(ToUtf8(text));
+    (*report_.mutable_fields())[key].set_string_value(EscapeInvalidUtf8(text));
   }
 
   void Describe(const Loaded& loaded) {
@@ -72,7 +72,7 @@ class ModelCheck {
     if (!loaded.ok()) return;
     auto& problems = *fields["signatures"].mutable_struct_value()->mutable_fields();
     for (const auto& [name, signature] : (*loaded)->signatures())
-      problems[name].set_string_value(ToUtf8(signature.problem.message()));
+      problems[name].set_string_value(EscapeInvalidUtf8(signature.problem.message()));
   }
 
   Runtime& runtime_;

@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "graph/ir/node_errors.h"
+#include "kernels/framework/branch_condition.h"
 #include "kernels/framework/end_of_sequence.h"
-#include "kernels/framework/truth.h"
 #include "server/executor/call_streams.h"
 #include "tensor/heap_guard.h"
 #include "tensor/interrupt.h"
@@ -23,8 +23,8 @@ int64_t NowNanos() {
 absl::Status WithStepContext(const absl::Status& status, const Step& step) {
   if (status.ok()) return status;
   // The error names the op that the user wrote, and not the one that the compiler has made of it.
-  const auto written = std::ranges::find(step.absorbed, step.origin, &Absorbed::origin);
-  const OpDef& def = written != step.absorbed.end() ? *written->def : *step.operation->def;
+  const auto written = std::ranges::find(step.original_ops, step.origin, &OriginalOp::origin);
+  const OpDef& def = written != step.original_ops.end() ? *written->def : *step.operation->def;
   return WithNodeContext(status, *step.origin, def.name);
 }
 
@@ -92,11 +92,11 @@ class Execution {
   static absl::Status RunKernel(const Step& step, Frame& frame, const KernelEnv& env) {
     const std::span<const Tensor* const> inputs = frame.InputsOf(step);
     Tensor* outputs = frame.slots.data() + step.first_output;
-    if (step.bound) return step.bound->Run(env, inputs, step.expiring, outputs, step.placed);
+    if (step.bound) return step.bound->Run(env, inputs, step.donated, outputs, step.placed);
     std::optional<BoundOp>& bound = frame.late_bindings[step.late_binding];
     if (!bound || !bound->Fits(inputs)) [[unlikely]]
       RETURN_IF_ERROR(Rebind(step, inputs, bound));
-    return bound->Run(env, inputs, step.expiring, outputs);
+    return bound->Run(env, inputs, step.donated, outputs);
   }
 
   [[gnu::noinline]] absl::Status RunOnGpu(const Step& step, Frame& frame) {
@@ -136,8 +136,8 @@ class Execution {
            .start_nanos = start,
            .duration_nanos = takes_time ? end - std::exchange(start, end) : 0});
     };
-    for (const Absorbed& node : step.absorbed) record(*node.origin, *node.def);
-    if (step.absorbed.empty()) record(*step.origin, *step.operation->def);
+    for (const OriginalOp& node : step.original_ops) record(*node.origin, *node.def);
+    if (step.original_ops.empty()) record(*step.origin, *step.operation->def);
     return status;
   }
 

@@ -19,7 +19,7 @@
 #include "server/net/http.h"
 #include "server/rpc/guard/caller.h"
 #include "server/runtime/callable.h"
-#include "server/session/leases.h"
+#include "server/session/session_table.h"
 #include "tensor/errors.h"
 
 namespace partita {
@@ -50,13 +50,15 @@ struct RequestInfo {
 // One request in progress. A stream has one for all of its requests.
 struct Rpc : RequestInfo {
   const Cancellation& cancellation() const { return limited ? *limited : client; }
-  Lessee lessee() const { return {.owner = caller->name(), .connection = connection.get()}; }
+  SessionClient session_client() const {
+    return {.owner = caller->name(), .connection = connection.get()};
+  }
   // Returns the context in which the handler calls functions.
   CallContext Context() {
     return {.cancellation = &cancellation(),
             .pending_flush = &pending_flush,
             .files = caller->files(),
-            .permit = caller->is_confined() ? caller.get() : nullptr,
+            .access_policy = caller->is_confined() ? caller.get() : nullptr,
             .redirect = redirect ? &*redirect : nullptr};
   }
 

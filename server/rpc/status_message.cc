@@ -20,13 +20,14 @@ size_t FittingLength(Iterator begin, const Iterator& end, size_t limit) {
 }  // namespace
 
 std::string FitMessage(std::string_view message, size_t limit) {
-  std::string text = ToUtf8(message);
+  std::string text = EscapeInvalidUtf8(message);
   if (FittingLength(text.begin(), text.end(), limit) == text.size()) return text;
   // Leaves room for the mark, and for escaping a character that the cut splits.
   const size_t room = limit - 32;
   const size_t head = FittingLength(text.begin(), text.end(), room / 4 * 3);
   const size_t tail = FittingLength(text.rbegin(), text.rend(), room / 4);
-  return ToUtf8(absl::StrCat(text.substr(0, head), " [...] ", text.substr(text.size() - tail)));
+  return EscapeInvalidUtf8(
+      absl::StrCat(text.substr(0, head), " [...] ", text.substr(text.size() - tail)));
 }
 
 }  // namespace partita

@@ -25,7 +25,7 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
           .cancellation = context.cancellation,
           .writes = writes,
           .pending_flush = context.pending_flush,
-          .permit = context.permit,
+          .access_policy = context.access_policy,
           .is_waiting = runtime.options().is_waiting,
           .redirect = context.redirect,
           .may_acquire_leases = context.may_acquire_leases,
@@ -81,7 +81,7 @@ absl::Status Callable::Build(const Module& module, KernelFunctions& known) {
   }
   ASSIGN_OR_RETURN(compiled_, Compile(completed ? *completed : module, target_));
   plans_ = std::make_unique<PlanCache>(compiled_, target_, runtime_);
-  for (const ResourceUse& use : compiled_.footprint.uses) {
+  for (const ResourceUse& use : compiled_.access_set.uses) {
     if (use.handle.valid()) AddClaims(use.handle, use.writes, constant_claims_);
   }
   return absl::OkStatus();
@@ -125,7 +125,7 @@ absl::StatusOr<std::vector<Tensor>> Callable::Call(std::span<const Tensor> args,
   const RecursionGuard<Callable> guard;
   RETURN_IF_ERROR(guard.Check(kMaxDepth, "datasets' functions run each other"));
   // A specialised plan would make assumptions about variables that the outer call may have changed.
-  if (!compiled_.footprint.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
+  if (!compiled_.access_set.uses.empty()) return plans_->generic().Run(args, {}, env, nullptr);
   ASSIGN_OR_RETURN(const PlanCache::Choice choice,
                    plans_->Choose(args, dynamic_cast<const Transaction&>(*env.resources)));
   return choice.plan->Run(args, choice.versions, env, nullptr);
@@ -139,7 +139,7 @@ Callable::Usage Callable::usage() const {
 }
 
 absl::Status Callable::CheckRowIndependence(std::span<const Tensor> args) const {
-  if (compiled_.footprint.writes) return FailedPrecondition("it changes state");
+  if (compiled_.access_set.writes) return FailedPrecondition("it changes state");
   const Cancellation never;
   TransactionOptions options = TransactionFor(
       runtime_, resolver_, {.cancellation = &never, .may_acquire_leases = false}, /*writes=*/false);
@@ -184,7 +184,7 @@ absl::Status Callable::Call(std::span<const Tensor> args, const CallContext& con
                             ResultSink sink) const {
   const auto start = std::chrono::steady_clock::now();
   absl::Status status = Transact(args, context, sink);
-  if (context.is_referred()) return status;
+  if (context.is_redirected()) return status;
   const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
   const std::lock_guard lock(mutex_);
   usage_.calls.Add(time);
@@ -196,9 +196,9 @@ absl::Status Callable::Transact(std::span<const Tensor> args, const CallContext&
                                 ResultSink sink) const {
   RETURN_IF_ERROR(CheckArguments(args));
   TransactionOptions options =
-      TransactionFor(runtime_, resolver_, context, compiled_.footprint.writes);
+      TransactionFor(runtime_, resolver_, context, compiled_.access_set.writes);
   options.claims = constant_claims_;
-  for (const ResourceUse& use : compiled_.footprint.uses) {
+  for (const ResourceUse& use : compiled_.access_set.uses) {
     if (use.argument >= 0) AddClaims(args[use.argument], use.writes, options.claims);
   }
   std::optional<RetryGuard> guard;

@@ -22,7 +22,7 @@ struct CallContext {
   }
 
   // Whether the call has failed only because another replica owns its state.
-  bool is_referred() const { return redirect != nullptr && redirect->owner != 0; }
+  bool is_redirected() const { return redirect != nullptr && redirect->owner != 0; }
 
   const Cancellation* cancellation = nullptr;
   // If not null, this receives the call's profile.
@@ -42,7 +42,7 @@ struct CallContext {
   // Whether a call that fails at the end of an iterator still commits its changes up to then.
   bool commits_at_end_of_sequence = false;
   // Limits the containers that the call may touch. Null allows all those of its realm.
-  const Permit* permit = nullptr;
+  const AccessPolicy* access_policy = nullptr;
   // Receives the replica to forward the call to. If it is null, the call cannot be forwarded.
   Redirect* redirect = nullptr;
   // For these two, see TransactionOptions.
@@ -89,7 +89,7 @@ class Callable final : public KernelFunction {
 
   const std::vector<DType>& arg_types() const { return compiled_.entry().arg_types; }
   const Program& generic_program() const { return compiled_.program; }
-  const Footprint& footprint() const { return compiled_.footprint; }
+  const AccessSet& access_set() const { return compiled_.access_set; }
   Usage usage() const;
 
   // See CheckRowIndependence. No argument may be a handle.
@@ -103,7 +103,7 @@ class Callable final : public KernelFunction {
   // call.
   absl::StatusOr<std::vector<Tensor>> Call(std::span<const Tensor> args,
                                            const KernelEnv& env) const override;
-  bool MayWrite() const override { return compiled_.footprint.writes; }
+  bool MayWrite() const override { return compiled_.access_set.writes; }
 
  private:
   // Maps each LinkedFunction to its compiled form.
@@ -129,7 +129,7 @@ class Callable final : public KernelFunction {
   Runtime& runtime_;
   const Resolver resolver_;
   Target target_;
-  Compiled compiled_;
+  CompiledFunction compiled_;
   std::unique_ptr<PlanCache> plans_;
   std::vector<Claim> constant_claims_;
 

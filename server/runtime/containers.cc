@@ -32,12 +32,12 @@ Summaries SummarizeMemory(ResourceStore& store, const FunctionRegistry& function
   return summaries;
 }
 
-std::vector<ContainerSummary> Permitted(Summaries summaries, const Permit& permit) {
+std::vector<ContainerSummary> Permitted(Summaries summaries, const AccessPolicy& access_policy) {
   std::vector<ContainerSummary> list;
   for (auto& [name, summary] : summaries) {
     const size_t slash = name.find('/');
     const auto* realm = std::ranges::find(kRealms, name.substr(0, slash));
-    if (realm == kRealms.end() || !permit.Check(name).ok()) continue;
+    if (realm == kRealms.end() || !access_policy.Check(name).ok()) continue;
     summary.realm = *realm;
     summary.name = name.substr(slash + 1);
     list.push_back(std::move(summary));
@@ -49,14 +49,15 @@ std::vector<ContainerSummary> Permitted(Summaries summaries, const Permit& permi
 
 std::vector<ContainerSummary> SummarizeContainers(Runtime& runtime,
                                                   const FunctionRegistry& functions,
-                                                  const Permit& permit) {
-  return Permitted(SummarizeMemory(runtime.store(), functions), permit);
+                                                  const AccessPolicy& access_policy) {
+  return Permitted(SummarizeMemory(runtime.store(), functions), access_policy);
 }
 
 absl::StatusOr<std::vector<ContainerSummary>> SummarizeAllContainers(
-    Runtime& runtime, const FunctionRegistry& functions, const Permit& permit) {
-  if (runtime.cluster() == nullptr) return SummarizeContainers(runtime, functions, permit);
-  ASSIGN_OR_RETURN(const Census::Overview stored, runtime.cluster()->census().Take(kRealms));
+    Runtime& runtime, const FunctionRegistry& functions, const AccessPolicy& access_policy) {
+  if (runtime.cluster() == nullptr) return SummarizeContainers(runtime, functions, access_policy);
+  ASSIGN_OR_RETURN(const ContainerLister::Overview stored,
+                   runtime.cluster()->container_lister().Take(kRealms));
   ResourceStore& store = runtime.store();
   Summaries summaries = SummarizeMemory(store, functions);
   for (const auto& [name, count] : stored.resource_counts) {
@@ -69,7 +70,7 @@ absl::StatusOr<std::vector<ContainerSummary>> SummarizeAllContainers(
     if (const auto owner = stored.owners.find(GroupOf(name)); owner != stored.owners.end())
       summary.owner = owner->second;
   }
-  return Permitted(std::move(summaries), permit);
+  return Permitted(std::move(summaries), access_policy);
 }
 
 }  // namespace partita

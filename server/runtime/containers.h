@@ -29,11 +29,11 @@ struct ContainerSummary {
 // sessions share. A replica reports only what it has in memory.
 std::vector<ContainerSummary> SummarizeContainers(Runtime& runtime,
                                                   const FunctionRegistry& functions,
-                                                  const Permit& permit);
+                                                  const AccessPolicy& access_policy);
 
 // The same, but a replica also reports the other replicas' containers, as they are in storage.
 absl::StatusOr<std::vector<ContainerSummary>> SummarizeAllContainers(
-    Runtime& runtime, const FunctionRegistry& functions, const Permit& permit);
+    Runtime& runtime, const FunctionRegistry& functions, const AccessPolicy& access_policy);
 
 }  // namespace partita
 

@@ -9,7 +9,7 @@
 namespace partita {
 namespace {
 
-std::shared_ptr<const StoredFunction> Revive(const Contents::Record& definition,
+std::shared_ptr<const StoredFunction> Revive(const LoadedRecords::Record& definition,
                                              Allocator& allocator) {
   const auto function = definition.bytes.ok() ? ImportDefinition(*definition.bytes, allocator)
                                               : definition.bytes.status();
@@ -27,9 +27,9 @@ Catalog::Names NamesOf(const FunctionLibrary& functions) {
 }
 
 // Wraps the caller's permit, and also refuses any state from after the function was replaced.
-class FunctionPermit final : public Permit {
+class FunctionAccessPolicy final : public AccessPolicy {
  public:
-  FunctionPermit(const Permit* caller, const PreparedFunction& prepared)
+  FunctionAccessPolicy(const AccessPolicy* caller, const PreparedFunction& prepared)
       : caller_(caller), last_epoch_(*prepared.last_epoch) {}
 
   absl::Status Check(std::string_view container) const override {
@@ -43,7 +43,7 @@ class FunctionPermit final : public Permit {
   bool has_refused() const { return has_refused_; }
 
  private:
-  const Permit* caller_;
+  const AccessPolicy* caller_;
   const std::atomic<uint64_t>& last_epoch_;
   mutable std::atomic<bool> has_refused_ = false;
 };
@@ -66,8 +66,8 @@ FunctionRegistry::FunctionRegistry(Runtime& runtime) : runtime_(runtime) {
       return Follow(update.container, update.changed, update.removed);
     });
   }
-  std::map<std::string, std::vector<Contents::Record>> stored;
-  for (Contents::Record& function : runtime.journal().TakeDefinitions())
+  std::map<std::string, std::vector<LoadedRecords::Record>> stored;
+  for (LoadedRecords::Record& function : runtime.journal().TakeDefinitions())
     stored[function.key.container].push_back(std::move(function));
   for (const auto& [container, functions] : stored) Follow(container, functions, {});
 }
@@ -86,13 +86,14 @@ bool FunctionRegistry::IsStored(std::string_view container) const {
          runtime_.store().DurabilityOf(StoredName(container)) != Durability::kOff;
 }
 
-bool FunctionRegistry::Follow(std::string_view container, std::span<const Contents::Record> changed,
+bool FunctionRegistry::Follow(std::string_view container,
+                              std::span<const LoadedRecords::Record> changed,
                               std::span<const std::string> removed) {
   container.remove_prefix(container.find('/') + 1);
   FunctionLibrary functions;
   for (const std::string& name : removed) functions.emplace(name, nullptr);
   bool is_whole = true;
-  for (const Contents::Record& record : changed) {
+  for (const LoadedRecords::Record& record : changed) {
     std::unique_lock lock(mutex_);
     const FunctionContainer* known = Find(container);
     std::shared_ptr<const StoredFunction> function =
@@ -316,11 +317,11 @@ absl::Status FunctionRegistry::Call(
     absl::FunctionRef<absl::Status(const Prepared&, const CallContext&)> call) {
   while (true) {
     ASSIGN_OR_RETURN(const Prepared prepared, Prepare(container, name));
-    const FunctionPermit permit(context.permit, prepared);
+    const FunctionAccessPolicy access_policy(context.access_policy, prepared);
     CallContext permitted = context;
-    permitted.permit = &permit;
+    permitted.access_policy = &access_policy;
     absl::Status status = call(prepared, permitted);
-    if (status.ok() || !permit.has_refused()) return status;
+    if (status.ok() || !access_policy.has_refused()) return status;
   }
 }
 

@@ -94,7 +94,7 @@ class FunctionRegistry {
                      Storage& storage) const;
   // Applies changes that were read from storage. `container` is the store's name for it. Returns
   // false if memory ran out for some function, which is then marked as damaged.
-  bool Follow(std::string_view container, std::span<const Contents::Record> changed,
+  bool Follow(std::string_view container, std::span<const LoadedRecords::Record> changed,
               std::span<const std::string> removed);
   // These two need `mutex_`. Find returns null if the container has no function.
   const FunctionContainer* Find(std::string_view container) const;

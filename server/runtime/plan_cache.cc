@@ -19,12 +19,12 @@ void AppendShape(const Shape& shape, std::string& key) {
 // arguments, the dtypes and shapes of the variables, and whether variables alias.
 class PlanCache::Signature {
  public:
-  Signature(const Footprint& footprint, std::span<const Tensor> args,
+  Signature(const AccessSet& access_set, std::span<const Tensor> args,
             const Transaction& transaction)
       : args_(args) {
     for (const Tensor& arg : args) AppendShape(arg.shape(), key_);
-    resources_.reserve(footprint.uses.size());
-    for (const ResourceUse& use : footprint.uses) {
+    resources_.reserve(access_set.uses.size());
+    for (const ResourceUse& use : access_set.uses) {
       const Tensor& handle = use.argument >= 0 ? args[use.argument] : use.handle;
       const auto [cell, variable] = resources_.emplace_back(
           handle.size() == 1
@@ -34,7 +34,7 @@ class PlanCache::Signature {
       if (variable != nullptr) AppendShape(variable->shape(), key_);
     }
     // Aliasing matters only to a function that writes.
-    are_distinct_ = !footprint.writes || AreDistinct();
+    are_distinct_ = !access_set.writes || AreDistinct();
     key_.push_back(are_distinct_ ? 1 : 0);
   }
 
@@ -51,7 +51,7 @@ class PlanCache::Signature {
     for (const auto& [cell, variable] : resources_) {
       VariableAssumptions::Variable& known = assumptions.variables.emplace_back();
       if (variable != nullptr)
-        known = {.description = Tensor::Described(variable->dtype(), variable->shape()),
+        known = {.description = Tensor::MetadataOnly(variable->dtype(), variable->shape()),
                  .identity = cell};
     }
     return assumptions;
@@ -103,7 +103,7 @@ bool PlanCache::Entry::AreWeightsStable(std::span<const uint64_t> versions) {
   return recent_changes <= kTolerated;
 }
 
-PlanCache::PlanCache(const Compiled& compiled, const Target& target, Runtime& runtime)
+PlanCache::PlanCache(const CompiledFunction& compiled, const Target& target, Runtime& runtime)
     : compiled_(compiled),
       target_(target),
       runtime_(runtime),
@@ -111,7 +111,7 @@ PlanCache::PlanCache(const Compiled& compiled, const Target& target, Runtime& ru
 
 VariableAssumptions PlanCache::AssumptionsFor(std::span<const Tensor> args,
                                               const Transaction& transaction) const {
-  return Signature(compiled_.footprint, args, transaction).Variables();
+  return Signature(compiled_.access_set, args, transaction).Variables();
 }
 
 PlanCache::Usage PlanCache::usage() const {
@@ -156,7 +156,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> PlanCache::GenericFor(
 
 absl::StatusOr<PlanCache::Choice> PlanCache::Choose(std::span<const Tensor> args,
                                                     const Transaction& transaction) {
-  const Signature signature(compiled_.footprint, args, transaction);
+  const Signature signature(compiled_.access_set, args, transaction);
   Choice choice{.versions = signature.Versions()};
   std::unique_lock lock(mutex_);
   // While one call compiles a plan, the others go on with the one that there is.

@@ -39,7 +39,7 @@ class PlanCache {
   };
 
   // All three arguments must outlive the cache.
-  PlanCache(const Compiled& compiled, const Target& target, Runtime& runtime);
+  PlanCache(const CompiledFunction& compiled, const Target& target, Runtime& runtime);
 
   // Returns the plan for a call, and may compile one on this thread. The transaction must have
   // claimed the function's access set, and must not have changed anything yet.
@@ -71,7 +71,7 @@ class PlanCache {
   // The caller must hold the mutex.
   absl::StatusOr<std::shared_ptr<const Executable>> GenericFor(const Signature& signature);
 
-  const Compiled& compiled_;
+  const CompiledFunction& compiled_;
   const Target& target_;
   Runtime& runtime_;
   const std::shared_ptr<const Executable> generic_;

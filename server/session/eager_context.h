@@ -14,8 +14,8 @@
 #include "graph/import/library.h"
 #include "server/device/lru_cache.h"
 #include "server/runtime/callable.h"
-#include "server/session/leases.h"
 #include "server/session/rendezvous.h"
+#include "server/session/session_table.h"
 
 namespace partita {
 
@@ -116,7 +116,7 @@ struct EagerContexts {
   explicit EagerContexts(SessionLimits limits) : open(std::move(limits)) {}
 
   Rendezvous rendezvous;
-  Leases<EagerContext> open;
+  SessionTable<EagerContext> open;
 };
 
 }  // namespace partita

@@ -8,19 +8,19 @@
 namespace partita {
 namespace {
 
-std::string KeyOf(const Cut& cut, std::span<const Tensor> feeds) {
+std::string KeyOf(const SubgraphSpec& subgraph, std::span<const Tensor> feeds) {
   std::string key;
   const auto append = [&](const std::string& name) {
     AppendVarint(name.size(), key);
     key += name;
   };
   for (const std::vector<std::string>* names :
-       {&cut.feeds, &cut.fetches, &cut.targets, &cut.finished}) {
+       {&subgraph.feeds, &subgraph.fetches, &subgraph.targets, &subgraph.finished}) {
     AppendVarint(names->size(), key);
     for (const std::string& name : *names) append(name);
   }
   for (const Tensor& feed : feeds) key += static_cast<char>(feed.dtype());
-  for (const auto& [from, to] : cut.connections) {
+  for (const auto& [from, to] : subgraph.connections) {
     append(from);
     append(to);
   }
@@ -83,7 +83,7 @@ absl::StatusOr<int64_t> Session::Extend(ImportedGraph graph, int64_t version) {
 }
 
 absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const std::string& key,
-                                                                 const Cut& cut,
+                                                                 const SubgraphSpec& subgraph,
                                                                  std::span<const Tensor> feeds) {
   {
     const std::lock_guard lock(mutex_);
@@ -93,7 +93,7 @@ absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const std::stri
   for (const Tensor& feed : feeds) feed_types.push_back(feed.dtype());
   std::shared_lock graph_lock(graph_mutex_);
   ASSIGN_OR_RETURN(const Module module,
-                   LinkCut(graph_, cut, feed_types, library_, runtime_.allocator()));
+                   LinkSubgraph(graph_, subgraph, feed_types, library_, runtime_.allocator()));
   graph_lock.unlock();
   ASSIGN_OR_RETURN(
       const std::shared_ptr<const Callable> callable,
@@ -102,27 +102,28 @@ absl::StatusOr<std::shared_ptr<const Callable>> Session::Prepare(const std::stri
   return compiled_.FindOrAdd(key) = callable;
 }
 
-absl::Status Session::Run(const Cut& cut, std::span<const Tensor> feeds, int64_t request_id,
-                          CallContext context, Callable::ResultSink sink) {
-  if (feeds.size() != cut.feeds.size()) {
-    return InvalidArgument("the call takes ", cut.feeds.size(), " feeds, but ", feeds.size(),
+absl::Status Session::Run(const SubgraphSpec& subgraph, std::span<const Tensor> feeds,
+                          int64_t request_id, CallContext context, Callable::ResultSink sink) {
+  if (feeds.size() != subgraph.feeds.size()) {
+    return InvalidArgument("the call takes ", subgraph.feeds.size(), " feeds, but ", feeds.size(),
                            " were given");
   }
   const RequestId id{.log = &runtime_.session_requests(),
                      .container = private_realm_,
                      .id = absl::StrCat(request_id),
-                     .subject = KeyOf(cut, feeds)};
+                     .subject = KeyOf(subgraph, feeds)};
   if (request_id != 0) context.request_id = &id;
   // A step's own timeout also stops the folding of its constants.
   const Interrupt::Scope interrupt(context.cancellation);
-  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable, Prepare(id.subject, cut, feeds));
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Callable> callable,
+                   Prepare(id.subject, subgraph, feeds));
   return callable->Call(feeds, context, sink);
 }
 
 absl::StatusOr<int64_t> Session::Save(SavedCall call) {
   {
     const std::shared_lock graph_lock(graph_mutex_);
-    RETURN_IF_ERROR(CheckCut(graph_, call.cut));
+    RETURN_IF_ERROR(CheckSubgraph(graph_, call.subgraph));
   }
   const std::lock_guard lock(mutex_);
   if (saved_.size() >= kMaxSavedCalls)

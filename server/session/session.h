@@ -35,7 +35,7 @@ class Session {
  public:
   // A subgraph that the client has registered with MakeCallable, and refers to by number.
   struct SavedCall {
-    Cut cut;
+    SubgraphSpec subgraph;
     std::chrono::milliseconds timeout{0};
     bool traced = false;
     bool lists_partitions = false;
@@ -60,7 +60,7 @@ class Session {
   absl::StatusOr<int64_t> Extend(ImportedGraph graph, int64_t version);
 
   // Runs one step. If `request_id` is nonzero, a retry with the same id is not applied again.
-  absl::Status Run(const Cut& cut, std::span<const Tensor> feeds, int64_t request_id,
+  absl::Status Run(const SubgraphSpec& subgraph, std::span<const Tensor> feeds, int64_t request_id,
                    CallContext context, Callable::ResultSink sink);
 
   absl::StatusOr<int64_t> Save(SavedCall call);
@@ -69,22 +69,23 @@ class Session {
 
   // A partial run takes the subgraph's feeds and returns its fetches over several steps. Each step
   // is a transaction of its own, and one that fails may be tried again.
-  absl::StatusOr<std::string> StartPartialRun(const Cut& cut);
-  absl::Status ContinuePartialRun(std::string_view handle, const Cut& cut,
+  absl::StatusOr<std::string> StartPartialRun(const SubgraphSpec& subgraph);
+  absl::Status ContinuePartialRun(std::string_view handle, const SubgraphSpec& subgraph,
                                   std::span<const Tensor> feeds, const CallContext& context,
                                   Callable::ResultSink sink);
 
  private:
   struct PartialRun;
 
-  static constexpr size_t kMaxCompiledCuts = 256;
+  static constexpr size_t kMaxCompiledSubgraphs = 256;
   static constexpr size_t kMaxSavedCalls = 65'536;
   // Clients do not say when they abandon a partial run, so the least recently used is evicted.
   static constexpr size_t kMaxPartialRuns = 256;
 
   absl::StatusOr<std::shared_ptr<PartialRun>> FindPartialRun(std::string_view handle);
 
-  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const std::string& key, const Cut& cut,
+  absl::StatusOr<std::shared_ptr<const Callable>> Prepare(const std::string& key,
+                                                          const SubgraphSpec& subgraph,
                                                           std::span<const Tensor> feeds);
 
   Runtime& runtime_;
@@ -104,7 +105,7 @@ class Session {
   int64_t version_ = 0;
 
   mutable std::mutex mutex_;
-  LruCache<std::shared_ptr<const Callable>> compiled_{kMaxCompiledCuts};
+  LruCache<std::shared_ptr<const Callable>> compiled_{kMaxCompiledSubgraphs};
   std::map<int64_t, std::shared_ptr<const SavedCall>> saved_;
   LruCache<std::shared_ptr<PartialRun>> partial_runs_{kMaxPartialRuns};
   int64_t next_handle_ = 0;

@@ -49,8 +49,8 @@ absl::StatusOr<SessionManager::Opened> SessionManager::Open(ImportedGraph graph,
 }
 
 absl::StatusOr<std::shared_ptr<Session>> SessionManager::Find(std::string_view handle,
-                                                              const Lessee& lessee) {
-  if (std::shared_ptr<Session> session = sessions_.Find(lessee, handle)) return session;
+                                                              const SessionClient& session_client) {
+  if (std::shared_ptr<Session> session = sessions_.Find(session_client, handle)) return session;
   return NoSuchSession(handle, runtime_.cluster());
 }
 
@@ -64,8 +64,8 @@ absl::Status SessionManager::Reset(std::vector<std::string> containers, const Ca
   if (containers.empty()) containers.emplace_back();
   const Resolver resolver = Session::SharedResolver(runtime_);
   for (const std::string& container : containers) {
-    if (context.permit != nullptr)
-      RETURN_IF_ERROR(context.permit->Check(resolver.Container(container)));
+    if (context.access_policy != nullptr)
+      RETURN_IF_ERROR(context.access_policy->Check(resolver.Container(container)));
   }
   sessions_.CloseAll(owner);
   return Transaction::Run(TransactionFor(runtime_, resolver, context, /*writes=*/true),

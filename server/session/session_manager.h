@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "server/session/leases.h"
 #include "server/session/session.h"
+#include "server/session/session_table.h"
 
 namespace partita {
 
@@ -25,7 +25,8 @@ class SessionManager {
                               ClientConnection* connection = nullptr);
   // Fails with ABORTED if there is no such session, which TensorFlow's clients take as a cue to
   // reconnect. The session is not idle while the pointer is held.
-  absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view handle, const Lessee& lessee = {});
+  absl::StatusOr<std::shared_ptr<Session>> Find(std::string_view handle,
+                                                const SessionClient& session_client = {});
   // Closes the session, and cancels its running calls.
   absl::Status Close(std::string_view handle, std::string_view owner = "");
 
@@ -38,7 +39,7 @@ class SessionManager {
 
  private:
   Runtime& runtime_;
-  Leases<Session> sessions_;
+  SessionTable<Session> sessions_;
 };
 
 }  // namespace partita

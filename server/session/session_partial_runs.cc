@@ -15,9 +15,9 @@ struct Session::PartialRun {
   std::map<Value, Tensor> values;
 };
 
-absl::StatusOr<std::string> Session::StartPartialRun(const Cut& cut) {
+absl::StatusOr<std::string> Session::StartPartialRun(const SubgraphSpec& subgraph) {
   std::shared_lock graph_lock(graph_mutex_);
-  ASSIGN_OR_RETURN(PartialRunPlanner whole, PartialRunPlanner::Create(graph_, cut));
+  ASSIGN_OR_RETURN(PartialRunPlanner whole, PartialRunPlanner::Create(graph_, subgraph));
   graph_lock.unlock();
   const std::lock_guard lock(mutex_);
   std::string handle = absl::StrCat("partial-", next_handle_++);
@@ -33,22 +33,23 @@ absl::StatusOr<std::shared_ptr<Session::PartialRun>> Session::FindPartialRun(
                          "': it was never set up, has finished, or has made way for newer ones");
 }
 
-absl::Status Session::ContinuePartialRun(std::string_view handle, const Cut& cut,
+absl::Status Session::ContinuePartialRun(std::string_view handle, const SubgraphSpec& subgraph,
                                          std::span<const Tensor> feeds, const CallContext& context,
                                          Callable::ResultSink sink) {
-  if (!cut.targets.empty())
+  if (!subgraph.targets.empty())
     return InvalidArgument("a partial run takes its targets when it is set up");
   ASSIGN_OR_RETURN(const std::shared_ptr<PartialRun> run, FindPartialRun(handle));
   const std::unique_lock step_lock(run->mutex, std::try_to_lock);
   if (!step_lock) return FailedPrecondition("another step of this partial run is under way");
   std::shared_lock graph_lock(graph_mutex_);
-  ASSIGN_OR_RETURN(const PartialRunPlanner::Step step, run->planner.Plan(cut.feeds, cut.fetches));
+  ASSIGN_OR_RETURN(const PartialRunPlanner::Step step,
+                   run->planner.Plan(subgraph.feeds, subgraph.fetches));
   graph_lock.unlock();
 
   std::vector<Tensor> args(feeds.begin(), feeds.end());
   while (args.size() < step.feeds.size()) args.push_back(run->values.at(step.feeds[args.size()]));
   std::vector<Tensor> results;
-  RETURN_IF_ERROR(Run(step.cut, args, 0, context, [&](std::span<const Tensor> all) {
+  RETURN_IF_ERROR(Run(step.subgraph, args, 0, context, [&](std::span<const Tensor> all) {
     results.assign(all.begin(), all.end());
     return sink(all.first(step.num_own_fetches));
   }));

@@ -68,7 +68,7 @@ struct Machine {
   KernelEnv env{.allocator = &HostAllocator::Default(), .runner = &pool};
 };
 
-void RaceGemms(benchmark::State& state, int threads, const ProductShape& shape) {
+void RaceGemms(benchmark::State& state, int threads, const GemmShape& shape) {
   Machine machine(threads);
   const Tensor a = Ones({shape.rows, shape.depth});
   const Tensor b = Ones({shape.depth, shape.columns});
@@ -154,11 +154,11 @@ void RegisterGemms(int threads) {
       {16, 4096, 4096}, {32, 4096, 4096}};
   for (const auto& [rows, depth, columns] : grid) {
     for (const std::string layout : {"NN", "NT", "TN", "TT"}) {
-      const ProductShape shape{.rows = rows,
-                               .depth = depth,
-                               .columns = columns,
-                               .transpose_a = layout[0] == 'T',
-                               .transpose_b = layout[1] == 'T'};
+      const GemmShape shape{.rows = rows,
+                            .depth = depth,
+                            .columns = columns,
+                            .transpose_a = layout[0] == 'T',
+                            .transpose_b = layout[1] == 'T'};
       benchmark::RegisterBenchmark(
           absl::StrCat("Gemm/", rows, "x", depth, "x", columns, "/", layout, "/threads:", threads),
           RaceGemms, threads, shape);

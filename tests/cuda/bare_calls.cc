@@ -32,7 +32,7 @@ absl::Status Finish(const absl::Status& started) {
 
 }  // namespace
 
-absl::StatusOr<Timed> BareProduct(int side, const float* values, bool allows_tf32) {
+absl::StatusOr<Timed> BareGemm(int side, const float* values, bool allows_tf32) {
   const size_t count = static_cast<size_t>(side) * side;
   ASSIGN_OR_RETURN(const Buffer a, NewBuffer(count, values));
   ASSIGN_OR_RETURN(const Buffer b, NewBuffer(count, values));

@@ -13,7 +13,7 @@ namespace partita::cuda {
 using Timed = std::function<absl::Status()>;
 
 // `values` supplies the operands' elements.
-absl::StatusOr<Timed> BareProduct(int side, const float* values, bool allows_tf32);
+absl::StatusOr<Timed> BareGemm(int side, const float* values, bool allows_tf32);
 // A 3x3 convolution of square NHWC images that keeps their shape, by the fastest algorithm.
 absl::StatusOr<Timed> BareConvolution(int batch, int side, int channels, const float* values,
                                       bool allows_tf32);

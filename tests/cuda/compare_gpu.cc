@@ -65,7 +65,7 @@ absl::Status TimeHeavyWork(bool allows_tf32) {
   constexpr int kCount = 1 << 27;
   const Tensor sample = Sample({kCount});
   const auto* values = sample.data<float>();
-  ASSIGN_OR_RETURN(const cuda::Timed product, cuda::BareProduct(8192, values, allows_tf32));
+  ASSIGN_OR_RETURN(const cuda::Timed product, cuda::BareGemm(8192, values, allows_tf32));
   RETURN_IF_ERROR(Race("product of 8192 x 8192, beside cuBLAS", work.Product(8192), product, 90));
   ASSIGN_OR_RETURN(const cuda::Timed conv,
                    cuda::BareConvolution(128, 56, 256, values, allows_tf32));

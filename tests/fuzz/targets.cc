@@ -69,10 +69,12 @@ bool FuzzGraph(std::string_view input) {
     for (const auto& [name, function] : model.functions)
       links |= LinkFunction(*function, model.functions, Memory()).ok();
     for (const EntryPoint& entry : model.entry_points)
-      links |= LinkCut(model.graph, entry.cut, entry.feed_types, model.functions, Memory()).ok();
+      links |=
+          LinkSubgraph(model.graph, entry.subgraph, entry.feed_types, model.functions, Memory())
+              .ok();
     if (model.graph.size() == 0) continue;
-    const Cut last{.targets = {model.graph.node(model.graph.size() - 1).name()}};
-    links |= LinkCut(model.graph, last, {}, model.functions, Memory()).ok();
+    const SubgraphSpec last{.targets = {model.graph.node(model.graph.size() - 1).name()}};
+    links |= LinkSubgraph(model.graph, last, {}, model.functions, Memory()).ok();
   }
   return links;
 }

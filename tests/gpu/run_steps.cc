@@ -77,7 +77,7 @@ class Runner {
 
   void Step(Session& session, int thread, int call, std::shared_ptr<const Executable>& plan) {
     Tensors feeds;
-    for (size_t i = 0; i < cut_.feeds.size(); ++i) {
+    for (size_t i = 0; i < subgraph_.feeds.size(); ++i) {
       const auto proto = Read<tensorflow::TensorProto>(folder_ / absl::StrCat("in-", call, "-", i));
       feeds.push_back(DecodeTensor(proto, allocator()).value());
     }
@@ -90,13 +90,14 @@ class Runner {
       }
       return absl::OkStatus();
     };
-    ABSL_CHECK_OK(session.Run(cut_, feeds, 0, {.cancellation = &never_, .plan = &plan}, save));
+    ABSL_CHECK_OK(session.Run(subgraph_, feeds, 0, {.cancellation = &never_, .plan = &plan}, save));
   }
 
   Allocator& allocator() { return rig_.runtime().allocator(); }
 
   const fs::path folder_;
-  const Cut cut_{.feeds = ReadNames(folder_ / "feeds"), .fetches = ReadNames(folder_ / "fetches")};
+  const SubgraphSpec subgraph_{.feeds = ReadNames(folder_ / "feeds"),
+                               .fetches = ReadNames(folder_ / "fetches")};
   Rig rig_{{.devices = {.gpus = {std::make_shared<simulator::SimulatedGpu>()}},
             .specialize_after = 1,
             .gpu_work = GpuWork::kAll}};

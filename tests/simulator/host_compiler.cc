@@ -11,7 +11,7 @@
 
 #include "absl/log/absl_check.h"
 #include "absl/strings/str_cat.h"
-#include "tests/simulator/routine.h"
+#include "tests/simulator/prepared_call.h"
 
 namespace partita::simulator {
 namespace {
@@ -65,7 +65,7 @@ void RunGrid(const long long* words, unsigned long bytes, long long blocks, int 
 
 using RunGrid = void (*)(const int64_t* words, size_t bytes, int64_t blocks, int threads);
 
-class HostKernel final : public Routine {
+class HostKernel final : public PreparedCall {
  public:
   explicit HostKernel(RunGrid run) : run_(run) {}
 
@@ -113,7 +113,7 @@ absl::StatusOr<std::string> CompileForHost(const std::string& source) {
   return library;
 }
 
-absl::StatusOr<std::shared_ptr<const gpu::Routine>> LoadHostKernel(const std::string& path) {
+absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>> LoadHostKernel(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) return absl::InternalError(dlerror());
   return std::make_shared<HostKernel>(reinterpret_cast<RunGrid>(dlsym(library, "RunGrid")));

@@ -14,7 +14,7 @@ namespace partita::simulator {
 // as a .cu file, for the test that gives each to NVRTC.
 absl::StatusOr<std::string> CompileForHost(const std::string& source);
 
-absl::StatusOr<std::shared_ptr<const gpu::Routine>> LoadHostKernel(const std::string& path);
+absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>> LoadHostKernel(const std::string& path);
 
 }  // namespace partita::simulator
 

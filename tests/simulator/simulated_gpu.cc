@@ -5,19 +5,20 @@
 #include "absl/log/absl_check.h"
 #include "absl/status/status_macros.h"
 #include "tests/simulator/host_compiler.h"
-#include "tests/simulator/routine.h"
+#include "tests/simulator/prepared_call.h"
 
 namespace partita::simulator {
 namespace {
 
 // As in CUDA, queued work keeps nothing alive.
 struct Launch {
-  explicit Launch(gpu::Command whole) : routine(whole.routine), command(std::move(whole)) {
-    command.routine = nullptr;
+  explicit Launch(gpu::Command whole)
+      : prepared_call(whole.prepared_call), command(std::move(whole)) {
+    command.prepared_call = nullptr;
   }
 
   void Run(Memory& memory) const {
-    const std::shared_ptr<const gpu::Routine> alive = routine.lock();
+    const std::shared_ptr<const gpu::PreparedCall> alive = prepared_call.lock();
     ABSL_CHECK(alive != nullptr) << "a routine was destroyed before it ran";
     std::vector<std::span<std::byte>> operands;
     operands.reserve(command.addresses);
@@ -25,11 +26,11 @@ struct Launch {
       ABSL_CHECK_EQ(command.words[i] % gpu::Driver::kAlignment, 0);
       operands.push_back(memory.From(std::bit_cast<void*>(command.words[i])));
     }
-    static_cast<const Routine&>(*alive).Run(operands, command);
+    static_cast<const PreparedCall&>(*alive).Run(operands, command);
     for (const std::span<std::byte> operand : operands) Memory::CheckGuards(operand);
   }
 
-  std::weak_ptr<const gpu::Routine> routine;
+  std::weak_ptr<const gpu::PreparedCall> prepared_call;
   gpu::Command command;
 };
 
@@ -71,7 +72,7 @@ class SimulatedGpu::Stream final : public gpu::Stream {
     });
   }
 
-  absl::StatusOr<std::shared_ptr<const gpu::Routine>> Prepare(
+  absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>> Prepare(
       const gpu::LibraryCall& call) override {
     RETURN_IF_ERROR(gpu_.MayFail());
     return std::visit([](const auto& kind) { return simulator::Prepare(kind); }, call);
@@ -156,7 +157,8 @@ absl::StatusOr<std::string> SimulatedGpu::Compile(const std::string& source) {
   return CompileForHost(source);
 }
 
-absl::StatusOr<std::shared_ptr<const gpu::Routine>> SimulatedGpu::Load(const std::string& binary) {
+absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>> SimulatedGpu::Load(
+    const std::string& binary) {
   RETURN_IF_ERROR(MayFail());
   return LoadHostKernel(binary);
 }

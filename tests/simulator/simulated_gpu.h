@@ -35,7 +35,7 @@ class SimulatedGpu final : public gpu::Driver {
   absl::StatusOr<std::unique_ptr<gpu::Event>> NewEvent() override;
   std::string compiler() const override { return "the host's"; }
   absl::StatusOr<std::string> Compile(const std::string& source) override;
-  absl::StatusOr<std::shared_ptr<const gpu::Routine>> Load(const std::string& binary) override;
+  absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>> Load(const std::string& binary) override;
 
  private:
   class Event;

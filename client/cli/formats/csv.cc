@@ -33,7 +33,7 @@ const LazyRE2 kAmount = {R"(\PL*(\pN.*)?|)"
 const LazyRE2 kThousands = {R"([-+]?[1-9]\d{0,2}((,\d{3})+|(\.\d{3})+))"};
 
 bool Matches(const TextElement& field, const LazyRE2& pattern) {
-  return RE2::FullMatch(ToUtf8(field.text), *pattern);
+  return RE2::FullMatch(EscapeInvalidUtf8(field.text), *pattern);
 }
 bool IsEmpty(const TextElement& field) { return field.text.empty() && !field.is_quoted; }
 bool HasText(const TextElement& field) { return !field.text.empty(); }

@@ -21,7 +21,7 @@ absl::StatusOr<OpContext::OutputShapes> RunRule(const Operation& operation,
     Dims dims(input.shape().dims().begin(), input.shape().dims().end());
     std::ranges::replace(dims, -1, example);
     ASSIGN_OR_RETURN(const Shape shape, Shape::Create(dims));
-    tensors.push_back(input.is_symbolic() ? Tensor::Described(input.dtype(), shape)
+    tensors.push_back(input.is_symbolic() ? Tensor::MetadataOnly(input.dtype(), shape)
                                           : input.state().value);
   }
   std::vector<const Tensor*> addresses;

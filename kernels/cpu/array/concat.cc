@@ -71,7 +71,7 @@ absl::Status SharePieces(const int& whole_input, KernelContext& context) {
       piece = context.input(whole_input).View(offset, piece.shape());
     } else {
       const std::byte* from = context.input(whole_input).data() + offset * DTypeSize(piece.dtype());
-      CopyInPieces(piece.dtype(), from, piece.mutable_data(), piece.size());
+      InterruptibleCopy(piece.dtype(), from, piece.mutable_data(), piece.size());
     }
     offset += piece.size();
   }

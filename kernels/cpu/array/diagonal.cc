@@ -75,7 +75,8 @@ absl::Status KeepBand(const Band& band, KernelContext& context) {
       const int64_t last = std::min(row + band.upper + 1, band.columns);
       const std::byte* from = input + i * row_bytes;
       std::byte* to = output + i * row_bytes;
-      if (from != to) CopyInPieces(dtype, from + first * width, to + first * width, last - first);
+      if (from != to)
+        InterruptibleCopy(dtype, from + first * width, to + first * width, last - first);
       // Strings and other objects are already empty in a new tensor.
       if (IsPlain(dtype)) {
         std::memset(to, 0, first * width);

@@ -122,7 +122,7 @@ absl::Status OneHot(const OneHotParams& params, KernelContext& context) {
         if (IsPlain(dtype)) {
           CopyBytes(on.data(), hot, width);
         } else {
-          CopyInPieces(dtype, on.data(), hot, 1);
+          InterruptibleCopy(dtype, on.data(), hot, 1);
         }
       }
     }

@@ -61,9 +61,9 @@ void CopyPlainRows(const std::byte* from, std::span<const int64_t> rows, int64_t
       __builtin_prefetch(from + rows[i + kRowsAhead] * row_bytes);
     }
     if (rows[i] == kNoRow) {
-      ZeroInPieces(to + i * row_bytes, row_bytes);
+      InterruptibleClear(to + i * row_bytes, row_bytes);
     } else if (row_bytes > Interrupt::kInterval) {
-      CopyInPieces(DType::kUInt8, from + rows[i] * row_bytes, to + i * row_bytes, row_bytes);
+      InterruptibleCopy(DType::kUInt8, from + rows[i] * row_bytes, to + i * row_bytes, row_bytes);
     } else {
       CopyBytes(from + rows[i] * row_bytes, to + i * row_bytes, row_bytes);
     }
@@ -97,7 +97,7 @@ absl::Status GatherRows(int64_t row_size, FindRows find_rows, KernelContext& con
   ForEachChunk(0, count, find_rows, [&](int64_t next, std::span<const int64_t> rows) {
     for (const int64_t row : rows) {
       if (row != kNoRow)
-        CopyInPieces(dtype, from + row * row_bytes, to + next * row_bytes, row_size);
+        InterruptibleCopy(dtype, from + row * row_bytes, to + next * row_bytes, row_size);
       ++next;
     }
   });

@@ -48,10 +48,10 @@ absl::StatusOr<ScatterOffsets> FindPlaces(const Scatter& scatter, const KernelCo
                            ", but have shape ", updates.shape());
   }
   RETURN_IF_ERROR(context.RequireMemory(batch.num_elements(), 8 * sizeof(int64_t)));
-  const Dims tuples = IntegersInPieces(indices);
+  const Dims tuples = InterruptibleIntegers(indices);
   const Dims strides = shape.Strides();
   ScatterOffsets places{.size = part.num_elements(),
-                        .offsets = VectorInPieces<int64_t>(batch.num_elements())};
+                        .offsets = InterruptibleVector<int64_t>(batch.num_elements())};
   for (size_t i = 0; i < places.offsets.size(); ++i) {
     PollInterrupt();
     const std::span<const int64_t> tuple = std::span(tuples).subspan(i * depth, depth);
@@ -78,7 +78,7 @@ void Apply(const Scatter& scatter, const ScatterOffsets& places, const Tensor& u
     if (scatter.combine) {
       scatter.combine->Run(place, update, place, places.size);
     } else {
-      CopyInPieces(target.dtype(), update, place, places.size);
+      InterruptibleCopy(target.dtype(), update, place, places.size);
     }
   }
 }
@@ -126,7 +126,7 @@ absl::Status IntoVariable(const Scatter& scatter, KernelContext& context) {
   }
   ASSIGN_OR_RETURN(Tensor values,
                    context.Allocate(variable.dtype(), {std::ssize(distinct.rows), layout.size()}));
-  RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
+  RETURN_IF_ERROR(InterruptibleReadRows(context, handle, distinct.rows, values));
   Apply(scatter, places, context.input(2), values);
   return WriteVariableRows(context.resources(), handle, distinct.rows, values);
 }

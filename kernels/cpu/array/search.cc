@@ -23,7 +23,7 @@ absl::Status Where(KernelContext& context) {
   const Tensor& input = context.input(0);
   ASSIGN_OR_RETURN(Tensor mask, context.Allocate(DType::kBool, input.shape()));
   int64_t count = 0;
-  InPieces(input.size(), 4, [&](int64_t begin, int64_t end) {
+  InterruptibleFor(input.size(), 4, [&](int64_t begin, int64_t end) {
     bool* flags = mask.mutable_data<bool>();
     Visit<PlainTypes>(input.dtype(), [&]<typename T>() {
       using Compared = ArithmeticType<T>;
@@ -120,8 +120,8 @@ absl::Status Unique(const int& axis, KernelContext& context) {
   const size_t run = inner * DTypeSize(input.dtype());
   for (int64_t k = 0; k < outer * dims[axis]; ++k) {
     const int64_t source = k / dims[axis] * length + firsts[k % dims[axis]];
-    CopyInPieces(input.dtype(), input.data() + source * run,
-                 context.output(0).mutable_data() + k * run, inner);
+    InterruptibleCopy(input.dtype(), input.data() + source * run,
+                      context.output(0).mutable_data() + k * run, inner);
   }
   if (context.num_outputs() < 3) return absl::OkStatus();
   RETURN_IF_ERROR(context.AllocateOutput(2, {dims[axis]}));

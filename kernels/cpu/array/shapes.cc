@@ -40,7 +40,7 @@ absl::Status Bitcast(KernelContext& context) {
   if (is_aligned && input.byte_size() >= kLeastSharedBytes) {
     output = input.Reinterpreted(output.dtype(), output.shape());
   } else {
-    CopyInPieces(input.dtype(), input.data(), output.mutable_data(), input.size());
+    InterruptibleCopy(input.dtype(), input.data(), output.mutable_data(), input.size());
   }
   return absl::OkStatus();
 }

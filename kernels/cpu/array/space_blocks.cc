@@ -19,7 +19,7 @@ struct ThroughMargins {
 absl::Status CopyThroughMargins(const ThroughMargins& copy, KernelContext& context) {
   const Tensor& input = context.input(0);
   const bool is_covered = input.size() == copy.with_margins.num_elements();
-  ASSIGN_OR_RETURN(Tensor images, (is_covered ? Tensor::Allocate : ZerosInPieces)(
+  ASSIGN_OR_RETURN(Tensor images, (is_covered ? Tensor::Allocate : InterruptibleZeros)(
                                       context.allocator(), input.dtype(), copy.with_margins));
   RETURN_IF_ERROR(copy.write.Run(context, input.data(), images.mutable_data()));
   return copy.read.Run(context, images.data(), context.output(0).mutable_data());

@@ -13,19 +13,20 @@
 
 namespace partita {
 
-void CopyInPieces(DType dtype, const void* from, void* to, int64_t count);
-void ZeroInPieces(void* data, int64_t bytes);
+void InterruptibleCopy(DType dtype, const void* from, void* to, int64_t count);
+void InterruptibleClear(void* data, int64_t bytes);
 
-absl::StatusOr<Tensor> CloneInPieces(const Tensor& tensor, Allocator& allocator);
-absl::StatusOr<Tensor> ZerosInPieces(Allocator& allocator, DType dtype, const Shape& shape);
-Dims IntegersInPieces(const Tensor& tensor);
+absl::StatusOr<Tensor> InterruptibleClone(const Tensor& tensor, Allocator& allocator);
+absl::StatusOr<Tensor> InterruptibleZeros(Allocator& allocator, DType dtype, const Shape& shape);
+Dims InterruptibleIntegers(const Tensor& tensor);
 
 // A vector of `count` copies of the value.
 template <typename T>
-std::vector<T> VectorInPieces(int64_t count, const T& value = T()) {
+std::vector<T> InterruptibleVector(int64_t count, const T& value = T()) {
   std::vector<T> values;
   values.reserve(count);
-  InPieces(count, sizeof(T), [&](int64_t /*begin*/, int64_t end) { values.resize(end, value); });
+  InterruptibleFor(count, sizeof(T),
+                   [&](int64_t /*begin*/, int64_t end) { values.resize(end, value); });
   return values;
 }
 

@@ -26,7 +26,7 @@ struct RowLayout {
   }
   std::byte* Of(Tensor& tensor, int64_t row) const { return tensor.mutable_data() + row * bytes; }
   void Copy(const Tensor& from, int64_t from_row, Tensor& to, int64_t to_row) const {
-    CopyInPieces(dtype, Of(from, from_row), Of(to, to_row), size());
+    InterruptibleCopy(dtype, Of(from, from_row), Of(to, to_row), size());
   }
 
   DType dtype;
@@ -43,13 +43,13 @@ inline Tensor RowOf(const Tensor& tensor, int64_t row) {
 // The tensor itself if nothing else shares its elements, and otherwise a copy that may be changed.
 inline absl::StatusOr<Tensor> EnsureUnique(Tensor tensor, Allocator& allocator) {
   if (tensor.IsUnique()) return tensor;
-  return CloneInPieces(tensor, allocator);
+  return InterruptibleClone(tensor, allocator);
 }
 
 inline absl::Status AllocateZeroedOutput(KernelContext& context, int output, const Dims& dims) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(dims));
   ASSIGN_OR_RETURN(context.output(output),
-                   ZerosInPieces(context.allocator(), context.output_dtype(output), shape));
+                   InterruptibleZeros(context.allocator(), context.output_dtype(output), shape));
   return absl::OkStatus();
 }
 

@@ -160,7 +160,7 @@ void StridedCopy::RunInParallel(const KernelContext& context, const void* from, 
   const auto split = std::ranges::max_element(axes_, {}, length) - axes_.begin();
   const Axis axis = axes_[split];
   // The cost is rounded up, since one step along the axis may cost less than one unit.
-  ParallelForUncut(
+  ParallelForCoarse(
       context.runner(), axis.size, CeilDiv(cost_, axis.size), [&](int64_t begin, int64_t end) {
         Axes part = axes_;
         part[split].size = end - begin;
@@ -234,7 +234,7 @@ absl::Status StartOutputFromInput(KernelContext& context) {
   const Tensor& input = context.input(0);
   // If the same tensor is also another input, it looks unique but must still be read.
   const bool is_repeated = std::ranges::count(context.inputs(), &input) > 1;
-  if (context.IsExpiring(0) && input.IsUnique() && !is_repeated) {
+  if (context.IsDonated(0) && input.IsUnique() && !is_repeated) {
     context.output(0) = context.TakeInput(0);
     return absl::OkStatus();
   }

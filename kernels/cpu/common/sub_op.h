@@ -14,7 +14,7 @@ namespace partita {
 // shapes are known. Copies are cheap, and Run is thread-safe.
 class SubOp {
  public:
-  // Only `host` inputs need elements; the others may be Tensor::Described. Dtype attributes that
+  // Only `host` inputs need elements; the others may be Tensor::MetadataOnly. Dtype attributes that
   // `attrs` leaves out are taken from the inputs. The op must have no argument that is a list.
   static absl::StatusOr<SubOp> Bind(std::string_view op, std::vector<Tensor> inputs,
                                     Attrs attrs = {});

@@ -53,7 +53,7 @@ absl::StatusOr<Kernel> MakeWidened(const KernelFactory& factory, const OpContext
   for (int i = 0; i < op.num_inputs(); ++i) {
     const Port& port = operation.inputs[i];
     ASSIGN_OR_RETURN(inputs[i], port.arg->is_host ? Convert(env, op.value(i), port.dtype)
-                                                  : Tensor::Described(port.dtype, op.shape(i)));
+                                                  : Tensor::MetadataOnly(port.dtype, op.shape(i)));
   }
   ASSIGN_OR_RETURN(widened->bound, BoundOp::Bind(operation, &factory, Addresses(inputs)));
   return MakeKernel(RunWidened, std::move(widened));

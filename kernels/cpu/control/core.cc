@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 
+#include "kernels/framework/branch_condition.h"
 #include "kernels/framework/kernel.h"
-#include "kernels/framework/truth.h"
 #include "tensor/summary.h"
 
 namespace partita {

@@ -192,7 +192,7 @@ absl::Status PopBack(KernelContext& context) {
   if (context.output(1).valid()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Shape shape, ItemShape(*list, context.input(1)));
   ASSIGN_OR_RETURN(context.output(1),
-                   ZerosInPieces(context.allocator(), list->element_dtype, shape));
+                   InterruptibleZeros(context.allocator(), list->element_dtype, shape));
   return absl::OkStatus();
 }
 

@@ -25,9 +25,9 @@ absl::StatusOr<const Tensor*> ItemAt(const TensorList& list, int64_t index) {
 std::byte* WriteItem(const Tensor& item, DType dtype, int64_t count, std::byte* out) {
   PollInterrupt();
   if (item.valid()) {
-    CopyInPieces(dtype, item.data(), out, count);
+    InterruptibleCopy(dtype, item.data(), out, count);
   } else if (IsPlain(dtype)) {
-    ZeroInPieces(out, count * DTypeSize(dtype));
+    InterruptibleClear(out, count * DTypeSize(dtype));
   }
   return out + count * DTypeSize(dtype);
 }
@@ -58,7 +58,7 @@ absl::Status GetItem(KernelContext& context) {
   if (item->valid()) return context.SetOutput(0, *item);
   ASSIGN_OR_RETURN(const Shape shape, ItemShape(*list, context.input(2)));
   ASSIGN_OR_RETURN(context.output(0),
-                   ZerosInPieces(context.allocator(), list->element_dtype, shape));
+                   InterruptibleZeros(context.allocator(), list->element_dtype, shape));
   return absl::OkStatus();
 }
 

@@ -12,9 +12,9 @@
 namespace partita {
 namespace {
 
-absl::StatusOr<const TensorBag*> AsComposite(const Variant& element) {
+absl::StatusOr<const CompositeVariant*> AsComposite(const Variant& element) {
   PollInterrupt();
-  const auto* composite = dynamic_cast<const TensorBag*>(element.get());
+  const auto* composite = dynamic_cast<const CompositeVariant*>(element.get());
   if (composite == nullptr)
     return InvalidArgument("this kind of variant value is not made of tensors");
   return composite;
@@ -25,13 +25,13 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
   if (a == nullptr || b == nullptr) return a == nullptr ? b : a;
   // Values that share their items can be far larger, once added up, than the memory that they take.
   RETURN_IF_ERROR(HeapGuard::Check());
-  ASSIGN_OR_RETURN(const TensorBag* first, AsComposite(a));
-  ASSIGN_OR_RETURN(const TensorBag* second, AsComposite(b));
+  ASSIGN_OR_RETURN(const CompositeVariant* first, AsComposite(a));
+  ASSIGN_OR_RETURN(const CompositeVariant* second, AsComposite(b));
   if (typeid(*first) != typeid(*second) || first->items.size() != second->items.size()) {
     return InvalidArgument("cannot add variant values of different kinds or sizes (",
                            first->items.size(), " and ", second->items.size(), " items)");
   }
-  std::shared_ptr<TensorBag> sum = first->Copy();
+  std::shared_ptr<CompositeVariant> sum = first->Copy();
   if (auto* list = dynamic_cast<TensorList*>(sum.get())) {
     ASSIGN_OR_RETURN(const TensorList* other, AsList(b, list->element_dtype));
     ASSIGN_OR_RETURN(list->element_shape, list->element_shape.Merge(other->element_shape));
@@ -49,13 +49,13 @@ absl::StatusOr<Variant> Sum(const KernelContext& context, const Variant& a, cons
 
 absl::StatusOr<Tensor> ZerosLike(const KernelContext& context, const Tensor& tensor) {
   ASSIGN_OR_RETURN(Tensor zeros,
-                   ZerosInPieces(context.allocator(), tensor.dtype(), tensor.shape()));
+                   InterruptibleZeros(context.allocator(), tensor.dtype(), tensor.shape()));
   if (tensor.dtype() != DType::kVariant) return zeros;
   for (int64_t i = 0; i < tensor.size(); ++i) {
     if (tensor.data<Variant>()[i] == nullptr) continue;
     RETURN_IF_ERROR(HeapGuard::Check());
-    ASSIGN_OR_RETURN(const TensorBag* composite, AsComposite(tensor.data<Variant>()[i]));
-    std::shared_ptr<TensorBag> zeroed = composite->Copy();
+    ASSIGN_OR_RETURN(const CompositeVariant* composite, AsComposite(tensor.data<Variant>()[i]));
+    std::shared_ptr<CompositeVariant> zeroed = composite->Copy();
     RETURN_IF_ERROR(
         composite->items.ForEachSet([&](int64_t index, const Tensor& item) -> absl::Status {
           ASSIGN_OR_RETURN(Tensor zero, ZerosLike(context, item));

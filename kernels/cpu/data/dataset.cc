@@ -27,13 +27,13 @@ absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor) {
   return InvalidArgument("a tensor of ", tensor.dtype(), tensor.shape(), " holds no dataset");
 }
 
-Dataset::Start Stepping(Cursor::Step step) {
-  return [step = std::move(step)](Cursor&, const KernelEnv&) { return step; };
+Dataset::Start Stepping(DatasetCursor::Step step) {
+  return [step = std::move(step)](DatasetCursor&, const KernelEnv&) { return step; };
 }
 
-Dataset::Start SteppingOverInput(Cursor::Step step) {
-  return [step = std::move(step)](Cursor& cursor,
-                                  const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
+Dataset::Start SteppingOverInput(DatasetCursor::Step step) {
+  return [step = std::move(step)](DatasetCursor& cursor,
+                                  const KernelEnv& env) -> absl::StatusOr<DatasetCursor::Step> {
     RETURN_IF_ERROR(cursor.OpenInput(0, env));
     return step;
   };
@@ -86,7 +86,8 @@ int64_t Clamped(absl::int128 count) {
 // For a dataset that can make any element from its inputs and the element's number.
 template <typename Make>
 absl::Status SetNumbered(KernelContext& context, int64_t count, int64_t cardinality, Make make) {
-  auto step = [=, next = int64_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+  auto step = [=, next = int64_t{0}](DatasetCursor& cursor,
+                                     const KernelEnv& env) mutable -> NextElement {
     if (next == count) return std::nullopt;
     return make(cursor.dataset().inputs, next++, env);
   };
@@ -138,7 +139,7 @@ absl::Status Repeat(KernelContext& context) {
   } else if (count > 0) {
     count = Clamped(absl::int128(count) * times);
   }
-  auto step = [times, passes = int64_t{0}](Cursor& cursor,
+  auto step = [times, passes = int64_t{0}](DatasetCursor& cursor,
                                            const KernelEnv& env) mutable -> NextElement {
     ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
     if (next || passes++ == times) return next;
@@ -153,7 +154,7 @@ absl::Status Take(KernelContext& context) {
   const int64_t most = context.input(1).scalar<int64_t>();
   int64_t count = source->cardinality;
   if (most >= 0 && (count == Dataset::kInfinite || count > most)) count = most;
-  auto step = [left = most](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+  auto step = [left = most](DatasetCursor& cursor, const KernelEnv& env) mutable -> NextElement {
     if (left == 0) return std::nullopt;
     ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
     if (left > 0) --left;
@@ -168,7 +169,7 @@ absl::Status Skip(KernelContext& context) {
   const int64_t skipped = context.input(1).scalar<int64_t>();
   int64_t count = source->cardinality;
   if (count >= 0) count = skipped < 0 ? 0 : std::max<int64_t>(count - skipped, 0);
-  auto step = [left = skipped](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+  auto step = [left = skipped](DatasetCursor& cursor, const KernelEnv& env) mutable -> NextElement {
     if (left < 0) return std::nullopt;
     for (; left > 0; --left) {
       ASSIGN_OR_RETURN(const std::optional<Element> passed, cursor.NextOf(0, env));
@@ -185,7 +186,8 @@ absl::Status Concatenate(KernelContext& context) {
   const auto [least, most] = std::minmax(head->cardinality, tail->cardinality);
   int64_t count = least >= 0 ? Clamped(absl::int128(least) + most) : least;
   if (most == Dataset::kInfinite) count = most;
-  auto step = [input = size_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+  auto step = [input = size_t{0}](DatasetCursor& cursor,
+                                  const KernelEnv& env) mutable -> NextElement {
     ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(input, env));
     if (next || input == 1) return next;
     RETURN_IF_ERROR(cursor.OpenInput(++input, env));
@@ -194,7 +196,7 @@ absl::Status Concatenate(KernelContext& context) {
   return SetDataset(context, {.cardinality = count, .start = SteppingOverInput(step)});
 }
 
-NextElement NextOfAll(Cursor& cursor, size_t inputs, const KernelEnv& env) {
+NextElement NextOfAll(DatasetCursor& cursor, size_t inputs, const KernelEnv& env) {
   Element joined;
   // Every input advances even if one fails, so that they stay in step.
   absl::Status status;
@@ -217,7 +219,8 @@ absl::Status Zip(KernelContext& context) {
     const int64_t own = source->cardinality;
     if (own != Dataset::kInfinite) count = count == Dataset::kInfinite ? own : std::min(count, own);
   }
-  auto step = [opened = size_t{0}](Cursor& cursor, const KernelEnv& env) mutable -> NextElement {
+  auto step = [opened = size_t{0}](DatasetCursor& cursor,
+                                   const KernelEnv& env) mutable -> NextElement {
     for (; opened < cursor.dataset().inputs.size(); ++opened)
       RETURN_IF_ERROR(cursor.OpenInput(opened, env));
     return NextOfAll(cursor, opened, env);
@@ -228,7 +231,9 @@ absl::Status Zip(KernelContext& context) {
 // Forwards the input's elements. Prefetching, rewriting and options change none of them.
 absl::Status PassOn(const std::string& options, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
-  const auto step = [](Cursor& cursor, const KernelEnv& env) { return cursor.NextOf(0, env); };
+  const auto step = [](DatasetCursor& cursor, const KernelEnv& env) {
+    return cursor.NextOf(0, env);
+  };
   return SetDataset(
       context,
       {.cardinality = source->cardinality, .start = SteppingOverInput(step), .options = options});

@@ -13,20 +13,23 @@
 
 namespace partita {
 
-// An immutable description of a tf.data pipeline, held in a variant. A Cursor iterates over it. It
-// has no items; it derives from TensorBag so that the limit on nesting also limits the number of
-// transformations in a pipeline.
-class Dataset final : public TensorBag {
+// An immutable description of a tf.data pipeline, held in a variant. A DatasetCursor iterates over
+// it. It has no items; it derives from CompositeVariant so that the limit on nesting also limits
+// the number of transformations in a pipeline.
+class Dataset final : public CompositeVariant {
  public:
   // Prepares a new cursor, and returns the function that yields its elements. A Start must capture
   // no tensor, or Trace would miss it.
-  using Start = std::function<absl::StatusOr<Cursor::Step>(Cursor&, const KernelEnv&)>;
+  using Start =
+      std::function<absl::StatusOr<DatasetCursor::Step>(DatasetCursor&, const KernelEnv&)>;
 
   // The special cardinalities, with TensorFlow's values.
   static constexpr int64_t kInfinite = -1;
   static constexpr int64_t kUnknown = -2;
 
-  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<Dataset>(*this); }
+  std::shared_ptr<CompositeVariant> Copy() const override {
+    return std::make_shared<Dataset>(*this);
+  }
   void Trace(ReferenceTracer& tracer) const override;
   bool HoldsDataset() const override { return true; }
 
@@ -44,8 +47,8 @@ absl::StatusOr<DatasetRef> AsDataset(const Tensor& tensor);
 
 // These make a Start that gives each pass its own copy of `step`. SteppingOverInput also opens the
 // dataset that is input 0.
-Dataset::Start Stepping(Cursor::Step step);
-Dataset::Start SteppingOverInput(Cursor::Step step);
+Dataset::Start Stepping(DatasetCursor::Step step);
+Dataset::Start SteppingOverInput(DatasetCursor::Step step);
 
 // What a kernel provides for a new Dataset.
 struct DatasetParts {

@@ -37,47 +37,48 @@ void ElementList::Trace(ReferenceTracer& tracer) const {
   if (can_hold_handles_) components_.Trace(tracer);
 }
 
-absl::StatusOr<Cursor> Cursor::Open(DatasetRef dataset, const KernelEnv& env, uint64_t stage) {
-  Cursor cursor;
+absl::StatusOr<DatasetCursor> DatasetCursor::Open(DatasetRef dataset, const KernelEnv& env,
+                                                  uint64_t stage) {
+  DatasetCursor cursor;
   cursor.dataset_ = std::move(dataset);
   cursor.stage_ = stage;
   ASSIGN_OR_RETURN(cursor.step_, cursor.dataset_->start(cursor, env));
   return cursor;
 }
 
-NextElement Cursor::Next(const KernelEnv& env) {
+NextElement DatasetCursor::Next(const KernelEnv& env) {
   if (dataset_ == nullptr) return std::nullopt;
   // Every loop over elements passes through here, and some never end, so this is where they stop.
   RETURN_IF_ERROR(env.cancellation->Check());
   RETURN_IF_ERROR(HeapGuard::Check());
   // Through a variable, a dataset can come to read itself.
   constexpr int kMaxDepth = 400;
-  const RecursionGuard<Cursor> guard;
+  const RecursionGuard<DatasetCursor> guard;
   RETURN_IF_ERROR(guard.Check(kMaxDepth, "datasets read each other"));
   NextElement next = step_(*this, env);
-  if (next.ok() && !next->has_value()) *this = Cursor();
+  if (next.ok() && !next->has_value()) *this = DatasetCursor();
   return next;
 }
 
-void Cursor::Trace(ReferenceTracer& tracer) const {
+void DatasetCursor::Trace(ReferenceTracer& tracer) const {
   tracer.AddShared(dataset_);
   for (const Tensor& tensor : held) tensor.Trace(tracer);
   buffer.Trace(tracer);
-  for (const Cursor& input : inputs_) input.Trace(tracer);
+  for (const DatasetCursor& input : inputs_) input.Trace(tracer);
 }
 
-absl::Status Cursor::OpenInput(size_t number, const Tensor& dataset, const KernelEnv& env) {
+absl::Status DatasetCursor::OpenInput(size_t number, const Tensor& dataset, const KernelEnv& env) {
   ASSIGN_OR_RETURN(DatasetRef source, AsDataset(dataset));
   if (number >= inputs_.size()) inputs_.resize(number + 1);
   ASSIGN_OR_RETURN(inputs_[number], Open(std::move(source), env, absl::HashOf(stage_, number)));
   return absl::OkStatus();
 }
 
-absl::Status Cursor::OpenInput(size_t number, const KernelEnv& env) {
+absl::Status DatasetCursor::OpenInput(size_t number, const KernelEnv& env) {
   return OpenInput(number, dataset_->inputs[number], env);
 }
 
-NextElement Cursor::NextOf(size_t number, const KernelEnv& env) {
+NextElement DatasetCursor::NextOf(size_t number, const KernelEnv& env) {
   return number < inputs_.size() ? inputs_[number].Next(env) : std::nullopt;
 }
 

@@ -46,13 +46,14 @@ class ElementList {
 // The state of one pass over a dataset, like TensorFlow's IteratorBase. Elements are computed on
 // demand, on the calling thread and as part of its call. A copy continues independently from the
 // same position, and shares the buffered elements. Only one thread may use it at a time.
-class Cursor {
+class DatasetCursor {
  public:
   // Yields the next element. A step may keep counters of its own, but it must keep tensors and
   // nested cursors in the cursor, where Trace finds them.
-  using Step = std::function<NextElement(Cursor&, const KernelEnv&)>;
+  using Step = std::function<NextElement(DatasetCursor&, const KernelEnv&)>;
 
-  static absl::StatusOr<Cursor> Open(DatasetRef dataset, const KernelEnv& env, uint64_t stage = 0);
+  static absl::StatusOr<DatasetCursor> Open(DatasetRef dataset, const KernelEnv& env,
+                                            uint64_t stage = 0);
 
   NextElement Next(const KernelEnv& env);
   void Trace(ReferenceTracer& tracer) const;
@@ -76,7 +77,7 @@ class Cursor {
   DatasetRef dataset_;
   Step step_;
   uint64_t stage_ = 0;
-  std::vector<Cursor> inputs_;
+  std::vector<DatasetCursor> inputs_;
 };
 
 // The positions of the seeded random ops in a pipeline's functions. As in TensorFlow, they start

@@ -18,7 +18,8 @@ class Closure {
     num_captured_ = std::ranges::count_if(operation.inputs, is_captured);
   }
 
-  absl::StatusOr<Element> Call(const Cursor& cursor, Element args, const KernelEnv& env) const {
+  absl::StatusOr<Element> Call(const DatasetCursor& cursor, Element args,
+                               const KernelEnv& env) const {
     const auto captured = cursor.dataset().inputs.begin() + first_captured_;
     args.insert(args.end(), captured, captured + num_captured_);
     auto* positions = dynamic_cast<PipelinePositions*>(env.positions);
@@ -29,7 +30,7 @@ class Closure {
     return function_->Call(args, env);
   }
 
-  absl::StatusOr<Tensor> CallForOne(const Cursor& cursor, Element args,
+  absl::StatusOr<Tensor> CallForOne(const DatasetCursor& cursor, Element args,
                                     const KernelEnv& env) const {
     ASSIGN_OR_RETURN(Element results, Call(cursor, std::move(args), env));
     if (results.size() == 1) return std::move(results[0]);
@@ -46,7 +47,7 @@ absl::Status Map(const Operation& operation, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef source, AsDataset(context.input(0)));
   const bool keeps_count = operation.attrs.Bool("preserve_cardinality");
   const auto step = [keeps_count, function = Closure(operation)](
-                        Cursor& cursor, const KernelEnv& env) -> NextElement {
+                        DatasetCursor& cursor, const KernelEnv& env) -> NextElement {
     ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
     if (!next) return next;
     absl::StatusOr<Element> mapped = function.Call(cursor, *std::move(next), env);
@@ -63,7 +64,7 @@ absl::Status Filter(const Operation& operation, KernelContext& context) {
   const bool ends_at_first_refusal = operation.def->name == "TakeWhileDataset";
   RETURN_IF_ERROR(AsDataset(context.input(0)).status());
   const auto step = [ends_at_first_refusal, predicate = Closure(operation)](
-                        Cursor& cursor, const KernelEnv& env) -> NextElement {
+                        DatasetCursor& cursor, const KernelEnv& env) -> NextElement {
     while (true) {
       ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
       if (!next) return next;
@@ -83,7 +84,7 @@ absl::Status Scan(const Operation& operation, KernelContext& context) {
   const bool keeps_count = operation.attrs.Bool("preserve_cardinality");
   const int64_t state_size = std::ssize(operation.attrs.Types("Tstate"));
   const auto step = [state_size, function = Closure(operation)](
-                        Cursor& cursor, const KernelEnv& env) -> NextElement {
+                        DatasetCursor& cursor, const KernelEnv& env) -> NextElement {
     ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
     if (!next) return next;
     Element& state = cursor.held;
@@ -103,7 +104,7 @@ absl::Status Scan(const Operation& operation, KernelContext& context) {
 // Nested pass 0 is over the input, and pass 1 over the dataset that the function returned last.
 absl::Status FlatMap(const Operation& operation, KernelContext& context) {
   RETURN_IF_ERROR(AsDataset(context.input(0)).status());
-  const auto step = [function = Closure(operation)](Cursor& cursor,
+  const auto step = [function = Closure(operation)](DatasetCursor& cursor,
                                                     const KernelEnv& env) -> NextElement {
     while (true) {
       ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(1, env));

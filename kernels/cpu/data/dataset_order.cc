@@ -37,7 +37,7 @@ absl::Status BatchElements(KernelContext& context) {
   if (size <= 0) return InvalidArgument("the batch size must be above zero");
   int64_t count = source->cardinality;
   if (count > 0) count = count / size + (count % size != 0 && !drops_rest ? 1 : 0);
-  const auto step = [=](Cursor& cursor, const KernelEnv& env) -> NextElement {
+  const auto step = [=](DatasetCursor& cursor, const KernelEnv& env) -> NextElement {
     std::vector<Element> rows;
     while (std::ssize(rows) < size) {
       ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
@@ -64,7 +64,7 @@ absl::StatusOr<int64_t> CountRows(const Element& batch) {
 
 absl::Status Unbatch(KernelContext& context) {
   RETURN_IF_ERROR(AsDataset(context.input(0)).status());
-  auto step = [row = int64_t{0}, rows = int64_t{0}](Cursor& cursor,
+  auto step = [row = int64_t{0}, rows = int64_t{0}](DatasetCursor& cursor,
                                                     const KernelEnv& env) mutable -> NextElement {
     while (row == rows) {
       ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
@@ -84,7 +84,7 @@ class ShufflePass {
  public:
   ShufflePass(int64_t capacity, Philox words) : capacity_(capacity), words_(words) {}
 
-  NextElement operator()(Cursor& cursor, const KernelEnv& env) {
+  NextElement operator()(DatasetCursor& cursor, const KernelEnv& env) {
     ElementList& ring = cursor.buffer;
     const auto place = [&](int64_t index) { return (drawn_ + index) % ring.size(); };
     while (capacity_ == Dataset::kUnknown || count_ < capacity_) {
@@ -130,7 +130,8 @@ absl::Status Shuffle(const bool& reshuffles, KernelContext& context) {
     return SetDataset(context, {.cardinality = source->cardinality,
                                 .start = SteppingOverInput(ShufflePass(capacity, words))});
   }
-  const auto start = [=](Cursor& cursor, const KernelEnv& env) -> absl::StatusOr<Cursor::Step> {
+  const auto start = [=](DatasetCursor& cursor,
+                         const KernelEnv& env) -> absl::StatusOr<DatasetCursor::Step> {
     ASSIGN_OR_RETURN(const std::shared_ptr<PassCount> count,
                      env.resources->Change<PassCount>(cursor.dataset().shared));
     // Each pass is seeded with the next two words of the dataset's stream.
@@ -158,7 +159,7 @@ struct CacheContent final : SimpleResource<CacheContent> {
   std::optional<ElementList> elements;
 };
 
-NextElement FillCache(Cursor& cursor, const KernelEnv& env) {
+NextElement FillCache(DatasetCursor& cursor, const KernelEnv& env) {
   ASSIGN_OR_RETURN(std::optional<Element> next, cursor.NextOf(0, env));
   if (next) {
     RETURN_IF_ERROR(cursor.buffer.Set(cursor.buffer.size(), *next));
@@ -170,12 +171,12 @@ NextElement FillCache(Cursor& cursor, const KernelEnv& env) {
   return next;
 }
 
-absl::StatusOr<Cursor::Step> StartCached(Cursor& cursor, const KernelEnv& env) {
+absl::StatusOr<DatasetCursor::Step> StartCached(DatasetCursor& cursor, const KernelEnv& env) {
   ASSIGN_OR_RETURN(const std::shared_ptr<const CacheContent> content,
                    env.resources->Read<CacheContent>(cursor.dataset().shared));
   if (!content->elements) return SteppingOverInput(FillCache)(cursor, env);
   cursor.buffer = *content->elements;
-  return [next = int64_t{0}](Cursor& pass, const KernelEnv&) mutable -> NextElement {
+  return [next = int64_t{0}](DatasetCursor& pass, const KernelEnv&) mutable -> NextElement {
     if (next == pass.buffer.size()) return std::nullopt;
     return pass.buffer[next++];
   };

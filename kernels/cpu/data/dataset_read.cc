@@ -30,7 +30,7 @@ struct Iterator final : SimpleResource<Iterator> {
   }
 
   // Empty until it has a dataset.
-  std::optional<Cursor> cursor;
+  std::optional<DatasetCursor> cursor;
   PipelinePositions positions;
   bool is_in_use = false;
 };
@@ -44,7 +44,7 @@ absl::Status NewIterator(KernelContext& context) {
 absl::Status Start(KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef dataset, AsDataset(context.input(0)));
   return Iterator::With(context, 1, [&](Iterator& iterator) -> absl::Status {
-    ASSIGN_OR_RETURN(iterator.cursor, Cursor::Open(dataset, context.env()));
+    ASSIGN_OR_RETURN(iterator.cursor, DatasetCursor::Open(dataset, context.env()));
     iterator.positions = {};
     return absl::OkStatus();
   });
@@ -93,7 +93,7 @@ absl::Status GetNextAsOptional(const Operation& operation, KernelContext& contex
 absl::Status SingleElement(const Operation& operation, KernelContext& context) {
   ASSIGN_OR_RETURN(const DatasetRef dataset, AsDataset(context.input(0)));
   // Here seeded ops continue their streams from call to call, as they do in TensorFlow.
-  ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, context.env()));
+  ASSIGN_OR_RETURN(DatasetCursor cursor, DatasetCursor::Open(dataset, context.env()));
   ASSIGN_OR_RETURN(std::optional<Element> first, cursor.Next(context.env()));
   ASSIGN_OR_RETURN(const std::optional<Element> second, cursor.Next(context.env()));
   if (!first || second)
@@ -109,7 +109,7 @@ absl::Status Reduce(const Operation& operation, KernelContext& context) {
   PipelinePositions positions;
   const KernelEnv env = positions.Within(context.env());
   // Stage 0 is the reducing function's, so the dataset starts at stage 1.
-  ASSIGN_OR_RETURN(Cursor cursor, Cursor::Open(dataset, env, /*stage=*/1));
+  ASSIGN_OR_RETURN(DatasetCursor cursor, DatasetCursor::Open(dataset, env, /*stage=*/1));
   while (true) {
     ASSIGN_OR_RETURN(const std::optional<Element> next, cursor.Next(env));
     if (!next) return SetOutputs(operation.attrs, std::move(state), context);

@@ -221,8 +221,8 @@ class ExampleBatch {
     // may be asked for many times.
     if (dtype == DType::kString)
       RETURN_IF_ERROR(budget_.Spend(HeapBytes(dtype, values.data(), values.size())));
-    CopyInPieces(dtype, values.data(), output.mutable_data() + offset * DTypeSize(dtype),
-                 values.size());
+    InterruptibleCopy(dtype, values.data(), output.mutable_data() + offset * DTypeSize(dtype),
+                      values.size());
     return absl::OkStatus();
   }
 

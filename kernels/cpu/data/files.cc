@@ -22,7 +22,7 @@ absl::Status ReadFile(KernelContext& context) {
 absl::Status WriteFile(KernelContext& context) {
   ASSIGN_OR_RETURN(const std::unique_ptr<WritableFile> file,
                    context.files().Create(context.input(0).scalar<std::string>()));
-  RETURN_IF_ERROR(AppendInPieces(*file, context.input(1).scalar<std::string>()));
+  RETURN_IF_ERROR(InterruptibleAppend(*file, context.input(1).scalar<std::string>()));
   return file->Publish();
 }
 

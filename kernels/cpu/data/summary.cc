@@ -31,7 +31,7 @@ KernelFactory OfDoubles(absl::Status (*run)(const SubOp&, KernelContext&)) {
     Attrs attrs;
     attrs.Set("DstT", DType::kFloat64);
     ASSIGN_OR_RETURN(SubOp to_double,
-                     SubOp::Bind("Cast", {Tensor::Described(op.dtype(1), op.shape(1))}, attrs));
+                     SubOp::Bind("Cast", {Tensor::MetadataOnly(op.dtype(1), op.shape(1))}, attrs));
     return MakeKernel(run, std::move(to_double));
   };
 }

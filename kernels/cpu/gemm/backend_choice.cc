@@ -43,7 +43,7 @@ bool IsOneGemm(const ConvGeometry& conv) {
 
 }  // namespace
 
-bool PrefersOneDnn(DType dtype, const ProductShape& shape) {
+bool PrefersOneDnn(DType dtype, const GemmShape& shape) {
   // Ours is faster with few rows or few columns, unless it must transpose the large operand.
   const int64_t least_rows = shape.transpose_b ? 8 : 64;
   const int64_t least_columns = shape.transpose_a ? 2 : 32;

@@ -16,7 +16,7 @@
 namespace partita {
 
 // Whether a dense GEMM whose weights are not prepacked should run on oneDNN.
-bool PrefersOneDnn(DType dtype, const ProductShape& shape);
+bool PrefersOneDnn(DType dtype, const GemmShape& shape);
 
 // How the kernel of a convolution op computes it.
 enum class ConvMethod : uint8_t {

@@ -13,7 +13,7 @@ namespace {
 
 // The cost in ParallelFor's units. Floats are multiplied several times faster than memory delivers
 // them.
-int64_t Cost(DType dtype, const ProductShape& shape) {
+int64_t Cost(DType dtype, const GemmShape& shape) {
   const int64_t speed = kFloatTypes.contains(dtype) ? 32 / DTypeSize(dtype) : 1;
   const int64_t multiplications =
       SaturatingMultiply(SaturatingMultiply(shape.rows, shape.columns), shape.depth);
@@ -23,7 +23,7 @@ int64_t Cost(DType dtype, const ProductShape& shape) {
 
 }  // namespace
 
-Contraction DenseContraction(const ProductShape& shape) {
+Contraction DenseContraction(const GemmShape& shape) {
   return {
       .rows = {{.size = shape.rows, .a = shape.transpose_a ? 1 : shape.depth, .c = shape.columns}},
       .depth = {{.size = shape.depth,
@@ -32,11 +32,11 @@ Contraction DenseContraction(const ProductShape& shape) {
       .columns = {.size = shape.columns, .b = shape.transpose_b ? shape.depth : 1, .c = 1}};
 }
 
-absl::StatusOr<Gemm> Gemm::Create(DType dtype, const ProductShape& shape) {
+absl::StatusOr<Gemm> Gemm::Create(DType dtype, const GemmShape& shape) {
   Gemm gemm;
   gemm.dtype_ = dtype;
   gemm.shape_ = shape;
-  ProductShape real = shape;
+  GemmShape real = shape;
   if (kComplexTypes.contains(dtype)) {
     dtype = dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
     real = {.rows = shape.rows, .depth = 2 * shape.depth, .columns = 2 * shape.columns};
@@ -100,7 +100,7 @@ absl::Status Gemm::RunComplex(const KernelEnv& env, const Operands& operands) co
 
 absl::Status Gemm::Run(const KernelEnv& env, const Operands& operands) const {
   if (!ours_ && !onednn_) {
-    ZeroInPieces(operands.c, result_bytes_);
+    InterruptibleClear(operands.c, result_bytes_);
     return absl::OkStatus();
   }
   if (dtype_ == DType::kComplex64) return RunComplex<float>(env, operands);

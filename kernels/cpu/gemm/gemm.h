@@ -13,7 +13,7 @@
 namespace partita {
 
 // The axes of a dense GEMM, for BlockedGemm::ForMatrices.
-Contraction DenseContraction(const ProductShape& shape);
+Contraction DenseContraction(const GemmShape& shape);
 
 // A dense matrix multiplication of one dtype and shape, which a kernel's factory creates. It runs
 // on BlockedGemm or on oneDNN, as backend_choice.h decides. Running it is thread-safe. The result
@@ -27,7 +27,7 @@ class Gemm {
   };
 
   // For every number dtype but the 16-bit floats. Sizes may be zero.
-  static absl::StatusOr<Gemm> Create(DType dtype, const ProductShape& shape);
+  static absl::StatusOr<Gemm> Create(DType dtype, const GemmShape& shape);
 
   absl::Status Run(const KernelEnv& env, const Operands& operands) const;
   // Computes `count` independent GEMMs. Several threads may call `operands`.
@@ -40,7 +40,7 @@ class Gemm {
   absl::Status RunComplex(const KernelEnv& env, const Operands& operands) const;
 
   DType dtype_ = DType::kInvalid;
-  ProductShape shape_;
+  GemmShape shape_;
   // The rest describes the real GEMM that does the work, which for complex numbers is larger.
   int64_t result_bytes_ = 0;
   int64_t cost_ = 0;

@@ -78,7 +78,7 @@ dnnl::primitive_desc DescribeReorder(const Layout& from, const Layout& to,
 
 }  // namespace
 
-std::optional<DnnGemm> DnnGemm::Create(const ProductShape& shape) {
+std::optional<DnnGemm> DnnGemm::Create(const GemmShape& shape) {
   const auto primitive = DnnPrimitive::Create([&](const auto& engine, const auto& attributes) {
     return dnnl::matmul::primitive_desc(engine,
                                         MatrixLayout(shape.rows, shape.depth, shape.transpose_a),

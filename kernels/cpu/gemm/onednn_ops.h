@@ -15,7 +15,7 @@ namespace partita {
 
 class DnnGemm {
  public:
-  static std::optional<DnnGemm> Create(const ProductShape& shape);
+  static std::optional<DnnGemm> Create(const GemmShape& shape);
 
   absl::Status Run(const KernelEnv& env, const void* a, const void* b, void* c) const;
 

@@ -62,7 +62,7 @@ absl::StatusOr<Tensor> Palette(const KernelContext& context) {
 absl::Status DrawBoxes(KernelContext& context) {
   const Tensor& boxes = context.input(1);
   Tensor& canvas = context.output(0);
-  CopyInPieces(canvas.dtype(), context.input(0).data(), canvas.mutable_data(), canvas.size());
+  InterruptibleCopy(canvas.dtype(), context.input(0).data(), canvas.mutable_data(), canvas.size());
   ASSIGN_OR_RETURN(const Tensor palette, Palette(context));
   const size_t element_bytes = DTypeSize(canvas.dtype());
   const size_t pixel_bytes = canvas.dim(3) * element_bytes;

@@ -79,7 +79,7 @@ absl::StatusOr<Tensor> DecodeAs(ImageFormat format, const DecodeParams& params,
 template <typename T>
 void Multiply(Tensor& image, T factor) {
   T* samples = image.mutable_data<T>();
-  InPieces(image.size(), 1, [=](int64_t begin, int64_t end) {
+  InterruptibleFor(image.size(), 1, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) samples[i] *= factor;
   });
 }

@@ -215,7 +215,7 @@ absl::Status SuppressByClass(const bool& clips, KernelContext& context) {
       .score_threshold = context.input(5).scalar<float>()};
   RETURN_IF_ERROR(CheckIouThreshold(options.overlap_threshold));
   for (int i = 0; i < context.num_outputs(); ++i)
-    ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
+    InterruptibleClear(context.output(i).mutable_data(), context.output(i).byte_size());
   if (scores.size() == 0) return absl::OkStatus();
   const int64_t count = scores.dim(1);
   const int64_t classes = scores.dim(2);

@@ -184,7 +184,7 @@ int64_t GlimpseStart(const GlimpseParams& params, float offset, int64_t length, 
 void FillWithNoise(Noise noise, std::span<const float> image, int64_t channels, RandomWords& words,
                    std::span<float> glimpse) {
   if (noise == Noise::kZero || image.empty())
-    return ZeroInPieces(glimpse.data(), glimpse.size_bytes());
+    return InterruptibleClear(glimpse.data(), glimpse.size_bytes());
   const size_t stride = noise == Noise::kGaussian ? channels : 1;
   for (size_t channel = 0; channel < stride; ++channel) {
     float least = image[channel];

@@ -150,29 +150,29 @@ absl::Status ImageGradient(const CropParams& params, KernelContext& context) {
   const Boxes boxes(context, 1, shape, gradient.shape());
   RETURN_IF_ERROR(boxes.Check());
   context.output(0).Reset();
-  ASSIGN_OR_RETURN(Tensor sums, ZerosInPieces(context.allocator(), DType::kFloat32, shape));
+  ASSIGN_OR_RETURN(Tensor sums, InterruptibleZeros(context.allocator(), DType::kFloat32, shape));
   const int64_t groups = CeilDiv(boxes.channels(), kGroup);
-  ParallelForUncut(context.runner(), groups, 8 * gradient.size() / groups,
-                   [&](int64_t begin, int64_t end) {
-                     const int64_t first = begin * kGroup;
-                     const int64_t count = std::min(end * kGroup, boxes.channels()) - first;
-                     const auto spread = [&](int64_t offset, const Boxes::Pixel& pixel) {
-                       const float* from = gradient.data<float>() + offset + first;
-                       const auto add = [&](int64_t target, float weight) {
-                         float* __restrict to = sums.mutable_data<float>() + target + first;
-                         for (int64_t c = 0; c < count; ++c) to[c] += weight * from[c];
-                       };
-                       const float down = pixel.row.fraction;
-                       const float across = pixel.column.fraction;
-                       add(pixel.top_left, (1 - down) * (1 - across));
-                       if (params.is_nearest) return;
-                       add(pixel.top_right, (1 - down) * across);
-                       add(pixel.bottom_left, down * (1 - across));
-                       add(pixel.bottom_right, down * across);
-                     };
-                     for (int64_t box = 0; box < boxes.count(); ++box)
-                       boxes.ForEachPixel(box, params.is_nearest, spread);
-                   });
+  ParallelForCoarse(context.runner(), groups, 8 * gradient.size() / groups,
+                    [&](int64_t begin, int64_t end) {
+                      const int64_t first = begin * kGroup;
+                      const int64_t count = std::min(end * kGroup, boxes.channels()) - first;
+                      const auto spread = [&](int64_t offset, const Boxes::Pixel& pixel) {
+                        const float* from = gradient.data<float>() + offset + first;
+                        const auto add = [&](int64_t target, float weight) {
+                          float* __restrict to = sums.mutable_data<float>() + target + first;
+                          for (int64_t c = 0; c < count; ++c) to[c] += weight * from[c];
+                        };
+                        const float down = pixel.row.fraction;
+                        const float across = pixel.column.fraction;
+                        add(pixel.top_left, (1 - down) * (1 - across));
+                        if (params.is_nearest) return;
+                        add(pixel.top_right, (1 - down) * across);
+                        add(pixel.bottom_left, down * (1 - across));
+                        add(pixel.bottom_right, down * across);
+                      };
+                      for (int64_t box = 0; box < boxes.count(); ++box)
+                        boxes.ForEachPixel(box, params.is_nearest, spread);
+                    });
   ASSIGN_OR_RETURN(context.output(0), Convert(context.env(), sums, context.output_dtype(0)));
   return absl::OkStatus();
 }

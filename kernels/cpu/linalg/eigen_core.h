@@ -48,13 +48,13 @@ struct gebp_kernel<Scalar, Scalar, Index, Mapper, kPanelRows, kPanelColumns, kCo
     gebp_kernel<Scalar, Scalar, long long, Mapper, kPanelRows, kPanelColumns, kConjugatesLeft,
                 kConjugatesRight>
         general;
-    partita::InPieces(partita::CeilDiv(rows, kGrain), kGrain * depth * columns / 4,
-                      [&](Index begin, Index end) {
-                        const Index first = begin * kGrain;
-                        general(result.getSubMapper(first, 0), left + first * left_stride, right,
-                                std::min(rows, end * kGrain) - first, depth, columns, factor,
-                                left_stride, right_stride, left_offset, right_offset);
-                      });
+    partita::InterruptibleFor(
+        partita::CeilDiv(rows, kGrain), kGrain * depth * columns / 4, [&](Index begin, Index end) {
+          const Index first = begin * kGrain;
+          general(result.getSubMapper(first, 0), left + first * left_stride, right,
+                  std::min(rows, end * kGrain) - first, depth, columns, factor, left_stride,
+                  right_stride, left_offset, right_offset);
+        });
   }
 };
 
@@ -77,7 +77,7 @@ struct dense_assignment_loop<MatrixAssignment<Scalar, Source, Functor, kVersion>
       return;
     }
     for (Index column = 0; column < kernel.cols(); ++column) {
-      partita::InPieces(kernel.rows(), sizeof(Scalar), [&](Index begin, Index end) {
+      partita::InterruptibleFor(kernel.rows(), sizeof(Scalar), [&](Index begin, Index end) {
         for (Index row = begin; row < end; ++row) kernel.assignCoeff(row, column);
       });
     }

@@ -96,7 +96,7 @@ absl::Status Einsum(const EinsumPlan& plan, KernelContext& context) {
   }
   if (!plan.to_output) return absl::OkStatus();
   // A label that the output repeats fills only a diagonal.
-  if (result.size() < output.size()) ZeroInPieces(output.mutable_data(), output.byte_size());
+  if (result.size() < output.size()) InterruptibleClear(output.mutable_data(), output.byte_size());
   return plan.to_output->Run(context, result.data(), output.mutable_data());
 }
 
@@ -119,9 +119,9 @@ absl::StatusOr<Preparation> PlanInput(const OpContext& op, int input,
           StridedCopy::Read(op.dtype(0), Arrange(op.shape(input), labels, order, geometry.sizes));
   }
   if (!summed.empty()) {
-    ASSIGN_OR_RETURN(
-        preparation.sum,
-        SubOp::Bind("Sum", {Tensor::Described(op.dtype(0), preparation.shape), Tensor::Scalar(1)}));
+    ASSIGN_OR_RETURN(preparation.sum,
+                     SubOp::Bind("Sum", {Tensor::MetadataOnly(op.dtype(0), preparation.shape),
+                                         Tensor::Scalar(1)}));
   }
   return preparation;
 }

@@ -25,7 +25,7 @@ absl::Status Multiply(const MatMulPlan& plan, const KernelEnv& env, const Tensor
                       const Tensor& b, Tensor& c) {
   if (plan.count == 1) return plan.gemm.Run(env, {a.data(), b.data(), c.mutable_data()});
   const MatMulGeometry& geometry = plan.geometry;
-  const ProductShape& shape = geometry.product;
+  const GemmShape& shape = geometry.gemm;
   const auto element_size = static_cast<int64_t>(DTypeSize(c.dtype()));
   return plan.gemm.RunBatch(env, plan.count, [&](int64_t index) {
     int64_t a_index = 0;
@@ -59,12 +59,12 @@ absl::StatusOr<Kernel> MakeMatMul(const OpContext& op) {
   ASSIGN_OR_RETURN(MatMulGeometry geometry, MatMulGeometryOf(op));
   int64_t count = Shape(geometry.batch).num_elements();
   const bool shares_b = std::ranges::all_of(geometry.b_steps, [](auto step) { return step == 0; });
-  if (shares_b && !geometry.product.transpose_a) {
+  if (shares_b && !geometry.gemm.transpose_a) {
     // The matrices of a, one below the other, make one taller GEMM.
-    geometry.product.rows *= std::exchange(count, 1);
+    geometry.gemm.rows *= std::exchange(count, 1);
   }
   const DType dtype = op.output_dtype(0);
-  ASSIGN_OR_RETURN(Gemm gemm, Gemm::Create(dtype, geometry.product));
+  ASSIGN_OR_RETURN(Gemm gemm, Gemm::Create(dtype, geometry.gemm));
   const bool is_mixed = op.dtype(0) != dtype || op.dtype(1) != dtype;
   return MakeKernel(is_mixed ? MixedMatMul : MatMul,
                     MatMulPlan{std::move(geometry), count, std::move(gemm)});

@@ -90,7 +90,8 @@ absl::Status RunBatch(const Batch& batch, KernelContext& context) {
   for (int i = 0; i < context.num_outputs(); ++i) {
     const Shape shape = context.output(i).shape();
     context.output(i).Reset();
-    ASSIGN_OR_RETURN(outputs[i], ZerosInPieces(context.allocator(), batch.outputs[i].dtype, shape));
+    ASSIGN_OR_RETURN(outputs[i],
+                     InterruptibleZeros(context.allocator(), batch.outputs[i].dtype, shape));
   }
   RETURN_IF_ERROR(RunTasks(batch, context, inputs, outputs));
   for (int i = 0; i < context.num_outputs(); ++i) {

@@ -103,8 +103,9 @@ absl::Status ContractThenDepthwise(const ConvDepthwiseParams& params, KernelCont
 
 absl::StatusOr<ConvGeometry> GeometryOf(const OpContext& op, const Shape& filter) {
   const std::span<const int64_t> dims = op.attrs().ShapeAttr("images").dims();
-  const Tensor images = Tensor::Described(DType::kFloat32, Shape(Dims(dims.begin(), dims.end())));
-  const Tensor taps = Tensor::Described(DType::kFloat32, filter);
+  const Tensor images =
+      Tensor::MetadataOnly(DType::kFloat32, Shape(Dims(dims.begin(), dims.end())));
+  const Tensor taps = Tensor::MetadataOnly(DType::kFloat32, filter);
   ASSIGN_OR_RETURN(const Operation depthwise,
                    Operation::Create(GetOpDef("DepthwiseWithEpilogue"), op.attrs()));
   const std::array inputs = {&images, &taps};
@@ -127,7 +128,7 @@ absl::StatusOr<Kernel> MakeContractThenDepthwise(const OpContext& op) {
 
 }  // namespace
 
-void AddBandedDepthwiseKernels(KernelRegistry& kernels) {
+void AddConvDepthwiseFusionKernels(KernelRegistry& kernels) {
   kernels.Add("ContractThenDepthwise", MakeContractThenDepthwise);
 }
 

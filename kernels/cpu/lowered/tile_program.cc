@@ -6,7 +6,7 @@
 namespace partita {
 namespace {
 
-using Extent = FusedProgram::Extent;
+using Granularity = FusedProgram::Granularity;
 using Place = TileProgram::Place;
 
 // Several tiles of this size fit in the L1 cache.
@@ -46,9 +46,9 @@ class TilePlanner {
 
   static int64_t WidthOf(const Port& port) { return static_cast<int64_t>(DTypeSize(port.dtype)); }
 
-  int64_t CountInTile(Extent extent) const {
-    if (extent == Extent::kAll) return program_.tile_size;
-    return extent == Extent::kPerRow ? program_.tile_rows : 0;
+  int64_t CountInTile(Granularity granularity) const {
+    if (granularity == Granularity::kAll) return program_.tile_size;
+    return granularity == Granularity::kPerRow ? program_.tile_rows : 0;
   }
 
   int AddPlace(Place place) {
@@ -65,19 +65,21 @@ class TilePlanner {
   }
 
   void AddInput(int input) {
-    Extent extent = source_.inputs[input];
+    Granularity granularity = source_.inputs[input];
     const int64_t width = WidthOf(operation_.inputs[input]);
-    int place = AddPlace(
-        {.kind = Place::Kind::kInput, .index = input, .tile_bytes = CountInTile(extent) * width});
+    int place = AddPlace({.kind = Place::Kind::kInput,
+                          .index = input,
+                          .tile_bytes = CountInTile(granularity) * width});
     constexpr int64_t kLongRow = 128;
-    if (extent == Extent::kPerColumn && program_.columns < kLongRow && program_.tiles > 2) {
+    if (granularity == Granularity::kPerColumn && program_.columns < kLongRow &&
+        program_.tiles > 2) {
       const int spread = NewScratch(program_.tile_size * width);
       program_.spreads.push_back(
           {.from = place, .to = spread, .row_bytes = program_.columns * width});
       place = spread;
-      extent = Extent::kAll;
+      granularity = Granularity::kAll;
     }
-    values_.push_back({.place = place, .extent = extent});
+    values_.push_back({.place = place, .granularity = granularity});
   }
 
   // Returns the index of the output that the next value is written to, or -1 if there is none.
@@ -89,10 +91,11 @@ class TilePlanner {
 
   absl::Status AddTotal(const FusedProgram::Instruction& instruction) {
     const Port& port = instruction.operation->outputs[0];
-    TileProgram::Total total{.sums = NewScratch(program_.tile_size * WidthOf(port)),
-                             .output = FindOutput(),
-                             .count = instruction.extent == Extent::kOne ? 1 : program_.columns,
-                             .width = WidthOf(port)};
+    TileProgram::Total total{
+        .sums = NewScratch(program_.tile_size * WidthOf(port)),
+        .output = FindOutput(),
+        .count = instruction.granularity == Granularity::kOne ? 1 : program_.columns,
+        .width = WidthOf(port)};
     ASSIGN_OR_RETURN(total.loops, ReduceLoops::Find(Reducer::kSum, port.dtype));
     ASSIGN_OR_RETURN(const TileStep step,
                      TileStep::Accumulating(port.dtype, values_[instruction.operands[0]],
@@ -107,10 +110,10 @@ class TilePlanner {
   // Scratch is reused only for values of the same kind, which loops can compute in place.
   int PlaceResult(const FusedProgram::Instruction& instruction) {
     const int64_t width = WidthOf(instruction.operation->outputs[0]);
-    const int64_t bytes = CountInTile(instruction.extent) * width;
+    const int64_t bytes = CountInTile(instruction.granularity) * width;
     if (const int output = FindOutput(); output >= 0)
       return AddPlace({.kind = Place::Kind::kOutput, .index = output, .tile_bytes = bytes});
-    std::vector<int>& spare = spare_[{instruction.extent, width}];
+    std::vector<int>& spare = spare_[{instruction.granularity, width}];
     if (spare.empty()) spare.push_back(NewScratch(bytes));
     const int place = spare.back();
     spare.pop_back();
@@ -126,15 +129,16 @@ class TilePlanner {
       if (const auto home = home_of_value_.extract(operand))
         home.mapped()->push_back(values_[operand].place);
     }
-    if (instruction.extent == Extent::kPerColumn || instruction.extent == Extent::kOne)
+    if (instruction.granularity == Granularity::kPerColumn ||
+        instruction.granularity == Granularity::kOne)
       return AddTotal(instruction);
 
     const TileStep::Argument result{.place = PlaceResult(instruction),
-                                    .extent = instruction.extent};
+                                    .granularity = instruction.granularity};
     ASSIGN_OR_RETURN(const TileStep step, TileStep::Of(*instruction.operation, operands, result));
     program_.steps.push_back(step);
-    program_.tile_cost +=
-        step.cost() * std::max(CountInTile(result.extent), CountInTile(operands[0].extent));
+    program_.tile_cost += step.cost() * std::max(CountInTile(result.granularity),
+                                                 CountInTile(operands[0].granularity));
     values_.push_back(result);
     return absl::OkStatus();
   }
@@ -145,7 +149,7 @@ class TilePlanner {
   std::vector<TileStep::Argument> values_;
   std::vector<const FusedProgram::Instruction*> last_reader_;
   // Free lists of scratch places, by extent and bytes per element.
-  std::map<std::pair<Extent, int64_t>, std::vector<int>> spare_;
+  std::map<std::pair<Granularity, int64_t>, std::vector<int>> spare_;
   // For each value in scratch, the free list that its place returns to.
   std::map<int, std::vector<int>*> home_of_value_;
 };

@@ -9,20 +9,21 @@
 namespace partita {
 namespace {
 
-using Extent = FusedProgram::Extent;
+using Granularity = FusedProgram::Granularity;
 
 Reducer ReducerOf(OpRole role) {
   if (role == OpRole::kSum) return Reducer::kSum;
-  return role == OpRole::kLargest ? Reducer::kMax : Reducer::kMin;
+  return role == OpRole::kReduceMax ? Reducer::kMax : Reducer::kMin;
 }
 
 }  // namespace
 
 TileStep::TileStep(std::span<const Argument> operands, Argument result)
-    : result_(result.place), is_per_row_(result.extent == Extent::kPerRow) {
+    : result_(result.place), is_per_row_(result.granularity == Granularity::kPerRow) {
   std::ranges::copy(operands, operands_.begin());
   for (const Argument& operand : operands)
-    is_flat_ &= operand.extent == result.extent || operand.extent == Extent::kOne;
+    is_flat_ &=
+        operand.granularity == result.granularity || operand.granularity == Granularity::kOne;
 }
 
 absl::StatusOr<TileStep> TileStep::Of(const Operation& operation,
@@ -74,10 +75,11 @@ absl::Status TileStep::ChooseLoop(const Operation& operation) {
 }
 
 inline Operand TileStep::OperandAt(int index, std::byte* const* addresses, const Tile& tile) const {
-  const auto [place, extent] = operands_[index];
-  if (is_flat_ || extent == Extent::kOne || extent == Extent::kPerColumn)
-    return {.data = addresses[place], .repeats = extent == Extent::kOne};
-  if (extent == Extent::kAll) return {.data = addresses[place], .row_stride = tile.columns};
+  const auto [place, granularity] = operands_[index];
+  if (is_flat_ || granularity == Granularity::kOne || granularity == Granularity::kPerColumn)
+    return {.data = addresses[place], .repeats = granularity == Granularity::kOne};
+  if (granularity == Granularity::kAll)
+    return {.data = addresses[place], .row_stride = tile.columns};
   return {.data = addresses[place], .row_stride = 1, .repeats = true};
 }
 

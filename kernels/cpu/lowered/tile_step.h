@@ -18,7 +18,7 @@ class TileStep {
   // A value, as an index into the addresses that Run is given.
   struct Argument {
     int place = 0;
-    FusedProgram::Extent extent = FusedProgram::Extent::kAll;
+    FusedProgram::Granularity granularity = FusedProgram::Granularity::kAll;
   };
 
   // `size` counts the elements. In a program that has no rows, each element is a row of its own.

@@ -42,7 +42,7 @@ template <bool kMax, typename T>
 int64_t SearchElements(const T* row, int64_t length) {
   T best = kWorst<kMax, T>;
   int64_t position = 0;
-  InPieces(length, 4, [&](int64_t begin, int64_t end) {
+  InterruptibleFor(length, 4, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       if (!Beats<kMax>(row[i], best)) continue;
       best = row[i];
@@ -113,7 +113,7 @@ void SearchColumns(const Search& search, const void* input, int64_t first, int64
 absl::Status FindPositions(const Search& search, KernelContext& context) {
   Tensor& output = context.output(0);
   const size_t size = DTypeSize(output.dtype());
-  ParallelForUncut(
+  ParallelForCoarse(
       context.runner(), output.size(), 4 * search.length, [&](int64_t begin, int64_t end) {
         std::array<int64_t, kTileLength> positions;
         for (int64_t first = begin; first < end; first += kTileLength) {

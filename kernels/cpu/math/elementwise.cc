@@ -110,7 +110,7 @@ void CopyFirstInput(KernelContext& context) {
   const Tensor& input = context.input(0);
   Tensor& output = context.output(0);
   if (input.data() == output.data()) return;
-  CopyInPieces(input.dtype(), input.data(), output.mutable_data(), input.size());
+  InterruptibleCopy(input.dtype(), input.data(), output.mutable_data(), input.size());
 }
 
 // The output may share its buffer with any input, so only the last addition writes to it.

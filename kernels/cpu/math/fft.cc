@@ -50,20 +50,20 @@ absl::Status TransformAxis(const FftGeometry& fft, const KernelContext& context,
   const double scale = fft.is_inverse ? 1 / static_cast<double>(length) : 1;
   const int64_t cost = 8 * length * std::bit_width<uint64_t>(length);
   std::atomic<bool> out_of_memory = false;
-  ParallelForUncut(context.runner(), lines, cost, [&](int64_t begin, int64_t end) {
+  ParallelForCoarse(context.runner(), lines, cost, [&](int64_t begin, int64_t end) {
     try {
       const std::unique_ptr<Fourier> fourier = Fourier::Create(length);
-      auto given = VectorInPieces<Wide<From>>(from_length);
-      auto result = VectorInPieces<Wide<To>>(to_length);
+      auto given = InterruptibleVector<Wide<From>>(from_length);
+      auto result = InterruptibleVector<Wide<To>>(to_length);
       for (int64_t line = begin; line < end; ++line) {
         const From* source =
             from.data<From>() + line / stride * from_length * stride + line % stride;
         To* target = to.mutable_data<To>() + line / stride * to_length * stride + line % stride;
-        InPieces(from_length, cost / length, [&](int64_t first, int64_t limit) {
+        InterruptibleFor(from_length, cost / length, [&](int64_t first, int64_t limit) {
           for (int64_t k = first; k < limit; ++k) given[k] = source[k * stride];
         });
         TransformLine(*fourier, fft.is_inverse, given.data(), result.data());
-        InPieces(to_length, cost / length, [&](int64_t first, int64_t limit) {
+        InterruptibleFor(to_length, cost / length, [&](int64_t first, int64_t limit) {
           for (int64_t k = first; k < limit; ++k)
             target[k * stride] = static_cast<To>(result[k] * scale);
         });

@@ -21,7 +21,7 @@ constexpr int64_t kElementCost = 64;
 
 template <typename Visitor>
 void ForEach(int64_t count, const Visitor& visit) {
-  InPieces(count, kElementCost, [&](int64_t begin, int64_t end) {
+  InterruptibleFor(count, kElementCost, [&](int64_t begin, int64_t end) {
     for (int64_t k = begin; k < end; ++k) visit(k);
   });
 }
@@ -87,7 +87,8 @@ class OnLine : public Fourier {
 
  protected:
   // The buffer has `room` elements, and the sequence occupies the first `length`.
-  OnLine(int64_t length, int64_t room) : length_(length), line_(VectorInPieces<Complex128>(room)) {}
+  OnLine(int64_t length, int64_t room)
+      : length_(length), line_(InterruptibleVector<Complex128>(room)) {}
 
   int64_t length() const { return length_; }
 
@@ -113,7 +114,7 @@ class FourStep final : public OnLine {
         fine_twiddles_(columns),
         given_(std::max(rows, columns)),
         result_(given_.size()),
-        spectrum_(VectorInPieces<Complex128>(length())) {
+        spectrum_(InterruptibleVector<Complex128>(length())) {
     for (int64_t k = 0; k < rows; ++k) coarse_twiddles_[k] = RootOfUnity(k, rows);
     for (int64_t k = 0; k < columns; ++k) fine_twiddles_[k] = RootOfUnity(k, length());
   }
@@ -157,9 +158,9 @@ class Bluestein final : public OnLine {
       : OnLine(length, Padded(length)),
         padded_(Padded(length)),
         radix_(Fourier::Create(padded_)),
-        chirp_(VectorInPieces<Complex128>(length)),
-        filter_(VectorInPieces<Complex128>(padded_)),
-        product_(VectorInPieces<Complex128>(padded_)) {
+        chirp_(InterruptibleVector<Complex128>(length)),
+        filter_(InterruptibleVector<Complex128>(padded_)),
+        product_(InterruptibleVector<Complex128>(padded_)) {
     ForEach(length, [&](int64_t k) {
       // Reducing the square first keeps the angle exact.
       chirp_[k] = RootOfUnity(k * k % (2 * length), 2 * length);

@@ -58,8 +58,8 @@ absl::Status Histogram(KernelContext& context) {
   const double low = range.data<double>()[0];
   const double high = range.data<double>()[1];
   if (!(low < high)) return InvalidArgument("the range must rise, but is from ", low, " to ", high);
-  ASSIGN_OR_RETURN(Tensor counts,
-                   ZerosInPieces(context.allocator(), DType::kInt64, context.output(0).shape()));
+  ASSIGN_OR_RETURN(Tensor counts, InterruptibleZeros(context.allocator(), DType::kInt64,
+                                                     context.output(0).shape()));
   const auto bins = static_cast<double>(counts.size());
   // Each end is divided first, since high - low may overflow.
   const double width = high / bins - low / bins;

@@ -69,12 +69,12 @@ absl::Status Select(const Selection& selection, KernelContext& context) {
   RETURN_IF_ERROR(
       context.RequireMemory(length * context.runner().num_threads(), sizeof(Candidate)));
   context.ParallelFor(input.size() / length, 16 * length, [&](int64_t begin, int64_t end) {
-    std::vector<Candidate> candidates = VectorInPieces<Candidate>(length);
+    std::vector<Candidate> candidates = InterruptibleVector<Candidate>(length);
     for (int64_t line = begin; line < end; ++line) {
       const int64_t source = line / stride * length * stride + line % stride;
       const int64_t target = line / stride * selection.count * stride + line % stride;
       Visit<RealTypes::With<Half, BFloat16>>(input.dtype(), [&]<typename T>() {
-        InPieces(length, 16, [&](int64_t first, int64_t limit) {
+        InterruptibleFor(length, 16, [&](int64_t first, int64_t limit) {
           for (int64_t i = first; i < limit; ++i)
             candidates[i] = {RankOf(input.data<T>()[source + i * stride]) ^ flip, i};
         });

@@ -149,7 +149,7 @@ absl::Status ReduceInto(const Reduction& reduction, const Tensor& input, Tensor&
   }
   RunPass(reduction.passes.back(), *loops, *source, output, context);
   if (reduction.finish == nullptr) return absl::OkStatus();
-  InPieces(output.size(), 8, [&](int64_t begin, int64_t end) {
+  InterruptibleFor(output.size(), 8, [&](int64_t begin, int64_t end) {
     Tensor sums = output.View(begin, {end - begin});
     reduction.finish(sums, reduction.count);
   });

@@ -49,10 +49,10 @@ absl::Status ReduceIntoSegments(const SegmentReduction& reduction, KernelContext
   Tensor& output = context.output(0);
   if (output.size() == 0) return absl::OkStatus();
   RETURN_IF_ERROR(context.RequireMemory(num_segments, sizeof(int64_t)));
-  std::vector<int64_t> counts = VectorInPieces<int64_t>(num_segments);
+  std::vector<int64_t> counts = InterruptibleVector<int64_t>(num_segments);
   const size_t width = DTypeSize(layout.dtype);
   // Each thread takes a range of segments, so the order of additions is fixed.
-  ParallelForUncut(
+  ParallelForCoarse(
       context.runner(), num_segments, layout.size() * (1 + std::ssize(ids) / num_segments),
       [&](int64_t begin, int64_t end) {
         for (int64_t i = 0; i < std::ssize(ids); ++i) {
@@ -94,14 +94,14 @@ absl::StatusOr<int64_t> CountSorted(const Dims& ids) {
 }
 
 absl::Status Sorted(const SegmentReduction& reduction, KernelContext& context) {
-  const Dims ids = IntegersInPieces(context.input(1));
+  const Dims ids = InterruptibleIntegers(context.input(1));
   ASSIGN_OR_RETURN(const int64_t count, CountSorted(ids));
   return ReduceIntoSegments(reduction, context, RowLayout(context.input(0), 1), nullptr, ids,
                             count);
 }
 
 absl::Status Unsorted(const SegmentReduction& reduction, KernelContext& context) {
-  const Dims ids = IntegersInPieces(context.input(1));
+  const Dims ids = InterruptibleIntegers(context.input(1));
   const int64_t count = IntegerAt(context.input(2), 0);
   if (const auto* stray = std::ranges::find_if(ids, [&](int64_t id) { return id >= count; });
       stray != ids.end()) {
@@ -113,8 +113,8 @@ absl::Status Unsorted(const SegmentReduction& reduction, KernelContext& context)
 }
 
 absl::Status Sparse(const SegmentReduction& reduction, KernelContext& context) {
-  const Dims rows = IntegersInPieces(context.input(1));
-  const Dims ids = IntegersInPieces(context.input(2));
+  const Dims rows = InterruptibleIntegers(context.input(1));
+  const Dims ids = InterruptibleIntegers(context.input(2));
   RETURN_IF_ERROR(CheckIndices("index", rows, context.input(0).dim(0)));
   ASSIGN_OR_RETURN(int64_t count, CountSorted(ids));
   if (context.num_inputs() > 3) count = IntegerAt(context.input(3), 0);
@@ -126,8 +126,8 @@ absl::Status Sparse(const SegmentReduction& reduction, KernelContext& context) {
 // that get a gradient.
 absl::Status SparseGradient(const SegmentReduction& reduction, KernelContext& context) {
   const Tensor& gradient = context.input(0);
-  Dims rows = IntegersInPieces(context.input(1));
-  const Dims ids = IntegersInPieces(context.input(2));
+  Dims rows = InterruptibleIntegers(context.input(1));
+  const Dims ids = InterruptibleIntegers(context.input(2));
   int64_t num_rows = context.input(3).scalar<int32_t>();
   RETURN_IF_ERROR(CheckIndices("index", rows, num_rows));
   RETURN_IF_ERROR(CheckIndices("segment id", ids, gradient.dim(0)));
@@ -146,7 +146,7 @@ absl::Status SparseGradient(const SegmentReduction& reduction, KernelContext& co
   const RowLayout layout(gradient, 1);
   RETURN_IF_ERROR(AllocateZeroedOutput(context, 0, layout.Stacked(num_rows)));
   if (gradient.size() == 0) return absl::OkStatus();
-  ASSIGN_OR_RETURN(Tensor shares, CloneInPieces(gradient, context.allocator()));
+  ASSIGN_OR_RETURN(Tensor shares, InterruptibleClone(gradient, context.allocator()));
   std::vector<int64_t> counts(gradient.dim(0));
   for (const int64_t id : ids) {
     PollInterrupt();
@@ -195,7 +195,7 @@ KernelFactory Reducing(absl::Status (*run)(const SegmentReduction&, KernelContex
 }
 
 absl::Status Partition(KernelContext& context) {
-  const Dims parts = IntegersInPieces(context.input(1));
+  const Dims parts = InterruptibleIntegers(context.input(1));
   RETURN_IF_ERROR(CheckIndices("partition", parts, context.num_outputs()));
   const RowLayout layout(context.input(0), context.input(1).rank());
   std::vector<int64_t> counts(context.num_outputs());

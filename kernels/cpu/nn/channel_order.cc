@@ -41,7 +41,7 @@ absl::Status RunReordered(const Reordered& reordered, KernelContext& context) {
   if (reordered.images.output) {
     ASSIGN_OR_RETURN(output, context.Allocate(output.dtype(), output.shape()));
   }
-  KernelContext inner(context.env(), *reordered.operation, inputs, /*expiring=*/0, &output);
+  KernelContext inner(context.env(), *reordered.operation, inputs, /*donated=*/0, &output);
   RETURN_IF_ERROR(reordered.kernel(inner));
   if (!reordered.images.output) return absl::OkStatus();
   return Reorder(context, reordered.spatial_rank, output, Order::kChannelsFirst, context.output(0));

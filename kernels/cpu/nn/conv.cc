@@ -20,7 +20,7 @@ namespace partita {
 namespace {
 
 absl::Status ZeroOutput(KernelContext& context) {
-  ZeroInPieces(context.output(0).mutable_data(), context.output(0).byte_size());
+  InterruptibleClear(context.output(0).mutable_data(), context.output(0).byte_size());
   return absl::OkStatus();
 }
 
@@ -46,7 +46,7 @@ absl::StatusOr<Kernel> MakeGemmConv(DType dtype, const ConvGeometry& conv, ConvR
   const int64_t pixels = conv.window.batch * conv.window.output_pixels();
   const int64_t inputs = conv.taps() * conv.input_channels;
   const int64_t outputs = conv.output_channels;
-  ProductShape shape{.rows = pixels, .depth = inputs, .columns = outputs};
+  GemmShape shape{.rows = pixels, .depth = inputs, .columns = outputs};
   ConvAsGemm plan{.a = 0, .b = 1};
   if (result == ConvResult::kInput) {
     shape = {.rows = pixels, .depth = outputs, .columns = inputs, .transpose_b = true};

@@ -166,13 +166,13 @@ absl::Status ConvolveDirectly(const DirectConv& direct, KernelContext& context) 
   if (direct.result == ConvResult::kFilter) divided = &Share::taps;
   const int64_t parts = (all.*divided).size();
   const int64_t part_bytes = static_cast<int64_t>(context.output(0).byte_size()) / parts;
-  ParallelForUncut(context.runner(), parts, conv.Multiplications() / parts,
-                   [&](int64_t begin, int64_t end) {
-                     ZeroInPieces(result + begin * part_bytes, (end - begin) * part_bytes);
-                     Share share = all;
-                     share.*divided = {begin, end};
-                     AddPieces(direct, tensors, share);
-                   });
+  ParallelForCoarse(context.runner(), parts, conv.Multiplications() / parts,
+                    [&](int64_t begin, int64_t end) {
+                      InterruptibleClear(result + begin * part_bytes, (end - begin) * part_bytes);
+                      Share share = all;
+                      share.*divided = {begin, end};
+                      AddPieces(direct, tensors, share);
+                    });
   return absl::OkStatus();
 }
 

@@ -168,10 +168,11 @@ absl::Status RunPiece(const Plan& plan, const Piece& piece, const KernelContext&
   return primitive.Run(context.env(), input(), output(), result);
 }
 
-absl::Status ConvolveInPieces(const Plan& plan, KernelContext& context) {
+absl::Status InterruptibleConvolve(const Plan& plan, KernelContext& context) {
   Tensor& whole = context.output(0);
   const bool gives_filter = plan.result == ConvResult::kFilter;
-  if (plan.accumulates) ZeroInPieces(whole.mutable_data(), static_cast<int64_t>(whole.byte_size()));
+  if (plan.accumulates)
+    InterruptibleClear(whole.mutable_data(), static_cast<int64_t>(whole.byte_size()));
   absl::InlinedVector<Tensor, 1> packed_filters(plan.primitives.size());
   for (const Piece& piece : plan.pieces) {
     PollInterrupt(Interrupt::kInterval);
@@ -205,7 +206,7 @@ std::optional<Kernel> MakeDnnConv(const ConvGeometry& conv, ConvResult result,
                                   DnnConv::FilterLayout layout) {
   std::optional<Plan> plan = Planner(conv, result, layout).Run();
   if (!plan) return std::nullopt;
-  return MakeKernel(ConvolveInPieces, *std::move(plan));
+  return MakeKernel(InterruptibleConvolve, *std::move(plan));
 }
 
 }  // namespace partita

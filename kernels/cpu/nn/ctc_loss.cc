@@ -92,7 +92,7 @@ class Alignments {
         length_(length),
         states_(states),
         count_(std::ssize(states)),
-        beginnings_(VectorInPieces(length * count_, kLogOfZero)) {}
+        beginnings_(InterruptibleVector(length * count_, kLogOfZero)) {}
 
   // The forward pass. Returns the log-probability of all alignments together.
   double SumForwards() {
@@ -181,9 +181,10 @@ absl::Status Loss(const CtcLoss& ctc, KernelContext& context) {
   const int64_t threads = std::min<int64_t>(batch, context.runner().num_threads());
   RETURN_IF_ERROR(context.RequireMemory(largest_table, threads * sizeof(double)));
 
-  ASSIGN_OR_RETURN(Tensor losses, ZerosInPieces(context.allocator(), DType::kFloat64, {batch}));
-  ASSIGN_OR_RETURN(Tensor gradients,
-                   ZerosInPieces(context.allocator(), DType::kFloat64, context.input(0).shape()));
+  ASSIGN_OR_RETURN(Tensor losses,
+                   InterruptibleZeros(context.allocator(), DType::kFloat64, {batch}));
+  ASSIGN_OR_RETURN(Tensor gradients, InterruptibleZeros(context.allocator(), DType::kFloat64,
+                                                        context.input(0).shape()));
   const int64_t cost =
       kCostOfState * largest_table + kCostOfClass * frames.times() * frames.classes();
   context.ParallelFor(batch, cost, [&](int64_t begin, int64_t end) {

@@ -36,7 +36,9 @@ absl::Status RunParts(const FusedConv& fused, KernelContext& context) {
 
 absl::StatusOr<Kernel> MakeFusedConv(const OpContext& op) {
   const int filter = op.num_inputs() - 1;
-  const auto described = [&](const Shape& shape) { return Tensor::Described(op.dtype(0), shape); };
+  const auto described = [&](const Shape& shape) {
+    return Tensor::MetadataOnly(op.dtype(0), shape);
+  };
   // Each part takes the attributes that it knows.
   Attrs attrs;
   attrs.Set("mode", op.attrs().String("mode"));

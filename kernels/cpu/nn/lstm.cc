@@ -225,7 +225,7 @@ absl::Status WriteWeightGradients(const SequenceGradient& gradient, const float*
   const int64_t width = kGates * lstm.cell.units;
   ASSIGN_OR_RETURN(Tensor old_states, context.Allocate(DType::kFloat32, {lstm.cell.steps, size}));
   float* later = std::copy_n(lstm.In(context, kFirstState), size, old_states.mutable_data<float>());
-  CopyInPieces(DType::kFloat32, lstm.Saved(context, kState), later, old_states.size() - size);
+  InterruptibleCopy(DType::kFloat32, lstm.Saved(context, kState), later, old_states.size() - size);
   auto* d_weights = context.output(kWeights).mutable_data<float>();
   RETURN_IF_ERROR(gradient.of_feature_weights.Run(context.env(),
                                                   {lstm.In(context, kLstmX), d_gates, d_weights}));

@@ -133,7 +133,7 @@ absl::Status DilateBackward(const DilationGradient& dilation, KernelContext& con
   ForEachPatch(dilation.window, context, 8 * context.input(1).size(), locate);
 
   const std::span<T> sums = context.output(0).mutable_values<T>();
-  ZeroInPieces(sums.data(), sums.size_bytes());
+  InterruptibleClear(sums.data(), sums.size_bytes());
   for (int64_t i = 0; i < gradient.size(); ++i) {
     PollInterrupt();
     if (target[i] != kNowhere) sums[target[i]] += gradient.data<T>()[i];

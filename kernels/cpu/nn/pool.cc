@@ -21,7 +21,9 @@
 namespace partita {
 namespace {
 
-void FillWithZeros(Tensor& tensor) { ZeroInPieces(tensor.mutable_data(), tensor.byte_size()); }
+void FillWithZeros(Tensor& tensor) {
+  InterruptibleClear(tensor.mutable_data(), tensor.byte_size());
+}
 
 template <PoolKind kKind>
 absl::Status PoolFloats(const PoolGeometry& pool, KernelContext& context) {

@@ -17,9 +17,8 @@ absl::StatusOr<GateGemms> GateGemms::Create(const RecurrentGeometry& cell, int g
                                             Direction direction) {
   const int64_t width = gates * cell.units;
   const auto gemm = [&](int64_t rows, int64_t sources) {
-    const ProductShape forward{.rows = rows, .depth = sources, .columns = width};
-    const ProductShape backward{
-        .rows = rows, .depth = width, .columns = sources, .transpose_b = true};
+    const GemmShape forward{.rows = rows, .depth = sources, .columns = width};
+    const GemmShape backward{.rows = rows, .depth = width, .columns = sources, .transpose_b = true};
     return Gemm::Create(DType::kFloat32, direction == Direction::kForward ? forward : backward);
   };
   GateGemms gemms;
@@ -31,7 +30,7 @@ absl::StatusOr<GateGemms> GateGemms::Create(const RecurrentGeometry& cell, int g
 
 absl::Status ZeroAllOutputs(KernelContext& context) {
   for (int i = 0; i < context.num_outputs(); ++i) {
-    ZeroInPieces(context.output(i).mutable_data(), context.output(i).byte_size());
+    InterruptibleClear(context.output(i).mutable_data(), context.output(i).byte_size());
   }
   return absl::OkStatus();
 }

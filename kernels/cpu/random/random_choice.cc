@@ -69,7 +69,7 @@ absl::Status Shuffle(const RandomSource& source, KernelContext& context) {
   ASSIGN_OR_RETURN(const Philox generator, source.ForWords(context, count - 1));
   ASSIGN_OR_RETURN(Tensor permutation, context.Allocate(DType::kInt64, {count}));
   const std::span<int64_t> order = permutation.mutable_values<int64_t>();
-  InPieces(count, sizeof(int64_t), [&](int64_t begin, int64_t end) {
+  InterruptibleFor(count, sizeof(int64_t), [&](int64_t begin, int64_t end) {
     std::iota(order.begin() + begin, order.begin() + end, begin);
   });
   RandomWords words(generator);

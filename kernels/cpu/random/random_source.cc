@@ -26,7 +26,7 @@ absl::StatusOr<RandomSource> RandomSource::Of(const OpContext& op) {
   if (const std::optional<int> resource = PositionOfInput(op, "resource")) {
     const Tensor algorithm = Tensor::Scalar(Philox::kAlgorithm);
     ASSIGN_OR_RETURN(const SubOp read_and_skip,
-                     SubOp::Bind("RngReadAndSkip", {Tensor::Described(DType::kResource, {}),
+                     SubOp::Bind("RngReadAndSkip", {Tensor::MetadataOnly(DType::kResource, {}),
                                                     algorithm, Tensor::Scalar(uint64_t{0})}));
     return RandomSource([read_and_skip, algorithm, resource = *resource](
                             KernelContext& context, uint64_t blocks) -> absl::StatusOr<Philox> {

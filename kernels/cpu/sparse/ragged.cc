@@ -41,7 +41,7 @@ absl::StatusOr<RaggedTensor> ReadPartitions(std::span<const std::string> kinds,
     const Tensor& partition = *partitions[i];
     Dims& splits = ragged.splits.emplace_back();
     if (kinds[i] == "VALUE_ROWIDS") {
-      ASSIGN_OR_RETURN(splits, SplitsOfRows(context, IntegersInPieces(partition), count));
+      ASSIGN_OR_RETURN(splits, SplitsOfRows(context, InterruptibleIntegers(partition), count));
     } else {
       ASSIGN_OR_RETURN(splits, ReadRowSplits(partition));
     }
@@ -79,8 +79,8 @@ void CopyToDense(const RaggedTensor& ragged, const RowLayout& layout, int level,
   const int64_t count = std::min(end - begin, dense.dim(level));
   const int64_t first = slot * dense.dim(level);
   if (level == ragged.ragged_rank()) {
-    CopyInPieces(layout.dtype, layout.Of(ragged.values, begin), layout.Of(dense, first),
-                 count * layout.size());
+    InterruptibleCopy(layout.dtype, layout.Of(ragged.values, begin), layout.Of(dense, first),
+                      count * layout.size());
     return;
   }
   const int64_t* splits = ragged.splits[level].data() + begin;
@@ -141,7 +141,7 @@ absl::Status Gather(KernelContext& context) {
   const int ragged_rank = context.num_inputs() - 2;
   ASSIGN_OR_RETURN(const RaggedTensor source, ReadLeadingInputs(context, ragged_rank));
   const Tensor& indices = context.input(ragged_rank + 1);
-  const Dims rows = IntegersInPieces(indices);
+  const Dims rows = InterruptibleIntegers(indices);
   RETURN_IF_ERROR(CheckIndices("index", rows, source.num_rows()));
   RaggedJoiner joiner(context, ragged_rank, source.values.dtype(), source.values.shape().From(1));
   for (const int64_t row : rows) RETURN_IF_ERROR(joiner.Append(source, row, row + 1));

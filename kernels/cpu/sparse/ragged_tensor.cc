@@ -66,7 +66,7 @@ absl::StatusOr<RaggedTensor> RaggedJoiner::Finish() && {
     PollInterrupt();
     heap_bytes += HeapBytes(dtype_, run.first, run.rows * layout.size());
     RETURN_IF_ERROR(context_.RequireMemory(heap_bytes, 1));
-    CopyInPieces(dtype_, run.first, layout.Of(values, next), run.rows * layout.size());
+    InterruptibleCopy(dtype_, run.first, layout.Of(values, next), run.rows * layout.size());
     next += run.rows;
   }
   return RaggedTensor{.splits = std::move(splits_), .values = std::move(values)};

@@ -152,7 +152,8 @@ absl::Status ToVariantGradient(KernelContext& context) {
     if (next > gradient.size()) break;
     heap_bytes += HeapBytes(part.dtype(), part.data(), part.size());
     RETURN_IF_ERROR(context.RequireMemory(heap_bytes, 1));
-    CopyInPieces(part.dtype(), part.data(), gradient.mutable_data() + first * width, part.size());
+    InterruptibleCopy(part.dtype(), part.data(), gradient.mutable_data() + first * width,
+                      part.size());
   }
   if (next == gradient.size()) return absl::OkStatus();
   return InvalidArgument("the gradients do not make up values of shape ", gradient.shape());

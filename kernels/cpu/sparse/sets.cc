@@ -58,8 +58,8 @@ struct Member {
 // Returns the members of all the sets, sorted and without repeats.
 std::vector<Member> MembersOf(const Sets& sets) {
   const bool has_text = sets.values.dtype() == DType::kString;
-  const Dims numbers = IntegersInPieces(sets.values);
-  std::vector<Member> members = VectorInPieces<Member>(std::ssize(sets.positions));
+  const Dims numbers = InterruptibleIntegers(sets.values);
+  std::vector<Member> members = InterruptibleVector<Member>(std::ssize(sets.positions));
   for (size_t i = 0; i < members.size(); ++i) {
     PollInterrupt();
     members[i].position = sets.positions[i];

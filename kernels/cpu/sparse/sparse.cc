@@ -64,7 +64,7 @@ absl::Status FillEmptyRows(KernelContext& context) {
   RETURN_IF_ERROR(context.RequireMemory(num_rows, sizeof(int64_t)));
 
   // This first counts each row's entries, and then holds the place of each row's next entry.
-  std::vector<int64_t> next = VectorInPieces<int64_t>(num_rows);
+  std::vector<int64_t> next = InterruptibleVector<int64_t>(num_rows);
   for (const int64_t row : rows) {
     PollInterrupt();
     ++next[row];
@@ -115,7 +115,7 @@ absl::Status FillEmptyRowsGrad(KernelContext& context) {
 }
 
 absl::Status ToDense(const bool& requires_order, KernelContext& context) {
-  const Dims indices = IntegersInPieces(context.input(0));
+  const Dims indices = InterruptibleIntegers(context.input(0));
   const Dims dims = Integers(context.input(1));
   const Tensor& values = context.input(2);
   RETURN_IF_ERROR(context.AllocateOutput(0, dims));

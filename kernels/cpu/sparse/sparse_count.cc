@@ -25,7 +25,7 @@ using Reader = absl::StatusOr<Values> (*)(const KernelContext&);
 
 absl::StatusOr<Values> ReadDenseValues(const KernelContext& context) {
   const Tensor& input = context.input(0);
-  Values values{.numbers = IntegersInPieces(input),
+  Values values{.numbers = InterruptibleIntegers(input),
                 .batch_dims = input.shape().Sub(0, input.rank() - 1).dims()};
   for (int64_t i = 0; i < input.size(); ++i) {
     PollInterrupt();
@@ -36,7 +36,8 @@ absl::StatusOr<Values> ReadDenseValues(const KernelContext& context) {
 
 absl::StatusOr<Values> ReadSparseValues(const KernelContext& context) {
   ASSIGN_OR_RETURN(const SparseTensor sparse, SparseTensor::Read(context, 0));
-  Values values{.numbers = IntegersInPieces(sparse.values), .rows = Dims(sparse.indices.size(), 0)};
+  Values values{.numbers = InterruptibleIntegers(sparse.values),
+                .rows = Dims(sparse.indices.size(), 0)};
   if (sparse.indices.rank() == 1) return values;
   values.batch_dims = {sparse.dims[0]};
   for (int64_t entry = 0; entry < sparse.indices.size(); ++entry)
@@ -46,7 +47,7 @@ absl::StatusOr<Values> ReadSparseValues(const KernelContext& context) {
 
 absl::StatusOr<Values> ReadRagged(const KernelContext& context) {
   ASSIGN_OR_RETURN(const Dims splits, ReadRowSplits(context.input(0), context.input(1).size()));
-  Values values{.numbers = IntegersInPieces(context.input(1)),
+  Values values{.numbers = InterruptibleIntegers(context.input(1)),
                 .batch_dims = {std::ssize(splits) - 1}};
   for (int64_t row = 0; row < values.batch_dims[0]; ++row) values.rows.resize(splits[row + 1], row);
   return values;

@@ -102,7 +102,7 @@ absl::Status AddToDense(const BinaryLoop& add, KernelContext& context) {
   const Dims& dims = context.input(3).shape().dims();
   RETURN_IF_ERROR(RequireSameDims(Integers(context.input(2)), dims));
   ASSIGN_OR_RETURN(const Tensor wide, Convert(context.env(), context.input(0), DType::kInt64));
-  ASSIGN_OR_RETURN(context.output(0), CloneInPieces(context.input(3), context.allocator()));
+  ASSIGN_OR_RETURN(context.output(0), InterruptibleClone(context.input(3), context.allocator()));
   const SparseIndices indices(wide);
   const RowLayout element(context.input(1), 1);
   for (int64_t entry = 0; entry < indices.size(); ++entry) {
@@ -196,17 +196,17 @@ absl::Status MatMul(const Adjoints& adjoint, KernelContext& context) {
     RETURN_IF_ERROR(CheckWithin(indices[entry], dims));
 
   // Each thread takes a range of the product's rows, so the order of additions is fixed.
-  ParallelForUncut(context.runner(), rows, cols * CeilDiv(indices.size(), rows),
-                   [&](int64_t begin, int64_t end) {
-                     for (int64_t entry = 0; entry < indices.size(); ++entry) {
-                       const int64_t row = indices[entry][row_axis];
-                       if (row < begin || row >= end) continue;
-                       T scale = context.input(1).data<T>()[entry];
-                       if constexpr (kIsComplex<T>) scale = adjoint.a ? std::conj(scale) : scale;
-                       AddScaledRow(scale, b.data<T>() + indices[entry][inner_axis] * cols,
-                                    context.output(0).mutable_data<T>() + row * cols, cols);
-                     }
-                   });
+  ParallelForCoarse(context.runner(), rows, cols * CeilDiv(indices.size(), rows),
+                    [&](int64_t begin, int64_t end) {
+                      for (int64_t entry = 0; entry < indices.size(); ++entry) {
+                        const int64_t row = indices[entry][row_axis];
+                        if (row < begin || row >= end) continue;
+                        T scale = context.input(1).data<T>()[entry];
+                        if constexpr (kIsComplex<T>) scale = adjoint.a ? std::conj(scale) : scale;
+                        AddScaledRow(scale, b.data<T>() + indices[entry][inner_axis] * cols,
+                                     context.output(0).mutable_data<T>() + row * cols, cols);
+                      }
+                    });
   return absl::OkStatus();
 }
 

@@ -129,7 +129,7 @@ absl::Status Deserialize(KernelContext& context) {
       index = std::ranges::copy(indices[entry], index + outer.rank()).out;
     }
     const Tensor& values = rows[row].values;
-    CopyInPieces(values.dtype(), values.data(), value, values.size());
+    InterruptibleCopy(values.dtype(), values.data(), value, values.size());
     value += values.byte_size();
   }
   return OutputIntegers(context, 2, Join(outer.dims(), inner));

@@ -83,7 +83,7 @@ absl::StatusOr<Tensor> PickRows(const KernelContext& context, const Tensor& tens
                                 std::span<const int64_t> rows) {
   const RowLayout layout(tensor, 1);
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(layout.Stacked(std::ssize(rows))));
-  ASSIGN_OR_RETURN(Tensor picked, ZerosInPieces(context.allocator(), tensor.dtype(), shape));
+  ASSIGN_OR_RETURN(Tensor picked, InterruptibleZeros(context.allocator(), tensor.dtype(), shape));
   if (!IsPlain(tensor.dtype())) {
     int64_t bytes = 0;
     for (const int64_t row : rows) {
@@ -101,7 +101,7 @@ absl::StatusOr<Tensor> IntegerVector(const KernelContext& context, DType dtype,
                                      std::span<const int64_t> values) {
   ASSIGN_OR_RETURN(Tensor vector, context.Allocate(dtype, {std::ssize(values)}));
   if (dtype == DType::kInt64) {
-    CopyInPieces(dtype, values.data(), vector.mutable_data(), vector.size());
+    InterruptibleCopy(dtype, values.data(), vector.mutable_data(), vector.size());
     return vector;
   }
   for (int64_t i = 0; i < vector.size(); ++i) {
@@ -130,7 +130,7 @@ absl::StatusOr<Dims> ReadRowSplits(const Tensor& splits, std::optional<int64_t> 
     return InvalidArgument("row splits must be a vector that is not empty, but have shape ",
                            splits.shape());
   }
-  Dims values = IntegersInPieces(splits);
+  Dims values = InterruptibleIntegers(splits);
   if (values.front() != 0 || !std::ranges::is_sorted(values))
     return InvalidArgument("row splits must ascend from 0");
   if (num_items && values.back() != *num_items) {

@@ -37,7 +37,7 @@ uint64_t HashOfKeyAt(const Tensor& keys, int64_t index, int64_t key_size) {
 absl::StatusOr<Tensor> ZeroRows(const KernelContext& context, DType dtype, int64_t rows,
                                 const Shape& row_shape) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Join(Dims{rows}, row_shape.dims())));
-  return ZerosInPieces(context.allocator(), dtype, shape);
+  return InterruptibleZeros(context.allocator(), dtype, shape);
 }
 
 }  // namespace

@@ -191,7 +191,7 @@ absl::Status ApplySparse(const Optimizer& optimizer, KernelContext& context) {
   for (int i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(Tensor stored,
                      context.Allocate(gradient.dtype(), {std::ssize(distinct.rows), row_size}));
-    RETURN_IF_ERROR(ReadRowsInPieces(context, HandleOf(context, i), distinct.rows, stored));
+    RETURN_IF_ERROR(InterruptibleReadRows(context, HandleOf(context, i), distinct.rows, stored));
     ASSIGN_OR_RETURN(values[i], Convert(context.env(), stored, optimizer.working_type));
   }
   if (distinct.rows.size() == rows.size()) {

@@ -138,7 +138,7 @@ absl::Status Find(KernelContext& context) {
     if (value != nullptr) {
       RETURN_IF_ERROR(view.table->CopyValue(*value, values, i));
     } else {
-      CopyInPieces(dtype, otherwise, values.mutable_data() + i * value_bytes, value_size);
+      InterruptibleCopy(dtype, otherwise, values.mutable_data() + i * value_bytes, value_size);
     }
   }
   return absl::OkStatus();
@@ -161,15 +161,15 @@ absl::Status Export(KernelContext& context) {
   return absl::OkStatus();
 }
 
-void PutInPieces(const Tensor& keys, const Tensor& values, Table& table) {
+void InterruptiblePut(const Tensor& keys, const Tensor& values, Table& table) {
   constexpr int64_t kEntryCost = 512;
   const int64_t key_size = table.spec().key_shape.num_elements();
   const int64_t value_size = table.spec().value_shape.num_elements();
-  InPieces(keys.size() / key_size, kEntryCost + key_size + value_size,
-           [&](int64_t begin, int64_t end) {
-             table.PutAll(keys.View(begin * key_size, {(end - begin) * key_size}),
-                          values.View(begin * value_size, {(end - begin) * value_size}));
-           });
+  InterruptibleFor(keys.size() / key_size, kEntryCost + key_size + value_size,
+                   [&](int64_t begin, int64_t end) {
+                     table.PutAll(keys.View(begin * key_size, {(end - begin) * key_size}),
+                                  values.View(begin * value_size, {(end - begin) * value_size}));
+                   });
 }
 
 absl::Status Insert(KernelContext& context) {
@@ -183,7 +183,7 @@ absl::Status Insert(KernelContext& context) {
     const int64_t count = keys.size() / spec.key_shape.num_elements();
     table->set_buckets(BucketsFor(*view.dense, *table, count));
   }
-  PutInPieces(keys, values, *table);
+  InterruptiblePut(keys, values, *table);
   return absl::OkStatus();
 }
 
@@ -226,7 +226,7 @@ absl::Status ReplaceContent(KernelContext& context, const TableView& view, const
                             const Tensor& values, int64_t buckets = 0) {
   ASSIGN_OR_RETURN(const TableSpec spec, SpecForWriting(context, view, keys, values));
   Table content(spec);
-  PutInPieces(keys, values, content);
+  InterruptiblePut(keys, values, content);
   content.set_buckets(buckets);
   if (!spec.is_mutable) {
     if (view.table != nullptr) {

@@ -35,14 +35,14 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
   return rows;
 }
 
-absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
-                              std::span<const int64_t> rows, Tensor& values) {
+absl::Status InterruptibleReadRows(const KernelContext& context, const ResourceHandle& handle,
+                                   std::span<const int64_t> rows, Tensor& values) {
   constexpr int64_t kRowCost = 32;
   if (values.size() + kRowCost * std::ssize(rows) <= Interrupt::kInterval)
     return ReadVariableRows(context.resources(), handle, rows, values);
   const int64_t row_size = values.size() / std::ssize(rows);
   absl::Status status;
-  InPieces(std::ssize(rows), kRowCost + row_size, [&](int64_t begin, int64_t end) {
+  InterruptibleFor(std::ssize(rows), kRowCost + row_size, [&](int64_t begin, int64_t end) {
     Tensor part = values.View(begin * row_size, {end - begin, row_size});
     if (status.ok())
       status =
@@ -127,7 +127,7 @@ absl::Status Update(const SubOp& combine, KernelContext& context) {
 
 KernelFactory UpdateWith(std::string_view combine_op) {
   return [combine_op](const OpContext& op) -> absl::StatusOr<Kernel> {
-    const Tensor operand = Tensor::Described(op.dtype(1), op.shape(1));
+    const Tensor operand = Tensor::MetadataOnly(op.dtype(1), op.shape(1));
     ASSIGN_OR_RETURN(SubOp combine, SubOp::Bind(combine_op, {operand, operand}));
     return MakeKernel(Update, std::move(combine));
   };
@@ -185,7 +185,7 @@ absl::Status GatherRows(KernelContext& context) {
   ASSIGN_OR_RETURN(const std::vector<int64_t> rows, RowsOf(context, indices, variable.shape()));
   RETURN_IF_ERROR(
       context.AllocateOutput(0, Join(indices.shape().dims(), variable.shape().From(1).dims())));
-  return ReadRowsInPieces(context, handle, rows, context.output(0));
+  return InterruptibleReadRows(context, handle, rows, context.output(0));
 }
 
 absl::Status GatherInBatches(const int64_t& batch_dims, KernelContext& context) {
@@ -232,7 +232,7 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                    context.Allocate(updates.dtype(), {std::ssize(distinct.rows), row_size}));
   if (loop) {
     if (!rows.empty()) RETURN_IF_ERROR(loop->Check(updates.data(), updates.size()));
-    RETURN_IF_ERROR(ReadRowsInPieces(context, handle, distinct.rows, values));
+    RETURN_IF_ERROR(InterruptibleReadRows(context, handle, distinct.rows, values));
   }
   for (size_t i = 0; i < rows.size(); ++i) {
     PollInterrupt(row_size);
@@ -245,9 +245,9 @@ absl::Status Scatter(const std::optional<BinaryLoop>& loop, KernelContext& conte
                  .cols = row_size});
     } else if (is_scalar) {
       for (int64_t k = 0; k < row_size; ++k)
-        CopyInPieces(updates.dtype(), update, row + k * width, 1);
+        InterruptibleCopy(updates.dtype(), update, row + k * width, 1);
     } else {
-      CopyInPieces(updates.dtype(), update, row, row_size);
+      InterruptibleCopy(updates.dtype(), update, row, row_size);
     }
   }
   return WriteVariableRows(context.resources(), handle, distinct.rows, values);

@@ -23,8 +23,8 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
                                             const Shape& shape);
 
 // ReadVariableRows in pieces, between which it polls for an interrupt.
-absl::Status ReadRowsInPieces(const KernelContext& context, const ResourceHandle& handle,
-                              std::span<const int64_t> rows, Tensor& values);
+absl::Status InterruptibleReadRows(const KernelContext& context, const ResourceHandle& handle,
+                                   std::span<const int64_t> rows, Tensor& values);
 
 // The rows that a sparse update touches, each once.
 struct DistinctRows {

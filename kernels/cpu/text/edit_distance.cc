@@ -17,7 +17,7 @@ namespace {
 absl::StatusOr<Tensor> RowStarts(const KernelContext& context, const Tensor& indices,
                                  const Shape& rows) {
   ASSIGN_OR_RETURN(const Shape shape, Shape::Create(Dims{rows.num_elements() + 1}));
-  ASSIGN_OR_RETURN(Tensor starts, ZerosInPieces(context.allocator(), DType::kInt64, shape));
+  ASSIGN_OR_RETURN(Tensor starts, InterruptibleZeros(context.allocator(), DType::kInt64, shape));
   const std::span<int64_t> counts = starts.mutable_values<int64_t>();
   int64_t previous = 0;
   for (int64_t i = 0; i < indices.dim(0); ++i) {

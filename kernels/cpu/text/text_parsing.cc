@@ -112,7 +112,7 @@ absl::Status StoreField(std::string_view field, const CsvDialect& dialect, const
   if (fallback.size() == 0) return InvalidArgument("it is required, but missing");
   const DType dtype = column.dtype();
   RETURN_IF_ERROR(budget.Spend(HeapBytes(dtype, fallback.data(), 1)));
-  CopyInPieces(dtype, fallback.data(), column.mutable_data() + row * DTypeSize(dtype), 1);
+  InterruptibleCopy(dtype, fallback.data(), column.mutable_data() + row * DTypeSize(dtype), 1);
   return absl::OkStatus();
 }
 

@@ -171,7 +171,7 @@ void AddConcatOps(OpRegistry& ops) {
           "value: T, size_splits: host Tlen, split_dim: host int32 -> output: num_split * T",
           "num_split: int >= 1; T: type; Tlen: int8|index = int64", SplitShape<SplitVPieces>);
 
-  ops.Mark({"Concat", "ConcatV2"}, kSharesNothing, OpRole::kMove);
+  ops.Mark({"Concat", "ConcatV2"}, kNoAliasing, OpRole::kMove);
   ops.Mark({"Pack", "Unpack", "Split", "SplitV"}, 0, OpRole::kMove);
 }
 

@@ -91,7 +91,7 @@ void AddFillOps(OpRegistry& ops) {
   ops.Add("OneHot", "indices: TI, depth: host int32, on_value: T, off_value: T -> output: T",
           "axis: int = -1; T: type; TI: uint8|int8|index = int64", OneHotShape);
 
-  ops.Mark({"Fill"}, kSharesNothing, OpRole::kFill);
+  ops.Mark({"Fill"}, kNoAliasing, OpRole::kFill);
 }
 
 }  // namespace partita

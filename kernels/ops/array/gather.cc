@@ -83,7 +83,7 @@ void AddGatherOps(OpRegistry& ops) {
   ops.Add("GatherNd", "params: Tparams, indices: Tindices -> output: Tparams",
           "Tparams: type; Tindices: int16|index; bad_indices_policy: string = ''", GatherNdShape);
 
-  ops.Mark({"Gather", "GatherV2"}, kSharesNothing);
+  ops.Mark({"Gather", "GatherV2"}, kNoAliasing);
 }
 
 }  // namespace partita

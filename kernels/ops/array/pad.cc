@@ -90,8 +90,8 @@ void AddPadOps(OpRegistry& ops) {
   ops.Add("MirrorPad", kSignature, mirror_attrs, MirrorPadShape);
   ops.Add("MirrorPadGrad", kSignature, mirror_attrs, MirrorPadGradShape);
 
-  ops.Mark({"Pad"}, kSharesNothing, OpRole::kPadWithZeros);
-  ops.Mark({"PadV2", "MirrorPad"}, kSharesNothing, OpRole::kMove);
+  ops.Mark({"Pad"}, kNoAliasing, OpRole::kPadWithZeros);
+  ops.Mark({"PadV2", "MirrorPad"}, kNoAliasing, OpRole::kMove);
 }
 
 }  // namespace partita

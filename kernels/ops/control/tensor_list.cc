@@ -8,10 +8,10 @@
 
 namespace partita {
 
-absl::Status TensorBag::AccountForNesting(const Tensor& item) {
+absl::Status CompositeVariant::AccountForNesting(const Tensor& item) {
   if (item.dtype() != DType::kVariant) return absl::OkStatus();
   for (const Variant& element : item.values<Variant>()) {
-    const auto* inner = dynamic_cast<const TensorBag*>(element.get());
+    const auto* inner = dynamic_cast<const CompositeVariant*>(element.get());
     if (inner == nullptr) continue;
     depth_ = std::max(depth_, inner->depth_ + 1);
     holds_dataset_ |= inner->HoldsDataset();
@@ -130,7 +130,7 @@ void AddTensorListOps(OpRegistry& ops) {
 
   ops.Mark({"EmptyTensorList"}, 0, OpRole::kEmptyList);
   ops.Mark({"TensorListReserve"}, 0, OpRole::kReserveList);
-  ops.Mark({"TensorListFromTensor"}, 0, OpRole::kListOfRows);
+  ops.Mark({"TensorListFromTensor"}, 0, OpRole::kListFromTensor);
   ops.Mark({"TensorListPushBack"}, 0, OpRole::kPushItem);
   ops.Mark({"TensorListSetItem"}, 0, OpRole::kSetItem);
   ops.Mark({"TensorListPopBack"}, 0, OpRole::kPopItem);

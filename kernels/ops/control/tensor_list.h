@@ -12,13 +12,13 @@ namespace partita {
 
 // The base class of variant values that consist of tensors, here called items. Gradients add and
 // zero such values item by item.
-class TensorBag : public VariantValue {
+class CompositeVariant : public VariantValue {
  public:
   // Nesting is limited, because adding, zeroing and serialising a value recurse into its items.
   static constexpr int kMaxDepth = 100;
 
   // A shallow copy, which shares the items' elements.
-  virtual std::shared_ptr<TensorBag> Copy() const = 0;
+  virtual std::shared_ptr<CompositeVariant> Copy() const = 0;
 
   void Trace(ReferenceTracer& tracer) const override { items.Trace(tracer); }
   // Whether it is a dataset, or has been given one as an item at any depth.
@@ -28,7 +28,7 @@ class TensorBag : public VariantValue {
   // the item.
   absl::Status AccountForNesting(const Tensor& item);
   // Call this before taking over items of `other`.
-  void AccountForItemsOf(const TensorBag& other) {
+  void AccountForItemsOf(const CompositeVariant& other) {
     depth_ = std::max(depth_, other.depth_);
     holds_dataset_ |= other.holds_dataset_;
   }
@@ -41,9 +41,11 @@ class TensorBag : public VariantValue {
   bool holds_dataset_ = false;
 };
 
-class TensorList final : public TensorBag {
+class TensorList final : public CompositeVariant {
  public:
-  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<TensorList>(*this); }
+  std::shared_ptr<CompositeVariant> Copy() const override {
+    return std::make_shared<TensorList>(*this);
+  }
   void Trace(ReferenceTracer& tracer) const override {
     if (CanHoldHandles(element_dtype)) items.Trace(tracer);
   }
@@ -55,9 +57,11 @@ class TensorList final : public TensorBag {
 };
 
 // An optional that has a value. An optional with no value is a null Variant.
-class Optional final : public TensorBag {
+class Optional final : public CompositeVariant {
  public:
-  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<Optional>(*this); }
+  std::shared_ptr<CompositeVariant> Copy() const override {
+    return std::make_shared<Optional>(*this);
+  }
 };
 
 // Reads an `element_shape` input, which is a vector of sizes or the scalar -1 for an unknown rank.

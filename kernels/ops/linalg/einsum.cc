@@ -94,7 +94,7 @@ void AddEinsumOps(OpRegistry& ops) {
   ops.Add("Einsum", "inputs: N * T -> output: T", "equation: string; N: int >= 1; T: number",
           EinsumShape);
 
-  ops.Mark({"Einsum"}, kSharesNothing, OpRole::kEinsum);
+  ops.Mark({"Einsum"}, kNoAliasing, OpRole::kEinsum);
 }
 
 }  // namespace partita

@@ -26,7 +26,7 @@ absl::Status BroadcastBatches(const Shape& a, const Shape& b, MatMulGeometry& ge
 
 absl::Status ProductsShape(OpContext& op) {
   ASSIGN_OR_RETURN(const MatMulGeometry geometry, MatMulGeometryOf(op));
-  const Dims matrix = {geometry.product.rows, geometry.product.columns};
+  const Dims matrix = {geometry.gemm.rows, geometry.gemm.columns};
   return op.SetOutputDims(0, Join(geometry.batch, matrix));
 }
 
@@ -59,23 +59,23 @@ absl::StatusOr<MatMulGeometry> MatMulGeometryOf(const OpContext& op) {
   RETURN_IF_ERROR(op.RequireMinRank(0, 2));
   RETURN_IF_ERROR(op.RequireMinRank(1, 2));
   MatMulGeometry geometry;
-  ProductShape& product = geometry.product;
+  GemmShape& gemm = geometry.gemm;
   if (op.attrs().Has("adj_x")) {
-    product.transpose_a = product.conjugate_a = op.attrs().Bool("adj_x");
-    product.transpose_b = product.conjugate_b = op.attrs().Bool("adj_y");
+    gemm.transpose_a = gemm.conjugate_a = op.attrs().Bool("adj_x");
+    gemm.transpose_b = gemm.conjugate_b = op.attrs().Bool("adj_y");
   } else {
-    product.transpose_a = op.attrs().Bool("transpose_a");
-    product.transpose_b = op.attrs().Bool("transpose_b");
+    gemm.transpose_a = op.attrs().Bool("transpose_a");
+    gemm.transpose_b = op.attrs().Bool("transpose_b");
   }
   const Shape& a = op.shape(0);
   const Shape& b = op.shape(1);
-  product.rows = a[product.transpose_a ? -1 : -2];
-  product.depth = a[product.transpose_a ? -2 : -1];
-  product.columns = b[product.transpose_b ? -2 : -1];
-  const int64_t b_depth = b[product.transpose_b ? -1 : -2];
-  if (product.depth != b_depth) {
+  gemm.rows = a[gemm.transpose_a ? -1 : -2];
+  gemm.depth = a[gemm.transpose_a ? -2 : -1];
+  gemm.columns = b[gemm.transpose_b ? -2 : -1];
+  const int64_t b_depth = b[gemm.transpose_b ? -1 : -2];
+  if (gemm.depth != b_depth) {
     return InvalidArgument("cannot multiply shapes ", a, " and ", b, ": the inner sizes are ",
-                           product.depth, " and ", b_depth);
+                           gemm.depth, " and ", b_depth);
   }
   RETURN_IF_ERROR(BroadcastBatches(a, b, geometry));
   return geometry;
@@ -102,7 +102,7 @@ void AddMatMulOps(OpRegistry& ops) {
   ops.Add("BatchMatMulV3", "x: Ta, y: Tb -> output: Tout",
           absl::StrCat("Ta: number; Tb: number; Tout: number; ", flags), ProductsShape);
 
-  ops.Mark({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, kSharesNothing,
+  ops.Mark({"MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}, kNoAliasing,
            OpRole::kMatMul);
 }
 

@@ -10,7 +10,7 @@
 namespace partita {
 
 // c[rows, columns] = a[rows, depth] * b[depth, columns], all dense and row-major.
-struct ProductShape {
+struct GemmShape {
   int64_t rows = 0;
   int64_t depth = 0;
   int64_t columns = 0;
@@ -23,7 +23,7 @@ struct ProductShape {
 };
 
 struct MatMulGeometry {
-  ProductShape product;
+  GemmShape gemm;
   // The output's batch axes, and each operand's strides along them, counted in matrices. A stride
   // is zero where the operand is broadcast.
   Dims batch;

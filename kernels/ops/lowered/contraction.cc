@@ -73,7 +73,7 @@ ContractionAxis Locate(std::span<const ContractionAxis> axes, int64_t position) 
   return offsets;
 }
 
-ContractionAxes MatMulAxes(const ProductShape& gemm, const Shape& a, const Shape& b, const Shape& c,
+ContractionAxes MatMulAxes(const GemmShape& gemm, const Shape& a, const Shape& b, const Shape& c,
                            const OperandStrides& strides) {
   const auto in_a = [&](int from_end) { return StrideFromEnd(a, strides.a, from_end); };
   const auto in_b = [&](int from_end) { return StrideFromEnd(b, strides.b, from_end); };

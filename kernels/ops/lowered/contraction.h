@@ -44,7 +44,7 @@ struct OperandStrides {
 };
 
 // The axes of a MatMul or an Einsum whose tensors have the given strides.
-ContractionAxes MatMulAxes(const ProductShape& gemm, const Shape& a, const Shape& b, const Shape& c,
+ContractionAxes MatMulAxes(const GemmShape& gemm, const Shape& a, const Shape& b, const Shape& c,
                            const OperandStrides& strides);
 ContractionAxes EinsumAxes(const EinsumGeometry& einsum, const Shape& a, const Shape& b,
                            const OperandStrides& strides);

@@ -37,15 +37,15 @@ void AddGemmOps(OpRegistry& ops) {
       "has_separate_runs: bool; padded_axes: list(int)";
   ops.Add("Contract", "a: float32, b: float32, terms: N * float32 -> c: float32",
           absl::StrCat(kAxes, "; is_packed: bool; shape: shape; ", EpilogueForm::kAttrs),
-          DeclaredShape, kSharesNothing);
-  ops.Add("PackColumns", "b: float32 -> packed: float32", kAxes, PackedShape, kSharesNothing);
+          DeclaredShape, kNoAliasing);
+  ops.Add("PackColumns", "b: float32 -> packed: float32", kAxes, PackedShape, kNoAliasing);
   const std::string depthwise = absl::StrCat(
       "strides: list(int); dilations: list(int); padding: string; explicit_paddings: list(int); "
       "zeros: list(int); ",
       EpilogueForm::kAttrs);
   ops.Add("DepthwiseWithEpilogue",
           "input: float32, filter: float32, terms: N * float32 -> output: float32", depthwise,
-          DepthwiseShape, kSharesNothing);
+          DepthwiseShape, kNoAliasing);
   // A Contract fused with a DepthwiseWithEpilogue. The GEMM has a prepacked b, and its result has
   // the shape `images`.
   const std::string gemm_epilogue =
@@ -54,7 +54,7 @@ void AddGemmOps(OpRegistry& ops) {
           "a: float32, b: float32, gemm_terms: gemm_N * float32, filter: float32, "
           "terms: N * float32 -> output: float32",
           absl::StrCat(kAxes, "; images: shape; shape: shape; ", depthwise, gemm_epilogue),
-          DeclaredShape, kSharesNothing);
+          DeclaredShape, kNoAliasing);
   ops.Mark({"Contract"}, 0, OpRole::kContraction);
   ops.Mark({"DepthwiseWithEpilogue"}, 0, OpRole::kDepthwise);
   ops.Mark({"PackColumns"}, 0, OpRole::kPrepareWeights);
@@ -68,12 +68,11 @@ void AddWinogradOps(OpRegistry& ops) {
   constexpr char kTiled[] = "tile: int; shape: shape; ";
   const std::string placed = absl::StrCat(kTiled, "pad_top: int; pad_left: int; ");
   ops.Add("WinogradFilter", "filter: float32 -> transformed: float32", kTiled, DeclaredShape,
-          kSharesNothing);
-  ops.Add("WinogradInput", "images: float32 -> tiles: float32", placed, DeclaredShape,
-          kSharesNothing);
+          kNoAliasing);
+  ops.Add("WinogradInput", "images: float32 -> tiles: float32", placed, DeclaredShape, kNoAliasing);
   ops.Add("WinogradOutput",
           "tiles: float32, images: float32, filter: float32, terms: N * float32 -> output: float32",
-          absl::StrCat(placed, EpilogueForm::kAttrs), DeclaredShape, kSharesNothing);
+          absl::StrCat(placed, EpilogueForm::kAttrs), DeclaredShape, kNoAliasing);
   ops.Mark({"WinogradFilter"}, 0, OpRole::kPrepareWeights);
 }
 
@@ -92,7 +91,7 @@ void AddLoweredOps(OpRegistry& ops) {
   AddWinogradOps(ops);
   AddPlacementOps(ops);
   ops.Add("Fused", "inputs: Tin -> outputs: Tout", "Tin: list(type); Tout: list(type)", FusedShapes,
-          kSharesNothing);
+          kNoAliasing);
 }
 
 }  // namespace partita

@@ -207,7 +207,7 @@ void AddActivationOps(OpRegistry& ops) {
 
 void AssignRoles(OpRegistry& ops) {
   ops.Mark({"Div", "RealDiv", "FloorDiv", "TruncateDiv", "FloorMod", "Mod", "TruncateMod", "Pow"},
-           kRefusesIntegers);
+           kMayFailOnIntegers);
   ops.Mark({"Add", "AddV2"}, 0, OpRole::kAdd);
   ops.Mark({"Sub"}, 0, OpRole::kSubtract);
   ops.Mark({"Mul"}, 0, OpRole::kMultiply);
@@ -219,10 +219,10 @@ void AssignRoles(OpRegistry& ops) {
   ops.Mark({"Relu6"}, 0, OpRole::kRelu6);
   ops.Mark({"Cast"}, kElementwise, OpRole::kCast);
   ops.Mark({"SelectV2"}, kElementwise, OpRole::kSelect);
-  ops.Mark({"Select"}, kSharesNothing, OpRole::kSelect);
-  ops.Mark({"ClipByValue"}, kSharesNothing, OpRole::kClip);
-  ops.Mark({"BiasAdd", "BiasAddV1"}, kSharesNothing, OpRole::kBiasAdd);
-  ops.Mark({"AddN", "AccumulateNV2"}, kSharesNothing, OpRole::kAddAll);
+  ops.Mark({"Select"}, kNoAliasing, OpRole::kSelect);
+  ops.Mark({"ClipByValue"}, kNoAliasing, OpRole::kClip);
+  ops.Mark({"BiasAdd", "BiasAddV1"}, kNoAliasing, OpRole::kBiasAdd);
+  ops.Mark({"AddN", "AccumulateNV2"}, kNoAliasing, OpRole::kAddN);
 }
 
 }  // namespace

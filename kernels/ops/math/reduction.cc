@@ -98,13 +98,13 @@ void AddReductionOps(OpRegistry& ops) {
   ops.Add("BiasAddGrad", "out_backprop: T -> output: T",
           "T: number; data_format: 'NHWC'|'NCHW' = 'NHWC'", BiasAddGradShape);
 
-  ops.Mark({"Sum"}, kSharesNothing, OpRole::kSum);
-  ops.Mark({"Mean"}, kSharesNothing, OpRole::kMean);
-  ops.Mark({"Max"}, kSharesNothing, OpRole::kLargest);
-  ops.Mark({"Min"}, kSharesNothing, OpRole::kSmallest);
-  ops.Mark({"BiasAddGrad"}, kSharesNothing, OpRole::kBiasGradient);
-  ops.Mark({"L2Loss"}, kSharesNothing, OpRole::kHalfSumOfSquares);
-  ops.Mark({"Prod", "EuclideanNorm", "All", "Any", "ArgMax", "ArgMin"}, kSharesNothing);
+  ops.Mark({"Sum"}, kNoAliasing, OpRole::kSum);
+  ops.Mark({"Mean"}, kNoAliasing, OpRole::kMean);
+  ops.Mark({"Max"}, kNoAliasing, OpRole::kReduceMax);
+  ops.Mark({"Min"}, kNoAliasing, OpRole::kReduceMin);
+  ops.Mark({"BiasAddGrad"}, kNoAliasing, OpRole::kBiasAddGrad);
+  ops.Mark({"L2Loss"}, kNoAliasing, OpRole::kL2Loss);
+  ops.Mark({"Prod", "EuclideanNorm", "All", "Any", "ArgMax", "ArgMin"}, kNoAliasing);
 }
 
 }  // namespace partita

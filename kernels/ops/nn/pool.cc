@@ -115,7 +115,7 @@ void AddPool2dOps(OpRegistry& ops) {
   const std::string explicit_attrs = absl::StrCat(window, any_padding, format, "T: real = float32");
   ops.Add("MaxPool", "input: T -> output: T", explicit_attrs, PooledShape);
   ops.Add("MaxPoolGrad", kGradient, explicit_attrs, MaxGradShape);
-  ops.Mark({"AvgPool", "MaxPool", "MaxPoolGrad"}, kSharesNothing);
+  ops.Mark({"AvgPool", "MaxPool", "MaxPoolGrad"}, kNoAliasing);
   ops.Add("MaxPoolGradGrad", kGradient, absl::StrCat(window, padding, format, "T: real"),
           MaxGradGradShape);
 

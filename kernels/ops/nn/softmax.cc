@@ -45,8 +45,8 @@ void AddSoftmaxOps(OpRegistry& ops) {
           "features: T, labels: Tlabels -> loss: T, backprop: T",
           "T: floating; Tlabels: index = int64", SparseCrossEntropyShape);
 
-  ops.Mark({"Softmax"}, kSharesNothing, OpRole::kSoftmax);
-  ops.Mark({"LogSoftmax", "SparseSoftmaxCrossEntropyWithLogits"}, kSharesNothing);
+  ops.Mark({"Softmax"}, kNoAliasing, OpRole::kSoftmax);
+  ops.Mark({"LogSoftmax", "SparseSoftmaxCrossEntropyWithLogits"}, kNoAliasing);
 }
 
 }  // namespace partita

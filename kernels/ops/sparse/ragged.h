@@ -10,9 +10,11 @@ namespace partita {
 
 // A ragged tensor in a variant element. Its only item is the flat values, so gradients add and zero
 // those and leave the row splits unchanged.
-class RaggedValue final : public TensorBag {
+class RaggedValue final : public CompositeVariant {
  public:
-  std::shared_ptr<TensorBag> Copy() const override { return std::make_shared<RaggedValue>(*this); }
+  std::shared_ptr<CompositeVariant> Copy() const override {
+    return std::make_shared<RaggedValue>(*this);
+  }
 
   // The row splits of each ragged axis, outermost first.
   std::vector<Tensor> splits;

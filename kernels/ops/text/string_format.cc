@@ -58,7 +58,7 @@ void AddStringFormatOps(OpRegistry& ops) {
 
   ops.Add("Print", "input: T, data: U -> output: T",
           "T: type; U: list(type); message: string = ''; first_n: int = -1; summarize: int = 3",
-          DependsOnData, kHasStream);
+          DependsOnData, kHasRandomStream);
   ops.Add("PrintV2", "input: string ->", "output_stream: string = 'stderr'; end: string = '\n'",
           PrintShape, kHasEffect);
 }

@@ -137,7 +137,7 @@ absl::StatusOr<Tensor> EagerQueue::Receive(const tf::TensorProto& proto) const {
   // A handle or variant gets a placeholder, and the op that uses it fails. If sending it failed
   // instead, the client would lose the error's message.
   if (proto.dtype() == tf::DT_RESOURCE || proto.dtype() == tf::DT_VARIANT)
-    return Tensor::Described(static_cast<DType>(proto.dtype()), {});
+    return Tensor::MetadataOnly(static_cast<DType>(proto.dtype()), {});
   return DecodeFeed(proto, runtime_);
 }
 

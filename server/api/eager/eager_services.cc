@@ -47,9 +47,10 @@ class EagerAdapter {
     constexpr int64_t kMaxSeconds = int64_t{1} << 31;
     const std::chrono::seconds timeout(
         std::clamp<int64_t>(request.keep_alive_secs(), 0, kMaxSeconds));
-    RETURN_IF_ERROR(WithContext(contexts_.open.Add(rpc.lessee(), absl::StrCat(request.context_id()),
-                                                   std::move(context), timeout),
-                                "eager contexts"));
+    RETURN_IF_ERROR(
+        WithContext(contexts_.open.Add(rpc.session_client(), absl::StrCat(request.context_id()),
+                                       std::move(context), timeout),
+                    "eager contexts"));
     DescribeDevices(runtime_.devices().default_devices(), runtime_, task,
                     *response.mutable_device_attributes());
     return absl::OkStatus();
@@ -143,7 +144,7 @@ class EagerAdapter {
 
  private:
   absl::StatusOr<std::shared_ptr<EagerContext>> Find(const Rpc& rpc, uint64_t id) const {
-    if (auto context = contexts_.open.Find(rpc.lessee(), absl::StrCat(id))) return context;
+    if (auto context = contexts_.open.Find(rpc.session_client(), absl::StrCat(id))) return context;
     return Error(
         absl::StatusCode::kAborted, "there is no eager context ", id,
         ": it was closed, it has expired, it made way for another at --max_sessions after its "

@@ -90,8 +90,8 @@ class FunctionRpcAdapter {
       for (const auto& [name, function] : functions_.List(container)) {
         if (!CanBeCalled(*function) || name.find('/') != std::string::npos) continue;
         wire::RegisteredMethod& method = *response.add_registered_methods();
-        method.set_method(
-            ToUtf8(container == kDefaultContainer ? name : absl::StrCat(container, "/", name)));
+        method.set_method(EscapeInvalidUtf8(
+            container == kDefaultContainer ? name : absl::StrCat(container, "/", name)));
         DescribeMethod(*function, method);
       }
     }

@@ -52,7 +52,7 @@ class ContainerAdapter {
                      SummarizeAllContainers(runtime_, functions_, *rpc.caller));
     for (const ContainerSummary& summary : summaries) {
       v1::Container& container = *response.add_containers();
-      container.set_name(ToUtf8(summary.name));
+      container.set_name(EscapeInvalidUtf8(summary.name));
       container.set_realm(summary.realm == kNativeRealm ? v1::REALM_NATIVE : v1::REALM_SESSION);
       container.set_durability(EncodeDurability(summary.durability));
       container.set_function_count(summary.functions);
@@ -95,7 +95,7 @@ class ContainerAdapter {
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
     ASSIGN_OR_RETURN(const auto names,
                      ExportContainer(runtime_, resolver, request.prefix(), rpc.Context()));
-    for (const std::string& name : names) response.add_names(ToUtf8(name));
+    for (const std::string& name : names) response.add_names(EscapeInvalidUtf8(name));
     return absl::OkStatus();
   }
 
@@ -104,7 +104,7 @@ class ContainerAdapter {
     ASSIGN_OR_RETURN(const Resolver resolver, ResolverOf(request));
     ASSIGN_OR_RETURN(const auto names, ImportContainer(runtime_, resolver, request.prefix(),
                                                        request.replace(), rpc.Context()));
-    for (const std::string& name : names) response.add_names(ToUtf8(name));
+    for (const std::string& name : names) response.add_names(EscapeInvalidUtf8(name));
     return absl::OkStatus();
   }
 

@@ -115,7 +115,7 @@ class DeployAdapter {
     if (!library.contains(name)) return InvalidArgument("the library has no function '", name, "'");
     DescribeSignature(*library.at(name), *response.mutable_function());
     const auto prepared = functions_.Compile(deployment.container, name, library);
-    response.set_problem(ToUtf8(prepared.status().message()));
+    response.set_problem(EscapeInvalidUtf8(prepared.status().message()));
     if (prepared.ok())
       response.mutable_stateful_ops()->insert(prepared->stateful_ops->begin(),
                                               prepared->stateful_ops->end());

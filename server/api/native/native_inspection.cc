@@ -20,7 +20,7 @@ void SetEdge(Value value, v1::Edge& edge) {
 v1::GraphNode& AddNode(const Origin& origin, const Operation& operation,
                        const std::vector<int>& callees, v1::GraphListing& listing) {
   v1::GraphNode& node = *listing.add_nodes();
-  node.set_name(ToUtf8(origin.Path()));
+  node.set_name(EscapeInvalidUtf8(origin.Path()));
   node.set_op(operation.def->name);
   node.mutable_callees()->Assign(callees.begin(), callees.end());
   for (const Port& port : operation.outputs)
@@ -33,7 +33,7 @@ class PlanLister {
   PlanLister(const Plan& plan, v1::GraphListing& listing) : plan_(plan), listing_(listing) {}
 
   void Run() {
-    listing_.set_name(ToUtf8(plan_.name));
+    listing_.set_name(EscapeInvalidUtf8(plan_.name));
     listing_.set_argument_count(static_cast<int>(plan_.is_arg_used.size()));
     for (int i = 0; i < listing_.argument_count(); ++i) slots_[i] = Value::Argument(i);
     for (const Tensor& constant : plan_.constants) {
@@ -58,8 +58,8 @@ class PlanLister {
   void AddStep(const Step& step) {
     const int index = listing_.nodes_size();
     v1::GraphNode& node = AddNode(*step.origin, *step.operation, step.callees, listing_);
-    const auto name_of = [](std::string* out, const Absorbed& part) { *out += part.def->name; };
-    if (!step.absorbed.empty()) node.set_op(absl::StrJoin(step.absorbed, "+", name_of));
+    const auto name_of = [](std::string* out, const OriginalOp& part) { *out += part.def->name; };
+    if (!step.original_ops.empty()) node.set_op(absl::StrJoin(step.original_ops, "+", name_of));
     node.set_device(step.device->full_name);
     for (int i = 0; i < step.num_operands; ++i)
       SetEdge(ValueAt(plan_.operands[step.first_operand + i]), *node.add_inputs());
@@ -82,11 +82,11 @@ class PlanLister {
 void ListGraphs(const Module& module, v1::DescribeFunctionResponse& response) {
   for (const Graph& graph : module.functions) {
     v1::GraphListing& listing = *response.add_graphs();
-    listing.set_name(ToUtf8(graph.name));
+    listing.set_name(EscapeInvalidUtf8(graph.name));
     listing.set_argument_count(static_cast<int>(graph.arg_types.size()));
     for (const Node& node : graph.nodes) {
       v1::GraphNode& message = AddNode(*node.origin, *node.operation, node.callees, listing);
-      message.set_device(ToUtf8(node.device));
+      message.set_device(EscapeInvalidUtf8(node.device));
       for (const Value input : node.inputs) SetEdge(input, *message.add_inputs());
       if (node.Is(kConstant))
         SetShape(node.attrs().TensorAttr("value").shape(),
@@ -114,7 +114,7 @@ void DescribeDevice(const Device& device, const HostAllocator& host, v1::Device&
     return;
   }
   set_memory(device.gpu->memory());
-  message.set_description(ToUtf8(device.gpu->description()));
+  message.set_description(EscapeInvalidUtf8(device.gpu->description()));
   const gpu::Gpu::Counts& counts = device.gpu->counts();
   message.set_uploaded_bytes(counts.uploaded_bytes);
   message.set_downloaded_bytes(counts.downloaded_bytes);

@@ -7,8 +7,8 @@ namespace partita {
 namespace {
 
 void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
-  model.set_name(ToUtf8(report.config.name));
-  model.set_base_path(ToUtf8(report.config.base_path));
+  model.set_name(EscapeInvalidUtf8(report.config.name));
+  model.set_base_path(EscapeInvalidUtf8(report.config.base_path));
   model.set_durable(report.config.is_durable);
   model.mutable_pinned_versions()->Assign(report.config.versions.begin(),
                                           report.config.versions.end());
@@ -16,7 +16,7 @@ void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
     v1::Model::Version& entry = *model.add_versions();
     entry.set_number(version.number);
     entry.set_state(version.StateName());
-    entry.set_problem(ToUtf8(version.problem.message()));
+    entry.set_problem(EscapeInvalidUtf8(version.problem.message()));
     for (const auto& [label, number] : report.config.labels) {
       if (number == version.number) entry.add_labels(label);
     }
@@ -24,7 +24,8 @@ void EncodeModel(const ServedModel::Report& report, v1::Model& model) {
     for (const auto& [name, signature] : version.servable->signatures()) {
       entry.add_signatures(name);
       if (!signature.problem.ok())
-        (*entry.mutable_signature_problems())[name] = ToUtf8(signature.problem.message());
+        (*entry.mutable_signature_problems())[name] =
+            EscapeInvalidUtf8(signature.problem.message());
     }
   }
 }

@@ -86,7 +86,7 @@ class NativeAdapter {
       }
     }
     response.mutable_stateful_ops()->insert(stateful_ops.begin(), stateful_ops.end());
-    response.set_problem(ToUtf8(prepared.status().message()));
+    response.set_problem(EscapeInvalidUtf8(prepared.status().message()));
     if (!prepared.ok()) return absl::OkStatus();
     const Callable::Usage usage = prepared->callable->usage();
     DescribeUsage(usage, response);
@@ -164,7 +164,7 @@ class NativeAdapter {
     ASSIGN_OR_RETURN(const auto descriptions, VariablesOf(rpc, request).List(request.name()));
     for (const Variables::Description& description : descriptions) {
       v1::Variable& variable = *response.add_variables();
-      variable.set_name(ToUtf8(description.name));
+      variable.set_name(EscapeInvalidUtf8(description.name));
       variable.set_kind(description.kind);
       variable.set_dtype(static_cast<v1::DataType>(description.dtype));
       variable.mutable_shape()->Assign(description.shape.dims().begin(),

@@ -95,7 +95,7 @@ absl::Status EncodeResults(std::span<const Tensor> results, const StoredFunction
     v1::Value& value = *response.add_results();
     value.set_name(function.signature.outputs[i].name);
     if (results[i].dtype() == DType::kResource && results[i].rank() == 0) {
-      value.set_variable(ToUtf8(results[i].scalar<ResourceHandle>().name));
+      value.set_variable(EscapeInvalidUtf8(results[i].scalar<ResourceHandle>().name));
     } else {
       RETURN_IF_ERROR(WithContext(EncodeValue(results[i], encoding, *value.mutable_tensor()),
                                   "result '", value.name(), "'"));
@@ -123,7 +123,7 @@ void DescribeSignature(const StoredFunction& function, v1::Function& message) {
     DescribeParameter(function.signature.inputs[i], parameter);
     const StoredFunction::InputHint& hint = function.input_hints[i];
     parameter.set_variable_dtype(static_cast<v1::DataType>(hint.variable_dtype));
-    parameter.set_default_variable(ToUtf8(hint.default_variable));
+    parameter.set_default_variable(EscapeInvalidUtf8(hint.default_variable));
     if (hint.shape.has_rank()) {
       parameter.mutable_shape()->mutable_sizes()->Assign(hint.shape.dims().begin(),
                                                          hint.shape.dims().end());

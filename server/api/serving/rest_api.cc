@@ -128,7 +128,7 @@ class RestAdapter {
       if (!absl::IsNotFound(found)) RETURN_IF_ERROR(found);
       ASSIGN_OR_RETURN(const std::string status_json, ToJson(status));
       json += json.ends_with('[') ? R"({"name":)" : R"(,{"name":)";
-      AppendJsonText(ToUtf8(spec.name()), json);
+      AppendJsonText(EscapeInvalidUtf8(spec.name()), json);
       absl::StrAppend(&json, ",", std::string_view(status_json).substr(1));
     }
     return json + "]}";

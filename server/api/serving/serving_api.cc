@@ -57,12 +57,12 @@ absl::Status ServingApi::Serve(Rpc& rpc, const serving::ModelSpec& spec, Inferen
   const absl::StatusOr<std::shared_ptr<const Servable>> servable =
       model.ok() ? (*model)->Find(ChoiceOf(spec)) : model.status();
   absl::Status status = servable.ok() ? body(**servable, record) : servable.status();
-  const std::optional<Batcher::Seat> seat = record.inference.batching.paused;
-  if (!seat) {
+  const std::optional<Batcher::Slot> slot = record.inference.batching.paused;
+  if (!slot) {
     Record(record, servable.ok() ? servable->get() : nullptr, status, arrival);
     return status;
   }
-  rpc.continuation = {.when_ready = std::bind_front(&Batcher::Seat::WhenOver, *seat),
+  rpc.continuation = {.when_ready = std::bind_front(&Batcher::Slot::WhenDone, *slot),
                       .finish = [this, arrival, chosen = *servable, body = std::move(body),
                                  record = std::move(record)]() mutable {
                         absl::Status outcome = body(*chosen, record);
@@ -76,7 +76,7 @@ void ServingApi::Record(InferenceRecord& record, const Servable* servable,
                         const absl::Status& status,
                         std::chrono::steady_clock::time_point arrival) const {
   // A forwarded request is recorded by the replica that runs it.
-  if (metrics_ == nullptr || record.inference.context.is_referred()) return;
+  if (metrics_ == nullptr || record.inference.context.is_redirected()) return;
   const Signature* signature =
       servable != nullptr ? servable->FindSignature(record.signature).value_or(nullptr) : nullptr;
   record.signature = signature != nullptr ? signature->name : "";
@@ -122,7 +122,7 @@ absl::StatusOr<ModelMetadata> ServingApi::GetMetadata(const Caller& caller,
   for (const auto& [name, signature] : servable->signatures()) {
     if (signature.problem.ok()) continue;
     (*metadata.problems.mutable_fields())[name].set_string_value(
-        ToUtf8(signature.problem.message()));
+        EscapeInvalidUtf8(signature.problem.message()));
   }
   return metadata;
 }

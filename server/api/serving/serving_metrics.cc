@@ -92,7 +92,7 @@ void ServingMetrics::Record(const InferenceRecord& record) {
   if (record.code != absl::StatusCode::kOk) return;
 
   const std::string api(record.api);
-  const Inference& inference = record.inference;
+  const InferenceCall& inference = record.inference;
   all.latency
       .Add({{"model_name", model},
             {"API", record.is_rest ? absl::AsciiStrToLower(api) : api},

@@ -23,7 +23,7 @@ struct InferenceRecord {
   // `latency` includes `wait_for_thread`.
   std::chrono::nanoseconds wait_for_thread{0};
   std::chrono::nanoseconds latency{0};
-  Inference inference;
+  InferenceCall inference;
 };
 
 // TensorFlow Serving's metrics, and ours for each signature. Thread-safe.

@@ -21,7 +21,7 @@ constexpr milliseconds kMaxTimeout = std::chrono::years(100);
 // TensorFlow's Python client finds the node by this mark, and shows where in
 // the user's code it was made.
 absl::Status MarkNode(const absl::Status& status) {
-  const std::optional<std::string> node = BlamedNode(status);
+  const std::optional<std::string> node = FailedNodeName(status);
   if (!node) return status;
   return Error(status.code(), status.message(), "\n\t [[{{node ", *node, "}}]]");
 }
@@ -31,8 +31,8 @@ std::vector<std::string> TakeNames(Field& names) {
   return {std::make_move_iterator(names.begin()), std::make_move_iterator(names.end())};
 }
 
-Session::SavedCall CallOf(Cut cut, const tf::RunOptions& options) {
-  return {.cut = std::move(cut),
+Session::SavedCall CallOf(SubgraphSpec subgraph, const tf::RunOptions& options) {
+  return {.subgraph = std::move(subgraph),
           .timeout = milliseconds(options.timeout_in_ms()),
           .traced = options.trace_level() != tf::RunOptions::NO_TRACE,
           .lists_partitions = options.output_partition_graphs()};
@@ -104,10 +104,10 @@ class MasterAdapter {
   absl::Status PartialRunSetup(Rpc& rpc, tf::PartialRunSetupRequest& request,
                                tf::PartialRunSetupResponse& response) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
-    const Cut cut{.feeds = TakeNames(*request.mutable_feed()),
-                  .fetches = TakeNames(*request.mutable_fetch()),
-                  .targets = TakeNames(*request.mutable_target())};
-    ASSIGN_OR_RETURN(*response.mutable_partial_run_handle(), session->StartPartialRun(cut));
+    const SubgraphSpec subgraph{.feeds = TakeNames(*request.mutable_feed()),
+                                .fetches = TakeNames(*request.mutable_fetch()),
+                                .targets = TakeNames(*request.mutable_target())};
+    ASSIGN_OR_RETURN(*response.mutable_partial_run_handle(), session->StartPartialRun(subgraph));
     return absl::OkStatus();
   }
 
@@ -136,14 +136,14 @@ class MasterAdapter {
                             tf::MakeCallableResponse& response) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     tf::CallableOptions& options = *request.mutable_options();
-    Cut cut{.feeds = TakeNames(*options.mutable_feed()),
-            .fetches = TakeNames(*options.mutable_fetch()),
-            .targets = TakeNames(*options.mutable_target())};
+    SubgraphSpec subgraph{.feeds = TakeNames(*options.mutable_feed()),
+                          .fetches = TakeNames(*options.mutable_fetch()),
+                          .targets = TakeNames(*options.mutable_target())};
     for (const auto& connection : options.tensor_connection()) {
-      cut.connections.emplace_back(connection.from_tensor(), connection.to_tensor());
+      subgraph.connections.emplace_back(connection.from_tensor(), connection.to_tensor());
     }
     ASSIGN_OR_RETURN(const int64_t handle,
-                     session->Save(CallOf(std::move(cut), options.run_options())));
+                     session->Save(CallOf(std::move(subgraph), options.run_options())));
     response.set_handle(handle);
     return absl::OkStatus();
   }
@@ -153,14 +153,14 @@ class MasterAdapter {
     ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
     ASSIGN_OR_RETURN(const std::shared_ptr<const Session::SavedCall> call,
                      session->FindSaved(request.handle()));
-    if (request.feed_size() != std::ssize(call->cut.feeds)) {
-      return InvalidArgument("the callable takes ", call->cut.feeds.size(), " feeds, but ",
+    if (request.feed_size() != std::ssize(call->subgraph.feeds)) {
+      return InvalidArgument("the callable takes ", call->subgraph.feeds.size(), " feeds, but ",
                              request.feed_size(), " were given");
     }
     StepMessages messages{.metadata = WantsMetadata(*call) ? response.mutable_metadata() : nullptr,
                           .request_id = request.request_id()};
     for (tf::TensorProto& feed : *request.mutable_feed()) messages.feeds.push_back(&feed);
-    for (size_t i = 0; i < call->cut.fetches.size(); ++i)
+    for (size_t i = 0; i < call->subgraph.fetches.size(); ++i)
       messages.fetches.push_back(response.add_fetch());
     return Run(rpc, *session, *call, messages);
   }
@@ -174,25 +174,25 @@ class MasterAdapter {
  private:
   template <typename Request>
   absl::StatusOr<std::shared_ptr<Session>> SessionOf(const Rpc& rpc, const Request& request) const {
-    return sessions_.Find(request.session_handle(), rpc.lessee());
+    return sessions_.Find(request.session_handle(), rpc.session_client());
   }
 
   absl::Status TryStep(Rpc& rpc, tf::RunStepRequest& request, tf::RunStepResponse& response) {
     ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, SessionOf(rpc, request));
-    Cut cut{.fetches = TakeNames(*request.mutable_fetch()),
-            .targets = TakeNames(*request.mutable_target())};
+    SubgraphSpec subgraph{.fetches = TakeNames(*request.mutable_fetch()),
+                          .targets = TakeNames(*request.mutable_target())};
     StepMessages messages{.request_id = request.request_id(),
                           .partial_run = request.partial_run_handle()};
     for (tf::NamedTensorProto& feed : *request.mutable_feed()) {
-      cut.feeds.push_back(feed.name());
+      subgraph.feeds.push_back(feed.name());
       messages.feeds.push_back(feed.mutable_tensor());
     }
-    for (const std::string& name : cut.fetches) {
+    for (const std::string& name : subgraph.fetches) {
       tf::NamedTensorProto& fetch = *response.add_tensor();
       fetch.set_name(name);
       messages.fetches.push_back(fetch.mutable_tensor());
     }
-    const Session::SavedCall call = CallOf(std::move(cut), request.options());
+    const Session::SavedCall call = CallOf(std::move(subgraph), request.options());
     if (WantsMetadata(call)) messages.metadata = response.mutable_metadata();
     return Run(rpc, *session, call, messages);
   }
@@ -208,7 +208,7 @@ class MasterAdapter {
     std::vector<Tensor> feeds;
     for (size_t i = 0; i < messages.feeds.size(); ++i) {
       absl::StatusOr<Tensor> feed = DecodeFeed(*messages.feeds[i], runtime_);
-      RETURN_IF_ERROR(WithContext(feed.status(), "feed '", call.cut.feeds[i], "'"));
+      RETURN_IF_ERROR(WithContext(feed.status(), "feed '", call.subgraph.feeds[i], "'"));
       feeds.push_back(*std::move(feed));
     }
     const auto encode = [&](std::span<const Tensor> results) -> absl::Status {
@@ -216,7 +216,7 @@ class MasterAdapter {
       for (size_t i = 0; i < results.size(); ++i) {
         messages.fetches[i]->Clear();
         RETURN_IF_ERROR(WithContext(EncodeTensor(results[i], *messages.fetches[i]), "fetch '",
-                                    call.cut.fetches[i], "'"));
+                                    call.subgraph.fetches[i], "'"));
       }
       return absl::OkStatus();
     };
@@ -226,10 +226,11 @@ class MasterAdapter {
     context.cancellation = &cancellation;
     if (call.traced) context.trace = &trace;
     if (call.lists_partitions) context.plan = &plan;
-    RETURN_IF_ERROR(MarkNode(
-        messages.partial_run.empty()
-            ? session.Run(call.cut, feeds, messages.request_id, context, encode)
-            : session.ContinuePartialRun(messages.partial_run, call.cut, feeds, context, encode)));
+    RETURN_IF_ERROR(
+        MarkNode(messages.partial_run.empty()
+                     ? session.Run(call.subgraph, feeds, messages.request_id, context, encode)
+                     : session.ContinuePartialRun(messages.partial_run, call.subgraph, feeds,
+                                                  context, encode)));
     if (call.traced) EncodeTrace(trace, *messages.metadata);
     if (plan != nullptr) EncodePartitions(plan->program(), *messages.metadata);
     return absl::OkStatus();

@@ -37,12 +37,12 @@ void EncodePartitions(const Program& program, tf::RunMetadata& metadata) {
       if (graph == nullptr) graph = metadata.add_partition_graphs();
       const auto add = [&](const Origin& origin, const OpDef& def) {
         tf::NodeDef& node = *graph->add_node();
-        node.set_name(ToUtf8(origin.Path()));
+        node.set_name(EscapeInvalidUtf8(origin.Path()));
         node.set_op(def.name);
         node.set_device(step.device->full_name);
       };
-      for (const Absorbed& node : step.absorbed) add(*node.origin, *node.def);
-      if (step.absorbed.empty()) add(*step.origin, *step.operation->def);
+      for (const OriginalOp& node : step.original_ops) add(*node.origin, *node.def);
+      if (step.original_ops.empty()) add(*step.origin, *step.operation->def);
     }
   }
 }

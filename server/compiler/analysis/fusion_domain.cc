@@ -10,13 +10,13 @@
 namespace partita {
 namespace {
 
-using Extent = FusedProgram::Extent;
+using Granularity = FusedProgram::Granularity;
 
 constexpr DTypeSet kFusedTypes = kWideFloats | kIndexTypes | DTypeSet{DType::kBool, DType::kUInt8};
 
 // How a tensor that has only some of a shape's axes maps onto the matrix.
 struct Part {
-  Extent extent;
+  Granularity granularity;
   int64_t columns = 0;
 };
 
@@ -31,11 +31,11 @@ std::optional<Part> PartWithAxes(const Shape& whole, const AxisSet& is_kept) {
     is_last_kept = is_kept[axis];
     if (is_kept[axis]) kept *= whole[axis];
   }
-  if (kept == whole.num_elements()) return Part{Extent::kAll};
-  if (kept == 1) return Part{Extent::kOne};
+  if (kept == whole.num_elements()) return Part{Granularity::kAll};
+  if (kept == 1) return Part{Granularity::kOne};
   if (changes > 1) return std::nullopt;
-  if (is_last_kept == true) return Part{Extent::kPerColumn, kept};
-  return Part{Extent::kPerRow, whole.num_elements() / kept};
+  if (is_last_kept == true) return Part{Granularity::kPerColumn, kept};
+  return Part{Granularity::kPerRow, whole.num_elements() / kept};
 }
 
 std::optional<FusionDomain> ElementwiseDomain(const Graph& graph, const Node& node) {
@@ -55,7 +55,7 @@ std::optional<FusionDomain> ElementwiseDomain(const Graph& graph, const Node& no
     if (!part || (domain.columns != 0 && part->columns != 0 && part->columns != domain.columns))
       return std::nullopt;
     domain.columns = std::max(domain.columns, part->columns);
-    domain.operands.push_back(part->extent);
+    domain.operands.push_back(part->granularity);
   }
   return domain;
 }
@@ -65,13 +65,15 @@ std::optional<FusionDomain> ReductionDomain(const Graph& graph, const Node& node
   const OpContext& op = *reduction;
   const int64_t size = op.shape(0).num_elements();
   std::optional<Part> part = PartWithAxes(op.shape(0), ~ReducedAxes(op).value());
-  if (!part || part->extent == Extent::kAll) return std::nullopt;
+  if (!part || part->granularity == Granularity::kAll) return std::nullopt;
   // A total counts as the reduction of a single row, so that later instructions can use it.
-  if (part->extent == Extent::kOne && size <= FusedProgram::kMaxColumns)
-    part = {Extent::kPerRow, size};
-  if (part->extent != Extent::kPerRow && !node.Is(OpRole::kSum)) return std::nullopt;
-  return FusionDomain{
-      .size = size, .columns = part->columns, .operands = {Extent::kAll}, .result = part->extent};
+  if (part->granularity == Granularity::kOne && size <= FusedProgram::kMaxColumns)
+    part = {Granularity::kPerRow, size};
+  if (part->granularity != Granularity::kPerRow && !node.Is(OpRole::kSum)) return std::nullopt;
+  return FusionDomain{.size = size,
+                      .columns = part->columns,
+                      .operands = {Granularity::kAll},
+                      .result = part->granularity};
 }
 
 std::optional<FusionDomain> UnlimitedDomain(const Graph& graph, const Node& node) {
@@ -80,9 +82,9 @@ std::optional<FusionDomain> UnlimitedDomain(const Graph& graph, const Node& node
   if (node.Is(OpRole::kSoftmax)) {
     const Shape& shape = node.output_shapes[0].value();
     return FusionDomain{
-        .size = shape.num_elements(), .columns = shape[-1], .operands = {Extent::kAll}};
+        .size = shape.num_elements(), .columns = shape[-1], .operands = {Granularity::kAll}};
   }
-  if (node.Is(OpRole::kSum) || node.Is(OpRole::kLargest) || node.Is(OpRole::kSmallest))
+  if (node.Is(OpRole::kSum) || node.Is(OpRole::kReduceMax) || node.Is(OpRole::kReduceMin))
     return ReductionDomain(graph, node);
   return std::nullopt;
 }
@@ -105,8 +107,8 @@ FusionDomain FusionDomain::PerRowOf(int64_t row_length) const {
   FusionDomain per_row = *this;
   per_row.size *= row_length;
   per_row.columns = row_length;
-  per_row.result = Extent::kPerRow;
-  std::ranges::replace(per_row.operands, Extent::kAll, Extent::kPerRow);
+  per_row.result = Granularity::kPerRow;
+  std::ranges::replace(per_row.operands, Granularity::kAll, Granularity::kPerRow);
   return per_row;
 }
 

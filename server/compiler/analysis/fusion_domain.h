@@ -10,10 +10,10 @@
 namespace partita {
 
 // The iteration space of a node that may be fused. A fused group loops over one matrix of `size`
-// positions with `columns` in each row. An Extent says how a tensor maps onto that matrix: it has
-// an element for every position, for each row or for each column, or it has only one.
+// positions with `columns` in each row. An Granularity says how a tensor maps onto that matrix: it
+// has an element for every position, for each row or for each column, or it has only one.
 struct FusionDomain {
-  using Extent = FusedProgram::Extent;
+  using Granularity = FusedProgram::Granularity;
 
   // Returns nothing if the node cannot be part of a FusedProgram.
   static std::optional<FusionDomain> Of(const Graph& graph, const Node& node);
@@ -26,8 +26,8 @@ struct FusionDomain {
   // Zero if the node works with any number of columns.
   int64_t columns = 0;
   // The extents of the data inputs, which come before inputs such as a reduction's axes.
-  absl::InlinedVector<Extent, 3> operands;
-  Extent result = Extent::kAll;
+  absl::InlinedVector<Granularity, 3> operands;
+  Granularity result = Granularity::kAll;
 };
 
 }  // namespace partita

@@ -65,7 +65,7 @@ bool CannotFail(const Graph& graph, const Node& node) {
   // The shape of a read is known only if the variable has a value of the right dtype.
   if (node.Is(kReadsWholeVariable)) return !node.output_shapes.empty() && node.output_shapes[0];
   if (!IsStatic(graph, node)) return false;
-  if (node.Is(kRefusesIntegers)) return kFloatTypes.contains(node.operation->inputs[0].dtype);
+  if (node.Is(kMayFailOnIntegers)) return kFloatTypes.contains(node.operation->inputs[0].dtype);
   return node.Is(kReshapesInput) || node.Is(kElementwise) || !node.Is(OpRole::kNone);
 }
 

@@ -2,10 +2,10 @@
 
 namespace partita {
 
-KnownVariables::KnownVariables(const Footprint& footprint, const VariableAssumptions& assumptions)
-    : footprint_(footprint), assumptions_(assumptions) {
+KnownVariables::KnownVariables(const AccessSet& access_set, const VariableAssumptions& assumptions)
+    : access_set_(access_set), assumptions_(assumptions) {
   for (int number = 0; number < std::ssize(assumptions.variables); ++number) {
-    const ResourceUse& use = footprint.uses[number];
+    const ResourceUse& use = access_set.uses[number];
     if (assumptions.variables[number].identity == nullptr) continue;
     if (use.argument >= 0) {
       by_argument_.emplace(use.argument, number);

@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graph/ir/graph.h"
-#include "server/compiler/analysis/footprint.h"
+#include "server/compiler/analysis/access_set.h"
 
 namespace partita {
 
@@ -33,7 +33,7 @@ class KnownVariables {
   static constexpr int kUnknown = -1;
 
   // Both arguments must outlive this object.
-  KnownVariables(const Footprint& footprint, const VariableAssumptions& assumptions);
+  KnownVariables(const AccessSet& access_set, const VariableAssumptions& assumptions);
 
   int OfConstant(const Tensor& handle) const;
   int OfArgument(int argument) const;
@@ -43,12 +43,12 @@ class KnownVariables {
   const VariableAssumptions::Variable& operator[](int number) const {
     return assumptions_.variables[number];
   }
-  bool IsWritten(int number) const { return footprint_.uses[number].writes; }
+  bool IsWritten(int number) const { return access_set_.uses[number].writes; }
   bool are_distinct() const { return assumptions_.are_distinct; }
-  const EffectAnalysis& effects() const { return footprint_.effects; }
+  const EffectAnalysis& effects() const { return access_set_.effects; }
 
  private:
-  const Footprint& footprint_;
+  const AccessSet& access_set_;
   const VariableAssumptions& assumptions_;
   absl::flat_hash_map<const Resource*, int> by_target_;
   absl::flat_hash_map<int, int> by_argument_;

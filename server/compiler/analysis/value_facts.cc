@@ -76,11 +76,11 @@ std::optional<ListFacts> ListAfter(const Node& node, std::span<const ValueFacts>
     case OpRole::kReserveList:
       return NewList(inputs[0].tensor,
                      second.has_data() && second.size() == 1 ? IntegerAt(second, 0) : -1);
-    case OpRole::kListOfRows: {
+    case OpRole::kListFromTensor: {
       const Tensor& rows = inputs[0].tensor;
       if (!rows.valid() || rows.rank() == 0) return std::nullopt;
       return WithItem(NewList(second, rows.dim(0)),
-                      Tensor::Described(rows.dtype(), rows.shape().From(1)));
+                      Tensor::MetadataOnly(rows.dtype(), rows.shape().From(1)));
     }
     case OpRole::kPushItem:
       return Lengthened(WithItem(inputs[0].list, second), 1);
@@ -101,7 +101,7 @@ ValueFacts ValueFacts::Either(const ValueFacts& a, const ValueFacts& b) {
   if (AreOneConstant(a.tensor, b.tensor)) {
     either.tensor = a.tensor;
   } else if (HaveOneShape(a.tensor, b.tensor)) {
-    either.tensor = Tensor::Described(a.tensor.dtype(), a.tensor.shape());
+    either.tensor = Tensor::MetadataOnly(a.tensor.dtype(), a.tensor.shape());
   }
   if (a.variable == b.variable) either.variable = a.variable;
   if (a.list && b.list) either.list = EitherList(*a.list, *b.list);
@@ -121,13 +121,13 @@ bool IsListOp(const Node& node) {
 std::vector<ValueFacts> FactsAfterListOp(const Node& node, std::span<const ValueFacts> inputs) {
   const auto items = [&](const std::optional<Shape>& shape) {
     const DType dtype = node.operation->outputs.back().dtype;
-    return ValueFacts{.tensor = shape ? Tensor::Described(dtype, *shape) : Tensor()};
+    return ValueFacts{.tensor = shape ? Tensor::MetadataOnly(dtype, *shape) : Tensor()};
   };
   const Tensor& element_shape = inputs.back().tensor;
   if (node.Is(OpRole::kGetItem)) return {items(ShapeRead(inputs[0].list, element_shape))};
   if (node.Is(OpRole::kStackItems)) return {items(ShapeStacked(inputs[0].list, element_shape))};
   std::vector<ValueFacts> outputs = {
-      {.tensor = Tensor::Described(DType::kVariant, {}), .list = ListAfter(node, inputs)}};
+      {.tensor = Tensor::MetadataOnly(DType::kVariant, {}), .list = ListAfter(node, inputs)}};
   if (node.Is(OpRole::kPopItem)) outputs.push_back(items(ShapeRead(inputs[0].list, element_shape)));
   return outputs;
 }

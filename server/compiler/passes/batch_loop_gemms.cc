@@ -6,7 +6,7 @@
 #include "kernels/ops/linalg/matmul.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/analysis/known_inputs.h"
-#include "server/compiler/passes/loop_editor.h"
+#include "server/compiler/passes/loop_rewriter.h"
 #include "server/compiler/passes/passes.h"
 
 namespace partita {
@@ -18,7 +18,7 @@ constexpr int64_t kMaxBatchedElements = int64_t{1} << 22;
 
 class GemmBatcher {
  public:
-  explicit GemmBatcher(LoopEditor& loop)
+  explicit GemmBatcher(LoopRewriter& loop)
       : loop_(loop), body_(loop.body()), inside_(loop.inside()), outside_(loop.outside()) {}
 
   std::vector<Value> Run() {
@@ -43,14 +43,14 @@ class GemmBatcher {
     const Value weights = node.inputs[1];
     const Shape& result = node.output_shapes[0].value();
     if (result.rank() != 2 || result[0] > kMaxRowsPerRound || item.is_argument() ||
-        MatMulGeometryOf(*StaticOp(body_, node)).value().product.transpose_a ||
+        MatMulGeometryOf(*StaticOp(body_, node)).value().gemm.transpose_a ||
         (!IsPassedThrough(body_, weights) && body_.ConstantOf(weights) == nullptr))
       return std::nullopt;
     const Node& read = body_.nodes[item.node];
     if (!read.Is(OpRole::kGetItem) || !IsPassedThrough(body_, read.inputs[0])) return std::nullopt;
     const Node* list = outside_.ProducerOf(loop_.StartOf(read.inputs[0]));
-    if (list == nullptr || !list->Is(OpRole::kListOfRows)) return std::nullopt;
-    const Tensor items = outside_.graph().FactOf(list->inputs[0]);
+    if (list == nullptr || !list->Is(OpRole::kListFromTensor)) return std::nullopt;
+    const Tensor items = outside_.graph().KnownTensorOf(list->inputs[0]);
     const bool fits = items.dtype() == body_.TypeOf(item) && items.rank() == 3 &&
                       items.size() > 0 && items.shape().From(1) == *KnownShape(body_, item) &&
                       items.dim(0) <= kMaxBatchedElements / result.num_elements();
@@ -75,7 +75,7 @@ class GemmBatcher {
     const Value carried = loop_.Carry(outside_.Add(std::move(list))[0]);
 
     const int read = matmul.inputs[0].node;
-    inside_.StandInFor(read);
+    inside_.SetOriginFrom(read);
     Attrs attrs;
     attrs.Set("element_dtype", matmul.operation->outputs[0].dtype);
     const Value position = inside_.Map(body_.nodes[read].inputs[1]);
@@ -85,16 +85,16 @@ class GemmBatcher {
     inside_.Substitute(index, inside_.Add(std::move(item))[0]);
   }
 
-  LoopEditor& loop_;
+  LoopRewriter& loop_;
   const Graph& body_;
-  Editor& inside_;
-  Editor& outside_;
+  ShapedRewriter& inside_;
+  ShapedRewriter& outside_;
 };
 
 }  // namespace
 
-void BatchLoopProducts(Module& module) {
-  LoopEditor::EditEach(module, [](LoopEditor& loop) { return GemmBatcher(loop).Run(); });
+void BatchLoopGemms(Module& module) {
+  LoopRewriter::EditEach(module, [](LoopRewriter& loop) { return GemmBatcher(loop).Run(); });
 }
 
 }  // namespace partita

@@ -118,11 +118,13 @@ bool EpilogueMatcher::TakeArithmetic(const Graph& graph, const Node& node, Value
   return true;
 }
 
-void EpilogueMatcher::Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const {
+void EpilogueMatcher::Write(ShapedRewriter& rewriter, std::vector<Value>& inputs,
+                            Attrs& attrs) const {
   for (const Value term : terms_) {
-    const Value value = editor.Map(term);
-    const bool is_scalar = editor.ShapeOf(value).num_elements() == 1;
-    inputs.push_back(is_scalar ? editor.Broadcast(editor.Reshaped(value, {}), {channels_}) : value);
+    const Value value = rewriter.Map(term);
+    const bool is_scalar = rewriter.ShapeOf(value).num_elements() == 1;
+    inputs.push_back(is_scalar ? rewriter.Broadcast(rewriter.Reshaped(value, {}), {channels_})
+                               : value);
   }
   epilogue_.AddTo(attrs);
 }

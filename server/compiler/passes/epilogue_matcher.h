@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "kernels/ops/lowered/epilogue.h"
-#include "server/compiler/passes/editor.h"
 #include "server/compiler/passes/gemm_form.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 namespace partita {
 
@@ -18,7 +18,7 @@ class EpilogueMatcher {
   const std::vector<int>& nodes() const { return nodes_; }
 
   // Adds the epilogue to the inputs and attributes of the op that will stand for all of them.
-  void Write(Editor& editor, std::vector<Value>& inputs, Attrs& attrs) const;
+  void Write(ShapedRewriter& rewriter, std::vector<Value>& inputs, Attrs& attrs) const;
 
  private:
   bool Take(const Graph& graph, const Node& node);

@@ -61,7 +61,7 @@ class ConstantFolder {
 
   ValueFacts FactsOf(Value value) const {
     if (const auto known = facts_.find(value); known != facts_.end()) return known->second;
-    ValueFacts facts{.tensor = rewriter_.graph().FactOf(value)};
+    ValueFacts facts{.tensor = rewriter_.graph().KnownTensorOf(value)};
     if (facts.tensor.has_data() && context_.variables != nullptr)
       facts.variable = context_.variables->OfConstant(facts.tensor);
     return facts;
@@ -130,7 +130,7 @@ class ConstantFolder {
     const Tensor variable =
         number == KnownVariables::kUnknown ? Tensor() : (*context_.variables)[number].description;
     const Tensor operand =
-        node.inputs.size() > 1 ? rewriter_.graph().FactOf(node.inputs[1]) : Tensor();
+        node.inputs.size() > 1 ? rewriter_.graph().KnownTensorOf(node.inputs[1]) : Tensor();
     if (effects.reshapes != EffectScope::kNone) {
       // Any two handles may be one variable, so a change of shape that cannot be
       // ruled out ends what is known of all of them.

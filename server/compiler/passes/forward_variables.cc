@@ -7,8 +7,8 @@
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/op_role.h"
 #include "server/compiler/analysis/graph_queries.h"
-#include "server/compiler/passes/editor.h"
 #include "server/compiler/passes/passes.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 namespace partita {
 namespace {
@@ -16,12 +16,12 @@ namespace {
 class VariableForwarder {
  public:
   VariableForwarder(const Graph& source, const KnownVariables& variables, bool is_entry)
-      : source_(source), variables_(variables), is_entry_(is_entry), editor_(source) {}
+      : source_(source), variables_(variables), is_entry_(is_entry), rewriter_(source) {}
 
   Graph Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) Visit(index);
     FlushAll();
-    return editor_.Finish();
+    return rewriter_.Finish();
   }
 
  private:
@@ -37,7 +37,7 @@ class VariableForwarder {
 
   std::pair<Table*, Value> Locate(Value handle) {
     const int number = is_entry_ && variables_.are_distinct()
-                           ? variables_.Of(editor_.graph(), handle)
+                           ? variables_.Of(rewriter_.graph(), handle)
                            : KnownVariables::kUnknown;
     if (number == KnownVariables::kUnknown) return {&others_, handle};
     return {&distinct_, Value::Argument(number)};
@@ -56,8 +56,8 @@ class VariableForwarder {
 
   void Flush(KnownValue& known) {
     if (!known.assignment) return;
-    editor_.StandInFor(*known.assignment);
-    editor_.Add(editor_.MakeNode("AssignVariableOp", {known.handle, known.value}));
+    rewriter_.SetOriginFrom(*known.assignment);
+    rewriter_.Add(rewriter_.MakeNode("AssignVariableOp", {known.handle, known.value}));
     known.assignment.reset();
   }
 
@@ -90,7 +90,7 @@ class VariableForwarder {
   }
 
   bool AreAlike(Value a, Value b) const {
-    const Graph& graph = editor_.graph();
+    const Graph& graph = rewriter_.graph();
     const Shape* a_shape = KnownShape(graph, a);
     const Shape* b_shape = KnownShape(graph, b);
     return graph.TypeOf(a) == graph.TypeOf(b) && a_shape != nullptr && b_shape != nullptr &&
@@ -109,11 +109,11 @@ class VariableForwarder {
     const KnownValue* known = Find(handle);
     if (known == nullptr || !AreAlike(known->value, value)) return false;
     if (!is_assignment) {
-      if (!kFloatTypes.contains(editor_.graph().TypeOf(value)) &&
-          !kIndexTypes.contains(editor_.graph().TypeOf(value)))
+      if (!kFloatTypes.contains(rewriter_.graph().TypeOf(value)) &&
+          !kIndexTypes.contains(rewriter_.graph().TypeOf(value)))
         return false;
-      editor_.StandInFor(index);
-      value = editor_.Op(adds ? "AddV2" : "Sub", {known->value, value});
+      rewriter_.SetOriginFrom(index);
+      value = rewriter_.Op(adds ? "AddV2" : "Sub", {known->value, value});
     }
     FlushAliases(handle);
     Record({.handle = handle, .value = value, .assignment = index});
@@ -122,16 +122,16 @@ class VariableForwarder {
   }
 
   void Visit(int index) {
-    Node node = editor_.Mapped(index);
+    Node node = rewriter_.Mapped(index);
     const bool is_read = node.Is(kReadsWholeVariable);
     if (is_read) {
       const KnownValue* known = Find(node.inputs[0]);
       // Later nodes may count on the shape of the read.
       const bool loses_shape = known != nullptr && CannotFail(source_, node) &&
-                               KnownShape(editor_.graph(), known->value) == nullptr;
+                               KnownShape(rewriter_.graph(), known->value) == nullptr;
       if (known != nullptr && !loses_shape &&
-          editor_.graph().TypeOf(known->value) == node.operation->outputs[0].dtype)
-        return editor_.Replace(index, {known->value});
+          rewriter_.graph().TypeOf(known->value) == node.operation->outputs[0].dtype)
+        return rewriter_.Replace(index, {known->value});
     }
     if (TryDefer(index, node)) return;
     const Effects effects = variables_.effects().Of(node);
@@ -139,20 +139,20 @@ class VariableForwarder {
       FlushAll();
     } else if (effects.uses == EffectScope::kInputs) {
       for (const Value input : node.inputs) {
-        if (editor_.graph().TypeOf(input) == DType::kResource)
+        if (rewriter_.graph().TypeOf(input) == DType::kResource)
           Prepare(input, effects.writes != EffectScope::kNone);
       }
     }
     const Value handle = is_read ? node.inputs[0] : Value();
-    const std::vector<Value> outputs = editor_.Add(std::move(node));
+    const std::vector<Value> outputs = rewriter_.Add(std::move(node));
     if (is_read) Record({.handle = handle, .value = outputs[0]});
-    editor_.Replace(index, outputs);
+    rewriter_.Replace(index, outputs);
   }
 
   const Graph& source_;
   const KnownVariables& variables_;
   const bool is_entry_;
-  Editor editor_;
+  ShapedRewriter rewriter_;
   Table distinct_;
   Table others_;
   bool has_deferred_ = false;

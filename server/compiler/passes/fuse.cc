@@ -9,13 +9,13 @@
 #include "kernels/ops/all_ops.h"
 #include "server/compiler/analysis/fusion_domain.h"
 #include "server/compiler/analysis/graph_queries.h"
-#include "server/compiler/passes/editor.h"
 #include "server/compiler/passes/passes.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 namespace partita {
 namespace {
 
-using Extent = FusedProgram::Extent;
+using Granularity = FusedProgram::Granularity;
 
 // This limit keeps a tile's scratch memory in the cache, and the time of the pass linear.
 constexpr size_t kMaxMembers = 96;
@@ -39,10 +39,11 @@ void ChooseDonors(const std::vector<DType>& input_types, FusedProgram& program) 
   }
   for (FusedProgram::Output& output : program.outputs) {
     const FusedProgram::Instruction& writer = program.instructions[output.value - inputs];
-    if (writer.extent != Extent::kAll && writer.extent != Extent::kPerRow) continue;
+    if (writer.granularity != Granularity::kAll && writer.granularity != Granularity::kPerRow)
+      continue;
     const int latest = writer.operation->def->Is(kInPlace) ? output.value : output.value - 1;
     for (int i = 0; i < std::min(inputs, 64); ++i) {
-      if (program.inputs[i] == writer.extent && last_reader[i] <= latest &&
+      if (program.inputs[i] == writer.granularity && last_reader[i] <= latest &&
           input_types[i] == writer.operation->outputs[0].dtype)
         output.donors |= uint64_t{1} << i;
     }
@@ -52,7 +53,7 @@ void ChooseDonors(const std::vector<DType>& input_types, FusedProgram& program) 
 class Fuser {
  public:
   explicit Fuser(const Graph& source)
-      : source_(source), editor_(source), states_(source.nodes.size()) {}
+      : source_(source), rewriter_(source), states_(source.nodes.size()) {}
 
   Graph Run() {
     CountUsesThroughReshapes();
@@ -67,7 +68,7 @@ class Fuser {
     }
     for (int group = 0; group < std::ssize(groups_); ++group) Close(group);
     for (const Value result : source_.results) Provide(result);
-    return editor_.Finish();
+    return rewriter_.Finish();
   }
 
  private:
@@ -114,23 +115,23 @@ class Fuser {
   void Provide(Value value) {
     if (const int group = OpenGroupOf(value); group >= 0) Close(group);
     if (value == Root(value) || std::exchange(states_[value.node].is_added, true)) return;
-    editor_.StandInFor(value.node);
-    editor_.Replace(value.node,
-                    {editor_.Reshaped(editor_.Map(Root(value)), *KnownShape(source_, value))});
+    rewriter_.SetOriginFrom(value.node);
+    rewriter_.Replace(
+        value.node, {rewriter_.Reshaped(rewriter_.Map(Root(value)), *KnownShape(source_, value))});
   }
 
   void Keep(int index) {
     for (const Value input : source_.nodes[index].inputs) Provide(input);
-    editor_.Keep(index);
+    rewriter_.Keep(index);
   }
 
   // Lets arithmetic on the results of a row reduction join that reduction's group.
   FusionDomain Adapted(int index, FusionDomain domain) const {
-    if (domain.columns != 0 || domain.result != Extent::kAll) return domain;
+    if (domain.columns != 0 || domain.result != Granularity::kAll) return domain;
     for (const Value operand : OperandsOf(index, domain)) {
       const int group = OpenGroupOf(operand);
       if (group >= 0 && groups_[group].rows() == domain.size &&
-          states_[Root(operand).node].domain.result == Extent::kPerRow)
+          states_[Root(operand).node].domain.result == Granularity::kPerRow)
         return domain.PerRowOf(groups_[group].columns);
     }
     return domain;
@@ -145,11 +146,11 @@ class Fuser {
     const std::span<const Value> operands = OperandsOf(index, domain);
     for (size_t i = 0; i < operands.size(); ++i) {
       if (OpenGroupOf(operands[i]) != other) continue;
-      const Extent has = states_[Root(operands[i]).node].domain.result;
-      const Extent wanted = domain.operands[i];
-      const bool is_total = has == Extent::kPerColumn || has == Extent::kOne;
+      const Granularity has = states_[Root(operands[i]).node].domain.result;
+      const Granularity wanted = domain.operands[i];
+      const bool is_total = has == Granularity::kPerColumn || has == Granularity::kOne;
       const bool is_only_row =
-          has == Extent::kPerRow && wanted == Extent::kOne && group.rows() == 1;
+          has == Granularity::kPerRow && wanted == Granularity::kOne && group.rows() == 1;
       if (is_total || (has != wanted && !is_only_row)) return false;
     }
     return true;
@@ -190,7 +191,7 @@ class Fuser {
       return std::ranges::find(group.members, value.node) - group.members.begin();
     };
     std::vector<Value> inputs;
-    std::map<std::pair<Value, Extent>, int> input_numbers;
+    std::map<std::pair<Value, Granularity>, int> input_numbers;
     for (const int member : group.members) {
       const FusionDomain& domain = states_[member].domain;
       for (size_t i = 0; i < domain.operands.size(); ++i) {
@@ -205,7 +206,7 @@ class Fuser {
     for (const int member : group.members) {
       const FusionDomain& domain = states_[member].domain;
       FusedProgram::Instruction instruction{.operation = source_.nodes[member].operation,
-                                            .extent = domain.result};
+                                            .granularity = domain.result};
       for (size_t i = 0; i < domain.operands.size(); ++i) {
         const Value root = Root(source_.nodes[member].inputs[i]);
         const auto input = input_numbers.find({root, domain.operands[i]});
@@ -227,18 +228,18 @@ class Fuser {
     Node fused{.origin = last.origin, .device = last.device};
     std::vector<DType> input_types;
     for (const Value input : WriteInstructions(group, program)) {
-      fused.inputs.push_back(editor_.Map(input));
+      fused.inputs.push_back(rewriter_.Map(input));
       input_types.push_back(source_.TypeOf(input));
     }
     std::vector<DType> output_types;
     for (size_t i = 0; i < group.members.size(); ++i) {
       const Node& node = source_.nodes[group.members[i]];
-      Absorb(node, fused);
+      AddOriginalOps(node, fused);
       fused.must_run |= node.must_run;
       if (states_[group.members[i]].uses == 0) continue;
-      const Value output = {.node = static_cast<int>(editor_.graph().nodes.size()),
+      const Value output = {.node = static_cast<int>(rewriter_.graph().nodes.size()),
                             .index = static_cast<int>(output_types.size())};
-      editor_.Replace(group.members[i], {output});
+      rewriter_.Replace(group.members[i], {output});
       output_types.push_back(node.operation->outputs[0].dtype);
       fused.output_shapes.push_back(node.output_shapes[0]);
       program.outputs.push_back({.value = static_cast<int>(input_types.size() + i),
@@ -251,11 +252,11 @@ class Fuser {
     Operation operation = Operation::Create(LoweredOps().Get("Fused"), attrs).value();
     operation.fused = std::make_shared<const FusedProgram>(std::move(program));
     fused.operation = std::make_shared<const Operation>(std::move(operation));
-    editor_.Add(std::move(fused));
+    rewriter_.Add(std::move(fused));
   }
 
   const Graph& source_;
-  Editor editor_;
+  ShapedRewriter rewriter_;
   // Indexed by source node.
   std::vector<State> states_;
   // A group is empty once it has been closed, or merged into another.

@@ -6,8 +6,8 @@
 #include "kernels/ops/lowered/contraction.h"
 #include "kernels/ops/lowered/epilogue.h"
 #include "server/compiler/analysis/graph_queries.h"
-#include "server/compiler/passes/editor.h"
 #include "server/compiler/passes/passes.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 namespace partita {
 namespace {
@@ -47,15 +47,15 @@ const Node* FindGemm(const Graph& graph, const std::vector<int>& uses, const Nod
 
 }  // namespace
 
-Graph RunInBands(const Graph& graph) {
+Graph FuseConvDepthwise(const Graph& graph) {
   const std::vector<int> uses = CountUses(graph);
-  Editor editor(graph);
+  ShapedRewriter rewriter(graph);
   for (int index = 0; index < std::ssize(graph.nodes); ++index) {
     const Node& depthwise = graph.nodes[index];
     const Node* gemm =
         depthwise.Is(OpRole::kDepthwise) ? FindGemm(graph, uses, depthwise) : nullptr;
     if (gemm == nullptr) {
-      editor.Keep(index);
+      rewriter.Keep(index);
       continue;
     }
     Attrs attrs = depthwise.attrs();
@@ -65,17 +65,17 @@ Graph RunInBands(const Graph& graph) {
     attrs.Set("shape", PartialShape(depthwise.output_shapes[0].value()));
     std::vector<Value> inputs;
     inputs.reserve(gemm->inputs.size() + depthwise.inputs.size() - 1);
-    for (const Value input : gemm->inputs) inputs.push_back(editor.Map(input));
+    for (const Value input : gemm->inputs) inputs.push_back(rewriter.Map(input));
     for (const Value input : std::span(depthwise.inputs).subspan(1))
-      inputs.push_back(editor.Map(input));
+      inputs.push_back(rewriter.Map(input));
 
-    editor.StandInFor(index);
-    Node both = editor.MakeNode("ContractThenDepthwise", std::move(inputs), std::move(attrs));
-    Absorb(*gemm, both);
-    Absorb(depthwise, both);
-    editor.Substitute(index, editor.Add(std::move(both))[0]);
+    rewriter.SetOriginFrom(index);
+    Node both = rewriter.MakeNode("ContractThenDepthwise", std::move(inputs), std::move(attrs));
+    AddOriginalOps(*gemm, both);
+    AddOriginalOps(depthwise, both);
+    rewriter.Substitute(index, rewriter.Add(std::move(both))[0]);
   }
-  return RemoveDeadNodes(editor.Finish());
+  return RemoveDeadNodes(rewriter.Finish());
 }
 
 }  // namespace partita

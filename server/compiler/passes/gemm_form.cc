@@ -61,8 +61,7 @@ Dims StridesAfterTranspose(const Graph& graph, const Node& transpose) {
 ContractionAxes AxesOf(const OpContext& op, const Shape& result, const OperandStrides& strides) {
   if (op.operation().def->role == OpRole::kEinsum)
     return EinsumAxes(EinsumGeometry::Of(op).value(), op.shape(0), op.shape(1), strides);
-  return MatMulAxes(MatMulGeometryOf(op).value().product, op.shape(0), op.shape(1), result,
-                    strides);
+  return MatMulAxes(MatMulGeometryOf(op).value().gemm, op.shape(0), op.shape(1), result, strides);
 }
 
 // An einsum sums over an axis that only one operand has before it multiplies.

@@ -45,8 +45,8 @@ class HoistedFunctionWriter {
   void AddResult(Value value) {
     graph_.results.push_back({.node = positions_[value.node], .index = value.index});
     absl::StrAppend(&hoisted_.fingerprint, positions_[value.node], ":", value.index, ";");
-    hoisted_.bytes =
-        SaturatingAdd(hoisted_.bytes, static_cast<int64_t>(entry_.FactOf(value).byte_size()));
+    hoisted_.bytes = SaturatingAdd(hoisted_.bytes,
+                                   static_cast<int64_t>(entry_.KnownTensorOf(value).byte_size()));
   }
 
   HoistedFunction Finish(Module& module) {

@@ -19,15 +19,15 @@ Attrs WithShape(const Shape& shape, Attrs attrs = {}) {
 // Writes the nodes for one GEMM and its epilogue.
 class GemmWriter {
  public:
-  GemmWriter(Editor& editor, const Graph& source, const GemmForm& form,
+  GemmWriter(ShapedRewriter& rewriter, const Graph& source, const GemmForm& form,
              const EpilogueMatcher& epilogue, bool is_b_invariant)
-      : editor_(editor),
+      : rewriter_(rewriter),
         source_(source),
         form_(form),
         epilogue_(epilogue),
         result_(source.nodes[epilogue.nodes().back()].output_shapes[0].value()),
-        a_(editor.Map(form.a)),
-        b_(editor.Map(form.b)),
+        a_(rewriter.Map(form.a)),
+        b_(rewriter.Map(form.b)),
         is_b_invariant_(is_b_invariant) {}
 
   Value operator()(const GemmForm::Direct& direct) {
@@ -49,7 +49,7 @@ class GemmWriter {
     attrs.Set("explicit_paddings",
               Ints{0, 0, y.pad_before, y.pad_after, x.pad_before, x.pad_after, 0, 0});
     attrs.Set("zeros", depthwise.zeros);
-    const Value filter = editor_.Reshaped(b_, {y.taps, x.taps, conv.input_channels, 1});
+    const Value filter = rewriter_.Reshaped(b_, {y.taps, x.taps, conv.input_channels, 1});
     return WithEpilogue("DepthwiseWithEpilogue", {PlanarImages(conv), filter}, attrs);
   }
 
@@ -71,8 +71,9 @@ class GemmWriter {
     const Value pixels = PlanarImages(conv);
     const Value taps = reverses_filter ? Reversed(b_) : b_;
     const Value filter =
-        editor_.Op("WinogradFilter", {taps}, WithShape({points, inputs, outputs}, tiling));
-    const Value tiles = editor_.Op("WinogradInput", {pixels}, WithShape(tiles_of(inputs), tiling));
+        rewriter_.Op("WinogradFilter", {taps}, WithShape({points, inputs, outputs}, tiling));
+    const Value tiles =
+        rewriter_.Op("WinogradInput", {pixels}, WithShape(tiles_of(inputs), tiling));
 
     const Contraction each_point = {
         .batch = {{.size = points, .a = inputs, .b = inputs * outputs, .c = outputs}},
@@ -82,7 +83,7 @@ class GemmWriter {
     Attrs gemm_attrs = WithShape(tiles_of(outputs));
     EpilogueForm().AddTo(gemm_attrs);
     const Value weights = Operand(each_point, filter, gemm_attrs);
-    const Value sums = editor_.Op("Contract", {tiles, weights}, gemm_attrs);
+    const Value sums = rewriter_.Op("Contract", {tiles, weights}, gemm_attrs);
     const Shape images = {window.batch, window.height().output, window.width().output, outputs};
     return WithEpilogue("WinogradOutput", {sums, pixels, taps}, WithShape(images, tiling));
   }
@@ -90,13 +91,13 @@ class GemmWriter {
  private:
   Value PlanarImages(const ConvGeometry& conv) {
     const Window& window = conv.window;
-    return editor_.Reshaped(
+    return rewriter_.Reshaped(
         a_, {window.batch, window.height().input, window.width().input, conv.input_channels});
   }
 
   Value Reversed(Value filter) {
-    const Value turned = editor_.Op("ReverseV2", {filter, editor_.Integers({0, 1})});
-    return editor_.Op("Transpose", {turned, editor_.Integers({0, 1, 3, 2})});
+    const Value turned = rewriter_.Op("ReverseV2", {filter, rewriter_.Integers({0, 1})});
+    return rewriter_.Op("Transpose", {turned, rewriter_.Integers({0, 1, 3, 2})});
   }
 
   Value Padded(const GemmForm::Border& border) {
@@ -104,8 +105,8 @@ class GemmWriter {
     for (size_t axis = 0; axis < border.before.size(); ++axis)
       paddings.insert(paddings.end(), {border.before[axis], border.after[axis]});
     paddings.insert(paddings.end(), {0, 0});
-    const Value table = editor_.Reshaped(editor_.Integers(paddings), {border.images.rank(), 2});
-    return editor_.Op("Pad", {editor_.Reshaped(a_, border.images), table});
+    const Value table = rewriter_.Reshaped(rewriter_.Integers(paddings), {border.images.rank(), 2});
+    return rewriter_.Op("Pad", {rewriter_.Reshaped(a_, border.images), table});
   }
 
   // Adds the contraction to a Contract's attributes, and returns its b, prepacked if it is
@@ -116,24 +117,25 @@ class GemmWriter {
     if (!is_b_invariant_) return b;
     Attrs packing;
     contraction.PackingOnly().AddTo(packing);
-    return editor_.Op("PackColumns", {b}, packing);
+    return rewriter_.Op("PackColumns", {b}, packing);
   }
 
   Value WithEpilogue(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
-    epilogue_.Write(editor_, inputs, attrs);
-    Node node = editor_.MakeNode(op, std::move(inputs), std::move(attrs));
+    epilogue_.Write(rewriter_, inputs, attrs);
+    Node node = rewriter_.MakeNode(op, std::move(inputs), std::move(attrs));
     // An input that is not an operand comes from a Transpose or a Pad that the GEMM has absorbed.
     const Node& gemm = source_.nodes[form_.nodes[0]];
     for (const Value input : gemm.inputs) {
       if (input.is_argument() || input == form_.a || input == form_.b) continue;
       const Node& before = source_.nodes[input.node];
-      if (before.Is(OpRole::kTranspose) || before.Is(OpRole::kPadWithZeros)) Absorb(before, node);
+      if (before.Is(OpRole::kTranspose) || before.Is(OpRole::kPadWithZeros))
+        AddOriginalOps(before, node);
     }
-    for (const int index : epilogue_.nodes()) Absorb(source_.nodes[index], node);
-    return editor_.Reshaped(editor_.Add(std::move(node))[0], result_);
+    for (const int index : epilogue_.nodes()) AddOriginalOps(source_.nodes[index], node);
+    return rewriter_.Reshaped(rewriter_.Add(std::move(node))[0], result_);
   }
 
-  Editor& editor_;
+  ShapedRewriter& rewriter_;
   const Graph& source_;
   const GemmForm& form_;
   const EpilogueMatcher& epilogue_;
@@ -152,7 +154,7 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
   // Each GEMM is written in the place of its epilogue's last node, where all its operands are
   // ready.
   std::map<int, std::pair<GemmForm, EpilogueMatcher>> gemms;
-  Editor editor(graph);
+  ShapedRewriter rewriter(graph);
   const GemmMatchContext context{.graph = graph,
                                  .sole_users = sole_users,
                                  .is_taken = is_taken,
@@ -167,14 +169,14 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
     }
     if (const auto ending = gemms.extract(index)) {
       const auto& [form, epilogue] = ending.mapped();
-      editor.StandInFor(form.nodes[0]);
-      GemmWriter writer(editor, graph, form, epilogue, is_invariant(form.b));
-      editor.Substitute(index, std::visit(writer, form.method));
+      rewriter.SetOriginFrom(form.nodes[0]);
+      GemmWriter writer(rewriter, graph, form, epilogue, is_invariant(form.b));
+      rewriter.Substitute(index, std::visit(writer, form.method));
     } else if (!is_taken[index]) {
-      editor.Keep(index);
+      rewriter.Keep(index);
     }
   }
-  return editor.Finish();
+  return rewriter.Finish();
 }
 
 }  // namespace partita

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "server/compiler/analysis/graph_queries.h"
-#include "server/compiler/passes/loop_editor.h"
+#include "server/compiler/passes/loop_rewriter.h"
 #include "server/compiler/passes/passes.h"
 
 namespace partita {
@@ -9,7 +9,7 @@ namespace {
 
 class InvariantMover {
  public:
-  InvariantMover(LoopEditor& loop, const KnownVariables& variables)
+  InvariantMover(LoopRewriter& loop, const KnownVariables& variables)
       : loop_(loop),
         body_(loop.body()),
         is_invariant_(FindLoopInvariantNodes(loop.condition(), body_, variables)),
@@ -55,7 +55,7 @@ class InvariantMover {
     return values;
   }
 
-  LoopEditor& loop_;
+  LoopRewriter& loop_;
   const Graph& body_;
   const std::vector<bool> is_invariant_;
   // For each node of the body that has moved, its outputs in the outer graph.
@@ -66,8 +66,8 @@ class InvariantMover {
 }  // namespace
 
 void MoveLoopInvariants(Module& module, const KnownVariables& variables) {
-  LoopEditor::EditEach(module,
-                       [&](LoopEditor& loop) { return InvariantMover(loop, variables).Run(); });
+  LoopRewriter::EditEach(module,
+                         [&](LoopRewriter& loop) { return InvariantMover(loop, variables).Run(); });
 }
 
 }  // namespace partita

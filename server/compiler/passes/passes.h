@@ -91,7 +91,7 @@ void MoveLoopInvariants(Module& module, const KnownVariables& variables);
 
 // Where each iteration of a loop multiplies one step of a sequence by the same weights, as a
 // recurrent layer does, multiplies all the steps in one GEMM before the loop.
-void BatchLoopProducts(Module& module);
+void BatchLoopGemms(Module& module);
 
 // Decides which nodes run on GPUs. If `is_large`, a GEMM of unknown size is assumed to be worth a
 // GPU. Generic plans get this pass too.
@@ -105,7 +105,7 @@ Graph LowerGemms(const Graph& graph, absl::FunctionRef<bool(Value)> is_invariant
 
 // Fuses a GEMM whose result is large images with the depthwise convolution of that result, so that
 // both run tile by tile.
-Graph RunInBands(const Graph& graph);
+Graph FuseConvDepthwise(const Graph& graph);
 
 // Moves the entry's call-invariant work to new functions, whose results become further arguments of
 // the entry.

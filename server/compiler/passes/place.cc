@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "kernels/gpu/all_kernels.h"
+#include "server/compiler/analysis/access_set.h"
 #include "server/compiler/analysis/disjoint_sets.h"
-#include "server/compiler/analysis/footprint.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/analysis/known_inputs.h"
 #include "server/compiler/passes/passes.h"

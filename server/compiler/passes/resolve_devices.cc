@@ -49,7 +49,7 @@ Node Refusal(const Node& node, std::string_view reason) {
                    Operation::Create(LoweredOps().Get("Refuse"), attrs).value()),
                .inputs = node.inputs,
                .must_run = node.must_run || node.Is(kHasEffect)};
-  Absorb(node, refusal);
+  AddOriginalOps(node, refusal);
   return refusal;
 }
 

@@ -9,8 +9,8 @@
 #include "kernels/ops/math/elementwise.h"
 #include "server/compiler/analysis/graph_queries.h"
 #include "server/compiler/analysis/known_inputs.h"
-#include "server/compiler/passes/editor.h"
 #include "server/compiler/passes/passes.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 namespace partita {
 namespace {
@@ -26,7 +26,7 @@ bool AreAllElementsEqual(const Tensor& tensor) {
 class Simplifier {
  public:
   explicit Simplifier(const Graph& source)
-      : source_(source), editor_(source), are_later_outputs_used_(source.nodes.size()) {
+      : source_(source), rewriter_(source), are_later_outputs_used_(source.nodes.size()) {
     const auto note = [&](const std::vector<Value>& values) {
       for (const Value value : values) {
         if (!value.is_argument() && value.index > 0) are_later_outputs_used_[value.node] = true;
@@ -38,18 +38,18 @@ class Simplifier {
 
   Graph Run() {
     for (int index = 0; index < std::ssize(source_.nodes); ++index) {
-      Node node = editor_.Mapped(index);
-      editor_.StandInFor(index);
+      Node node = rewriter_.Mapped(index);
+      rewriter_.SetOriginFrom(index);
       std::optional<Value> simpler;
-      if (IsStatic(editor_.graph(), node) && !are_later_outputs_used_[index])
+      if (IsStatic(rewriter_.graph(), node) && !are_later_outputs_used_[index])
         simpler = Simplify(node);
       if (simpler) {
-        editor_.Substitute(index, *simpler);
+        rewriter_.Substitute(index, *simpler);
       } else {
-        editor_.Replace(index, editor_.Add(std::move(node)));
+        rewriter_.Replace(index, rewriter_.Add(std::move(node)));
       }
     }
-    return editor_.Finish();
+    return rewriter_.Finish();
   }
 
  private:
@@ -58,24 +58,24 @@ class Simplifier {
   std::optional<Value> Simplify(const Node& node) {
     const Value first = node.inputs[0];
     const Shape& shape = OutputShape(node);
-    const bool keeps_size = editor_.ShapeOf(first).num_elements() == shape.num_elements();
-    if (node.Is(kReshapesInput)) return editor_.Reshaped(first, shape);
+    const bool keeps_size = rewriter_.ShapeOf(first).num_elements() == shape.num_elements();
+    if (node.Is(kReshapesInput)) return rewriter_.Reshaped(first, shape);
     if (node.Is(kElementwise)) return SimplifyElementwise(node);
     switch (node.def().role) {
       case OpRole::kTranspose:
         return SimplifyTranspose(node);
       case OpRole::kFill:
-        return editor_.Broadcast(node.inputs[1], shape);
+        return rewriter_.Broadcast(node.inputs[1], shape);
       case OpRole::kTile:
-        if (!OnlyRepeatsSingles(editor_.ShapeOf(first), shape)) return std::nullopt;
-        return editor_.Broadcast(first, shape);
+        if (!OnlyRepeatsSingles(rewriter_.ShapeOf(first), shape)) return std::nullopt;
+        return rewriter_.Broadcast(first, shape);
       case OpRole::kBroadcast:
       case OpRole::kPadWithZeros:
       case OpRole::kSum:
       case OpRole::kMean:
-      case OpRole::kLargest:
-      case OpRole::kSmallest:
-        if (keeps_size) return editor_.Reshaped(first, shape);
+      case OpRole::kReduceMax:
+      case OpRole::kReduceMin:
+        if (keeps_size) return rewriter_.Reshaped(first, shape);
         break;
       default:
         break;
@@ -92,39 +92,39 @@ class Simplifier {
 
   std::optional<Value> SimplifyTranspose(const Node& node) {
     Value source = node.inputs[0];
-    Dims order = Integers(*editor_.graph().ConstantOf(node.inputs[1]));
+    Dims order = Integers(*rewriter_.graph().ConstantOf(node.inputs[1]));
     if (std::ranges::any_of(order, [](int64_t axis) { return axis < 0; })) return std::nullopt;
-    const Node* inner = editor_.ProducerOf(source);
-    if (inner != nullptr && inner->Is(OpRole::kTranspose) && IsStatic(editor_.graph(), *inner)) {
-      const Dims first = Integers(*editor_.graph().ConstantOf(inner->inputs[1]));
+    const Node* inner = rewriter_.ProducerOf(source);
+    if (inner != nullptr && inner->Is(OpRole::kTranspose) && IsStatic(rewriter_.graph(), *inner)) {
+      const Dims first = Integers(*rewriter_.graph().ConstantOf(inner->inputs[1]));
       for (int64_t& axis : order) axis = (first[axis] + std::ssize(first)) % std::ssize(first);
       source = inner->inputs[0];
     }
-    const Shape shape = editor_.ShapeOf(source);
+    const Shape shape = rewriter_.ShapeOf(source);
     Dims moved;
     for (const int64_t axis : order) {
       if (shape.dims()[axis] != 1) moved.push_back(axis);
     }
-    if (std::ranges::is_sorted(moved)) return editor_.Reshaped(source, OutputShape(node));
+    if (std::ranges::is_sorted(moved)) return rewriter_.Reshaped(source, OutputShape(node));
     if (source == node.inputs[0]) return std::nullopt;
-    return editor_.Op("Transpose", {source, editor_.Integers(order)});
+    return rewriter_.Op("Transpose", {source, rewriter_.Integers(order)});
   }
 
   // If the value is a broadcast, returns its source. Otherwise returns the value itself.
   Value Unbroadcast(Value value) {
-    if (const Tensor* constant = editor_.graph().ConstantOf(value)) {
+    if (const Tensor* constant = rewriter_.graph().ConstantOf(value)) {
       if (constant->size() == 1 || !AreAllElementsEqual(*constant)) return value;
-      return editor_.Constant(constant->View(0, {}));
+      return rewriter_.Constant(constant->View(0, {}));
     }
-    const Node* producer = editor_.ProducerOf(value);
+    const Node* producer = rewriter_.ProducerOf(value);
     const bool is_broadcast = producer != nullptr && producer->Is(OpRole::kBroadcast) &&
-                              IsStatic(editor_.graph(), *producer);
+                              IsStatic(rewriter_.graph(), *producer);
     return is_broadcast ? producer->inputs[0] : value;
   }
 
   // Returns NaN unless the value is a float32 or float64 constant with one element.
   double NumberOf(Value value) const {
-    const Tensor* constant = editor_.graph().ConstantOf(value);
+    const Tensor* constant = rewriter_.graph().ConstantOf(value);
     if (constant == nullptr || constant->size() != 1 || !kWideFloats.contains(constant->dtype()))
       return std::numeric_limits<double>::quiet_NaN();
     return constant->dtype() == DType::kFloat32 ? constant->scalar<float>()
@@ -135,14 +135,14 @@ class Simplifier {
   std::optional<Value> SimplifyArithmetic(const Node& node) {
     const Value x = node.inputs.front();
     const Value y = node.inputs.back();
-    if (node.Is(OpRole::kCast) && editor_.graph().TypeOf(x) == node.operation->outputs[0].dtype)
+    if (node.Is(OpRole::kCast) && rewriter_.graph().TypeOf(x) == node.operation->outputs[0].dtype)
       return x;
     if (node.Is(OpRole::kMultiply) && IsNumber(x, 1)) return y;
     const bool is_power = node.Is(OpRole::kPower);
     if ((node.Is(OpRole::kMultiply) || node.Is(OpRole::kDivide) || is_power) && IsNumber(y, 1))
       return x;
-    if (is_power && IsNumber(y, 2)) return editor_.Op("Square", {x});
-    if (is_power && IsNumber(y, 3)) return editor_.Op("Mul", {editor_.Op("Square", {x}), x});
+    if (is_power && IsNumber(y, 2)) return rewriter_.Op("Square", {x});
+    if (is_power && IsNumber(y, 3)) return rewriter_.Op("Mul", {rewriter_.Op("Square", {x}), x});
     return std::nullopt;
   }
 
@@ -154,47 +154,47 @@ class Simplifier {
       return std::nullopt;
     Node smaller = node;
     for (Value& input : smaller.inputs) input = Unbroadcast(input);
-    if (smaller.inputs != node.inputs && !editor_.InferShapes(smaller)) return std::nullopt;
+    if (smaller.inputs != node.inputs && !rewriter_.InferShapes(smaller)) return std::nullopt;
     std::optional<Value> value = SimplifyArithmetic(smaller);
     if (!value && smaller.inputs == node.inputs) return std::nullopt;
-    if (!value) value = editor_.Add(std::move(smaller))[0];
-    return editor_.Broadcast(*value, OutputShape(node));
+    if (!value) value = rewriter_.Add(std::move(smaller))[0];
+    return rewriter_.Broadcast(*value, OutputShape(node));
   }
 
   // Adds an elementwise op, simplified if possible.
   Value Apply(std::string_view op, std::vector<Value> inputs) {
-    Node node = editor_.MakeNode(op, std::move(inputs));
+    Node node = rewriter_.MakeNode(op, std::move(inputs));
     if (const std::optional<Value> simpler = SimplifyElementwise(node)) return *simpler;
-    return editor_.Add(std::move(node))[0];
+    return rewriter_.Add(std::move(node))[0];
   }
 
   Value SumOverAllBut(Value value, int kept_axis) {
-    Dims axes(editor_.ShapeOf(value).rank());
+    Dims axes(rewriter_.ShapeOf(value).rank());
     std::iota(axes.begin(), axes.end(), 0);
     if (kept_axis >= 0) axes.erase(axes.begin() + kept_axis);
-    return editor_.Op("Sum", {value, editor_.Integers(axes)});
+    return rewriter_.Op("Sum", {value, rewriter_.Integers(axes)});
   }
 
   // Reshapes a vector so that it broadcasts along every axis except `axis`.
   Value AlongAxis(Value vector, int axis, int rank) {
     Dims dims(rank - axis, 1);
-    dims[0] = editor_.ShapeOf(vector).num_elements();
-    return editor_.Reshaped(vector, Shape(std::move(dims)));
+    dims[0] = rewriter_.ShapeOf(vector).num_elements();
+    return rewriter_.Reshaped(vector, Shape(std::move(dims)));
   }
 
-  int BiasAxisOf(const Node& node) const { return BiasAxis(*StaticOp(editor_.graph(), node)); }
+  int BiasAxisOf(const Node& node) const { return BiasAxis(*StaticOp(rewriter_.graph(), node)); }
 
   // Writes an op in terms of those that the later passes fuse.
   std::optional<Value> Decompose(const Node& node) {
     const std::vector<Value>& in = node.inputs;
     const DType dtype = node.operation->outputs[0].dtype;
-    const Shape first = editor_.ShapeOf(in[0]);
+    const Shape first = rewriter_.ShapeOf(in[0]);
     switch (node.def().role) {
       case OpRole::kBiasAdd:
         return Apply("AddV2", {in[0], AlongAxis(in[1], BiasAxisOf(node), first.rank())});
-      case OpRole::kBiasGradient:
+      case OpRole::kBiasAddGrad:
         return SumOverAllBut(in[0], BiasAxisOf(node));
-      case OpRole::kAddAll:
+      case OpRole::kAddN:
         return std::accumulate(in.begin() + 1, in.end(), in[0],
                                [&](Value sum, Value term) { return Apply("AddV2", {sum, term}); });
       case OpRole::kClip:
@@ -208,11 +208,11 @@ class Simplifier {
         return Apply("SelectV2", in);
       case OpRole::kMean: {
         const int64_t count = first.num_elements() / OutputShape(node).num_elements();
-        const Value sum = editor_.Op("Sum", in, node.attrs());
-        return Apply("RealDiv", {sum, editor_.Scalar(dtype, static_cast<double>(count))});
+        const Value sum = rewriter_.Op("Sum", in, node.attrs());
+        return Apply("RealDiv", {sum, rewriter_.Scalar(dtype, static_cast<double>(count))});
       }
-      case OpRole::kHalfSumOfSquares:
-        return SumOverAllBut(Apply("Mul", {Apply("Square", in), editor_.Scalar(dtype, 0.5)}), -1);
+      case OpRole::kL2Loss:
+        return SumOverAllBut(Apply("Mul", {Apply("Square", in), rewriter_.Scalar(dtype, 0.5)}), -1);
       case OpRole::kBatchNorm:
         if (node.attrs().Bool("is_training")) return std::nullopt;
         return DecomposeBatchNorm(node);
@@ -225,7 +225,7 @@ class Simplifier {
     const std::vector<Value>& in = node.inputs;
     const int rank = OutputShape(node).rank();
     const int axis = IsChannelsFirst(node.attrs()) ? 1 : rank - 1;
-    const Value epsilon = editor_.Scalar(DType::kFloat32, node.attrs().Float("epsilon"));
+    const Value epsilon = rewriter_.Scalar(DType::kFloat32, node.attrs().Float("epsilon"));
     const Value scale = Apply("Mul", {Apply("Rsqrt", {Apply("AddV2", {in[4], epsilon})}), in[1]});
     const Value centred = Apply("Sub", {in[0], AlongAxis(in[3], axis, rank)});
     const Value scaled = Apply("Mul", {centred, AlongAxis(scale, axis, rank)});
@@ -233,7 +233,7 @@ class Simplifier {
   }
 
   const Graph& source_;
-  Editor editor_;
+  ShapedRewriter rewriter_;
   std::vector<bool> are_later_outputs_used_;
 };
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "kernels/framework/attr_value.h"
-#include "kernels/framework/truth.h"
+#include "kernels/framework/branch_condition.h"
 #include "server/compiler/passes/fold_constants.h"
 #include "server/compiler/passes/passes.h"
 
@@ -77,7 +77,7 @@ class Specializer {
     for (int i = 0; i < std::ssize(values); ++i) {
       Tensor& value = values[i].tensor;
       if (value.has_data() && results[i] != Value::Argument(i))
-        value = Tensor::Described(value.dtype(), value.shape());
+        value = Tensor::MetadataOnly(value.dtype(), value.shape());
     }
     for (int round = 0; round < kMaxRounds && budget_ > 0; ++round) {
       const KnownVariables* const variables = context_.variables;

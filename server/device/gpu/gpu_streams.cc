@@ -13,7 +13,7 @@ constexpr size_t kMaxPendingCommands = 1024;
 // hold ever more.
 constexpr size_t kMaxUploadedBytes = 64 << 20;
 constexpr size_t kLeastCountedUpload = 64 << 10;
-constexpr size_t kMaxHeldRoutines = 4096;
+constexpr size_t kMaxHeldPreparedCalls = 4096;
 
 size_t BytesOf(DType dtype, const Shape& shape) {
   return BlockPool::SizeClass(static_cast<size_t>(shape.num_elements()) * DTypeSize(dtype));
@@ -107,22 +107,24 @@ absl::StatusOr<Tensor> GpuStreams::UploadShared(const Tensor& host) {
   return tensor;
 }
 
-absl::StatusOr<std::shared_ptr<const Routine>> GpuStreams::Prepare(const Task& task) {
-  return task.RoutineFor(*gpu_.driver_, [&] {
-    if (const auto* kernel = std::get_if<KernelCall>(&task.call()))
+absl::StatusOr<std::shared_ptr<const PreparedCall>> GpuStreams::Prepare(const Thunk& thunk) {
+  return thunk.PreparedFor(*gpu_.driver_, [&] {
+    if (const auto* kernel = std::get_if<KernelCall>(&thunk.call()))
       return gpu_.kernels_.Load(kernel->source);
-    return queue_->stream().Prepare(std::get<LibraryCall>(task.call()));
+    return queue_->stream().Prepare(std::get<LibraryCall>(thunk.call()));
   });
 }
 
-absl::Status GpuStreams::Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+absl::Status GpuStreams::Enqueue(const Thunk& thunk, const Tensors& tensors, const Numbers& numbers,
                                  int64_t blocks) {
   Command command{.blocks = blocks};
-  ASSIGN_OR_RETURN(command.routine, Prepare(task));
-  if (const auto* kernel = std::get_if<KernelCall>(&task.call())) command.threads = kernel->threads;
+  ASSIGN_OR_RETURN(command.prepared_call, Prepare(thunk));
+  if (const auto* kernel = std::get_if<KernelCall>(&thunk.call()))
+    command.threads = kernel->threads;
   Tensors operands = tensors;
   Tensor workspace;
-  if (const auto bytes = static_cast<int64_t>(command.routine->workspace_bytes()); bytes > 0) {
+  if (const auto bytes = static_cast<int64_t>(command.prepared_call->workspace_bytes());
+      bytes > 0) {
     ASSIGN_OR_RETURN(workspace, Allocate(DType::kUInt8, {bytes}));
     operands.push_back(&workspace);
   }
@@ -134,7 +136,7 @@ absl::Status GpuStreams::Enqueue(const Task& task, const Tensors& tensors, const
   }
   command.addresses = static_cast<int>(operands.size());
   command.words.insert(command.words.end(), numbers.begin(), numbers.end());
-  routines_.insert(command.routine);
+  prepared_calls_.insert(command.prepared_call);
   queue_->Add(std::move(command));
   is_busy_ = true;
   return queue_->size() < kMaxPendingCommands ? absl::OkStatus() : Submit();
@@ -144,7 +146,8 @@ void GpuStreams::NoteDeclined() { ++gpu_.counts_.declined_ops; }
 
 absl::Status GpuStreams::WaitIfHoldingMuch() {
   const bool holds_much = uploaded_bytes_ > kMaxUploadedBytes ||
-                          routines_.size() > kMaxHeldRoutines || queue_->needs_trimming();
+                          prepared_calls_.size() > kMaxHeldPreparedCalls ||
+                          queue_->needs_trimming();
   return holds_much ? Wait() : absl::OkStatus();
 }
 
@@ -203,7 +206,7 @@ void GpuStreams::ReleaseHeld() {
   has_new_uploads_ = is_busy_ = false;
   for (const Block& block : freed_.TakeAll()) gpu_.pool_.Give(number_, block);
   borrowed_.clear();
-  routines_.clear();
+  prepared_calls_.clear();
   queue_->Trim();
   uploaded_bytes_ = 0;
 }

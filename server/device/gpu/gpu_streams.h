@@ -46,7 +46,7 @@ class GpuStreams final : public Launcher {
  private:
   class Memory;
 
-  absl::Status Enqueue(const Task& task, const Tensors& tensors, const Numbers& numbers,
+  absl::Status Enqueue(const Thunk& thunk, const Tensors& tensors, const Numbers& numbers,
                        int64_t blocks) override;
 
   // The epoch of a tensor that was never private.
@@ -56,7 +56,7 @@ class GpuStreams final : public Launcher {
 
   absl::StatusOr<Block> TakeIdle(size_t bytes);
   Tensor Wrap(DType dtype, const Shape& shape, Block block, uint64_t epoch);
-  absl::StatusOr<std::shared_ptr<const Routine>> Prepare(const Task& task);
+  absl::StatusOr<std::shared_ptr<const PreparedCall>> Prepare(const Thunk& thunk);
   absl::Status Download(const void* address, void* to, size_t bytes);
   absl::Status Start();
   // All three streams must be idle.
@@ -78,7 +78,7 @@ class GpuStreams final : public Launcher {
   // These are held until the work that is queued so far has run.
   FreeBlocks freed_;
   absl::flat_hash_map<const DeviceMemory*, Tensor> borrowed_;
-  absl::flat_hash_set<std::shared_ptr<const Routine>> routines_;
+  absl::flat_hash_set<std::shared_ptr<const PreparedCall>> prepared_calls_;
   size_t uploaded_bytes_ = 0;
 };
 

@@ -51,18 +51,18 @@ void WriteBinary(const fs::path& path, std::string_view key, std::string_view bi
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Routine>> KernelCache::Load(const std::string& source) {
+absl::StatusOr<std::shared_ptr<const PreparedCall>> KernelCache::Load(const std::string& source) {
   {
     const std::lock_guard lock(mutex_);
-    if (const auto* routine = loaded_.Find(source)) return *routine;
+    if (const auto* prepared_call = loaded_.Find(source)) return *prepared_call;
   }
-  ASSIGN_OR_RETURN(std::shared_ptr<const Routine> routine,
+  ASSIGN_OR_RETURN(std::shared_ptr<const PreparedCall> prepared_call,
                    ReadOrCompile(absl::StrCat(DeviceLibrary(), source)));
   const std::lock_guard lock(mutex_);
-  return loaded_.FindOrAdd(source) = std::move(routine);
+  return loaded_.FindOrAdd(source) = std::move(prepared_call);
 }
 
-absl::StatusOr<std::shared_ptr<const Routine>> KernelCache::ReadOrCompile(
+absl::StatusOr<std::shared_ptr<const PreparedCall>> KernelCache::ReadOrCompile(
     const std::string& program) {
   const std::string key = absl::StrCat(driver_.compiler(), "\n", program.size(), "\n", program);
   const fs::path path = folder_ / absl::StrCat(Checksum(key) % kMaxFiles);

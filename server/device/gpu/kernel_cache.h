@@ -20,19 +20,19 @@ class KernelCache {
       : driver_(driver), folder_(std::move(folder)) {}
 
   // `source` is compiled with the device library in front of it.
-  absl::StatusOr<std::shared_ptr<const Routine>> Load(const std::string& source);
+  absl::StatusOr<std::shared_ptr<const PreparedCall>> Load(const std::string& source);
 
  private:
   // The disk cache is direct-mapped: a kernel hashes to one of this many files, and overwrites it.
   static constexpr uint32_t kMaxFiles = 4096;
   static constexpr size_t kMaxLoaded = 1024;
 
-  absl::StatusOr<std::shared_ptr<const Routine>> ReadOrCompile(const std::string& program);
+  absl::StatusOr<std::shared_ptr<const PreparedCall>> ReadOrCompile(const std::string& program);
 
   Driver& driver_;
   const std::filesystem::path folder_;
   std::mutex mutex_;
-  LruCache<std::shared_ptr<const Routine>> loaded_{kMaxLoaded};
+  LruCache<std::shared_ptr<const PreparedCall>> loaded_{kMaxLoaded};
 };
 
 }  // namespace partita::gpu

@@ -51,8 +51,8 @@ absl::StatusOr<std::unique_ptr<ModelStore>> ModelStore::Open(Runtime& runtime,
     return store;
   }
   cluster->catalog().set_model_listener(
-      [self = store.get(), changed = std::move(changed)](std::span<const Contents::Record> records,
-                                                         int64_t version) {
+      [self = store.get(), changed = std::move(changed)](
+          std::span<const LoadedRecords::Record> records, int64_t version) {
         self->Take(records, version);
         changed();
       });
@@ -64,10 +64,10 @@ ModelStore::~ModelStore() {
   if (Cluster* cluster = runtime_.cluster()) cluster->catalog().set_model_listener({});
 }
 
-void ModelStore::Take(std::span<const Contents::Record> records, int64_t version) {
+void ModelStore::Take(std::span<const LoadedRecords::Record> records, int64_t version) {
   Snapshot snapshot{.version = version};
   // Damaged records are skipped. They were logged when they were read.
-  for (const Contents::Record& record : records) {
+  for (const LoadedRecords::Record& record : records) {
     if (storage::ModelEdit proto; record.bytes.ok() && proto.ParseFromString(*record.bytes))
       snapshot.edits[record.key.name] = DecodeStoredEdit(record.key.name, proto);
   }

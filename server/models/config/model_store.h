@@ -42,7 +42,7 @@ class ModelStore {
  private:
   explicit ModelStore(Runtime& runtime) : runtime_(runtime) {}
 
-  void Take(std::span<const Contents::Record> records, int64_t version);
+  void Take(std::span<const LoadedRecords::Record> records, int64_t version);
 
   Runtime& runtime_;
   mutable std::mutex mutex_;

@@ -69,7 +69,7 @@ struct Batcher::Batch {
   OneShotEvent ended;
 };
 
-void Batcher::Seat::WhenOver(std::function<void()> callback) const {
+void Batcher::Slot::WhenDone(std::function<void()> callback) const {
   batch_->ended.Subscribe(std::move(callback));
 }
 
@@ -110,7 +110,7 @@ std::string Batcher::KeyOf(std::span<const Tensor> args) {
 
 absl::Status Batcher::Call(std::span<const Tensor> args, const CallContext& context,
                            Callable::ResultSink sink, CallState& call) {
-  const std::optional<Seat> earlier = std::exchange(call.paused, std::nullopt);
+  const std::optional<Slot> earlier = std::exchange(call.paused, std::nullopt);
   if (earlier) {
     RETURN_IF_ERROR(context.cancellation->Check());
     if (earlier->batch_->state == Batch::State::kDone)
@@ -119,34 +119,34 @@ absl::Status Batcher::Call(std::span<const Tensor> args, const CallContext& cont
   const std::string key = KeyOf(args);
   if (key.empty()) return function_.Call(args, context, sink);
   std::unique_lock lock(mutex_);
-  ASSIGN_OR_RETURN(const Seat seat, Join(key, args, earlier ? earlier->arrival_ : Clock::now()));
-  if (call.may_pause && !earlier && seat.batch_->blocked_callers > 0) {
-    call.paused = seat;
+  ASSIGN_OR_RETURN(const Slot slot, Join(key, args, earlier ? earlier->arrival_ : Clock::now()));
+  if (call.may_pause && !earlier && slot.batch_->blocked_callers > 0) {
+    call.paused = slot;
     return absl::UnavailableError("the call is paused until its batch has run");
   }
-  ++seat.batch_->blocked_callers;
+  ++slot.batch_->blocked_callers;
   lock.unlock();
   hooks_.will_wait();
-  RETURN_IF_ERROR(Await(seat.batch_, context));
-  return Collect(seat, args, context, sink, call);
+  RETURN_IF_ERROR(Await(slot.batch_, context));
+  return Collect(slot, args, context, sink, call);
 }
 
-absl::Status Batcher::Collect(const Seat& seat, std::span<const Tensor> args,
+absl::Status Batcher::Collect(const Slot& slot, std::span<const Tensor> args,
                               const CallContext& context, Callable::ResultSink sink,
                               CallState& call) const {
-  const Batch& batch = *seat.batch_;
-  call.queue_time = batch.start - seat.arrival_;
+  const Batch& batch = *slot.batch_;
+  call.queue_time = batch.start - slot.arrival_;
   // If the batch has failed, another request may be the cause, so this one runs again by itself.
   if (batch.results.empty()) return function_.Call(args, context, sink);
   call.rows = batch.rows;
   std::vector<Tensor> own;
   own.reserve(batch.results.size());
   for (const Tensor& result : batch.results)
-    own.push_back(RowsOf(result, seat.first_row_, args[0].dim(0)));
+    own.push_back(RowsOf(result, slot.first_row_, args[0].dim(0)));
   return sink(own);
 }
 
-absl::StatusOr<Batcher::Seat> Batcher::Join(const std::string& key, std::span<const Tensor> args,
+absl::StatusOr<Batcher::Slot> Batcher::Join(const std::string& key, std::span<const Tensor> args,
                                             Clock::time_point arrival) {
   const int64_t rows = args[0].dim(0);
   if ((waiting_rows_ + rows - 1) / options_.max_size >= options_.max_waiting_batches)
@@ -160,10 +160,10 @@ absl::StatusOr<Batcher::Seat> Batcher::Join(const std::string& key, std::span<co
     (*open)->due = arrival + options_.timeout;
   }
   Batch& batch = **open;
-  Seat seat;
-  seat.batch_ = *open;
-  seat.first_row_ = batch.rows;
-  seat.arrival_ = arrival;
+  Slot slot;
+  slot.batch_ = *open;
+  slot.first_row_ = batch.rows;
+  slot.arrival_ = arrival;
   batch.requests.emplace_back(args.begin(), args.end());
   batch.rows += rows;
   waiting_rows_ += rows;
@@ -171,7 +171,7 @@ absl::StatusOr<Batcher::Seat> Batcher::Join(const std::string& key, std::span<co
     batch.due = Clock::now();
     batch.changed.notify_one();
   }
-  return seat;
+  return slot;
 }
 
 void Batcher::Withdraw(const std::shared_ptr<Batch>& batch) {

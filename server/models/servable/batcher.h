@@ -43,11 +43,11 @@ class Batcher {
   };
 
   // A call's place in a batch.
-  class Seat {
+  class Slot {
    public:
     // Runs the callback once the batch has run or been given up: at once if that has happened, and
     // otherwise on the thread that ends the batch. The batcher may be gone by then.
-    void WhenOver(std::function<void()> callback) const;
+    void WhenDone(std::function<void()> callback) const;
 
    private:
     friend class Batcher;
@@ -63,7 +63,7 @@ class Batcher {
     // if `may_pause` is set, Call may instead set `paused` and fail. The caller must then repeat
     // the call with this same object once that slot's batch is done. A call never pauses twice.
     bool may_pause = false;
-    std::optional<Seat> paused;
+    std::optional<Slot> paused;
 
     std::chrono::nanoseconds queue_time{0};
     // The rows in the call's batch. Zero if it ran by itself.
@@ -83,7 +83,7 @@ class Batcher {
  private:
   // Returns the key that calls must share to join one batch. Empty if the call must run by itself.
   std::string KeyOf(std::span<const Tensor> args);
-  absl::StatusOr<Seat> Join(const std::string& key, std::span<const Tensor> args,
+  absl::StatusOr<Slot> Join(const std::string& key, std::span<const Tensor> args,
                             Clock::time_point arrival);
   // Returns once the batch has run, perhaps on this thread.
   absl::Status Await(const std::shared_ptr<Batch>& batch, const CallContext& context);
@@ -92,7 +92,7 @@ class Batcher {
   void Withdraw(const std::shared_ptr<Batch>& batch);
   void WakeWaiting();
   // Passes the call's own rows of a finished batch to the sink.
-  absl::Status Collect(const Seat& seat, std::span<const Tensor> args, const CallContext& context,
+  absl::Status Collect(const Slot& slot, std::span<const Tensor> args, const CallContext& context,
                        Callable::ResultSink sink, CallState& call) const;
   // Runs the requests as one batch of `size` rows. Returns an empty list if it fails.
   std::vector<Tensor> Run(std::span<const std::vector<Tensor>> requests, int64_t size,

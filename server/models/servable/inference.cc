@@ -82,7 +82,7 @@ absl::StatusOr<std::set<std::string>> OutputsFor(std::string_view method,
 
 absl::Status RunOnExamples(const Servable& servable, const serving::ModelSpec& spec,
                            std::string_view method, const serving::Input& input,
-                           const InferenceOptions& options, Inference& inference,
+                           const InferenceOptions& options, InferenceCall& inference,
                            absl::FunctionRef<absl::Status(const NamedTensors&, int64_t)> sink) {
   const Signature* signature = servable.FindSignature(spec.signature_name()).value_or(nullptr);
   if (signature == nullptr) {
@@ -131,7 +131,8 @@ absl::Status EncodeClasses(const NamedTensors& outputs, int64_t rows,
     serving::Classifications& classes = *result.add_classifications();
     for (int64_t i = row * columns; i < (row + 1) * columns; ++i) {
       serving::Class& item = *classes.add_classes();
-      if (labels != outputs.end()) item.set_label(ToUtf8(labels->second.data<std::string>()[i]));
+      if (labels != outputs.end())
+        item.set_label(EscapeInvalidUtf8(labels->second.data<std::string>()[i]));
       if (scores != outputs.end()) item.set_score(scores->second.data<float>()[i]);
     }
   }
@@ -160,7 +161,7 @@ absl::Status EncodeRegressions(const NamedTensors& outputs, int64_t rows,
 
 absl::Status Classify(const Servable& servable, const serving::ModelSpec& spec,
                       const serving::Input& input, const InferenceOptions& options,
-                      Inference& inference, serving::ClassificationResult& result) {
+                      InferenceCall& inference, serving::ClassificationResult& result) {
   return RunOnExamples(servable, spec, kClassifyMethod, input, options, inference,
                        [&](const NamedTensors& outputs, int64_t rows) {
                          return EncodeClasses(outputs, rows, result);
@@ -169,7 +170,7 @@ absl::Status Classify(const Servable& servable, const serving::ModelSpec& spec,
 
 absl::Status Regress(const Servable& servable, const serving::ModelSpec& spec,
                      const serving::Input& input, const InferenceOptions& options,
-                     Inference& inference, serving::RegressionResult& result) {
+                     InferenceCall& inference, serving::RegressionResult& result) {
   return RunOnExamples(servable, spec, kRegressMethod, input, options, inference,
                        [&](const NamedTensors& outputs, int64_t rows) {
                          return EncodeRegressions(outputs, rows, result);
@@ -206,7 +207,7 @@ absl::Status Replay(const Servable& servable, std::string_view record,
                     const InferenceOptions& options, const Cancellation& cancellation) {
   serving::PredictionLog log;
   if (!log.ParseFromString(record)) return InvalidArgument("it is not a PredictionLog");
-  Inference inference{.context = {.cancellation = &cancellation}, .is_warm_up = true};
+  InferenceCall inference{.context = {.cancellation = &cancellation}, .is_warm_up = true};
   const auto run = [&](const auto& logged, auto response) {
     return Infer(servable, logged.request(), options, inference, response);
   };
@@ -244,7 +245,7 @@ absl::StatusOr<const Signature*> FindPredictSignature(const Servable& servable,
 }
 
 absl::Status Infer(const Servable& servable, const serving::PredictRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::PredictResponse& response) {
   ASSIGN_OR_RETURN(const Signature* signature,
                    servable.FindSignature(request.model_spec().signature_name()));
@@ -278,7 +279,7 @@ absl::Status Infer(const Servable& servable, const serving::PredictRequest& requ
 }
 
 absl::Status Infer(const Servable& servable, const serving::ClassificationRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::ClassificationResponse& response) {
   DescribeChoice(servable, request.model_spec().signature_name(), *response.mutable_model_spec());
   return Classify(servable, request.model_spec(), request.input(), options, inference,
@@ -286,7 +287,7 @@ absl::Status Infer(const Servable& servable, const serving::ClassificationReques
 }
 
 absl::Status Infer(const Servable& servable, const serving::RegressionRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::RegressionResponse& response) {
   DescribeChoice(servable, request.model_spec().signature_name(), *response.mutable_model_spec());
   return Regress(servable, request.model_spec(), request.input(), options, inference,
@@ -294,7 +295,7 @@ absl::Status Infer(const Servable& servable, const serving::RegressionRequest& r
 }
 
 absl::Status Infer(const Servable& servable, const serving::MultiInferenceRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::MultiInferenceResponse& response) {
   RETURN_IF_ERROR(CheckTasks(servable, request));
   // One PendingFlush or one paused batch slot cannot stand for several calls, so each call blocks.

@@ -26,17 +26,17 @@ absl::StatusOr<const Signature*> FindPredictSignature(const Servable& servable,
                                                       const InferenceOptions& options);
 
 absl::Status Infer(const Servable& servable, const serving::PredictRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::PredictResponse& response);
 absl::Status Infer(const Servable& servable, const serving::ClassificationRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::ClassificationResponse& response);
 absl::Status Infer(const Servable& servable, const serving::RegressionRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::RegressionResponse& response);
 // Each task is a call of its own.
 absl::Status Infer(const Servable& servable, const serving::MultiInferenceRequest& request,
-                   const InferenceOptions& options, Inference& inference,
+                   const InferenceOptions& options, InferenceCall& inference,
                    serving::MultiInferenceResponse& response);
 
 // Runs the requests of the version's warm-up file, if it has one.

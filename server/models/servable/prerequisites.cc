@@ -48,7 +48,7 @@ absl::Status CheckPlaceholders(const Callable& function) {
 std::set<const Resource*> FindSettable(const Callable& function) {
   auto users = FindUsers(function);
   std::set<const Resource*> settable;
-  for (const ResourceUse& use : function.footprint().uses) {
+  for (const ResourceUse& use : function.access_set().uses) {
     const Resource* target = TargetOf(use.handle);
     if (target == nullptr || !use.writes) continue;
     const bool is_variable = use.handle.scalar<ResourceHandle>().spec == nullptr;
@@ -62,7 +62,7 @@ absl::Status CheckResources(const Callable& function, const std::set<const Resou
   auto users = FindUsers(function);
   std::set<std::string> variables;
   std::set<std::string> tables;
-  for (const ResourceUse& use : function.footprint().uses) {
+  for (const ResourceUse& use : function.access_set().uses) {
     const Resource* target = TargetOf(use.handle);
     if (target == nullptr || provided.contains(target)) continue;
     if (!users[target].empty() && std::ranges::all_of(users[target], MayDoWithoutValue)) continue;

@@ -44,22 +44,22 @@ absl::StatusOr<const Signature*> Servable::FindSignature(std::string_view name) 
 absl::StatusOr<std::shared_ptr<Servable::Entry>> Servable::MakeEntry(
     const Signature& signature, const std::set<std::string>& filter) const {
   auto entry = std::make_shared<Entry>();
-  Cut cut;
+  SubgraphSpec subgraph;
   std::vector<DType> feed_types;
   for (const auto& [name, port] : signature.inputs) {
     RETURN_IF_ERROR(port.problem);
-    cut.feeds.push_back(port.tensor);
+    subgraph.feeds.push_back(port.tensor);
     feed_types.push_back(port.dtype);
   }
   for (const auto& [name, port] : signature.outputs) {
     if (!filter.empty() && !filter.contains(name)) continue;
     RETURN_IF_ERROR(port.problem);
-    cut.fetches.push_back(port.tensor);
+    subgraph.fetches.push_back(port.tensor);
     entry->outputs.push_back(name);
   }
   ASSIGN_OR_RETURN(const Module module,
-                   LinkCut(model_.graph, cut, feed_types, model_.functions, allocator()));
-  RETURN_IF_ERROR(skipped_.Check(cut));
+                   LinkSubgraph(model_.graph, subgraph, feed_types, model_.functions, allocator()));
+  RETURN_IF_ERROR(skipped_.Check(subgraph));
   ASSIGN_OR_RETURN(entry->function, Callable::Create(module, runtime_, resolver_));
   if (!batching_) return entry;
   // The reason is logged only once, since callers choose the shapes and could flood the log.
@@ -118,7 +118,7 @@ absl::Status Servable::WarmUp(const Entry& entry, std::span<const Tensor> args,
 }
 
 absl::Status Servable::Run(const Signature& signature, const NamedTensors& inputs,
-                           const std::set<std::string>& filter, Inference& inference,
+                           const std::set<std::string>& filter, InferenceCall& inference,
                            OutputSink sink) const {
   // A warm-up skips a broken signature, since the load has found that the version can do without
   // it.

@@ -22,7 +22,7 @@
 namespace partita {
 
 // The options of one call of a signature, and the timings that it reports for the metrics.
-struct Inference {
+struct InferenceCall {
   CallContext context;
   // A warm-up call compiles plans, and commits nothing.
   bool is_warm_up = false;
@@ -78,7 +78,7 @@ class Servable {
   // Runs a signature. An empty filter means all outputs. The sink gets them before the call
   // commits.
   absl::Status Run(const Signature& signature, const NamedTensors& inputs,
-                   const std::set<std::string>& filter, Inference& inference,
+                   const std::set<std::string>& filter, InferenceCall& inference,
                    OutputSink sink) const;
 
  private:

@@ -215,21 +215,21 @@ class ServableLoader {
   // The restore step and the init step are both fed the assets' paths.
   absl::StatusOr<Step> LinkStep(std::vector<std::string> targets,
                                 const std::string& prefix_tensor) {
-    Cut cut{.targets = std::move(targets)};
-    RETURN_IF_ERROR(skipped_.Check(cut));
+    SubgraphSpec subgraph{.targets = std::move(targets)};
+    RETURN_IF_ERROR(skipped_.Check(subgraph));
     Step step;
     for (const auto& [tensor, file] : loading_.assets) {
       if (!FindTensor(graph_, tensor).ok()) continue;
-      cut.feeds.push_back(tensor);
+      subgraph.feeds.push_back(tensor);
       step.paths.push_back(Tensor::Scalar(AssetPath(file)));
     }
     if (!prefix_tensor.empty()) {
-      cut.feeds.push_back(prefix_tensor);
+      subgraph.feeds.push_back(prefix_tensor);
       step.paths.push_back(Tensor::Scalar(prefix_));
     }
-    ASSIGN_OR_RETURN(step.module,
-                     LinkCut(graph_, cut, std::vector(cut.feeds.size(), DType::kString),
-                             servable_.model_.functions, servable_.allocator()));
+    ASSIGN_OR_RETURN(step.module, LinkSubgraph(graph_, subgraph,
+                                               std::vector(subgraph.feeds.size(), DType::kString),
+                                               servable_.model_.functions, servable_.allocator()));
     return step;
   }
 
@@ -317,7 +317,7 @@ class ServableLoader {
 
   bool ChangesState() const {
     return std::ranges::any_of(entries_, [](const auto& item) {
-      return std::ranges::any_of(item.second->function->footprint().uses, &ResourceUse::writes);
+      return std::ranges::any_of(item.second->function->access_set().uses, &ResourceUse::writes);
     });
   }
 

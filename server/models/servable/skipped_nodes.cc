@@ -10,12 +10,13 @@ namespace {
 
 // Walks back from the fetches and targets as far as the feeds, but not past a node for which
 // `passes` is false. Names that the graph lacks are left for the linker to report.
-std::set<int> WalkInputs(const StoredGraph& graph, const Cut& cut,
+std::set<int> WalkInputs(const StoredGraph& graph, const SubgraphSpec& subgraph,
                          absl::FunctionRef<bool(int)> passes) {
   std::set<Value> fed;
-  for (const std::string& feed : cut.feeds) fed.insert(FindTensor(graph, feed).value_or(Value()));
-  std::vector<std::string_view> pending(cut.fetches.begin(), cut.fetches.end());
-  pending.insert(pending.end(), cut.targets.begin(), cut.targets.end());
+  for (const std::string& feed : subgraph.feeds)
+    fed.insert(FindTensor(graph, feed).value_or(Value()));
+  std::vector<std::string_view> pending(subgraph.fetches.begin(), subgraph.fetches.end());
+  pending.insert(pending.end(), subgraph.targets.begin(), subgraph.targets.end());
   std::set<int> reached;
   while (!pending.empty()) {
     std::string_view name = pending.back();
@@ -30,8 +31,8 @@ std::set<int> WalkInputs(const StoredGraph& graph, const Cut& cut,
   return reached;
 }
 
-std::set<int> FindDependencies(const StoredGraph& graph, const Cut& cut) {
-  return WalkInputs(graph, cut, [](int) { return true; });
+std::set<int> FindDependencies(const StoredGraph& graph, const SubgraphSpec& subgraph) {
+  return WalkInputs(graph, subgraph, [](int) { return true; });
 }
 
 std::set<int> Members(const StoredGraph& graph, const std::vector<std::string>& targets) {
@@ -88,9 +89,9 @@ void SkippedNodes::SkipTarget(const std::string& target, const absl::Status& cau
   }
 }
 
-absl::Status SkippedNodes::Check(const Cut& cut) const {
+absl::Status SkippedNodes::Check(const SubgraphSpec& subgraph) const {
   if (cause_of_node_.empty()) return absl::OkStatus();
-  for (const int node : FindDependencies(graph_, cut)) {
+  for (const int node : FindDependencies(graph_, subgraph)) {
     if (const auto cause = cause_of_node_.find(node); cause != cause_of_node_.end())
       return FailedPrecondition(*cause->second);
   }

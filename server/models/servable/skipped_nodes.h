@@ -33,7 +33,7 @@ class SkippedNodes {
                   const std::set<int>& set_later = {});
 
   // Fails with FAILED_PRECONDITION and the cause, if the subgraph needs an unusable node.
-  absl::Status Check(const Cut& cut) const;
+  absl::Status Check(const SubgraphSpec& subgraph) const;
   const std::set<std::string>& causes() const { return causes_; }
 
  private:

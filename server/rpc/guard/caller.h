@@ -31,7 +31,7 @@ struct Scope {
 };
 
 // Who has sent a request, and what they may do. Immutable.
-class Caller final : public Permit {
+class Caller final : public AccessPolicy {
  public:
   // Makes the caller of a daemon that has no tokens. It has no name, and every right.
   Caller() = default;

@@ -38,7 +38,7 @@ absl::Status Forwarder::Answer(Rpc& rpc, absl::FunctionRef<absl::Status()> here,
     const Attempt attempt = Forward(rpc, redirect.owner, call);
     if (attempt.may_have_run) ++forwarded_;
     if (attempt.may_have_run || !absl::IsUnavailable(attempt.status)) return attempt.status;
-    cluster_.router().Doubt(redirect.groups);
+    cluster_.router().InvalidateRoutes(redirect.groups);
     RETURN_IF_ERROR(rpc.cancellation().Check());
     if (backoff.IsLate()) {
       return Error(absl::StatusCode::kUnavailable, status.message(),

@@ -49,7 +49,7 @@ struct Loader {
   }
 
   absl::Status LoadString(const RecordKey& key, std::string_view noun, std::string_view remedy,
-                          std::vector<Contents::Record>& records) {
+                          std::vector<LoadedRecords::Record>& records) {
     absl::StatusOr<std::string> bytes = ReadRecord(storage, key);
     if (!bytes.ok()) {
       if (!IsDamage(bytes.status()))
@@ -65,16 +65,16 @@ struct Loader {
   Storage& storage;
   Allocator& allocator;
   const std::function<void(std::string_view)>& warn;
-  Contents contents;
+  LoadedRecords contents;
 };
 
 }  // namespace
 
-absl::StatusOr<Contents> Contents::Load(Storage& storage, std::span<const RecordKey> keys,
-                                        Allocator& allocator,
-                                        const std::function<void(std::string_view)>& warn) {
+absl::StatusOr<LoadedRecords> LoadedRecords::Load(
+    Storage& storage, std::span<const RecordKey> keys, Allocator& allocator,
+    const std::function<void(std::string_view)>& warn) {
   Loader loader{.storage = storage, .allocator = allocator, .warn = warn};
-  Contents& contents = loader.contents;
+  LoadedRecords& contents = loader.contents;
   for (const RecordKey& key : keys) {
     if (key.kind == RecordKind::kDurability) RETURN_IF_ERROR(loader.LoadDurability(key));
     if (key.kind == RecordKind::kResource) RETURN_IF_ERROR(loader.LoadResource(key));

@@ -16,7 +16,7 @@
 namespace partita {
 
 // Decoded records, as recovery or a replica has read them from storage.
-struct Contents {
+struct LoadedRecords {
   struct Resource {
     RecordKey key;
     // A DamagedState if the record is corrupt.
@@ -29,9 +29,9 @@ struct Contents {
   };
 
   // A corrupt record is reported to `warn`, and does not fail the load. Running out of memory does.
-  static absl::StatusOr<Contents> Load(Storage& storage, std::span<const RecordKey> keys,
-                                       Allocator& allocator,
-                                       const std::function<void(std::string_view)>& warn);
+  static absl::StatusOr<LoadedRecords> Load(Storage& storage, std::span<const RecordKey> keys,
+                                            Allocator& allocator,
+                                            const std::function<void(std::string_view)>& warn);
 
   std::map<std::string, Durability> modes;
   std::vector<Resource> resources;

@@ -21,7 +21,7 @@ absl::StatusOr<Dims> ReadDims(RecordReader& in) {
 }
 
 void WriteVariant(const Variant& value, RecordWriter& out) {
-  const auto* bag = dynamic_cast<const TensorBag*>(value.get());
+  const auto* bag = dynamic_cast<const CompositeVariant*>(value.get());
   if (const auto* list = dynamic_cast<const TensorList*>(bag)) {
     out.Number(static_cast<uint64_t>(VariantTag::kList));
     out.Number(static_cast<uint64_t>(list->element_dtype));
@@ -43,8 +43,8 @@ void WriteVariant(const Variant& value, RecordWriter& out) {
   for (int64_t i = 0; i < bag->items.size(); ++i) WriteTensor(bag->items[i], out);
 }
 
-absl::StatusOr<std::shared_ptr<TensorBag>> ReadRaggedSplits(RecordReader& in,
-                                                            Allocator& allocator) {
+absl::StatusOr<std::shared_ptr<CompositeVariant>> ReadRaggedSplits(RecordReader& in,
+                                                                   Allocator& allocator) {
   auto ragged = std::make_shared<RaggedValue>();
   ASSIGN_OR_RETURN(const uint64_t count, in.Count());
   while (ragged->splits.size() < count) {
@@ -54,8 +54,8 @@ absl::StatusOr<std::shared_ptr<TensorBag>> ReadRaggedSplits(RecordReader& in,
 }
 
 // Reads all of a variant value that comes before its items.
-absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordReader& in,
-                                                        Allocator& allocator) {
+absl::StatusOr<std::shared_ptr<CompositeVariant>> ReadEmptyBag(uint64_t tag, RecordReader& in,
+                                                               Allocator& allocator) {
   if (tag == static_cast<uint64_t>(VariantTag::kRagged)) return ReadRaggedSplits(in, allocator);
   if (tag == static_cast<uint64_t>(VariantTag::kOptional)) return std::make_shared<Optional>();
   if (tag != static_cast<uint64_t>(VariantTag::kList))
@@ -73,7 +73,7 @@ absl::StatusOr<std::shared_ptr<TensorBag>> ReadEmptyBag(uint64_t tag, RecordRead
 absl::StatusOr<Variant> ReadVariant(RecordReader& in, Allocator& allocator) {
   ASSIGN_OR_RETURN(const uint64_t tag, in.Number());
   if (tag == static_cast<uint64_t>(VariantTag::kEmpty)) return nullptr;
-  ASSIGN_OR_RETURN(std::shared_ptr<TensorBag> bag, ReadEmptyBag(tag, in, allocator));
+  ASSIGN_OR_RETURN(std::shared_ptr<CompositeVariant> bag, ReadEmptyBag(tag, in, allocator));
   ASSIGN_OR_RETURN(const uint64_t count, in.Count());
   for (uint64_t i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(Tensor item, ReadTensor(in, allocator));

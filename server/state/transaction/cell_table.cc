@@ -96,7 +96,7 @@ void CellTable::ChangeMode(const std::string& container, std::optional<Durabilit
   }
 }
 
-void CellTable::Restore(const Contents& contents) {
+void CellTable::Restore(const LoadedRecords& contents) {
   for (const auto& [container, mode] : contents.modes) SetMode(container, mode);
   for (const auto& [key, state] : contents.resources) {
     const std::shared_ptr<Cell> cell = FindOrAdd(key.container, key.name);
@@ -104,7 +104,7 @@ void CellTable::Restore(const Contents& contents) {
   }
 }
 
-void CellTable::Adopt(ShardLease& shard_lease, int64_t token, const Contents& contents,
+void CellTable::Adopt(ShardLease& shard_lease, int64_t token, const LoadedRecords& contents,
                       Discarded& discarded) {
   Evict(shard_lease, discarded);
   shard_lease.state = ShardLease::State::kOwned;

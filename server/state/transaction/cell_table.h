@@ -67,9 +67,9 @@ class CellTable {
   void ChangeMode(const std::string& container, std::optional<Durability> mode);
 
   // Installs what was read from storage, in cells that no call can use yet.
-  void Restore(const Contents& contents);
+  void Restore(const LoadedRecords& contents);
   // Makes this replica the owner of the group, whose state becomes `contents`.
-  void Adopt(ShardLease& shard_lease, int64_t token, const Contents& contents,
+  void Adopt(ShardLease& shard_lease, int64_t token, const LoadedRecords& contents,
              Discarded& discarded);
   // Drops all that this replica has of the group, including changes that are not yet stored.
   void Evict(ShardLease& shard_lease, Discarded& discarded);

@@ -43,7 +43,8 @@ absl::Status Journal::Load(Allocator& allocator) {
   const absl::StatusOr<std::vector<RecordKey>> keys = storage_->List();
   RETURN_IF_ERROR(WithContext(keys.status(), "cannot list what ", options_.place,
                               " holds; restore it from a backup"));
-  ASSIGN_OR_RETURN(Contents contents, Contents::Load(*storage_, *keys, allocator, options_.warn));
+  ASSIGN_OR_RETURN(LoadedRecords contents,
+                   LoadedRecords::Load(*storage_, *keys, allocator, options_.warn));
   definitions_ = std::move(contents.functions);
   models_ = std::move(contents.models);
   store_.Lock()->Restore(contents);

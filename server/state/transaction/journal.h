@@ -69,8 +69,8 @@ class Journal {
   ResourceStore& store() const { return store_; }
 
   // The functions and models that Open has read.
-  std::vector<Contents::Record> TakeDefinitions() { return std::move(definitions_); }
-  std::vector<Contents::Record> TakeModels() { return std::move(models_); }
+  std::vector<LoadedRecords::Record> TakeDefinitions() { return std::move(definitions_); }
+  std::vector<LoadedRecords::Record> TakeModels() { return std::move(models_); }
 
   // How long the writes to storage took, each of which holds a batch of commits.
   Timings write_times() const { return write_times_.Read(); }
@@ -89,7 +89,7 @@ class Journal {
 
   // These three are for replicas. Adopt makes this one the owner of a group, and fences every later
   // write of the group with `token`.
-  void Adopt(const std::string& group, int64_t token, const Contents& contents);
+  void Adopt(const std::string& group, int64_t token, const LoadedRecords& contents);
   // Flushes these groups and evicts them, and returns the tokens of those that are gone. All stay
   // if the flush fails. Unless `forced`, so do those that have state only in memory.
   std::vector<int64_t> Release(std::span<const std::string> groups, bool forced);
@@ -118,8 +118,8 @@ class Journal {
   const std::unique_ptr<Storage> storage_;
   ResourceStore& store_;
   const Options options_;
-  std::vector<Contents::Record> definitions_;
-  std::vector<Contents::Record> models_;
+  std::vector<LoadedRecords::Record> definitions_;
+  std::vector<LoadedRecords::Record> models_;
 
   // Held by a Writer. It guards `storage_` and `resource_writer_`.
   std::mutex write_mutex_;

@@ -19,7 +19,7 @@ bool HasUnstoredState(const CellTable& cells, std::string_view group) {
 
 }  // namespace
 
-void Journal::Adopt(const std::string& group, int64_t token, const Contents& contents) {
+void Journal::Adopt(const std::string& group, int64_t token, const LoadedRecords& contents) {
   CellTable::Discarded discarded;
   const Writer writer(*this);
   const LockedCells cells = store_.Lock();

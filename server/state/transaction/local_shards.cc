@@ -45,8 +45,9 @@ bool LocalShards::IsInUse(std::string_view group) {
          cells->AnyInGroup(group, kRequestsPrefix, is_locked);
 }
 
-bool LocalShards::UpdateCopy(const std::string& container, std::vector<Contents::Resource> changes,
-                             bool is_whole, LeaseClock::Time end) {
+bool LocalShards::UpdateCopy(const std::string& container,
+                             std::vector<LoadedRecords::Resource> changes, bool is_whole,
+                             LeaseClock::Time end) {
   CellTable::Discarded discarded;
   const LockedCells cells = cells_.Lock();
   const std::shared_ptr<ShardLease> shard_lease = cells->shards().Of(container);
@@ -54,7 +55,7 @@ bool LocalShards::UpdateCopy(const std::string& container, std::vector<Contents:
   if (!is_whole && !shard_lease->copies.contains(container)) return false;
   if (is_whole) cells->Empty(cells->CellsOf(container, ContainerMatch::kExactly), discarded);
   const uint64_t commit = cells->NewCommit();
-  for (Contents::Resource& change : changes) {
+  for (LoadedRecords::Resource& change : changes) {
     const std::shared_ptr<Cell> cell = cells->FindOrAdd(container, change.key.name);
     // A copy counts against its owner's quota, not this one.
     discarded.push_back(cell->Install(std::move(change.state), commit));

@@ -42,7 +42,7 @@ class LocalShards {
   // Applies changes to the copy of another replica's container, and lets it be read until `end`. A
   // null state is a deleted resource. Returns false if the changes cannot be used, in which case
   // the next update must be whole.
-  bool UpdateCopy(const std::string& container, std::vector<Contents::Resource> changes,
+  bool UpdateCopy(const std::string& container, std::vector<LoadedRecords::Resource> changes,
                   bool is_whole, LeaseClock::Time end);
   // Lets a container that this replica owns serve as a copy for that long, in case the lease
   // expires. Returns false if this replica does not own it.

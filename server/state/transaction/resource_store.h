@@ -47,7 +47,7 @@ class ResourceStore {
   CycleCollector& cycle_collector() { return cycle_collector_; }
 
   // Advances whenever states arrive that may belong with newer functions: by a WriteThrough, or
-  // from another replica. It changes only under the mutex. See Permit::CheckEpoch.
+  // from another replica. It changes only under the mutex. See AccessPolicy::CheckEpoch.
   uint64_t epoch() const { return epoch_; }
 
   // The limits of the journal's storage. They are set before the first transaction.

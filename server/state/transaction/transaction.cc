@@ -86,13 +86,14 @@ absl::Status Transaction::Restart() {
   return absl::AbortedError("the call must start again");
 }
 
-absl::Status Transaction::CheckPermit(const Cell& cell) const {
-  return options_.permit != nullptr ? options_.permit->Check(cell.container()) : absl::OkStatus();
+absl::Status Transaction::CheckAccess(const Cell& cell) const {
+  return options_.access_policy != nullptr ? options_.access_policy->Check(cell.container())
+                                           : absl::OkStatus();
 }
 
 absl::Status Transaction::CheckEpoch() const {
-  return options_.permit != nullptr ? options_.permit->CheckEpoch(store_.epoch())
-                                    : absl::OkStatus();
+  return options_.access_policy != nullptr ? options_.access_policy->CheckEpoch(store_.epoch())
+                                           : absl::OkStatus();
 }
 
 absl::Status Transaction::CheckKeyLength(std::string_view container, std::string_view name) const {
@@ -136,7 +137,7 @@ std::vector<std::string> Transaction::NeededGroups() const {
 
 absl::Status Transaction::Begin() {
   RETURN_IF_ERROR(options_.cancellation->Check());
-  for (const Claim& claim : options_.claims) RETURN_IF_ERROR(CheckPermit(*claim.cell));
+  for (const Claim& claim : options_.claims) RETURN_IF_ERROR(CheckAccess(*claim.cell));
   holds_locks_ = options_.writes;
   // With no claims, the snapshot is taken at the first access.
   if (options_.claims.empty()) return absl::OkStatus();
@@ -250,7 +251,7 @@ absl::StatusOr<ResourceSlot*> Transaction::Open(const ResourceHandle& handle, Ac
 absl::StatusOr<ResourceSlot*> Transaction::OpenCell(std::shared_ptr<Cell> cell, bool writes) {
   const auto found = entries_.find(cell.get());
   if (found != entries_.end() && (found->second.may_write || !writes)) return &found->second.slot;
-  RETURN_IF_ERROR(CheckPermit(*cell));
+  RETURN_IF_ERROR(CheckAccess(*cell));
   // If an allocation threw between taking a lock and recording it, it would never be released.
   const HeapGuard::Scope scope(/*throws=*/false);
   // An anonymous resource may be gone by the next attempt, and need not be kept for it.

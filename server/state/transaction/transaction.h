@@ -24,9 +24,9 @@ struct Claim {
 };
 
 // Decides which containers a caller may touch. Thread-safe.
-class Permit {
+class AccessPolicy {
  public:
-  virtual ~Permit() = default;
+  virtual ~AccessPolicy() = default;
 
   // Takes the store's name for the container, which starts with the realm.
   virtual absl::Status Check(std::string_view container) const = 0;
@@ -47,7 +47,7 @@ struct TransactionOptions {
   // waits.
   PendingFlush* pending_flush = nullptr;
   // If this is null, the call may touch all that the resolver reaches.
-  const Permit* permit = nullptr;
+  const AccessPolicy* access_policy = nullptr;
   // Called when the call has waited a while for locks, or is to wait for leases. It must not use
   // the store.
   void (*is_waiting)() = nullptr;
@@ -145,7 +145,7 @@ class Transaction final : public ResourceAccess {
   absl::Status Restart();
   // The groups that the call needs this replica to own.
   std::vector<std::string> NeededGroups() const;
-  absl::Status CheckPermit(const Cell& cell) const;
+  absl::Status CheckAccess(const Cell& cell) const;
   absl::Status CheckKeyLength(std::string_view container, std::string_view name) const;
   void WatchForCycles(const std::shared_ptr<Cell>& cell);
 

@@ -34,18 +34,18 @@ TEST(BytesTest, ChecksumOfManyBytesIsThatOfTheirPieces) {
   }
 }
 
-TEST(BytesTest, BrokenUtf8IsEscaped) { EXPECT_EQ(ToUtf8("é\xff!\xc3"), "é\\xff!\\xc3"); }
+TEST(BytesTest, BrokenUtf8IsEscaped) { EXPECT_EQ(EscapeInvalidUtf8("é\xff!\xc3"), "é\\xff!\\xc3"); }
 
 TEST(TextTest, Utf16AndUtf32BecomeUtf8) {
   for (const std::string& bytes :
        {"\xff\xfe\xe9\0\x34\xd8\x1e\xdd"s, "\xfe\xff\0\xe9\xd8\x34\xdd\x1e"s,
         "\xff\xfe\0\0\xe9\0\0\0\x1e\xd1\x01\0"s, "\0\0\xfe\xff\0\0\0\xe9\0\x01\xd1\x1e"s}) {
-    EXPECT_EQ(DecodeText(bytes), "é𝄞");
+    EXPECT_EQ(DecodeIfHasBom(bytes), "é𝄞");
     const std::string unmarked = bytes.substr(bytes.size() == 8 ? 2 : 4);
-    EXPECT_EQ(DecodeText(unmarked), unmarked);
+    EXPECT_EQ(DecodeIfHasBom(unmarked), unmarked);
   }
-  EXPECT_EQ(DecodeText("\xff\xfe"), "");
-  EXPECT_EQ(DecodeText("\xff\xfe\x71\x67!"), "東\ufffd");
+  EXPECT_EQ(DecodeIfHasBom("\xff\xfe"), "");
+  EXPECT_EQ(DecodeIfHasBom("\xff\xfe\x71\x67!"), "東\ufffd");
 }
 
 TEST(TextTest, TextThatStartsLikeUtf7IsKept) { EXPECT_EQ(DecodeKnownText("+/v8a+b"), "+/v8a+b"); }
@@ -71,7 +71,7 @@ TEST(TensorBytesTest, RepeatingAStringKeepsToTheBudget) {
   HostAllocator memory(1 << 20);
   Tensor tensor = *Tensor::Allocate(memory, DType::kString, {1000});
   tensor.mutable_data<std::string>()[0] = std::string(10'000, 'x');
-  EXPECT_TRUE(Fails(FillTail(tensor, 1, memory), kResourceExhausted, "[1000]"));
+  EXPECT_TRUE(Fails(RepeatLastElement(tensor, 1, memory), kResourceExhausted, "[1000]"));
 }
 
 TEST(CheckpointLayoutTest, SliceKeysAreTensorFlows) {

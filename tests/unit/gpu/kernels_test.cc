@@ -55,7 +55,7 @@ TEST(GpuKernelsTest, EachThatMayBeFusedHasAFormula) {
 TEST(GpuKernelsTest, AreCompiledOnceUnlessTheirFileIsDamaged) {
   const TempFolder folder;
   SimulatedGpu driver;
-  const std::string source = std::get<gpu::KernelCall>(gpu::KernelTask(1, "").call()).source;
+  const std::string source = std::get<gpu::KernelCall>(gpu::KernelThunk(1, "").call()).source;
   const auto compilations_after_restart = [&] {
     gpu::KernelCache cache(driver, folder.path());
     EXPECT_TRUE(IsOk(cache.Load(source).status()));

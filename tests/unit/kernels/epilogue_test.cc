@@ -40,8 +40,8 @@ ConvGeometry ChannelwiseGeometry() {
                                 "padding", std::string("SAME"));
   const Operation operation =
       Operation::Create(AllOps().Get("DepthwiseConv2dNative"), attrs).value();
-  const Tensor images = Tensor::Described(DType::kFloat32, {1, kSide, kSide, kChannels});
-  const Tensor taps = Tensor::Described(DType::kFloat32, {3, 3, kChannels, 1});
+  const Tensor images = Tensor::MetadataOnly(DType::kFloat32, {1, kSide, kSide, kChannels});
+  const Tensor taps = Tensor::MetadataOnly(DType::kFloat32, {3, 3, kChannels, 1});
   const std::array inputs = {&images, &taps};
   return ConvGeometryOf(OpContext(operation, inputs), ConvResult::kOutput).value();
 }

@@ -139,15 +139,14 @@ void ExpectFloatsLikeIntegers(std::string_view op, const std::vector<Shape>& sha
 }
 
 // Calls visit(shape) with each operand transposed and not.
-void ForEachLayout(const Shape& sizes, absl::FunctionRef<void(const ProductShape&)> visit) {
+void ForEachLayout(const Shape& sizes, absl::FunctionRef<void(const GemmShape&)> visit) {
   for (const bool transpose_a : {false, true}) {
     for (const bool transpose_b : {false, true})
       visit({sizes[0], sizes[1], sizes[2], transpose_a, transpose_b});
   }
 }
 
-Tensor Multiply(const ProductShape& shape, const Tensor& a, const Tensor& b,
-                ParallelRunner& runner) {
+Tensor Multiply(const GemmShape& shape, const Tensor& a, const Tensor& b, ParallelRunner& runner) {
   Tensor c =
       Tensor::Allocate(HostAllocator::Default(), a.dtype(), {shape.rows, shape.columns}).value();
   BlockedGemm::ForMatrices(a.dtype(), DenseContraction(shape))
@@ -156,7 +155,7 @@ Tensor Multiply(const ProductShape& shape, const Tensor& a, const Tensor& b,
   return c;
 }
 
-void ExpectPlainSumsInEveryDType(const ProductShape& shape) {
+void ExpectPlainSumsInEveryDType(const GemmShape& shape) {
   const KernelEnv env{.allocator = &HostAllocator::Default(), .runner = &SerialRunner()};
   const auto as = [&](DType dtype, const Tensor& x) { return Convert(env, x, dtype).value(); };
   const Tensor a = Sample({shape.rows * shape.depth}, DType::kInt32);
@@ -203,7 +202,7 @@ TEST(BlockedGemmTest, RoundsAlikeOnAnyNumberOfThreads) {
   };
   // Each thread's share of the first has few enough rows to be computed as dot products.
   for (const Shape& size : {Shape{14, 3000, 9}, Shape{40, 700, 100}, Shape{3, 900, 200}}) {
-    ForEachLayout(size, [&](const ProductShape& shape) {
+    ForEachLayout(size, [&](const GemmShape& shape) {
       const Tensor a = inexact(shape.rows * shape.depth);
       const Tensor b = inexact(shape.depth * shape.columns);
       const Tensor serial = Multiply(shape, a, b, SerialRunner());

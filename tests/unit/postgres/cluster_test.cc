@@ -75,7 +75,7 @@ TEST(ClusterTest, NoCallIsLostOrDoubledWhileContainersMove) {
       Node& node = *nodes[turn % started];
       Redirect redirect;
       const absl::StatusOr<int> total = node.Increment(container, redirect);
-      if (redirect.owner != 0) node.runtime->cluster()->router().Doubt(redirect.groups);
+      if (redirect.owner != 0) node.runtime->cluster()->router().InvalidateRoutes(redirect.groups);
       if (redirect.owner != 0) continue;
       ++calls;
       ASSERT_TRUE(IsOk(total.status()));

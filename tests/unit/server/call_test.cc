@@ -18,7 +18,7 @@ const std::vector<std::string> kIntVariable = {"dtype", "type: DT_INT32"};
 
 class CallTest : public ::testing::Test {
  protected:
-  Compiled CompileText(const std::string& text) {
+  CompiledFunction CompileText(const std::string& text) {
     const FunctionLibrary library = LibraryOf(text);
     return Compile(LinkFunction(*library.at("f"), library, runtime->allocator()).value(), target)
         .value();
@@ -61,7 +61,7 @@ class CallTest : public ::testing::Test {
 };
 
 TEST_F(CallTest, InlinesFoldsAndSpecialises) {
-  const Compiled compiled = CompileText(
+  const CompiledFunction compiled = CompileText(
       FunctionText("g", {"x"},
                    {NodeText("size = Size(x)"), NodeText("scaled = Mul(x, size:output:0)")},
                    {"scaled:z:0"}) +
@@ -78,7 +78,7 @@ TEST_F(CallTest, InlinesFoldsAndSpecialises) {
 
 TEST_F(CallTest, GathersRowsFromAVariableUnlessAWriteComesBetween) {
   const auto first_op = [&](const std::string& between) {
-    const Compiled compiled = CompileText(
+    const CompiledFunction compiled = CompileText(
         FunctionText("f", {"var", "x"},
                      {NodeText("read = ReadVariableOp(var)", kIntVariable), between,
                       NodeText("rows = Gather(read:value:0, x)",
@@ -109,7 +109,7 @@ TEST_F(CallTest, FindsWhatNestedFunctionsReadAndWrite) {
       "Tcond",       "type: DT_INT32",    "Tin",         "list { type: [DT_RESOURCE, DT_INT32] }",
       "Tout",        "list {}",           "then_branch", "func { name: 'g' }",
       "else_branch", "func { name: 'g' }"};
-  const Footprint footprint =
+  const AccessSet access_set =
       CompileText(
           FunctionText("g", {"var", "x"},
                        {NodeText("add = AssignAddVariableOp(var, x)", kIntVariable)}, {}) +
@@ -117,11 +117,11 @@ TEST_F(CallTest, FindsWhatNestedFunctionsReadAndWrite) {
                        {NodeText("read = ReadVariableOp(var_read)", kIntVariable),
                         NodeText("if = If(read:value:0, var_written, read:value:0)", branches)},
                        {}))
-          .footprint;
-  ASSERT_EQ(footprint.uses.size(), 2);
-  EXPECT_TRUE(footprint.writes);
-  EXPECT_EQ(std::pair(footprint.uses[0].argument, footprint.uses[0].writes), std::pair(0, false));
-  EXPECT_EQ(std::pair(footprint.uses[1].argument, footprint.uses[1].writes), std::pair(1, true));
+          .access_set;
+  ASSERT_EQ(access_set.uses.size(), 2);
+  EXPECT_TRUE(access_set.writes);
+  EXPECT_EQ(std::pair(access_set.uses[0].argument, access_set.uses[0].writes), std::pair(0, false));
+  EXPECT_EQ(std::pair(access_set.uses[1].argument, access_set.uses[1].writes), std::pair(1, true));
 }
 
 TEST_F(CallTest, WorksInPlaceOnlyOnWhatNothingElseSees) {

@@ -63,7 +63,7 @@ absl::Status ReadExample(JsonCursor& json, tf::JsonExample& example) {
   auto& features = *example.mutable_features()->mutable_feature();
   for (json.Enter(); json.Next();) {
     RETURN_IF_ERROR(HeapGuard::Check());
-    const std::string name = ToUtf8(json.TakeString());
+    const std::string name = EscapeInvalidUtf8(json.TakeString());
     // If a name is repeated, the last one counts.
     tf::Feature& feature = features[name];
     feature.Clear();

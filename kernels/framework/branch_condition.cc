@@ -1,4 +1,4 @@
-#include "kernels/framework/truth.h"
+#include "kernels/framework/branch_condition.h"
 
 #include "tensor/dispatch.h"
 #include "tensor/errors.h"

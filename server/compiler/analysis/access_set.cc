@@ -1,8 +1,9 @@
+#include "server/compiler/analysis/access_set.h"
+
 #include <algorithm>
 #include <set>
 
 #include "kernels/framework/kernel.h"
-#include "server/compiler/analysis/footprint.h"
 
 namespace partita {
 namespace {
@@ -130,27 +131,27 @@ const Resource* TargetOf(const Tensor& handle) {
   return is_one ? handle.scalar<ResourceHandle>().target.get() : nullptr;
 }
 
-Footprint FindFootprint(const Module& module) {
-  Footprint footprint{.effects = EffectAnalysis(module)};
+AccessSet FindAccessSet(const Module& module) {
+  AccessSet access_set{.effects = EffectAnalysis(module)};
   const Graph& entry = module.functions[0];
-  footprint.writes = footprint.effects.MayWrite(entry);
-  HandleFlowAnalysis analysis(module, footprint.effects);
+  access_set.writes = access_set.effects.MayWrite(entry);
+  HandleFlowAnalysis analysis(module, access_set.effects);
   std::map<const Resource*, size_t> use_of_target;
   for (const auto& [source, writes] : analysis.Summarize(0, 0).uses) {
     if (source.argument >= 0 && entry.arg_types[source.argument] != DType::kResource) continue;
     if (const Resource* target =
             source.constant != nullptr ? TargetOf(*source.constant) : nullptr) {
-      const auto [use, is_new] = use_of_target.emplace(target, footprint.uses.size());
+      const auto [use, is_new] = use_of_target.emplace(target, access_set.uses.size());
       if (!is_new) {
-        footprint.uses[use->second].writes |= writes;
+        access_set.uses[use->second].writes |= writes;
         continue;
       }
     }
-    footprint.uses.push_back({.handle = source.constant != nullptr ? *source.constant : Tensor(),
-                              .argument = source.argument,
-                              .writes = writes});
+    access_set.uses.push_back({.handle = source.constant != nullptr ? *source.constant : Tensor(),
+                               .argument = source.argument,
+                               .writes = writes});
   }
-  return footprint;
+  return access_set;
 }
 
 }  // namespace partita

@@ -1,4 +1,4 @@
-#include "tests/simulator/routine.h"
+#include "tests/simulator/prepared_call.h"
 
 #include <algorithm>
 #include <array>
@@ -42,10 +42,10 @@ void AddScaled(T factor, const T* from, int64_t from_stride, T* to, int64_t to_s
 }
 
 template <typename Call>
-class LibraryRoutine final : public Routine {
+class PreparedLibraryCall final : public PreparedCall {
  public:
   using Loops = void (*)(const Call&, Operands);
-  LibraryRoutine(Call call, Loops loops) : call_(std::move(call)), loops_(loops) {}
+  PreparedLibraryCall(Call call, Loops loops) : call_(std::move(call)), loops_(loops) {}
 
   size_t workspace_bytes() const override { return 1000; }
   void Run(Operands operands, const gpu::Command& /*command*/) const override {
@@ -60,7 +60,7 @@ class LibraryRoutine final : public Routine {
 };
 
 template <typename T>
-void Multiply(const gpu::ProductCall& call, Operands operands) {
+void Multiply(const gpu::GemmCall& call, Operands operands) {
   const auto extent = [&](const gpu::StoredMatrices& m) {
     return (call.batch - 1) * m.matrix_stride + (m.columns - 1) * m.column_stride + m.rows;
   };
@@ -259,7 +259,7 @@ void NormalizeBack(const gpu::BatchNormCall& call, Operands operands) {
 
 }  // namespace
 
-std::shared_ptr<const gpu::Routine> Prepare(const gpu::ProductCall& call) {
+std::shared_ptr<const gpu::PreparedCall> Prepare(const gpu::GemmCall& call) {
   for (const gpu::StoredMatrices& m : {call.a, call.b, call.c})
     ABSL_CHECK(m.rows > 0 && m.columns > 0 && m.column_stride >= m.rows);
   const auto sides = [](const gpu::StoredMatrices& m, bool transposes) {
@@ -268,11 +268,11 @@ std::shared_ptr<const gpu::Routine> Prepare(const gpu::ProductCall& call) {
   const auto [rows, depth] = sides(call.a, call.transposes_a);
   ABSL_CHECK(rows == call.c.rows &&
              sides(call.b, call.transposes_b) == std::pair(depth, call.c.columns));
-  return std::make_shared<LibraryRoutine<gpu::ProductCall>>(
+  return std::make_shared<PreparedLibraryCall<gpu::GemmCall>>(
       call, call.is_double ? Multiply<double> : Multiply<float>);
 }
 
-std::shared_ptr<const gpu::Routine> Prepare(const gpu::ConvolutionCall& call) {
+std::shared_ptr<const gpu::PreparedCall> Prepare(const gpu::ConvolutionCall& call) {
   ABSL_CHECK_EQ(call.input.sizes[0], call.output.sizes[0]);
   ABSL_CHECK_EQ(call.input.sizes[1], call.filter.sizes[1] * call.groups);
   ABSL_CHECK_EQ(call.output.sizes[1], call.filter.sizes[0]);
@@ -281,15 +281,15 @@ std::shared_ptr<const gpu::Routine> Prepare(const gpu::ConvolutionCall& call) {
     const int span = call.input.sizes[axis + 2] + 2 * call.padding[axis] - extent;
     ABSL_CHECK(span >= 0 && call.output.sizes[axis + 2] == span / call.strides[axis] + 1);
   }
-  return std::make_shared<LibraryRoutine<gpu::ConvolutionCall>>(call, Convolve);
+  return std::make_shared<PreparedLibraryCall<gpu::ConvolutionCall>>(call, Convolve);
 }
 
-std::shared_ptr<const gpu::Routine> Prepare(const gpu::PoolingCall& call) {
-  return std::make_shared<LibraryRoutine<gpu::PoolingCall>>(call, Pool);
+std::shared_ptr<const gpu::PreparedCall> Prepare(const gpu::PoolingCall& call) {
+  return std::make_shared<PreparedLibraryCall<gpu::PoolingCall>>(call, Pool);
 }
 
-std::shared_ptr<const gpu::Routine> Prepare(const gpu::BatchNormCall& call) {
-  return std::make_shared<LibraryRoutine<gpu::BatchNormCall>>(
+std::shared_ptr<const gpu::PreparedCall> Prepare(const gpu::BatchNormCall& call) {
+  return std::make_shared<PreparedLibraryCall<gpu::BatchNormCall>>(
       call, call.is_gradient ? NormalizeBack : Normalize);
 }
 

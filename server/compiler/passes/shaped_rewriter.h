@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_COMPILER_PASSES_EDITOR_H_
-#define PARTITA_SERVER_COMPILER_PASSES_EDITOR_H_
+#ifndef PARTITA_SERVER_COMPILER_PASSES_SHAPED_REWRITER_H_
+#define PARTITA_SERVER_COMPILER_PASSES_SHAPED_REWRITER_H_
 
 #include <string_view>
 #include <vector>
@@ -10,18 +10,18 @@ namespace partita {
 
 // A Rewriter for passes that create nodes on values with static shapes. It infers the new nodes'
 // dtype attributes and output shapes. Giving an op a dtype that it does not take is a fatal error.
-class Editor : public Rewriter {
+class ShapedRewriter : public Rewriter {
  public:
-  explicit Editor(const Graph& source) : Rewriter(source), source_(source) {}
+  explicit ShapedRewriter(const Graph& source) : Rewriter(source), source_(source) {}
 
   // Gives the nodes that are created from here on the origin and device of this source node.
-  void StandInFor(int node) { original_ = &source_.nodes[node]; }
+  void SetOriginFrom(int node) { original_ = &source_.nodes[node]; }
   // Like Replace, for a node with one output. It also carries must_run over to the replacement, and
   // lets a newly created replacement appear in traces as the original op.
   void Substitute(int node, Value value);
 
   // The remaining methods take and return values of the new graph.
-  Shape ShapeOf(Value value) const { return graph().FactOf(value).shape(); }
+  Shape ShapeOf(Value value) const { return graph().KnownTensorOf(value).shape(); }
   // Returns null for an argument. The pointer is valid until a node is added.
   const Node* ProducerOf(Value value) const {
     return value.is_argument() ? nullptr : &graph().nodes[value.node];
@@ -47,4 +47,4 @@ class Editor : public Rewriter {
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_COMPILER_PASSES_EDITOR_H_
+#endif  // PARTITA_SERVER_COMPILER_PASSES_SHAPED_REWRITER_H_

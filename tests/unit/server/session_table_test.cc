@@ -1,4 +1,4 @@
-#include "server/session/leases.h"
+#include "server/session/session_table.h"
 
 #include "tests/support/checks.h"
 
@@ -11,21 +11,21 @@ struct Item {
   Cancellation cancellation;
 };
 
-class LeasesTest : public ::testing::Test {
+class SessionTableTest : public ::testing::Test {
  protected:
   absl::Status Add(std::string_view name, ClientConnection& connection) {
-    return leases.Add({.connection = &connection}, name, std::make_unique<Item>());
+    return table.Add({.connection = &connection}, name, std::make_unique<Item>());
   }
   std::shared_ptr<Item> Find(std::string_view name, ClientConnection& connection) {
-    return leases.Find({.connection = &connection}, name);
+    return table.Find({.connection = &connection}, name);
   }
 
-  Leases<Item> leases{{.max_sessions = 2}};
+  SessionTable<Item> table{{.max_sessions = 2}};
   ClientConnection staying{1};
   ClientConnection leaving{2};
 };
 
-TEST_F(LeasesTest, OneThatIsInUseStaysAndIsThenIdleFromTheEndOfThatUse) {
+TEST_F(SessionTableTest, OneThatIsInUseStaysAndIsThenIdleFromTheEndOfThatUse) {
   for (const char* name : {"busy", "idle"}) ASSERT_TRUE(IsOk(Add(name, leaving)));
   std::shared_ptr<Item> busy = Find("busy", leaving);
   leaving.NoteClosed();
@@ -40,11 +40,11 @@ TEST_F(LeasesTest, OneThatIsInUseStaysAndIsThenIdleFromTheEndOfThatUse) {
   EXPECT_TRUE(Fails(Add("more", staying), absl::StatusCode::kResourceExhausted, "--max_sessions"));
 }
 
-TEST_F(LeasesTest, ANameThatIsTakenClosesNothing) {
+TEST_F(SessionTableTest, ANameThatIsTakenClosesNothing) {
   for (const char* name : {"a", "b"}) ASSERT_TRUE(IsOk(Add(name, leaving)));
   leaving.NoteClosed();
   EXPECT_TRUE(Fails(Add("b", staying), absl::StatusCode::kAlreadyExists, "'b'"));
-  EXPECT_EQ(leases.size(), 2);
+  EXPECT_EQ(table.size(), 2);
 }
 
 }  // namespace

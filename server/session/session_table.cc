@@ -1,4 +1,4 @@
-#include "server/session/leases.h"
+#include "server/session/session_table.h"
 
 #include <atomic>
 #include <optional>
@@ -10,7 +10,7 @@ constexpr std::chrono::years kForEver{100};
 
 }  // namespace
 
-struct UntypedLeases::Entry {
+struct SessionTableBase::Entry {
   Clock::time_point Expiry() const {
     return (users > 0 ? Clock::now() : last_use.load()) + timeout;
   }
@@ -30,26 +30,28 @@ struct UntypedLeases::Entry {
 
 // This is shared with the connections, which may close under other locks, or after the table is
 // gone.
-struct UntypedLeases::ClosedConnections {
+struct SessionTableBase::ClosedConnections {
   std::mutex mutex;
   std::vector<uint64_t> ids;
 };
 
-UntypedLeases::UntypedLeases(SessionLimits limits)
+SessionTableBase::SessionTableBase(SessionLimits limits)
     : limits_(std::move(limits)), closed_connections_(std::make_shared<ClosedConnections>()) {}
 
-absl::Status UntypedLeases::AddUntyped(const Lessee& lessee, std::string_view name,
-                                       std::shared_ptr<void> item, Cancellation& lifetime,
-                                       std::chrono::milliseconds timeout) {
-  const auto entry = std::make_shared<Entry>(std::string(lessee.owner), std::string(name),
+absl::Status SessionTableBase::AddUntyped(const SessionClient& session_client,
+                                          std::string_view name, std::shared_ptr<void> item,
+                                          Cancellation& lifetime,
+                                          std::chrono::milliseconds timeout) {
+  const auto entry = std::make_shared<Entry>(std::string(session_client.owner), std::string(name),
                                              std::move(item), lifetime);
   for (const std::chrono::milliseconds limit : {timeout, limits_.idle_timeout}) {
     if (limit.count() > 0) entry->timeout = std::min(entry->timeout, limit);
   }
   std::shared_ptr<Entry> evicted;
   const std::lock_guard lock(mutex_);
-  if (!reaper_.joinable()) reaper_ = std::jthread(std::bind_front(&UntypedLeases::Expire, this));
-  if (Lookup(lessee.owner, name) != nullptr) return AlreadyExists("'", name, "' is open already");
+  if (!reaper_.joinable()) reaper_ = std::jthread(std::bind_front(&SessionTableBase::Expire, this));
+  if (Lookup(session_client.owner, name) != nullptr)
+    return AlreadyExists("'", name, "' is open already");
   if (Owner& owner = owners_[entry->owner]; std::ssize(owner.entries) >= limits_.max_sessions) {
     DetachClosedConnections();
     Entry* idle = LongestIdle(owner.abandoned);
@@ -62,16 +64,17 @@ absl::Status UntypedLeases::AddUntyped(const Lessee& lessee, std::string_view na
   }
   entry->expiry_position = by_expiry_.emplace(entry->Expiry(), entry.get());
   owners_[entry->owner].entries.emplace(name, entry);
-  Attach(*entry, lessee.connection);
+  Attach(*entry, session_client.connection);
   if (entry->expiry_position == by_expiry_.begin()) changed_.notify_all();
   return absl::OkStatus();
 }
 
-std::shared_ptr<void> UntypedLeases::FindUntyped(const Lessee& lessee, std::string_view name) {
+std::shared_ptr<void> SessionTableBase::FindUntyped(const SessionClient& session_client,
+                                                    std::string_view name) {
   const std::lock_guard lock(mutex_);
-  const std::shared_ptr<Entry>* found = Lookup(lessee.owner, name);
+  const std::shared_ptr<Entry>* found = Lookup(session_client.owner, name);
   if (found == nullptr) return nullptr;
-  Attach(**found, lessee.connection);
+  Attach(**found, session_client.connection);
   ++(*found)->users;
   return {(*found)->item.get(), [entry = *found](void* /*item*/) {
             entry->last_use = Clock::now();
@@ -79,14 +82,14 @@ std::shared_ptr<void> UntypedLeases::FindUntyped(const Lessee& lessee, std::stri
           }};
 }
 
-bool UntypedLeases::Close(std::string_view owner, std::string_view name) {
+bool SessionTableBase::Close(std::string_view owner, std::string_view name) {
   std::shared_ptr<Entry> closed;
   const std::lock_guard lock(mutex_);
   if (const std::shared_ptr<Entry>* found = Lookup(owner, name)) closed = Remove(**found);
   return closed != nullptr;
 }
 
-void UntypedLeases::CloseAll(std::string_view owner) {
+void SessionTableBase::CloseAll(std::string_view owner) {
   std::vector<std::shared_ptr<Entry>> closed;
   const std::lock_guard lock(mutex_);
   const auto found = owners_.find(owner);
@@ -95,20 +98,20 @@ void UntypedLeases::CloseAll(std::string_view owner) {
   for (const std::shared_ptr<Entry>& entry : closed) Remove(*entry);
 }
 
-size_t UntypedLeases::size() const {
+size_t SessionTableBase::size() const {
   const std::lock_guard lock(mutex_);
   return by_expiry_.size();
 }
 
-const std::shared_ptr<UntypedLeases::Entry>* UntypedLeases::Lookup(std::string_view owner,
-                                                                   std::string_view name) const {
+const std::shared_ptr<SessionTableBase::Entry>* SessionTableBase::Lookup(
+    std::string_view owner, std::string_view name) const {
   const auto own = owners_.find(owner);
   if (own == owners_.end()) return nullptr;
   const auto found = own->second.entries.find(name);
   return found != own->second.entries.end() ? &found->second : nullptr;
 }
 
-void UntypedLeases::Attach(Entry& entry, ClientConnection* connection) {
+void SessionTableBase::Attach(Entry& entry, ClientConnection* connection) {
   const uint64_t id = connection != nullptr ? connection->id() : 0;
   if (entry.connections.contains(id)) return;
   // This runs here as well as at the limit, so that closed connections do not pile up.
@@ -125,7 +128,7 @@ void UntypedLeases::Attach(Entry& entry, ClientConnection* connection) {
   });
 }
 
-void UntypedLeases::DetachClosedConnections() {
+void SessionTableBase::DetachClosedConnections() {
   std::unique_lock lock(closed_connections_->mutex);
   const std::vector<uint64_t> ids = std::exchange(closed_connections_->ids, {});
   lock.unlock();
@@ -139,7 +142,7 @@ void UntypedLeases::DetachClosedConnections() {
   }
 }
 
-std::shared_ptr<UntypedLeases::Entry> UntypedLeases::Remove(Entry& entry) {
+std::shared_ptr<SessionTableBase::Entry> SessionTableBase::Remove(Entry& entry) {
   entry.lifetime.Cancel();
   by_expiry_.erase(entry.expiry_position);
   for (const uint64_t id : entry.connections) by_connection_[id].erase(&entry);
@@ -150,7 +153,7 @@ std::shared_ptr<UntypedLeases::Entry> UntypedLeases::Remove(Entry& entry) {
   return removed;
 }
 
-UntypedLeases::Entry* UntypedLeases::LongestIdle(ByTime& abandoned) {
+SessionTableBase::Entry* SessionTableBase::LongestIdle(ByTime& abandoned) {
   for (auto position = abandoned.begin(); position != abandoned.end();) {
     Entry* entry = position->second;
     if (entry->users > 0) {
@@ -165,7 +168,7 @@ UntypedLeases::Entry* UntypedLeases::LongestIdle(ByTime& abandoned) {
   return nullptr;
 }
 
-void UntypedLeases::Expire(const std::stop_token& stop) {
+void SessionTableBase::Expire(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
     std::vector<std::shared_ptr<Entry>> closed;

@@ -1,5 +1,5 @@
-#ifndef PARTITA_SERVER_SESSION_LEASES_H_
-#define PARTITA_SERVER_SESSION_LEASES_H_
+#ifndef PARTITA_SERVER_SESSION_SESSION_TABLE_H_
+#define PARTITA_SERVER_SESSION_SESSION_TABLE_H_
 
 #include <chrono>
 #include <condition_variable>
@@ -34,7 +34,7 @@ struct SessionLimits {
 };
 
 // The client that opens or uses a session or an eager context.
-struct Lessee {
+struct SessionClient {
   std::string_view owner;
   // Null for a caller within the process, which counts as connected for good.
   ClientConnection* connection = nullptr;
@@ -45,9 +45,9 @@ struct Lessee {
 // It counts as abandoned while all the connections that have used it are closed. Closing an entry
 // cancels its lifetime. This base class holds the logic of SessionTable<T>, without the type.
 // Thread-safe.
-class UntypedLeases {
+class SessionTableBase {
  public:
-  explicit UntypedLeases(SessionLimits limits);
+  explicit SessionTableBase(SessionLimits limits);
 
   // Returns whether there was such an entry.
   bool Close(std::string_view owner, std::string_view name);
@@ -55,9 +55,10 @@ class UntypedLeases {
   size_t size() const;
 
  protected:
-  absl::Status AddUntyped(const Lessee& lessee, std::string_view name, std::shared_ptr<void> item,
-                          Cancellation& lifetime, std::chrono::milliseconds timeout);
-  std::shared_ptr<void> FindUntyped(const Lessee& lessee, std::string_view name);
+  absl::Status AddUntyped(const SessionClient& session_client, std::string_view name,
+                          std::shared_ptr<void> item, Cancellation& lifetime,
+                          std::chrono::milliseconds timeout);
+  std::shared_ptr<void> FindUntyped(const SessionClient& session_client, std::string_view name);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -97,24 +98,24 @@ class UntypedLeases {
 
 // T must have a method lifetime() that returns its Cancellation.
 template <typename T>
-class Leases : public UntypedLeases {
+class SessionTable : public SessionTableBase {
  public:
-  using UntypedLeases::UntypedLeases;
+  using SessionTableBase::SessionTableBase;
 
   // At the owner's limit, this evicts the longest idle entry among those that are abandoned and not
   // in use. A positive `timeout` may shorten the usual idle timeout.
-  absl::Status Add(const Lessee& lessee, std::string_view name, std::unique_ptr<T> item,
-                   std::chrono::milliseconds timeout = {}) {
+  absl::Status Add(const SessionClient& session_client, std::string_view name,
+                   std::unique_ptr<T> item, std::chrono::milliseconds timeout = {}) {
     Cancellation& lifetime = item->lifetime();
-    return AddUntyped(lessee, name, std::move(item), lifetime, timeout);
+    return AddUntyped(session_client, name, std::move(item), lifetime, timeout);
   }
 
   // Returns null if there is no such entry. The entry counts as in use while the pointer is held.
-  std::shared_ptr<T> Find(const Lessee& lessee, std::string_view name) {
-    return std::static_pointer_cast<T>(FindUntyped(lessee, name));
+  std::shared_ptr<T> Find(const SessionClient& session_client, std::string_view name) {
+    return std::static_pointer_cast<T>(FindUntyped(session_client, name));
   }
 };
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_SESSION_LEASES_H_
+#endif  // PARTITA_SERVER_SESSION_SESSION_TABLE_H_

@@ -1,4 +1,4 @@
-#include "server/compiler/passes/editor.h"
+#include "server/compiler/passes/shaped_rewriter.h"
 
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/op_role.h"
@@ -7,17 +7,17 @@
 
 namespace partita {
 
-void Editor::Substitute(int node, Value value) {
+void ShapedRewriter::Substitute(int node, Value value) {
   const Node& original = source_.nodes[node];
   if (original.must_run) MarkMustRun(value);
   const Node* producer = ProducerOf(value);
-  if (producer != nullptr && producer->origin == original.origin && producer->absorbed.empty() &&
-      !producer->Is(kReshapesInput))
-    Absorb(original, mutable_node(value.node));
+  if (producer != nullptr && producer->origin == original.origin &&
+      producer->original_ops.empty() && !producer->Is(kReshapesInput))
+    AddOriginalOps(original, mutable_node(value.node));
   Replace(node, {value});
 }
 
-Node Editor::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs) const {
+Node ShapedRewriter::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs) const {
   const OpDef& def = GetOpDef(op);
   for (size_t i = 0; i < def.inputs.size(); ++i) {
     const std::string& type_attr = def.inputs[i].type_attr;
@@ -31,7 +31,7 @@ Node Editor::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attr
   return node;
 }
 
-bool Editor::InferShapes(Node& node) const {
+bool ShapedRewriter::InferShapes(Node& node) const {
   node.output_shapes.clear();
   const std::optional<KnownInputs> inputs = KnownInputs::Of(graph(), node);
   if (!inputs) return false;
@@ -41,22 +41,24 @@ bool Editor::InferShapes(Node& node) const {
   return true;
 }
 
-Value Editor::Op(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
+Value ShapedRewriter::Op(std::string_view op, std::vector<Value> inputs, Attrs attrs) {
   return Add(MakeNode(op, std::move(inputs), std::move(attrs)))[0];
 }
 
-Value Editor::Constant(Tensor value) { return Add(ConstantNode(*original_, std::move(value)))[0]; }
+Value ShapedRewriter::Constant(Tensor value) {
+  return Add(ConstantNode(*original_, std::move(value)))[0];
+}
 
-Value Editor::Integers(const Dims& values) {
+Value ShapedRewriter::Integers(const Dims& values) {
   return Constant(Tensor::Of<int64_t>({std::ssize(values)}, std::span<const int64_t>(values)));
 }
 
-Value Editor::Scalar(DType dtype, double value) {
+Value ShapedRewriter::Scalar(DType dtype, double value) {
   return Constant(dtype == DType::kFloat32 ? Tensor::Scalar(static_cast<float>(value))
                                            : Tensor::Scalar(value));
 }
 
-Value Editor::Reshaped(Value value, const Shape& shape) {
+Value ShapedRewriter::Reshaped(Value value, const Shape& shape) {
   if (ShapeOf(value) == shape) return value;
   if (const Tensor* constant = graph().ConstantOf(value))
     return Constant(constant->Reshaped(shape));
@@ -66,7 +68,7 @@ Value Editor::Reshaped(Value value, const Shape& shape) {
   return ShapeOf(value) == shape ? value : Op("Reshape", {value, Integers(shape.dims())});
 }
 
-Value Editor::Broadcast(Value value, const Shape& shape) {
+Value ShapedRewriter::Broadcast(Value value, const Shape& shape) {
   if (ShapeOf(value).num_elements() == shape.num_elements()) return Reshaped(value, shape);
   return Op("BroadcastTo", {value, Integers(shape.dims())});
 }

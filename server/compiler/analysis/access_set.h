@@ -1,7 +1,7 @@
 // The read and write set of a function, from which a call's transaction knows what to lock.
 
-#ifndef PARTITA_SERVER_COMPILER_ANALYSIS_FOOTPRINT_H_
-#define PARTITA_SERVER_COMPILER_ANALYSIS_FOOTPRINT_H_
+#ifndef PARTITA_SERVER_COMPILER_ANALYSIS_ACCESS_SET_H_
+#define PARTITA_SERVER_COMPILER_ANALYSIS_ACCESS_SET_H_
 
 #include <vector>
 
@@ -19,7 +19,7 @@ struct ResourceUse {
 };
 
 // The resources that a function may read or write.
-struct Footprint {
+struct AccessSet {
   // This list may be incomplete. It may lack handles that come out of resources, recursion or a
   // dataset's own functions, so passes must ask `effects` what a node may touch.
   std::vector<ResourceUse> uses;
@@ -28,7 +28,7 @@ struct Footprint {
   EffectAnalysis effects;
 };
 
-Footprint FindFootprint(const Module& module);
+AccessSet FindAccessSet(const Module& module);
 
 // Returns the resource that a constant handle points to. Null unless the tensor is a single
 // resolved handle.
@@ -36,4 +36,4 @@ const Resource* TargetOf(const Tensor& handle);
 
 }  // namespace partita
 
-#endif  // PARTITA_SERVER_COMPILER_ANALYSIS_FOOTPRINT_H_
+#endif  // PARTITA_SERVER_COMPILER_ANALYSIS_ACCESS_SET_H_

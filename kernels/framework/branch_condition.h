@@ -1,7 +1,7 @@
 // How If, While and Case interpret the tensor that controls them.
 
-#ifndef PARTITA_KERNELS_FRAMEWORK_TRUTH_H_
-#define PARTITA_KERNELS_FRAMEWORK_TRUTH_H_
+#ifndef PARTITA_KERNELS_FRAMEWORK_BRANCH_CONDITION_H_
+#define PARTITA_KERNELS_FRAMEWORK_BRANCH_CONDITION_H_
 
 #include <span>
 
@@ -20,4 +20,4 @@ absl::StatusOr<int> ChooseCaseBranch(const Tensor& index, std::span<const int> c
 
 }  // namespace partita
 
-#endif  // PARTITA_KERNELS_FRAMEWORK_TRUTH_H_
+#endif  // PARTITA_KERNELS_FRAMEWORK_BRANCH_CONDITION_H_

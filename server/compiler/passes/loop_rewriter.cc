@@ -1,4 +1,4 @@
-#include "server/compiler/passes/loop_editor.h"
+#include "server/compiler/passes/loop_rewriter.h"
 
 #include <algorithm>
 #include <ranges>
@@ -43,19 +43,19 @@ void KeepArguments(const std::vector<int>& kept, Graph& function) {
 
 }  // namespace
 
-LoopEditor::LoopEditor(const Module& module, Node loop, Editor& outside)
+LoopRewriter::LoopRewriter(const Module& module, Node loop, ShapedRewriter& outside)
     : loop_(std::move(loop)),
       condition_(module.functions[loop_.callees[0]]),
       body_(module.functions[loop_.callees[1]]),
       inside_(body_),
       outside_(outside) {}
 
-Value LoopEditor::Carry(Value outer) {
+Value LoopRewriter::Carry(Value outer) {
   loop_.inputs.push_back(outer);
   return inside_.AddArgument(outside_.graph().TypeOf(outer), outside_.ShapeOf(outer));
 }
 
-std::vector<Value> LoopEditor::Finish(std::vector<Value> results, Module& module) {
+std::vector<Value> LoopRewriter::Finish(std::vector<Value> results, Module& module) {
   while (results.size() < loop_.inputs.size())
     results.push_back(Value::Argument(static_cast<int>(results.size())));
   Graph& condition = module.functions[loop_.callees[0]];
@@ -83,18 +83,19 @@ std::vector<Value> LoopEditor::Finish(std::vector<Value> results, Module& module
   return outputs;
 }
 
-void LoopEditor::EditEach(Module& module, absl::FunctionRef<std::vector<Value>(LoopEditor&)> edit) {
+void LoopRewriter::EditEach(Module& module,
+                            absl::FunctionRef<std::vector<Value>(LoopRewriter&)> edit) {
   const auto is_loop = [&](const Node& node) { return IsSpecializedLoop(module, node); };
   for (Graph& graph : module.functions | std::views::reverse) {
     if (std::ranges::none_of(graph.nodes, is_loop)) continue;
-    Editor outside(graph);
+    ShapedRewriter outside(graph);
     for (int index = 0; index < std::ssize(graph.nodes); ++index) {
       if (!is_loop(graph.nodes[index])) {
         outside.Keep(index);
         continue;
       }
-      outside.StandInFor(index);
-      LoopEditor loop(module, outside.Mapped(index), outside);
+      outside.SetOriginFrom(index);
+      LoopRewriter loop(module, outside.Mapped(index), outside);
       outside.Replace(index, loop.Finish(edit(loop), module));
     }
     graph = RemoveDeadNodes(outside.Finish());

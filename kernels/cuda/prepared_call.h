@@ -1,7 +1,7 @@
 // What a CUDA stream runs. Each kind of library call is in a file of its own.
 
-#ifndef PARTITA_KERNELS_CUDA_ROUTINE_H_
-#define PARTITA_KERNELS_CUDA_ROUTINE_H_
+#ifndef PARTITA_KERNELS_CUDA_PREPARED_CALL_H_
+#define PARTITA_KERNELS_CUDA_PREPARED_CALL_H_
 
 #include <memory>
 
@@ -20,7 +20,7 @@ struct Context {
 
 // A kernel or library call that a CUDA stream can run. Run does not change it, so several streams
 // may run it at once.
-class CudaRoutine : public gpu::Routine {
+class CudaPreparedCall : public gpu::PreparedCall {
  public:
   virtual absl::Status Run(const Context& context, const gpu::Command& command) const = 0;
 
@@ -33,14 +33,14 @@ class CudaRoutine : public gpu::Routine {
   }
 };
 
-using Prepared = absl::StatusOr<std::shared_ptr<const gpu::Routine>>;
+using Prepared = absl::StatusOr<std::shared_ptr<const gpu::PreparedCall>>;
 
 Prepared LoadKernel(const std::string& binary);
-Prepared Prepare(const Context& context, const gpu::ProductCall& call);
+Prepared Prepare(const Context& context, const gpu::GemmCall& call);
 Prepared Prepare(const Context& context, const gpu::ConvolutionCall& call);
 Prepared Prepare(const Context& context, const gpu::PoolingCall& call);
 Prepared Prepare(const Context& context, const gpu::BatchNormCall& call);
 
 }  // namespace partita::cuda
 
-#endif  // PARTITA_KERNELS_CUDA_ROUTINE_H_
+#endif  // PARTITA_KERNELS_CUDA_PREPARED_CALL_H_
