@@ -44,16 +44,16 @@ partita_layer(formats formats
   PRIVATE partita_compat_proto partita_native_proto absl::cord absl::crc32c utf8_range::utf8_validity
           GIF::GIF ICU::uc JPEG::JPEG PNG::PNG Snappy::snappy)
 partita_layer(framework kernels/framework PUBLIC partita_formats PRIVATE absl::random_random)
-partita_layer(resources kernels/resources PUBLIC partita_framework PRIVATE absl::random_random)
-partita_layer(ops kernels/ops PUBLIC partita_resources PRIVATE absl::random_random)
+partita_layer(ops kernels/ops PUBLIC partita_framework PRIVATE absl::random_random)
+partita_layer(resources kernels/resources PUBLIC partita_ops)
 partita_layer(cpu kernels/cpu
-  PUBLIC partita_ops
+  PUBLIC partita_resources
   PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy ICU::uc re2::re2 ZLIB::ZLIB)
 if(NOT PARTITA_SANITIZE)
   target_compile_options(partita_cpu PRIVATE -ftree-vectorize -fvect-cost-model=dynamic)
 endif()
 
-partita_layer(gpu kernels/gpu PUBLIC partita_ops PRIVATE partita_cpu)
+partita_layer(gpu kernels/gpu PUBLIC partita_resources PRIVATE partita_cpu)
 partita_embed(partita_gpu kernels/gpu/device_library.cuh device_library.inc)
 if(PARTITA_CUDA)
   include(cmake/Cuda.cmake)

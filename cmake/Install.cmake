@@ -11,8 +11,8 @@ endif()
 
 set_target_properties(partita_client PROPERTIES EXPORT_NAME client)
 target_compile_features(partita_client INTERFACE cxx_std_20)
-install(TARGETS partita_client partita_connection partita_graph partita_ops partita_resources
-                partita_framework partita_formats partita_tensor partita_compat_proto partita_native_proto
+install(TARGETS partita_client partita_connection partita_graph partita_ops partita_framework
+                partita_formats partita_tensor partita_compat_proto partita_native_proto
         EXPORT PartitaTargets
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/partita)
 
