@@ -104,6 +104,12 @@ inline constexpr DTypeSet kAllTypes =
 // Whether the elements may be copied as bytes.
 constexpr bool IsPlain(DType dtype) { return (kPlainTypes | kCompactTypes).contains(dtype); }
 
+// Returns the dtype of the real and imaginary parts of a complex dtype, or else the dtype itself.
+constexpr DType PartDType(DType dtype) {
+  if (dtype == DType::kComplex64) return DType::kFloat32;
+  return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
+}
+
 }  // namespace partita
 
 #endif  // PARTITA_TENSOR_DTYPE_H_

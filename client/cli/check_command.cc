@@ -8,6 +8,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/daemon_program.h"
 #include "client/cli/files.h"
+#include "formats/io/escape.h"
 #include "formats/io/text.h"
 #include "google/protobuf/json/json.h"
 #include "google/protobuf/struct.pb.h"

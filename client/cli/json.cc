@@ -1,26 +1,11 @@
 #include "client/cli/json.h"
 
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "formats/io/bytes.h"
-#include "formats/io/text.h"
+#include "formats/io/escape.h"
 #include "google/protobuf/json/json.h"
 #include "tensor/errors.h"
 
 namespace partita::cli {
-
-std::string JsonString(std::string_view text) {
-  std::string json = "\"";
-  for (const uint32_t code : CodePoints(EscapeInvalidUtf8(text))) {
-    if (code == '"' || code == '\\') json += '\\';
-    if (IsControl(code)) {
-      absl::StrAppendFormat(&json, "\\u%04x", code);
-    } else {
-      AppendUtf8(code, json);
-    }
-  }
-  return json + '"';
-}
 
 std::string JsonArray(std::span<const std::string> items) {
   return absl::StrCat("[", absl::StrJoin(items, ","), "]");

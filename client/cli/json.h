@@ -16,8 +16,6 @@ namespace partita::cli {
 // Whether to write fields that are zero or empty.
 enum class EmptyFields : bool { kOmit, kWrite };
 
-// Returns a quoted JSON string. A byte that is not valid UTF-8 becomes the text \xNN.
-std::string JsonString(std::string_view text);
 // Each item must already be JSON.
 std::string JsonArray(std::span<const std::string> items);
 

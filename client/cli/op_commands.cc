@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "client/cli/commands.h"
+#include "formats/io/escape.h"
 #include "graph/autodiff/rules.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/ops/all_ops.h"

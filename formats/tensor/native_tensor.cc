@@ -30,12 +30,6 @@ bool Holds(Number number) {
   }
 }
 
-// Returns the dtype of the real and imaginary parts of a complex dtype, or else the dtype itself.
-DType PartDType(DType dtype) {
-  if (dtype == DType::kComplex64) return DType::kFloat32;
-  return dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
-}
-
 int PartsPerElement(DType dtype) { return kComplexTypes.contains(dtype) ? 2 : 1; }
 
 using PartTypes = RealTypes::With<Half, BFloat16, bool>;

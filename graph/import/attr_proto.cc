@@ -69,13 +69,12 @@ absl::Status EncodeAll(const Attrs& attrs, google::protobuf::Map<std::string, At
 // Strings go in `string_val`, since TensorFlow's Python code does not read them from
 // `tensor_content`.
 absl::Status Encode(const Tensor& tensor, tensorflow::TensorProto& proto) {
+  if (tensor.dtype() == DType::kString) return EncodeTypedTensor(tensor, proto);
   const bool is_empty_variant = tensor.dtype() == DType::kVariant && tensor.size() <= 1 &&
                                 (tensor.size() == 0 || tensor.scalar<Variant>() == nullptr);
-  if (tensor.dtype() != DType::kString && !is_empty_variant) return EncodeTensor(tensor, proto);
+  if (!is_empty_variant) return EncodeTensor(tensor, proto);
   proto.set_dtype(static_cast<tensorflow::DataType>(tensor.dtype()));
   EncodeShape(tensor.shape(), *proto.mutable_tensor_shape());
-  if (is_empty_variant) return absl::OkStatus();
-  for (const std::string& text : tensor.values<std::string>()) proto.add_string_val(text);
   return absl::OkStatus();
 }
 

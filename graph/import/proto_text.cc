@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "formats/io/bounded_parse.h"
+#include "formats/io/text.h"
 #include "google/protobuf/empty.pb.h"
 #include "google/protobuf/io/tokenizer.h"
 #include "google/protobuf/text_format.h"
@@ -46,7 +47,7 @@ class AnyTypeFinder final : public protobuf::TextFormat::Finder {
 
 absl::Status ParseProtoText(std::string_view text, UnknownFields unknown_fields,
                             protobuf::Message& message) {
-  absl::ConsumePrefix(&text, "\xef\xbb\xbf");  // the byte order mark that some editors write
+  absl::ConsumePrefix(&text, kByteOrderMark);
   // Where lines end in CR alone, the first comment would swallow all the rest.
   const std::string lines =
       absl::StrContains(text, '\n') ? "" : absl::StrReplaceAll(text, {{"\r", "\n"}});

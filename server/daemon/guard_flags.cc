@@ -28,7 +28,7 @@ ABSL_FLAG(int64_t, call_memory_limit_mb, 0,
           "MiB of tensors that one call may allocate. 0: half of --memory_limit_mb.");
 ABSL_FLAG(int64_t, resident_limit_mb, 0,
           "MiB that the whole process may hold, beyond which calls fail. 0: 90% of what the cgroup "
-          "allows.");
+          "allows, or 9/8 of --memory_limit_mb if that is more.");
 ABSL_FLAG(int64_t, max_nodes, partita::Runtime::Options().max_nodes,
           "Nodes that a container's functions, or a session, may have.");
 ABSL_FLAG(int, max_running_calls, 0,

@@ -9,9 +9,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink_registry.h"
-#include "absl/strings/str_format.h"
-#include "formats/io/bytes.h"
-#include "formats/io/text.h"
+#include "formats/io/escape.h"
 #include "server/log/log.h"
 #include "spdlog/sinks/stdout_color_sinks.h"
 #include "spdlog/spdlog.h"
@@ -23,37 +21,12 @@ constexpr size_t kMaxFieldBytes = 500;
 
 bool writes_json = false;
 
-// Whether some reader would take the character for the end of a line, or a terminal for a command.
-bool IsUnsafe(char32_t code) {
-  const bool is_separator_or_direction =
-      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return IsControl(code) || is_separator_or_direction;
-}
-
-std::string Escaped(std::string_view text, bool is_quoted) {
-  std::string out;
-  for (const char32_t code : CodePoints(EscapeInvalidUtf8(text))) {
-    if (code == '\n' || code == '\r') {
-      out += code == '\n' ? "\\n" : "\\r";
-    } else if (IsUnsafe(code)) {
-      absl::StrAppendFormat(&out, "\\u%04x", static_cast<uint32_t>(code));
-    } else {
-      if (is_quoted && (code == '"' || code == '\\')) out += '\\';
-      AppendUtf8(code, out);
-    }
-  }
-  return out;
-}
-
-std::string Quoted(std::string_view text) { return '"' + Escaped(text, /*is_quoted=*/true) + '"'; }
-
 void Write(spdlog::level::level_enum level, std::string_view message, const LogFields& fields,
            size_t max_field_bytes) {
-  std::string line =
-      writes_json ? R"("message":)" + Quoted(message) : Escaped(message, /*is_quoted=*/false);
+  std::string line = writes_json ? R"("message":)" + JsonString(message) : EscapeControls(message);
   for (const auto& [key, value] : fields) {
-    absl::StrAppend(&line, writes_json ? "," + Quoted(key) + ":" : absl::StrCat(" ", key, "="),
-                    Quoted(value.substr(0, max_field_bytes)));
+    absl::StrAppend(&line, writes_json ? "," + JsonString(key) + ":" : absl::StrCat(" ", key, "="),
+                    JsonString(value.substr(0, max_field_bytes)));
   }
   spdlog::log(level, "{}", line);
 }

@@ -118,7 +118,7 @@ void RaceConvs(benchmark::State& state, int threads, const ConvOp& op, const Con
   Tensor result = Ones(op.result == ConvResult::kOutput  ? output.shape()
                        : op.result == ConvResult::kInput ? input.shape()
                                                          : filter.shape());
-  KernelContext context(machine.env, operation, tensors, /*expiring=*/0, &result);
+  KernelContext context(machine.env, operation, tensors, /*donated=*/0, &result);
 
   Contenders contenders;
   const auto add = [&](const char* name, const std::optional<Kernel>& kernel) {

@@ -38,7 +38,7 @@ absl::StatusOr<Gemm> Gemm::Create(DType dtype, const GemmShape& shape) {
   gemm.shape_ = shape;
   GemmShape real = shape;
   if (kComplexTypes.contains(dtype)) {
-    dtype = dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+    dtype = PartDType(dtype);
     real = {.rows = shape.rows, .depth = 2 * shape.depth, .columns = 2 * shape.columns};
   }
   gemm.result_bytes_ = real.rows * real.columns * static_cast<int64_t>(DTypeSize(dtype));

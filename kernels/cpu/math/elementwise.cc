@@ -183,7 +183,7 @@ absl::StatusOr<Kernel> MakeClip(const OpContext& op) {
   ClipParams params;
   DType dtype = op.dtype(0);
   if (kComplexTypes.contains(dtype)) {
-    dtype = dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+    dtype = PartDType(dtype);
     params.parts = 2;
   }
   const bool is_float = kFloatTypes.contains(dtype);

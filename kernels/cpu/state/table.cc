@@ -1,3 +1,6 @@
+// Lookup tables: creating and initialising them, and finding, inserting, removing and exporting
+// keys.
+
 #include <optional>
 
 #include "formats/tensor/tensor_bytes.h"

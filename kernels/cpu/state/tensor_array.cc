@@ -1,3 +1,5 @@
+// TensorFlow 1's TensorArray ops.
+
 #include <map>
 
 #include "kernels/cpu/control/tensor_list.h"

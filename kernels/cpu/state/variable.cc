@@ -1,12 +1,16 @@
+// Resource variables: reads, assignments, gathers, scatters, and the state of random generators.
+
 #include "kernels/cpu/state/variable.h"
 
 #include "absl/container/flat_hash_map.h"
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/sub_op.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/kernel.h"
 #include "kernels/ops/random/philox.h"
+#include "kernels/ops/random/random.h"
 #include "kernels/resources/variable.h"
 #include "tensor/interrupt.h"
 
@@ -27,11 +31,8 @@ absl::StatusOr<std::vector<int64_t>> RowsOf(const KernelContext& context, const 
     PollInterrupt();
     rows[i] =
         indices.dtype() == DType::kInt32 ? indices.data<int32_t>()[i] : indices.data<int64_t>()[i];
-    if (rows[i] < 0 || rows[i] >= shape[0]) {
-      return InvalidArgument("index ", rows[i], " at position ", i, " is not in [0, ", shape[0],
-                             ")");
-    }
   }
+  RETURN_IF_ERROR(CheckIndices("index", rows, shape[0]));
   return rows;
 }
 
@@ -114,7 +115,7 @@ absl::Status Assign(const bool& validates_shape, KernelContext& context) {
   return AssignVariable(context.resources(), handle, context.TakeInput(1));
 }
 
-// The new value reuses the operand's buffer if the operand is expiring, so most updates allocate
+// The new value reuses the operand's buffer if the operand is donated, so most updates allocate
 // nothing.
 absl::Status Update(const SubOp& combine, KernelContext& context) {
   const ResourceHandle& handle = HandleOf(context, 0);
@@ -137,10 +138,7 @@ KernelFactory UpdateWith(std::string_view combine_op) {
 // Gives that state, and moves the counter past what `delta` samples may use.
 absl::Status ReadAndSkip(KernelContext& context) {
   constexpr uint64_t kBlocksPerSample = 256;
-  const int32_t algorithm = context.input(1).scalar<int32_t>();
-  if (algorithm != Philox::kAlgorithm && algorithm != Philox::kAnyAlgorithm) {
-    return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
-  }
+  RETURN_IF_ERROR(CheckRandomAlgorithm(context.input(1).scalar<int32_t>()));
   const ResourceHandle& handle = HandleOf(context, 0);
   ASSIGN_OR_RETURN(const Tensor state, ReadVariable(context.resources(), handle));
   RETURN_IF_ERROR(CheckVariableType(handle, state, DType::kInt64));

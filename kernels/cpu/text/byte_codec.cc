@@ -23,21 +23,14 @@ namespace {
 // Fills each row of the output with a string, cut or padded with zeros to fit.
 absl::Status CopyBytes(const bool& is_little_endian, KernelContext& context) {
   Tensor& output = context.output(0);
-  const size_t width = DTypeSize(output.dtype());
-  const size_t row_bytes = output.dim(-1) * width;
+  const size_t row_bytes = output.dim(-1) * DTypeSize(output.dtype());
   char* row = output.mutable_data<char>();
   for (const std::string& bytes : context.input(0).values<std::string>()) {
     PollInterrupt(row_bytes);
     std::fill(row + bytes.copy(row, row_bytes), row + row_bytes, 0);
     row += row_bytes;
   }
-  if (!is_little_endian) {
-    const size_t word = kComplexTypes.contains(output.dtype()) ? width / 2 : width;
-    for (char* at = output.mutable_data<char>(); at < row; at += word) {
-      PollInterrupt();
-      std::reverse(at, at + word);
-    }
-  }
+  if (!is_little_endian) SwapByteOrder(output);
   NormalizeBools(output);
   return absl::OkStatus();
 }

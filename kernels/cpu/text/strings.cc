@@ -3,6 +3,8 @@
 
 #include "kernels/cpu/text/strings.h"
 
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -50,7 +52,7 @@ Unit UnitOf(const OpContext& op) {
   return op.attrs().String("unit") == "BYTE" ? Unit::kByte : Unit::kUtf8Character;
 }
 
-bool StartsCharacter(char byte) { return (static_cast<uint8_t>(byte) & 0xc0) != 0x80; }
+bool StartsCharacter(char byte) { return !U8_IS_TRAIL(byte); }
 
 absl::Status Length(const Unit& unit, KernelContext& context) {
   auto* out = context.output(0).mutable_data<int32_t>();

@@ -13,10 +13,7 @@ namespace {
 
 absl::Status CheckAlgorithm(const OpContext& op, int input) {
   RETURN_IF_ERROR(op.RequireRank(input, 0));
-  const int64_t algorithm = IntegerAt(op.value(input), 0);
-  if (algorithm == Philox::kAlgorithm || algorithm == Philox::kAnyAlgorithm)
-    return absl::OkStatus();
-  return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
+  return CheckRandomAlgorithm(IntegerAt(op.value(input), 0));
 }
 
 absl::Status SampleShape(OpContext& op) {
@@ -112,6 +109,12 @@ std::optional<int> PositionOfInput(const OpContext& op, std::string_view name) {
     if (op.input_name(i) == name) return i;
   }
   return std::nullopt;
+}
+
+absl::Status CheckRandomAlgorithm(int64_t algorithm) {
+  if (algorithm == Philox::kAlgorithm || algorithm == Philox::kAnyAlgorithm)
+    return absl::OkStatus();
+  return InvalidArgument("random algorithm ", algorithm, " is not supported; use Philox (1)");
 }
 
 absl::Status CheckRandomSource(const OpContext& op) {

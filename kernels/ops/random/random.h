@@ -14,6 +14,9 @@ namespace partita {
 // alike.
 std::optional<int> PositionOfInput(const OpContext& op, std::string_view name);
 
+// Fails unless TensorFlow's number for a generator stands for Philox.
+absl::Status CheckRandomAlgorithm(int64_t algorithm);
+
 // Checks the inputs that say where an op's random bits come from, if it has any:
 // `seed`; or `key`, `counter` and `alg`; or `resource` and `algorithm`.
 absl::Status CheckRandomSource(const OpContext& op);

@@ -1,3 +1,5 @@
+// The optimizers' ResourceApply and ResourceSparseApply ops.
+
 #include "kernels/ops/state/optimizer.h"
 
 #include <string>

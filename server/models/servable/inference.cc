@@ -5,6 +5,7 @@
 #include "formats/io/bytes.h"
 #include "formats/records/tfrecord.h"
 #include "formats/tensor/tensor_proto.h"
+#include "server/models/servable/version_files.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
@@ -317,7 +318,7 @@ absl::Status Infer(const Servable& servable, const serving::MultiInferenceReques
 absl::Status WarmUp(const Servable& servable, int iterations, const InferenceOptions& options,
                     const Cancellation& cancellation) {
   constexpr size_t kMaxRecords = 1000;
-  const std::string path = servable.folder() / "assets.extra/tf_serving_warmup_requests";
+  const std::string path = servable.folder() / kWarmUpFile;
   const absl::StatusOr<std::string> content = ReadWholeFile(path);
   if (!content.ok())
     return absl::IsNotFound(content.status()) ? absl::OkStatus() : content.status();

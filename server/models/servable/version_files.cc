@@ -19,7 +19,6 @@ using std::chrono::nanoseconds;
 
 constexpr const char* kFingerprint = "fingerprint.pb";
 constexpr const char* kIndex = "variables/variables.index";
-constexpr const char* kWarmUp = "assets.extra/tf_serving_warmup_requests";
 // Links may form a cycle.
 constexpr int kMaxDepth = 8;
 
@@ -52,7 +51,7 @@ FolderStamp FolderStamp::Of(const fs::path& folder) {
                                                     .status_changed = ToDuration(info.st_ctim)};
   };
   for (const char* name :
-       {"saved_model.pb", "saved_model.pbtxt", "batching_params.pbtxt", kFingerprint, kWarmUp})
+       {"saved_model.pb", "saved_model.pbtxt", "batching_params.pbtxt", kFingerprint, kWarmUpFile})
     add(folder / name);
   for (const char* part : {"variables", "assets"}) {
     std::error_code error;
@@ -87,7 +86,7 @@ VersionContent VersionContent::Read(const fs::path& folder, const FolderStamp& s
   for (const auto& [name, file] : stamp.files) {
     const fs::path path = folder / name;
     const bool is_shard = name.starts_with("variables/") && absl::StrContains(name, ".data-");
-    if (is_shard || IsHidden(name) || name == kWarmUp) continue;
+    if (is_shard || IsHidden(name) || name == kWarmUpFile) continue;
     if (name == kFingerprint) {
       tensorflow::FingerprintDef proto;
       const absl::StatusOr<std::string> bytes = ReadWholeFile(path);

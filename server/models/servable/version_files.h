@@ -12,6 +12,9 @@
 
 namespace partita {
 
+// The requests that a version answers before it is served, relative to its folder.
+inline constexpr const char* kWarmUpFile = "assets.extra/tf_serving_warmup_requests";
+
 // The results of stat for the files of a version. A stamp is cheap to take, and it changes whenever
 // the files may have, even if they keep their sizes and modification times or a link is redirected.
 struct FolderStamp {

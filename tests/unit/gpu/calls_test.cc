@@ -150,7 +150,7 @@ TEST_F(GpuCallTest, ConcurrentCallsOnAllDevicesAreSerializable) {
     return {Op("Sub", {Op("Max", {value, axis}), Op("Min", {value, axis})})};
   });
   {
-    // More than a GPU has lanes.
+    // More than a GPU has sets of streams.
     constexpr int kCallers = 15;
     std::vector<std::jthread> callers;
     callers.reserve(kCallers);
