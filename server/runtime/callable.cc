@@ -43,11 +43,12 @@ absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver, CallContext 
 
 absl::StatusOr<std::vector<ResourceStore::Listing>> ListResources(Runtime& runtime,
                                                                   const Resolver& resolver,
-                                                                  const CallContext& context) {
+                                                                  const CallContext& context,
+                                                                  std::string_view name) {
   absl::StatusOr<std::vector<ResourceStore::Listing>> listings;
   RETURN_IF_ERROR(Transaction::Run(
       TransactionFor(runtime, resolver, context, /*writes=*/false), [&](Transaction& transaction) {
-        listings = transaction.List(resolver.Container(""), ResourceStore::Match::kExactly);
+        listings = transaction.List(resolver.Container(""), ResourceStore::Match::kExactly, name);
         return listings.status();
       }));
   return listings;

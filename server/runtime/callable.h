@@ -57,10 +57,12 @@ TransactionOptions TransactionFor(Runtime& runtime, const Resolver& resolver,
 // Destroys the resources of all of the resolver's containers. The context needs no cancellation.
 absl::Status ClearRealm(Runtime& runtime, const Resolver& resolver, CallContext context = {});
 
-// Lists the resources of the resolver's default container, from one snapshot.
+// Lists the resources of the resolver's default container, from one snapshot. With a name, it
+// lists only that resource.
 absl::StatusOr<std::vector<ResourceStore::Listing>> ListResources(Runtime& runtime,
                                                                   const Resolver& resolver,
-                                                                  const CallContext& context);
+                                                                  const CallContext& context,
+                                                                  std::string_view name = {});
 
 // A compiled function with its plan cache. The calls of every protocol come through here: Call
 // opens a transaction, chooses a plan for the arguments' shapes, runs it, and commits. Thread-safe.

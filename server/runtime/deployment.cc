@@ -21,12 +21,12 @@ std::string SpellTable(DType key_dtype, DType value_dtype) {
 // Describes how the resource differs from the requirement. Returns an empty string if it fits.
 std::string Misfit(const ResourceState& state, const Requirement& needed) {
   std::string has = absl::StrCat("a ", state.kind().name);
-  if (const auto* variable = dynamic_cast<const VariableState*>(&state)) {
+  if (const auto* variable = state.As<VariableState>()) {
     if (!IsTable(needed) && variable->dtype() == needed.dtype &&
         needed.shape.Accepts(variable->shape()))
       return "";
     has = absl::StrCat(variable->dtype(), variable->shape());
-  } else if (const auto* table = dynamic_cast<const TableState*>(&state)) {
+  } else if (const auto* table = state.As<TableState>()) {
     const TableSpec& spec = table->table().spec();
     if (spec.key_dtype == needed.key_dtype && spec.value_dtype == needed.dtype) return "";
     has = SpellTable(spec.key_dtype, spec.value_dtype);

@@ -22,13 +22,16 @@ using States = std::map<std::string, std::shared_ptr<const ResourceState>>;
 
 absl::Status SaveResource(const std::string& name, const ResourceState& state, Allocator& allocator,
                           CheckpointWriter& writer) {
-  if (const auto* damaged = dynamic_cast<const DamagedState*>(&state)) return damaged->status();
-  if (const auto* table = dynamic_cast<const TableState*>(&state)) {
+  if (const auto* damaged = state.As<DamagedState>()) return damaged->status();
+  if (const auto* table = state.As<TableState>()) {
     ASSIGN_OR_RETURN((const auto [keys, values]), table->table().Export(allocator));
     RETURN_IF_ERROR(writer.Add(name + "-keys", keys));
     return writer.Add(name + "-values", values);
   }
-  ASSIGN_OR_RETURN(const Tensor value, dynamic_cast<const VariableState&>(state).Read(allocator));
+  const auto* variable = state.As<VariableState>();
+  if (variable == nullptr)
+    return Unimplemented("'", name, "' is a ", state.kind().name, ", which no checkpoint can hold");
+  ASSIGN_OR_RETURN(const Tensor value, variable->Read(allocator));
   return writer.Add(name, value);
 }
 
@@ -85,7 +88,7 @@ absl::StatusOr<std::vector<std::string>> ExportContainer(Runtime& runtime, const
     RETURN_IF_ERROR(context.cancellation->Check());
     RETURN_IF_ERROR(SaveResource(cell->name(), *state, runtime.allocator(), writer));
     names.push_back(cell->name());
-    if (const auto* table = dynamic_cast<const TableState*>(state.get())) {
+    if (const auto* table = state->As<TableState>()) {
       tables[table->table().spec().is_mutable ? kMutableTables : kFixedTables].push_back(
           cell->name());
     }

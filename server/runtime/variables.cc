@@ -73,32 +73,20 @@ absl::Status Variables::Delete(std::string_view name) const {
 
 Variables::Description Variables::Description::Of(const ResourceStore::Listing& listing) {
   Description description{.name = listing.cell->name(), .kind = listing.state->kind().name};
-  if (const auto* variable = dynamic_cast<const VariableState*>(listing.state.get())) {
+  if (const auto* variable = listing.state->As<VariableState>()) {
     description.dtype = variable->dtype();
     description.shape = variable->shape();
   }
   return description;
 }
 
-absl::StatusOr<std::vector<ResourceStore::Listing>> Variables::Listings(
-    std::string_view name) const {
-  absl::StatusOr<std::vector<ResourceStore::Listing>> listings;
-  RETURN_IF_ERROR(Transaction::Run(
-      TransactionFor(runtime_, resolver_, context_, /*writes=*/false),
-      [&](Transaction& transaction) {
-        listings = transaction.List(resolver_.Container(""), ResourceStore::Match::kExactly, name);
-        return listings.status();
-      }));
-  return listings;
-}
-
 absl::StatusOr<std::shared_ptr<const ResourceState>> Variables::Find(std::string_view name) const {
-  ASSIGN_OR_RETURN(const auto listings, Listings(name));
+  ASSIGN_OR_RETURN(const auto listings, ListResources(runtime_, resolver_, context_, name));
   return listings.empty() ? nullptr : listings.front().state;
 }
 
 absl::StatusOr<std::vector<Variables::Description>> Variables::List(std::string_view name) const {
-  ASSIGN_OR_RETURN(const auto listings, Listings(name));
+  ASSIGN_OR_RETURN(const auto listings, ListResources(runtime_, resolver_, context_, name));
   std::vector<Description> descriptions;
   std::ranges::transform(listings, std::back_inserter(descriptions), Description::Of);
   return descriptions;

@@ -45,7 +45,6 @@ class Variables {
   using Body = absl::FunctionRef<absl::Status(Transaction&, const ResourceHandle&)>;
 
   absl::Status Transact(std::string_view name, bool writes, Body body) const;
-  absl::StatusOr<std::vector<ResourceStore::Listing>> Listings(std::string_view name) const;
 
   Runtime& runtime_;
   Resolver resolver_;
