@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -16,17 +17,18 @@
 namespace partita {
 namespace {
 
-// Malformed input becomes U+FFFD. ICU counts in 32 bits, so input above 1 GiB is returned as it is,
-// and parsers then refuse its zero bytes.
-std::string ConvertToUtf8(std::string_view bytes, const char* encoding) {
-  if (bytes.size() > size_t{1} << 30) return std::string(bytes);
-  const auto size = static_cast<int32_t>(bytes.size());
-  // Each two bytes, and an odd one at the end, become at most three.
-  std::string text(bytes.size() / 2 * 3 + 3, '\0');
+// Returns nothing for malformed input, and for more than 1 GiB, since ICU counts in 32 bits.
+std::optional<std::string> ConvertToUtf8(std::string_view bytes, const char* encoding) {
+  if (bytes.size() > size_t{1} << 30) return std::nullopt;
   UErrorCode error = U_ZERO_ERROR;
-  text.resize(ucnv_convert("UTF-8", encoding, text.data(), static_cast<int32_t>(text.size()),
-                           bytes.data(), size, &error));
-  return text;
+  const icu::LocalUConverterPointer from(ucnv_open(encoding, &error));
+  ucnv_setToUCallBack(from.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr, &error);
+  // Each two bytes become at most three.
+  std::string text(bytes.size() / 2 * 3 + 1, '\0');
+  text.resize(ucnv_toAlgorithmic(UCNV_UTF8, from.getAlias(), text.data(),
+                                 static_cast<int32_t>(text.size()), bytes.data(),
+                                 static_cast<int32_t>(bytes.size()), &error));
+  return U_SUCCESS(error) ? std::optional(std::move(text)) : std::nullopt;
 }
 
 }  // namespace
@@ -58,7 +60,9 @@ std::string DecodeIfHasBom(std::string bytes) {
   // ICU knows other signatures too. That of UTF-7 is "+/v8", with which a token may start.
   const std::string_view name = encoding != nullptr ? encoding : "";
   if (!name.starts_with("UTF-16") && !name.starts_with("UTF-32")) return bytes;
-  return ConvertToUtf8(std::string_view(bytes).substr(mark_length), encoding);
+  std::optional<std::string> text =
+      ConvertToUtf8(std::string_view(bytes).substr(mark_length), encoding);
+  return std::move(text).value_or(std::move(bytes));
 }
 
 std::string DecodeKnownText(std::string bytes) {

@@ -15,14 +15,14 @@ namespace partita {
 inline constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 // Ends an error about zero bytes in text.
 inline constexpr std::string_view kByteOrderMarkAdvice =
-    "; UTF-16 and UTF-32 must start with a byte order mark";
+    "; UTF-16 and UTF-32 must be well-formed and start with a byte order mark";
 
 void AppendUtf8(uint32_t code, std::string& out);
 // Splits text into code points. The text must be valid UTF-8.
 std::u32string CodePoints(std::string_view text);
 
-// Converts to UTF-8 if a byte order mark says that the bytes are UTF-16 or UTF-32. Any other bytes
-// are returned unchanged, so this is safe for a file that may be binary.
+// Converts to UTF-8 if a byte order mark says that the bytes are UTF-16 or UTF-32. Malformed text
+// and any other bytes are returned unchanged, so this is safe for a file that may be binary.
 std::string DecodeIfHasBom(std::string bytes);
 // The same for bytes that are known to be text. It also drops the mark of UTF-8.
 std::string DecodeKnownText(std::string bytes);

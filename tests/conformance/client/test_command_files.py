@@ -184,6 +184,7 @@ def test_a_table_of_strings(create, partita):
         ("t.csv", "1\t2\r\n".encode("utf-16-be"), "", "byte order mark"),
         ("t.json", '["a"]'.encode("utf-16-le"), "", "byte order mark"),
         ("t.csv", "a,b\ncm,kg\n1,2\n", "", "add --header-rows"),
+        ("t.json", '["\ud834"]'.encode("utf-16", "surrogatepass"), "", "must be well-formed"),
         ("t.json", "", "", "no value"),
         ("t.json", "[1,\r\n null]", "", "line 2, column 2: a value is missing"),
         ("t.json", "[[1, 2],\n [3", "", "line 2, column 4"),

@@ -45,7 +45,9 @@ TEST(TextTest, Utf16AndUtf32BecomeUtf8) {
     EXPECT_EQ(DecodeIfHasBom(unmarked), unmarked);
   }
   EXPECT_EQ(DecodeIfHasBom("\xff\xfe"), "");
-  EXPECT_EQ(DecodeIfHasBom("\xff\xfe\x71\x67!"), "東\ufffd");
+  // Half a code unit, and half a surrogate pair.
+  for (const std::string& malformed : {"\xff\xfe\x71\x67!"s, "\xff\xfe\x34\xd8!\0"s})
+    EXPECT_EQ(DecodeIfHasBom(malformed), malformed);
 }
 
 TEST(TextTest, TextThatStartsLikeUtf7IsKept) { EXPECT_EQ(DecodeKnownText("+/v8a+b"), "+/v8a+b"); }
