@@ -5,8 +5,8 @@
 namespace partita {
 namespace {
 
-// A call of oneDNN costs a few microseconds, which it makes up for from about these many
-// multiplications. That is sooner for a convolution, where our direct method is the slower one.
+// A call of oneDNN costs a few microseconds, which it makes up for from about this many
+// multiplications. That is sooner for a convolution, since our direct method is many small GEMMs.
 constexpr int64_t kLeastGemmWork = 1 << 22;
 constexpr int64_t kLeastConvWork = 1 << 17;
 
@@ -16,6 +16,14 @@ bool IsShortCall(double multiplications, int64_t elements) {
   constexpr double kMostWork = int64_t{1} << 31;
   constexpr double kWorkPerElement = 32;
   return multiplications + kWorkPerElement * static_cast<double>(elements) <= kMostWork;
+}
+
+// With few rows, the time goes to reading b. Ours does that faster if it can read b in place, or as
+// dot products. It loses sooner if it must transpose b, or fetch it from main memory.
+int64_t LeastOneDnnRows(const GemmShape& shape) {
+  constexpr int64_t kMostCachedWeights = 1 << 22;
+  if (shape.transpose_b) return shape.transpose_a ? 2 : 8;
+  return shape.depth * shape.columns > kMostCachedWeights ? 16 : 64;
 }
 
 // oneDNN's generated code grows with the window, and it needs each window to touch the image.
@@ -44,10 +52,10 @@ bool IsOneGemm(const ConvGeometry& conv) {
 }  // namespace
 
 bool PrefersOneDnn(DType dtype, const GemmShape& shape) {
-  // Ours is faster with few rows or few columns, unless it must transpose the large operand.
-  const int64_t least_rows = shape.transpose_b ? 8 : 64;
+  // Ours is faster with few columns, unless it must read a transposed.
   const int64_t least_columns = shape.transpose_a ? 2 : 32;
-  if (dtype != DType::kFloat32 || shape.rows < least_rows || shape.columns < least_columns)
+  if (dtype != DType::kFloat32 || shape.rows < LeastOneDnnRows(shape) ||
+      shape.columns < least_columns)
     return false;
   const int64_t results = shape.rows * shape.columns;
   const double multiplications = static_cast<double>(results) * static_cast<double>(shape.depth);
