@@ -107,7 +107,7 @@ class ResourceAccess {
     return std::static_pointer_cast<T>(std::move(state));
   }
 
-  // Whether commits to the resource are written to storage.
+  // Whether the resource's container is durable. Even so, only a kind with a codec is stored.
   virtual bool IsDurable(const ResourceHandle& handle) const = 0;
   // The allocator for the host tensors that reads and drafts make.
   virtual Allocator& allocator() const = 0;

@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/log/absl_check.h"
 #include "tensor/heap_guard.h"
 
 namespace partita {
 
 void Worker::Start(const char* name, std::function<Rest()> task) {
+  ABSL_PCHECK(wake_.valid()) << "without an eventfd, nothing could stop the worker";
   thread_ = std::thread([this, name, task = std::move(task)] {
     pthread_setname_np(pthread_self(), name);
     while (!is_stopping_) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <complex>
-#include <mutex>
 
 #include "kernels/cpu/common/interruptible_copy.h"
+#include "kernels/cpu/common/try_parallel_for.h"
 #include "kernels/cpu/gemm/backend_choice.h"
 #include "tensor/interrupt.h"
 
@@ -118,19 +118,9 @@ absl::Status Gemm::RunBatch(const KernelEnv& env, int64_t count,
   }
   KernelEnv serial = env;
   serial.runner = &SerialRunner();
-  std::mutex mutex;
-  absl::Status failure;
   constexpr int64_t kCallCost = 100;
-  ParallelFor(*env.runner, count, cost_ + kCallCost, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (const absl::Status status = Run(serial, operands(i)); !status.ok()) {
-        const std::lock_guard lock(mutex);
-        failure.Update(status);
-        return;
-      }
-    }
-  });
-  return failure;
+  return TryParallelFor(*env.runner, count, cost_ + kCallCost,
+                        [&](int64_t i) { return Run(serial, operands(i)); });
 }
 
 }  // namespace partita

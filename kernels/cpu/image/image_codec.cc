@@ -182,7 +182,7 @@ absl::Status EncodeAsPngs(const int& compression, KernelContext& context) {
   RETURN_IF_ERROR(CheckImageSize(shape[0], shape[1]));
   RETURN_IF_ERROR(context.RequireMemory(static_cast<int64_t>(images.byte_size()), kEncoderBytes));
   return TryParallelFor(
-      context, std::ssize(files), kSampleCost * size, [&](int64_t i) -> absl::Status {
+      context.runner(), std::ssize(files), kSampleCost * size, [&](int64_t i) -> absl::Status {
         ASSIGN_OR_RETURN(files[i], EncodePng(images.View(i * size, shape), compression));
         return absl::OkStatus();
       });

@@ -76,7 +76,7 @@ absl::Status RunTasks(const Batch& batch, const KernelContext& context,
 
   constexpr int64_t kTaskCost = 1000;
   const int64_t work = SaturatingMultiply(elements, 4 * std::min(first.rows, first.columns));
-  return TryParallelFor(context, count, SaturatingAdd(work, kTaskCost), [&](int64_t i) {
+  return TryParallelFor(context.runner(), count, SaturatingAdd(work, kTaskCost), [&](int64_t i) {
     return RunTask(batch, TaskAt(batch, i, inputs, outputs));
   });
 }

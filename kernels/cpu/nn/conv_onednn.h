@@ -9,7 +9,8 @@
 
 namespace partita {
 
-// A kernel for any convolution op on non-empty channels-last tensors of float32. Returns nullopt if
+// A kernel for a convolution op that ChooseConvMethod has given to oneDNN. The tensors must be
+// channels-last and not empty. Returns nullopt if
 // oneDNN has no optimised code for it, or if it cannot be cut into short enough pieces.
 std::optional<Kernel> MakeDnnConv(const ConvGeometry& conv, ConvResult result,
                                   DnnConv::FilterLayout layout);

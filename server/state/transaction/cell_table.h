@@ -24,9 +24,9 @@ namespace partita {
 // Whether a container's name selects that container alone, or all whose names start with it.
 enum class ContainerMatch : uint8_t { kExactly, kByPrefix };
 
-// All that the store's mutex guards: the named cells, the commit counter, each container's
-// durability, the groups' leases and the flush queue. It is not thread-safe, and is reached only
-// through ResourceStore::Lock.
+// The store's shared state: the named cells, the commit counter, each container's durability, the
+// groups' leases and the flush queue. It is not thread-safe, so it is reached only with the store's
+// mutex held.
 class CellTable {
  public:
   using Cells = std::vector<std::shared_ptr<Cell>>;

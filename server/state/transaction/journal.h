@@ -121,7 +121,7 @@ class Journal {
   std::vector<LoadedRecords::Record> definitions_;
   std::vector<LoadedRecords::Record> models_;
 
-  // Held by a Writer. It guards `storage_` and `resource_writer_`.
+  // Held by a Writer. It guards `resource_writer_`, and every use of `storage_` but a backup.
   std::mutex write_mutex_;
   ResourceWriter resource_writer_;
   std::atomic<bool> is_failing_ = false;
