@@ -10,14 +10,13 @@
 #include "absl/log/absl_log.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "kernels/framework/attr_value.h"
 
 namespace partita {
 namespace {
-
-// Declarations are part of the program, so a mistake in one is a bug and aborts at start-up.
 
 std::vector<std::string_view> SplitAll(std::string_view text, char separator) {
   std::vector<std::string_view> parts = absl::StrSplit(text, separator, absl::SkipWhitespace());
@@ -33,132 +32,146 @@ std::pair<std::string_view, std::string_view> SplitOnce(std::string_view text,
   return {absl::StripAsciiWhitespace(parts.first), absl::StripAsciiWhitespace(parts.second)};
 }
 
-DType ParseDType(std::string_view name) {
-  const DType dtype = DTypeFromName(name).value_or(DType::kInvalid);
-  ABSL_CHECK(dtype != DType::kInvalid) << "unknown dtype " << name;
-  return dtype;
-}
-
-DTypeSet ParseDTypes(std::string_view choice) {
-  static constexpr std::array<std::pair<std::string_view, DTypeSet>, 9> kGroups = {
-      {{"floating", kFloatTypes},
-       {"complex", kComplexTypes},
-       {"index", kIndexTypes},
-       {"signed", kSignedTypes},
-       {"unsigned", kUnsignedTypes},
-       {"integer", kIntegerTypes},
-       {"real", kRealTypes},
-       {"number", kNumberTypes},
-       {"plain", kPlainTypes}}};
-  DTypeSet dtypes;
-  for (const std::string_view name : SplitAll(choice, '|')) {
-    const auto* group =
-        std::ranges::find(kGroups, name, &std::pair<std::string_view, DTypeSet>::first);
-    dtypes = dtypes | (group != kGroups.end() ? group->second : DTypeSet{ParseDType(name)});
-  }
-  return dtypes;
-}
-
-int64_t ParseInt(std::string_view text) {
-  int64_t value = 0;
-  ABSL_CHECK(absl::SimpleAtoi(text, &value)) << text;
-  return value;
-}
-
 std::string_view Unwrap(std::string_view text) { return text.substr(1, text.size() - 2); }
 
-float ParseFloat(std::string_view text) {
-  float value = 0;
-  ABSL_CHECK(absl::SimpleAtof(text, &value)) << text;
-  return value;
-}
+// Parses the declaration of one op. Declarations are part of the program, so a mistake in one is a
+// bug and aborts at start-up.
+class DeclarationParser {
+ public:
+  explicit DeclarationParser(std::string_view op) : op_(op) {}
 
-AttrValue ParseDefault(AttrKind kind, std::string_view text) {
-  if (text == "[]" && kind != AttrKind::kShape) return AttrValue::EmptyList(kind);
-  switch (kind) {
-    case AttrKind::kInt:
-      return ParseInt(text);
-    case AttrKind::kBool:
-      return text == "true";
-    case AttrKind::kString:
-      return std::string(Unwrap(text));
-    case AttrKind::kType:
-      return ParseDType(text);
-    case AttrKind::kShape:
-      return text == "?" ? PartialShape() : PartialShape(Shape());
-    case AttrKind::kFloat:
-      return ParseFloat(text);
-    case AttrKind::kFloats: {
-      std::vector<float> values;
-      for (const std::string_view item : SplitAll(Unwrap(text), ','))
-        values.push_back(ParseFloat(item));
-      return values;
-    }
-    case AttrKind::kInts: {
-      std::vector<int64_t> values;
-      for (const std::string_view item : SplitAll(Unwrap(text), ','))
-        values.push_back(ParseInt(item));
-      return values;
-    }
-    default:
-      ABSL_LOG(FATAL) << "cannot read the default " << text;
+  AttrDef ParseAttr(std::string_view text) const {
+    const auto [name, rest] = SplitOnce(text, ":");
+    const auto [constraint, default_text] = SplitOnce(rest, " = ");
+    const auto [kind, minimum] = SplitOnce(constraint, ">=");
+    AttrDef def;
+    def.name = name;
+    ParseKind(kind, def);
+    if (!minimum.empty()) def.minimum = ParseInt(minimum);
+    if (!default_text.empty())
+      def.default_value = std::make_shared<const AttrValue>(ParseDefault(def.kind, default_text));
+    return def;
   }
-}
 
-void ParseKind(std::string_view text, AttrDef& def) {
-  for (int kind = 0; kind < static_cast<int>(AttrKind::kPlaceholder); ++kind) {
-    def.kind = static_cast<AttrKind>(kind);
-    if (AttrKindName(def.kind) == text) return;
-  }
-  if (text.starts_with('\'')) {
-    def.kind = AttrKind::kString;
-    for (const std::string_view choice : SplitAll(text, '|'))
-      def.allowed_strings.emplace_back(Unwrap(choice));
-  } else if (absl::ConsumePrefix(&text, "list")) {
-    def.kind = AttrKind::kTypes;
-    def.allowed_types = ParseDTypes(Unwrap(text));
-  } else {
-    def.kind = AttrKind::kType;
-    def.allowed_types = ParseDTypes(text);
-  }
-}
-
-AttrDef ParseAttr(std::string_view text) {
-  const auto [name, rest] = SplitOnce(text, ":");
-  const auto [constraint, default_text] = SplitOnce(rest, " = ");
-  const auto [kind, minimum] = SplitOnce(constraint, ">=");
-  AttrDef def;
-  def.name = name;
-  ParseKind(kind, def);
-  if (!minimum.empty()) def.minimum = ParseInt(minimum);
-  if (!default_text.empty())
-    def.default_value = std::make_shared<const AttrValue>(ParseDefault(def.kind, default_text));
-  return def;
-}
-
-std::vector<ArgDef> ParseArgs(std::string_view text, const std::vector<AttrDef>& attrs) {
-  std::vector<ArgDef> args;
-  for (const std::string_view item : SplitAll(text, ',')) {
-    auto [name, type] = SplitOnce(item, ":");
-    ArgDef& arg = args.emplace_back();
-    arg.name = name;
-    arg.is_ref = absl::ConsumePrefix(&type, "ref ");
-    arg.is_host = absl::ConsumePrefix(&type, "host ");
-    if (const auto [count, element] = SplitOnce(type, "*"); !element.empty()) {
-      arg.number_attr = count;
-      type = element;
+  std::vector<ArgDef> ParseArgs(std::string_view text, const std::vector<AttrDef>& attrs) const {
+    std::vector<ArgDef> args;
+    for (const std::string_view item : SplitAll(text, ',')) {
+      auto [name, type] = SplitOnce(item, ":");
+      ArgDef& arg = args.emplace_back();
+      arg.name = name;
+      arg.is_ref = absl::ConsumePrefix(&type, "ref ");
+      arg.is_host = absl::ConsumePrefix(&type, "host ");
+      if (const auto [count, element] = SplitOnce(type, "*"); !element.empty()) {
+        arg.number_attr = count;
+        type = element;
+      }
+      const auto attr = std::ranges::find(attrs, type, &AttrDef::name);
+      if (attr == attrs.end()) {
+        arg.type = ParseDType(type);
+      } else if (attr->kind == AttrKind::kTypes) {
+        arg.type_list_attr = type;
+      } else {
+        arg.type_attr = type;
+      }
     }
-    const auto attr = std::ranges::find(attrs, type, &AttrDef::name);
-    if (attr == attrs.end()) {
-      arg.type = ParseDType(type);
-    } else if (attr->kind == AttrKind::kTypes) {
-      arg.type_list_attr = type;
+    return args;
+  }
+
+ private:
+  std::string Mistake(std::string_view text, std::string_view wanted) const {
+    return absl::StrCat("in the declaration of ", op_, ", '", text, "' is not ", wanted);
+  }
+
+  DType ParseDType(std::string_view name) const {
+    const DType dtype = DTypeFromName(name).value_or(DType::kInvalid);
+    ABSL_CHECK(dtype != DType::kInvalid) << Mistake(name, "a dtype, such as float32");
+    return dtype;
+  }
+
+  DTypeSet ParseDTypes(std::string_view choice) const {
+    static constexpr std::array<std::pair<std::string_view, DTypeSet>, 9> kGroups = {
+        {{"floating", kFloatTypes},
+         {"complex", kComplexTypes},
+         {"index", kIndexTypes},
+         {"signed", kSignedTypes},
+         {"unsigned", kUnsignedTypes},
+         {"integer", kIntegerTypes},
+         {"real", kRealTypes},
+         {"number", kNumberTypes},
+         {"plain", kPlainTypes}}};
+    DTypeSet dtypes;
+    for (const std::string_view name : SplitAll(choice, '|')) {
+      const auto* group =
+          std::ranges::find(kGroups, name, &std::pair<std::string_view, DTypeSet>::first);
+      dtypes = dtypes | (group != kGroups.end() ? group->second : DTypeSet{ParseDType(name)});
+    }
+    return dtypes;
+  }
+
+  int64_t ParseInt(std::string_view text) const {
+    int64_t value = 0;
+    ABSL_CHECK(absl::SimpleAtoi(text, &value)) << Mistake(text, "a number");
+    return value;
+  }
+
+  float ParseFloat(std::string_view text) const {
+    float value = 0;
+    ABSL_CHECK(absl::SimpleAtof(text, &value)) << Mistake(text, "a number");
+    return value;
+  }
+
+  AttrValue ParseDefault(AttrKind kind, std::string_view text) const {
+    if (text == "[]" && kind != AttrKind::kShape) return AttrValue::EmptyList(kind);
+    switch (kind) {
+      case AttrKind::kInt:
+        return ParseInt(text);
+      case AttrKind::kBool:
+        return text == "true";
+      case AttrKind::kString:
+        return std::string(Unwrap(text));
+      case AttrKind::kType:
+        return ParseDType(text);
+      case AttrKind::kShape:
+        return text == "?" ? PartialShape() : PartialShape(Shape());
+      case AttrKind::kFloat:
+        return ParseFloat(text);
+      case AttrKind::kFloats: {
+        std::vector<float> values;
+        for (const std::string_view item : SplitAll(Unwrap(text), ','))
+          values.push_back(ParseFloat(item));
+        return values;
+      }
+      case AttrKind::kInts: {
+        std::vector<int64_t> values;
+        for (const std::string_view item : SplitAll(Unwrap(text), ','))
+          values.push_back(ParseInt(item));
+        return values;
+      }
+      default:
+        ABSL_LOG(FATAL) << Mistake(text, "a default that can be declared");
+    }
+  }
+
+  void ParseKind(std::string_view text, AttrDef& def) const {
+    for (int kind = 0; kind < static_cast<int>(AttrKind::kPlaceholder); ++kind) {
+      def.kind = static_cast<AttrKind>(kind);
+      if (AttrKindName(def.kind) == text) return;
+    }
+    if (text.starts_with('\'')) {
+      def.kind = AttrKind::kString;
+      for (const std::string_view choice : SplitAll(text, '|'))
+        def.allowed_strings.emplace_back(Unwrap(choice));
+    } else if (absl::ConsumePrefix(&text, "list")) {
+      def.kind = AttrKind::kTypes;
+      def.allowed_types = ParseDTypes(Unwrap(text));
     } else {
-      arg.type_attr = type;
+      def.kind = AttrKind::kType;
+      def.allowed_types = ParseDTypes(text);
     }
   }
-  return args;
-}
+
+  std::string_view op_;
+};
 
 }  // namespace
 
@@ -187,10 +200,12 @@ OpDef& OpRegistry::Add(std::string_view name, std::string_view signature, std::s
   ABSL_CHECK(is_new) << name << " is added twice";
   OpDef& op = row->second;
   op.name = name;
-  for (const std::string_view attr : SplitAll(attrs, ';')) op.attrs.push_back(ParseAttr(attr));
+  const DeclarationParser parser(name);
+  for (const std::string_view attr : SplitAll(attrs, ';'))
+    op.attrs.push_back(parser.ParseAttr(attr));
   const auto [inputs, outputs] = SplitOnce(signature, "->");
-  op.inputs = ParseArgs(inputs, op.attrs);
-  op.outputs = ParseArgs(outputs, op.attrs);
+  op.inputs = parser.ParseArgs(inputs, op.attrs);
+  op.outputs = parser.ParseArgs(outputs, op.attrs);
   op.shape_rule = shape_rule;
   op.traits = traits;
   return op;

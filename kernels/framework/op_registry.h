@@ -30,11 +30,14 @@ class OpRegistry {
   // The type of an argument is a dtype, the name of a dtype attribute, or `count * type` for a
   // list. It may be preceded by `ref` or `host`; see ArgDef.
   //
-  // An attribute is `name: kind`, and may go on with `>= minimum` and `= default`. The kind is one
-  // of those that AttrKindName gives, a choice of strings ('SAME'|'VALID'), or a choice of dtypes
-  // (floating|int32). In such a choice, floating, complex, index, signed, unsigned, integer, real,
-  // number and plain stand for the groups in tensor/dtype.h. `list(choice)` is a list of such
-  // dtypes. A default of `?` is a shape of unknown rank.
+  // An attribute is `name: kind`, and may go on with `>= minimum` and `= default`. The kind is int,
+  // float, bool, string, type, shape, tensor or func, a list of one such as `list(int)`, a choice
+  // of strings ('SAME'|'VALID'), or a choice of dtypes (floating|int32). In such a choice,
+  // floating, complex, index, signed, unsigned, integer, real, number and plain stand for the
+  // groups in tensor/dtype.h. `list(choice)` is a list of such dtypes. A default of `?` is a shape
+  // of unknown rank.
+  //
+  // Dtypes are spelt as in docs/ops.md, so TensorFlow's DT_FLOAT is float32 and DT_HALF is float16.
   //
   // `traits` is a union of OpTrait values.
   OpDef& Add(std::string_view name, std::string_view signature, std::string_view attrs,

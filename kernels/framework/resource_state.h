@@ -63,6 +63,10 @@ template <typename Self>
 class SimpleResource : public ResourceState {
  public:
   const ResourceKind& kind() const final { return Self::kKind; }
+
+ private:
+  friend Self;
+  SimpleResource() = default;
 };
 
 // Stands for a resource whose stored record is corrupt. It can be replaced or destroyed, and any

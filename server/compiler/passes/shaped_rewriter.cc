@@ -1,5 +1,6 @@
 #include "server/compiler/passes/shaped_rewriter.h"
 
+#include "absl/log/absl_check.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/op_role.h"
 #include "kernels/ops/all_ops.h"
@@ -17,15 +18,20 @@ void ShapedRewriter::Substitute(int node, Value value) {
   Replace(node, {value});
 }
 
+const Node& ShapedRewriter::OriginNode() const {
+  ABSL_CHECK(original_ != nullptr) << "call SetOriginFrom before creating a node";
+  return *original_;
+}
+
 Node ShapedRewriter::MakeNode(std::string_view op, std::vector<Value> inputs, Attrs attrs) const {
   const OpDef& def = GetOpDef(op);
   for (size_t i = 0; i < def.inputs.size(); ++i) {
     const std::string& type_attr = def.inputs[i].type_attr;
     if (!type_attr.empty()) attrs.Set(type_attr, graph().TypeOf(inputs[i]));
   }
-  Node node{.origin = original_->origin,
+  Node node{.origin = OriginNode().origin,
             .operation = std::make_shared<const Operation>(Operation::Create(def, attrs).value()),
-            .device = original_->device,
+            .device = OriginNode().device,
             .inputs = std::move(inputs)};
   InferShapes(node);
   return node;
@@ -46,7 +52,7 @@ Value ShapedRewriter::Op(std::string_view op, std::vector<Value> inputs, Attrs a
 }
 
 Value ShapedRewriter::Constant(Tensor value) {
-  return Add(ConstantNode(*original_, std::move(value)))[0];
+  return Add(ConstantNode(OriginNode(), std::move(value)))[0];
 }
 
 Value ShapedRewriter::Integers(const Dims& values) {

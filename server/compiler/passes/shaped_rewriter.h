@@ -14,7 +14,8 @@ class ShapedRewriter : public Rewriter {
  public:
   explicit ShapedRewriter(const Graph& source) : Rewriter(source), source_(source) {}
 
-  // Gives the nodes that are created from here on the origin and device of this source node.
+  // Gives the nodes that are created from here on the origin and device of this source node. It
+  // must be called before the first is created.
   void SetOriginFrom(int node) { original_ = &source_.nodes[node]; }
   // Like Replace, for a node with one output. It also carries must_run over to the replacement, and
   // lets a newly created replacement appear in traces as the original op.
@@ -41,6 +42,8 @@ class ShapedRewriter : public Rewriter {
   Value Broadcast(Value value, const Shape& shape);
 
  private:
+  const Node& OriginNode() const;
+
   const Graph& source_;
   const Node* original_ = nullptr;
 };
