@@ -115,8 +115,9 @@ void WhenStored(PendingFlush taken, absl::Status outcome, Then then) {
     then(status);
     return;
   }
-  pending_flush->WhenOver(
-      [status, then](const absl::Status& stored) { then(stored.ok() ? status : stored); });
+  pending_flush->WhenOver([status, then = std::move(then)](const absl::Status& stored) {
+    then(stored.ok() ? status : stored);
+  });
 }
 
 }  // namespace partita
