@@ -18,6 +18,7 @@ inline absl::Status TryParallelFor(ParallelRunner& runner, int64_t count, int64_
   ParallelFor(runner, count, cost_each, [&](int64_t begin, int64_t end) {
     absl::Status status;
     for (int64_t i = begin; i < end && status.ok(); ++i) status = body(i);
+    if (status.ok()) return;
     const std::lock_guard lock(mutex);
     failure.Update(status);
   });

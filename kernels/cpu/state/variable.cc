@@ -6,6 +6,7 @@
 #include "kernels/cpu/common/interruptible_copy.h"
 #include "kernels/cpu/common/rows.h"
 #include "kernels/cpu/common/sub_op.h"
+#include "kernels/cpu/random/random_bits.h"
 #include "kernels/cpu/simd/loops.h"
 #include "kernels/framework/attr_value.h"
 #include "kernels/framework/kernel.h"
@@ -137,7 +138,6 @@ KernelFactory UpdateWith(std::string_view combine_op) {
 // The variable of a tf.random.Generator holds a counter of two words, then a key.
 // Gives that state, and moves the counter past what `delta` samples may use.
 absl::Status ReadAndSkip(KernelContext& context) {
-  constexpr uint64_t kBlocksPerSample = 256;
   RETURN_IF_ERROR(CheckRandomAlgorithm(context.input(1).scalar<int32_t>()));
   const ResourceHandle& handle = HandleOf(context, 0);
   ASSIGN_OR_RETURN(const Tensor state, ReadVariable(context.resources(), handle));
@@ -150,7 +150,7 @@ absl::Status ReadAndSkip(KernelContext& context) {
   ASSIGN_OR_RETURN(Tensor next, state.Clone(context.allocator()));
   auto* words = next.mutable_data<uint64_t>();
   const Philox moved = Philox{.counter_low = words[0], .counter_high = words[1]}.After(
-      context.input(2).scalar<uint64_t>() * kBlocksPerSample);
+      context.input(2).scalar<uint64_t>() * StatefulGenerator::kBlocksPerSample);
   words[0] = moved.counter_low;
   words[1] = moved.counter_high;
   return AssignVariable(context.resources(), handle, std::move(next));
