@@ -9,7 +9,7 @@ from tests.conformance.ops.cases.case import sample
 from tests.harness.daemon import Daemon, Native
 from tests.harness.traced import register, run
 
-from .plans import warmed
+from .plans import planned_steps, warmed
 
 raw = tf.raw_ops
 # More than four vectors, and not a whole number of them.
@@ -26,13 +26,6 @@ def fast_daemon(bin_dir):
 def specialised(api, function, *args):
     register(api, function, *(tf.TensorSpec(np.shape(x)) for x in args))
     return warmed(api, "f", *args)[0]
-
-
-def steps_of(api):
-    return [
-        step["op"]
-        for step in api.DescribeFunction(name="f", view="VIEW_PLAN")["graphs"][0]["nodes"]
-    ]
 
 
 def assert_same_bits(got, want):
@@ -135,7 +128,7 @@ def test_a_residual_block_is_one_step(api, convolve, norm):
 
     x = sample((1, 8, 8, CHANNELS))
     assert_allclose(specialised(api, function, x), function(x), atol=1e-5)
-    (step,) = [step for step in steps_of(api) if "Relu" in step]
+    (step,) = [step for step in planned_steps(api, "f") if "Relu" in step]
     assert "Conv2" in step
     assert "Relu6" in step
 
@@ -305,11 +298,11 @@ def test_fast_math_convolves_by_winograds_method(fast_daemon, container, side, p
     x = sample((1, side, side, 16), low=0, high=1)
     x[0, 5, 5, 3] = pixel
     assert_allclose(specialised(api, function, x), function(x), atol=1e-3)
-    assert any("Winograd" in step for step in steps_of(api))
+    assert any("Winograd" in step for step in planned_steps(api, "f"))
 
 
 def test_winograd_can_be_disabled_even_with_fast_math(bin_dir):
     with Daemon(bin_dir, "--fast_math", "--disable_passes=winograd") as daemon:
         api = Native(daemon.address)
         specialised(api, convolve, sample((1, 32, 32, 16)))
-        assert not any("Winograd" in step for step in steps_of(api))
+        assert not any("Winograd" in step for step in planned_steps(api, "f"))

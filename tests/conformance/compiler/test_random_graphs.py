@@ -16,7 +16,7 @@ from tests.conformance.compiler.random_graphs.bounds import bounds_of
 from tests.conformance.compiler.random_graphs.hard_values import HardGraph
 from tests.conformance.compiler.random_graphs.listing import listing
 from tests.harness.daemon import Daemon, simulated_gpus
-from tests.harness.reference import ISOLATED
+from tests.harness.reference import ISOLATED, PLAIN
 
 from .random_graphs import generate
 
@@ -32,13 +32,6 @@ HARD_SETTINGS = [
     "products off",
     "hoist off",
 ]
-# TensorFlow runs the graph as it is written.
-UNOPTIMIZED = v1.ConfigProto(
-    graph_options={
-        "optimizer_options": {"opt_level": v1.OptimizerOptions.L0},
-        "rewrite_options": {"disable_meta_optimizer": True},
-    }
-)
 
 
 def pytest_generate_tests(metafunc):
@@ -117,7 +110,7 @@ def first_fault(scenario, daemon, expected, config=ISOLATED):
 
 def test_a_random_graph_spread_over_devices(gpu_daemon, seed):
     scenario = generate(seed)
-    expected = answers(scenario, "", UNOPTIMIZED)
+    expected = answers(scenario, "", PLAIN)
     choose = random.Random(seed).choice
     for op in scenario.graph.get_operations():
         op._set_device(choose(["", "/cpu:0", "/cpu:1", "/gpu:0", "/gpu:0", "/gpu:1"]))
@@ -140,7 +133,7 @@ def assert_no_faults(daemons, seed, graph, find_fault):
 
 def test_a_random_graph(daemons, seed):
     scenario = generate(seed)
-    expected = answers(scenario, "", UNOPTIMIZED)
+    expected = answers(scenario, "", PLAIN)
     assert_no_faults(
         daemons, seed, scenario.graph, lambda daemon: first_fault(scenario, daemon, expected)
     )
@@ -165,7 +158,7 @@ def elements_out_of_bounds(hard, bounds, target, config):
 def test_each_element_of_a_graph_of_hard_values(daemons, seed):
     hard = HardGraph(seed)
     bounds = bounds_of(hard.results, hard.feed | hard.reads)
-    assert not elements_out_of_bounds(hard, bounds, "", UNOPTIMIZED), "TensorFlow is out of bounds"
+    assert not elements_out_of_bounds(hard, bounds, "", PLAIN), "TensorFlow is out of bounds"
     assert_no_faults(
         {setting: daemons[setting] for setting in HARD_SETTINGS},
         seed,
